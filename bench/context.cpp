@@ -1,0 +1,32 @@
+#include "bench/context.h"
+
+#include <fmt/format.h>
+
+#include "kernels/provider.h"
+#include "kernels/simd/ceilings.h"
+#include "support/machine.h"
+#include "support/version.h"
+
+namespace ridge {
+
+Facts describe_setup() {
+  const Machine& host = machine();
+  const BuildInfo build = build_info();
+  Facts facts = {
+      {"cpu_model", host.cpu_model},
+      {"instruction_set", std::string(simd::instruction_set())},
+      {"allowed_cpus", fmt::format("{}", fmt::join(host.cpus, ","))},
+      {"cpu_quota", host.cpu_quota ? fmt::format("{}", *host.cpu_quota) : "none"},
+      {"governor", host.governor},
+      {"ridge_version", std::string(build.version)},
+      {"commit", std::string(build.commit)},
+      {"compiler", std::string(build.compiler)},
+      {"build_type", std::string(build.build_type)},
+  };
+  for (const Provider& provider : providers()) {
+    if (provider.available()) facts.emplace_back(provider.name + "_version", provider.version);
+  }
+  return facts;
+}
+
+}  // namespace ridge

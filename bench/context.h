@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace ridge {
+
+// The version of what Ridge adds to Google Benchmark's JSON: its context keys, names and counters.
+inline constexpr int kReportVersion = 1;
+
+using Facts = std::vector<std::pair<std::string, std::string>>;
+
+// What a report says about the machine, the build and the libraries. Google Benchmark adds the caches and the load.
+Facts describe_setup();
+
+}  // namespace ridge

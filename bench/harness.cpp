@@ -1,0 +1,214 @@
+#include "bench/harness.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "bench/ceilings.h"
+#include "bench/context.h"
+#include "bench/reporter.h"
+#include "bench/summary.h"
+#include "support/cgroup.h"
+#include "support/console.h"
+#include "support/error.h"
+#include "support/machine.h"
+#include "support/text.h"
+
+namespace ridge {
+namespace {
+
+constexpr std::string_view kHelpFooter = R"(
+LIST is 1,2,4 or 1..4, or 1..32x2 for doubling.
+
+Every flag of Google Benchmark works, among them:
+  --benchmark_list_tests                   list the rows and stop
+  --benchmark_filter=REGEX                 run only these rows
+  --benchmark_min_time=SECONDS             time each row for at least this long
+  --benchmark_repetitions=N                repeat, so that 'ridge compare' can test significance
+  --benchmark_enable_random_interleaving   shuffle the repetitions of all rows
+  --benchmark_out=FILE                     also write a JSON report
+  --benchmark_format=console|json|csv
+
+Exit status: 0 fine; 1 a row failed its check, crashed or hung; 2 bad input.)";
+
+// The command line, divided between Ridge and Google Benchmark.
+struct Arguments {
+  Arguments(int argc, char** argv) : whole(argv, argv + argc), flags{whole[0]} {
+    for (std::size_t i = 1; i < whole.size(); ++i) {
+      std::string argument = whole[i];
+      if (!argument.starts_with("--benchmark_") && !argument.starts_with("--v=")) {
+        own.push_back(argument);
+        continue;
+      }
+      // Google Benchmark takes only --name=value.
+      const bool value_follows = i + 1 < whole.size() && !whole[i + 1].starts_with('-');
+      if (argument.find('=') == std::string::npos && value_follows) argument += "=" + whole[++i];
+      flags.push_back(argument);
+    }
+  }
+
+  // As Google Benchmark finds it: the last on the command line, or else in the environment.
+  std::string flag(const std::string& name, const char* variable) const {
+    const std::string prefix = "--" + name + "=";
+    for (auto given = flags.rbegin(); given != flags.rend(); ++given) {
+      if (given->starts_with(prefix)) return given->substr(prefix.size());
+    }
+    const char* value = std::getenv(variable);
+    return value != nullptr ? value : "";
+  }
+
+  std::vector<std::string> whole;
+  std::vector<std::string> own;
+  std::vector<std::string> flags;
+};
+
+void initialize_google_benchmark(std::vector<std::string>& flags) {
+  std::vector<char*> pointers(flags.size());
+  std::ranges::transform(flags, pointers.begin(), [](std::string& flag) { return flag.data(); });
+  int count = static_cast<int>(pointers.size());
+  // It would print its help and exit with 0.
+  benchmark::Initialize(&count, pointers.data(), [] {
+    tell("error", "a --benchmark_ flag has a bad value; see --help");
+    std::exit(kExitBadInput);
+  });
+  if (count > 1) fail("Google Benchmark does not take '{}'; see --help", pointers[1]);
+}
+
+void start_report(const std::vector<Row>& rows, const Arguments& arguments) {
+  Facts facts = describe_setup();
+  facts.emplace_back("ridge_report_version", std::to_string(kReportVersion));
+  facts.emplace_back("command_line", fmt::format("{}", fmt::join(arguments.whole, " ")));
+  std::set<Index> cpu_counts;
+  for (const Row& row : rows) cpu_counts.insert(row.cpus());
+  for (const Index cpus : cpu_counts) {
+    facts.emplace_back(fmt::format("peak_gflops_{}", cpus), fmt::format("{:.1f}", ceilings(cpus).peak_gflops));
+    facts.emplace_back(fmt::format("memory_gbps_{}", cpus), fmt::format("{:.1f}", ceilings(cpus).memory_gbps));
+  }
+  for (const auto& [key, value] : facts) benchmark::AddCustomContext(key, printable(value));
+}
+
+// Google Benchmark calls a row several times, to settle its iterations and to repeat it. The subject is kept between
+// such calls, and only one is alive at a time, so no row has another's threads or memory beside it.
+class Runner {
+ public:
+  bool any_failed() const { return any_failed_; }
+  void finish() { subject_.reset(); }
+
+  void run(const Row& row, benchmark::State& state) {
+    if (!reasons_.contains(&row)) try_to_measure(row, state);
+    clear_progress();
+    if (!reasons_.contains(&row)) return;
+    // Google Benchmark insists that a failed repetition counts as many iterations as the others.
+    if (state.iterations() == 0) state.KeepRunningBatch(state.max_iterations);
+    state.SkipWithError(printable(reasons_[&row]).c_str());
+  }
+
+ private:
+  void try_to_measure(const Row& row, benchmark::State& state) {
+    try {
+      if (&row != current_) {
+        subject_.reset();
+        current_ = &row;
+        warn_if_crowded(row);
+        show_progress("checking " + row.name());
+        subject_ = row.prepare();
+      }
+      show_progress("timing " + row.name());
+      subject_->measure(state);
+    } catch (const Unsupported& reason) {
+      reasons_[&row] = fmt::format("skipped: {}", reason.what());
+    } catch (const std::exception& error) {
+      reasons_[&row] = dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what();
+      any_failed_ = true;
+      subject_.reset();
+    }
+  }
+
+  void warn_if_crowded(const Row& row) {
+    const Index cpus = std::min(row.cores, machine().usable_cpus());
+    if (row.threads <= cpus || !crowded_.emplace(row.threads, cpus).second) return;
+    warn(fmt::format("{} threads share {} CPU{}, so their times include waiting for one", row.threads, cpus,
+                     cpus == 1 ? "" : "s"));
+  }
+
+  const Row* current_ = nullptr;
+  std::unique_ptr<Subject> subject_;
+  std::map<const Row*, std::string> reasons_;
+  std::set<std::pair<Index, Index>> crowded_;
+  bool any_failed_ = false;
+};
+
+void register_row(const Row& row, Runner& runner) {
+  const auto body = [&](benchmark::State& state) { runner.run(row, state); };
+  auto* registered = benchmark::RegisterBenchmark(row.name().c_str(), body);
+  if (row.timed_by_worker) {
+    registered->UseManualTime();
+  } else {
+    registered->UseRealTime();
+  }
+}
+
+int run_rows(const std::vector<Row>& rows, Arguments& arguments, bool summary_only) {
+  // The report is drafted in memory, so that an interrupted run leaves the file as it was.
+  const Path destination = arguments.flag("benchmark_out", "BENCHMARK_OUT");
+  const MemoryFile draft;
+  if (!destination.empty()) {
+    check_writable(destination);
+    arguments.flags.push_back("--benchmark_out=" + draft.path().string());
+  }
+  // Networks read best in milliseconds and kernels in microseconds; a flag of the user's comes later and wins.
+  arguments.flags.insert(arguments.flags.begin() + 1,
+                         rows.at(0).timed_by_worker ? "--benchmark_time_unit=ms" : "--benchmark_time_unit=us");
+  initialize_google_benchmark(arguments.flags);
+
+  Runner runner;
+  for (const Row& row : rows) register_row(row, runner);
+
+  Summary summary(rows);
+  bool started = false;
+  benchmark::BenchmarkReporter* usual_display = benchmark::CreateDefaultDisplayReporter();
+  Reporter display(summary_only ? nullptr : usual_display);
+  display.on_start = [&] {
+    started = true;
+    start_report(rows, arguments);
+  };
+  display.on_run = [&](const Run& run) { summary.add(run); };
+  const auto file_format = make_file_format(arguments.flag("benchmark_out_format", "BENCHMARK_OUT_FORMAT"));
+  Reporter file(file_format.get());
+
+  const Index throttled_before = read_cpu_limit().throttled_periods;
+  const std::size_t matched = benchmark::RunSpecifiedBenchmarks(&display, destination.empty() ? nullptr : &file);
+  runner.finish();
+  if (matched == 0) return kExitBadInput;  // Google Benchmark has said why
+  if (!started) return kExitFine;          // it only listed the rows
+
+  if (!destination.empty()) write_file(destination, read_file(draft.path()));
+  const bool console = dynamic_cast<benchmark::ConsoleReporter*>(usual_display) != nullptr;
+  if (summary_only || (console && summary.has_rivals())) fmt::print("\n{}", summary.text());
+  if (const Index throttled = read_cpu_limit().throttled_periods - throttled_before; throttled > 0) {
+    warn(fmt::format("the CPU quota throttled this run {} times, so its times are too long", throttled));
+  }
+  return runner.any_failed() ? kExitFinding : kExitFine;
+}
+
+}  // namespace
+
+void require_right_answer(double error, double tolerance) {
+  if (error <= tolerance) return;
+  fail<std::runtime_error>("wrong answer: the error against reference is {:.3g}, and the limit {:g}", error, tolerance);
+}
+
+int run_benchmark_program(Command& command, int argc, char** argv, const std::function<std::vector<Row>()>& make_rows) {
+  Arguments arguments(argc, argv);
+  bool summary_only = false;
+  command.flag("--summary", summary_only, "Print only the closing table, which compares providers");
+  command.footer(std::string(kHelpFooter.substr(1)));
+  command.action([&] { return run_rows(make_rows(), arguments, summary_only); });
+  return command.run(arguments.own);
+}
+
+}  // namespace ridge

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <benchmark/benchmark.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "support/command.h"
+
+namespace ridge {
+
+// A row that is ready to be timed: prepared, checked and warm.
+class Subject {
+ public:
+  virtual ~Subject() = default;
+  // Runs the state's loop, and sets its counters and label.
+  virtual void measure(benchmark::State& state) = 0;
+};
+
+struct Row {
+  // The name is FAMILY/PROVIDER/SETTINGS, where a network's family is its model.
+  std::string family;
+  std::string provider;
+  std::string settings;
+  Index threads;
+  Index cores;
+  bool timed_by_worker;
+  // Called only if the row runs. Unsupported makes it a row with a reason; any other exception, a failed row.
+  std::function<std::unique_ptr<Subject>()> prepare;
+
+  std::string name() const { return family + "/" + provider + "/" + settings; }
+  // How many CPUs it can keep busy, and so which ceilings apply.
+  Index cpus() const { return std::min(threads, cores); }
+};
+
+// A worker's CPU time for one iteration. It takes the place of the harness's own in reports.
+inline constexpr const char* kWorkerCpuCounter = "worker_cpu_seconds";
+
+// Throws the error that makes a failed row if `error` passes `tolerance`.
+void require_right_answer(double error, double tolerance);
+
+// Runs a benchmark program. `command` has the program's own options, and `make_rows` is called once they are parsed.
+// Every --benchmark_* flag goes to Google Benchmark. Returns the exit status.
+int run_benchmark_program(Command& command, int argc, char** argv, const std::function<std::vector<Row>()>& make_rows);
+
+}  // namespace ridge

@@ -1,0 +1,124 @@
+#include "bench/kernel_row.h"
+
+#include <algorithm>
+#include <map>
+
+#include "bench/ceilings.h"
+#include "kernels/simd/ceilings.h"
+#include "kernels/trial.h"
+#include "support/clock.h"
+#include "support/machine.h"
+
+namespace ridge {
+namespace {
+
+// Every provider and every repetition of a problem is checked against the same output, which is slow to compute.
+const Tensor& expected_output(const Case& work) {
+  constexpr Index kMostValuesKept = Index{1} << 28;
+  static std::map<std::string, Tensor> kept;
+  static Index values_kept = 0;
+  const std::string key =
+      work.problem.text() + shape_text(work.problem.inputs[0]) + "/" + shape_text(work.problem.output);
+  if (!kept.contains(key)) {
+    if (values_kept > kMostValuesKept) {
+      kept.clear();
+      values_kept = 0;
+    }
+    kept[key] = reference_output(work, Threads(machine().usable_cpus()));
+    values_kept += element_count(work.problem.output);
+  }
+  return kept[key];
+}
+
+class KernelSubject : public Subject {
+ public:
+  KernelSubject(const KernelJob& job, const Case& work)
+      : job_(job), threads_(job.threads, job.provider->dispatcher), trial_(*job.provider, work, threads_) {
+    check(work, trial_.kernel());
+    const double seconds = warm_up();
+    if (job.cold) prepare_cold_twins(work, seconds);
+  }
+
+  ~KernelSubject() override {
+    if (job_.provider->rest) job_.provider->rest();
+  }
+
+  void measure(benchmark::State& state) override {
+    const FlushedDenormals flushed;
+    if (job_.cold) {
+      run_cold(state);
+    } else {
+      Kernel& kernel = trial_.kernel();
+      for ([[maybe_unused]] auto iteration : state) kernel.run();
+    }
+    const auto per_second = [](double amount) {
+      return benchmark::Counter(amount, benchmark::Counter::kIsIterationInvariantRate);
+    };
+    const double gigaflops = static_cast<double>(job_.problem.operations()) * 1e-9;
+    state.counters["gflops"] = per_second(gigaflops);
+    state.counters["gbps"] = per_second(static_cast<double>(job_.problem.bytes()) * 1e-9);
+    state.counters["peak_percent"] = per_second(100 * gigaflops / ceilings(job_.cpus).peak_gflops);
+    state.counters["max_error"] = error_;
+    state.SetLabel(trial_.kernel().traits().algorithm);
+  }
+
+ private:
+  void check(const Case& work, Kernel& kernel) {
+    const Tensor& expected = expected_output(work);
+    error_ = std::max(error_, relative_error(trial_.run_guarded(kernel).values, expected.values));
+    require_right_answer(error_, kKernelTolerance);
+  }
+
+  // Returns the time of a run.
+  double warm_up() const {
+    constexpr double kSeconds = 0.02;
+    const FlushedDenormals flushed;
+    const Stopwatch stopwatch;
+    double runs = 0;
+    for (; stopwatch.seconds() < kSeconds; ++runs) trial_.kernel().run();
+    return stopwatch.seconds() / std::max(runs, 1.0);
+  }
+
+  // Where a library keeps its packed weights is its secret, so they are evicted by reading a large buffer. That takes
+  // milliseconds, so a quick kernel has twins, each with its own weights, which all run once between evictions.
+  void prepare_cold_twins(const Case& work, double run_seconds) {
+    constexpr double kRoundSeconds = 0.005;
+    evictor_ = AlignedMemory(machine().cache_flush_bytes());
+    const auto count = static_cast<std::size_t>(std::clamp(kRoundSeconds / run_seconds, 1.0, 256.0));
+    while (twins_.size() < count) {
+      Kernel& twin = *twins_.emplace_back(prepare_case(*job_.provider, work, threads_));
+      twin.bind(trial_.binding());
+      check(work, twin);
+    }
+  }
+
+  void run_cold(benchmark::State& state) const {
+    const Index share = machine().cache_flush_bytes() / job_.threads / kCacheLine * kCacheLine / kFloatBytes;
+    std::size_t turn = 0;
+    for ([[maybe_unused]] auto iteration : state) {
+      if (turn % twins_.size() == 0) {
+        state.PauseTiming();
+        threads_.for_each(job_.threads, [&](Index i) { simd::read_through(evictor_.floats() + i * share, share); });
+        trial_.kernel().run();  // brings the input and the output back, as a layer before would
+        state.ResumeTiming();
+      }
+      twins_[turn++ % twins_.size()]->run();
+    }
+  }
+
+  KernelJob job_;
+  Threads threads_;
+  Trial trial_;
+  double error_ = 0;
+  std::vector<KernelPtr> twins_;
+  AlignedMemory evictor_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subject> prepare_kernel_row(const KernelJob& job) {
+  job.provider->require(job.problem.precision);
+  return std::make_unique<KernelSubject>(job, seeded_case(job.problem, std::holds_alternative<Conv>(job.problem.op)));
+}
+
+}  // namespace ridge

@@ -1,0 +1,130 @@
+#include <cmath>
+#include <set>
+
+#include "bench/engines/provider_worker.h"
+#include "bench/network_row.h"
+#include "bench/programs.h"
+#include "bench/sweep.h"
+#include "kernels/threads.h"
+#include "models/zoo/zoo.h"
+#include "support/console.h"
+#include "support/error.h"
+#include "support/machine.h"
+
+namespace ridge {
+namespace {
+
+struct Options {
+  std::vector<std::string> models;
+  std::vector<std::string> engines;
+  std::vector<std::string> image_sizes;
+  std::string weights;
+  std::string precisions = "f32";
+  std::string threads;
+  std::string cores;
+  std::string batches = "1";
+  std::string timeout;
+};
+
+struct Allotment {
+  Index cores;
+  Index threads;
+};
+
+std::vector<Allotment> choose_allotments(const Options& options) {
+  const Machine& host = machine();
+  std::vector<Allotment> allotments;
+  for (const Index cores :
+       options.cores.empty() ? Shape{std::ssize(host.cpus)} : parse_list("--cores", options.cores)) {
+    within("--cores", [&] { host.best_cpus(cores); });
+    const Shape usual = {std::min(cores, host.usable_cpus())};
+    for (const Index threads :
+         options.threads.empty() ? usual : parse_list("--threads", options.threads, kMaxThreads)) {
+      allotments.push_back({cores, threads});
+    }
+  }
+  return allotments;
+}
+
+std::optional<double> parse_timeout(std::string_view text) {
+  if (text.empty()) return std::nullopt;
+  const double seconds = parse_number<double>(text.substr(0, text.size() - (text.ends_with('s') ? 1 : 0))).value_or(0);
+  if (!std::isfinite(seconds) || seconds <= 0) fail("--timeout: '{}' is not a number of seconds", text);
+  return seconds;
+}
+
+std::vector<std::shared_ptr<Workload>> load_workloads(const std::string& source, const Options& options) {
+  std::vector<Shape> sizes(options.image_sizes.empty() ? 1 : 0);
+  for (const std::string& text : parse_names("--shape", options.image_sizes)) {
+    const std::array<Index, 2> size = parse_image_size(text);
+    sizes.push_back({size[0], size[1]});
+  }
+  std::vector<std::shared_ptr<Workload>> workloads;
+  for (const Shape& size : sizes) {
+    for (const Index batch : parse_list("--batch", options.batches)) {
+      workloads.push_back(std::make_shared<Workload>(
+          protocol::Load{.model = source, .weights = options.weights, .image_size = size, .batch = batch}));
+    }
+  }
+  for (const std::string& remark : workloads[0]->notes()) note(source + ": " + remark);
+  return workloads;
+}
+
+std::vector<Row> make_rows(const Options& options) {
+  const auto chosen = choose_rows(engines(), "engine", options.engines);
+  const std::vector<Precision> precisions = choose_precisions(options.precisions);
+  const std::vector<Allotment> allotments = choose_allotments(options);
+  const std::optional<double> timeout = parse_timeout(options.timeout);
+  const std::vector<std::string> sources = options.models.empty() ? names_of(zoo()) : options.models;
+  if (!options.weights.empty() && options.models.size() != 1) fail("--weights needs exactly one --model");
+
+  std::vector<Row> rows;
+  std::set<std::string> names;
+  const auto add_rows = [&](const std::string& label, const std::shared_ptr<Workload>& workload, Precision precision) {
+    for (const auto [cores, threads] : allotments) {
+      for (const Engine* engine : chosen) {
+        Row row{label,
+                engine->name,
+                fmt::format("{}/shape:{}/batch:{}/cores:{}/threads:{}", precision_name(precision),
+                            workload->size_text(), workload->request().batch, cores, threads),
+                threads,
+                cores,
+                true};
+        row.prepare = [job = NetworkJob{workload, engine, precision, threads, cores, timeout}] {
+          return prepare_network_row(job);
+        };
+        if (names.insert(row.name()).second) rows.push_back(row);
+      }
+    }
+  };
+  const std::vector<std::string> labels = model_labels(sources);
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    for (const auto& workload : load_workloads(sources[i], options)) {
+      for (const Precision precision : precisions) add_rows(labels[i], workload, precision);
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+int networks_main(int argc, char** argv) {
+  if (argc == 2 && std::string_view(argv[1]) == kProviderWorkerFlag) return provider_worker_main();
+  Options options;
+  Command command("ridge-networks", "Checks and times whole networks on each engine, each in a process of its own.");
+  command.option("--model", "MODEL", options.models, "A zoo name or a model file; may be repeated (default: the zoo)");
+  command.option("--weights", "FILE", options.weights, "The model's weights, if they are not beside it");
+  command.option("--engine", "A,B", options.engines,
+                 "simd, eigen, xnnpack, onednn or reference (default: all but reference)");
+  command.option("--precision", "P,Q", options.precisions, "f32, f16 or int8");
+  command.option("--threads", "LIST", options.threads, "Thread counts (default: one for each usable core)");
+  command.option("--cores", "LIST", options.cores,
+                 "Pin to this many CPUs, the best first (default: all that are allowed)");
+  command.option("--batch", "LIST", options.batches, "Batch sizes");
+  command.option("--shape", "HxW,HxW", options.image_sizes, "Input sizes (default: the model's own)");
+  command.option("--timeout", "SECONDS", options.timeout,
+                 "Give up on a worker that is silent for this long (default: 30, and more for a large model)");
+  return run_benchmark_program(command, argc, argv, [&] { return make_rows(options); });
+}
+
+}  // namespace ridge

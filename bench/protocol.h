@@ -1,0 +1,80 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/tensor.h"
+
+// What the harness and a worker say to each other: one JSON object a line, with these fields. A request also has
+// "command". A reply is either the one below, or has "unsupported" or "error" with the reason.
+namespace ridge::protocol {
+
+struct Load {
+  static constexpr const char* kCommand = "load";
+  std::string engine;
+  std::string model;
+  std::string weights;  // empty for those beside the model
+  std::string precision;
+  Shape image_size;  // empty for the model's own
+  Index batch;
+  Index threads;
+  std::vector<std::string> inputs;  // .npy files
+
+  struct Reply {
+    double seconds;
+    Index arena_bytes;
+    std::string algorithms;
+  };
+};
+
+// One run, whose outputs are checked.
+struct RunOnce {
+  static constexpr const char* kCommand = "run";
+  std::vector<std::string> outputs;  // .npy files to write
+
+  struct Reply {
+    double seconds;
+  };
+};
+
+// Runs that are not timed as a whole, but show how the time divides.
+struct WarmUp {
+  static constexpr const char* kCommand = "warm_up";
+  Index runs;
+
+  struct Reply {
+    double fallback_share;  // of the time, in kernels that are not the engine's own
+  };
+};
+
+struct Time {
+  static constexpr const char* kCommand = "time";
+  Index runs;
+
+  struct Reply {
+    std::vector<double> seconds;
+    double cpu_seconds;
+    Index peak_resident_bytes;
+  };
+};
+
+// The harness's side. `decode_reply` throws Unsupported or std::runtime_error for a reply that is one.
+template <class Request>
+std::string encode_request(const Request& request);
+template <class Request>
+typename Request::Reply decode_reply(const std::string& line);
+
+// The worker's side.
+class Server {
+ public:
+  virtual ~Server() = default;
+  virtual Load::Reply serve(const Load& request) = 0;
+  virtual RunOnce::Reply serve(const RunOnce& request) = 0;
+  virtual WarmUp::Reply serve(const WarmUp& request) = 0;
+  virtual Time::Reply serve(const Time& request) = 0;
+};
+
+// The reply to one request. Exceptions become replies too.
+std::string answer(Server& server, const std::string& line);
+
+}  // namespace ridge::protocol

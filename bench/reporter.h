@@ -1,0 +1,48 @@
+#pragma once
+
+#include <benchmark/benchmark.h>
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace ridge {
+
+using Run = benchmark::BenchmarkReporter::Run;
+
+// Stands in front of one of Google Benchmark's reporters, and mends runs on their way to it: a worker's CPU time
+// replaces the harness's, and values that strict JSON cannot hold are dropped.
+class Reporter : public benchmark::BenchmarkReporter {
+ public:
+  // With a null `format` nothing is printed.
+  explicit Reporter(benchmark::BenchmarkReporter* format) : format_(format) {}
+
+  std::function<void()> on_start = [] {};  // not called when rows are only listed
+  std::function<void(const Run&)> on_run = [](const Run&) {};
+
+  bool ReportContext(const Context& context) override;
+  void ReportRuns(const std::vector<Run>& runs) override;
+  void Finalize() override;
+
+ private:
+  void flush();
+
+  benchmark::BenchmarkReporter* format_;
+  std::vector<Run> pending_;
+};
+
+// The reporter for a value of --benchmark_out_format; JSON by default.
+std::unique_ptr<benchmark::BenchmarkReporter> make_file_format(const std::string& name);
+
+// Why a run gave no time; empty if it did. Google Benchmark changed this between 1.7 and 1.8.
+template <class AnyRun>
+std::string error_of(const AnyRun& run) {
+  if constexpr (requires { run.error_message; }) {
+    return run.error_message;
+  } else {
+    return run.skip_message;
+  }
+}
+
+}  // namespace ridge

@@ -1,0 +1,82 @@
+#include "bench/statistics.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace ridge {
+namespace {
+
+constexpr std::size_t kMostForExactTest = 60;
+
+double mean(std::span<const double> values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+// Twice each value's rank among `sorted`, which is whole even where ties share theirs.
+std::vector<int> double_ranks(std::span<const double> values, const std::vector<double>& sorted) {
+  std::vector<int> ranks;
+  for (const double value : values) {
+    const auto [low, high] = std::equal_range(sorted.begin(), sorted.end(), value);
+    ranks.push_back(static_cast<int>((low - sorted.begin()) + (high - sorted.begin()) + 1));
+  }
+  return ranks;
+}
+
+// The share of all choices of `count` ranks whose sum is at least `distance` from `centre`.
+double share_as_extreme(const std::vector<int>& ranks, std::size_t count, double centre, double distance) {
+  const int total = std::accumulate(ranks.begin(), ranks.end(), 0);
+  std::vector ways(count + 1, std::vector<double>(total + 1));  // by how many are chosen, then by their sum
+  ways[0][0] = 1;
+  for (const int rank : ranks) {
+    for (std::size_t chosen = count; chosen > 0; --chosen) {
+      for (int sum = rank; sum <= total; ++sum) ways[chosen][sum] += ways[chosen - 1][sum - rank];
+    }
+  }
+  double extreme = 0;
+  for (int sum = 0; sum <= total; ++sum) extreme += std::abs(sum - centre) >= distance ? ways[count][sum] : 0;
+  return extreme / std::accumulate(ways[count].begin(), ways[count].end(), 0.0);
+}
+
+}  // namespace
+
+double quantile(std::vector<double> samples, double fraction) {
+  std::ranges::sort(samples);
+  const double position = fraction * static_cast<double>(samples.size() - 1);
+  const auto below = static_cast<std::size_t>(position);
+  return std::lerp(samples[below], samples[std::min(below + 1, samples.size() - 1)], position - std::floor(position));
+}
+
+double standard_deviation(std::span<const double> samples) {
+  if (samples.size() < 2) return 0;
+  const double centre = mean(samples);
+  double squares = 0;
+  for (const double sample : samples) squares += (sample - centre) * (sample - centre);
+  return std::sqrt(squares / static_cast<double>(samples.size() - 1));
+}
+
+double geometric_mean(std::span<const double> values) {
+  double logarithms = 0;
+  for (const double value : values) logarithms += std::log(value);
+  return std::exp(logarithms / static_cast<double>(values.size()));
+}
+
+RankTest rank_test(std::span<const double> first, std::span<const double> second) {
+  std::vector<double> all(first.begin(), first.end());
+  all.insert(all.end(), second.begin(), second.end());
+  std::ranges::sort(all);
+  const std::vector<int> ranks = double_ranks(all, all);
+  const std::vector<int> own = double_ranks(first, all);
+  const auto n = static_cast<double>(first.size());
+  const auto m = static_cast<double>(second.size());
+  const double centre = n * (n + m + 1);
+  const double distance = std::abs(std::accumulate(own.begin(), own.end(), 0.0) - centre);
+  const double least_possible = 2 * std::exp(std::lgamma(n + 1) + std::lgamma(m + 1) - std::lgamma(n + m + 1));
+  if (all.size() <= kMostForExactTest) return {share_as_extreme(ranks, first.size(), centre, distance), least_possible};
+
+  const double spread =
+      standard_deviation(std::vector<double>(ranks.begin(), ranks.end())) * std::sqrt(n * m / (n + m));
+  return {distance <= 1 ? 1 : std::erfc((distance - 1) / spread / std::sqrt(2.0)), least_possible};
+}
+
+}  // namespace ridge

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "bench/harness.h"
+#include "bench/reporter.h"
+
+namespace ridge {
+
+// The closing table: a line for each piece of work and a column for each provider, with the fastest marked.
+class Summary {
+ public:
+  explicit Summary(const std::vector<Row>& rows) : rows_(rows) {}
+
+  void add(const Run& run);
+  // Whether more than one provider ran.
+  bool has_rivals() const { return providers().size() > 1; }
+  std::string text() const;
+
+ private:
+  struct Result {
+    std::vector<double> seconds;  // by repetition
+    std::vector<double> peak_percent;
+    std::string error;
+  };
+
+  std::vector<std::string> providers() const;
+  std::vector<std::string> cells(const Row& work) const;
+
+  const std::vector<Row>& rows_;
+  std::map<std::string, Result> results_;  // by the row's name
+};
+
+}  // namespace ridge

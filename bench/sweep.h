@@ -1,0 +1,41 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "kernels/layout.h"
+#include "support/command.h"
+#include "support/text.h"
+
+// The axes that both benchmark programs have.
+namespace ridge {
+
+// The rows of a table of providers or engines that an option names. "all", which is also the default, is every
+// available one but reference.
+template <class Table>
+auto choose_rows(const Table& table, const std::string& kind, const std::vector<std::string>& given) {
+  std::vector<const typename Table::value_type*> chosen;
+  const auto choose = [&](const auto& row) {
+    if (std::ranges::count(chosen, &row) == 0) chosen.push_back(&row);
+  };
+  for (const std::string& name : given.empty() ? std::vector<std::string>{"all"} : parse_names("--" + kind, given)) {
+    if (lower_case(name) != "all") {
+      choose(find_named(table, kind, name));
+      continue;
+    }
+    for (const auto& row : table) {
+      if (row.available() && row.name != "reference") choose(row);
+    }
+  }
+  return chosen;
+}
+
+inline std::vector<Precision> choose_precisions(const std::string& given) {
+  std::vector<Precision> chosen;
+  for (const std::string& name : parse_names("--precision", {lower_case(given)}))
+    chosen.push_back(parse_precision(name));
+  return chosen;
+}
+
+}  // namespace ridge

@@ -1,0 +1,108 @@
+#include "bench/worker.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <utility>
+
+#include "support/clock.h"
+#include "support/error.h"
+#include "support/machine.h"
+
+namespace ridge {
+namespace {
+
+constexpr int kCouldNotStart = 127;
+
+[[noreturn]] void become_worker(pid_t parent, int socket, const std::vector<int>& cpus, char* const* command) noexcept {
+  // The kernel kills the worker however the parent ends, even by SIGKILL.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() == parent && dup2(socket, kWorkerChannel) >= 0 && fcntl(kWorkerChannel, F_SETFD, 0) == 0) {
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    pin_to_cpus(cpus);
+    execv(command[0], command);
+  }
+  _exit(kCouldNotStart);
+}
+
+}  // namespace
+
+bool Channel::send(const std::string& line) const {
+  const std::string whole = line + '\n';
+  for (std::string_view rest = whole; !rest.empty();) {
+    const ssize_t sent = ::send(socket_.number(), rest.data(), rest.size(), MSG_NOSIGNAL);
+    if (sent < 0 && errno != EINTR) return false;
+    rest.remove_prefix(std::max<ssize_t>(sent, 0));
+  }
+  return true;
+}
+
+std::optional<std::string> Channel::receive(double limit_seconds) {
+  const Stopwatch waited;
+  while (received_.find('\n') == std::string::npos) {
+    pollfd readable{socket_.number(), POLLIN, 0};
+    const double left = std::clamp(limit_seconds - waited.seconds(), 0.0, 1e6);
+    const int ready = poll(&readable, 1, limit_seconds < 0 ? -1 : static_cast<int>(left * 1000));
+    if (ready == 0) throw TimedOut();
+    if (ready < 0) continue;
+    std::array<char, 1 << 16> block;
+    const ssize_t count = read(socket_.number(), block.data(), block.size());
+    if (count <= 0) return std::nullopt;
+    received_.append(block.data(), count);
+  }
+  std::string line = received_.substr(0, received_.find('\n'));
+  received_.erase(0, line.size() + 1);
+  return line;
+}
+
+Worker::Worker(std::vector<std::string> command, const std::vector<int>& cpus) {
+  std::vector<char*> arguments(command.size() + 1);
+  std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    fail<std::runtime_error>("cannot start a worker: {}", std::strerror(errno));
+  }
+  channel_ = Channel(FileDescriptor(ends[0]));
+  const FileDescriptor far_end(ends[1]);
+  const pid_t parent = getpid();
+  process_ = fork();
+  if (process_ == 0) become_worker(parent, far_end.number(), cpus, arguments.data());
+  if (process_ < 0) fail<std::runtime_error>("cannot start a worker: {}", std::strerror(errno));
+}
+
+Worker::~Worker() { stop(); }
+
+int Worker::stop() {
+  int status = 0;
+  if (const pid_t process = std::exchange(process_, -1); process > 0) {
+    kill(process, SIGKILL);  // one that is already dying keeps its own status
+    while (waitpid(process, &status, 0) < 0 && errno == EINTR) {
+    }
+  }
+  return status;
+}
+
+std::string Worker::ask(const std::string& request, double limit_seconds) {
+  try {
+    const std::optional<std::string> reply = channel_.send(request) ? channel_.receive(limit_seconds) : std::nullopt;
+    if (reply) return *reply;
+  } catch (const Channel::TimedOut&) {
+    fail<std::runtime_error>("the worker hung: no answer in {:.3g} s (see --timeout)", limit_seconds);
+  }
+  const int status = stop();
+  if (WIFSIGNALED(status)) {
+    fail<std::runtime_error>("the worker crashed: signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
+  }
+  fail<std::runtime_error>("the worker ended early, with status {}", WEXITSTATUS(status));
+}
+
+}  // namespace ridge

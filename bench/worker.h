@@ -1,0 +1,53 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/files.h"
+
+namespace ridge {
+
+// Where a worker finds its end of the conversation. Its standard output is left to libraries that chatter.
+inline constexpr int kWorkerChannel = 3;
+
+// Lines of text over a socket.
+class Channel {
+ public:
+  explicit Channel(FileDescriptor socket = FileDescriptor()) : socket_(std::move(socket)) {}
+
+  // False if the other end has gone.
+  bool send(const std::string& line) const;
+
+  struct TimedOut {};
+  // Empty if the other end has gone. Throws TimedOut; a negative limit means none.
+  std::optional<std::string> receive(double limit_seconds = -1);
+
+ private:
+  FileDescriptor socket_;
+  std::string received_;
+};
+
+// A child process that answers each line with a line. It never outlives this object, or this process.
+class Worker {
+ public:
+  // Confines it to `cpus` before it starts, so that its libraries size their pools to them.
+  Worker(std::vector<std::string> command, const std::vector<int>& cpus);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
+
+  // Throws std::runtime_error, with the cause, if the worker dies or does not answer in time.
+  std::string ask(const std::string& request, double limit_seconds);
+
+ private:
+  // Returns the status from waitpid.
+  int stop();
+
+  pid_t process_ = -1;
+  Channel channel_;
+};
+
+}  // namespace ridge

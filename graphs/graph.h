@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/problem.h"
+
+namespace ridge {
+
+using ValueId = std::size_t;
+
+// A tensor: an input, a constant, or the output of one node.
+struct Value {
+  std::string name;
+  Shape shape;
+  Precision precision = Precision::f32;
+  std::optional<Constant> constant;
+};
+
+struct Node {
+  std::string name;
+  Op op;
+  std::vector<ValueId> inputs;  // a residual is last
+  ValueId output = 0;
+  Parameters parameters;
+  Epilogue epilogue;
+  std::vector<std::string> absorbed;  // the layers that passes have merged into this one
+};
+
+// An input or an output, under the name that the model's file gives it.
+struct Port {
+  std::string name;
+  ValueId value;
+};
+
+// A network as its operators. Shapes are channels-first, and those of inputs and outputs start with the batch.
+struct Graph {
+  std::vector<Value> values;
+  std::vector<Node> nodes;  // each after those that it reads
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::map<std::string, ValueId> tensors;  // every name that a user may ask for; empty once optimised
+
+  const Shape& shape(ValueId value) const { return values[value].shape; }
+  Problem problem(const Node& node) const;
+  Index batch() const;
+  // Of convolutions and matrix products, for one item of the batch.
+  Index macs() const;
+  // Weights, biases and every other constant that a node reads.
+  Index weight_count() const;
+  Index weight_count(const Node& node) const;
+
+  // For each value, how many nodes and outputs read it.
+  std::vector<int> reader_counts() const;
+  // Makes the named tensors the outputs. Throws InputError with the nearest name.
+  void select_outputs(const std::vector<std::string>& names);
+};
+
+// Throws std::logic_error if a value is read before it is made, or a node disagrees with its shape rule.
+void verify(const Graph& graph);
+
+// One line for each input, node and output.
+std::string graph_text(const Graph& graph);
+
+}  // namespace ridge

@@ -1,0 +1,141 @@
+#include "graphs/memory_planner.h"
+
+#include <algorithm>
+#include <set>
+
+namespace ridge {
+namespace {
+
+// For each root, the steps from the first that touches its memory to the last. Empty if none does.
+std::vector<Range> find_lifetimes(const Plan& plan) {
+  const Index steps = std::ssize(plan.steps);
+  std::vector<Range> lifetimes(plan.slots.size(), {steps + 1, 0});
+  const auto touch = [&](SlotId slot, Range when) {
+    Range& life = lifetimes[plan.root(slot)];
+    life = {std::min(life.begin, when.begin), std::max(life.end, when.end)};
+  };
+  for (Index i = 0; i < steps; ++i) {
+    const Step& step = plan.steps[i];
+    for (const SlotId input : step.inputs) touch(input, {i, i + 1});
+    touch(step.output, {i, i + 1});
+    if (step.scratch) touch(*step.scratch, {i, i + 1});
+  }
+  for (const PlanPort& input : plan.inputs) touch(input.slot, {0, steps + 1});
+  for (const PlanPort& output : plan.outputs) touch(output.slot, {steps, steps + 1});
+  return lifetimes;
+}
+
+// The roots whose pixels may not have gaps between them: a kernel or a view counts on it.
+std::vector<bool> find_dense_only(const Plan& plan) {
+  std::vector<bool> dense(plan.slots.size());
+  for (const Step& step : plan.steps) {
+    if (step.kernel->traits().strided) continue;
+    for (const SlotId input : step.inputs) dense[plan.root(input)] = true;
+    dense[plan.root(step.output)] = true;
+  }
+  for (SlotId slot = 0; slot < plan.slots.size(); ++slot) {
+    if (plan.slots[slot].parent) dense[plan.root(slot)] = true;
+  }
+  return dense;
+}
+
+// Whether each piece of the concatenation is one unbroken stretch of the output's memory.
+bool pieces_are_stretches(const Step& step, Index axis, Layout layout) {
+  const Shape& shape = step.problem.output;
+  if (layout == Layout::planar) return element_count(std::span(shape).first(axis)) == 1;
+  const auto whole_blocks = [&](const Shape& piece) { return piece[1] % channel_block(layout) == 0; };
+  return layout != Layout::channels_last && axis == 1 && shape[0] == 1 &&
+         std::ranges::all_of(step.problem.inputs, whole_blocks);
+}
+
+// Makes the inputs of a concatenation into parts of its output, if it can.
+bool place_pieces(Plan& plan, const Step& step, const std::vector<bool>& dense_only) {
+  const auto* concat = std::get_if<Concat>(&step.problem.op);
+  if (concat == nullptr) return false;
+  const Slot& whole = plan.slots[step.output];
+  const bool interleaved = whole.layout == Layout::channels_last && concat->axis == 1;
+  if (!interleaved && !pieces_are_stretches(step, concat->axis, whole.layout)) return false;
+  const auto movable = [&](SlotId id) {
+    const Slot& piece = plan.slots[id];
+    return !piece.parent && !piece.is_constant() && piece.layout == whole.layout && !(interleaved && dense_only[id]);
+  };
+  const bool distinct = std::set(step.inputs.begin(), step.inputs.end()).size() == step.inputs.size();
+  if (!distinct || !std::ranges::all_of(step.inputs, movable)) return false;
+
+  Index offset = 0;
+  for (const SlotId id : step.inputs) {
+    Slot& piece = plan.slots[id];
+    piece.parent = step.output;
+    piece.offset = offset;
+    offset += interleaved ? piece.shape[1] * element_bytes(piece.precision) : piece.bytes();
+  }
+  return true;
+}
+
+void concatenate_in_place(Plan& plan) {
+  const std::vector<bool> dense_only = find_dense_only(plan);
+  for (Step& step : plan.steps) {
+    if (place_pieces(plan, step, dense_only)) step.kernel.reset();
+  }
+  // Going backwards hands the outermost stride down to nested pieces.
+  for (auto step = plan.steps.rbegin(); step != plan.steps.rend(); ++step) {
+    if (step->kernel != nullptr) continue;
+    for (const SlotId piece : step->inputs) plan.slots[piece].pixel_stride = plan.slots[step->output].pixel_stride;
+  }
+  std::erase_if(plan.steps, [](const Step& step) { return step.kernel == nullptr; });
+}
+
+void work_in_place(Plan& plan) {
+  std::vector<Range> lifetimes = find_lifetimes(plan);
+  for (Index i = 0; i < std::ssize(plan.steps); ++i) {
+    const Step& step = plan.steps[i];
+    const std::optional<Index> operand = step.kernel->traits().in_place;
+    if (!operand) continue;
+    const SlotId input = step.inputs[*operand];
+    const SlotId root = plan.root(input);
+    const auto shares_root = [&](SlotId other) { return plan.root(other) == root; };
+    Slot& output = plan.slots[step.output];
+    const bool whole = !plan.slots[root].is_constant() && plan.slots[root].bytes() == output.bytes();
+    if (output.parent || !whole || lifetimes[root].end != i + 1 ||
+        std::ranges::count_if(step.inputs, shares_root) > 1) {
+      continue;
+    }
+    output.parent = root;
+    lifetimes[root].end = lifetimes[step.output].end;
+  }
+}
+
+// Largest first, each at the lowest offset that is free for its whole life.
+void pack_arena(Plan& plan) {
+  const std::vector<Range> lifetimes = find_lifetimes(plan);
+  const auto size = [&](SlotId slot) { return round_up(plan.slots[slot].bytes(), kCacheLine); };
+  std::vector<SlotId> roots;
+  for (SlotId slot = 0; slot < plan.slots.size(); ++slot) {
+    if (lifetimes[slot].size() > 0 && !plan.slots[slot].is_constant()) roots.push_back(slot);
+  }
+  std::ranges::stable_sort(roots, std::greater(), size);
+
+  std::vector<SlotId> placed;  // by offset
+  const auto offset_of = [&](SlotId slot) { return plan.slots[slot].offset; };
+  for (const SlotId slot : roots) {
+    Index offset = 0;
+    for (const SlotId other : placed) {
+      if (offset + size(slot) <= offset_of(other)) break;
+      const bool meet = lifetimes[other].begin < lifetimes[slot].end && lifetimes[slot].begin < lifetimes[other].end;
+      if (meet) offset = std::max(offset, offset_of(other) + size(other));
+    }
+    plan.slots[slot].offset = offset;
+    placed.insert(std::ranges::upper_bound(placed, offset, {}, offset_of), slot);
+    plan.arena_bytes = std::max(plan.arena_bytes, offset + size(slot));
+  }
+}
+
+}  // namespace
+
+void plan_memory(Plan& plan) {
+  concatenate_in_place(plan);
+  work_in_place(plan);
+  pack_arena(plan);
+}
+
+}  // namespace ridge

@@ -1,0 +1,46 @@
+#include <utility>
+
+#include "graphs/passes/merge.h"
+#include "graphs/passes/passes.h"
+
+namespace ridge {
+namespace {
+
+// A constant's value for each output channel of `producer`, if it varies along no other axis.
+std::optional<std::vector<float>> channel_values(const Graph& graph, const Node& producer, ValueId operand) {
+  const std::optional<Constant>& constant = graph.values[operand].constant;
+  if (!constant) return std::nullopt;
+  const Shape& output = graph.shape(producer.output);
+  const std::size_t axis = std::holds_alternative<Conv>(producer.op) ? 1 : output.size() - 1;
+  if (constant->size() == 1) return std::vector(output[axis], constant->values()[0]);
+  if (constant->size() == output[axis] && constant->shape()[axis] == output[axis]) return constant->values();
+  return std::nullopt;
+}
+
+bool absorb_scale(const Graph& graph, Node& producer, const Node& consumer, std::size_t operand) {
+  const auto* binary = std::get_if<Binary>(&consumer.op);
+  Parameters& parameters = producer.parameters;
+  if (binary == nullptr || !parameters.weights || !producer.epilogue.empty() || !consumer.epilogue.empty())
+    return false;
+  const bool inverse = operand == 0 && (binary->kind == Binary::subtract || binary->kind == Binary::divide);
+  if (binary->kind != Binary::add && binary->kind != Binary::multiply && !inverse) return false;
+  std::optional<std::vector<float>> values = channel_values(graph, producer, consumer.inputs[1 - operand]);
+  if (!values) return false;
+
+  if (binary->kind == Binary::add || binary->kind == Binary::subtract) {
+    std::vector<float> bias = parameters.bias_values();
+    for (std::size_t i = 0; i < bias.size(); ++i) bias[i] += inverse ? -(*values)[i] : (*values)[i];
+    parameters.bias = Constant(Tensor{{std::ssize(*values)}, std::move(bias)});
+  } else {
+    for (float& value : *values) value = inverse ? 1 / value : value;
+    parameters.weights = parameters.weights->scaled(*values);
+    if (parameters.bias) parameters.bias = parameters.bias->scaled(*values);
+  }
+  return true;
+}
+
+}  // namespace
+
+Graph fold_scales(Graph graph) { return merge_into_producers(std::move(graph), absorb_scale); }
+
+}  // namespace ridge

@@ -1,0 +1,30 @@
+#include <utility>
+
+#include "graphs/passes/merge.h"
+#include "graphs/passes/passes.h"
+
+namespace ridge {
+namespace {
+
+bool absorb_epilogue(const Graph& graph, Node& producer, const Node& consumer, std::size_t operand) {
+  const bool weighted = producer.parameters.weights.has_value();
+  if (const auto* activation = std::get_if<Activation>(&consumer.op)) {
+    const bool takes_one = weighted || std::holds_alternative<Binary>(producer.op);
+    if (!takes_one || producer.epilogue.activation.kind != Activation::none) return false;
+    producer.epilogue.activation = *activation;
+    return true;
+  }
+  const auto* binary = std::get_if<Binary>(&consumer.op);
+  if (binary == nullptr || binary->kind != Binary::add || !weighted || !producer.epilogue.empty()) return false;
+  const ValueId residual = consumer.inputs[1 - operand];
+  if (graph.shape(residual) != graph.shape(producer.output)) return false;
+  producer.inputs.push_back(residual);
+  producer.epilogue = {true, consumer.epilogue.activation};
+  return true;
+}
+
+}  // namespace
+
+Graph fuse_epilogues(Graph graph) { return merge_into_producers(std::move(graph), absorb_epilogue); }
+
+}  // namespace ridge

@@ -1,0 +1,17 @@
+#include <utility>
+
+#include "graphs/passes/passes.h"
+
+namespace ridge {
+
+Graph optimize(Graph graph) {
+  graph.tensors.clear();
+  for (const auto pass :
+       {remove_dead_layers, fold_constants, recognise_shuffles, fold_scales, fuse_epilogues, remove_dead_layers}) {
+    graph = pass(std::move(graph));
+    verify(graph);
+  }
+  return graph;
+}
+
+}  // namespace ridge

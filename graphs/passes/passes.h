@@ -1,0 +1,26 @@
+#pragma once
+
+#include "graphs/graph.h"
+
+// Each pass returns a graph with the same outputs, and lives in the file of its name.
+namespace ridge {
+
+// Drops the nodes and constants that no output needs.
+Graph remove_dead_layers(Graph graph);
+
+// Replaces each node that reads only constants by its result.
+Graph fold_constants(Graph graph);
+
+// Finds the reshape, transpose and reshape that formats without a channel shuffle write in its place.
+Graph recognise_shuffles(Graph graph);
+
+// Folds a constant factor or term for each channel, as batch norm leaves, into the weights and bias before it.
+Graph fold_scales(Graph graph);
+
+// Moves residual additions and activations into the epilogue of the node before them.
+Graph fuse_epilogues(Graph graph);
+
+// All of the above, with the graph verified after each.
+Graph optimize(Graph graph);
+
+}  // namespace ridge

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/provider.h"
+#include "support/memory.h"
+
+namespace ridge {
+
+using SlotId = std::size_t;
+
+// A tensor's place in memory: in the arena, inside another slot, or in a constant's own memory.
+struct Slot {
+  Shape shape;
+  Layout layout = Layout::planar;
+  Precision precision = Precision::f32;
+  std::optional<SlotId> parent;
+  Index offset = 0;        // in bytes, from the start of the parent, or else of the arena
+  Index pixel_stride = 0;  // see Buffer
+  AlignedMemory constant;
+
+  Index bytes() const { return stored_elements(shape, layout) * element_bytes(precision); }
+  bool is_constant() const { return constant.bytes() != nullptr; }
+};
+
+struct Step {
+  std::string layer;
+  Problem problem;
+  const Provider* provider;
+  KernelPtr kernel;
+  std::vector<SlotId> inputs;
+  SlotId output;
+  std::optional<SlotId> scratch;
+};
+
+struct PlanPort {
+  std::string name;
+  SlotId slot;  // always planar
+};
+
+// A straight list of prepared kernels over slots in one arena. Only a plan can run.
+struct Plan {
+  std::unique_ptr<Threads> threads;
+  std::vector<Slot> slots;
+  std::vector<Step> steps;
+  std::vector<PlanPort> inputs;
+  std::vector<PlanPort> outputs;
+  Index arena_bytes = 0;
+
+  // The slot that owns this one's memory, and how many bytes into it this one starts.
+  SlotId root(SlotId slot) const;
+  Index offset_in_root(SlotId slot) const;
+};
+
+// One line for each step.
+std::string plan_text(const Plan& plan);
+
+}  // namespace ridge

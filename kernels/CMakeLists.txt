@@ -1,0 +1,30 @@
+ridge_layer(kernels
+  constant.cpp descriptor.cpp layout.cpp ops.cpp problem.cpp provider.cpp threads.cpp trial.cpp window.cpp
+  reference/arithmetic.cpp reference/movement.cpp reference/provider.cpp
+  simd/ceilings.cpp simd/copy.cpp simd/depthwise.cpp simd/direct.cpp simd/elementwise.cpp simd/loop_nest.cpp
+  simd/lrn.cpp simd/movement.cpp simd/pool.cpp simd/provider.cpp simd/resize.cpp simd/softmax.cpp simd/tile.cpp
+  simd/tiling.cpp)
+target_link_libraries(ridge_kernels PUBLIC ridge_support hwy::hwy PRIVATE ridge::pthreadpool Threads::Threads)
+# Tiles are arrays of vectors, which sizeless vectors cannot form. SSSE3 alone is too rare to repay its build time.
+target_compile_definitions(ridge_kernels PUBLIC
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+
+# A tile needs every vector register. GCC would keep the epilogue's constants in some, and spill sums in the inner loop.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set_source_files_properties(simd/tile.cpp PROPERTIES COMPILE_OPTIONS "-fno-tree-loop-im;-fno-move-loop-invariants")
+endif()
+
+# Adds a library provider, or says what leaving it out costs.
+function(ridge_optional_provider name target)
+  if(NOT TARGET ${target})
+    message(STATUS "Building without the ${name} provider: its rows will give that as their reason")
+    return()
+  endif()
+  string(TOUPPER ${name} upper)
+  target_compile_definitions(ridge_kernels PRIVATE RIDGE_HAS_${upper})
+  add_subdirectory(${name})
+endfunction()
+
+ridge_optional_provider(eigen Eigen3::Eigen)
+ridge_optional_provider(xnnpack ridge::xnnpack)
+ridge_optional_provider(onednn ridge::onednn)

@@ -1,0 +1,88 @@
+#include "kernels/constant.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+namespace ridge {
+
+Constant::Constant(Shape shape, Source source)
+    : shape_(std::move(shape)), source_(source ? std::make_shared<const Source>(std::move(source)) : nullptr) {}
+
+Constant::Constant(Tensor tensor)
+    : Constant(std::move(tensor.shape), [held = std::move(tensor.values)](Index first, std::span<float> values) {
+        std::copy_n(held.begin() + first, values.size(), values.begin());
+      }) {}
+
+Constant Constant::filled(Shape shape, float value) {
+  return Constant(std::move(shape), [value](Index, std::span<float> values) { std::ranges::fill(values, value); });
+}
+
+Constant Constant::seeded(Shape shape, std::uint64_t seed, float spread, float centre) {
+  return Constant(std::move(shape), [=](Index first, std::span<float> values) {
+    fill_seeded(seed, first, values);
+    for (float& value : values) value = value * spread + centre;
+  });
+}
+
+void Constant::read(Index first, std::span<float> values) const {
+  if (is_placeholder() || first + std::ssize(values) > size()) throw std::logic_error("a constant has no such values");
+  (*source_)(first, values);
+}
+
+std::vector<float> Constant::values() const {
+  std::vector<float> all(size());
+  read(0, all);
+  return all;
+}
+
+Constant Constant::reshaped(Shape shape) const {
+  Constant view = *this;
+  view.shape_ = std::move(shape);
+  return view;
+}
+
+Constant Constant::transposed() const {
+  const Index rows = shape_[0];
+  const Index columns = size() / rows;
+  // Any part of the result needs all of the source, which is read when first asked for and then kept.
+  const auto held = std::make_shared<std::vector<float>>();
+  return Constant({columns, rows}, [whole = *this, held, rows, columns](Index first, std::span<float> values) {
+    if (held->empty()) *held = whole.values();
+    for (float& value : values) {
+      value = (*held)[first % rows * columns + first / rows];
+      ++first;
+    }
+  });
+}
+
+Constant Constant::channels_last() const {
+  const Index channels = shape_[1];
+  const Index taps = shape_[2] * shape_[3];
+  const Shape shape = {shape_[0], shape_[2], shape_[3], channels};
+  if (taps == 1 || channels == 1) return reshaped(shape);
+  return Constant(shape, [whole = *this, channels, taps](Index first, std::span<float> values) {
+    std::vector<float> filter(channels * taps);
+    for (Index i = 0; i < std::ssize(values); ++i) {
+      const Index position = (first + i) % std::ssize(filter);
+      if (i == 0 || position == 0) whole.read(first + i - position, filter);
+      values[i] = filter[position % channels * taps + position / channels];
+    }
+  });
+}
+
+Constant Constant::scaled(std::vector<float> factors) const {
+  const Index row = size() / shape_[0];
+  return Constant(shape_, [whole = *this, row, factors = std::move(factors)](Index first, std::span<float> values) {
+    whole.read(first, values);
+    while (!values.empty()) {
+      const Index count = std::min(row - first % row, std::ssize(values));
+      const float factor = factors[first / row];
+      for (float& value : values.first(count)) value *= factor;
+      values = values.subspan(count);
+      first += count;
+    }
+  });
+}
+
+}  // namespace ridge

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "kernels/problem.h"
+#include "kernels/threads.h"
+
+namespace ridge {
+
+// What a provider is given to prepare a kernel. Only `threads` outlives the call.
+struct Request {
+  const Problem& problem;
+  const Parameters& parameters;
+  const Threads& threads;
+  // Where the inputs lie now. A kernel that works in several layouts saves a conversion by following it.
+  std::vector<Layout> arriving;
+};
+
+// What a kernel asks of the plan, and what it allows.
+struct KernelTraits {
+  std::string algorithm;
+  std::vector<Layout> inputs;
+  Layout output = Layout::planar;
+  bool strided = false;           // it honours Buffer::pixel_stride, so it can write straight into a concatenation
+  std::optional<Index> in_place;  // an input whose memory the output may take over
+  Index scratch_bytes = 0;
+};
+
+// Traits for a kernel whose tensors all have one layout.
+inline KernelTraits uniform_traits(std::string algorithm, const Problem& problem, Layout layout) {
+  return {std::move(algorithm), std::vector(problem.inputs.size(), layout), layout};
+}
+
+// Libraries may read this far past a buffer's end, though never write there.
+inline constexpr Index kReadableSlack = 64;
+
+struct Buffer {
+  void* data = nullptr;
+  // In `channels_last`, the elements from one pixel to the next: the channels, or more for a `strided` kernel.
+  Index pixel_stride = 0;
+
+  float* floats() const { return static_cast<float*>(data); }
+};
+
+struct Binding {
+  std::vector<Buffer> inputs;
+  Buffer output;
+  void* scratch = nullptr;  // on a cache line; other kernels use it between runs
+};
+
+// A problem made ready to run: its weights are packed and its algorithm is chosen.
+class Kernel {
+ public:
+  Kernel() = default;
+  Kernel(const Kernel&) = delete;
+  Kernel& operator=(const Kernel&) = delete;
+  virtual ~Kernel() = default;
+
+  const KernelTraits& traits() const { return traits_; }
+
+  // Called once, when memory has been planned. It may allocate.
+  void bind(Binding binding) {
+    binding_ = std::move(binding);
+    on_bind();
+  }
+
+  // Does the work, and allocates nothing.
+  virtual void run() = 0;
+
+ protected:
+  virtual void on_bind() {}
+
+  KernelTraits traits_;
+  Binding binding_;
+};
+
+using KernelPtr = std::unique_ptr<Kernel>;
+
+// A kernel that is only a function of its buffers.
+inline KernelPtr make_kernel(KernelTraits traits, std::function<void(const Binding&)> body) {
+  struct FunctionKernel : Kernel {
+    FunctionKernel(KernelTraits given, std::function<void(const Binding&)> work) : function(std::move(work)) {
+      traits_ = std::move(given);
+    }
+    void run() override { function(binding_); }
+    std::function<void(const Binding&)> function;
+  };
+  return std::make_unique<FunctionKernel>(std::move(traits), std::move(body));
+}
+
+}  // namespace ridge

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <oneapi/dnnl/dnnl.hpp>
+#include <optional>
+#include <vector>
+
+#include "kernels/kernel.h"
+#include "support/memory.h"
+
+// The bridge between Ridge's kernels and oneDNN's primitives.
+namespace ridge::onednn {
+
+using Description = dnnl::memory::desc;
+
+const dnnl::engine& cpu_engine();
+
+Description describe(const Shape& shape, Layout layout);
+// Leaves the layout to oneDNN.
+Description describe_any(const Shape& shape);
+// The layout that oneDNN chose, if Ridge has a name for it.
+std::optional<Layout> layout_of(const Description& description, const Shape& shape);
+
+// Attributes with the epilogue as post-ops. The residual is a sum into the output.
+dnnl::primitive_attr make_attributes(const Epilogue& epilogue);
+
+struct Eltwise {
+  dnnl::algorithm algorithm;
+  float alpha = 0;
+  float beta = 0;
+};
+
+// Throws Unsupported for an activation that oneDNN lacks.
+Eltwise as_eltwise(const Activation& activation);
+
+// A primitive descriptor from an operation's arguments, in oneDNN 2 or 3.
+template <class Primitive, class... Arguments>
+typename Primitive::primitive_desc describe_primitive(const dnnl::primitive_attr& attributes,
+                                                      const Arguments&... arguments) {
+#if DNNL_VERSION_MAJOR >= 3
+  return {cpu_engine(), arguments..., attributes};
+#else
+  return {typename Primitive::desc(arguments...), attributes, cpu_engine()};
+#endif
+}
+
+// Runs one primitive on the plan's buffers.
+class PrimitiveKernel : public Kernel {
+ public:
+  struct Argument {
+    int id;
+    Description description;
+  };
+
+  // `sources` go with the problem's inputs, but for a residual.
+  PrimitiveKernel(const Request& request, const dnnl::primitive_desc_base& descriptor, std::vector<Argument> sources,
+                  KernelTraits traits);
+
+  // Keeps a copy of a constant, of `plain` order, in the order that the primitive wants.
+  void hold(int id, const Constant& constant, const Description& plain, const Description& wanted);
+
+  void run() override;
+
+ private:
+  void on_bind() override;
+  void add_argument(int id, const Description& description, void* data);
+
+  Index threads_;
+  bool residual_;
+  dnnl::stream stream_;
+  dnnl::primitive primitive_;
+  std::vector<Argument> sources_;
+  Description output_;
+  Description scratchpad_;
+  std::vector<AlignedMemory> constants_;
+  std::vector<dnnl::memory> memories_;
+  std::vector<dnnl_exec_arg_t> arguments_;  // the C form, since the C++ call allocates
+};
+
+// Sets how many OpenMP threads the calling thread's primitives get, and flushes denormals on each of them.
+void use_threads(Index count);
+void run_on_threads(Index threads, Index tasks, Threads::Call call, void* context);
+void stop_threads();
+
+}  // namespace ridge::onednn

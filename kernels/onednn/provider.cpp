@@ -1,0 +1,226 @@
+#include "kernels/onednn/provider.h"
+
+#include "kernels/onednn/primitive.h"
+#include "support/error.h"
+
+namespace ridge::onednn {
+namespace {
+
+constexpr auto kInference = dnnl::prop_kind::forward_inference;
+
+// A window as oneDNN takes it, where a dilation of 0 means none.
+struct WindowArguments {
+  explicit WindowArguments(const Window& window) {
+    for (const Slide& slide : window) {
+      kernel.push_back(slide.kernel);
+      stride.push_back(slide.stride);
+      dilation.push_back(slide.dilation - 1);
+      before.push_back(slide.pad_before);
+      after.push_back(slide.pad_after);
+    }
+  }
+
+  Shape kernel, stride, dilation, before, after;
+};
+
+// Whether oneDNN generated code for this very problem, and did not fall back on something general.
+bool is_specialised(const dnnl::primitive_desc_base& descriptor) {
+  const std::string_view name = descriptor.impl_info_str();
+  return name.starts_with("jit") || name.starts_with("brg");
+}
+
+// A kernel with one source, whose output has the same layout.
+KernelPtr make_unary(const Request& request, const dnnl::primitive_desc_base& descriptor, Layout layout,
+                     std::optional<Index> in_place = std::nullopt) {
+  KernelTraits traits = uniform_traits("", request.problem, layout);
+  traits.in_place = in_place;
+  return std::make_unique<PrimitiveKernel>(
+      request, descriptor, std::vector<PrimitiveKernel::Argument>{{DNNL_ARG_SRC, descriptor.src_desc(0)}}, traits);
+}
+
+KernelPtr make_weighted(const Request& request, const dnnl::primitive_desc_base& descriptor, const Shape& weight_shape,
+                        Layout from, Layout to) {
+  KernelTraits traits = uniform_traits("", request.problem, to);
+  traits.inputs[0] = from;
+  auto kernel = std::make_unique<PrimitiveKernel>(
+      request, descriptor, std::vector<PrimitiveKernel::Argument>{{DNNL_ARG_SRC, descriptor.src_desc(0)}}, traits);
+  const Parameters& parameters = request.parameters;
+  kernel->hold(DNNL_ARG_WEIGHTS, parameters.weights.value(), describe(weight_shape, Layout::planar),
+               descriptor.weights_desc(0));
+  if (parameters.bias)
+    kernel->hold(DNNL_ARG_BIAS, *parameters.bias, descriptor.weights_desc(1), descriptor.weights_desc(1));
+  return kernel;
+}
+
+Description describe_bias(const Request& request) {
+  return request.parameters.bias ? describe(request.parameters.bias->shape(), Layout::planar) : Description();
+}
+
+// The layout for a primitive that has no say in it: the one that the data is in, unless that is an image's planar
+// one, for which oneDNN has only slow code.
+Layout image_layout(const Request& request) {
+  if (request.arriving[0] != Layout::planar || request.problem.inputs[0].size() != 4) return request.arriving[0];
+  return Layout::channels_last;
+}
+
+KernelPtr prepare(const Conv& conv, const Request& request) {
+  const Problem& problem = request.problem;
+  Shape weights = conv.weight_shape(problem.inputs[0]);
+  if (conv.groups > 1) {
+    weights[0] /= conv.groups;
+    weights.insert(weights.begin(), conv.groups);
+  }
+  const WindowArguments window(conv.window);
+  const auto describe_with = [&](const Description& input, const Description& output) {
+    return describe_primitive<dnnl::convolution_forward>(make_attributes(problem.epilogue), kInference,
+                                                         dnnl::algorithm::convolution_direct, input,
+                                                         describe_any(weights), describe_bias(request), output,
+                                                         window.stride, window.dilation, window.before, window.after);
+  };
+  auto chosen = describe_with(describe_any(problem.inputs[0]), describe_any(problem.output));
+  const bool known = layout_of(chosen.src_desc(), problem.inputs[0]) && layout_of(chosen.dst_desc(), problem.output);
+  if (!known || !is_specialised(chosen)) {
+    // Groups that do not fill a block of channels may still get generated code in channels-last.
+    const auto other = describe_with(describe(problem.inputs[0], Layout::channels_last),
+                                     describe(problem.output, Layout::channels_last));
+    if (!known || is_specialised(other)) chosen = other;
+  }
+  return make_weighted(request, chosen, weights, layout_of(chosen.src_desc(), problem.inputs[0]).value(),
+                       layout_of(chosen.dst_desc(), problem.output).value());
+}
+
+KernelPtr prepare(const Gemm& gemm, const Request& request) {
+  const Problem& problem = request.problem;
+  const Index rows = element_count(problem.output) / gemm.columns;
+  const Shape weights = gemm.weight_shape(problem.inputs[0]);
+  const auto descriptor = describe_primitive<dnnl::inner_product_forward>(
+      make_attributes(problem.epilogue), kInference, describe({rows, weights[1]}, Layout::planar),
+      describe_any(weights), describe_bias(request), describe({rows, gemm.columns}, Layout::planar));
+  return make_weighted(request, descriptor, weights, Layout::planar, Layout::planar);
+}
+
+KernelPtr prepare(const Pool& pool, const Request& request) {
+  const Problem& problem = request.problem;
+  auto algorithm = pool.kind == Pool::max ? dnnl::algorithm::pooling_max : dnnl::algorithm::pooling_avg_exclude_padding;
+  if (pool.divides_by_padding(problem.inputs[0])) {
+    if (pool.overhang != std::array<Index, 2>{}) fail<Unsupported>("oneDNN counts all of the padding or none");
+    algorithm = dnnl::algorithm::pooling_avg_include_padding;
+  }
+#if DNNL_VERSION_MAJOR >= 3
+  using Pooling = dnnl::pooling_forward;
+#else
+  using Pooling = dnnl::pooling_v2_forward;
+#endif
+  const Layout layout = image_layout(request);
+  const WindowArguments window(pool.window);
+  const auto descriptor = describe_primitive<Pooling>(
+      make_attributes({}), kInference, algorithm, describe(problem.inputs[0], layout), describe(problem.output, layout),
+      window.stride, window.kernel, window.dilation, window.before, window.after);
+  return make_unary(request, descriptor, layout);
+}
+
+// Operators whose output is described as their input is: once in oneDNN 2, and twice in 3.
+#if DNNL_VERSION_MAJOR >= 3
+#define RIDGE_IN_AND_OUT(description) description, description
+#else
+#define RIDGE_IN_AND_OUT(description) description
+#endif
+
+KernelPtr prepare(const Activation& activation, const Request& request) {
+  const Eltwise eltwise = as_eltwise(activation);
+  const Description data = describe(request.problem.output, request.arriving[0]);
+  const auto descriptor = describe_primitive<dnnl::eltwise_forward>(
+      make_attributes({}), kInference, eltwise.algorithm, RIDGE_IN_AND_OUT(data), eltwise.alpha, eltwise.beta);
+  return make_unary(request, descriptor, request.arriving[0], 0);
+}
+
+KernelPtr prepare(const Lrn& lrn, const Request& request) {
+  const Layout layout = image_layout(request);
+  const Description data = describe(request.problem.output, layout);
+  const auto descriptor =
+      describe_primitive<dnnl::lrn_forward>(make_attributes({}), kInference, dnnl::algorithm::lrn_across_channels,
+                                            RIDGE_IN_AND_OUT(data), lrn.size, lrn.alpha, lrn.beta, lrn.bias);
+  if (!is_specialised(descriptor)) decline_operator(request.problem);
+  return make_unary(request, descriptor, layout);
+}
+
+// A kernel whose sources and output all have `layout`.
+template <class Describe>
+KernelPtr make_joining(const Request& request, Layout layout, int first_id, const Describe& describe_operation) {
+  std::vector<Description> inputs;
+  std::vector<PrimitiveKernel::Argument> sources;
+  for (const Shape& shape : request.problem.inputs) {
+    sources.push_back({first_id + static_cast<int>(inputs.size()), describe(shape, layout)});
+    inputs.push_back(sources.back().description);
+  }
+  return std::make_unique<PrimitiveKernel>(request,
+                                           describe_operation(inputs, describe(request.problem.output, layout)),
+                                           sources, uniform_traits("", request.problem, layout));
+}
+
+KernelPtr prepare(const Binary& binary, const Request& request) {
+  using Algorithm = dnnl::algorithm;
+  constexpr std::array kAlgorithms = {Algorithm::binary_add, Algorithm::binary_sub, Algorithm::binary_mul,
+                                      Algorithm::binary_div, Algorithm::binary_max, Algorithm::binary_min};
+  const Problem& problem = request.problem;
+  if (binary.kind == Binary::prelu || problem.inputs[0] != problem.output) decline_operator(problem);
+  return make_joining(request, request.arriving[0], DNNL_ARG_SRC_0, [&](const auto& inputs, const Description& output) {
+    auto descriptor = describe_primitive<dnnl::binary>(make_attributes(problem.epilogue), kAlgorithms.at(binary.kind),
+                                                       inputs[0], inputs[1], output);
+    if (!is_specialised(descriptor)) decline_operator(problem);
+    return descriptor;
+  });
+}
+
+KernelPtr prepare(const Concat& concat, const Request& request) {
+  const Layout layout = request.arriving[0];
+  const auto whole_blocks = [&](const Shape& shape) { return shape[1] % channel_block(layout) == 0; };
+  if (channel_block(layout) == 1 || !std::ranges::all_of(request.problem.inputs, whole_blocks)) {
+    decline_operator(request.problem);
+  }
+  return make_joining(request, layout, DNNL_ARG_MULTIPLE_SRC, [&](const auto& inputs, const Description& output) {
+    const int axis = static_cast<int>(concat.axis);
+#if DNNL_VERSION_MAJOR >= 3
+    return dnnl::concat::primitive_desc(cpu_engine(), output, axis, inputs, make_attributes({}));
+#else
+    return dnnl::concat::primitive_desc(output, axis, inputs, cpu_engine(), make_attributes({}));
+#endif
+  });
+}
+
+KernelPtr prepare(const Convert& change, const Request& request) {
+  const Description from = describe(request.problem.output, change.from);
+  const Description to = describe(request.problem.output, change.to);
+  return std::make_unique<PrimitiveKernel>(
+      request, dnnl::reorder::primitive_desc(cpu_engine(), from, cpu_engine(), to, make_attributes({})),
+      std::vector<PrimitiveKernel::Argument>{{DNNL_ARG_SRC, from}},
+      KernelTraits{.inputs = {change.from}, .output = change.to});
+}
+
+template <class Other>
+KernelPtr prepare(const Other& /*op*/, const Request& request) {
+  decline_operator(request.problem);
+}
+
+KernelPtr prepare_any(const Request& request) {
+  use_threads(request.threads.count());
+  try {
+    return std::visit([&](const auto& op) { return prepare(op, request); }, request.problem.op);
+  } catch (const dnnl::error& error) {
+    if (error.status == dnnl_out_of_memory) throw std::bad_alloc();
+    fail<Unsupported>("oneDNN {}", error.what());
+  }
+}
+
+}  // namespace
+
+Provider provider() {
+  const dnnl::version_t& version = *dnnl::version();
+  return {.name = "onednn",
+          .version = fmt::format("{}.{}.{}", version.major, version.minor, version.patch),
+          .factory = prepare_any,
+          .dispatcher = run_on_threads,
+          .rest = stop_threads};
+}
+
+}  // namespace ridge::onednn

@@ -1,0 +1,49 @@
+#include "kernels/problem.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace ridge {
+
+std::vector<float> Parameters::bias_values() const {
+  return bias ? bias->values() : std::vector<float>(weights.value().shape()[0]);
+}
+
+Index Problem::macs() const {
+  const Shape weights = weight_shape(op, inputs[0]);
+  return weights.empty() ? 0 : element_count(output) * (element_count(weights) / weights[0]);
+}
+
+Index Problem::operations() const {
+  const auto* pool = std::get_if<Pool>(&op);
+  return pool != nullptr ? element_count(output) * pool->window[0].kernel * pool->window[1].kernel : 2 * macs();
+}
+
+Index Problem::bytes() const {
+  Index elements = element_count(output);
+  for (const Shape& input : inputs) elements += element_count(input);
+  if (const Shape weights = weight_shape(op, inputs[0]); !weights.empty()) elements += element_count(weights);
+  return elements * element_bytes(precision);
+}
+
+std::string Problem::text() const {
+  std::string text = fmt::format("{} {}", op_name(op), op_attributes(op));
+  if (epilogue.residual) text += " +residual";
+  if (epilogue.activation.kind != Activation::none) text += " +" + epilogue.activation.attributes();
+  return text;
+}
+
+Problem make_problem(const Op& op, std::vector<Shape> inputs, const Epilogue& epilogue) {
+  Shape output = output_shape(op, inputs);
+  if (epilogue.residual) inputs.push_back(output);
+  return {op, std::move(inputs), std::move(output), epilogue};
+}
+
+ConvForm as_convolution(const Problem& problem) {
+  const Shape& input = problem.inputs[0];
+  if (const auto* conv = std::get_if<Conv>(&problem.op)) return {*conv, input, Layout::channels_last};
+  return {Conv{problem.output.back()}, {element_count(input) / input.back(), input.back(), 1, 1}, Layout::planar};
+}
+
+}  // namespace ridge

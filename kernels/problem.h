@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kernels/constant.h"
+#include "kernels/ops.h"
+
+namespace ridge {
+
+// What follows an operator inside its kernel: output = activation(result + residual).
+// Conv and Gemm take both; Binary takes the activation.
+struct Epilogue {
+  bool residual = false;  // one more input, the last, of the output's shape
+  Activation activation;
+
+  bool empty() const { return !residual && activation.kind == Activation::none; }
+};
+
+// The constants of a Conv or a Gemm, which a provider packs when it prepares.
+struct Parameters {
+  std::optional<Constant> weights;
+  std::optional<Constant> bias;
+
+  Index size() const { return (weights ? weights->size() : 0) + (bias ? bias->size() : 0); }
+  // The bias, or zeros.
+  std::vector<float> bias_values() const;
+};
+
+// One operation on tensors of known shapes.
+struct Problem {
+  Op op;
+  std::vector<Shape> inputs;
+  Shape output;
+  Epilogue epilogue;
+  Precision precision = Precision::f32;
+
+  // Multiply-accumulates of convolutions and matrix products; 0 for the rest.
+  Index macs() const;
+  // Nominal arithmetic: two for each MAC, or one for each tap of a pooling.
+  Index operations() const;
+  // The least traffic with memory: each input, weight and output once.
+  Index bytes() const;
+  std::string text() const;
+};
+
+// Applies the shape rule. `inputs` leaves out the residual, which is added to them.
+Problem make_problem(const Op& op, std::vector<Shape> inputs, const Epilogue& epilogue = {});
+
+// A Conv as it is, or a Gemm as a 1x1 convolution with a pixel for each row.
+struct ConvForm {
+  Conv conv;
+  Shape input;
+  Layout layout;  // the one that puts the problem's own tensors in channels-last order
+};
+
+ConvForm as_convolution(const Problem& problem);
+
+}  // namespace ridge

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "kernels/kernel.h"
+
+namespace ridge {
+
+// A source of kernels: one row of the table that drives the executor, the tests and the benchmarks.
+struct Provider {
+  std::string name;
+  std::string version;
+  // Throws Unsupported with the reason. Empty if this build lacks the provider's library.
+  std::function<KernelPtr(const Request&)> factory;
+  std::vector<Precision> precisions = {Precision::f32};
+  // For a library with threads of its own: how other providers' kernels borrow them, and how to stop them, so that
+  // they do not spin into the next measurement.
+  Threads::Dispatcher dispatcher = nullptr;
+  std::function<void()> rest;
+
+  bool available() const { return factory != nullptr; }
+  // These throw Unsupported with the reason.
+  void require(Precision precision) const;
+  KernelPtr prepare(const Request& request) const;
+};
+
+const std::deque<Provider>& providers();
+
+// Adds a row. A program calls this first thing in main, so that its workers have the row too.
+void add_provider(Provider provider);
+
+// Throws InputError with the nearest name.
+const Provider& find_provider(std::string_view name);
+
+// For a provider that has no kernel for an operator.
+[[noreturn]] void decline_operator(const Problem& problem);
+
+}  // namespace ridge

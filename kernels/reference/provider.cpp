@@ -1,0 +1,30 @@
+#include "kernels/reference/provider.h"
+
+#include "kernels/reference/arithmetic.h"
+#include "kernels/reference/movement.h"
+#include "support/version.h"
+
+namespace ridge::reference {
+namespace {
+
+KernelPtr prepare(const Request& request) {
+  KernelTraits traits = uniform_traits("loops", request.problem, Layout::planar);
+  if (const auto* change = std::get_if<Convert>(&request.problem.op)) {
+    traits.inputs = {change->from};
+    traits.output = change->to;
+  }
+  Context context{request.problem, request.threads};
+  if (request.parameters.weights) {
+    context.weights = request.parameters.weights->values();
+    context.bias = request.parameters.bias_values();
+  }
+  return make_kernel(traits, [context = std::move(context)](const Binding& buffers) {
+    std::visit([&](const auto& op) { compute(op, context, buffers); }, context.problem.op);
+  });
+}
+
+}  // namespace
+
+Provider provider() { return {"reference", std::string(build_info().version), prepare}; }
+
+}  // namespace ridge::reference

@@ -1,0 +1,112 @@
+#include "kernels/simd/ceilings.h"
+
+#include <cmath>
+
+#include "support/clock.h"
+#include "support/memory.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/simd/ceilings.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/simd/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ridge::simd::HWY_NAMESPACE {
+namespace {
+
+// Makes the compiler compute a value that nothing uses.
+HWY_INLINE void keep(Vector vector) {
+  [[maybe_unused]] volatile float sink = hn::GetLane(hn::SumOfLanes(Floats(), vector));
+}
+
+}  // namespace
+
+const char* target_name() { return hwy::TargetName(HWY_TARGET); }
+
+// Returns the floating-point operations done.
+Index spin_multiply_adds(Index rounds, float factor) {
+  // Enough independent chains for the latency of FMA on all its units, and few enough for the registers.
+  constexpr int kChains = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 12 : 24;
+  Vector chains[kChains];
+  RIDGE_UNROLL
+  for (int i = 0; i < kChains; ++i) chains[i] = splat(static_cast<float>(i));
+  for (Index round = 0; round < rounds; ++round) {
+    RIDGE_UNROLL
+    for (Vector& chain : chains) chain = hn::MulAdd(chain, splat(factor), splat(1));
+  }
+  RIDGE_UNROLL
+  for (const Vector& chain : chains) keep(chain);
+  return rounds * kChains * kLanes * 2;
+}
+
+// Reads several streams at once, since one alone leaves the prefetchers short of the memory's bandwidth.
+void read_floats(const float* values, Index count) {
+  constexpr int kStreams = 8;
+  Vector sums[kStreams];
+  RIDGE_UNROLL
+  for (Vector& sum : sums) sum = splat(0);
+  const Index length = count / kStreams / kLanes * kLanes;
+  for (Index i = 0; i < length; i += kLanes) {
+    RIDGE_UNROLL
+    for (int stream = 0; stream < kStreams; ++stream) sums[stream] += hn::Load(Floats(), values + stream * length + i);
+  }
+  RIDGE_UNROLL
+  for (const Vector& sum : sums) keep(sum);
+}
+
+}  // namespace ridge::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ridge::simd {
+namespace {
+
+HWY_EXPORT(target_name);
+HWY_EXPORT(spin_multiply_adds);
+HWY_EXPORT(read_floats);
+
+template <class Work>
+double shortest_seconds(const Work& work) {
+  constexpr double kBudgetSeconds = 0.25;
+  double shortest = HUGE_VAL;
+  const Stopwatch total;
+  for (int tries = 0; tries < 3 || total.seconds() < kBudgetSeconds; ++tries) {
+    const Stopwatch one;
+    work();
+    shortest = std::min(shortest, one.seconds());
+  }
+  return shortest;
+}
+
+}  // namespace
+
+std::string_view instruction_set() { return HWY_DYNAMIC_DISPATCH(target_name)(); }
+
+double measure_peak_gflops(const Threads& threads) {
+  constexpr Index kRounds = 500'000;  // about a millisecond
+  const auto spin = [] { return HWY_DYNAMIC_DISPATCH(spin_multiply_adds)(kRounds, 0.5F); };
+  const Index operations = spin() * threads.count();
+  const double seconds = shortest_seconds([&] { threads.for_each(threads.count(), [&](Index) { spin(); }); });
+  return static_cast<double>(operations) / seconds * 1e-9;
+}
+
+void read_through(const float* values, Index count) { HWY_DYNAMIC_DISPATCH(read_floats)(values, count); }
+
+double measure_read_gbps(const Threads& threads, Index bytes) {
+  // An odd number of cache lines in each of the eight streams keeps them in different sets of the cache.
+  constexpr Index kUnit = 8 * kCacheLine;
+  const Index share = (bytes / threads.count() / kUnit | 1) * kUnit;
+  const Index repeats = divide_up(Index{16} << 20, share);
+  const AlignedMemory memory(share * threads.count());
+  const double seconds = shortest_seconds([&] {
+    threads.for_each(threads.count(), [&](Index thread) {
+      const float* own = memory.floats() + thread * share / kFloatBytes;
+      for (Index i = 0; i < repeats; ++i) read_through(own, share / kFloatBytes);
+    });
+  });
+  return static_cast<double>(share * threads.count() * repeats) / seconds * 1e-9;
+}
+
+}  // namespace ridge::simd
+#endif

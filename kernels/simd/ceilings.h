@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string_view>
+
+#include "kernels/threads.h"
+
+// How fast this machine can go, measured with the instruction set that the kernels use. Each is the best of many
+// short tries, since a neighbour can only slow one down.
+namespace ridge::simd {
+
+// Highway's name for it, such as "AVX2".
+std::string_view instruction_set();
+
+// Multiply-adds on registers.
+double measure_peak_gflops(const Threads& threads);
+
+// Reading a buffer of this size over and over.
+double measure_read_gbps(const Threads& threads, Index bytes);
+
+// Reads `count` floats from the start of a cache line, as the measurement above does.
+void read_through(const float* values, Index count);
+
+}  // namespace ridge::simd

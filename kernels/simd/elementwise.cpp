@@ -1,0 +1,121 @@
+// Activations and binary arithmetic.
+#include "kernels/simd/kernels.h"
+#include "kernels/simd/loop_nest.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/simd/elementwise.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/simd/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ridge::simd::HWY_NAMESPACE {
+namespace {
+
+HWY_INLINE Vector sigmoid(Vector x) { return splat(1) / (splat(1) + exponential(hn::Neg(x))); }
+
+template <class Function>
+HWY_INLINE void combine_rows(const Plane plane, const Activation activation, const Function& function) {
+  for (Index row = 0; row < plane.outer.count; ++row) {
+    const float* first = plane.first + row * plane.outer.first;
+    const float* second = plane.second + row * plane.outer.second;
+    float* target = plane.target + row * plane.outer.target;
+    for_vectors(plane.inner.count, [&](Index i, auto access) RIDGE_INLINE_LAMBDA {
+      Vector result[1][1] = {{function(plane.inner.first == 0 ? splat(*first) : access.load(first + i),
+                                       plane.inner.second == 0 ? splat(*second) : access.load(second + i))}};
+      activate_in_registers(activation, result);
+      access.store(result[0][0], target + i);
+    });
+    if (!fits_in_registers(activation)) activate_run(activation, target, target, plane.inner.count);
+  }
+}
+
+}  // namespace
+
+void activate_run(const Activation& activation, const float* from, float* to, Index count) {
+  const auto apply = [&](const auto& function) RIDGE_INLINE_LAMBDA {
+    for_vectors(count, [&](Index i, auto access)
+                           RIDGE_INLINE_LAMBDA { access.store(function(access.load(from + i)), to + i); });
+  };
+  const float a = activation.a;
+  const float b = activation.b;
+  const auto hard_sigmoid = [&](Vector x) { return clamp(hn::MulAdd(x, splat(a), splat(b)), 0, 1); };
+  switch (activation.kind) {
+    case Activation::none: return apply([](Vector x) { return x; });
+    case Activation::clamp: return apply([&](Vector x) { return clamp(x, a, b); });
+    case Activation::leaky: return apply([&](Vector x) { return scale_negatives(x, splat(a)); });
+    case Activation::hard_sigmoid: return apply(hard_sigmoid);
+    case Activation::hard_swish: return apply([&](Vector x) { return x * hard_sigmoid(x); });
+    case Activation::sigmoid: return apply([](Vector x) { return sigmoid(x); });
+    case Activation::swish: return apply([](Vector x) { return x * sigmoid(x); });
+    case Activation::tanh: return apply([](Vector x) { return hn::Tanh(Floats(), x); });
+    case Activation::exp: return apply([](Vector x) { return exponential(x); });
+  }
+}
+
+void activate_plane(const Activation& activation, const Plane& plane) {
+  for (Index row = 0; row < plane.outer.count; ++row) {
+    activate_run(activation, plane.first + row * plane.outer.first, plane.target + row * plane.outer.target,
+                 plane.inner.count);
+  }
+}
+
+void combine_plane(Binary::Kind kind, const Activation& activation, const Plane& plane) {
+  switch (kind) {
+    case Binary::add: return combine_rows(plane, activation, [](Vector x, Vector y) { return x + y; });
+    case Binary::subtract: return combine_rows(plane, activation, [](Vector x, Vector y) { return x - y; });
+    case Binary::multiply: return combine_rows(plane, activation, [](Vector x, Vector y) { return x * y; });
+    case Binary::divide: return combine_rows(plane, activation, [](Vector x, Vector y) { return x / y; });
+    case Binary::max: return combine_rows(plane, activation, [](Vector x, Vector y) { return hn::Max(x, y); });
+    case Binary::min: return combine_rows(plane, activation, [](Vector x, Vector y) { return hn::Min(x, y); });
+    case Binary::prelu:
+      return combine_rows(plane, activation, [](Vector x, Vector y) { return scale_negatives(x, y); });
+  }
+}
+
+}  // namespace ridge::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ridge::simd {
+namespace {
+
+HWY_EXPORT(activate_plane);
+HWY_EXPORT(combine_plane);
+
+KernelPtr make_elementwise(const Request& request, PlaneFunction function) {
+  const Layout layout = convenient_layout(request);
+  KernelTraits traits = strided_traits("elementwise", request.problem, layout);
+  if (request.problem.inputs[0] == request.problem.output) traits.in_place = 0;
+  const auto lay_out = [layout, problem = request.problem](const Binding& buffers) {
+    const auto broadcast_strides = [&](std::size_t input) {
+      if (input >= problem.inputs.size()) return Shape();
+      const Shape& shape = problem.inputs[input];
+      Shape strides = layout_strides(shape, layout, buffers.inputs[input].pixel_stride);
+      for (std::size_t axis = 0; axis < shape.size(); ++axis) strides[axis] *= shape[axis] > 1 ? 1 : 0;
+      return strides;
+    };
+    const Shape target = layout_strides(problem.output, layout, buffers.output.pixel_stride);
+    LoopNest nest(make_loops(problem.output, target, broadcast_strides(0), broadcast_strides(1)),
+                  buffers.output.floats(), buffers.inputs.front().floats(), buffers.inputs.back().floats());
+    return std::vector{nest.with_adjacent_inner()};
+  };
+  return make_nest_kernel(traits, request.threads, std::move(function), lay_out);
+}
+
+}  // namespace
+
+KernelPtr prepare(const Activation& activation, const Request& request) {
+  return make_elementwise(request, [activation](const Plane& plane) {
+    HWY_DYNAMIC_DISPATCH(activate_plane)(activation, plane);
+  });
+}
+
+KernelPtr prepare(const Binary& binary, const Request& request) {
+  return make_elementwise(request, [binary, activation = request.problem.epilogue.activation](const Plane& plane) {
+    HWY_DYNAMIC_DISPATCH(combine_plane)(binary.kind, activation, plane);
+  });
+}
+
+}  // namespace ridge::simd
+#endif

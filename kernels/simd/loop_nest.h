@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <vector>
+
+#include "kernels/kernel.h"
+
+// Element-wise operators and copies are all one thing: nested loops that step through a target and up to two sources.
+// Strides express layout, broadcasting, slicing and transposition alike.
+namespace ridge::simd {
+
+struct Loop {
+  Index count = 1;
+  Index target = 1;  // the steps, in floats
+  Index first = 1;
+  Index second = 0;
+};
+
+// The two innermost loops, which a vector function runs.
+struct Plane {
+  Loop outer;
+  Loop inner;
+  float* target;
+  const float* first;
+  const float* second;
+};
+
+using PlaneFunction = std::function<void(const Plane&)>;
+
+class LoopNest {
+ public:
+  // Orders the loops so that the target is written in sequence, and joins those that continue one another.
+  LoopNest(std::vector<Loop> loops, float* target, const float* first, const float* second = nullptr);
+
+  // Makes the inner loop step by one float, or stand still, in every tensor.
+  LoopNest& with_adjacent_inner();
+  // Brings a loop that reads adjacent floats into the plane, so that a copy can transpose in registers.
+  LoopNest& with_adjacent_reads();
+
+  void run(const Threads& threads, const PlaneFunction& function) const;
+
+ private:
+  void run_from(std::size_t level, Plane plane, const std::array<Index, kMaxRank + 2>& counts,
+                const PlaneFunction& function) const;
+
+  std::vector<Loop> loops_;  // outermost first; at least two
+  Plane start_;
+};
+
+// Loops over `shape`, with these strides along each axis.
+std::vector<Loop> make_loops(const Shape& shape, const Shape& target, const Shape& first, const Shape& second = {});
+
+// A kernel that runs `function` over the nests that `lay_out` makes of its buffers.
+KernelPtr make_nest_kernel(KernelTraits traits, const Threads& threads, PlaneFunction function,
+                           std::function<std::vector<LoopNest>(const Binding&)> lay_out);
+
+}  // namespace ridge::simd

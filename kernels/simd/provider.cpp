@@ -1,0 +1,32 @@
+#include "kernels/simd/provider.h"
+
+#include <fmt/core.h>
+#include <hwy/highway.h>
+
+#include "kernels/simd/ceilings.h"
+#include "kernels/simd/kernels.h"
+#include "support/version.h"
+
+namespace ridge::simd {
+namespace {
+
+KernelPtr prepare(const Conv& conv, const Request& request) {
+  return conv.is_depthwise(request.problem.inputs[0]) ? prepare_depthwise(conv, request) : prepare_direct(request);
+}
+
+KernelPtr prepare(const Gemm& /*gemm*/, const Request& request) { return prepare_direct(request); }
+
+KernelPtr prepare(const Reshape& /*reshape*/, const Request& request) { decline_operator(request.problem); }
+
+}  // namespace
+
+Provider provider() {
+  return {"simd",
+          fmt::format("{} (Highway {}.{}.{}, {})", build_info().version, HWY_MAJOR, HWY_MINOR, HWY_PATCH,
+                      instruction_set()),
+          [](const Request& request) {
+            return std::visit([&](const auto& op) { return prepare(op, request); }, request.problem.op);
+          }};
+}
+
+}  // namespace ridge::simd

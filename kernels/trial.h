@@ -1,0 +1,70 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/provider.h"
+#include "support/memory.h"
+
+namespace ridge {
+
+inline constexpr double kKernelTolerance = 1e-4;
+
+// A problem with its data. One case serves both checking and timing.
+struct Case {
+  Problem problem;
+  Parameters parameters;
+  std::vector<Tensor> inputs;
+};
+
+// Seeded inputs, and weights that keep the output near unit size.
+Case seeded_case(const Problem& problem, bool with_bias);
+
+// Ways in which a plan may place buffers. Each applies only if the kernel's traits allow it.
+struct Placement {
+  Layout arriving = Layout::channels_last;
+  Index pixel_gap = 0;  // unused elements after each pixel
+  bool in_place = false;
+};
+
+// Prepares a case's kernel for images that arrive in this layout.
+KernelPtr prepare_case(const Provider& provider, const Case& work, const Threads& threads,
+                       Layout arriving = Placement().arriving);
+
+// One kernel outside a network, on buffers of its own layouts with guard values around them.
+class Trial {
+ public:
+  Trial(const Provider& provider, const Case& work, const Threads& threads, const Placement& placement = {});
+
+  Kernel& kernel() const { return *kernel_; }
+  const Binding& binding() const { return binding_; }
+
+  // Runs once and returns the planar output. Throws if the kernel wrote outside its buffers.
+  Tensor run_guarded() const { return run_guarded(*kernel_); }
+  // The same for a twin of the kernel, bound to the same buffers.
+  Tensor run_guarded(Kernel& twin) const;
+
+ private:
+  struct Guarded {
+    Shape shape;
+    Layout layout;
+    Index pixel_stride;
+    Index elements;
+    AlignedMemory memory;
+
+    Guarded(const Shape& tensor_shape, Layout tensor_layout, Index pixel_gap);
+    Buffer buffer() const;
+    void store(const Tensor& tensor) const;
+    Tensor load() const;
+    bool guards_intact() const;
+  };
+
+  KernelPtr kernel_;
+  std::vector<Guarded> buffers_;  // the inputs, the scratch, then the output unless it is in place
+  std::size_t output_ = 0;
+  Binding binding_;
+};
+
+// The case's output from the reference provider.
+Tensor reference_output(const Case& work, const Threads& threads);
+
+}  // namespace ridge

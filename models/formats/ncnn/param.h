@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string_view>
+#include <vector>
+
+#include "models/formats/scope.h"
+#include "support/files.h"
+
+namespace ridge::ncnn {
+
+inline constexpr std::string_view kMagic = "7767517";
+
+// A layer's "id=value" settings. It remembers which were asked for, so that none is silently ignored.
+class Settings {
+ public:
+  void parse(std::string_view entry);
+
+  Index integer(int id, Index fallback = 0);
+  float real(int id, float fallback = 0);
+  std::vector<Index> integers(int id);
+  std::vector<float> reals(int id);
+
+  // Throws InputError for a setting, other than zero, that nothing asked for.
+  void refuse_unread() const;
+
+ private:
+  const std::vector<double>& take(int id);
+
+  std::map<int, std::vector<double>> values_;
+  std::set<int> unread_;
+};
+
+struct ParamLayer : LayerLinks {
+  Index line;
+  Settings settings;
+};
+
+// Throws InputError with the line number.
+std::vector<ParamLayer> read_param(const Path& path);
+
+}  // namespace ridge::ncnn

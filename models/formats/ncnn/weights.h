@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "kernels/constant.h"
+#include "support/elements.h"
+#include "support/files.h"
+
+namespace ridge::ncnn {
+
+// Walks through a .bin file, in which the layers' arrays follow one another. Without a file it gives placeholders.
+class WeightStream {
+ public:
+  explicit WeightStream(const std::optional<Path>& path);
+
+  // An array that starts with a tag for its type.
+  Constant tagged(Index count);
+  // An array of plain floats.
+  Constant raw(Index count);
+  // Throws InputError if the file has more.
+  void finish() const;
+
+ private:
+  Index advance(Index bytes);
+  Constant take(Index count, ElementCoding coding);
+
+  Path path_;
+  std::shared_ptr<const InputFile> file_;
+  Index offset_ = 0;
+};
+
+}  // namespace ridge::ncnn

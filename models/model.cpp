@@ -1,0 +1,93 @@
+#include "models/model.h"
+
+#include <algorithm>
+
+#include "models/formats/format.h"
+#include "models/synthetic.h"
+#include "models/zoo/zoo.h"
+#include "support/command.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace ridge {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A zoo name wins over a folder, or a file, of that name: "./NAME" reaches those.
+bool is_path(const std::string& source) {
+  if (find_in_zoo(source) != nullptr) return false;
+  std::error_code ignored;
+  return source.find_first_of("/.") != std::string::npos || fs::exists(source, ignored);
+}
+
+Model load_from_zoo(const std::string& name, const ModelOptions& options) {
+  const ZooEntry* entry = find_in_zoo(name);
+  if (entry == nullptr) fail_unknown("model", name, names_of(zoo()));
+  if (options.weights) fail("--weights needs a model file; '{}' is in the zoo, whose weights are synthetic", name);
+  return {within(entry->name, [&] { return build_from_zoo(*entry, options.sizes); }), "zoo"};
+}
+
+// Detail 0 is the stem, 1 the file's name, and each further one adds a folder.
+std::string label_of(const std::string& source, int detail) {
+  if (const ZooEntry* entry = find_in_zoo(source)) return std::string(entry->name);
+  Path path = fs::absolute(source).lexically_normal();
+  std::string label = (detail == 0 ? path.stem() : path.filename()).string();
+  for (int i = 1; i < detail; ++i) {
+    path = path.parent_path();
+    label.insert(0, path.filename().string() + "_");
+  }
+  return printable(label);
+}
+
+}  // namespace
+
+Model load_model(const std::string& source, const ModelOptions& options) {
+  Model model = is_path(source) ? read_model_file(source, options) : load_from_zoo(source, options);
+  const InputSizes& sizes = options.sizes;
+  const std::vector<std::string> inputs = names_of(model.graph.inputs);
+  for (const auto& [name, shape] : sizes.named) {
+    if (std::ranges::count(inputs, name) == 0) fail_unknown("input", name, inputs);
+  }
+  if (const std::size_t given = sizes.named.size() + sizes.in_order.size(); given > inputs.size()) {
+    fail("{} inputs were given, and '{}' has {}", given, source, inputs.size());
+  }
+  const auto is_image = [&](const Port& input) { return model.graph.shape(input.value).size() == 4; };
+  if (sizes.image && std::ranges::none_of(model.graph.inputs, is_image)) {
+    fail("'{}' has no image input for --shape to resize", source);
+  }
+  synthesize_weights(model.graph);
+  return model;
+}
+
+std::vector<std::string> model_labels(const std::vector<std::string>& sources) {
+  constexpr int kMostDetail = 64;
+  std::vector<std::string> labels;
+  for (const std::string& source : sources) {
+    const auto collides = [&](int detail) {
+      return std::ranges::any_of(sources, [&](const std::string& other) {
+        return label_of(other, detail) == label_of(source, detail) &&
+               label_of(other, kMostDetail) != label_of(source, kMostDetail);
+      });
+    };
+    int detail = 0;
+    while (is_path(source) && collides(detail)) ++detail;
+    labels.push_back(label_of(source, detail));
+  }
+  return labels;
+}
+
+std::array<Index, 2> parse_image_size(std::string_view text) {
+  const std::string lower = lower_case(text);
+  const std::vector<std::string_view> sides = split(lower, 'x');
+  if (sides.size() != 2) fail("--shape: '{}' is not HEIGHTxWIDTH, such as 224x224", text);
+  return {parse_count("--shape", sides[0]), parse_count("--shape", sides[1])};
+}
+
+std::vector<Tensor> seeded_inputs(const Graph& graph) {
+  std::vector<Tensor> inputs;
+  for (const Port& input : graph.inputs) inputs.push_back(seeded_tensor(graph.shape(input.value), inputs.size()));
+  return inputs;
+}
+
+}  // namespace ridge

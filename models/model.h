@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graphs/graph.h"
+#include "support/files.h"
+
+namespace ridge {
+
+// What a user may change about a model's inputs.
+struct InputSizes {
+  Index batch = 1;
+  std::optional<std::array<Index, 2>> image;          // height and width
+  std::optional<std::array<Index, 2>> image_if_open;  // the same, only where the file gives none
+  // Whole shapes, which win over the above: by name, and for the remaining inputs in the model's order.
+  std::map<std::string, Shape> named;
+  std::vector<Shape> in_order;
+};
+
+struct ModelOptions {
+  std::optional<Path> weights;  // in place of those beside the file
+  InputSizes sizes;
+};
+
+struct Model {
+  Graph graph;
+  std::string format;  // "zoo", or the name of a file format
+  bool trained = false;
+  std::vector<std::string> notes;  // what its user should know, such as where the graph was ended
+};
+
+// `source` is a zoo name or a path. Weights that the model lacks become synthetic. No weight is read until a kernel
+// needs it, so this is quick. Throws InputError with the file and the cause.
+Model load_model(const std::string& source, const ModelOptions& options = {});
+
+// Short names for reports: each source's stem, with its extension or folders where stems collide.
+std::vector<std::string> model_labels(const std::vector<std::string>& sources);
+
+// "224x224"
+std::array<Index, 2> parse_image_size(std::string_view text);
+
+// Seeded values for each input. Every item of a batch differs.
+std::vector<Tensor> seeded_inputs(const Graph& graph);
+
+}  // namespace ridge

@@ -1,0 +1,11 @@
+set(version_source ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)
+add_custom_target(ridge_version
+  COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DOUTPUT=${version_source} -DVERSION=${PROJECT_VERSION}
+          -DBUILD_TYPE=${CMAKE_BUILD_TYPE} "-DCOMPILER=${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
+          -P ${PROJECT_SOURCE_DIR}/cmake/stamp_version.cmake
+  BYPRODUCTS ${version_source} VERBATIM)
+
+ridge_layer(support
+  cgroup.cpp command.cpp console.cpp files.cpp machine.cpp memory.cpp npy.cpp table.cpp tensor.cpp text.cpp
+  ${version_source})
+target_link_libraries(ridge_support PUBLIC fmt::fmt PRIVATE CLI11::CLI11 PkgConfig::hwloc)

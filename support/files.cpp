@@ -1,0 +1,162 @@
+#include "support/files.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <utility>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace ridge {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail_file(std::string_view verb, const Path& path, int cause = errno) {
+  fail("cannot {} '{}': {}", verb, path.string(), std::strerror(cause));
+}
+
+FileDescriptor open_for_reading(const Path& path) {
+  FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (file.number() < 0) fail_file("read", path);
+  if (fs::is_directory(path)) fail_file("read", path, EISDIR);
+  return file;
+}
+
+// Returns 0, or the cause of the failure.
+int write_directly(const Path& path, std::string_view bytes) {
+  std::ofstream file(path, std::ios::binary);
+  file.write(bytes.data(), std::ssize(bytes));
+  file.close();
+  return file ? 0 : errno;
+}
+
+// The file that a rename may replace: what `path` leads to. Devices, pipes and memory files have none.
+std::optional<Path> replaceable_file(const Path& path) {
+  std::error_code error;
+  if (!fs::exists(path, error)) return path;
+  Path target = fs::canonical(path, error);
+  if (error || !fs::is_regular_file(target)) return std::nullopt;
+  return target;
+}
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+}  // namespace
+
+FileDescriptor::FileDescriptor(FileDescriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+
+FileDescriptor& FileDescriptor::operator=(FileDescriptor&& other) noexcept {
+  std::swap(number_, other.number_);
+  return *this;
+}
+
+FileDescriptor::~FileDescriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+InputFile::InputFile(const Path& path)
+    : path_(path), file_(open_for_reading(path)), size_(lseek(file_.number(), 0, SEEK_END)) {
+  if (size_ < 0) fail_file("read", path);
+}
+
+void InputFile::read(Index offset, std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = pread(file_.number(), bytes.data(), bytes.size(), offset);
+    if (count < 0) fail_file("read", path_);
+    if (count == 0) fail("'{}' ends too early", path_.string());
+    bytes = bytes.subspan(count);
+    offset += count;
+  }
+}
+
+MemoryFile::MemoryFile() : file_(memfd_create("ridge", MFD_CLOEXEC)) {
+  if (file_.number() < 0) fail<std::runtime_error>("cannot make a file in memory: {}", std::strerror(errno));
+}
+
+Path MemoryFile::path() const { return fmt::format("/proc/{}/fd/{}", getpid(), file_.number()); }
+
+std::string read_file(const Path& path, Index limit) {
+  const FileDescriptor file = open_for_reading(path);
+  const auto check_size = [&](Index size) {
+    if (size > limit) fail("'{}' passes the limit of {} MiB", path.string(), divide_up(limit, 1 << 20));
+  };
+  std::string bytes;
+  if (fs::is_regular_file(path)) {
+    check_size(static_cast<Index>(fs::file_size(path)));
+    bytes.reserve(fs::file_size(path));
+  }
+  std::array<char, 1 << 16> block;
+  while (const ssize_t count = ::read(file.number(), block.data(), block.size())) {
+    if (count < 0) fail_file("read", path);
+    bytes.append(block.data(), count);
+    check_size(std::ssize(bytes));
+  }
+  return bytes;
+}
+
+std::string read_text(const Path& path) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  std::string text = read_file(path, kMaxTextBytes);
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    fail("'{}' is UTF-16 text; save it as UTF-8", path.string());
+  }
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  return text;
+}
+
+void write_file(const Path& path, std::string_view bytes) {
+  const std::optional<Path> target = replaceable_file(path);
+  if (!target) {
+    if (const int cause = write_directly(path, bytes)) fail_file("write", path, cause);
+    return;
+  }
+  const Path draft = target->parent_path() / fmt::format(".ridge-{}.part", getpid());
+  int cause = write_directly(draft, bytes);
+  if (cause == 0 && std::rename(draft.c_str(), target->c_str()) != 0) cause = errno;
+  if (cause != 0) {
+    unlink(draft.c_str());
+    fail_file("write", path, cause);
+  }
+}
+
+void check_writable(const Path& path) {
+  if (fs::is_directory(path)) fail_file("write", path, EISDIR);
+  const std::optional<Path> target = replaceable_file(path);
+  const Path needed = target ? fs::absolute(*target).parent_path() / "." : path;
+  if (access(needed.c_str(), W_OK) != 0) fail_file("write", path);
+}
+
+std::string read_system_line(const Path& path) {
+  std::ifstream file(path);
+  std::string line;
+  std::getline(file, line);
+  return line;
+}
+
+std::optional<Index> read_system_counter(const Path& path, std::string_view key) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    const std::vector<std::string_view> fields = words(line);
+    if (fields.size() >= 2 && fields[0] == key) return parse_number<Index>(fields[1]);
+  }
+  return std::nullopt;
+}
+
+Path cache_directory() {
+  if (Path chosen = environment("RIDGE_CACHE_DIR"); !chosen.empty()) return chosen;
+  if (const Path xdg = environment("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg / "ridge";
+  return Path(environment("HOME")) / ".cache" / "ridge";
+}
+
+}  // namespace ridge

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "support/tensor.h"
+
+namespace ridge {
+
+using Path = std::filesystem::path;
+
+inline constexpr Index kMaxTextBytes = Index{256} << 20;
+inline constexpr Index kMaxBinaryBytes = (Index{2} << 30) - 1;
+
+// Owns an open file, socket or pipe.
+class FileDescriptor {
+ public:
+  explicit FileDescriptor(int number = -1) : number_(number) {}
+  FileDescriptor(FileDescriptor&& other) noexcept;
+  FileDescriptor& operator=(FileDescriptor&& other) noexcept;
+  ~FileDescriptor();
+
+  int number() const { return number_; }
+
+ private:
+  int number_;
+};
+
+// A file that is read piece by piece, without being held in memory.
+class InputFile {
+ public:
+  explicit InputFile(const Path& path);
+
+  Index size() const { return size_; }
+  void read(Index offset, std::span<std::byte> bytes) const;
+
+ private:
+  Path path_;
+  FileDescriptor file_;
+  Index size_;
+};
+
+// A file in memory that other processes can open by its path. It goes when its owner does, however that ends.
+class MemoryFile {
+ public:
+  MemoryFile();
+
+  Path path() const;
+
+ private:
+  FileDescriptor file_;
+};
+
+// These throw InputError with the path and the cause. Text comes without its byte-order mark.
+std::string read_file(const Path& path, Index limit = kMaxBinaryBytes);
+std::string read_text(const Path& path);
+
+// Writes the file whole or leaves it as it was.
+void write_file(const Path& path, std::string_view bytes);
+
+// Throws now the error that write_file would throw after long work.
+void check_writable(const Path& path);
+
+// The first line of a file under /proc or /sys; empty where the system has no such file.
+std::string read_system_line(const Path& path);
+
+// The number after `key` in a system file of "key number" lines.
+std::optional<Index> read_system_counter(const Path& path, std::string_view key);
+
+// RIDGE_CACHE_DIR, or `ridge` in the XDG cache folder. It may not exist yet.
+Path cache_directory();
+
+}  // namespace ridge

@@ -1,0 +1,127 @@
+#include "support/machine.h"
+
+#include <fmt/format.h>
+#include <hwloc.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <map>
+#include <memory>
+#include <tuple>
+
+#include "support/cgroup.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace ridge {
+namespace {
+
+using Topology = std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)>;
+
+Topology load_topology() {
+  hwloc_topology_t raw = nullptr;
+  if (hwloc_topology_init(&raw) != 0) throw std::bad_alloc();
+  Topology topology(raw, hwloc_topology_destroy);
+  if (hwloc_topology_load(raw) != 0) fail<std::runtime_error>("hwloc cannot read this machine's topology");
+  return topology;
+}
+
+// Higher is faster. hwloc calls this "efficiency".
+int speed_class(hwloc_topology_t topology, hwloc_obj_t cpu) {
+  int speed = 0;
+  const int kind = hwloc_cpukinds_get_by_cpuset(topology, cpu->cpuset, 0);
+  if (kind >= 0) hwloc_cpukinds_get_info(topology, kind, nullptr, &speed, nullptr, nullptr, 0);
+  return speed;
+}
+
+std::vector<int> best_first(hwloc_topology_t topology, std::span<const int> allowed) {
+  std::map<hwloc_obj_t, int> taken_on_core;
+  std::vector<std::tuple<int, int, int>> ranked;
+  for (const int number : allowed) {
+    hwloc_obj_t cpu = hwloc_get_pu_obj_by_os_index(topology, number);
+    if (cpu == nullptr) continue;
+    hwloc_obj_t core = hwloc_get_ancestor_obj_by_type(topology, HWLOC_OBJ_CORE, cpu);
+    ranked.emplace_back(taken_on_core[core != nullptr ? core : cpu]++, -speed_class(topology, cpu), number);
+  }
+  std::ranges::sort(ranked);
+  std::vector<int> cpus(ranked.size());
+  std::ranges::transform(ranked, cpus.begin(), [](const auto& rank) { return std::get<2>(rank); });
+  return cpus;
+}
+
+Index cache_bytes(hwloc_topology_t topology, hwloc_obj_t cpu, hwloc_obj_type_t level) {
+  hwloc_obj_t cache = hwloc_get_ancestor_obj_by_type(topology, level, cpu);
+  return cache == nullptr ? 0 : static_cast<Index>(cache->attr->cache.size);
+}
+
+std::string model_name(hwloc_obj_t cpu) {
+  for (hwloc_obj_t part = cpu; part != nullptr; part = part->parent) {
+    if (const char* name = hwloc_obj_get_info_by_name(part, "CPUModel")) return std::string(trim(name));
+  }
+  return "unknown";
+}
+
+}  // namespace
+
+Index Machine::usable_cpus() const {
+  const Index count = std::ssize(cpus);
+  return cpu_quota ? std::clamp(static_cast<Index>(*cpu_quota), Index{1}, count) : count;
+}
+
+std::vector<int> Machine::best_cpus(Index count) const {
+  if (count > std::ssize(cpus)) {
+    fail("{} cores were asked for, and this process may use only {} (CPU {})", count, cpus.size(),
+         fmt::join(cpus, ", "));
+  }
+  return {cpus.begin(), cpus.begin() + count};
+}
+
+Index Machine::cache_flush_bytes() const {
+  return std::max(3 * (l3_bytes + l2_bytes * std::ssize(cpus)), Index{32} << 20);
+}
+
+const Machine& machine() {
+  static const Machine probed = probe_machine(allowed_cpus());
+  return probed;
+}
+
+Machine probe_machine(std::span<const int> allowed) {
+  const Topology topology = load_topology();
+  Machine found{.cpus = best_first(topology.get(), allowed), .cpu_quota = read_cpu_limit().quota};
+  if (found.cpus.empty()) fail<std::runtime_error>("hwloc knows none of the CPUs that this process may use");
+
+  hwloc_obj_t first = hwloc_get_pu_obj_by_os_index(topology.get(), found.cpus[0]);
+  found.cpu_model = model_name(first);
+  found.l1_bytes = cache_bytes(topology.get(), first, HWLOC_OBJ_L1CACHE);
+  found.l2_bytes = cache_bytes(topology.get(), first, HWLOC_OBJ_L2CACHE);
+  found.l3_bytes = cache_bytes(topology.get(), first, HWLOC_OBJ_L3CACHE);
+  found.governor =
+      read_system_line(fmt::format("/sys/devices/system/cpu/cpu{}/cpufreq/scaling_governor", found.cpus[0]));
+  if (found.governor.empty()) found.governor = "none";
+  return found;
+}
+
+std::vector<int> allowed_cpus() {
+  cpu_set_t mask;
+  if (sched_getaffinity(0, sizeof(mask), &mask) != 0) {
+    fail<std::runtime_error>("cannot read the affinity mask: {}", std::strerror(errno));
+  }
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &mask)) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+void pin_to_cpus(std::span<const int> cpus) {
+  cpu_set_t mask;
+  CPU_ZERO(&mask);
+  for (const int cpu : cpus) CPU_SET(cpu, &mask);
+  if (sched_setaffinity(0, sizeof(mask), &mask) != 0) {
+    fail<std::runtime_error>("cannot pin to CPU {}: {}", fmt::join(cpus, ", "), std::strerror(errno));
+  }
+}
+
+}  // namespace ridge

@@ -1,0 +1,143 @@
+#include "tools/compare/report.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "support/error.h"
+#include "support/text.h"
+
+namespace ridge {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kMaxDepth = 64;
+
+// Google Benchmark writes NaN, Infinity, -nan or inf, which are not JSON. They become null.
+std::string with_strict_numbers(std::string_view text) {
+  std::string strict;
+  int depth = 0;
+  while (!text.empty()) {
+    std::size_t length = std::max(text.find_first_of("{}[]:,\" \t\r\n"), std::size_t{1});
+    if (text[0] == '"') {
+      for (length = 1; length < text.size() && text[length] != '"'; ++length) length += text[length] == '\\' ? 1 : 0;
+      ++length;
+    }
+    const std::string_view token = text.substr(0, length);
+    strict += std::isfinite(parse_number<double>(token).value_or(0)) ? token : "null";
+    depth += (token == "{" || token == "[" ? 1 : 0) - (token == "}" || token == "]" ? 1 : 0);
+    if (depth > kMaxDepth) fail("it is nested more than {} deep, so it is not a benchmark report", kMaxDepth);
+    text.remove_prefix(token.size());
+  }
+  if (depth > 0) fail("the report is incomplete: it stops part-way, as when a run is interrupted");
+  return strict;
+}
+
+Json parse_json(std::string_view text) {
+  if (trim(text).empty()) fail("the report is incomplete: the file is empty");
+  if (!trim(text).starts_with('{')) fail("it is not a JSON report; write one with --benchmark_out=FILE");
+  try {
+    return Json::parse(with_strict_numbers(text));
+  } catch (const Json::exception& error) {
+    fail("it is not valid JSON: {}", error.what());
+  }
+}
+
+struct Identity {
+  std::string benchmark;
+  std::optional<std::string> aggregate;  // empty text if the entry does not say which
+};
+
+// Reports from before 2018 mark aggregates only by the end of their names.
+Identity identify(const Json& entry) {
+  const std::string name = entry.at("name");
+  const std::string type = entry.value("run_type", "");
+  if (type == "iteration") return {entry.value("run_name", name)};
+  if (entry.contains("aggregate_name")) {
+    const std::string kind = entry["aggregate_name"];
+    const std::string stem = name.ends_with("_" + kind) ? name.substr(0, name.size() - kind.size() - 1) : name;
+    return {entry.value("run_name", stem), kind};
+  }
+  for (const std::string kind : {"mean", "median", "stddev", "cv", "BigO", "RMS"}) {
+    if (name.ends_with("_" + kind)) return {name.substr(0, name.size() - kind.size() - 1), kind};
+  }
+  return {name, type == "aggregate" ? std::optional<std::string>("") : std::nullopt};
+}
+
+double seconds_of(const Json& entry, const std::string& metric) {
+  static const std::map<std::string, double> units = {{"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}};
+  const std::string unit = entry.value("time_unit", "ns");
+  if (!units.contains(unit)) fail("'{}' has the unknown time unit '{}'", entry.value("name", ""), unit);
+  const auto time = entry.find(metric);
+  return time != entry.end() && time->is_number() ? time->get<double>() * units.at(unit) : std::nan("");
+}
+
+// A benchmark's entries as they are met.
+struct Gathered {
+  ReportRow row;
+  std::map<std::string, double> aggregates;
+
+  void add(const Json& entry, const Identity& identity, const std::string& metric) {
+    if (entry.value("error_occurred", false) || entry.value("skipped", false)) {
+      row.error = entry.value("error_message", entry.value("skip_message", ""));
+      row.skipped = entry.value("skipped", false) || row.error.starts_with("skipped:");
+      if (row.error.empty()) row.error = "no reason given";
+    } else if (identity.aggregate) {
+      aggregates.emplace(*identity.aggregate, seconds_of(entry, metric));
+    } else {
+      row.samples.push_back(seconds_of(entry, metric));
+    }
+  }
+
+  ReportRow finish() {
+    for (const char* kind : {"median", "mean", ""}) {
+      if (!row.samples.empty() || !aggregates.contains(kind)) continue;
+      row.samples = {aggregates[kind]};
+      row.aggregate = true;
+    }
+    const auto usable = [](double seconds) { return std::isfinite(seconds) && seconds > 0; };
+    if (row.error.empty() && !std::ranges::all_of(row.samples, usable)) row.error = "its time is not a positive number";
+    return row;
+  }
+};
+
+Report interpret(const Json& json, const std::string& metric) {
+  if (!json.contains("benchmarks") || !json["benchmarks"].is_array()) {
+    fail("it has no \"benchmarks\" list, so it is not a Google Benchmark report");
+  }
+  Report report;
+  const Json context = json.value("context", Json::object());
+  for (const auto& item : context.items()) {
+    report.context[item.key()] = item.value().is_string() ? item.value().get<std::string>() : item.value().dump();
+  }
+  std::vector<std::string> order;
+  std::map<std::string, Gathered> gathered;
+  for (const Json& entry : json["benchmarks"]) {
+    const Identity identity = identify(entry);
+    const auto [place, added] = gathered.try_emplace(identity.benchmark, Gathered{{identity.benchmark}});
+    if (added) order.push_back(identity.benchmark);
+    place->second.add(entry, identity, metric);
+  }
+  for (const std::string& name : order) {
+    // A complexity fit has neither a time nor an error.
+    if (ReportRow row = gathered[name].finish(); !row.samples.empty() || !row.error.empty()) report.rows.push_back(row);
+  }
+  return report;
+}
+
+}  // namespace
+
+Report read_report(const Path& path, const std::string& metric) {
+  const std::string text = read_text(path);
+  return within(path.string(), [&] {
+    try {
+      return interpret(parse_json(text), metric);
+    } catch (const Json::exception& error) {
+      fail("it is not a Google Benchmark report: {}", error.what());
+    }
+  });
+}
+
+}  // namespace ridge

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "support/command.h"
+
+// Each adds one subcommand of `ridge`, and lives in the file of its name.
+namespace ridge {
+
+void add_info_command(Command& program);
+void add_models_command(Command& program);
+void add_inspect_command(Command& program);
+void add_run_command(Command& program);
+void add_compare_command(Command& program);
+
+}  // namespace ridge

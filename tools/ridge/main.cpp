@@ -1,0 +1,14 @@
+#include "tools/ridge/commands.h"
+
+int main(int argc, char** argv) {
+  ridge::Command program("ridge", "Inspects and runs neural networks, and compares benchmark reports.");
+  ridge::add_info_command(program);
+  ridge::add_models_command(program);
+  ridge::add_inspect_command(program);
+  ridge::add_run_command(program);
+  ridge::add_compare_command(program);
+  program.footer(
+      "'ridge COMMAND --help' describes a command. ridge-kernels and ridge-networks do the measuring.\n"
+      "Exit status: 0 fine; 1 a finding, such as a regression; 2 bad input.");
+  return program.run({argv + 1, argv + argc});
+}

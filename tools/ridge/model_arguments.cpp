@@ -1,0 +1,50 @@
+#include "tools/ridge/model_arguments.h"
+
+#include "bench/engines/engine.h"
+#include "graphs/passes/passes.h"
+#include "support/console.h"
+#include "support/error.h"
+#include "support/machine.h"
+#include "support/text.h"
+
+namespace ridge {
+
+void ModelArguments::add_to(Command& command) {
+  command.option("MODEL", "", source, "A zoo name (see 'ridge models'), or an ncnn .param or ONNX file");
+  command.option("--weights", "FILE", weights, "The model's weights, if they are not beside it");
+  command.option("--shape", "HxW", image_size, "The input size (default: the model's own)");
+  command.option("--batch", "N", batch, "The batch size");
+  command.option("--tensors", "A,B", tensors, "Make these tensors the outputs");
+  command.option("--engine", "NAME", engine, "simd, eigen, xnnpack, onednn or reference");
+  command.option("--precision", "P", precision, "f32, f16 or int8");
+  command.option("--threads", "N", threads, "The number of threads (default: all usable CPUs)");
+}
+
+ModelOptions ModelArguments::options() const {
+  ModelOptions chosen{.sizes = {.batch = parse_count("--batch", batch)}};
+  if (!weights.empty()) chosen.weights = weights;
+  if (!image_size.empty()) chosen.sizes.image = parse_image_size(image_size);
+  return chosen;
+}
+
+Model ModelArguments::load(const ModelOptions& chosen) const {
+  Model model = load_model(source, chosen);
+  for (const std::string& remark : model.notes) note(remark);
+  if (!tensors.empty()) model.graph.select_outputs(parse_names("--tensors", tensors));
+  model.graph = remove_dead_layers(std::move(model.graph));
+  return model;
+}
+
+const Provider& ModelArguments::provider() const {
+  const Engine& chosen = find_named(engines(), "engine", engine);
+  chosen.require();
+  const Provider& found = find_provider(chosen.name);
+  found.require(parse_precision(precision));
+  return found;
+}
+
+Index ModelArguments::thread_count() const {
+  return threads.empty() ? machine().usable_cpus() : parse_count("--threads", threads, kMaxThreads);
+}
+
+}  // namespace ridge

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "kernels/provider.h"
+#include "models/model.h"
+#include "support/command.h"
+
+namespace ridge {
+
+// The options of every command that takes a model.
+struct ModelArguments {
+  void add_to(Command& command);
+
+  ModelOptions options() const;
+  // Loads the model, prints its notes, and applies --tensors.
+  Model load(const ModelOptions& chosen) const;
+  // These throw InputError or Unsupported for a choice that is not to be had.
+  const Provider& provider() const;
+  Index thread_count() const;
+
+  std::string source;
+  std::string weights;
+  std::string image_size;
+  std::string batch = "1";
+  std::vector<std::string> tensors;
+  std::string engine = "simd";
+  std::string precision = "f32";
+  std::string threads;
+};
+
+}  // namespace ridge
