@@ -1,0 +1,36 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+ridge_layer(test helpers/fixtures.cpp helpers/process.cpp)
+target_link_libraries(ridge_test PUBLIC ridge_tools GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json)
+target_compile_definitions(ridge_test PRIVATE
+  RIDGE_DEFAULT_CORPUS="${PROJECT_SOURCE_DIR}/../shared/corpus" RIDGE_PROGRAM_FOLDER="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+# The time goes into the code under test, so the tests themselves are built quickly.
+target_compile_options(ridge_test PUBLIC -O0)
+
+# Both benchmark programs with providers that go wrong on purpose.
+add_executable(ridge-faulty bench/faulty_program.cpp)
+target_link_libraries(ridge-faulty PRIVATE ridge_bench)
+set_target_properties(ridge-faulty PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+
+function(ridge_test_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE ridge_test)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
+endfunction()
+
+ridge_test_program(ridge-tests
+  support/files_test.cpp support/machine_test.cpp support/text_test.cpp
+  kernels/descriptor_test.cpp kernels/providers_test.cpp kernels/reference_test.cpp
+  graphs/passes_test.cpp graphs/plan_test.cpp
+  models/corpus_test.cpp models/ncnn_test.cpp models/onnx_test.cpp models/zoo_test.cpp
+  bench/kernels_program_test.cpp bench/networks_program_test.cpp bench/statistics_test.cpp
+  tools/compare_test.cpp tools/ridge_test.cpp)
+target_link_libraries(ridge-tests PRIVATE ridge_onnx_schema)
+add_dependencies(ridge-tests ridge ridge-kernels ridge-networks ridge-faulty)
+
+# This one replaces malloc, as the sanitizers do.
+if(NOT RIDGE_SANITIZE)
+  ridge_test_program(ridge-memory-tests graphs/memory_test.cpp)
+endif()

@@ -1,0 +1,88 @@
+#include "test/helpers/benchmark_test.h"
+
+namespace ridge {
+namespace {
+
+using KernelsProgram = BenchmarkTest;
+
+TEST_F(KernelsProgram, NamesEachPieceOfWorkOnce) {
+  const std::string file = folder_.write("shapes", "mb4ic64ih56oc64oh56kh3ph1n\"a\"\nmb4_g1ic64oc64_ih56kh3ph1\n");
+  EXPECT_THAT(
+      list({"ridge-kernels", "--provider", "simd", "--threads=1", "--shapes", file, "--shapes=max_ic64ih112kh3sh2"}),
+      ElementsAre("conv/simd/f32/ic64ih56oc64kh3ph1/batch:4/threads:1/real_time",
+                  "pool/simd/f32/max_ic64ih112kh3sh2/batch:1/threads:1/real_time"));
+  EXPECT_THAT(
+      list({"ridge-kernels", "--provider=eigen", "--threads=2", "--shapes=m256n256k256", "--batch=1..2", "--cold"}),
+      ElementsAre("gemm/eigen/f32/m256n256k256/batch:1/threads:2/cold:1/real_time",
+                  "gemm/eigen/f32/m256n256k256/batch:2/threads:2/cold:1/real_time"));
+  // Nine distinct convolutions, five poolings and three dense layers.
+  EXPECT_EQ(list({"ridge-kernels", "--provider=simd", "--threads=1", "--model=vgg16"}).size(), 17U);
+}
+
+TEST_F(KernelsProgram, ReportsCountersThatAgreeWithTheTime) {
+  const Json json =
+      report({"ridge-kernels", "--shapes=m32n32k32", "--threads=1", "--batch=2", "--provider=all,reference"});
+  EXPECT_EQ(json["benchmarks"].size(), available_providers().size());
+  const double peak = std::stod(json["context"]["peak_gflops_1"].get<std::string>());
+  for (const Json& row : json["benchmarks"]) {
+    const double nanoseconds = row["real_time"].get<double>() * 1e3;
+    EXPECT_NEAR(row["gflops"].get<double>() * nanoseconds, 2 * 64 * 32 * 32, 1);
+    EXPECT_NEAR(row["gbps"].get<double>() * nanoseconds, 4 * (2 * 64 * 32 + 32 * 32), 1);
+    EXPECT_NEAR(row["gflops"].get<double>() * 100 / row["peak_percent"].get<double>(), peak, 0.06);
+    EXPECT_LE(row["max_error"].get<double>(), 1e-4);
+    EXPECT_NE(row["label"], "");
+  }
+  for (const char* key :
+       {"cpu_model", "instruction_set", "governor", "cpu_quota", "compiler", "commit", "command_line"}) {
+    EXPECT_TRUE(json["context"].contains(key)) << key;
+  }
+  EXPECT_THAT(last_.out, HasSubstr("* fastest"));
+}
+
+TEST_F(KernelsProgram, RatesFollowWallTimeWhenTheCallerSleeps) {
+  const Json row =
+      report({"ridge-faulty", "--kernels", "--provider=sleeping", "--shapes=m1n1k1", "--threads=1"})["benchmarks"][0];
+  EXPECT_LE(row["iterations"].get<int>(), 14);
+  EXPECT_LE(row["gflops"].get<double>(), 2 / 2e6);
+}
+
+TEST_F(KernelsProgram, AWrongLastItemFailsItsRowAlone) {
+  const Json rows = report({"ridge-faulty", "--kernels", "--provider=wrong_last,simd", "--shapes=m8n8k8", "--threads=1",
+                            "--batch=4", "--cold"},
+                           1)["benchmarks"];
+  EXPECT_THAT(error_of(rows[0]), HasSubstr("wrong answer"));
+  EXPECT_FALSE(rows[0].contains("gflops"));
+  EXPECT_GT(rows[1]["gflops"].get<double>(), 0);
+}
+
+TEST_F(KernelsProgram, WhatCannotRunIsARowWithAReasonInEveryFormat) {
+  const Json rows = report({"ridge-kernels", "--provider=simd", "--shapes=m8n8k8", "--threads=1",
+                            "--precision=int8,f32", "--benchmark_format=csv"})["benchmarks"];
+  EXPECT_THAT(error_of(rows[0]), HasSubstr("no int8 kernels"));
+  EXPECT_EQ(error_of(rows[1]), "");
+  EXPECT_THAT(last_.out, HasSubstr("\"gflops\""));
+}
+
+TEST_F(KernelsProgram, WritesStrictJsonWhenACounterIsAlwaysZero) {
+  const Json json = report({"ridge-kernels", "--provider=reference", "--shapes=m8n8k8", "--threads=1",
+                            "--benchmark_repetitions", "2", "--benchmark_format=json"});
+  EXPECT_EQ(json["benchmarks"].back()["aggregate_name"], "cv");
+  EXPECT_TRUE(Json::accept(last_.out));
+}
+
+TEST_F(KernelsProgram, RefusesBadInputInOneLine) {
+  expect_refusal({"ridge-kernels", "--provider=onedn"}, "did you mean 'onednn'");
+  expect_refusal({"ridge-kernels", "--thread=1"}, "did you mean '--threads'");
+  expect_refusal({"ridge-kernels", "--threads=4..1"}, "backwards");
+  expect_refusal({"ridge-kernels", "--threads=", "--cold"}, "needs a value");
+  expect_refusal({"ridge-kernels", "--shapes=ic3"}, "ih is missing");
+  expect_refusal({"ridge-kernels", "--shapes=no/such_file_1"}, "No such file");
+  expect_refusal({"ridge-kernels", "--precision=f64"}, "unknown precision");
+  expect_refusal({"ridge-kernels", "--benchmark_nonsense=1"}, "--benchmark_nonsense");
+  expect_refusal({"ridge-kernels", "--benchmark_format=xml"}, "bad value");
+  expect_refusal({"ridge-kernels", "--benchmark_filter=nothing"}, "nothing");
+  expect_refusal({"ridge-kernels", "--benchmark_out=" + folder_.path("none/report.json")}, "cannot write");
+}
+
+}  // namespace
+}  // namespace ridge

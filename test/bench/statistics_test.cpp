@@ -1,0 +1,39 @@
+#include "bench/statistics.h"
+
+#include <numeric>
+
+#include "test/helpers/fixtures.h"
+
+namespace ridge {
+namespace {
+
+using Samples = std::vector<double>;
+
+TEST(Statistics, Summarise) {
+  EXPECT_DOUBLE_EQ(quantile({4, 1, 3, 2}, 0.5), 2.5);
+  EXPECT_DOUBLE_EQ(quantile({4, 1, 3, 2}, 1), 4);
+  EXPECT_DOUBLE_EQ(quantile({7}, 0.99), 7);
+  EXPECT_DOUBLE_EQ(standard_deviation(Samples{1, 3, 5}), 2);
+  EXPECT_DOUBLE_EQ(geometric_mean(Samples{0.5, 8}), 2);
+}
+
+TEST(Statistics, TheRankTestIsExactForSmallSamples) {
+  const RankTest apart = rank_test(Samples{1, 2, 3, 4}, Samples{5, 6, 7, 8});
+  EXPECT_NEAR(apart.p_value, 2.0 / 70, 1e-12);
+  EXPECT_NEAR(apart.least_possible, 2.0 / 70, 1e-12);
+  EXPECT_NEAR(rank_test(Samples{1, 2, 3, 5}, Samples{4, 6, 7, 8}).p_value, 4.0 / 70, 1e-12);
+  EXPECT_DOUBLE_EQ(rank_test(Samples{1, 1, 1}, Samples{1, 1}).p_value, 1);
+}
+
+TEST(Statistics, TheRankTestApproximatesLargeOnes) {
+  Samples first(40);
+  Samples second(40);
+  std::iota(first.begin(), first.end(), 0);
+  std::iota(second.begin(), second.end(), 5.5);
+  // U is 595, against a mean of 800 and a standard deviation of sqrt(10800).
+  EXPECT_NEAR(rank_test(first, second).p_value, 0.04909, 1e-4);
+  EXPECT_DOUBLE_EQ(rank_test(Samples(40, 1), Samples(40, 1)).p_value, 1);
+}
+
+}  // namespace
+}  // namespace ridge

@@ -1,0 +1,56 @@
+#include "test/helpers/fixtures.h"
+
+#include <cstdlib>
+
+#include "graphs/executor.h"
+#include "graphs/passes/passes.h"
+#include "support/error.h"
+
+namespace ridge {
+
+Path corpus() {
+  const char* chosen = std::getenv("RIDGE_CORPUS");
+  return chosen != nullptr ? chosen : RIDGE_DEFAULT_CORPUS;
+}
+
+TemporaryFolder::TemporaryFolder() {
+  std::string pattern = std::filesystem::temp_directory_path() / "ridge test XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("cannot make a temporary folder");
+  root_ = pattern;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(root_, ignored);
+}
+
+std::string TemporaryFolder::write(const std::string& name, std::string_view bytes) const {
+  std::filesystem::create_directories((root_ / name).parent_path());
+  write_file(path(name), bytes);
+  return path(name);
+}
+
+std::string input_error(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "(no error)";
+}
+
+std::vector<std::string> available_providers() {
+  std::vector<std::string> names;
+  for (const Provider& provider : providers()) {
+    if (provider.available()) names.push_back(provider.name);
+  }
+  return names;
+}
+
+std::vector<float> run_on(const Graph& graph, const std::vector<float>& input) {
+  const Shape& shape = graph.shape(graph.inputs[0].value);
+  if (element_count(shape) != std::ssize(input)) throw std::logic_error("the test's input has the wrong size");
+  return evaluate(optimize(graph), find_provider("simd"), 1, {{shape, input}})[0].values;
+}
+
+}  // namespace ridge

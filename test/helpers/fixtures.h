@@ -1,0 +1,52 @@
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "graphs/graph.h"
+#include "support/files.h"
+
+namespace ridge {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+// The folder of real models: RIDGE_CORPUS, or ../shared/corpus beside the checkout.
+Path corpus();
+
+#define RIDGE_NEED_CORPUS() \
+  if (!std::filesystem::is_directory(corpus())) GTEST_SKIP() << "there is no model corpus at " << corpus()
+
+// A folder that is deleted with this object. Its name has a space, as users' folders do.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  std::string path(const std::string& name = "") const { return root_ / name; }
+  // Returns the path.
+  std::string write(const std::string& name, std::string_view bytes) const;
+
+ private:
+  Path root_;
+};
+
+// The message of the InputError that `action` throws.
+std::string input_error(const std::function<void()>& action);
+
+std::vector<std::string> available_providers();
+
+// The first output of a graph, optimised, on simd.
+std::vector<float> run_on(const Graph& graph, const std::vector<float>& input);
+
+inline auto near(const std::vector<float>& expected) { return testing::Pointwise(testing::FloatNear(1e-5F), expected); }
+
+}  // namespace ridge

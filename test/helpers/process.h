@@ -1,0 +1,42 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "test/helpers/fixtures.h"
+
+namespace ridge {
+
+struct Outcome {
+  int status;  // 128 + the signal, if one ended it
+  std::string out;
+  std::string err;
+};
+
+// One of Ridge's programs, by name, or any other by its whole path.
+class Process {
+ public:
+  Process(std::vector<std::string> command, const std::string& cache_folder);
+
+  pid_t id() const { return id_; }
+  Outcome wait() const;
+
+ private:
+  MemoryFile out_;
+  MemoryFile err_;
+  pid_t id_ = -1;
+};
+
+// A test that runs programs, with a folder and a cache of its own.
+class ProgramTest : public testing::Test {
+ protected:
+  Outcome run(const std::vector<std::string>& command) const { return Process(command, folder_.path("cache")).wait(); }
+  // Expects status 2, no results, and one line that holds `cause`.
+  void expect_refusal(const std::vector<std::string>& command, const std::string& cause) const;
+
+  TemporaryFolder folder_;
+};
+
+}  // namespace ridge
