@@ -104,6 +104,15 @@ std::optional<Axis> take_axis(Entries& entries, char axis) {
   return Axis{input, slide};
 }
 
+// `key` gives the positions at the end of the last window that an average does not count.
+Index take_overhang(Entries& entries, const std::string& key, const Axis& axis) {
+  const Index uncounted = entries.take(key).value_or(0);
+  if (uncounted == 0) return 0;
+  const Index overhang = uncounted + axis.slide.unused_positions(axis.input);
+  if (overhang > axis.slide.pad_after) fail("{} is more than the padding", key);
+  return overhang;
+}
+
 Problem take_problem(Entries& entries, std::optional<Pool> pool) {
   const auto problem = [](const Op& op, const Shape& input) {
     check_shape(input);
@@ -119,10 +128,7 @@ Problem take_problem(Entries& entries, std::optional<Pool> pool) {
   const Shape input = {1, channels, down.input, across.input};
   if (!pool) return problem(Conv{entries.need("oc"), {down.slide, across.slide}, entries.take("g").value_or(1)}, input);
   pool->window = {down.slide, across.slide};
-  pool->overhang = {entries.take("uh").value_or(0), entries.take("uw").value_or(0)};
-  if (pool->overhang[0] > down.slide.pad_after || pool->overhang[1] > across.slide.pad_after) {
-    fail("uh or uw is more than the padding");
-  }
+  pool->overhang = {take_overhang(entries, "uh", down), take_overhang(entries, "uw", across)};
   return problem(*pool, input);
 }
 
@@ -143,9 +149,7 @@ std::string descriptor_text(const Problem& problem) {
   std::string text = window_entries(pool.window, problem, "");
   if (!pool.divides_by_padding(input)) return (pool.kind == Pool::max ? "max_" : "avg_") + text;
   for (const int axis : {0, 1}) {
-    const Index last = problem.output[2 + axis] - 1;
-    const Index counted_end = input[2 + axis] + pool.window[axis].pad_after - pool.overhang[axis];
-    const Index uncounted = pool.window[axis].source(last) + pool.window[axis].span() - counted_end;
+    const Index uncounted = pool.overhang[axis] - pool.window[axis].unused_positions(input[2 + axis]);
     if (uncounted > 0) text += fmt::format("u{}{}", "hw"[axis], uncounted);
   }
   return "avg_p_" + text;

@@ -20,6 +20,8 @@ Index Slide::output_size(Index input) const {
   return (padded - span()) / stride + 1;
 }
 
+Index Slide::unused_positions(Index input) const { return input + pad_after - source(output_size(input) - 1) - span(); }
+
 Slide Slide::padded_same(Index input, bool odd_after) const {
   Slide padded{kernel, stride, dilation};
   padded.check();

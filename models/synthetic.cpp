@@ -1,7 +1,10 @@
 #include "models/synthetic.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+
+#include "kernels/reference/arithmetic.h"
 
 namespace ridge {
 namespace {
@@ -9,10 +12,13 @@ namespace {
 constexpr double kUniformPower = 1.0 / 3;  // the mean square of seeded values
 constexpr float kBiasSpread = 0.1F;
 
-// A rough model of a tensor's values, carried from layer to layer without running any.
+// A rough model of a tensor's values as normal ones, carried from layer to layer without running any.
 struct Moments {
-  double power = kUniformPower;  // the mean square
-  double steady = 0;             // the share of it that is the same at every pixel of a channel
+  double mean = 0;
+  double steady = 0;               // the variance between channels
+  double varying = kUniformPower;  // the variance between the pixels of a channel
+
+  double power() const { return mean * mean + steady + varying; }
 };
 
 // The share of a window's taps that lie inside the input, on average.
@@ -30,37 +36,47 @@ double share_inside(const Window& window, const Problem& problem) {
   return share;
 }
 
+// Sums over a grid of channels and of pixels in each, both spread normally.
 Moments after(const Activation& activation, Moments x) {
-  switch (activation.kind) {
-    case Activation::none: return x;
-    case Activation::sigmoid:
-    case Activation::hard_sigmoid: return {0.28, 0.9};
-    case Activation::tanh: return {x.power / (1 + 1.5 * x.power), x.steady};
-    case Activation::exp: return {std::exp(2 * std::min(x.power, 4.0)), 0.5};
-    default: break;
+  // The middles of eight equally likely parts of a normal distribution, widened to a variance of 1.
+  constexpr std::array kSpread = {-1.663, -0.962, -0.530, -0.171, 0.171, 0.530, 0.962, 1.663};
+  constexpr double kCount = kSpread.size();
+  double mean = 0;
+  double channel_power = 0;
+  double power = 0;
+  for (const double channel : kSpread) {
+    double channel_mean = 0;
+    for (const double pixel : kSpread) {
+      const double y =
+          reference::activate(activation, x.mean + channel * std::sqrt(x.steady) + pixel * std::sqrt(x.varying));
+      channel_mean += y / kCount;
+      power += y * y / (kCount * kCount);
+    }
+    mean += channel_mean / kCount;
+    channel_power += channel_mean * channel_mean / kCount;
   }
-  // Rectifiers. This is the correlation of two rectified normal values.
-  const double c = x.steady;
-  const double steady = (std::sqrt(1 - c * c) + c * (M_PI - std::acos(c))) / M_PI;
-  const bool smooth = activation.kind == Activation::swish || activation.kind == Activation::hard_swish;
-  return {x.power * (smooth ? 0.4 : 0.5), std::min(steady, 1.0)};
+  return {mean, std::max(channel_power - mean * mean, 0.0), std::max(power - channel_power, 0.0)};
 }
 
+// A maximum lifts the mean by some standard deviations; an average removes most of what varies.
 Moments after(const Pool& pool, Moments x) {
   const auto taps = static_cast<double>(pool.window[0].kernel * pool.window[1].kernel);
-  const double steady = std::sqrt(x.power * x.steady);
-  const double varying = std::sqrt(x.power * (1 - x.steady));
-  // A maximum lifts the mean by some standard deviations; an average removes most of what varies.
-  const double mean = pool.kind == Pool::max ? steady + varying * 0.85 * std::sqrt(std::log(taps)) : steady;
-  const double rest = varying * varying / (pool.kind == Pool::max ? std::pow(taps, 0.15) : taps);
-  return {mean * mean + rest, mean * mean / (mean * mean + rest + 1e-30)};
+  if (pool.kind == Pool::average) return {x.mean, x.steady, x.varying / taps};
+  return {x.mean + 0.9 * std::sqrt(x.varying * std::log(taps)), x.steady, x.varying / std::pow(taps, 0.15)};
 }
 
 Moments after(const Binary& binary, Moments x, Moments y) {
-  if (binary.kind == Binary::multiply) return {x.power * y.power, x.steady * y.steady};
-  if (binary.kind == Binary::prelu) return after(Activation::relu(), x);
-  if (binary.kind != Binary::add && binary.kind != Binary::subtract) return x;
-  return {x.power + y.power, (x.power * x.steady + y.power * y.steady) / (x.power + y.power)};
+  switch (binary.kind) {
+    case Binary::add: return {x.mean + y.mean, x.steady + y.steady, x.varying + y.varying};
+    case Binary::subtract: return {x.mean - y.mean, x.steady + y.steady, x.varying + y.varying};
+    case Binary::prelu: return after(Activation::relu(), x);
+    case Binary::multiply: {
+      const double mean = x.mean * y.mean;
+      const double channel_power = (x.power() - x.varying) * (y.power() - y.varying);
+      return {mean, std::max(channel_power - mean * mean, 0.0), std::max(x.power() * y.power() - channel_power, 0.0)};
+    }
+    default: return x;
+  }
 }
 
 class Synthesizer {
@@ -83,22 +99,24 @@ class Synthesizer {
     const auto* binary = std::get_if<Binary>(&reader.op);
     const bool factor = binary != nullptr && (binary->kind == Binary::multiply || binary->kind == Binary::divide);
     constant = Constant::seeded(constant->shape(), next_seed_++, kBiasSpread, factor ? 1 : 0);
-    moments_[value] = {factor ? 1 : kBiasSpread * kBiasSpread * kUniformPower, 1};
+    moments_[value] = {factor ? 1.0 : 0.0, kBiasSpread * kBiasSpread * kUniformPower, 0};
   }
 
   Moments fill_parameters(Node& node) {
     const Moments input = moments_[node.inputs[0]];
+    const double power = std::max(input.power(), 1e-6);
     auto& [weights, bias] = node.parameters;
     if (weights.value().is_placeholder()) {
       const Shape shape = weights.value().shape();
       const auto* conv = std::get_if<Conv>(&node.op);
       const Index depth = element_count(shape) / shape[0];
       const double terms = static_cast<double>(depth) * (conv ? share_inside(conv->window, graph_.problem(node)) : 1);
-      const double spread = 1 / std::sqrt(terms * std::max(input.power, 1e-6) * kUniformPower);
+      const double spread = 1 / std::sqrt(terms * power * kUniformPower);
       weights = Constant::seeded(shape, next_seed_++, static_cast<float>(spread));
     }
     if (bias && bias->is_placeholder()) bias = Constant::seeded(bias->shape(), next_seed_++, kBiasSpread);
-    return {1, input.steady};
+    const double varying = std::min(input.varying / power, 1.0);
+    return {0, 1 - varying, varying};
   }
 
   Moments follow(const Node& node) const {
@@ -107,13 +125,16 @@ class Synthesizer {
     if (const auto* pool = std::get_if<Pool>(&node.op)) return after(*pool, x);
     if (const auto* binary = std::get_if<Binary>(&node.op)) return after(*binary, x, moments_[node.inputs[1]]);
     if (!std::holds_alternative<Concat>(node.op)) return x;
-    Moments mixed{0, 0};
+    Moments mixed{0, 0, 0};
     for (const ValueId input : node.inputs) {
+      const Moments piece = moments_[input];
       const double share = static_cast<double>(element_count(graph_.shape(input))) /
                            static_cast<double>(element_count(graph_.shape(node.output)));
-      mixed = {mixed.power + share * moments_[input].power,
-               std::min(mixed.steady + share * moments_[input].steady, 1.0)};
+      mixed.mean += share * piece.mean;
+      mixed.steady += share * (piece.power() - piece.varying);
+      mixed.varying += share * piece.varying;
     }
+    mixed.steady = std::max(mixed.steady - mixed.mean * mixed.mean, 0.0);
     return mixed;
   }
 

@@ -54,13 +54,14 @@ template <class Body>
 KernelPtr make_sliding_kernel(const Request& request, Body body) {
   KernelTraits traits = uniform_traits("array", request.problem, Layout::channels_last);
   traits.strided = true;
-  return make_kernel(
-      traits, [problem = request.problem, &threads = request.threads, body = std::move(body)](const Binding& buffers) {
-        const Index lines = problem.output[0] * problem.output[2];
-        threads.for_ranges(lines, problem.operations() / lines, [&](Range range) {
-          for (Index line = range.begin; line < range.end; ++line) body(Line(problem, buffers, line), buffers);
-        });
-      });
+  const Problem& problem = request.problem;
+  const Index lines = problem.output[0] * problem.output[2];
+  const Index line_cost = problem.operations() / lines;
+  return make_kernel(traits, [=, &threads = request.threads](const Binding& buffers) {
+    threads.for_ranges(lines, line_cost, [&](Range range) {
+      for (Index line = range.begin; line < range.end; ++line) body(Line(problem, buffers, line), buffers);
+    });
+  });
 }
 
 }  // namespace

@@ -7,23 +7,6 @@
 namespace ridge::reference {
 namespace {
 
-double activate(const Activation& activation, double x) {
-  const double a = activation.a;
-  const double b = activation.b;
-  switch (activation.kind) {
-    case Activation::none: break;
-    case Activation::clamp: return std::clamp(x, a, b);
-    case Activation::leaky: return x < 0 ? a * x : x;
-    case Activation::hard_sigmoid: return std::clamp(a * x + b, 0.0, 1.0);
-    case Activation::hard_swish: return x * std::clamp(a * x + b, 0.0, 1.0);
-    case Activation::sigmoid: return 1 / (1 + std::exp(-x));
-    case Activation::swish: return x / (1 + std::exp(-x));
-    case Activation::tanh: return std::tanh(x);
-    case Activation::exp: return std::exp(x);
-  }
-  return x;
-}
-
 double combine(Binary::Kind kind, double x, double y) {
   switch (kind) {
     case Binary::add: break;
@@ -78,6 +61,23 @@ Sums convolve_pixel(const Conv& conv, const ImageShape& in, const float* image,
 }
 
 }  // namespace
+
+double activate(const Activation& activation, double x) {
+  const double a = activation.a;
+  const double b = activation.b;
+  switch (activation.kind) {
+    case Activation::none: break;
+    case Activation::clamp: return std::clamp(x, a, b);
+    case Activation::leaky: return x < 0 ? a * x : x;
+    case Activation::hard_sigmoid: return std::clamp(a * x + b, 0.0, 1.0);
+    case Activation::hard_swish: return x * std::clamp(a * x + b, 0.0, 1.0);
+    case Activation::sigmoid: return 1 / (1 + std::exp(-x));
+    case Activation::swish: return x / (1 + std::exp(-x));
+    case Activation::tanh: return std::tanh(x);
+    case Activation::exp: return std::exp(x);
+  }
+  return x;
+}
 
 void compute(const Conv& conv, const Context& context, const Binding& buffers) {
   const ImageShape in(context.problem.inputs[0]);

@@ -5,6 +5,8 @@
 // The operators that calculate.
 namespace ridge::reference {
 
+double activate(const Activation& activation, double x);
+
 void compute(const Conv& conv, const Context& context, const Binding& buffers);
 void compute(const Gemm& gemm, const Context& context, const Binding& buffers);
 void compute(const Pool& pool, const Context& context, const Binding& buffers);

@@ -27,18 +27,18 @@ Layer Layer::dense(const std::string& name, Index outputs) const {
   });
 }
 
-Layer Layer::pool(const std::string& name, Pool::Kind kind, const Window& window) const {
+Layer Layer::max_pool(const std::string& name, Index kernel, Index stride, Index pad) const {
   const ImageShape input(builder_->shape(value_));
-  const Pool op{kind, {window[0].padded_to_ceiling(input.height), window[1].padded_to_ceiling(input.width)}};
+  const Slide slide{kernel, stride, 1, pad, pad};
+  const Pool op{Pool::max, {slide.padded_to_ceiling(input.height), slide.padded_to_ceiling(input.width)}};
   return next(name, [&] { return builder_->add(op, {value_}); });
 }
 
-Layer Layer::max_pool(const std::string& name, Index kernel, Index stride, Index pad) const {
-  return pool(name, Pool::max, square_window(kernel, stride, pad));
-}
-
 Layer Layer::average_pool(const std::string& name, Index kernel, Index stride) const {
-  return pool(name, Pool::average, square_window(kernel, stride));
+  const ImageShape input(builder_->shape(value_));
+  const Slide slide{kernel, stride};
+  const Pool op{Pool::average, {slide.padded_same(input.height), slide.padded_same(input.width)}};
+  return next(name, [&] { return builder_->add(op, {value_}); });
 }
 
 Layer Layer::global_average(const std::string& name) const {

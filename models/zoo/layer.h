@@ -26,7 +26,9 @@ class Layer {
   Layer conv(const std::string& name, Index channels, Index kernel, const ConvSettings& settings = {}) const;
   Layer depthwise(const std::string& name, Index kernel, Index stride) const;
   Layer dense(const std::string& name, Index outputs) const;
+  // Rounds its size up, as Caffe and ncnn do.
   Layer max_pool(const std::string& name, Index kernel, Index stride, Index pad = 0) const;
+  // Pads to the size that a padded convolution of this stride gives, so that the two can be joined.
   Layer average_pool(const std::string& name, Index kernel, Index stride) const;
   Layer global_average(const std::string& name) const;
   Layer relu() const;
@@ -39,7 +41,6 @@ class Layer {
  private:
   template <class Make>
   Layer next(const std::string& name, const Make& make) const;
-  Layer pool(const std::string& name, Pool::Kind kind, const Window& window) const;
 
   Builder* builder_;
   ValueId value_;
