@@ -66,7 +66,7 @@ std::vector<std::shared_ptr<Workload>> load_workloads(const std::string& source,
           protocol::Load{.model = source, .weights = options.weights, .image_size = size, .batch = batch}));
     }
   }
-  for (const std::string& remark : workloads[0]->notes()) note(source + ": " + remark);
+  for (const std::string& remark : workloads[0]->notes()) note(fmt::format("{}: {}", source, remark));
   return workloads;
 }
 

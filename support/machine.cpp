@@ -24,6 +24,8 @@ Topology load_topology() {
   hwloc_topology_t raw = nullptr;
   if (hwloc_topology_init(&raw) != 0) throw std::bad_alloc();
   Topology topology(raw, hwloc_topology_destroy);
+  // It would otherwise visit every CPU, those outside the affinity mask too, to ask each about itself.
+  hwloc_topology_set_flags(raw, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
   if (hwloc_topology_load(raw) != 0) fail<std::runtime_error>("hwloc cannot read this machine's topology");
   return topology;
 }

@@ -97,7 +97,7 @@ class ProductKernel : public Kernel {
     const Matrix residual = epilogue_.residual ? part(binding_.inputs[1], out_.channels, rows, columns) : Matrix{};
     const Matrix result = part(binding_.output, out_.channels, rows, columns);
     routines().start_rows(&bias_[columns.begin], residual, result);
-    routines().add_product_transposed(left, right, result);
+    routines().add_product(left, right, result);
     activate(epilogue_.activation, result);
   }
 

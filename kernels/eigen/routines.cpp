@@ -22,10 +22,6 @@ auto row(const Matrix& matrix, std::int64_t index) {
 }
 
 void add_product(const Matrix& left, const Matrix& right, const Matrix& result) {
-  map(result).noalias() += map(left) * map(right);
-}
-
-void add_product_transposed(const Matrix& left, const Matrix& right, const Matrix& result) {
   map(result).noalias() += map(left) * map(right).transpose();
 }
 
@@ -59,7 +55,6 @@ const Routines& RIDGE_EIGEN_ROUTINES() {
   static constexpr Routines kRoutines = {RIDGE_VERSION(EIGEN_WORLD_VERSION, EIGEN_MAJOR_VERSION, EIGEN_MINOR_VERSION),
                                          RIDGE_EIGEN_INSTRUCTION_SET,
                                          add_product,
-                                         add_product_transposed,
                                          start_rows,
                                          add_scaled,
                                          add,

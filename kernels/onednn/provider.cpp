@@ -38,22 +38,22 @@ KernelPtr make_unary(const Request& request, const dnnl::primitive_desc_base& de
       request, descriptor, std::vector<PrimitiveKernel::Argument>{{DNNL_ARG_SRC, descriptor.src_desc(0)}}, traits);
 }
 
-KernelPtr make_weighted(const Request& request, const dnnl::primitive_desc_base& descriptor, const Shape& weight_shape,
+// `plain` describes the weights in the order that Ridge has them.
+KernelPtr make_weighted(const Request& request, const dnnl::primitive_desc_base& descriptor, const Description& plain,
                         Layout from, Layout to) {
   KernelTraits traits = uniform_traits("", request.problem, to);
   traits.inputs[0] = from;
   auto kernel = std::make_unique<PrimitiveKernel>(
       request, descriptor, std::vector<PrimitiveKernel::Argument>{{DNNL_ARG_SRC, descriptor.src_desc(0)}}, traits);
   const Parameters& parameters = request.parameters;
-  kernel->hold(DNNL_ARG_WEIGHTS, parameters.weights.value(), describe(weight_shape, Layout::planar),
-               descriptor.weights_desc(0));
-  if (parameters.bias)
-    kernel->hold(DNNL_ARG_BIAS, *parameters.bias, descriptor.weights_desc(1), descriptor.weights_desc(1));
+  kernel->hold(DNNL_ARG_WEIGHTS, parameters.weights.value(), plain, descriptor.weights_desc(0));
+  const Description bias = descriptor.weights_desc(1);
+  if (parameters.bias) kernel->hold(DNNL_ARG_BIAS, *parameters.bias, bias, bias);
   return kernel;
 }
 
-Description describe_bias(const Request& request) {
-  return request.parameters.bias ? describe(request.parameters.bias->shape(), Layout::planar) : Description();
+Description describe_bias(const Request& request, const Shape& shape) {
+  return request.parameters.bias ? describe(shape, Layout::planar) : Description();
 }
 
 // The layout for a primitive that has no say in it: the one that the data is in, unless that is an image's planar
@@ -72,10 +72,10 @@ KernelPtr prepare(const Conv& conv, const Request& request) {
   }
   const WindowArguments window(conv.window);
   const auto describe_with = [&](const Description& input, const Description& output) {
-    return describe_primitive<dnnl::convolution_forward>(make_attributes(problem.epilogue), kInference,
-                                                         dnnl::algorithm::convolution_direct, input,
-                                                         describe_any(weights), describe_bias(request), output,
-                                                         window.stride, window.dilation, window.before, window.after);
+    return describe_primitive<dnnl::convolution_forward>(
+        make_attributes(problem.epilogue), kInference, dnnl::algorithm::convolution_direct, input,
+        describe_any(weights), describe_bias(request, {conv.channels}), output, window.stride, window.dilation,
+        window.before, window.after);
   };
   auto chosen = describe_with(describe_any(problem.inputs[0]), describe_any(problem.output));
   const bool known = layout_of(chosen.src_desc(), problem.inputs[0]) && layout_of(chosen.dst_desc(), problem.output);
@@ -85,18 +85,34 @@ KernelPtr prepare(const Conv& conv, const Request& request) {
                                      describe(problem.output, Layout::channels_last));
     if (!known || is_specialised(other)) chosen = other;
   }
-  return make_weighted(request, chosen, weights, layout_of(chosen.src_desc(), problem.inputs[0]).value(),
+  return make_weighted(request, chosen, describe(weights, Layout::planar),
+                       layout_of(chosen.src_desc(), problem.inputs[0]).value(),
                        layout_of(chosen.dst_desc(), problem.output).value());
 }
 
 KernelPtr prepare(const Gemm& gemm, const Request& request) {
   const Problem& problem = request.problem;
   const Index rows = element_count(problem.output) / gemm.columns;
-  const Shape weights = gemm.weight_shape(problem.inputs[0]);
-  const auto descriptor = describe_primitive<dnnl::inner_product_forward>(
-      make_attributes(problem.epilogue), kInference, describe({rows, weights[1]}, Layout::planar),
-      describe_any(weights), describe_bias(request), describe({rows, gemm.columns}, Layout::planar));
-  return make_weighted(request, descriptor, weights, Layout::planar, Layout::planar);
+  const Index depth = problem.inputs[0].back();
+  const Description input = describe({rows, depth}, Layout::planar);
+  const Description output = describe({rows, gemm.columns}, Layout::planar);
+  const dnnl::primitive_attr attributes = make_attributes(problem.epilogue);
+  if (rows == 1) {
+    const Shape weights = {gemm.columns, depth};
+    const auto descriptor = describe_primitive<dnnl::inner_product_forward>(
+        attributes, kInference, input, describe_any(weights), describe_bias(request, {gemm.columns}), output);
+    return make_weighted(request, descriptor, describe(weights, Layout::planar), Layout::planar, Layout::planar);
+  }
+  // oneDNN 2 reads the weights where they lie. Rows a power of two apart would share a few sets of the cache and halve
+  // its speed, so they are padded; oneDNN 3 packs them itself.
+  constexpr auto kF32 = dnnl::memory::data_type::f32;
+  const Shape matrix = {depth, gemm.columns};
+  const Index stride = gemm.columns + (gemm.columns % 128 == 0 ? kCacheLine / kFloatBytes : 0);
+  const Description weights =
+      DNNL_VERSION_MAJOR >= 3 ? describe_any(matrix) : Description(matrix, kF32, Shape{stride, 1});
+  const auto descriptor =
+      describe_primitive<dnnl::matmul>(attributes, input, weights, describe_bias(request, {1, gemm.columns}), output);
+  return make_weighted(request, descriptor, Description(matrix, kF32, Shape{1, depth}), Layout::planar, Layout::planar);
 }
 
 KernelPtr prepare(const Pool& pool, const Request& request) {

@@ -99,8 +99,9 @@ HWY_INLINE void convolve_block(const Line& line, Index x, Index channel, const f
     const float* next_input = start - channel + (stride + channel) * kPixels * kStride;
     const float* next_output = line.output + (x + kPixels) * line.output_stride + channel * kPixels;
     RIDGE_UNROLL
-    for (int i = 0; i < kPixels * kStride * kStride; ++i) {
-      __builtin_prefetch(next_input - (1 + i % kStride) * line.input_step + i / kStride * kPackedWidth);
+    for (int i = 0; i < kPixels * kStride; ++i) {
+      __builtin_prefetch(next_input - line.input_step + i * kPackedWidth);
+      if (kStride == 2) __builtin_prefetch(next_input - 2 * line.input_step + i * kPackedWidth);
     }
     RIDGE_UNROLL
     for (int i = 0; i < kPixels; ++i) __builtin_prefetch(next_output + i * kPackedWidth);

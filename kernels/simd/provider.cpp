@@ -10,13 +10,18 @@
 namespace ridge::simd {
 namespace {
 
+using simd::prepare;
+
 KernelPtr prepare(const Conv& conv, const Request& request) {
   return conv.is_depthwise(request.problem.inputs[0]) ? prepare_depthwise(conv, request) : prepare_direct(request);
 }
 
 KernelPtr prepare(const Gemm& /*gemm*/, const Request& request) { return prepare_direct(request); }
 
-KernelPtr prepare(const Reshape& /*reshape*/, const Request& request) { decline_operator(request.problem); }
+template <class Other>
+KernelPtr prepare(const Other& /*op*/, const Request& request) {
+  decline_operator(request.problem);
+}
 
 }  // namespace
 

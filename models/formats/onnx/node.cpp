@@ -74,11 +74,13 @@ float NodeReader::real(const std::string& name, float fallback) const {
 }
 
 std::string NodeReader::text(const std::string& name, const std::string& fallback) const {
-  return attribute(name) != nullptr ? attribute(name)->text : fallback;
+  const Attribute* found = attribute(name);
+  return found != nullptr ? found->text : fallback;
 }
 
 std::vector<Index> NodeReader::integers(const std::string& name, std::vector<Index> fallback) const {
-  return attribute(name) != nullptr ? attribute(name)->numbers.integers() : std::move(fallback);
+  const Attribute* found = attribute(name);
+  return found != nullptr ? found->numbers.integers() : std::move(fallback);
 }
 
 Literal NodeReader::setting(const std::string& name, std::size_t index) const {
