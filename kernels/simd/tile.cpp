@@ -14,7 +14,7 @@ HWY_BEFORE_NAMESPACE();
 namespace ridge::simd::HWY_NAMESPACE {
 namespace {
 
-constexpr int kUnroll = 4;
+constexpr int kUnroll = 8;
 
 // Walks over what will be needed soon, so that it comes to L2 while the tile computes.
 struct Prefetcher {
@@ -132,7 +132,7 @@ HWY_INLINE void finish(const TilePass& pass, const float* addend, float* output,
 class FetchSchedule {
  public:
   explicit FetchSchedule(const Sweep& sweep) : sweep_(sweep) {
-    constexpr Index kWeightTiles = 8;
+    constexpr Index kWeightTiles = 16;
     const Index tiles = std::ssize(sweep.tiles);
     const Index weight_tiles = sweep.pass.more_weights ? std::min(tiles, kWeightTiles) : 0;
     const Index advances = std::ssize(sweep.panels) * divide_up(sweep.pass.depth, kUnroll);  // in each tile
