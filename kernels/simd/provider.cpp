@@ -10,8 +10,6 @@
 namespace ridge::simd {
 namespace {
 
-using simd::prepare;
-
 KernelPtr prepare(const Conv& conv, const Request& request) {
   return conv.is_depthwise(request.problem.inputs[0]) ? prepare_depthwise(conv, request) : prepare_direct(request);
 }
