@@ -1,12 +1,9 @@
+file(GLOB simd CONFIGURE_DEPENDS simd/*.cpp)
 ridge_layer(kernels
   constant.cpp descriptor.cpp device.cpp layout.cpp loops.cpp ops.cpp problem.cpp provider.cpp runtime.cpp
   threads.cpp trial.cpp window.cpp opencl/program_cache.cpp
   reference/arithmetic.cpp reference/movement.cpp reference/provider.cpp
-  simd/ceilings.cpp simd/copy.cpp simd/depthwise.cpp simd/direct.cpp simd/elementwise.cpp simd/loop_nest.cpp
-  simd/lrn.cpp simd/movement.cpp simd/pool.cpp simd/provider.cpp simd/resize.cpp simd/softmax.cpp simd/tile.cpp
-  simd/matmul.cpp simd/reduce.cpp simd/tiling.cpp simd/unary.cpp simd/phases.cpp simd/products.cpp simd/shuffle.cpp
-  simd/winograd.cpp simd/winograd_filters.cpp simd/winograd_form.cpp simd/winograd_products.cpp
-  simd/winograd_transforms.cpp)
+  ${simd})
 target_link_libraries(ridge_kernels PUBLIC ridge_support hwy::hwy
   PRIVATE ridge::pthreadpool Threads::Threads nlohmann_json::nlohmann_json PkgConfig::xxhash)
 # Tiles are arrays of vectors, which sizeless vectors cannot form. SSSE3 alone is too rare to repay its build time.
@@ -15,7 +12,7 @@ target_compile_definitions(ridge_kernels PUBLIC
 
 # A tile needs every vector register. GCC would keep the epilogue's constants in some, and spill sums in the inner loop.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  set_source_files_properties(simd/tile.cpp simd/winograd_products.cpp
+  set_source_files_properties(simd/tile.cpp simd/point_products.cpp
     PROPERTIES COMPILE_OPTIONS "-fno-tree-loop-im;-fno-move-loop-invariants")
 endif()
 

@@ -14,6 +14,7 @@ enum class Optimisation {
   huge_pages,  // for weights and arenas
   epilogues,   // activations and residuals inside the kernel before them
   in_place,    // concatenations, slices, and outputs over spent inputs
+  strassen,
 };
 
 // In the order above.

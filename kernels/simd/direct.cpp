@@ -117,6 +117,12 @@ class DirectKernel : public Kernel {
     }
   }
 
+  bool is_shallow() const {
+    constexpr Index kMostWeights = 4096;
+    return conv_.window == Window{} && conv_.groups == 1 && slices_.size() == 1 && depth_ % kShallowUnroll == 0 &&
+           depth_ * panels_.packed_columns <= kMostWeights;
+  }
+
   // The rows of a GEMM are dense; those of a convolution are pixels.
   Index row_stride(const Buffer& buffer, Index columns) const {
     return traits_.output == Layout::planar ? columns : buffer.pixel_stride;
@@ -149,6 +155,7 @@ class DirectKernel : public Kernel {
           .output_stride = row_stride(binding_.output, conv_.channels),
           .activation = last ? epilogue_.activation : Activation{},
           .more_weights = uses(Optimisation::prefetch) && (!last || band + 1 < std::ssize(bands_)),
+          .shallow_step = is_shallow() ? row_stride(binding_.inputs[0], input_.channels) : 0,
       });
     }
   }

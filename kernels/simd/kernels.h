@@ -10,7 +10,6 @@ namespace ridge::simd {
 
 KernelPtr prepare_direct(const Request& request, TileShape tile, BlockSize size);  // Conv and Gemm
 KernelPtr prepare_winograd(const Request& request, WinogradForm form, const std::string& name, BlockSize size);
-KernelPtr prepare_depthwise(const Conv& conv, const Request& request);
 KernelPtr prepare_movement(const Request& request);
 
 KernelPtr prepare(const Pool& pool, const Request& request);

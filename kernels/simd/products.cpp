@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "kernels/simd/kernels.h"
+#include "kernels/simd/strassen.h"
 #include "support/optimisations.h"
 #include "support/text.h"
 
@@ -31,6 +32,7 @@ constexpr double kOutputCost = 2;      // for a vector written to a tensor
 constexpr double kWeightCost = 12;     // for a vector read from memory
 constexpr double kTransformCost = 12;  // for a vector at one point of a patch
 constexpr double kGatherCost = 5;      // for a vector, or for a float where a pixel fills none
+constexpr double kSumCost = 9;         // for a vector at one point of a pair of pixels
 constexpr double kSecondChoice = 1.02;
 
 // `count` products, for each of the groups. Fetching the weights overlaps the arithmetic, though never wholly.
@@ -55,6 +57,12 @@ double winograd_cost(const WinogradForm& form, const ConvForm& problem, Index th
                                                           : vectors_of(image.pixels(), image.channels);
   return products_cost(form.points(), form.patches(), form.input.channels / form.groups, problem.conv, threads) +
          transformed * kTransformCost * (passes == 2 ? 1 : 0.75) + (form.gathers_phases ? gathered * kGatherCost : 0);
+}
+
+double strassen_cost(const PointSizes& sizes, Index threads) {
+  const Index points = sizes.patches * sizes.points;
+  return products_cost(sizes.points, sizes.patches, sizes.inputs, {sizes.outputs}, threads) +
+         (vectors_of(points, sizes.inputs) + vectors_of(points, sizes.outputs)) * kSumCost;
 }
 
 // The wide tile loads less for each multiply-add, and the tall one has less to do between tiles.
@@ -102,6 +110,9 @@ std::vector<Way> list_ways(const Problem& problem, Index threads) {
     if (!patches || !uses(Optimisation::winograd) || (patches->gathers_phases && !uses(Optimisation::phases))) continue;
     add({.algorithm = size.name, .variant = {size.name, winograd_cost(*patches, form, threads)}, .winograd = &size});
   }
+  if (const std::optional<PointSizes> sizes = strassen_sizes(problem); sizes && uses(Optimisation::strassen)) {
+    add({.algorithm = kStrassen, .variant = {kStrassen, strassen_cost(*sizes, threads)}});
+  }
   std::ranges::stable_sort(ways, {}, [](const Way& way) { return way.variant.cost; });
   return ways;
 }
@@ -111,6 +122,7 @@ std::vector<Way> list_ways(const Problem& problem, Index threads) {
 std::vector<std::string> product_algorithms() {
   std::vector<std::string> names = names_of(kWinogradSizes);
   names.insert(names.begin(), kDirect);
+  names.emplace_back(kStrassen);
   return names;
 }
 
@@ -125,6 +137,7 @@ KernelPtr prepare_product(const Request& request) {
   auto way = std::ranges::find(ways, request.algorithm, [](const Way& one) { return one.variant.name; });
   if (way == ways.end()) way = std::ranges::find(ways, request.algorithm, &Way::algorithm);
   if (way == ways.end()) way = ways.begin();
+  if (way->algorithm == kStrassen) return prepare_strassen(request, way->blocks);
   if (way->winograd == nullptr) return prepare_direct(request, way->tile, way->blocks);
   const ConvForm form = as_convolution(request.problem);
   return prepare_winograd(request, WinogradForm::of(form.conv, ImageShape(form.input), way->winograd->points).value(),

@@ -2,7 +2,7 @@
 
 #include "kernels/provider.h"
 
-// Which algorithm, tile and blocks a convolution or a GEMM gets. Depthwise convolution has only one.
+// Which algorithm, tile and blocks a convolution or a GEMM gets. Depthwise convolution has its own.
 namespace ridge::simd {
 
 // Those that a user may ask for.

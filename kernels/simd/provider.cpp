@@ -5,6 +5,7 @@
 
 #include "kernels/loops.h"
 #include "kernels/simd/ceilings.h"
+#include "kernels/simd/depthwise.h"
 #include "kernels/simd/kernels.h"
 #include "kernels/simd/products.h"
 #include "support/version.h"
@@ -13,7 +14,7 @@ namespace ridge::simd {
 namespace {
 
 KernelPtr prepare(const Conv& conv, const Request& request) {
-  return conv.is_depthwise(request.problem.inputs[0]) ? prepare_depthwise(conv, request) : prepare_product(request);
+  return conv.is_depthwise(request.problem.inputs[0]) ? prepare_depthwise(request) : prepare_product(request);
 }
 
 KernelPtr prepare(const Gemm& /*gemm*/, const Request& request) { return prepare_product(request); }
@@ -29,7 +30,8 @@ KernelPtr prepare(const Other& /*op*/, const Request& request) {
 }
 
 std::vector<Variant> list_variants(const Problem& problem, const Runtime& runtime) {
-  return is_dense_product(problem) ? product_variants(problem, runtime.threads.count()) : std::vector<Variant>();
+  if (is_dense_product(problem)) return product_variants(problem, runtime.threads.count());
+  return std::holds_alternative<Conv>(problem.op) ? depthwise_variants(problem) : std::vector<Variant>();
 }
 
 }  // namespace

@@ -180,6 +180,49 @@ HWY_NOINLINE void multiply(const Sweep& sweep, Access last) {
   }
 }
 
+// The same for evenly spaced rows and weights that stay in L1. Over so few channels, tables and schedules would cost as
+// much as the arithmetic.
+template <int kRows, int kVectors, class Access>
+HWY_NOINLINE void multiply_shallow(const Sweep& sweep, Access last) {
+  constexpr Index kWidth = kVectors * kLanes;
+  const TilePass pass = sweep.pass;
+  const Index first_row = sweep.tiles[0].first_row;
+  const Panel first = sweep.panels[0];
+  const Index columns = std::ssize(sweep.panels) * kWidth;
+  const float* const first_weights = sweep.weights;
+  const float* const bias = pass.bias + first.packed_column;
+  const float* input = pass.input + sweep.tiles[0].origins[0];
+  const float* addend = pass.addend + first_row * pass.addend_stride;
+  float* output = pass.output + first_row * pass.output_stride + first.column;
+  for (std::size_t left = sweep.tiles.size(); left > 0; --left) {
+    const float* rows[kRows];
+    RIDGE_UNROLL
+    for (int r = 0; r < kRows; ++r, input = opaque(input + pass.shallow_step)) rows[r] = input;
+    const float* weights = first_weights;
+    const float* next_output = output + kRows * pass.output_stride;
+    for (Index column = 0; column < columns; column += kWidth, next_output += kRows * kWidth) {
+      Vector sums[kRows][kVectors];
+      RIDGE_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        const Vector start = Whole().load(bias + column + v * kLanes);
+        RIDGE_UNROLL
+        for (int r = 0; r < kRows; ++r) sums[r][v] = start;
+      }
+      RIDGE_UNROLL
+      for (int i = 0; i < kRows * kVectors / 2; ++i) __builtin_prefetch(next_output + i * 2 * kLanes);
+      Index k = 0;
+      do {
+        RIDGE_UNROLL
+        for (int u = 0; u < kShallowUnroll; ++u, weights += kWidth) accumulate(rows, k + u, weights, sums);
+        k = opaque(k + kShallowUnroll);
+      } while (k < pass.depth);
+      finish(pass, pass.addend != nullptr ? addend + first.column + column : nullptr, output + column, sums, last);
+    }
+    addend += kRows * pass.addend_stride;
+    output += kRows * pass.output_stride;
+  }
+}
+
 // From a sweep's height and width to its instance of the microkernel.
 template <int kRows = kTileRows, int kVectors = (kRows <= kWideTile.rows ? kWideTile : kTallTile).vectors>
 void multiply_any(const Sweep& sweep) {
@@ -190,17 +233,21 @@ void multiply_any(const Sweep& sweep) {
   if constexpr (kVectors > 1) {
     if (last_lanes <= 0) return multiply_any<kRows, kVectors - 1>(sweep);
   }
-  if (last_lanes == kLanes) return multiply<kRows, kVectors>(sweep, Whole());
-  multiply<kRows, kVectors>(sweep, Part{last_lanes});
+  const auto start = [&](auto last) {
+    if constexpr (kRows == (kVectors == kWideTile.vectors ? kWideTile : kTallTile).rows) {
+      if (sweep.pass.shallow_step > 0) return multiply_shallow<kRows, kVectors>(sweep, last);
+    }
+    multiply<kRows, kVectors>(sweep, last);
+  };
+  last_lanes == kLanes ? start(Whole()) : start(Part{last_lanes});
 }
 
-// Takes the leading items that agree in `size` off the front of `items`.
-template <class Item, class Size>
-std::span<const Item> take_alike(std::span<const Item>& items, Size Item::*size) {
-  const auto end = std::ranges::find_if(items, [&](const Item& item) { return item.*size != items[0].*size; });
-  const std::span<const Item> alike(items.begin(), end);
+// Takes what comes before `end` off the front of `items`.
+template <class Item>
+std::span<const Item> take(std::span<const Item>& items, typename std::span<const Item>::iterator end) {
+  const std::span<const Item> taken(items.begin(), end);
   items = {end, items.end()};
-  return alike;
+  return taken;
 }
 
 }  // namespace
@@ -208,10 +255,12 @@ std::span<const Item> take_alike(std::span<const Item>& items, Size Item::*size)
 void multiply_all_tiles(const TilePass& pass) {
   const float* weights = pass.weights;
   for (std::span<const Panel> panels = pass.panels; !panels.empty();) {
-    const std::span<const Panel> alike = take_alike(panels, &Panel::width);
+    const auto as_wide = [width = panels[0].width](const Panel& panel) { return panel.width == width; };
+    const std::span<const Panel> alike = take(panels, std::ranges::find_if_not(panels, as_wide));
     const Index count = std::ssize(alike) * round_up(alike[0].width, kLanes) * pass.depth;
     for (std::span<const Tile> tiles = pass.tiles; !tiles.empty();) {
-      multiply_any({pass, take_alike(tiles, &Tile::rows), alike, weights, count});
+      const auto as_tall = [rows = tiles[0].rows](const Tile& tile) { return tile.rows == rows; };
+      multiply_any({pass, take(tiles, std::ranges::partition_point(tiles, as_tall)), alike, weights, count});
     }
     weights += count;
   }

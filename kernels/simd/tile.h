@@ -22,6 +22,7 @@ inline constexpr TileShape kTallTile = {6, 2};
 inline constexpr TileShape kWideTile = {4, 3};
 inline constexpr int kTileRows = kTallTile.rows;  // the most
 inline constexpr Index kMaxSegments = 1024;       // for one tile in one pass; a depth of no more ensures it
+inline constexpr int kShallowUnroll = 4;
 
 // Consecutive output pixels.
 struct Tile {
@@ -48,7 +49,7 @@ struct Panel {
 
 // One pass of some tiles over some panels, for one slice of the depth.
 struct TilePass {
-  std::span<const Tile> tiles;
+  std::span<const Tile> tiles;  // consecutive, with the taller ones first
   std::span<const Panel> panels;
   std::span<const std::span<const Segment>> segments;  // by pattern
   const float* input;
@@ -62,6 +63,9 @@ struct TilePass {
   Index output_stride;
   Activation activation;
   bool more_weights;  // whether those that follow in memory will be needed next
+  // For a dense product of one group and one pass, whose weights stay in L1 and whose depth is a multiple of
+  // kShallowUnroll: the distance from a row's input to the next. Otherwise 0.
+  Index shallow_step;
 };
 
 // The floats in a vector of the instruction set in use.

@@ -1,11 +1,11 @@
 // Transformed weights are many and each meets few rows, so they stream past once, fetched ahead at an even pace, while
 // the rows stay near.
-#include "kernels/simd/winograd_products.h"
+#include "kernels/simd/point_products.h"
 
 #include "support/memory.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/simd/winograd_products.cpp"
+#define HWY_TARGET_INCLUDE "kernels/simd/point_products.cpp"
 #include <hwy/foreach_target.h>
 
 #include "kernels/simd/tile-inl.h"
