@@ -99,8 +99,8 @@ std::vector<Way> list_ways(const Problem& problem, Index threads) {
           {way.algorithm, {way.variant.name + name, way.variant.cost * kSecondChoice}, blocks, way.tile, way.winograd});
     }
   };
-  for (const TileShape tile : {kTallTile, kWideTile}) {
-    const double cost = direct * (wide == (tile.vectors == kWideTile.vectors) ? 1 : kSecondChoice);
+  for (const TileShape tile : tile_shapes()) {
+    const double cost = direct * (tile.vectors == (wide ? kWideTile : kTallTile).vectors ? 1 : kSecondChoice);
     add({.algorithm = kDirect,
          .variant = {fmt::format("{}/{}x{}", kDirect, tile.rows, tile.vectors), cost},
          .tile = tile});

@@ -15,6 +15,12 @@ namespace ridge::simd::HWY_NAMESPACE {
 namespace {
 
 constexpr int kUnroll = 8;
+// The scalar target counts as having 32, so that the large tile is tested on every machine.
+constexpr bool kHas32Registers = !HWY_ARCH_X86 || HWY_TARGET <= HWY_AVX3 || HWY_TARGET == HWY_SCALAR;
+
+constexpr int most_vectors(int rows) {
+  return (kHas32Registers ? kLargeTile : (rows <= kWideTile.rows ? kWideTile : kTallTile)).vectors;
+}
 
 // A segment with the address of each row worked out, once for all the panels.
 struct Run {
@@ -194,7 +200,11 @@ HWY_NOINLINE void multiply_shallow(const Sweep& sweep, Access last) {
   const float* input = pass.input + sweep.tiles[0].origins[0];
   const float* addend = pass.addend + first_row * pass.addend_stride;
   float* output = pass.output + first_row * pass.output_stride + first.column;
+  constexpr Index kLeastLead = 512;
+  const Index tile_floats = kRows * pass.shallow_step;
+  const Index fetch_step = tile_floats * kFloatBytes / (std::ssize(sweep.panels) * pass.depth / kShallowUnroll);
   for (std::size_t left = sweep.tiles.size(); left > 0; --left) {
+    Prefetcher prefetcher{input + tile_floats + std::max(tile_floats, kLeastLead), fetch_step};
     const float* rows[kRows];
     RIDGE_UNROLL
     for (int r = 0; r < kRows; ++r, input = opaque(input + pass.shallow_step)) rows[r] = input;
@@ -212,6 +222,7 @@ HWY_NOINLINE void multiply_shallow(const Sweep& sweep, Access last) {
       for (int i = 0; i < kRows * kVectors / 2; ++i) __builtin_prefetch(next_output + i * 2 * kLanes);
       Index k = 0;
       do {
+        prefetcher.advance();
         RIDGE_UNROLL
         for (int u = 0; u < kShallowUnroll; ++u, weights += kWidth) accumulate(rows, k + u, weights, sums);
         k = opaque(k + kShallowUnroll);
@@ -224,7 +235,7 @@ HWY_NOINLINE void multiply_shallow(const Sweep& sweep, Access last) {
 }
 
 // From a sweep's height and width to its instance of the microkernel.
-template <int kRows = kTileRows, int kVectors = (kRows <= kWideTile.rows ? kWideTile : kTallTile).vectors>
+template <int kRows = kTileRows, int kVectors = most_vectors(kRows)>
 void multiply_any(const Sweep& sweep) {
   const Index last_lanes = sweep.panels[0].width - (kVectors - 1) * kLanes;
   if constexpr (kRows > 1) {
@@ -234,7 +245,7 @@ void multiply_any(const Sweep& sweep) {
     if (last_lanes <= 0) return multiply_any<kRows, kVectors - 1>(sweep);
   }
   const auto start = [&](auto last) {
-    if constexpr (kRows == (kVectors == kWideTile.vectors ? kWideTile : kTallTile).rows) {
+    if constexpr (kRows == kTileRows || (kRows == kWideTile.rows && kVectors == kWideTile.vectors)) {
       if (sweep.pass.shallow_step > 0) return multiply_shallow<kRows, kVectors>(sweep, last);
     }
     multiply<kRows, kVectors>(sweep, last);
@@ -273,6 +284,8 @@ void multiply_all_tiles(const TilePass& pass) {
 
 Index count_lanes() { return kLanes; }
 
+bool has_32_registers() { return kHas32Registers; }
+
 }  // namespace ridge::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -281,8 +294,15 @@ namespace ridge::simd {
 
 HWY_EXPORT(multiply_all_tiles);
 HWY_EXPORT(count_lanes);
+HWY_EXPORT(has_32_registers);
 
 Index vector_lanes() { return HWY_DYNAMIC_DISPATCH(count_lanes)(); }
+
+std::vector<TileShape> tile_shapes() {
+  std::vector shapes = {kTallTile, kWideTile};
+  if (HWY_DYNAMIC_DISPATCH(has_32_registers)()) shapes.push_back(kLargeTile);
+  return shapes;
+}
 
 void multiply_tiles(const TilePass& pass) { HWY_DYNAMIC_DISPATCH(multiply_all_tiles)(pass); }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "kernels/ops.h"
 
@@ -20,6 +21,7 @@ struct TileShape {
 };
 inline constexpr TileShape kTallTile = {6, 2};
 inline constexpr TileShape kWideTile = {4, 3};
+inline constexpr TileShape kLargeTile = {6, 4};   // for 32 registers
 inline constexpr int kTileRows = kTallTile.rows;  // the most
 inline constexpr Index kMaxSegments = 1024;       // for one tile in one pass; a depth of no more ensures it
 inline constexpr int kShallowUnroll = 4;
@@ -70,6 +72,8 @@ struct TilePass {
 
 // The floats in a vector of the instruction set in use.
 Index vector_lanes();
+// Those that its registers hold.
+std::vector<TileShape> tile_shapes();
 
 void multiply_tiles(const TilePass& pass);
 
