@@ -1,11 +1,9 @@
 file(GLOB adapters CONFIGURE_DEPENDS engines/adapters/*.py engines/adapters/*.cpp engines/adapters/*.h)
 ridge_embed(ridge_adapters ridge::adapters ${adapters})
 
+file(GLOB harness CONFIGURE_DEPENDS *.cpp)
 file(GLOB engines CONFIGURE_DEPENDS engines/*.cpp)
-ridge_layer(bench
-  ceilings.cpp choices.cpp context.cpp harness.cpp kernel_row.cpp kernels_program.cpp network_check.cpp
-  network_row.cpp networks_program.cpp protocol.cpp reporter.cpp statistics.cpp summary.cpp worker.cpp workload.cpp
-  ${engines})
+ridge_layer(bench ${harness} ${engines})
 ridge_unite(ridge_bench ${engines})
 target_link_libraries(ridge_bench
   PUBLIC ridge_models benchmark::benchmark

@@ -1,5 +1,7 @@
 #include "bench/ceilings.h"
 
+#include <cmath>
+#include <cstdlib>
 #include <future>
 #include <latch>
 #include <map>
@@ -8,46 +10,47 @@
 #include "support/console.h"
 #include "support/error.h"
 #include "support/machine.h"
+#include "support/memory.h"
 
 namespace ridge {
 namespace {
 
 // On a thread of its own, which leaves the caller's affinity alone.
-template <class Measure>
-auto on_best_cpus(Index cpus, const Measure& measure) {
-  show_progress(fmt::format("measuring the ceilings of {} CPU{}", cpus, cpus == 1 ? "" : "s"));
+template <class Work>
+auto on_cpus(const std::vector<int>& cpus, const Work& work) {
   const auto pinned = [&] {
-    const std::vector<int> best = machine().best_cpus(cpus);
-    pin_to_cpus(best);
-    const Threads threads(cpus);
+    pin_to_cpus(cpus);
+    const Threads threads(std::ssize(cpus));
     // Left to itself, the scheduler can keep two new threads on one CPU for longer than the measurement takes.
-    std::latch one_each(cpus);
-    threads.for_each(cpus, [&](Index i) {
-      pin_to_cpus(std::span(best).subspan(i, 1));
+    std::latch one_each(threads.count());
+    threads.for_each(threads.count(), [&](Index i) {
+      pin_to_cpus(std::span(cpus).subspan(i, 1));
       one_each.arrive_and_wait();
     });
-    return measure(threads);
+    return work(threads);
   };
-  const auto result = std::async(std::launch::async, pinned).get();
-  clear_progress();
-  return result;
+  return std::async(std::launch::async, pinned).get();
+}
+
+constexpr Ceilings kUnmeasured = {NAN, NAN};
+
+bool is_switched_off() {
+  const char* setting = std::getenv(kCeilingsVariable);
+  return setting != nullptr && std::string_view(setting) == "off";
 }
 
 }  // namespace
 
 const Ceilings& ceilings(Index cpus) {
   static std::map<Index, Ceilings> measured;
-  if (!measured.contains(cpus)) {
-    measured[cpus] = on_best_cpus(cpus, [](const Threads& threads) {
-      return Ceilings{simd::measure_peak_gflops(threads),
-                      simd::measure_read_gbps(threads, 4 * machine().cache_flush_bytes())};
-    });
-  }
+  if (is_switched_off()) return kUnmeasured;
+  if (!measured.contains(cpus)) measured[cpus] = measure_ceilings(cpus);
   return measured[cpus];
 }
 
 const Ceilings& ceilings(Device& device) {
   static std::map<const Device*, Ceilings> measured;
+  if (is_switched_off()) return kUnmeasured;
   if (!measured.contains(&device)) {
     show_progress("measuring the ceilings of " + device.info().name);
     measured[&device] = {device.measure_peak_gflops(), device.measure_read_gbps()};
@@ -56,9 +59,36 @@ const Ceilings& ceilings(Device& device) {
   return measured[&device];
 }
 
+Ceilings measure_ceilings(Index cpus) {
+  show_progress(fmt::format("measuring the ceilings of {} CPU{}", cpus, cpus == 1 ? "" : "s"));
+  const Ceilings measured = on_cpus(machine().best_cpus(cpus), [](const Threads& threads) {
+    return Ceilings{simd::measure_peak_gflops(threads),
+                    simd::measure_read_gbps(threads, 4 * machine().cache_flush_bytes())};
+  });
+  clear_progress();
+  return measured;
+}
+
+double measure_read_gbps(Index cpus, Index bytes) {
+  constexpr double kSeconds = 0.1;
+  return on_cpus(machine().best_cpus(cpus),
+                 [&](const Threads& threads) { return simd::measure_read_gbps(threads, bytes, kSeconds); });
+}
+
 double measure_cache_gbps(Index cpus) {
-  const Index last_level = std::max({machine().l3_bytes, machine().l2_bytes, Index{1} << 20});
-  return on_best_cpus(cpus, [&](const Threads& threads) { return simd::measure_read_gbps(threads, last_level / 4); });
+  return measure_read_gbps(cpus, std::max({machine().l3_bytes, machine().l2_bytes, Index{1} << 20}) / 4);
+}
+
+double glance_at_peak(Index cpus) {
+  return on_cpus(machine().best_cpus(cpus),
+                 [](const Threads& threads) { return simd::measure_peak_gflops(threads, 0); });
+}
+
+void evict_caches(const std::vector<int>& cpus) {
+  static const AlignedMemory evictor(machine().cache_flush_bytes());
+  on_cpus(cpus, [](const Threads& threads) {
+    simd::evict_by_reading(threads, evictor.floats(), machine().cache_flush_bytes());
+  });
 }
 
 }  // namespace ridge

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "kernels/device.h"
 
 namespace ridge {
@@ -9,13 +11,22 @@ struct Ceilings {
   double memory_gbps;  // reading
 };
 
+// Where this variable is "off", the next two measure nothing and give NaN. A program then starts a second sooner.
+inline constexpr const char* kCeilingsVariable = "RIDGE_CEILINGS";
+
 // Measured on the best `cpus` CPUs, one thread each, when first asked for.
 const Ceilings& ceilings(Index cpus);
 
 // Measured on the compute units that the device has in use, when first asked for.
 const Ceilings& ceilings(Device& device);
 
-// The read bandwidth from the last-level cache of the best `cpus` CPUs.
-double measure_cache_gbps(Index cpus);
+// These measure the best `cpus` CPUs afresh.
+Ceilings measure_ceilings(Index cpus);
+double measure_read_gbps(Index cpus, Index bytes);
+double measure_cache_gbps(Index cpus);  // the last level
+double glance_at_peak(Index cpus);      // in a few milliseconds
+
+// Pushes everything out of the caches of these CPUs, and of the level that they share.
+void evict_caches(const std::vector<int>& cpus);
 
 }  // namespace ridge

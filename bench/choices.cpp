@@ -40,7 +40,7 @@ void add_program_cache_option(Command& command, std::string& path) {
 void ChoiceOptions::add_to(Command& command) {
   command.option("--algorithm", "NAME", algorithms_,
                  "Use this wherever it applies. simd: direct, winograd2, winograd2x4, winograd4, winograd4x6, "
-                 "winograd6; opencl: cpu_form, gpu_form; clblast: those, im2col, convgemm");
+                 "winograd6, strassen; opencl: cpu_form, gpu_form; clblast: those, im2col, convgemm");
   command.option("--device", "INDEX|NAME", device_,
                  "The OpenCL device, as 'ridge info' lists it (default: the first GPU, or else the first device)");
   add_program_cache_option(command, program_cache_);

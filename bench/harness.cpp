@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -13,10 +14,10 @@
 
 #include "bench/ceilings.h"
 #include "bench/context.h"
+#include "bench/noise.h"
 #include "bench/reporter.h"
 #include "bench/summary.h"
 #include "models/locations/location.h"
-#include "support/cgroup.h"
 #include "support/console.h"
 #include "support/error.h"
 #include "support/machine.h"
@@ -32,7 +33,7 @@ Every flag of Google Benchmark works, among them:
   --benchmark_list_tests                   list the rows and stop
   --benchmark_filter=REGEX                 run only these rows
   --benchmark_min_time=SECONDS             time each row for at least this long
-  --benchmark_repetitions=N                repeat, so that 'ridge compare' can test significance
+  --benchmark_repetitions=N                repeat in fresh processes, for 'ridge compare'
   --benchmark_enable_random_interleaving   shuffle the repetitions of all rows
   --benchmark_out=FILE                     also write a JSON report
   --benchmark_format=console|json|csv
@@ -98,6 +99,7 @@ bool passes_filter(const Row& row) {
 }
 
 void add_ceilings(Facts& facts, std::string_view prefix, Index cpus, const Ceilings& measured) {
+  if (std::isnan(measured.peak_gflops)) return;
   facts.emplace_back(fmt::format("{}peak_gflops_{}", prefix, cpus), fmt::format("{:.1f}", measured.peak_gflops));
   facts.emplace_back(fmt::format("{}memory_gbps_{}", prefix, cpus), fmt::format("{:.1f}", measured.memory_gbps));
 }
@@ -119,23 +121,33 @@ void add_device(Facts& facts, const std::vector<Row>& rows) {
   }
 }
 
+void add_to_context(const Facts& facts) {
+  for (const auto& [key, value] : facts) benchmark::AddCustomContext(key, printable(value));
+}
+
 void start_report(const std::vector<Row>& rows, const Arguments& arguments) {
   Facts facts = describe_setup();
   facts.emplace_back("ridge_report_version", std::to_string(kReportVersion));
+  facts.emplace_back("repetitions_in", "fresh processes");
   facts.emplace_back("command_line", fmt::format("{}", fmt::join(arguments.whole, " ")));
   std::set<Index> cpu_counts;
   for (const Row& row : rows) cpu_counts.insert(row.cpus());
   for (const Index cpus : cpu_counts) add_ceilings(facts, "", cpus, ceilings(cpus));
   add_device(facts, rows);
-  for (const auto& [key, value] : facts) benchmark::AddCustomContext(key, printable(value));
+  add_to_context(facts);
 }
 
-// Google Benchmark calls a row several times, to settle its iterations and to repeat it. The subject is kept between
-// such calls, and only one is alive at a time, so no row has another's threads or memory beside it.
+// Google Benchmark calls a row with ever more iterations until it has enough, and then with as many for each further
+// repetition. Each repetition has a subject of its own. Only one is alive at a time, so no row has another's threads or
+// memory beside it.
 class Runner {
  public:
   bool any_failed() const { return any_failed_; }
-  void finish() { subject_.reset(); }
+
+  Noise finish() {
+    subject_.reset();
+    return noise_.finish();
+  }
 
   void run(const Row& row, benchmark::State& state) {
     if (!reasons_.contains(&row)) try_to_measure(row, state);
@@ -149,12 +161,14 @@ class Runner {
  private:
   void try_to_measure(const Row& row, benchmark::State& state) {
     try {
-      if (&row != current_) {
+      const Index before = std::exchange(iterations_[&row], state.max_iterations);
+      if (&row != current_ || state.max_iterations <= before) {
         subject_.reset();
+        noise_.glance();
         current_ = &row;
         warn_if_crowded(row);
         show_progress("checking " + row.name());
-        subject_ = row.prepare();
+        subject_ = row.prepare(before > 0);
       }
       show_progress("timing " + row.name());
       subject_->measure(state);
@@ -176,7 +190,9 @@ class Runner {
 
   const Row* current_ = nullptr;
   std::unique_ptr<Subject> subject_;
+  std::map<const Row*, Index> iterations_;  // of the last call
   std::map<const Row*, std::string> reasons_;
+  NoiseWatch noise_;
   std::set<std::pair<Index, Index>> crowded_;
   bool any_failed_ = false;
 };
@@ -219,6 +235,11 @@ int run_rows(const std::vector<Row>& rows, Arguments& arguments, Showing showing
     started = true;
     start_report(rows, arguments);
   };
+  display.on_finish = [&] {
+    const Noise noise = runner.finish();
+    add_to_context(noise.facts());
+    if (!noise.complaint().empty()) warn(noise.complaint());
+  };
   display.on_run = [&](const Run& run) {
     summary.add(run);
     if (on_run) on_run(run);
@@ -226,9 +247,7 @@ int run_rows(const std::vector<Row>& rows, Arguments& arguments, Showing showing
   const auto file_format = make_file_format(arguments.flag("benchmark_out_format", "BENCHMARK_OUT_FORMAT"));
   Reporter file(file_format.get());
 
-  const Index throttled_before = read_cpu_limit().throttled_periods;
   const std::size_t matched = benchmark::RunSpecifiedBenchmarks(&display, destination.empty() ? nullptr : &file);
-  runner.finish();
   if (matched == 0) return kExitBadInput;  // Google Benchmark has said why
   if (!started) return kExitFine;          // it only listed the rows
 
@@ -236,9 +255,6 @@ int run_rows(const std::vector<Row>& rows, Arguments& arguments, Showing showing
   const bool console = dynamic_cast<benchmark::ConsoleReporter*>(usual_display) != nullptr;
   if (showing == Showing::summary || (showing == Showing::everything && console && summary.has_rivals())) {
     fmt::print("\n{}", summary.text());
-  }
-  if (const Index throttled = read_cpu_limit().throttled_periods - throttled_before; throttled > 0) {
-    warn(fmt::format("the CPU quota throttled this run {} times, so its times are too long", throttled));
   }
   return runner.any_failed() ? kExitFinding : kExitFine;
 }

@@ -31,7 +31,8 @@ struct Row {
   Index cores;
   bool timed_by_worker;
   // Called only if the row runs. Unsupported makes it a row with a reason; any other exception, a failed row.
-  std::function<std::unique_ptr<Subject>()> prepare;
+  // It is called `again` for each further repetition, whose subject must be in a process that has measured nothing yet.
+  std::function<std::unique_ptr<Subject>(bool again)> prepare;
   std::string choices;  // the part of `settings` that only some providers have, such as a device
   // For a row that runs on a device: opens it in this process, limited to the row's CPUs.
   std::function<Device&()> device;
@@ -42,8 +43,10 @@ struct Row {
   Index cpus() const { return std::min(threads, cores); }
 };
 
-// A worker's CPU time for one iteration. It takes the place of the harness's own in reports.
-inline constexpr const char* kWorkerCpuCounter = "worker_cpu_seconds";
+// The time and the CPU time of one iteration, by a subject's own clocks. They take the place of the harness's in
+// reports.
+inline constexpr const char* kOwnTimeCounter = "own_seconds";
+inline constexpr const char* kOwnCpuCounter = "own_cpu_seconds";
 
 // Throws the error that makes a failed row if `error` passes `tolerance`.
 void require_right_answer(double error, double tolerance);

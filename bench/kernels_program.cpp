@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "bench/engines/provider_worker.h"
 #include "bench/kernel_row.h"
 #include "bench/programs.h"
 #include "bench/sweep.h"
@@ -90,18 +91,8 @@ std::vector<Row> make_rows(const Options& options) {
     for (const Index threads : thread_counts) {
       for (const Provider* provider : chosen) {
         for (const Choices& choices : options.choices.expand(*provider)) {
-          Row row{
-              std::string(op_name(problem.op)),
-              provider->name,
-              fmt::format("{}/{}/batch:{}/threads:{}", precision_name(problem.precision), descriptor, batch, threads),
-              threads,
-              std::ssize(machine().cpus),
-              false};
-          apply_choices(row, provider, choices);
-          if (options.cold) row.settings += "/cold:1";
-          row.prepare = [job = KernelJob{problem, provider, threads, choices, row.cpus(), options.cold}] {
-            return prepare_kernel_row(job);
-          };
+          const Index cpus = std::min(threads, std::ssize(machine().cpus));
+          const Row row = kernel_row({problem, descriptor, batch, provider, threads, choices, cpus, options.cold});
           if (names.insert(row.name()).second) rows.push_back(row);
         }
       }
@@ -122,6 +113,7 @@ std::vector<Row> make_rows(const Options& options) {
 }  // namespace
 
 int kernels_main(int argc, char** argv) {
+  if (argc == 2 && std::string_view(argv[1]) == kProviderWorkerFlag) return provider_worker_main();
   Options options;
   Command command("ridge-kernels", "Checks and times convolution, GEMM and pooling kernels from each provider.");
   command.option("--provider", "A,B", options.providers,

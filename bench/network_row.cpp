@@ -4,10 +4,12 @@
 #include <numeric>
 
 #include "bench/ceilings.h"
-#include "bench/statistics.h"
+#include "bench/network_timing.h"
 #include "bench/sweep.h"
+#include "support/clock.h"
 #include "support/console.h"
 #include "support/error.h"
+#include "support/statistics.h"
 #include "support/table.h"
 
 namespace ridge {
@@ -15,120 +17,111 @@ namespace {
 
 constexpr double kMegabyte = 1e6;
 
+// A paced run that ends after the next is due has missed its deadline.
+benchmark::UserCounters deadline_counters(const std::vector<double>& latencies, double period) {
+  const auto missed = static_cast<double>(std::ranges::count_if(latencies, [&](double one) { return one > period; }));
+  return {{"missed_deadlines", missed}, {"missed_percent", 100 * missed / static_cast<double>(latencies.size())}};
+}
+
+// The median of each tenth of a long run.
+benchmark::UserCounters drift_counters(const std::vector<double>& latencies) {
+  constexpr Index kParts = 10;
+  benchmark::UserCounters counters = {{"runs", static_cast<double>(latencies.size())}};
+  std::array<double, kParts> medians{};
+  for (Index i = 0; i < kParts; ++i) {
+    const Range part = Range{0, std::ssize(latencies)}.piece(i, kParts);
+    medians[i] = median({latencies.begin() + part.begin, latencies.begin() + std::max(part.end, part.begin + 1)});
+    counters[fmt::format("tenth{}_ms", i)] = 1e3 * medians[i];
+  }
+  counters["drift_percent"] = 100 * (medians.back() / medians.front() - 1);
+  return counters;
+}
+
 class NetworkSubject : public Subject {
  public:
   NetworkSubject(NetworkJob job, const Row& row)
       : job_(std::move(job)),
         name_(row.name()),
-        has_device_(row.device != nullptr),
-        ceilings_(has_device_ ? ceilings(row.device()) : ceilings(row.cpus())) {
-    job_.engine->framework != nullptr ? start_framework() : start_provider();
-    require_right_answer(error_, kNetworkTolerance);
-    constexpr double kWarmUpSeconds = 0.1;
-    constexpr double kWarmAlreadySeconds = 10;  // beside a run as long as this, nothing that is done once shows
-    if (job_.engine->framework != nullptr && session_->first_seconds > kWarmAlreadySeconds) return;
-    fallback_share_ = session_->ask(protocol::WarmUp{runs_in(kWarmUpSeconds, 100)}).fallback_share;
+        device_(row.device ? &row.device() : nullptr),
+        ceilings_(device_ != nullptr ? ceilings(*device_) : ceilings(row.cpus())) {
+    if (job_.engine->framework != nullptr) call_seconds_ = call_seconds(job_.launch());
+    for (Index i = 0; i < job_.conditions.instances(); ++i) instances_.emplace_back(job_, i);
   }
 
   void measure(benchmark::State& state) override {
-    protocol::Time::Reply all{};
+    const Conditions& conditions = job_.conditions;
+    Timings timed;
     while (state.KeepRunningBatch(state.max_iterations)) {
-      // Short requests let one time limit tell a hang from a long benchmark.
-      while (const Index left = state.max_iterations - std::ssize(all.seconds)) {
-        const protocol::Time::Reply reply =
-            session_->ask(protocol::Time{runs_in(std::min(1.0, time_limit() / 8), left)});
-        all.seconds.insert(all.seconds.end(), reply.seconds.begin(), reply.seconds.end());
-        all.cpu_seconds += reply.cpu_seconds;
-        all.kernel_seconds += reply.kernel_seconds;
-        all.peak_resident_bytes = reply.peak_resident_bytes;
-      }
-      state.SetIterationTime(std::accumulate(all.seconds.begin(), all.seconds.end(), 0.0));
+      const Stopwatch stopwatch;
+      timed = time_instances(instances_, job_, state.max_iterations, [this] { evict(); });
+      // This only tells Google Benchmark when it has had enough.
+      constexpr double kEnough = 1e9;
+      state.SetIterationTime(conditions.duration ? kEnough
+                                                 : (conditions.cold ? stopwatch.seconds() : timed.span_seconds));
     }
-    state.counters = counters(all);
-    state.counters.merge(job_.engine->framework != nullptr ? framework_counters(all) : provider_counters());
-    if (has_device_) state.counters.merge(device_counters(all));
-    state.SetLabel(printable(fmt::format("{} weights; {}{}", expected().trained ? "trained" : "synthetic", description_,
-                                         job_.workload->notes().empty() ? "" : "; ends before detection")));
+    state.counters = counters(timed);
+    state.counters.merge(job_.engine->framework != nullptr ? framework_counters(timed) : provider_counters());
+    if (device_ != nullptr) state.counters.merge(device_counters(timed));
+    if (conditions.rate) state.counters.merge(deadline_counters(timed.latencies, conditions.period()));
+    if (conditions.duration) state.counters.merge(drift_counters(timed.latencies));
+    state.SetLabel(
+        printable(fmt::format("{} weights; {}{}", expected().trained ? "trained" : "synthetic", first().description,
+                              job_.workload->notes().empty() ? "" : "; ends before detection")));
   }
 
  private:
   const Workload::Expectation& expected() const { return job_.workload->expectation(); }
-  const protocol::Load::Reply& loaded() const { return session_->loaded; }
-  Index batch() const { return job_.workload->request().batch; }
+  const Instance& first() const { return instances_[0]; }
+  const protocol::Load::Reply& loaded() const { return first().session->loaded; }
 
-  double time_limit() const {
-    return job_.timeout_seconds.value_or(usual_time_limit(*job_.engine, expected().macs * batch(), expected().weights));
+  // From outside the worker, so that it serves every engine and adds to no one's memory.
+  void evict() const {
+    if (device_ != nullptr && !device_->info().is_cpu()) device_->flush_caches();
+    evict_caches(job_.cpus);
   }
 
-  Index runs_in(double seconds, Index most) const {
-    const double runs = seconds / std::max(session_->first_seconds, 1e-6);
-    return static_cast<Index>(std::clamp(runs, 1.0, static_cast<double>(most)));
-  }
-
-  Launch launch() const {
-    protocol::Load request = job_.workload->request();
-    request.precision = precision_name(job_.precision);
-    request.threads = job_.threads;
-    request.algorithm = job_.choices.algorithm;
-    request.device = job_.choices.device;
-    request.program_cache = job_.choices.program_cache;
-    request.records = job_.choices.records;
-    request.without = job_.without;
-    return {job_.engine, job_.cpus, time_limit(), request};
-  }
-
-  void start_provider() {
-    session_ = std::make_unique<Session>(launch(), expected().inputs, expected().outputs.size());
-    error_ = network_error(session_->outputs, expected().outputs, expected().softmaxes);
-    description_ = loaded().algorithms;
-  }
-
-  void start_framework() {
-    call_seconds_ = call_seconds(launch());
-    Handover::Started started = job_.workload->handover().start(launch(), expected().inputs);
-    session_ = std::move(started.session);
-    error_ = error_without_logits(session_->outputs, expected().outputs, expected().softmaxes);
-    const bool in_turn = batch() > 1 && !job_.engine->framework->has_batches;
-    description_ = fmt::format("{} {}; {}{}; {}", job_.engine->name, job_.engine->version.value(), loaded().algorithms,
-                               in_turn ? "; items in turn" : "", started.files);
-  }
-
-  benchmark::UserCounters counters(const protocol::Time::Reply& timed) const {
-    const auto runs = static_cast<double>(timed.seconds.size());
-    const double total = std::accumulate(timed.seconds.begin(), timed.seconds.end(), 0.0);
-    const double items_per_second = runs * static_cast<double>(batch()) / total;
+  benchmark::UserCounters counters(const Timings& timed) const {
+    const auto runs = static_cast<double>(timed.latencies.size());
+    const double items_per_second = runs * static_cast<double>(job_.workload->request().batch) / timed.span_seconds;
     const double gflops = 2e-9 * static_cast<double>(expected().macs) * items_per_second;
-    const auto milliseconds = [&](double fraction) { return 1e3 * quantile(timed.seconds, fraction); };
+    const auto milliseconds = [&](double fraction) { return 1e3 * quantile(timed.latencies, fraction); };
+    Index model_bytes = timed.peak_resident_bytes;
+    double error = 0;
+    for (const Instance& instance : instances_) {
+      model_bytes -= instance.session->loaded.idle_resident_bytes;
+      error = std::max(error, instance.error);
+    }
     return {
         {"min_ms", milliseconds(0)},
         {"p50_ms", milliseconds(0.5)},
         {"p90_ms", milliseconds(0.9)},
         {"p99_ms", milliseconds(0.99)},
         {"max_ms", milliseconds(1)},
-        {"stddev_ms", 1e3 * standard_deviation(timed.seconds)},
+        {"stddev_ms", 1e3 * standard_deviation(timed.latencies)},
         {"items_per_second", items_per_second},
         {"load_ms", 1e3 * loaded().seconds},
-        {"first_ms", 1e3 * session_->first_seconds},
+        {"first_ms", 1e3 * first().session->first_seconds},
         {"peak_rss_mb", static_cast<double>(timed.peak_resident_bytes) / kMegabyte},
-        {"model_rss_mb", static_cast<double>(timed.peak_resident_bytes - loaded().idle_resident_bytes) / kMegabyte},
-        {"cpu_percent", 100 * timed.cpu_seconds / total},
+        {"model_rss_mb", static_cast<double>(model_bytes) / kMegabyte},
+        {"cpu_percent", 100 * timed.cpu_seconds / timed.span_seconds},
         {"macs", static_cast<double>(expected().macs)},
         {"weights", static_cast<double>(expected().weights)},
         {"gflops", gflops},
         {"peak_percent", 100 * gflops / ceilings_.peak_gflops},
-        {"max_error", error_},
-        {kWorkerCpuCounter, timed.cpu_seconds / runs},
+        {"max_error", error},
+        {kOwnTimeCounter, std::accumulate(timed.latencies.begin(), timed.latencies.end(), 0.0) / runs},
+        {kOwnCpuCounter, timed.cpu_seconds / runs},
     };
   }
 
   benchmark::UserCounters provider_counters() const {
     return {{"arena_mb", static_cast<double>(loaded().arena_bytes) / kMegabyte},
-            {"fallback_percent", 100 * fallback_share_}};
+            {"fallback_percent", 100 * first().fallback_share}};
   }
 
-  benchmark::UserCounters framework_counters(const protocol::Time::Reply& timed) {
+  benchmark::UserCounters framework_counters(const Timings& timed) {
     constexpr double kHarmlessShare = 0.02;
-    const double share = call_seconds_ / quantile(timed.seconds, 0.5);
+    const double share = call_seconds_ / quantile(timed.latencies, 0.5);
     if (share > kHarmlessShare && !std::exchange(warned_, true)) {
       warn(fmt::format("{}: the call alone takes {}, which is {:.0f}% of this time", name_,
                        format_seconds(call_seconds_), 100 * share));
@@ -136,9 +129,9 @@ class NetworkSubject : public Subject {
     return {{"call_ms", 1e3 * call_seconds_}};
   }
 
-  benchmark::UserCounters device_counters(const protocol::Time::Reply& timed) const {
+  benchmark::UserCounters device_counters(const Timings& timed) const {
     return {
-        {"kernel_ms", 1e3 * timed.kernel_seconds / static_cast<double>(timed.seconds.size())},
+        {"kernel_ms", 1e3 * timed.kernel_seconds / static_cast<double>(timed.latencies.size())},
         {"compute_units", static_cast<double>(loaded().compute_units)},
         {"programs_built", static_cast<double>(loaded().programs_built)},
         {"programs_cached", static_cast<double>(loaded().programs_cached)},
@@ -147,12 +140,9 @@ class NetworkSubject : public Subject {
 
   NetworkJob job_;
   std::string name_;
-  bool has_device_;
+  Device* device_;
   Ceilings ceilings_;
-  std::unique_ptr<Session> session_;
-  std::string description_;
-  double error_ = 0;
-  double fallback_share_ = 0;
+  std::vector<Instance> instances_;
   double call_seconds_ = 0;
   bool warned_ = false;
 };
@@ -163,13 +153,13 @@ Row network_row(const std::string& model_label, const NetworkJob& job) {
   Row row{.family = model_label,
           .provider = job.engine->name,
           .settings = network_settings(job, job.workload->size_text(), job.workload->request().batch),
-          .threads = job.threads,
+          .threads = job.threads * job.conditions.instances(),
           .cores = std::ssize(job.cpus),
           .timed_by_worker = true};
   apply_choices(row, job.engine->provider, job.choices, job.without.empty() ? "" : "/without:" + job.without);
-  row.prepare = [job, row] {
+  row.settings += job.conditions.name_segments();
+  row.prepare = [job, row](bool /*again*/) {
     job.engine->require(job.precision);
-    job.workload->expectation();  // before the worker starts, so that nothing runs beside it
     return std::make_unique<NetworkSubject>(job, row);
   };
   return row;

@@ -1,20 +1,9 @@
 #pragma once
 
 #include "bench/harness.h"
-#include "bench/workload.h"
+#include "bench/instance.h"
 
 namespace ridge {
-
-struct NetworkJob {
-  std::shared_ptr<Workload> workload;
-  const Engine* engine;
-  Precision precision;
-  Index threads;
-  std::vector<int> cpus;
-  std::optional<double> timeout_seconds;  // for each answer of the worker
-  Choices choices;
-  std::string without;  // optimisations, joined by '+'
-};
 
 // A row that starts a worker, has it load the network, checks its outputs against reference, and times it.
 Row network_row(const std::string& model_label, const NetworkJob& job);

@@ -32,12 +32,14 @@ struct Options {
   std::string batches = "1";
   std::string timeout;
   ChoiceOptions choices;
+  ConditionOptions conditions;
   FetchOptions fetching;
 };
 
 struct Allotment {
   Index cores;
   Index threads;
+  Conditions conditions;
 };
 
 std::vector<Allotment> choose_allotments(const Options& options) {
@@ -46,10 +48,12 @@ std::vector<Allotment> choose_allotments(const Options& options) {
   for (const Index cores :
        options.cores.empty() ? Shape{std::ssize(host.cpus)} : parse_list("--cores", options.cores)) {
     within("--cores", [&] { host.best_cpus(cores); });
-    const Shape usual = {std::min(cores, host.usable_cpus())};
-    for (const Index threads :
-         options.threads.empty() ? usual : parse_list("--threads", options.threads, kMaxThreads)) {
-      allotments.push_back({cores, threads});
+    for (const Conditions& conditions : options.conditions.expand()) {
+      const Shape usual = {std::max(std::min(cores, host.usable_cpus()) / conditions.instances(), Index{1})};
+      for (const Index threads :
+           options.threads.empty() ? usual : parse_list("--threads", options.threads, kMaxThreads)) {
+        allotments.push_back({cores, threads, conditions});
+      }
     }
   }
   return allotments;
@@ -134,11 +138,12 @@ std::vector<Row> make_rows(const Options& options, bool only_listed) {
   std::vector<Row> rows;
   std::set<std::string> names;
   const auto add_rows = [&](const std::string& label, const std::shared_ptr<Workload>& workload, Precision precision) {
-    for (const auto [cores, threads] : allotments) {
+    for (const auto& [cores, threads, conditions] : allotments) {
       for (NetworkJob job : contenders) {
         job.workload = workload;
         job.precision = precision;
         job.threads = threads;
+        job.conditions = conditions;
         job.cpus = machine().best_cpus(cores);
         const Row row = network_row(label, job);
         if (names.insert(row.name()).second) rows.push_back(row);
@@ -180,6 +185,7 @@ int networks_main(int argc, char** argv) {
   command.option("--without", "A,B+C", options.omissions,
                  fmt::format("A row of simd and auto without each of these: {}; none; each",
                              fmt::join(optimisation_names(), ", ")));
+  options.conditions.add_to(command);
   options.choices.add_to(command);
   options.choices.add_records_to(command);
   options.fetching.add_to(command);

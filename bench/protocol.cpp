@@ -16,8 +16,17 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunOnce, outputs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunOnce::Reply, seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WarmUp, runs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WarmUp::Reply, fallback_share)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Time, runs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Time, runs, start, period)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Time::Reply, seconds, cpu_seconds, peak_resident_bytes, kernel_seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Layer, name, kind, provider, algorithm, problem, fused, macs,
+                                                operations, tensor_bytes, weight_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Profile, runs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Profile::Reply, seconds, layers, layer_seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoadKernel, provider, descriptor, batch, precision, threads, cpus, cold, algorithm,
+                                   device, program_cache, device_threads, expected)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoadKernel::Reply, algorithm, max_error, operations, bytes, compute_units)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimeKernel, runs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimeKernel::Reply, seconds, cpu_seconds, kernel_seconds)
 
 namespace {
 
@@ -27,6 +36,9 @@ Json dispatch(Server& server, const Json& request) {
   if (command == RunOnce::kCommand) return server.serve(request.get<RunOnce>());
   if (command == WarmUp::kCommand) return server.serve(request.get<WarmUp>());
   if (command == Time::kCommand) return server.serve(request.get<Time>());
+  if (command == Profile::kCommand) return server.serve(request.get<Profile>());
+  if (command == LoadKernel::kCommand) return server.serve(request.get<LoadKernel>());
+  if (command == TimeKernel::kCommand) return server.serve(request.get<TimeKernel>());
   fail("unknown command '{}'", command);
 }
 
@@ -53,10 +65,16 @@ template std::string encode_request(const Load&);
 template std::string encode_request(const RunOnce&);
 template std::string encode_request(const WarmUp&);
 template std::string encode_request(const Time&);
+template std::string encode_request(const Profile&);
+template std::string encode_request(const LoadKernel&);
+template std::string encode_request(const TimeKernel&);
 template Load::Reply decode_reply<Load>(const std::string&);
 template RunOnce::Reply decode_reply<RunOnce>(const std::string&);
 template WarmUp::Reply decode_reply<WarmUp>(const std::string&);
 template Time::Reply decode_reply<Time>(const std::string&);
+template Profile::Reply decode_reply<Profile>(const std::string&);
+template LoadKernel::Reply decode_reply<LoadKernel>(const std::string&);
+template TimeKernel::Reply decode_reply<TimeKernel>(const std::string&);
 
 std::string answer(Server& server, const std::string& line) {
   Json reply;

@@ -63,12 +63,77 @@ struct WarmUp {
 struct Time {
   static constexpr const char* kCommand = "time";
   Index runs;
+  // Unless `period` is 0, run i is due at start + i * period on the monotonic clock, and is timed from then.
+  double start;
+  double period;
 
   struct Reply {
     std::vector<double> seconds;
     double cpu_seconds;
     Index peak_resident_bytes;
     double kernel_seconds;  // of all the runs, by a device's own clock
+  };
+};
+
+// A step of a plan, or one of a framework's own layers, which has only the first four.
+struct Layer {
+  std::string name;
+  std::string kind;
+  std::string provider;
+  std::string algorithm;
+  std::string problem;
+  std::vector<std::string> fused;
+  Index macs = 0;
+  Index operations = 0;  // these three are those of kernels/work.h
+  Index tensor_bytes = 0;
+  Index weight_bytes = 0;
+};
+
+// Runs that are timed as a whole, in turn with as many that are timed by layer.
+struct Profile {
+  static constexpr const char* kCommand = "profile";
+  Index runs;
+
+  struct Reply {
+    std::vector<double> seconds;
+    std::vector<Layer> layers;                       // empty if the framework offers no times
+    std::vector<std::vector<double>> layer_seconds;  // by run
+  };
+};
+
+// In the place of a network: one kernel, which the worker checks itself.
+struct LoadKernel {
+  static constexpr const char* kCommand = "load_kernel";
+  std::string provider;
+  std::string descriptor;
+  Index batch;
+  std::string precision;
+  Index threads;
+  Index cpus;
+  bool cold;
+  std::string algorithm;
+  std::string device;
+  std::string program_cache;
+  Index device_threads;
+  std::string expected;  // a .npy file
+
+  struct Reply {
+    std::string algorithm;
+    double max_error;
+    Index operations;  // these two are those really executed
+    Index bytes;
+    Index compute_units;
+  };
+};
+
+struct TimeKernel {
+  static constexpr const char* kCommand = "time_kernel";
+  Index runs;
+
+  struct Reply {
+    double seconds;  // each is of all the runs
+    double cpu_seconds;
+    double kernel_seconds;
   };
 };
 
@@ -86,6 +151,9 @@ class Server {
   virtual RunOnce::Reply serve(const RunOnce& request) = 0;
   virtual WarmUp::Reply serve(const WarmUp& request) = 0;
   virtual Time::Reply serve(const Time& request) = 0;
+  virtual Profile::Reply serve(const Profile& request) = 0;
+  virtual LoadKernel::Reply serve(const LoadKernel& request) = 0;
+  virtual TimeKernel::Reply serve(const TimeKernel& request) = 0;
 };
 
 // The reply to one request. Exceptions become replies too.

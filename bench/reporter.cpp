@@ -10,16 +10,18 @@
 namespace ridge {
 namespace {
 
+void replace_time(Run& run, const char* counter, double& accumulated) {
+  const auto own = run.counters.extract(counter);
+  if (!own) return;
+  const double value = std::isfinite(own.mapped().value) ? own.mapped().value : 0;
+  accumulated = value * (run.aggregate_unit == benchmark::kPercentage ? 1 : static_cast<double>(run.iterations));
+}
+
 Run mended(Run run) {
-  if (const auto cpu = run.counters.extract(kWorkerCpuCounter)) {
-    const bool ratio = run.aggregate_unit == benchmark::kPercentage;
-    const double value = std::isfinite(cpu.mapped().value) ? cpu.mapped().value : 0;
-    run.cpu_accumulated_time = value * (ratio ? 1 : static_cast<double>(run.iterations));
-  }
+  replace_time(run, kOwnTimeCounter, run.real_accumulated_time);
+  replace_time(run, kOwnCpuCounter, run.cpu_accumulated_time);
   // The coefficient of variation of a counter that is always zero is 0 / 0.
   std::erase_if(run.counters, [](const auto& counter) { return !std::isfinite(counter.second.value); });
-  // Rates are already worked out, and "gflops=90/s" would mislead.
-  for (auto& [name, counter] : run.counters) counter.flags = benchmark::Counter::kDefaults;
   return run;
 }
 
@@ -27,25 +29,33 @@ Run mended(Run run) {
 
 bool Reporter::ReportContext(const Context& context) {
   on_start();
-  if (format_ == nullptr) return true;
-  format_->SetOutputStream(&GetOutputStream());
-  format_->SetErrorStream(&GetErrorStream());
-  return format_->ReportContext(context);
+  context_.emplace(context);
+  if (writes_as_it_goes()) flush();
+  return true;
 }
 
 void Reporter::ReportRuns(const std::vector<Run>& runs) {
   for (const Run& run : runs) on_run(pending_.emplace_back(mended(run)));
-  // CSV takes its columns from the first runs that it sees, and a row that did not run has none.
-  if (dynamic_cast<benchmark::CSVReporter*>(format_) == nullptr) flush();
+  if (writes_as_it_goes()) flush();
 }
 
 void Reporter::Finalize() {
+  on_finish();
   flush();
   if (format_ != nullptr) format_->Finalize();
 }
 
+bool Reporter::writes_as_it_goes() const { return dynamic_cast<benchmark::ConsoleReporter*>(format_) != nullptr; }
+
 void Reporter::flush() {
-  if (format_ != nullptr && !pending_.empty()) format_->ReportRuns(pending_);
+  if (format_ == nullptr) return;
+  if (context_) {
+    format_->SetOutputStream(&GetOutputStream());
+    format_->SetErrorStream(&GetErrorStream());
+    format_->ReportContext(*context_);
+    context_.reset();
+  }
+  if (!pending_.empty()) format_->ReportRuns(pending_);
   pending_.clear();
 }
 

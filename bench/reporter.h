@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,14 +12,16 @@ namespace ridge {
 
 using Run = benchmark::BenchmarkReporter::Run;
 
-// Stands in front of one of Google Benchmark's reporters, and mends runs on their way to it: a worker's CPU time
-// replaces the harness's, and values that strict JSON cannot hold are dropped.
+// Stands in front of one of Google Benchmark's reporters, and mends runs on their way to it: a subject's own times
+// replace the harness's, and values that strict JSON cannot hold are dropped. All but the console's are written at the
+// end: the context then has the noise, and CSV's columns are not those of a first row that did not run.
 class Reporter : public benchmark::BenchmarkReporter {
  public:
   // With a null `format` nothing is printed.
   explicit Reporter(benchmark::BenchmarkReporter* format) : format_(format) {}
 
   std::function<void()> on_start = [] {};  // not called when rows are only listed
+  std::function<void()> on_finish = [] {};
   std::function<void(const Run&)> on_run = [](const Run&) {};
 
   bool ReportContext(const Context& context) override;
@@ -26,9 +29,11 @@ class Reporter : public benchmark::BenchmarkReporter {
   void Finalize() override;
 
  private:
+  bool writes_as_it_goes() const;
   void flush();
 
   benchmark::BenchmarkReporter* format_;
+  std::optional<Context> context_;  // these two until they are written
   std::vector<Run> pending_;
 };
 

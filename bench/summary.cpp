@@ -7,8 +7,9 @@
 #include <set>
 
 #include "bench/ceilings.h"
-#include "bench/statistics.h"
+#include "support/statistics.h"
 #include "support/table.h"
+#include "support/text.h"
 
 namespace ridge {
 namespace {
@@ -21,10 +22,6 @@ std::string work_of(const Row& row) {
   return row.family + "/" + settings.erase(settings.rfind(row.choices), row.choices.size());
 }
 
-std::string counted(Index count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 }  // namespace
 
 void Summary::add(const Run& run) {
@@ -33,7 +30,8 @@ void Summary::add(const Run& run) {
     result.error = error_of(run);
   } else if (run.run_type == Run::RT_Iteration || (run.aggregate_name == "median" && result.seconds.empty())) {
     result.seconds.push_back(run.real_accumulated_time / static_cast<double>(run.iterations));
-    result.peak_percent.push_back(run.counters.at("peak_percent"));
+    const auto share = run.counters.find("peak_percent");
+    result.peak_percent.push_back(share != run.counters.end() ? share->second.value : NAN);
   }
 }
 

@@ -91,10 +91,9 @@ int Worker::stop() {
   return status;
 }
 
-std::string Worker::ask(const std::string& request, double limit_seconds) {
+std::string Worker::receive(double limit_seconds) {
   try {
-    const std::optional<std::string> reply = channel_.send(request) ? channel_.receive(limit_seconds) : std::nullopt;
-    if (reply) return *reply;
+    if (const std::optional<std::string> reply = channel_.receive(limit_seconds)) return *reply;
   } catch (const Channel::TimedOut&) {
     fail<std::runtime_error>("the worker hung: no answer in {:.3g} s (see --timeout)", limit_seconds);
   }

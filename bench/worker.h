@@ -39,8 +39,12 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
   ~Worker();
 
-  // Throws std::runtime_error, with the cause, if the worker dies or does not answer in time.
-  std::string ask(const std::string& request, double limit_seconds);
+  pid_t process() const { return process_; }
+
+  // If the worker has gone, `receive` says why.
+  void send(const std::string& request) const { channel_.send(request); }
+  // Throws std::runtime_error, with the cause, if the worker dies or does not answer in time. A negative limit is none.
+  std::string receive(double limit_seconds);
 
  private:
   // Returns the status from waitpid.

@@ -28,7 +28,11 @@ class Lowering {
       plan_.inputs.push_back({input.name, slot_of(input.value)});
     }
     for (Node& node : graph_.nodes) {
+      const std::size_t first_step = plan_.steps.size();
       slots_[node.output] = lower_node(node);
+      for (Step& step : std::span(plan_.steps).subspan(first_step)) {
+        if (step.problem.op.index() == node.op.index()) step.fused = node.absorbed;
+      }
       node.parameters = {};
     }
     for (const Port& output : graph_.outputs) {

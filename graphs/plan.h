@@ -34,7 +34,8 @@ struct Step {
   std::vector<SlotId> inputs;
   SlotId output;
   std::optional<SlotId> scratch;
-  bool tuned = false;  // a record chose its kernel
+  bool tuned = false;              // a record chose its kernel
+  std::vector<std::string> fused;  // the model's other layers that it does
 };
 
 struct PlanPort {

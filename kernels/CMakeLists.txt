@@ -1,7 +1,7 @@
 file(GLOB simd CONFIGURE_DEPENDS simd/*.cpp)
 ridge_layer(kernels
   constant.cpp descriptor.cpp device.cpp layout.cpp loops.cpp ops.cpp problem.cpp provider.cpp runtime.cpp
-  threads.cpp trial.cpp window.cpp opencl/program_cache.cpp
+  threads.cpp trial.cpp window.cpp work.cpp opencl/program_cache.cpp
   reference/arithmetic.cpp reference/movement.cpp reference/provider.cpp
   ${simd})
 target_link_libraries(ridge_kernels PUBLIC ridge_support hwy::hwy

@@ -31,6 +31,12 @@ struct KernelTraits {
   std::optional<Index> in_place;  // an input whose memory the output may take over
   Index scratch_bytes = 0;
   bool on_device = false;  // its tensors and scratch are in the device's memory
+  // For an algorithm that changes the amount of work: what it really multiplies and reads.
+  struct Transformed {
+    Index macs;
+    Index weights;
+  };
+  std::optional<Transformed> transformed;
 };
 
 // Traits for a kernel whose tensors all have one layout.

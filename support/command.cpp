@@ -71,6 +71,7 @@ void append_new(std::vector<Value>& values, const Value& value) {
 struct Command::Program {
   CLI::App app;
   std::map<const CLI::App*, Action> actions;
+  std::map<const CLI::App*, std::vector<std::string>*> rests;
   std::map<std::string, std::string> disguises;
 };
 
@@ -99,6 +100,8 @@ void Command::option(const std::string& name, const std::string& form, std::vect
   app_->add_option(name, values, help)->type_name(form)->required(positional)->allow_extra_args(positional);
 }
 
+void Command::rest(std::vector<std::string>& values) { program_->rests[app_] = &values; }
+
 void Command::flag(const std::string& name, bool& value, const std::string& help) { app_->add_flag(name, value, help); }
 
 void Command::footer(const std::string& text) { app_->footer(text); }
@@ -115,8 +118,15 @@ int Command::run(const std::vector<std::string>& arguments) {
     tell("error", hide_passwords(message, arguments));
   };
   try {
-    refuse_empty_values(arguments);
-    app_->parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+    // CLI11 would split or unquote some of them.
+    auto own_end = arguments.end();
+    for (const auto& [app, rest] : program_->rests) {
+      if (arguments.empty() || arguments[0] != app->get_name()) continue;
+      own_end = std::ranges::find(arguments, "--");
+      if (own_end != arguments.end()) rest->assign(own_end + 1, arguments.end());
+    }
+    refuse_empty_values({arguments.begin(), own_end});
+    app_->parse(std::vector<std::string>(std::make_reverse_iterator(own_end), arguments.rend()));
     const CLI::App* chosen = app_;
     for (refuse_extras(*chosen); !chosen->get_subcommands().empty(); refuse_extras(*chosen)) {
       chosen = chosen->get_subcommands().front();

@@ -26,6 +26,8 @@ class Command {
   void option(const std::string& name, const std::string& form, std::string& value, const std::string& help);
   void option(const std::string& name, const std::string& form, std::vector<std::string>& values,
               const std::string& help);
+  // For a subcommand: the arguments after "--", as they are.
+  void rest(std::vector<std::string>& values);
   void flag(const std::string& name, bool& value, const std::string& help);
   void footer(const std::string& text);
   void action(Action action);

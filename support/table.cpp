@@ -31,6 +31,18 @@ std::string format_table(const std::vector<TableRow>& rows, std::string_view ali
   return text;
 }
 
+std::string csv_line(const TableRow& cells) {
+  std::string line;
+  for (const std::string& cell : cells) {
+    const bool formula = trim(cell).find_first_of("=+-@") == 0 && !parse_number<double>(cell);
+    const bool quoted = formula || cell.find_first_of(",;\"\t\r\n") != std::string::npos;
+    line += fmt::format("{}{}{}", &cell == cells.data() ? "" : ",", quoted ? "\"" : "", formula ? "'" : "");
+    for (const char letter : cell) line.append(letter == '"' ? 2 : 1, letter);
+    if (quoted) line += '"';
+  }
+  return line + '\n';
+}
+
 std::string format_seconds(double seconds) {
   constexpr std::array<std::pair<double, std::string_view>, 4> kUnits = {
       {{1, "s"}, {1e-3, "ms"}, {1e-6, "us"}, {1e-9, "ns"}}};

@@ -64,6 +64,10 @@ std::string_view without_byte_order_mark(std::string_view text) {
   return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
 }
 
+std::string counted(long count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string safe_name(std::string text, std::string_view allowed) {
   const auto is_unsafe = [&](char letter) {
     return std::isalnum(static_cast<unsigned char>(letter)) == 0 && allowed.find(letter) == std::string_view::npos;

@@ -13,6 +13,10 @@ add_executable(ridge-faulty bench/faulty_program.cpp)
 target_link_libraries(ridge-faulty PRIVATE ridge_bench)
 set_target_properties(ridge-faulty PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
 
+add_executable(ridge-gate-rows gate/rows.cpp)
+target_link_libraries(ridge-gate-rows PRIVATE benchmark::benchmark)
+set_target_properties(ridge-gate-rows PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
+
 function(ridge_test_program name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE ridge_test)
@@ -29,7 +33,7 @@ if(NOT TARGET OpenCL::OpenCL)
 endif()
 ridge_test_program(ridge-tests ${tests})
 target_link_libraries(ridge-tests PRIVATE ridge_schemas $<TARGET_NAME_IF_EXISTS:OpenCL::OpenCL>)
-add_dependencies(ridge-tests ridge ridge-kernels ridge-networks ridge-faulty ml_benchmark)
+add_dependencies(ridge-tests ridge ridge-kernels ridge-networks ridge-faulty ridge-gate-rows ml_benchmark)
 
 # The fuzz preset links this; here it is only kept compiling.
 add_library(ridge_fuzz_targets OBJECT fuzz/targets.cpp)

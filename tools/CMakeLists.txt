@@ -1,10 +1,12 @@
-ridge_layer(tools
-  compare/comparison.cpp compare/report.cpp
-  ml_benchmark/cpu_load.cpp ml_benchmark/options.cpp ml_benchmark/result_text.cpp ml_benchmark/rows.cpp
-  ridge/cache.cpp ridge/check.cpp ridge/compare.cpp ridge/convert.cpp ridge/engines.cpp ridge/info.cpp
-  ridge/input_files.cpp ridge/inspect.cpp ridge/model_arguments.cpp ridge/models.cpp ridge/run.cpp
-  ridge/tune.cpp)
-target_link_libraries(ridge_tools PUBLIC ridge_bench PRIVATE nlohmann_json::nlohmann_json)
+file(GLOB page CONFIGURE_DEPENDS report/page/*)
+ridge_embed(ridge_page ridge::page ${page} ${CHART_JS})
+
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER sources EXCLUDE REGEX /main\\.cpp$)
+ridge_layer(tools ${sources})
+file(GLOB united CONFIGURE_DEPENDS compare/*.cpp profile/*.cpp report/*.cpp)
+ridge_unite(ridge_tools ${united})
+target_link_libraries(ridge_tools PUBLIC ridge_bench PRIVATE ridge_page nlohmann_json::nlohmann_json)
 
 function(ridge_program name source)
   add_executable(${name} ${source})

@@ -1,7 +1,5 @@
 #include "bench/engines/engine.h"
 
-#include <filesystem>
-
 #include "bench/engines/installation.h"
 #include "bench/engines/provider_worker.h"
 #include "support/error.h"
@@ -35,9 +33,7 @@ void Engine::require(Precision precision) const {
 }
 
 std::vector<std::string> Engine::worker_command() const {
-  if (framework != nullptr) return framework_worker_command(*framework);
-  // The worker for providers is this very program, which has any rows that it added.
-  return {std::filesystem::read_symlink("/proc/self/exe"), kProviderWorkerFlag};
+  return framework != nullptr ? framework_worker_command(*framework) : provider_worker_command();
 }
 
 const std::vector<Engine>& engines() {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "bench/statistics.h"
 #include "graphs/builder.h"
 #include "graphs/passes/passes.h"
 #include "support/error.h"
 #include "support/memory.h"
+#include "support/statistics.h"
 #include "support/text.h"
 
 namespace ridge {

@@ -3,14 +3,18 @@
 #include <fmt/format.h>
 
 #include <set>
+#include <thread>
 
 #include "bench/engines/engine.h"
+#include "bench/kernel_timing.h"
 #include "bench/network_check.h"
 #include "bench/protocol.h"
 #include "bench/worker.h"
 #include "graphs/executor.h"
 #include "graphs/lowering.h"
 #include "graphs/passes/passes.h"
+#include "kernels/descriptor.h"
+#include "kernels/work.h"
 #include "support/clock.h"
 #include "support/error.h"
 #include "support/machine.h"
@@ -30,6 +34,23 @@ std::string list_algorithms(const Plan& plan, const Provider& own) {
   }
   const Index tuned = std::ranges::count(plan.steps, true, &Step::tuned);
   return fmt::format("{}{}", fmt::join(names, ", "), tuned > 0 ? fmt::format("; tuned layers: {}", tuned) : "");
+}
+
+protocol::Layer describe_step(const Step& step) {
+  const Problem& problem = step.problem;
+  const Work work = executed_work(problem, step.kernel->traits());
+  const auto* conv = std::get_if<Conv>(&problem.op);
+  return {
+      .name = step.layer,
+      .kind = std::string(conv != nullptr && conv->is_depthwise(problem.inputs[0]) ? "depthwise" : op_name(problem.op)),
+      .provider = step.provider->name,
+      .algorithm = step.kernel->traits().algorithm,
+      .problem = has_descriptor(problem) ? descriptor_text(problem) : shape_text(problem.output),
+      .fused = step.fused,
+      .macs = problem.macs(),
+      .operations = work.operations,
+      .tensor_bytes = work.tensor_bytes,
+      .weight_bytes = work.weight_bytes};
 }
 
 class ProviderServer : public protocol::Server {
@@ -86,13 +107,37 @@ class ProviderServer : public protocol::Server {
     std::vector<double> seconds(request.runs);
     const double cpu_before = process_cpu_seconds();
     double kernel_seconds = 0;
-    for (double& sample : seconds) {
+    for (Index run = 0; run < request.runs; ++run) {
       if (device() != nullptr) device()->start_profile();
-      sample = time_one_run();
+      const double due = request.start + static_cast<double>(run) * request.period;
+      seconds[run] = request.period > 0 ? time_from(due) : time_one_run();
       if (device() != nullptr) kernel_seconds += device()->end_profile();
     }
     const double cpu_seconds = process_cpu_seconds() - cpu_before;
     return {std::move(seconds), cpu_seconds, peak_resident_bytes(), kernel_seconds};
+  }
+
+  protocol::Profile::Reply serve(const protocol::Profile& request) override {
+    protocol::Profile::Reply reply;
+    for (const Step& step : executor().plan().steps) reply.layers.push_back(describe_step(step));
+    executor().run();  // the harness has had the CPUs since the last request
+    for (Index run = 0; run < request.runs; ++run) {
+      reply.seconds.push_back(time_one_run());
+      reply.layer_seconds.push_back(executor().run_timing_steps());
+    }
+    return reply;
+  }
+
+  protocol::LoadKernel::Reply serve(const protocol::LoadKernel& request) override {
+    most_device_threads() = request.device_threads;
+    const KernelJob job = from_request(request);
+    const Tensor expected = read_npy(request.expected);
+    return kernel_.emplace(job, job.seeded(), [&]() -> const Tensor& { return expected; }).loaded();
+  }
+
+  protocol::TimeKernel::Reply serve(const protocol::TimeKernel& request) override {
+    if (!kernel_) fail("no kernel is loaded");
+    return kernel_->time(request.runs);
   }
 
  private:
@@ -110,11 +155,22 @@ class ProviderServer : public protocol::Server {
     return stopwatch.seconds();
   }
 
+  double time_from(double due) const {
+    std::this_thread::sleep_for(std::chrono::duration<double>(due - monotonic_seconds()));
+    executor().run();
+    return monotonic_seconds() - due;
+  }
+
+  std::optional<TimedKernel> kernel_;
   const Provider* provider_ = nullptr;
   std::unique_ptr<Executor> executor_;
 };
 
 }  // namespace
+
+std::vector<std::string> provider_worker_command() {
+  return {std::filesystem::read_symlink("/proc/self/exe"), kProviderWorkerFlag};
+}
 
 int provider_worker_main() {
   Channel channel{FileDescriptor(kWorkerChannel)};

@@ -22,7 +22,7 @@ double usual_time_limit(const Engine& engine, Index macs, Index weights) {
 }
 
 Session::Session(const Launch& launch, const std::vector<Tensor>& inputs, std::size_t output_count)
-    : worker_(launch.engine->worker_command(), launch.cpus), time_limit_(launch.time_limit) {
+    : Conversation(launch.engine->worker_command(), launch.cpus, launch.time_limit) {
   const std::vector<MemoryFile> given(inputs.size());
   for (std::size_t i = 0; i < given.size(); ++i) write_npy(given[i].path(), inputs[i]);
   protocol::Load request = launch.request;

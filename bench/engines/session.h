@@ -17,24 +17,44 @@ struct Launch {
 // Long enough for plain loops on a slow board, and for a compiler where the engine has one.
 double usual_time_limit(const Engine& engine, Index macs, Index weights);
 
-// A worker that has loaded a network and run it once.
-class Session {
+// A worker, spoken to in the protocol's terms.
+class Conversation {
  public:
-  // Throws Unsupported if the engine refuses, and std::runtime_error if it fails.
-  Session(const Launch& launch, const std::vector<Tensor>& inputs, std::size_t output_count);
+  Conversation(std::vector<std::string> command, const std::vector<int>& cpus, double time_limit)
+      : worker_(std::move(command), cpus), time_limit_(time_limit) {}
+
+  pid_t process() const { return worker_.process(); }
+
+  template <class Request>
+  void send(const Request& request) const {
+    worker_.send(protocol::encode_request(request));
+  }
+
+  template <class Request>
+  typename Request::Reply receive() {
+    return protocol::decode_reply<Request>(worker_.receive(time_limit_));
+  }
 
   template <class Request>
   typename Request::Reply ask(const Request& request) {
-    return protocol::decode_reply<Request>(worker_.ask(protocol::encode_request(request), time_limit_));
+    send(request);
+    return receive<Request>();
   }
-
-  protocol::Load::Reply loaded{};
-  double first_seconds = 0;
-  std::vector<Tensor> outputs;
 
  private:
   Worker worker_;
   double time_limit_;
+};
+
+// A worker that has loaded a network and run it once.
+class Session : public Conversation {
+ public:
+  // Throws Unsupported if the engine refuses, and std::runtime_error if it fails.
+  Session(const Launch& launch, const std::vector<Tensor>& inputs, std::size_t output_count);
+
+  protocol::Load::Reply loaded{};
+  double first_seconds = 0;
+  std::vector<Tensor> outputs;
 };
 
 }  // namespace ridge

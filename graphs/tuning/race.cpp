@@ -9,14 +9,10 @@
 #include "support/console.h"
 #include "support/error.h"
 #include "support/machine.h"
+#include "support/statistics.h"
 
 namespace ridge {
 namespace {
-
-double median_of(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
 
 double seconds_of_run(const Trial& trial, const Runtime& runtime) {
   const FlushedDenormals flushed;
@@ -99,8 +95,8 @@ Record Race::run(const Surroundings& surroundings) {
     const auto& [candidate, trial] = entrants_[i];
     inputs.push_back(trial->kernel().traits().inputs[0]);
     outputs.push_back(trial->kernel().traits().output);
-    record.timings.push_back({candidate.provider->name, candidate.variant.name,
-                              median_of(first_times) * median_of(ratios[i]), inputs[i], outputs[i]});
+    record.timings.push_back({candidate.provider->name, candidate.variant.name, median(first_times) * median(ratios[i]),
+                              inputs[i], outputs[i]});
   }
   record.input_conversion = conversion_seconds(work_.problem.inputs[0], inputs);
   record.output_conversion = conversion_seconds(work_.problem.output, outputs);
@@ -116,7 +112,7 @@ double Race::conversion_seconds(const Shape& shape, const std::vector<Layout>& l
        converters(*entrants_[0].candidate.provider, {entrants_[other - layouts.begin()].candidate.provider})) {
     try {
       const Trial trial(*provider, work, runtime_, {.arriving = *other});
-      return median_of(
+      return median(
           {seconds_of_run(trial, runtime_), seconds_of_run(trial, runtime_), seconds_of_run(trial, runtime_)});
     } catch (const Unsupported&) {
       // The last is reference, which converts anything.

@@ -67,11 +67,10 @@ HWY_EXPORT(spin_multiply_adds);
 HWY_EXPORT(read_floats);
 
 template <class Work>
-double shortest_seconds(const Work& work) {
-  constexpr double kBudgetSeconds = 0.25;
+double shortest_seconds(double budget_seconds, const Work& work) {
   double shortest = HUGE_VAL;
   const Stopwatch total;
-  for (int tries = 0; tries < 3 || total.seconds() < kBudgetSeconds; ++tries) {
+  for (int tries = 0; tries < 3 || total.seconds() < budget_seconds; ++tries) {
     const Stopwatch one;
     work();
     shortest = std::min(shortest, one.seconds());
@@ -83,11 +82,12 @@ double shortest_seconds(const Work& work) {
 
 std::string_view instruction_set() { return HWY_DYNAMIC_DISPATCH(target_name)(); }
 
-double measure_peak_gflops(const Threads& threads) {
+double measure_peak_gflops(const Threads& threads, double budget_seconds) {
   constexpr Index kRounds = 500'000;  // about a millisecond
   const auto spin = [] { return HWY_DYNAMIC_DISPATCH(spin_multiply_adds)(kRounds, 0.5F); };
   const Index operations = spin() * threads.count();
-  const double seconds = shortest_seconds([&] { threads.for_each(threads.count(), [&](Index) { spin(); }); });
+  const double seconds =
+      shortest_seconds(budget_seconds, [&] { threads.for_each(threads.count(), [&](Index) { spin(); }); });
   return static_cast<double>(operations) / seconds * 1e-9;
 }
 
@@ -96,13 +96,13 @@ void evict_by_reading(const Threads& threads, const float* values, Index bytes) 
   threads.for_each(threads.count(), [&](Index i) { HWY_DYNAMIC_DISPATCH(read_floats)(values + i * share, share); });
 }
 
-double measure_read_gbps(const Threads& threads, Index bytes) {
+double measure_read_gbps(const Threads& threads, Index bytes, double budget_seconds) {
   // An odd number of cache lines in each of the eight streams keeps them in different sets of the cache.
   constexpr Index kUnit = 8 * kCacheLine;
   const Index share = (bytes / threads.count() / kUnit | 1) * kUnit;
   const Index repeats = divide_up(Index{16} << 20, share);
   const AlignedMemory memory(share * threads.count());
-  const double seconds = shortest_seconds([&] {
+  const double seconds = shortest_seconds(budget_seconds, [&] {
     threads.for_each(threads.count(), [&](Index thread) {
       const float* own = memory.floats() + thread * share / kFloatBytes;
       for (Index i = 0; i < repeats; ++i) HWY_DYNAMIC_DISPATCH(read_floats)(own, share / kFloatBytes);

@@ -11,11 +11,13 @@ namespace ridge::simd {
 // Highway's name for it, such as "AVX2".
 std::string_view instruction_set();
 
-// Multiply-adds on registers.
-double measure_peak_gflops(const Threads& threads);
+inline constexpr double kCeilingSeconds = 0.25;
+
+// Multiply-adds on registers, for this long or for three tries.
+double measure_peak_gflops(const Threads& threads, double budget_seconds = kCeilingSeconds);
 
 // Reading a buffer of this size over and over.
-double measure_read_gbps(const Threads& threads, Index bytes);
+double measure_read_gbps(const Threads& threads, Index bytes, double budget_seconds = kCeilingSeconds);
 
 // Pushes other data out of the caches: each thread reads its share of `bytes` from the start of a cache line.
 void evict_by_reading(const Threads& threads, const float* values, Index bytes);

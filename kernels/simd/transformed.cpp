@@ -30,13 +30,15 @@ TransformedKernel::TransformedKernel(const Request& request, const std::string& 
   choose_blocks(size);
   traits_ = strided_traits(algorithm, request.problem);
   if (epilogue_.residual) traits_.in_place = 1;
+  const Index weights = weight_count();
+  traits_.transformed = {weights * sizes.patches, weights};
   traits_.scratch_bytes = workers() * block_floats() * kFloatBytes;
 }
 
 void TransformedKernel::choose_blocks(BlockSize size) {
   const Index l2 = l2_floats();
   const Index threads = threads_.count();
-  const Index weights = sizes_.points * sizes_.inputs * sizes_.outputs / sizes_.groups;
+  const Index weights = weight_count();
   // Records that stay in L2 are quick to transform, but every block reads all the weights.
   const Index least = weights < l2 / 2 ? 12 : (weights < 16 * l2 ? 18 : 36);
   const Index wanted = scaled(std::max(least, l2 / 4 / (sizes_.points * slot_)), size);

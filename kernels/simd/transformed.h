@@ -42,6 +42,7 @@ class TransformedKernel : public Kernel {
 
  private:
   void choose_blocks(BlockSize size);
+  Index weight_count() const { return sizes_.points * sizes_.inputs * sizes_.outputs / sizes_.groups; }
   Index tiles() const { return divide_up(sizes_.patches, kTallTile.rows); }
   Index workers() const { return shared_ ? 1 : std::min(threads_.count(), blocks_); }
   Index record_floats() const { return slot_ * ((shared_ ? 2 : 1) * sizes_.points + 1); }

@@ -12,7 +12,7 @@ namespace ridge {
 
 Path program_path(const std::string& name) {
   const Path programs = RIDGE_PROGRAM_FOLDER;
-  return (name == "ridge-faulty" ? programs / "../test" : programs) / name;
+  return (name == "ridge-faulty" || name == "ridge-gate-rows" ? programs / "../test" : programs) / name;
 }
 
 Path installed_engines() { return Path(RIDGE_PROGRAM_FOLDER).parent_path() / "test/data"; }

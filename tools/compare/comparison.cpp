@@ -4,55 +4,97 @@
 #include <array>
 #include <cmath>
 
-#include "bench/statistics.h"
 #include "support/error.h"
+#include "support/statistics.h"
 #include "support/text.h"
 
 namespace ridge {
 namespace {
 
-constexpr double kSignificance = 0.05;
+constexpr double kRisk = 0.05;      // that an interval misses the true change
 constexpr double kRounding = 1e-9;  // so that a change of exactly the threshold is within it
 
 std::optional<double> median_of(const ReportRow& row) {
-  return row.error.empty() ? std::optional(quantile(row.samples, 0.5)) : std::nullopt;
+  return row.has_time() ? std::optional(median(row.samples)) : std::nullopt;
 }
 
-// Whether the samples bear a change out. Where no test is possible, the threshold alone decides.
-bool test_change(const ReportRow& before, const ReportRow& after, RowChange& row) {
-  if (std::min(before.samples.size(), after.samples.size()) < 2) {
-    row.remark = before.aggregate || after.aggregate ? "aggregates only" : "one sample";
-    return true;
+// Of the logarithm of new over old.
+Estimate estimate_change(std::vector<double> before, std::vector<double> after, bool paired) {
+  for (double& sample : before) sample = std::log(sample);
+  for (double& sample : after) sample = std::log(sample);
+  if (!paired) return difference(estimate_centre(before), estimate_centre(after));
+  std::ranges::transform(after, before, after.begin(), std::minus());
+  return estimate_centre(after);
+}
+
+// A handful of samples give so wide an interval that a doubled time would pass.
+bool are_few_and_far_apart(const std::vector<double>& before, const std::vector<double>& after) {
+  constexpr double kFar = 1.5;
+  const auto [old_least, old_most] = std::ranges::minmax(before);
+  const auto [new_least, new_most] = std::ranges::minmax(after);
+  return std::min(before.size(), after.size()) < 5 && (new_least > kFar * old_most || old_least > kFar * new_most);
+}
+
+Verdict side_of(double change) { return change > 0 ? Verdict::slower : Verdict::faster; }
+
+// Every row is one more chance of a false alarm, so a change must stand on an interval that is widened for their
+// number. That a row is the same is a claim about it alone.
+void test_times(const ReportRow& before, const ReportRow& after, const Gate& gate, std::size_t rows, RowChange& row) {
+  const Estimate estimate = estimate_change(before.samples, after.samples, gate.paired);
+  const double change = gate.paired ? std::expm1(estimate.centre) : row.change.value();
+  const auto interval_at = [&](double risk) {
+    const double margin = estimate.margin(risk / gate.looks);
+    return Interval{std::min(std::expm1(estimate.centre - margin), change),
+                    std::max(std::expm1(estimate.centre + margin), change)};
+  };
+  const double threshold = gate.threshold + kRounding;
+  const Interval own = interval_at(kRisk);
+  const bool same = own.low >= -threshold && own.high <= threshold;
+  const Interval interval = same ? own : interval_at(kRisk / static_cast<double>(rows));
+  const bool far_apart = are_few_and_far_apart(before.samples, after.samples);
+  const bool changed = std::abs(change) > threshold && (interval.low > 0 || interval.high < 0 || far_apart);
+  row.change = change;
+  row.interval = interval;
+  row.verdict = changed ? side_of(change) : (same ? Verdict::same : Verdict::noisy);
+  if (gate.paired) {
+    row.remark = fmt::format("{} pairs", after.samples.size());
+    return;
   }
-  const RankTest test = rank_test(before.samples, after.samples);
-  row.p_value = test.p_value;
-  row.remark = fmt::format("{} against {} samples", before.samples.size(), after.samples.size());
-  if (test.least_possible < kSignificance) return test.p_value < kSignificance;
-  row.remark += ", too few for significance";
-  return test.p_value <= test.least_possible + kRounding;
+  row.p_value = rank_test(before.samples, after.samples);
+  row.remark = fmt::format("{} against {} samples{}", before.samples.size(), after.samples.size(),
+                           far_apart ? ", far apart" : "");
 }
 
-RowChange compare_row(const ReportRow& before, const ReportRow& after, double threshold) {
-  RowChange row{before.name, Verdict::same, median_of(before), median_of(after)};
-  if (!row.new_seconds) {
-    const bool as_before = !row.old_seconds && (after.skipped || !before.skipped);
-    row.verdict = as_before ? Verdict::not_run : Verdict::failed;
-    row.remark = after.error;
-  } else if (!row.old_seconds) {
-    row.verdict = Verdict::fixed;
-    row.remark = "was: " + before.error;
-  } else {
-    const double change = *row.new_seconds / *row.old_seconds - 1;
-    row.change = std::abs(change) < kRounding ? 0 : change;
-    const bool real = test_change(before, after, row);
-    if (std::abs(change) > threshold + kRounding) {
-      row.verdict = real ? (change > 0 ? Verdict::slower : Verdict::faster) : Verdict::noisy;
-    }
+// Where no test is possible, the threshold alone decides.
+void judge_times(const ReportRow& before, const ReportRow& after, const Gate& gate, std::size_t rows, RowChange& row) {
+  const double change = median(after.samples) / median(before.samples) - 1;
+  row.change = std::abs(change) < kRounding ? 0 : change;
+  if (std::min(before.samples.size(), after.samples.size()) > 1) return test_times(before, after, gate, rows, row);
+  row.verdict = std::abs(change) > gate.threshold + kRounding ? side_of(change) : Verdict::same;
+  row.remark = before.aggregate || after.aggregate ? "aggregates only" : "one sample";
+}
+
+std::vector<std::string> find_growths(const ReportRow& before, const ReportRow& after, const Gate& gate) {
+  std::vector<std::string> growths;
+  const auto check = [&](const char* key, const auto& limit) {
+    if (!before.counters.contains(key) || !after.counters.contains(key)) return;
+    const double was = before.counters.at(key);
+    const double now = after.counters.at(key);
+    if (std::isnan(was) || now <= limit(was) * (1 + kRounding)) return;
+    growths.push_back(fmt::format("{} went from {:.4g} to {:.4g}", key, was, now));
+  };
+  constexpr double kWanderingMegabytes = 2;  // resident memory moves by a huge page from run to run
+  constexpr double kPlainRounding = 1e-6;
+  const auto grown = [&](double was) { return was * (1 + gate.memory_threshold); };
+  for (const char* key : {"peak_rss_mb", "model_rss_mb"}) {
+    check(key, [&](double was) { return std::max(grown(was), was + kWanderingMegabytes); });
   }
-  return row;
+  for (const char* key : {"arena_mb", "max_bytes_used"}) check(key, grown);
+  check("max_error", [&](double was) { return std::max(was, kPlainRounding) * gate.error_factor; });
+  return growths;
 }
 
-std::vector<std::string> context_differences(const Report& before, const Report& after) {
+std::vector<std::string> context_warnings(const Report& before, const Report& after) {
   constexpr std::array<std::pair<const char*, const char*>, 13> kKeys = {{
       {"cpu_model", "CPU"},
       {"num_cpus", "number of CPUs"},
@@ -80,6 +122,11 @@ std::vector<std::string> context_differences(const Report& before, const Report&
     if (was != now && !close)
       warnings.push_back(fmt::format("the {} differs ({}): {} against {}", meaning, key, was, now));
   }
+  for (const auto& [age, report] : {std::pair("old", &before), {"new", &after}}) {
+    if (const std::string noise = report->fact("noise"); !noise.empty() && noise != "none") {
+      warnings.push_back(fmt::format("the {} report's machine was noisy: {}", age, noise));
+    }
+  }
   return warnings;
 }
 
@@ -90,13 +137,34 @@ std::string_view verdict_name(Verdict verdict) {
   return kNames.at(static_cast<int>(verdict));
 }
 
+RowChange compare_row(const ReportRow& before, const ReportRow& after, const Gate& gate, std::size_t rows) {
+  RowChange row{before.name, Verdict::same, median_of(before), median_of(after)};
+  if (!row.new_seconds) {
+    const bool as_before = !row.old_seconds && (after.skipped || !before.skipped);
+    row.verdict = as_before ? Verdict::not_run : Verdict::failed;
+    row.remark = after.error;
+  } else if (!row.old_seconds) {
+    row.verdict = Verdict::fixed;
+    row.remark = "was: " + before.error;
+  } else {
+    judge_times(before, after, gate, rows, row);
+    row.growths = find_growths(before, after, gate);
+  }
+  return row;
+}
+
 Comparison compare_reports(const Report& before, const Report& after, const Gate& gate) {
-  Comparison result{.warnings = context_differences(before, after)};
+  const auto is_fresh = [](const Report& report) { return report.fact("repetitions_in") == "fresh processes"; };
+  Comparison result{.warnings = context_warnings(before, after),
+                    .independent = gate.paired || (is_fresh(before) && is_fresh(after))};
   std::map<std::string_view, const ReportRow*> unmatched;
   for (const ReportRow& row : after.rows) unmatched[row.name] = &row;
+  const std::size_t shared = std::ranges::count_if(before.rows, [&](const ReportRow& row) {
+    return row.has_time() && unmatched.contains(row.name) && unmatched[row.name]->has_time();
+  });
   for (const ReportRow& row : before.rows) {
     const auto match = unmatched.extract(row.name);
-    result.rows.push_back(match ? compare_row(row, *match.mapped(), gate.threshold)
+    result.rows.push_back(match ? compare_row(row, *match.mapped(), gate, shared)
                                 : RowChange{row.name, Verdict::missing, median_of(row)});
   }
   if (unmatched.size() == after.rows.size()) fail("the two reports have no benchmark in common");
@@ -108,9 +176,10 @@ Comparison compare_reports(const Report& before, const Report& after, const Gate
 
   std::vector<double> ratios;
   for (const RowChange& row : result.rows) {
-    if (row.old_seconds && row.new_seconds) ratios.push_back(*row.new_seconds / *row.old_seconds);
+    if (row.change) ratios.push_back(1 + *row.change);
     const bool lost = row.verdict == Verdict::missing && !gate.allow_missing;
-    if (row.verdict == Verdict::slower || row.verdict == Verdict::failed || lost) result.passed = false;
+    if (row.verdict == Verdict::slower || row.verdict == Verdict::failed || lost || !row.growths.empty())
+      result.passed = false;
   }
   if (!ratios.empty()) {
     const double change = geometric_mean(ratios) - 1;
@@ -119,14 +188,13 @@ Comparison compare_reports(const Report& before, const Report& after, const Gate
   return result;
 }
 
-double parse_threshold(std::string_view text) {
-  const bool marked = text.ends_with('%');
-  const double percent = parse_number<double>(trim(text.substr(0, text.size() - (marked ? 1 : 0)))).value_or(-1);
-  if (!std::isfinite(percent) || percent < 0) fail("--threshold: '{}' is not a percentage, such as 5%", text);
-  if (!marked && percent > 0 && percent < 1) {
-    fail("--threshold: '{}' is ambiguous; write {:g}% or {:g}%", text, 100 * percent, percent);
-  }
-  return percent / 100;
+std::string change_text(std::optional<double> change) { return change ? fmt::format("{:+.1f}%", 100 * *change) : ""; }
+
+std::string interval_text(const std::optional<Interval>& interval) {
+  constexpr double kAsGoodAsEndless = 10;
+  if (!interval) return "";
+  return change_text(interval->low) +
+         (interval->high < kAsGoodAsEndless ? " to " + change_text(interval->high) : " or more");
 }
 
 }  // namespace ridge

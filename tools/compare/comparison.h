@@ -13,7 +13,7 @@ enum class Verdict {
   same,
   faster,
   slower,
-  noisy,    // past the threshold, but the repetitions do not bear it out
+  noisy,    // the samples leave it open
   missing,  // only in the old report
   added,    // only in the new one
   failed,   // a new failure
@@ -23,32 +23,48 @@ enum class Verdict {
 
 std::string_view verdict_name(Verdict verdict);
 
+struct Interval {
+  double low;
+  double high;
+};
+
 struct RowChange {
   std::string name;
   Verdict verdict;
   std::optional<double> old_seconds;  // medians
   std::optional<double> new_seconds;
-  std::optional<double> change;   // new / old - 1
-  std::optional<double> p_value;  // empty where no test was possible
+  std::optional<double> change;      // new / old - 1
+  std::optional<Interval> interval;  // of the change; these two are empty where no test was possible
+  std::optional<double> p_value;     // of the rank test, for this row alone
   std::string remark;
+  std::vector<std::string> growths;  // of memory or error, past the gate
 };
 
 struct Gate {
   double threshold = 0.05;
+  double memory_threshold = 0.1;
+  double error_factor = 10;
   bool allow_missing = false;
+  bool paired = false;  // sample i of a row was taken beside sample i of its match
+  int looks = 1;        // how often the samples may have been judged as they grew
 };
 
 struct Comparison {
   std::vector<RowChange> rows;
   std::optional<double> mean_change;  // geometric, over the rows that have both times
   std::vector<std::string> warnings;
+  bool independent = false;  // whether every sample is known to come from a process of its own
   bool passed = true;
 };
+
+// One of `rows` that are judged together.
+RowChange compare_row(const ReportRow& before, const ReportRow& after, const Gate& gate, std::size_t rows);
 
 // Throws InputError if the reports share no row.
 Comparison compare_reports(const Report& before, const Report& after, const Gate& gate);
 
-// "5%" is 0.05.
-double parse_threshold(std::string_view text);
+// "+5.0%"; empty for none.
+std::string change_text(std::optional<double> change);
+std::string interval_text(const std::optional<Interval>& interval);
 
 }  // namespace ridge

@@ -6,12 +6,13 @@
 #include <nlohmann/json.hpp>
 
 #include "support/error.h"
+#include "support/statistics.h"
 #include "support/text.h"
 
 namespace ridge {
 namespace {
 
-using Json = nlohmann::json;
+using Parsed = nlohmann::json;
 
 constexpr int kMaxDepth = 64;
 
@@ -35,12 +36,12 @@ std::string with_strict_numbers(std::string_view text) {
   return strict;
 }
 
-Json parse_json(std::string_view text) {
+Parsed parse_json(std::string_view text) {
   if (trim(text).empty()) fail("the report is incomplete: the file is empty");
   if (!trim(text).starts_with('{')) fail("it is not a JSON report; write one with --benchmark_out=FILE");
   try {
-    return Json::parse(with_strict_numbers(text));
-  } catch (const Json::exception& error) {
+    return Parsed::parse(with_strict_numbers(text));
+  } catch (const Parsed::exception& error) {
     fail("it is not valid JSON: {}", error.what());
   }
 }
@@ -51,7 +52,7 @@ struct Identity {
 };
 
 // Reports from before 2018 mark aggregates only by the end of their names.
-Identity identify(const Json& entry) {
+Identity identify(const Parsed& entry) {
   const std::string name = entry.at("name");
   const std::string type = entry.value("run_type", "");
   if (type == "iteration") return {entry.value("run_name", name)};
@@ -66,7 +67,7 @@ Identity identify(const Json& entry) {
   return {name, type == "aggregate" ? std::optional<std::string>("") : std::nullopt};
 }
 
-double seconds_of(const Json& entry, const std::string& metric) {
+double seconds_of(const Parsed& entry, const std::string& metric) {
   static const std::map<std::string, double> units = {{"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}};
   const std::string unit = entry.value("time_unit", "ns");
   if (!units.contains(unit)) fail("'{}' has the unknown time unit '{}'", entry.value("name", ""), unit);
@@ -74,28 +75,49 @@ double seconds_of(const Json& entry, const std::string& metric) {
   return time != entry.end() && time->is_number() ? time->get<double>() * units.at(unit) : std::nan("");
 }
 
+bool is_counter(std::string_view key, const Parsed& value) {
+  constexpr std::array<std::string_view, 8> kOwnKeys = {"family_index", "per_family_instance_index",
+                                                        "repetitions",  "repetition_index",
+                                                        "threads",      "iterations",
+                                                        "real_time",    "cpu_time"};
+  return (value.is_number() || value.is_null()) && std::ranges::count(kOwnKeys, key) == 0;
+}
+
 // A benchmark's entries as they are met.
 struct Gathered {
   ReportRow row;
-  std::map<std::string, double> aggregates;
+  std::vector<const Parsed*> repetitions;
+  std::map<std::string, const Parsed*> aggregates;
 
-  void add(const Json& entry, const Identity& identity, const std::string& metric) {
+  void add(const Parsed& entry, const Identity& identity) {
     if (entry.value("error_occurred", false) || entry.value("skipped", false)) {
       row.error = entry.value("error_message", entry.value("skip_message", ""));
       row.skipped = entry.value("skipped", false) || row.error.starts_with("skipped:");
       if (row.error.empty()) row.error = "no reason given";
     } else if (identity.aggregate) {
-      aggregates.emplace(*identity.aggregate, seconds_of(entry, metric));
+      aggregates.emplace(*identity.aggregate, &entry);
     } else {
-      row.samples.push_back(seconds_of(entry, metric));
+      repetitions.push_back(&entry);
     }
   }
 
-  ReportRow finish() {
+  ReportRow finish(const std::string& metric) {
     for (const char* kind : {"median", "mean", ""}) {
-      if (!row.samples.empty() || !aggregates.contains(kind)) continue;
-      row.samples = {aggregates[kind]};
+      if (!repetitions.empty() || !aggregates.contains(kind)) continue;
+      repetitions = {aggregates[kind]};
       row.aggregate = true;
+    }
+    std::map<std::string, std::vector<double>> counters;
+    for (const Parsed* entry : repetitions) {
+      row.samples.push_back(seconds_of(*entry, metric));
+      row.label = entry->value("label", "");
+      for (const auto& [key, value] : entry->get_ref<const Parsed::object_t&>()) {
+        if (is_counter(key, value)) counters[key].push_back(value.is_null() ? NAN : value.get<double>());
+      }
+    }
+    for (const auto& [key, values] : counters) {
+      row.counters[key] =
+          std::ranges::any_of(values, [](double one) { return std::isnan(one); }) ? NAN : median(values);
     }
     const auto usable = [](double seconds) { return std::isfinite(seconds) && seconds > 0; };
     if (row.error.empty() && !std::ranges::all_of(row.samples, usable)) row.error = "its time is not a positive number";
@@ -103,26 +125,27 @@ struct Gathered {
   }
 };
 
-Report interpret(const Json& json, const std::string& metric) {
+Report interpret(const Parsed& json, const std::string& metric) {
   if (!json.contains("benchmarks") || !json["benchmarks"].is_array()) {
     fail("it has no \"benchmarks\" list, so it is not a Google Benchmark report");
   }
   Report report;
-  const Json context = json.value("context", Json::object());
+  const Parsed context = json.value("context", Parsed::object());
   for (const auto& item : context.items()) {
     report.context[item.key()] = item.value().is_string() ? item.value().get<std::string>() : item.value().dump();
   }
   std::vector<std::string> order;
   std::map<std::string, Gathered> gathered;
-  for (const Json& entry : json["benchmarks"]) {
+  for (const Parsed& entry : json["benchmarks"]) {
     const Identity identity = identify(entry);
     const auto [place, added] = gathered.try_emplace(identity.benchmark, Gathered{{identity.benchmark}});
     if (added) order.push_back(identity.benchmark);
-    place->second.add(entry, identity, metric);
+    place->second.add(entry, identity);
   }
   for (const std::string& name : order) {
     // A complexity fit has neither a time nor an error.
-    if (ReportRow row = gathered[name].finish(); !row.samples.empty() || !row.error.empty()) report.rows.push_back(row);
+    if (ReportRow row = gathered[name].finish(metric); !row.samples.empty() || !row.error.empty())
+      report.rows.push_back(row);
   }
   return report;
 }
@@ -131,13 +154,15 @@ Report interpret(const Json& json, const std::string& metric) {
 
 Report read_report(const Path& path, const std::string& metric) {
   const std::string text = read_text(path);
-  return within(path.string(), [&] {
-    try {
-      return interpret(parse_json(text), metric);
-    } catch (const Json::exception& error) {
-      fail("it is not a Google Benchmark report: {}", error.what());
-    }
-  });
+  return within(path.string(), [&] { return parse_report(text, metric); });
+}
+
+Report parse_report(std::string_view text, const std::string& metric) {
+  try {
+    return interpret(parse_json(text), metric);
+  } catch (const Parsed::exception& error) {
+    fail("it is not a Google Benchmark report: {}", error.what());
+  }
 }
 
 }  // namespace ridge

@@ -15,15 +15,25 @@ struct ReportRow {
   bool aggregate = false;
   std::string error;     // why it has no usable time
   bool skipped = false;  // on purpose, as when an engine is not installed
+  std::string label;
+  std::map<std::string, double> counters;  // the median of each; NaN where the report has no number
+
+  bool has_time() const { return error.empty(); }
 };
 
 struct Report {
   std::map<std::string, std::string> context;
   std::vector<ReportRow> rows;
+
+  // Empty if the context lacks it.
+  std::string fact(const std::string& key) const { return context.contains(key) ? context.at(key) : ""; }
 };
 
 // Reads any Google Benchmark JSON. `metric` is "real_time" or "cpu_time". Throws InputError with the file and the
 // cause.
 Report read_report(const Path& path, const std::string& metric = "real_time");
+
+// The same for its text.
+Report parse_report(std::string_view text, const std::string& metric = "real_time");
 
 }  // namespace ridge

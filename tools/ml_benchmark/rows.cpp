@@ -83,7 +83,7 @@ Row row_with_reason(const std::string& label, const NetworkJob& job, const proto
           job.threads,
           std::ssize(job.cpus),
           true,
-          [reason]() -> std::unique_ptr<Subject> { throw Unsupported(reason); }};
+          [reason](bool /*again*/) -> std::unique_ptr<Subject> { throw Unsupported(reason); }};
 }
 
 }  // namespace

@@ -13,6 +13,9 @@ void add_run_command(Command& program);
 void add_check_command(Command& program);
 void add_convert_command(Command& program);
 void add_compare_command(Command& program);
+void add_ab_command(Command& program);
+void add_profile_command(Command& program);
+void add_report_command(Command& program);
 void add_cache_command(Command& program);
 void add_tune_command(Command& program);
 

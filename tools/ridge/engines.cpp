@@ -4,8 +4,8 @@
 #include "support/error.h"
 #include "support/table.h"
 #include "support/text.h"
+#include "tools/json_output.h"
 #include "tools/ridge/commands.h"
-#include "tools/ridge/json_output.h"
 
 namespace ridge {
 namespace {

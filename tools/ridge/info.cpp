@@ -5,14 +5,14 @@
 #include "support/error.h"
 #include "support/machine.h"
 #include "support/table.h"
+#include "tools/json_output.h"
 #include "tools/ridge/commands.h"
-#include "tools/ridge/json_output.h"
 
 namespace ridge {
 namespace {
 
 // 1, 2, 4, ... and all the usable CPUs.
-Json measure_ceilings() {
+Json list_ceilings() {
   Json measured = Json::array();
   const Index most = machine().usable_cpus();
   for (Index doubled = 1; doubled < 2 * most; doubled *= 2) {
@@ -94,7 +94,7 @@ void print_text(const Facts& facts, const Json& measured) {
 
 int show_info(bool as_json) {
   Facts facts = describe_setup();
-  const Json measured = measure_ceilings();
+  const Json measured = list_ceilings();
   const Json devices = describe_devices(facts);
   if (!as_json) {
     print_text(facts, measured);

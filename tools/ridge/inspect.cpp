@@ -3,8 +3,8 @@
 #include "support/console.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "tools/json_output.h"
 #include "tools/ridge/commands.h"
-#include "tools/ridge/json_output.h"
 #include "tools/ridge/model_arguments.h"
 
 namespace ridge {

@@ -1,8 +1,10 @@
+#include "bench/engines/provider_worker.h"
 #include "tools/ridge/commands.h"
 
 int main(int argc, char** argv) {
-  ridge::Command program("ridge",
-                         "Inspects, runs, converts and tunes neural networks, and compares benchmark reports.");
+  if (argc == 2 && std::string_view(argv[1]) == ridge::kProviderWorkerFlag) return ridge::provider_worker_main();
+  ridge::Command program(
+      "ridge", "Inspects, runs, converts, tunes and profiles neural networks, and reports and compares benchmarks.");
   ridge::add_info_command(program);
   ridge::add_models_command(program);
   ridge::add_engines_command(program);
@@ -11,7 +13,10 @@ int main(int argc, char** argv) {
   ridge::add_check_command(program);
   ridge::add_convert_command(program);
   ridge::add_tune_command(program);
+  ridge::add_profile_command(program);
+  ridge::add_report_command(program);
   ridge::add_compare_command(program);
+  ridge::add_ab_command(program);
   ridge::add_cache_command(program);
   program.footer(
       "'ridge COMMAND --help' describes a command. ridge-kernels and ridge-networks do the measuring.\n"

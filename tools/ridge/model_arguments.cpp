@@ -35,8 +35,8 @@ void ModelArguments::add_reading_options_to(Command& command, const std::string&
   fetch_options.add_to(command);
 }
 
-void ModelArguments::add_running_options_to(Command& command) {
-  command.option("--engine", "NAME", engine, "One of those that 'ridge engines' lists");
+void ModelArguments::add_running_options_to(Command& command, const std::string& engine_form) {
+  command.option("--engine", engine_form, engine, "From those that 'ridge engines' lists");
   command.option("--precision", "P", precision, "f32, f16 or int8");
   command.option("--threads", "N", threads, "The number of threads (default: all usable CPUs)");
   choice_options.add_to(command);

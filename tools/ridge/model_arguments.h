@@ -17,6 +17,8 @@ struct ModelArguments {
   void add_options_to(Command& command);
   // MODEL, and only the options that choose what is read. `format_option` is the name for its format.
   void add_source_to(Command& command, const std::string& format_option);
+  // `engine_form` is what --help shows for --engine.
+  void add_running_options_to(Command& command, const std::string& engine_form = "NAME");
 
   ModelOptions options() const;
   // Fetches the model if it is remote, and loads it with its weights.
@@ -45,7 +47,6 @@ struct ModelArguments {
 
  private:
   void add_reading_options_to(Command& command, const std::string& format_option);
-  void add_running_options_to(Command& command);
 };
 
 }  // namespace ridge

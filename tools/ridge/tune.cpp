@@ -5,8 +5,8 @@
 #include "support/error.h"
 #include "support/table.h"
 #include "support/text.h"
+#include "tools/json_output.h"
 #include "tools/ridge/commands.h"
-#include "tools/ridge/json_output.h"
 #include "tools/ridge/model_arguments.h"
 
 namespace ridge {

@@ -20,8 +20,20 @@ class Job:
     threads: int
 
 
+@dataclass
+class LayerTime:
+    name: str  # less what the framework has added to the name in the file
+    kind: str
+    algorithm: str
+    seconds: float
+
+
 class Network(Protocol):
-    """An adapter's class of this name is made from a Job. An exception is the framework's refusal."""
+    """An adapter's class of this name is made from a Job. An exception is the framework's refusal.
+
+    If the framework can time its layers, the class also has `time_layers`. That returns a list of LayerTime for one
+    warm run, in the same order each time.
+    """
 
     settings: str  # those that matter, for the row's label
 

@@ -1,24 +1,34 @@
+import json
+import re
+import tempfile
+from pathlib import Path
+
 import onnxruntime as ort
-from job import Array, Job
+from job import Array, Job, LayerTime
 
 ERRORS_ONLY = 3
+ADDED_TO_NAMES = re.compile(r"^fused |(_nchwc)?_kernel_time$")
+RUNS_OF_A_PROFILE = 9
 
 
 class Network:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, profile_prefix: str = "") -> None:
         ort.disable_telemetry_events()
         options = ort.SessionOptions()
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL
         options.intra_op_num_threads = job.threads
         options.log_severity_level = ERRORS_ONLY
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
+        options.enable_profiling = bool(profile_prefix)
+        options.profile_file_prefix = profile_prefix
         self._session = ort.InferenceSession(job.model, options, providers=["CPUExecutionProvider"])
         self._binding = self._session.io_binding()
-        self._inputs = job.inputs  # the binding does not copy them
+        self._job = job  # the binding does not copy its inputs
         for name, x in job.inputs.items():
             self._binding.bind_cpu_input(name, x)
         for name in job.outputs:
             self._binding.bind_output(name)
+        self._profiled_runs: list[list[LayerTime]] = []
         self.settings = "CPU provider, all graph optimisations"
 
     def run(self) -> None:
@@ -26,3 +36,22 @@ class Network:
 
     def outputs(self) -> list[Array]:
         return list(self._binding.copy_outputs_to_cpu())
+
+    def time_layers(self) -> list[LayerTime]:
+        self._profiled_runs = self._profiled_runs or self._profile()
+        return self._profiled_runs.pop()
+
+    def _profile(self) -> list[list[LayerTime]]:
+        """A session gives its profile only once, as a file, so a copy of this one does several runs for it."""
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Network(self._job, f"{folder}/profile")
+            for _ in range(1 + RUNS_OF_A_PROFILE):
+                copy.run()
+            events = json.loads(Path(copy._session.end_profiling()).read_bytes())
+        times = [
+            LayerTime(ADDED_TO_NAMES.sub("", event["name"]), event["args"]["op_name"], "", event["dur"] * 1e-6)
+            for event in events
+            if event["name"].endswith("_kernel_time")
+        ]
+        count = len(times) // (1 + RUNS_OF_A_PROFILE)
+        return [times[run * count : (run + 1) * count] for run in range(1, 1 + RUNS_OF_A_PROFILE)]

@@ -4,11 +4,11 @@ import sys
 sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
 
 import openvino as ov  # noqa: E402
-from job import Array, Job  # noqa: E402
+from job import Array, Job, LayerTime  # noqa: E402
 
 
 class Network:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, counts_time: bool = False) -> None:
         core = ov.Core()
         model = core.read_model(job.model)
         model.reshape({name: x.shape for name, x in job.inputs.items()})
@@ -18,12 +18,14 @@ class Network:
             "INFERENCE_NUM_THREADS": job.threads,
             "ENABLE_HYPER_THREADING": True,  # the harness has chosen the CPUs
             "CPU_DENORMALS_OPTIMIZATION": True,
+            "PERF_COUNT": counts_time,
         }
         compiled = core.compile_model(model, "CPU", settings)
         self._request = compiled.create_infer_request()
         for name, x in job.inputs.items():
             self._request.set_tensor(name, ov.Tensor(x))
-        self._names = job.outputs
+        self._job = job
+        self._counting: Network | None = None
         used = compiled.get_property("INFERENCE_NUM_THREADS")
         self.settings = "latency hint, f32 arithmetic" + ("" if used == job.threads else f", only {used} threads used")
 
@@ -31,4 +33,15 @@ class Network:
         self._request.infer(share_outputs=True)
 
     def outputs(self) -> list[Array]:
-        return [self._request.get_tensor(name).data for name in self._names]
+        return [self._request.get_tensor(name).data for name in self._job.outputs]
+
+    def time_layers(self) -> list[LayerTime]:
+        """A copy of the network counts them, as means over its runs so far."""
+        self._counting = self._counting or Network(self._job, counts_time=True)
+        for _ in range(2):
+            self._counting.run()
+        return [
+            LayerTime(layer.node_name, layer.node_type, layer.exec_type, layer.real_time.total_seconds())
+            for layer in self._counting._request.profiling_info
+            if layer.exec_type not in ("undef", "unknown_f32") or layer.real_time
+        ]

@@ -99,9 +99,32 @@ class Server:
 
     def time(self, request: Message) -> Message:
         start = time.process_time()
-        seconds = self._time_runs(request["runs"])
+        runs, period = request["runs"], request["period"]
+        seconds = self._time_paced_runs(runs, request["start"], period) if period > 0 else self._time_runs(runs)
         cpu_seconds = time.process_time() - start
         return {"seconds": seconds, "cpu_seconds": cpu_seconds, "peak_resident_bytes": resident_bytes("VmHWM")}
+
+    def profile(self, request: Message) -> Message:
+        time_layers = getattr(self._network, "time_layers", list)
+        seconds, layer_seconds, layers = [], [], []
+        for _ in range(request["runs"]):
+            layers = time_layers()
+            layer_seconds.append([layer.seconds for layer in layers])
+            # The first brings back the weights, where the layers were timed on a copy of the network.
+            seconds.append(self._time_runs(2 if layers else 1)[-1])
+        described = [
+            {"name": layer.name, "kind": layer.kind, "provider": self._engine, "algorithm": layer.algorithm}
+            for layer in layers
+        ]
+        return {"seconds": seconds, "layers": described, "layer_seconds": layer_seconds}
+
+    def _time_paced_runs(self, runs: int, start: float, period: float) -> list[float]:
+        seconds = []
+        for due in (start + run * period for run in range(runs)):
+            time.sleep(max(due - time.monotonic(), 0))
+            self._network.run()
+            seconds.append(time.monotonic() - due)
+        return seconds
 
     def _time_runs(self, runs: int) -> list[float]:
         run, clock = self._network.run, time.perf_counter

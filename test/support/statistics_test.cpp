@@ -1,4 +1,4 @@
-#include "bench/statistics.h"
+#include "support/statistics.h"
 
 #include <numeric>
 
@@ -18,11 +18,9 @@ TEST(Statistics, Summarise) {
 }
 
 TEST(Statistics, TheRankTestIsExactForSmallSamples) {
-  const RankTest apart = rank_test(Samples{1, 2, 3, 4}, Samples{5, 6, 7, 8});
-  EXPECT_NEAR(apart.p_value, 2.0 / 70, 1e-12);
-  EXPECT_NEAR(apart.least_possible, 2.0 / 70, 1e-12);
-  EXPECT_NEAR(rank_test(Samples{1, 2, 3, 5}, Samples{4, 6, 7, 8}).p_value, 4.0 / 70, 1e-12);
-  EXPECT_DOUBLE_EQ(rank_test(Samples{1, 1, 1}, Samples{1, 1}).p_value, 1);
+  EXPECT_NEAR(rank_test(Samples{1, 2, 3, 4}, Samples{5, 6, 7, 8}), 2.0 / 70, 1e-12);
+  EXPECT_NEAR(rank_test(Samples{1, 2, 3, 5}, Samples{4, 6, 7, 8}), 4.0 / 70, 1e-12);
+  EXPECT_DOUBLE_EQ(rank_test(Samples{1, 1, 1}, Samples{1, 1}), 1);
 }
 
 TEST(Statistics, TheRankTestApproximatesLargeOnes) {
@@ -31,8 +29,8 @@ TEST(Statistics, TheRankTestApproximatesLargeOnes) {
   std::iota(first.begin(), first.end(), 0);
   std::iota(second.begin(), second.end(), 5.5);
   // U is 595, against a mean of 800 and a standard deviation of sqrt(10800).
-  EXPECT_NEAR(rank_test(first, second).p_value, 0.04909, 1e-4);
-  EXPECT_DOUBLE_EQ(rank_test(Samples(40, 1), Samples(40, 1)).p_value, 1);
+  EXPECT_NEAR(rank_test(first, second), 0.04909, 1e-4);
+  EXPECT_DOUBLE_EQ(rank_test(Samples(40, 1), Samples(40, 1)), 1);
 }
 
 }  // namespace

@@ -1,7 +1,8 @@
-#include "bench/statistics.h"
+#include "support/statistics.h"
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 namespace ridge {
@@ -38,6 +39,19 @@ double share_as_extreme(const std::vector<int>& ranks, std::size_t count, double
   return extreme / std::accumulate(ways[count].begin(), ways[count].end(), 0.0);
 }
 
+// The chance that Student's t lies within +-sqrt(freedom) * tan(angle), which for whole degrees is a finite series.
+double student_within(double angle, int freedom) {
+  const bool odd = freedom % 2 == 1;
+  const double cosine = std::cos(angle);
+  double sum = 0;
+  double term = odd ? cosine : 1;
+  for (int power = odd ? 1 : 0; power <= freedom - 2; power += 2) {
+    sum += term;
+    term *= cosine * cosine * (power + 1) / (power + 2);
+  }
+  return odd ? (angle + std::sin(angle) * sum) * 2 / std::numbers::pi : std::sin(angle) * sum;
+}
+
 }  // namespace
 
 double quantile(std::vector<double> samples, double fraction) {
@@ -46,6 +60,8 @@ double quantile(std::vector<double> samples, double fraction) {
   const auto below = static_cast<std::size_t>(position);
   return std::lerp(samples[below], samples[std::min(below + 1, samples.size() - 1)], position - std::floor(position));
 }
+
+double median(std::vector<double> samples) { return quantile(std::move(samples), 0.5); }
 
 double standard_deviation(std::span<const double> samples) {
   if (samples.size() < 2) return 0;
@@ -61,7 +77,40 @@ double geometric_mean(std::span<const double> values) {
   return std::exp(logarithms / static_cast<double>(values.size()));
 }
 
-RankTest rank_test(std::span<const double> first, std::span<const double> second) {
+double Estimate::margin(double risk) const {
+  constexpr double kAsGoodAsEndless = 1000;
+  const int degrees = static_cast<int>(std::min(freedom + 1e-9, kAsGoodAsEndless));
+  if (degrees < 1) return HUGE_VAL;
+  double angle = 0;
+  for (int halvings = 1; halvings < 48; ++halvings) {
+    const double tried = angle + std::ldexp(std::numbers::pi / 2, -halvings);
+    if (student_within(tried, degrees) < 1 - risk) angle = tried;
+  }
+  return standard_error * std::sqrt(degrees) * std::tan(angle);
+}
+
+Estimate estimate_centre(std::vector<double> samples) {
+  std::ranges::sort(samples);
+  const std::size_t cut = samples.size() / 5;
+  const std::span<const double> kept = std::span(samples).subspan(cut, samples.size() - 2 * cut);
+  // The spread of a trimmed mean follows from that of the sample with its tails drawn in.
+  for (double& sample : samples) sample = std::clamp(sample, kept.front(), kept.back());
+  const auto count = static_cast<double>(kept.size());
+  const double scale = static_cast<double>(samples.size() - 1) / (count * std::max(count - 1, 1.0));
+  return {mean(kept), standard_deviation(samples) * std::sqrt(scale), count - 1};
+}
+
+Estimate difference(const Estimate& first, const Estimate& second) {
+  const double one = first.standard_error * first.standard_error;
+  const double other = second.standard_error * second.standard_error;
+  double freedom = std::min(first.freedom, second.freedom);
+  if (freedom > 0 && one + other > 0) {
+    freedom = std::pow(one + other, 2) / (one * one / first.freedom + other * other / second.freedom);
+  }
+  return {second.centre - first.centre, std::sqrt(one + other), freedom};
+}
+
+double rank_test(std::span<const double> first, std::span<const double> second) {
   std::vector<double> all(first.begin(), first.end());
   all.insert(all.end(), second.begin(), second.end());
   std::ranges::sort(all);
@@ -71,12 +120,11 @@ RankTest rank_test(std::span<const double> first, std::span<const double> second
   const auto m = static_cast<double>(second.size());
   const double centre = n * (n + m + 1);
   const double distance = std::abs(std::accumulate(own.begin(), own.end(), 0.0) - centre);
-  const double least_possible = 2 * std::exp(std::lgamma(n + 1) + std::lgamma(m + 1) - std::lgamma(n + m + 1));
-  if (all.size() <= kMostForExactTest) return {share_as_extreme(ranks, first.size(), centre, distance), least_possible};
+  if (all.size() <= kMostForExactTest) return share_as_extreme(ranks, first.size(), centre, distance);
 
   const double spread =
       standard_deviation(std::vector<double>(ranks.begin(), ranks.end())) * std::sqrt(n * m / (n + m));
-  return {distance <= 1 ? 1 : std::erfc((distance - 1) / spread / std::sqrt(2.0)), least_possible};
+  return distance <= 1 ? 1 : std::erfc((distance - 1) / spread / std::sqrt(2.0));
 }
 
 }  // namespace ridge

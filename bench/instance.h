@@ -1,0 +1,44 @@
+#pragma once
+
+#include "bench/conditions.h"
+#include "bench/workload.h"
+
+namespace ridge {
+
+struct NetworkJob {
+  std::shared_ptr<Workload> workload;
+  const Engine* engine;
+  Precision precision;
+  Index threads;  // of each instance
+  std::vector<int> cpus;
+  std::optional<double> timeout_seconds;  // for each answer of the worker
+  Choices choices;
+  std::string without;  // optimisations, joined by '+'
+  Conditions conditions;
+
+  // For the work of one answer.
+  double time_limit() const;
+  // Instances have CPUs of their own where there are enough, and otherwise share them all.
+  Launch launch(Index instance = 0) const;
+};
+
+// A network in a worker: loaded, checked against reference, and warm.
+class Instance {
+ public:
+  // Throws Unsupported if the engine refuses, and std::runtime_error if it fails or gives a wrong answer.
+  explicit Instance(const NetworkJob& job, Index number = 0);
+
+  // How many runs take about this long, from 1 to `most`.
+  Index runs_in(double seconds, Index most) const;
+
+  std::unique_ptr<Session> session;
+  std::string description;  // its algorithms, or a framework's settings
+  double error = 0;
+  double fallback_share = 0;
+
+ private:
+  void start_provider(const Launch& launch, Workload& workload);
+  void start_framework(const Launch& launch, Workload& workload);
+};
+
+}  // namespace ridge

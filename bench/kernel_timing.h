@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+
+#include "bench/protocol.h"
+#include "kernels/trial.h"
+#include "support/files.h"
+#include "support/machine.h"
+
+namespace ridge {
+
+struct KernelJob {
+  Problem problem;
+  std::string descriptor;  // these two name the problem
+  Index batch;
+  const Provider* provider;
+  Index threads;
+  Choices choices;
+  Index cpus;  // for the ceilings
+  bool cold;
+
+  Case seeded() const { return seeded_case(problem, std::holds_alternative<Conv>(problem.op)); }
+};
+
+// A kernel in this process, on buffers of its own layouts: prepared, checked and warm.
+class TimedKernel {
+ public:
+  // `expected` gives the reference's output. Throws Unsupported, or std::runtime_error for a wrong answer.
+  TimedKernel(const KernelJob& job, const Case& work, const std::function<const Tensor&()>& expected);
+  ~TimedKernel();
+
+  const protocol::LoadKernel::Reply& loaded() const { return loaded_; }
+  protocol::TimeKernel::Reply time(Index runs) const;
+
+ private:
+  void check(const Tensor& expected, Kernel& kernel);
+  double warm_up() const;
+  void prepare_cold_twins(const Case& work, const Tensor& expected, double run_seconds);
+  void prepare_round() const;
+
+  KernelJob job_;
+  Runtime runtime_;
+  Trial trial_;
+  protocol::LoadKernel::Reply loaded_{};
+  std::vector<KernelPtr> twins_;
+  AlignedMemory evictor_;
+  std::optional<Confinement> confinement_;
+};
+
+// How a job goes to a worker, and back.
+protocol::LoadKernel to_request(const KernelJob& job, const Path& expected);
+KernelJob from_request(const protocol::LoadKernel& request);
+
+}  // namespace ridge

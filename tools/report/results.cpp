@@ -1,0 +1,168 @@
+#include "tools/report/results.h"
+
+#include <algorithm>
+#include <ctime>
+#include <set>
+
+#include "support/error.h"
+#include "support/statistics.h"
+#include "support/text.h"
+#include "tools/profile/document.h"
+
+namespace ridge {
+namespace {
+
+bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::count(words, word) > 0;
+}
+
+// Within a string a quote is escaped, so only a key matches.
+bool is_profile(const std::string& text) {
+  const auto has_key = [&](std::string_view key) {
+    return text.find(fmt::format("\"{}\":", key)) != std::string::npos;
+  };
+  return has_key(kProfileVersionKey) && !has_key("benchmarks");
+}
+
+// The page reads it, and so counts on this much.
+std::string checked_profile(const std::string& text) {
+  static constexpr int kMostDepth = 16;
+  const auto shallow = [](int depth, Json::parse_event_t, const Json&) {
+    if (depth > kMostDepth) fail("it is nested more than {} deep, so it is not a profile", kMostDepth);
+    return true;
+  };
+  try {
+    const Json document = Json::parse(text, shallow);
+    const int version = document.at(kProfileVersionKey);
+    if (version > kProfileVersion)
+      fail("it is a profile of version {}, and this Ridge reads up to {}", version, kProfileVersion);
+    if (!document.at("model").is_string() || !document.at("context").is_object()) fail("it is not a whole profile");
+    for (const Json& engine : document.at("engines").get_ref<const Json::array_t&>()) {
+      if (!engine.contains("error") && !engine.at("layers").is_array()) fail("it is not a whole profile");
+    }
+    return json_text(document, -1);
+  } catch (const Json::exception& error) {
+    fail("it is not a whole profile: {}", error.what());
+  }
+}
+
+// In seconds since 1970. Older reports give no zone.
+std::optional<std::time_t> moment_of(const Source& source) {
+  const std::string date = source.report.fact("date");
+  for (const char* format : {"%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%d %H:%M:%S"}) {
+    std::tm parts{};
+    if (strptime(date.c_str(), format, &parts) == nullptr) continue;
+    const long offset = parts.tm_gmtoff;
+    return timegm(&parts) - offset;
+  }
+  return std::nullopt;
+}
+
+// Times from different kinds of CPU are no series. The hosts of CI jobs change, so their names do not count.
+void name_machines(std::vector<Source>& sources) {
+  std::set<std::string> models;
+  for (const Source& source : sources) models.insert(source.report.fact("cpu_model"));
+  models.erase("");
+  if (models.size() < 2) return;
+  for (Source& source : sources) source.machine = source.report.fact("cpu_model");
+}
+
+// Each benchmark meets the one before it of the same name, whatever the machine; a difference draws a warning.
+Comparison compare_latest(const std::vector<Source>& sources) {
+  std::map<std::string_view, std::vector<std::pair<std::size_t, const ReportRow*>>> histories;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    for (const ReportRow& row : sources[i].report.rows) histories[row.name].emplace_back(i, &row);
+  }
+  std::map<std::pair<std::size_t, std::size_t>, std::pair<Report, Report>> pairs;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    for (const ReportRow& row : sources[i].report.rows) {
+      const auto& history = histories[row.name];
+      if (history.size() < 2 || history.back().first != i) continue;
+      const auto [earlier, old_row] = history.end()[-2];
+      auto& [before, after] = pairs[{earlier, i}];
+      before.rows.push_back(*old_row);
+      after.rows.push_back(row);
+    }
+  }
+  Comparison all;
+  for (auto& [numbers, reports] : pairs) {
+    reports.first.context = sources[numbers.first].report.context;
+    reports.second.context = sources[numbers.second].report.context;
+    const Comparison one = compare_reports(reports.first, reports.second, {});
+    all.rows.insert(all.rows.end(), one.rows.begin(), one.rows.end());
+    for (const std::string& warning : one.warnings) {
+      all.warnings.push_back(
+          fmt::format("{} against {}: {}", sources[numbers.first].file, sources[numbers.second].file, warning));
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+RowName::RowName(const std::string& name) {
+  const std::vector<std::string_view> parts = split(name, '/');
+  std::size_t named = 1;  // the parts before the settings
+  if (parts.size() > 4 && is_among(parts[2], {"f32", "f16", "int8"})) {
+    kind = parts[3].starts_with("shape:") ? network : (is_among(parts[0], {"conv", "gemm", "pool"}) ? kernel : other);
+  }
+  if (kind == other) {
+    const auto is_setting = [](std::string_view part) {
+      return is_among(part, {"real_time", "manual_time", "process_time"}) ||
+             parse_number<double>(split(part, ':').back());
+    };
+    for (named = parts.size(); named > 1 && is_setting(parts[named - 1]);) --named;
+    subject.assign(name.data(), parts[named - 1].data() + parts[named - 1].size());
+  } else {
+    named = kind == kernel ? 4 : 3;
+    subject = kind == kernel ? fmt::format("{} {}", parts[0], parts[3]) : std::string(parts[0]);
+    engine = parts[1];
+    contender = parts[2] == "f32" ? engine : fmt::format("{} {}", engine, parts[2]);
+  }
+  int unnamed = 0;
+  for (const std::string_view part : std::span(parts).subspan(named)) {
+    const std::size_t colon = part.find(':');
+    const std::string_view key = colon == std::string_view::npos ? "" : part.substr(0, colon);
+    if (is_among(key, {"algorithm", "device", "without"})) {
+      contender += fmt::format(" {}", part);
+    } else if (!key.empty() && !is_among(key, {"iterations", "repeats", "min_time", "min_warmup_time"})) {
+      settings[std::string(key)] = part.substr(colon + 1);
+    } else if (key.empty() && parse_number<double>(part)) {
+      settings[++unnamed == 1 ? "argument" : fmt::format("argument{}", unnamed)] = part;
+    }
+  }
+}
+
+double Entry::seconds() const { return median(latest().samples); }
+
+Results::Results(const std::vector<std::string>& files) {
+  for (const std::string& file : files) {
+    const std::string text = read_text(file);
+    within(file, [&] {
+      if (is_profile(text)) {
+        profiles.push_back(checked_profile(text));
+        return;
+      }
+      const auto same_name = [&](const Path& path) { return path.filename() == Path(file).filename(); };
+      sources.push_back(
+          {std::ranges::count_if(files, same_name) > 1 ? file : Path(file).filename().string(), parse_report(text)});
+    });
+  }
+  if (sources.size() > 2 &&
+      std::ranges::all_of(sources, [](const Source& one) { return moment_of(one).has_value(); })) {
+    std::ranges::stable_sort(sources, {}, moment_of);
+  }
+  name_machines(sources);
+  std::map<std::pair<std::string_view, std::string_view>, std::size_t> places;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    for (const ReportRow& row : sources[i].report.rows) {
+      const auto [place, added] = places.try_emplace({sources[i].machine, row.name}, entries.size());
+      if (added) entries.push_back({RowName(row.name)});
+      entries[place->second].history.emplace_back(i, &row);
+    }
+  }
+  if (entries.empty() && profiles.empty()) fail("the reports hold no benchmark");
+  changes = compare_latest(sources);
+}
+
+}  // namespace ridge

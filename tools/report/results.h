@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "tools/compare/comparison.h"
+
+namespace ridge {
+
+// What a benchmark's name says.
+struct RowName {
+  explicit RowName(const std::string& name);
+
+  enum Kind { network, kernel, other };
+  Kind kind = other;
+  std::string subject;                          // a model, a problem, or another program's family of benchmarks
+  std::string engine;                           // empty for `other`
+  std::string contender;                        // the engine, with its choices and any precision but f32
+  std::map<std::string, std::string> settings;  // the rest, such as batch and threads
+
+  // Empty if it has none.
+  std::string setting(const std::string& key) const { return settings.contains(key) ? settings.at(key) : ""; }
+};
+
+struct Source {
+  std::string file;
+  Report report;
+  std::string machine;  // empty unless the reports are of several
+};
+
+// A benchmark on one machine, through all the reports that have it.
+struct Entry {
+  RowName name;
+  std::vector<std::pair<std::size_t, const ReportRow*>> history;  // with the number of each source, oldest first
+
+  const ReportRow& latest() const { return *history.back().second; }
+  double seconds() const;  // the latest median; it must have one
+};
+
+// Everything that `ridge report` was given.
+struct Results {
+  // Two reports are old and new in the order given; more go by their dates. Throws InputError.
+  explicit Results(const std::vector<std::string>& files);
+  Results(const Results&) = delete;
+
+  const Source& source_of(const Entry& entry) const { return sources[entry.history.back().first]; }
+
+  std::vector<Source> sources;
+  std::vector<std::string> profiles;  // the text of each
+  std::vector<Entry> entries;
+  Comparison changes;  // of each benchmark's last two results
+};
+
+}  // namespace ridge

@@ -1,0 +1,162 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <set>
+
+#include "support/error.h"
+#include "support/statistics.h"
+#include "support/text.h"
+#include "tools/report/writers.h"
+
+namespace ridge {
+namespace {
+
+std::string markdown_text(std::string_view raw) {
+  const std::string text = printable(raw);
+  const auto in_word = [&](std::size_t i) {
+    return i < text.size() && std::isalnum(static_cast<unsigned char>(text[i])) != 0;
+  };
+  std::string escaped;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char letter = text[i];
+    if (letter == '<' || letter == '>' || letter == '&' || letter == '@') {  // the last would call a user on GitHub
+      escaped += letter == '@' ? "@&#8203;" : (letter == '&' ? "&amp;" : (letter == '<' ? "&lt;" : "&gt;"));
+      continue;
+    }
+    const bool marks_up = std::string_view("\\`*[]|~#$!").find(letter) != std::string_view::npos;
+    if (marks_up || (letter == '_' && !(in_word(i - 1) && in_word(i + 1)))) escaped += '\\';
+    escaped += letter;
+  }
+  return escaped;
+}
+
+std::string markdown_section(std::string_view heading, const Table& table) {
+  if (table.size() < 2) return "";
+  std::string text = fmt::format("\n### {}\n\n", heading);
+  for (const TableRow& row : table) {
+    for (const std::string& cell : row) text += fmt::format("| {} ", markdown_text(cell));
+    text += "|\n";
+    if (&row == table.data()) text += fmt::format("| {} |\n", fmt::join(TableRow(row.size(), "---"), " | "));
+  }
+  return text;
+}
+
+std::string full_name(const Results& results, const Entry& entry) {
+  const std::string& machine = results.source_of(entry).machine;
+  return machine.empty() ? entry.latest().name : fmt::format("{} on {}", entry.latest().name, machine);
+}
+
+Table times_table(const Results& results) {
+  Table table = {{"Benchmark", "Time", "Repetitions", "GFLOP/s", "Label"}};
+  for (const Entry& entry : results.entries) {
+    const ReportRow& row = entry.latest();
+    if (!row.has_time()) continue;
+    table.push_back({full_name(results, entry), format_seconds(entry.seconds()),
+                     row.aggregate ? "" : std::to_string(row.samples.size()),
+                     row.counters.contains("gflops") ? fmt::format("{:.1f}", row.counters.at("gflops")) : "",
+                     row.label});
+  }
+  return table;
+}
+
+void require_benchmarks(const Results& results) {
+  if (results.entries.empty()) fail("only the HTML page shows profiles; 'ridge profile --csv' gives their table");
+}
+
+}  // namespace
+
+Table winners_table(const std::vector<Winner>& winners) {
+  const RowName::Kind kind = winners.empty() ? RowName::other : winners[0].best->name.kind;
+  Table table = {
+      {kind == RowName::network ? "Network" : "Problem", "Fastest", "Time", "Settings", "Nearest rival", "Lead"}};
+  if (kind == RowName::other) return table;
+  for (const Winner& winner : winners) {
+    const std::optional<double> lead = winner.lead();
+    table.push_back({winner.subject, winner.best->name.contender, format_seconds(winner.best->seconds()),
+                     winner.settings_text(), lead ? winner.rival->name.contender : "",
+                     lead ? fmt::format("{:.2f}", *lead) : ""});
+  }
+  return table;
+}
+
+// Findings come first.
+Table changes_table(const Results& results) {
+  const auto time = [](std::optional<double> seconds) { return seconds ? format_seconds(*seconds) : ""; };
+  std::vector<RowChange> rows = results.changes.rows;
+  std::ranges::stable_sort(rows, {}, [](const RowChange& row) {
+    if (row.verdict == Verdict::slower || row.verdict == Verdict::failed || !row.growths.empty()) return 0;
+    return row.verdict == Verdict::faster || row.verdict == Verdict::fixed ? 1 : 2;
+  });
+  Table table = {{"Benchmark", "Verdict", "Old", "New", "Change", "Interval", "Remark"}};
+  for (RowChange& row : rows) {
+    row.growths.push_back(row.remark);
+    table.push_back({row.name, std::string(verdict_name(row.verdict)), time(row.old_seconds), time(row.new_seconds),
+                     change_text(row.change), interval_text(row.interval),
+                     fmt::format("{}", fmt::join(row.growths, "; "))});
+  }
+  return table;
+}
+
+Table absences_table(const Results& results) {
+  Table table = {{"Benchmark", "Why"}};
+  for (const Entry& entry : results.entries) {
+    if (!entry.latest().has_time()) table.push_back({full_name(results, entry), entry.latest().error});
+  }
+  return table;
+}
+
+std::string write_markdown(const Results& results) {
+  require_benchmarks(results);
+  const std::vector<Winner> winners = find_winners(results);
+  Table machines = {{"Report", "Date", "CPU", "CPUs", "Commit", "Noise"}};
+  for (const Source& source : results.sources) {
+    machines.push_back({source.file});
+    for (const char* key : {"date", "cpu_model", "num_cpus", "commit", "noise"})
+      machines.back().push_back(source.report.fact(key));
+  }
+  Table warnings = {{"Warning"}};
+  for (const std::string& warning : results.changes.warnings) warnings.push_back({warning});
+  return fmt::format("**{}**\n", markdown_text(answer_text(results, winners))) +
+         markdown_section("The fastest", winners_table(winners)) +
+         markdown_section("Old against new", changes_table(results)) +
+         markdown_section("Before you trust that", warnings) + markdown_section("Times", times_table(results)) +
+         markdown_section("What did not run", absences_table(results)) + markdown_section("Machine", machines);
+}
+
+std::string write_csv(const Results& results) {
+  require_benchmarks(results);
+  std::set<std::string> settings;
+  std::set<std::string> counters;
+  for (const Entry& entry : results.entries) {
+    for (const auto& setting : entry.name.settings) settings.insert(setting.first);
+    for (const auto& [source, row] : entry.history) {
+      for (const auto& counter : row->counters) counters.insert(counter.first);
+    }
+  }
+  TableRow headings = {"name", "report", "subject", "engine", "time_ms", "repetitions", "error", "label"};
+  headings.insert(headings.end(), settings.begin(), settings.end());
+  headings.insert(headings.end(), counters.begin(), counters.end());
+  std::string text = csv_line(headings);
+  const auto number = [](double value) { return std::isnan(value) ? "" : fmt::format("{:.12g}", value); };
+  for (const Entry& entry : results.entries) {
+    for (const auto& [source, row] : entry.history) {
+      TableRow cells = {row->name,
+                        results.sources[source].file,
+                        entry.name.subject,
+                        entry.name.contender,
+                        row->has_time() ? number(1e3 * median(row->samples)) : "",
+                        row->aggregate ? "" : std::to_string(row->samples.size()),
+                        row->error,
+                        row->label};
+      for (const std::string& key : settings) cells.push_back(entry.name.setting(key));
+      for (const std::string& key : counters)
+        cells.push_back(row->counters.contains(key) ? number(row->counters.at(key)) : "");
+      text += csv_line(cells);
+    }
+  }
+  return text;
+}
+
+}  // namespace ridge
