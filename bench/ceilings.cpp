@@ -84,6 +84,12 @@ double glance_at_peak(Index cpus) {
                  [](const Threads& threads) { return simd::measure_peak_gflops(threads, 0); });
 }
 
+double glance_at_speed() {
+  constexpr Index kWithinL1 = 8 << 10;
+  return on_cpus(machine().best_cpus(1),
+                 [](const Threads& threads) { return simd::measure_read_gbps(threads, kWithinL1, 0.002); });
+}
+
 void evict_caches(const std::vector<int>& cpus) {
   static const AlignedMemory evictor(machine().cache_flush_bytes());
   on_cpus(cpus, [](const Threads& threads) {

@@ -25,6 +25,9 @@ Ceilings measure_ceilings(Index cpus);
 double measure_read_gbps(Index cpus, Index bytes);
 double measure_cache_gbps(Index cpus);  // the last level
 double glance_at_peak(Index cpus);      // in a few milliseconds
+// How fast the best core reads L1, as quickly. Unlike the peak, that falls as far as real code when its sibling is
+// busy.
+double glance_at_speed();
 
 // Pushes everything out of the caches of these CPUs, and of the level that they share.
 void evict_caches(const std::vector<int>& cpus);

@@ -98,7 +98,7 @@ Facts Noise::facts() const {
 
 NoiseWatch::NoiseWatch() : start_(read_system_counts(machine().cpus)) {}
 
-void NoiseWatch::glance() { speeds_.push_back(glance_at_peak(1)); }
+void NoiseWatch::glance() { speeds_.push_back(glance_at_speed()); }
 
 Noise NoiseWatch::finish() {
   glance();

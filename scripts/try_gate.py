@@ -36,7 +36,8 @@ def output_of(*command: object) -> str:
 
 
 def slower_rows(*command: object) -> set[str]:
-    return {row["name"] for row in json.loads(output_of(RIDGE, *command, "--json"))["rows"] if row["verdict"] == "slower"}
+    rows = json.loads(output_of(RIDGE, *command, "--json"))["rows"]
+    return {row["name"] for row in rows if row["verdict"] == "slower"}
 
 
 def compare_reports(old: Path, new: Path, folder: Path) -> dict[str, set[str]]:

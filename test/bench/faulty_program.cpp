@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
 
 #include "bench/programs.h"
 #include "kernels/provider.h"
@@ -38,6 +39,9 @@ int main(int argc, char** argv) {
   add_faulty("crashing_later", [](std::span<float>, Index runs) {
     usleep(20'000);
     if (runs == 12) std::raise(SIGABRT);
+  });
+  add_faulty("telling", [](std::span<float>, Index runs) {
+    if (runs == 1) std::fprintf(stderr, "process:%d\n", getpid());
   });
   add_faulty("hanging", [](std::span<float>, Index) { pause(); });
   add_faulty("sleeping", [](std::span<float>, Index) { usleep(2000); });

@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <random>
 
 #include "test/helpers/process.h"
+#include "tools/compare/comparison.h"
 
 namespace ridge {
 namespace {
@@ -98,6 +100,72 @@ TEST_F(Compare, TestsSignificanceWhereThereAreRepetitions) {
   // Three a side can never reach significance, and must not let a doubled time through for that.
   compare(report({samples("a", {10, 11, 12})}), report({samples("a", {20, 21, 22})}), 1);
   compare(report({samples("a", {10, 11, 15})}), report({samples("a", {9, 13, 14})}), 0);
+}
+
+TEST_F(Compare, GivesAnIntervalAndOneOfFourVerdicts) {
+  const std::vector<double> steady = {99, 100, 100, 101};
+  const Json rows =
+      compare(report({samples("a", steady), samples("b", steady), samples("c", steady), samples("d", steady)}),
+              report({samples("a", steady), samples("b", {109, 110, 110, 111}), samples("c", {89, 90, 90, 91}),
+                      samples("d", {80, 99, 101, 125})}),
+              1)["rows"];
+  const std::array kVerdicts = {"same", "slower", "faster", "noisy"};
+  for (std::size_t i = 0; i < kVerdicts.size(); ++i) {
+    EXPECT_EQ(rows[i]["verdict"], kVerdicts[i]);
+    EXPECT_LT(rows[i]["interval"][0], rows[i]["change"]);
+    EXPECT_GT(rows[i]["interval"][1], rows[i]["change"]);
+  }
+  // Each log has a deviation of 0.008165, and Student's t for 6 degrees at 95% is 2.447.
+  EXPECT_NEAR(rows[0]["interval"][1].get<double>(), std::expm1(2.447 * 0.008165 * std::sqrt(0.5)), 1e-5);
+}
+
+TEST_F(Compare, AllowsForTheNumberOfRows) {
+  std::vector<std::string> before = {samples("a", {96, 98, 102, 104})};
+  std::vector<std::string> after = {samples("a", {104, 106, 110, 112})};
+  compare(report(before), report(after), 1);
+  for (int i = 0; i < 50; ++i) after.push_back(before.emplace_back(samples(std::to_string(i), {1, 1, 1})));
+  EXPECT_EQ(compare(report(before), report(after), 0)["rows"][0]["verdict"], "noisy");
+  after[0] = samples("a", {170, 200, 260});
+  compare(report(before), report(after), 1);
+}
+
+TEST_F(Compare, SeldomFailsOnNoiseAlone) {
+  std::mt19937 random(7);
+  std::lognormal_distribution<double> noise(0, 0.1);
+  const auto noisy_report = [&] {
+    Report made;
+    for (int i = 0; i < 20; ++i) {
+      std::vector<double>& times = made.rows.emplace_back(ReportRow{std::to_string(i)}).samples;
+      while (times.size() < 9) times.push_back(noise(random) * (random() % 10 == 0 ? 1.5 : 1));
+    }
+    return made;
+  };
+  int failures = 0;
+  for (int trial = 0; trial < 200; ++trial)
+    failures += compare_reports(noisy_report(), noisy_report(), {}).passed ? 0 : 1;
+  EXPECT_LE(failures, 10);
+}
+
+TEST_F(Compare, GatesOnMemoryAndError) {
+  const auto with = [](const std::string& counters) { return report({row("a", "1", counters)}); };
+  const std::string usual = with(R"("peak_rss_mb": 100, "model_rss_mb": 5, "max_error": 2e-6)");
+  compare(usual, with(R"("peak_rss_mb": 110, "model_rss_mb": 6.5, "max_error": 2e-5)"), 0);
+  const Json grown = compare(usual, with(R"("peak_rss_mb": 115)"), 1)["rows"][0];
+  EXPECT_EQ(grown["verdict"], "same");
+  EXPECT_EQ(grown["growths"], Json{"peak_rss_mb went from 100 to 115"});
+  compare(usual, with(R"("peak_rss_mb": 115)"), 0, "--memory-threshold=20%");
+  compare(usual, with(R"("max_error": 1e-4)"), 1);
+  compare(usual, with(R"("max_error": 1e-4)"), 0, "--error-factor=100");
+  compare(usual, with(R"("max_error": NaN)"), 1);
+  compare(with(R"("max_error": 0)"), usual, 0);
+  expect_refusal(command(usual, usual, "--error-factor=0.5"), "at least 1");
+}
+
+TEST_F(Compare, PassesOnARecordOfNoise) {
+  const std::string quiet = report({row("a", "1")}, R"("noise": "none")");
+  EXPECT_TRUE(compare(quiet, quiet, 0)["warnings"].empty());
+  EXPECT_EQ(compare(quiet, report({row("a", "1")}, R"("noise": "heat")"), 0)["warnings"],
+            Json{"the new report's machine was noisy: heat"});
 }
 
 TEST_F(Compare, UsesAggregatesAloneAndNeverTakesASpreadForATime) {

@@ -60,7 +60,7 @@ void test_times(const ReportRow& before, const ReportRow& after, const Gate& gat
     row.remark = fmt::format("{} pairs", after.samples.size());
     return;
   }
-  row.p_value = rank_test(before.samples, after.samples);
+  if (gate.with_p_values) row.p_value = rank_test(before.samples, after.samples);
   row.remark = fmt::format("{} against {} samples{}", before.samples.size(), after.samples.size(),
                            far_apart ? ", far apart" : "");
 }

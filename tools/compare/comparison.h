@@ -45,8 +45,9 @@ struct Gate {
   double memory_threshold = 0.1;
   double error_factor = 10;
   bool allow_missing = false;
-  bool paired = false;  // sample i of a row was taken beside sample i of its match
-  int looks = 1;        // how often the samples may have been judged as they grew
+  bool with_p_values = true;  // they are slow to work out, and decide nothing
+  bool paired = false;        // sample i of a row was taken beside sample i of its match
+  int looks = 1;              // how often the samples may have been judged as they grew
 };
 
 struct Comparison {

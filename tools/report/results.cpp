@@ -88,7 +88,7 @@ Comparison compare_latest(const std::vector<Source>& sources) {
   for (auto& [numbers, reports] : pairs) {
     reports.first.context = sources[numbers.first].report.context;
     reports.second.context = sources[numbers.second].report.context;
-    const Comparison one = compare_reports(reports.first, reports.second, {});
+    const Comparison one = compare_reports(reports.first, reports.second, {.with_p_values = false});
     all.rows.insert(all.rows.end(), one.rows.begin(), one.rows.end());
     for (const std::string& warning : one.warnings) {
       all.warnings.push_back(

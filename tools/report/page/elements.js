@@ -7,11 +7,11 @@ function element(tag, properties, ...children) {
   return made;
 }
 
-const hint = (text) => element("p", { className: "hint" }, text);
-const warning = (text) => element("p", { className: "warning" }, text);
+const hint = (text) => element("p", {className: "hint"}, text);
+const warning = (text) => element("p", {className: "warning"}, text);
 
 function addSection(id, title) {
-  const section = element("section", { id }, element("h2", {}, title));
+  const section = element("section", {id}, element("h2", {}, title));
   document.querySelector("main").append(section);
   return section;
 }
@@ -41,7 +41,7 @@ function groupBy(items, keyOf) {
 
 const least = (values) => values.reduce((a, b) => Math.min(a, b), Infinity);
 const most = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);
-const collator = new Intl.Collator("en", { numeric: true });
+const collator = new Intl.Collator("en", {numeric: true});
 const join = (...parts) => parts.filter(Boolean).join(", ");
 
 function numberText(value) {

@@ -3,13 +3,15 @@ function showAnswer() {
   document.getElementById("answer").textContent = data.answer;
   const header = document.querySelector("header");
   if (data.winners.length > 1) addTextTable(header, data.winners);
-  const noisy = contexts().filter(({ context }) => (context.noise ?? "none") !== "none");
-  if (noisy.length === 1) header.append(warning(`The machine was noisy for ${noisy[0].file}: ${noisy[0].context.noise}.`));
-  if (noisy.length > 1) header.append(warning(`The machine was noisy for ${noisy.length} of the reports; see Machine, below.`));
+  const noisy = contexts().filter(({context}) => (context.noise ?? "none") !== "none");
+  if (noisy.length === 1)
+    header.append(warning(`The machine was noisy for ${noisy[0].file}: ${noisy[0].context.noise}.`));
+  if (noisy.length > 1)
+    header.append(warning(`The machine was noisy for ${noisy.length} of the reports; see Machine, below.`));
 }
 
 function contexts() {
-  return [...data.sources, ...data.profiles.map(({ model, context }) => ({ file: `the profile of ${model}`, context }))];
+  return [...data.sources, ...data.profiles.map(({model, context}) => ({file: `the profile of ${model}`, context}))];
 }
 
 function showRaces() {
@@ -19,26 +21,32 @@ function showRaces() {
   }
   const others = data.rows.filter((row) => row.kind === "other").sort((a, b) => b.seconds - a.seconds).slice(0, 30);
   if (others.length === 0) return;
-  const points = others.map((row, y) => ({ x: row.seconds, y, note: `${row.name}: ${timeText(row.seconds)}` }));
+  const points = others.map((row, y) => ({x: row.seconds, y, note: `${row.name}: ${timeText(row.seconds)}`}));
   addPlot(addSection("others", "Benchmarks"), "The slowest", {
-    datasets: [{ data: points, ...lookAt(0) }], height: 80 + 22 * others.length,
-    x: logAxis("time", points.map((point) => point.x), timeText), y: namesAxis(others.map((row) => row.name)) });
+    datasets: [{data: points, ...lookAt(0)}],
+    height: 80 + 22 * others.length,
+    x: logAxis("time", points.map((point) => point.x), timeText),
+    y: namesAxis(others.map((row) => row.name))
+  });
 }
 
 function showSubjects() {
   const subjects = [...groupBy(data.rows, subjectOf)].sort((a, b) => collator.compare(a[0], b[0]));
   if (subjects.length === 0) return;
   const richness = subjects.map(([, rows]) => rows.reduce((sum, row) => sum + row.history.length, 0));
-  addChooser(addSection("curves", "Scaling, latency and trend"), "Of", subjects.map(([name]) => name), richness.indexOf(most(richness)),
-             (space, i) => showSubject(space, subjects[i][1]));
+  addChooser(addSection("curves", "Scaling, latency and trend"), "Of", subjects.map(([name]) => name),
+             richness.indexOf(most(richness)), (space, i) => showSubject(space, subjects[i][1]));
 }
 
 function showRooflines() {
   const rooflines = findRooflines();
   if (rooflines.length > 0) {
-    addChooser(addSection("roofline", "Roofline"), "Of", rooflines.map(({ name }) => name), 0, (space, i) => showRoofline(space, rooflines[i]));
+    addChooser(addSection("roofline", "Roofline"), "Of", rooflines.map(({name}) => name), 0,
+               (space, i) => showRoofline(space, rooflines[i]));
   } else if (data.rows.some((row) => row.kind === "network")) {
-    addSection("roofline", "Roofline").append(hint("For each layer against its ceiling, add the output of ridge profile MODEL --json to this report."));
+    addSection("roofline", "Roofline")
+        .append(
+            hint("For each layer against its ceiling, add the output of ridge profile MODEL --json to this report."));
   }
 }
 
@@ -51,34 +59,49 @@ function showChanges() {
 
 function showRows() {
   if (data.rows.length === 0) return;
-  const USUAL = ["p99_ms", "items_per_second", "gflops", "peak_percent", "peak_rss_mb", "load_ms", "missed_percent", "drift_percent", "max_error"];
+  const USUAL = [
+    "p99_ms", "items_per_second", "gflops", "peak_percent", "peak_rss_mb", "load_ms", "missed_percent", "drift_percent",
+    "max_error"
+  ];
   const present = new Set(data.rows.flatMap((row) => Object.keys(row.counters)));
   const foreign = data.rows.filter((row) => row.kind === "other").flatMap((row) => Object.keys(row.counters));
   const keys = [...new Set([...USUAL.filter((key) => present.has(key)), ...foreign])].slice(0, 16);
-  addTable(addSection("rows", "Every row"), [
-    { title: "Benchmark", value: (row) => join(row.name, data.sources[row.source].machine) },
-    { title: "Time", value: (row) => row.seconds, text: timeText },
-    ...keys.map((title) => ({ title, value: (row) => (Object.hasOwn(row.counters, title) ? row.counters[title] : null), text: numberText })),
-    { title: "Label", value: (row) => row.label },
-  ], data.rows, "Filter by any words");
+  addTable(addSection("rows", "Every row"),
+           [
+             {title: "Benchmark", value: (row) => join(row.name, data.sources[row.source].machine)},
+             {title: "Time", value: (row) => row.seconds, text: timeText},
+             ...keys.map((title) => ({
+                           title,
+                           value: (row) => (Object.hasOwn(row.counters, title) ? row.counters[title] : null),
+                           text: numberText
+                         })),
+             {title: "Label", value: (row) => row.label},
+           ],
+           data.rows, "Filter by any words");
 }
 
 function showAbsences() {
-  const unprofiled = data.profiles.flatMap(({ model, engines }) => engines.filter(({ error }) => error).map(({ engine, error }) => [`the profile of ${model} on ${engine}`, error]));
+  const unprofiled = data.profiles.flatMap(
+      ({model, engines}) =>
+          engines.filter(({error}) => error).map(({engine, error}) => [`the profile of ${model} on ${engine}`, error]));
   const table = [...data.absences, ...unprofiled];
   if (table.length > 1) addTextTable(addSection("absences", "What did not run"), table);
 }
 
 function showMachines() {
   const section = addSection("machine", "Machine");
-  for (const { file, context } of contexts()) {
+  for (const {file, context} of contexts()) {
     const cpus = context.num_cpus && `${context.num_cpus} CPUs`;
     const peak = context.peak_gflops_1 && `${context.peak_gflops_1} GFLOP/s a core`;
     const noise = context.noise && `noise: ${context.noise}`;
-    const facts = element("details", {}, element("summary", {}, `${file}: ${join(context.cpu_model, context.instruction_set, cpus, peak, context.date, noise)}`));
+    const facts = element(
+        "details", {},
+        element("summary", {},
+                `${file}: ${join(context.cpu_model, context.instruction_set, cpus, peak, context.date, noise)}`));
     section.append(facts);
     addTextTable(facts, [["Key", "Value"], ...Object.entries(context).map(([key, value]) => [key, String(value)])]);
   }
 }
 
-[showAnswer, showRaces, showSubjects, showRooflines, showChanges, showRows, showAbsences, showMachines].forEach((show) => show());
+[showAnswer, showRaces, showSubjects, showRooflines, showChanges, showRows, showAbsences, showMachines].forEach(
+    (show) => show());

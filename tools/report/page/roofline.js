@@ -1,19 +1,24 @@
 // Layers against the machine's ceilings, from profiles and from the rows of ridge-kernels.
 function profileRooflines(profile) {
-  return profile.engines.filter((engine) => engine.peak_gflops && engine.layers.length > 0).map((engine) => ({
-    name: join(`${profile.model} on ${engine.engine}`, `threads ${profile.threads}`, `batch ${profile.batch}`),
-    peak: engine.peak_gflops,
-    bandwidths: Object.entries(engine.read_gbps),
-    points: engine.layers.map((layer) => ({
-      series: layer.kind, x: layer.operations / layer.bytes, y: layer.operations / layer.ms / 1e6,
-      note: `${layer.name}: ${timeText(layer.ms / 1e3)}, ${numberText(layer.ceiling_percent)}% of its ceiling` })),
-    engine,
-  }));
+  return profile.engines.filter((engine) => engine.peak_gflops && engine.layers.length > 0)
+      .map((engine) => ({
+             name: join(`${profile.model} on ${engine.engine}`, `threads ${profile.threads}`, `batch ${profile.batch}`),
+             peak: engine.peak_gflops,
+             bandwidths: Object.entries(engine.read_gbps),
+             points: engine.layers.map((layer) => ({
+                                         series: layer.kind,
+                                         x: layer.operations / layer.bytes,
+                                         y: layer.operations / layer.ms / 1e6,
+                                         note: `${layer.name}: ${timeText(layer.ms / 1e3)}, ${
+                                             numberText(layer.ceiling_percent)}% of its ceiling`
+                                       })),
+             engine,
+           }));
 }
 
 // Reports from before the executed counters have only nominal work.
 function kernelRoofline(rows) {
-  const { context, file } = data.sources[rows[0].source];
+  const {context, file} = data.sources[rows[0].source];
   const cpus = Math.min(rows[0].settings.threads, context.allowed_cpus?.split(",").length ?? Infinity);
   const ceiling = (name) => Number(context[`${"kernel_ms" in rows[0].counters ? "opencl_" : ""}${name}_${cpus}`]);
   const nominal = rows.some((row) => !("executed_gflops" in row.counters));
@@ -22,9 +27,14 @@ function kernelRoofline(rows) {
     name: join(file, `threads ${rows[0].settings.threads}`, "kernel_ms" in rows[0].counters && "OpenCL"),
     peak: ceiling("peak_gflops"),
     bandwidths: [["memory", ceiling("memory_gbps")]],
-    remark: `Data that stays in a cache passes the memory's slope.${nominal ? " This work is nominal, so Winograd passes the peak." : ""}`,
-    points: rows.map(({ name, contender, counters, seconds }) => ({
-      series: contender, x: counters[`${prefix}gflops`] / counters[`${prefix}gbps`], y: counters[`${prefix}gflops`], note: `${name}: ${timeText(seconds)}` })),
+    remark: `Data that stays in a cache passes the memory's slope.${
+        nominal ? " This work is nominal, so Winograd passes the peak." : ""}`,
+    points: rows.map(({name, contender, counters, seconds}) => ({
+                       series: contender,
+                       x: counters[`${prefix}gflops`] / counters[`${prefix}gbps`],
+                       y: counters[`${prefix}gflops`],
+                       note: `${name}: ${timeText(seconds)}`
+                     })),
   };
 }
 
@@ -32,30 +42,53 @@ function findRooflines() {
   const kernels = data.rows.filter((row) => row.kind === "kernel");
   const groups = groupBy(kernels, (row) => [row.source, row.settings.threads, "kernel_ms" in row.counters].join());
   return [...data.profiles.flatMap(profileRooflines), ...[...groups.values()].map(kernelRoofline)]
-    .map((roofline) => ({ ...roofline, points: roofline.points.filter(({ x, y }) => x > 0 && y > 0 && isFinite(x * y)) }))
-    .filter((roofline) => roofline.peak > 0 && roofline.points.length > 0);
+      .map((roofline) => ({...roofline, points: roofline.points.filter(({x, y}) => x > 0 && y > 0 && isFinite(x * y))}))
+      .filter((roofline) => roofline.peak > 0 && roofline.points.length > 0);
 }
 
 function addLayerTable(parent, engine) {
-  const named = (title, key) => ({ title, value: (layer) => layer[key] });
-  const figure = (title, key, text) => ({ ...named(title, key), text });
+  const named = (title, key) => ({title, value: (layer) => layer[key]});
+  const figure = (title, key, text) => ({...named(title, key), text});
   const milliseconds = (ms) => timeText(ms / 1e3);
   const percent = (value) => `${numberText(value)}%`;
   const layers = [...engine.layers].sort((a, b) => b.winnable_ms - a.winnable_ms);
-  const table = element("details", {}, element("summary", {}, `Its ${layers.length} layers, with the most to win first`));
-  parent.append(hint(`A run takes ${milliseconds(engine.run_ms)}. At their ceilings the layers would take ${percent(engine.total.ceiling_percent)} of their time.`), table);
-  addTable(table, [named("Layer", "name"), named("Problem", "problem"), named("Algorithm", "algorithm"), figure("Time", "ms", milliseconds),
-                   named("Bound by", "bound"), figure("Of ceiling", "ceiling_percent", percent), figure("To win", "winnable_ms", milliseconds)], layers, "Filter");
+  const table =
+      element("details", {}, element("summary", {}, `Its ${layers.length} layers, with the most to win first`));
+  parent.append(hint(`A run takes ${milliseconds(engine.run_ms)}. At their ceilings the layers would take ${
+                    percent(engine.total.ceiling_percent)} of their time.`),
+                table);
+  addTable(table,
+           [
+             named("Layer", "name"), named("Problem", "problem"), named("Algorithm", "algorithm"),
+             figure("Time", "ms", milliseconds), named("Bound by", "bound"),
+             figure("Of ceiling", "ceiling_percent", percent), figure("To win", "winnable_ms", milliseconds)
+           ],
+           layers, "Filter");
 }
 
-function showRoofline(space, { peak, bandwidths, points, remark, engine }) {
-  const x = logAxis("operations for each byte", [...points.map((point) => point.x), ...bandwidths.map(([, gbps]) => (2 * peak) / gbps)]);
-  const roofs = bandwidths.map(([name, gbps], i) => ({
-    label: `${name}, ${numberText(gbps)} GB/s`, showLine: true, pointRadius: 0, pointStyle: "line", borderWidth: 1.5, borderColor: theme("--faint"),
-    borderDash: DASHES[(bandwidths.length - 1 - i) % DASHES.length],
-    data: [x.min, Math.max(peak / gbps, x.min), x.max].map((place) => ({ x: place, y: Math.min(peak, place * gbps) })) }));
-  const series = [...groupBy(points, (point) => point.series)].map(([label, own], i) => ({ label, data: own, ...(engine ? lookAt(i) : lookOf(label)), pointRadius: 4, borderDash: [] }));
-  addPlot(space, `Under a peak of ${numberText(peak)} GFLOP/s`, { datasets: [...series, ...roofs], x, y: logAxis("GFLOP/s", [1.2 * peak, ...points.map((point) => point.y)]), height: 380 });
+function showRoofline(space, {peak, bandwidths, points, remark, engine}) {
+  const x = logAxis("operations for each byte",
+                    [...points.map((point) => point.x), ...bandwidths.map(([, gbps]) => (2 * peak) / gbps)]);
+  const roofs = bandwidths.map(
+      ([name, gbps], i) => ({
+        label: `${name}, ${numberText(gbps)} GB/s`,
+        showLine: true,
+        pointRadius: 0,
+        pointStyle: "line",
+        borderWidth: 1.5,
+        borderColor: theme("--faint"),
+        borderDash: DASHES[(bandwidths.length - 1 - i) % DASHES.length],
+        data: [x.min, Math.max(peak / gbps, x.min), x.max].map((place) => ({x: place, y: Math.min(peak, place * gbps)}))
+      }));
+  const series = [...groupBy(points, (point) => point.series)].map(
+      ([label, own], i) =>
+          ({label, data: own, ...(engine ? lookAt(i) : lookOf(label)), pointRadius: 4, borderDash: []}));
+  addPlot(space, `Under a peak of ${numberText(peak)} GFLOP/s`, {
+    datasets: [...series, ...roofs],
+    x,
+    y: logAxis("GFLOP/s", [1.2 * peak, ...points.map((point) => point.y)]),
+    height: 380
+  });
   if (remark) space.append(hint(remark));
   if (engine) addLayerTable(space, engine);
 }

@@ -3,10 +3,10 @@ const ROWS_AT_ONCE = 100;
 
 // A column has a title, the `value` of a row, and perhaps a `text` for a number and a `style` for a row.
 function addTable(parent, columns, rows, filterLabel) {
-  const state = { words: [], column: null, sign: 1, limit: ROWS_AT_ONCE };
+  const state = {words: [], column: null, sign: 1, limit: ROWS_AT_ONCE};
   const body = element("tbody", {});
   const count = hint("");
-  const more = element("button", { className: "more", onclick: () => draw({ limit: state.limit * 4 }) }, "Show more");
+  const more = element("button", {className: "more", onclick: () => draw({limit: state.limit * 4})}, "Show more");
   const isBlank = (value) => value === undefined || value === null || value === "";
 
   function compare(a, b) {
@@ -18,13 +18,15 @@ function addTable(parent, columns, rows, filterLabel) {
   function cell(column, row) {
     const value = column.value(row);
     const text = isBlank(value) ? "" : (column.text ?? String)(value, row);
-    const className = [column.text ? "number" : text.length > 80 && "prose", column.style?.(row)].filter(Boolean).join(" ");
-    return element("td", { className }, text);
+    const className =
+        [column.text ? "number" : text.length > 80 && "prose", column.style?.(row)].filter(Boolean).join(" ");
+    return element("td", {className}, text);
   }
 
   function draw(changes) {
     Object.assign(state, changes);
-    const textOf = (row) => columns.filter((column) => !column.text).map((column) => column.value(row)).join(" ").toLowerCase();
+    const textOf = (row) =>
+        columns.filter((column) => !column.text).map((column) => column.value(row)).join(" ").toLowerCase();
     const kept = rows.filter((row) => state.words.every((word) => textOf(row).includes(word)));
     if (state.column) kept.sort(compare);
     const shown = kept.slice(0, state.limit);
@@ -38,29 +40,29 @@ function addTable(parent, columns, rows, filterLabel) {
   }
 
   const headings = columns.map((column) => {
-    const onclick = () => draw({ column, sign: state.column === column ? -state.sign : 1 });
-    return element("th", { className: column.text ? "number" : "", onclick }, element("button", {}, column.title));
+    const onclick = () => draw({column, sign: state.column === column ? -state.sign : 1});
+    return element("th", {className: column.text ? "number" : "", onclick}, element("button", {}, column.title));
   });
   if (filterLabel) {
-    const filter = element("input", { type: "search", placeholder: filterLabel, ariaLabel: filterLabel });
-    filter.oninput = () => draw({ words: filter.value.toLowerCase().split(/\s+/).filter(Boolean) });
+    const filter = element("input", {type: "search", placeholder: filterLabel, ariaLabel: filterLabel});
+    filter.oninput = () => draw({words: filter.value.toLowerCase().split(/\s+/).filter(Boolean)});
     parent.append(filter);
   }
   const table = element("table", {}, element("thead", {}, element("tr", {}, ...headings)), body);
-  parent.append(element("div", { className: "scroll" }, table), count, more);
+  parent.append(element("div", {className: "scroll"}, table), count, more);
   draw({});
 }
 
 // For a table that is already text, with its headings first. Columns of figures sort by their values.
 function addTextTable(parent, [titles, ...rows]) {
-  const UNITS = { "": 1, "%": 1, s: 1, ms: 1e-3, us: 1e-6, ns: 1e-9 };
+  const UNITS = {"": 1, "%": 1, s: 1, ms: 1e-3, us: 1e-6, ns: 1e-9};
   const figure = (text) => {
     const [, number, unit] = text.match(/^([-+]?[\d.]+) ?(%|[mun]?s|)$/) ?? [];
     return number === undefined ? null : Number(number) * UNITS[unit];
   };
   const columns = titles.map((title, i) => {
-    if (i === 0 || rows.some((row) => row[i] !== "" && figure(row[i]) === null)) return { title, value: (row) => row[i] };
-    return { title, value: (row) => figure(row[i]), text: (_, row) => row[i] };
+    if (i === 0 || rows.some((row) => row[i] !== "" && figure(row[i]) === null)) return {title, value: (row) => row[i]};
+    return {title, value: (row) => figure(row[i]), text: (_, row) => row[i]};
   });
   addTable(parent, columns, rows, rows.length > 30 && "Filter");
 }
