@@ -3,6 +3,8 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
+#include <filesystem>
 
 #include "bench/programs.h"
 #include "kernels/provider.h"
@@ -36,9 +38,9 @@ int main(int argc, char** argv) {
     for (float& value : output) value += 1;
   });
   add_faulty("crashing", [](std::span<float>, Index) { std::raise(SIGABRT); });
+  // In every process but the first, which makes the folder that this variable names.
   add_faulty("crashing_later", [](std::span<float>, Index runs) {
-    usleep(20'000);
-    if (runs == 12) std::raise(SIGABRT);
+    if (runs == 1 && !std::filesystem::create_directory(std::getenv("FIRST_PROCESS_MARK"))) std::raise(SIGABRT);
   });
   add_faulty("telling", [](std::span<float>, Index runs) {
     if (runs == 1) std::fprintf(stderr, "process:%d\n", getpid());

@@ -79,10 +79,11 @@ TEST_F(NetworksProgram, AFaultyEngineIsAnErrorRowAndTheRestRun) {
 }
 
 TEST_F(NetworksProgram, SurvivesACrashInALaterRepetition) {
+  const ScopedVariable mark("FIRST_PROCESS_MARK", folder_.path("mark"));
   const Json rows =
-      report({"ridge-faulty", model_, "--engine=crashing_later", "--benchmark_repetitions=15"}, 1)["benchmarks"];
+      report({"ridge-faulty", model_, "--engine=crashing_later", "--benchmark_repetitions=3"}, 1)["benchmarks"];
   EXPECT_EQ(error_of(rows[0]), "");
-  EXPECT_THAT(error_of(rows[14]), HasSubstr("crashed"));
+  EXPECT_THAT(error_of(rows[2]), HasSubstr("crashed"));
 }
 
 TEST_F(NetworksProgram, AnAbsentEngineIsARowWithAReasonAndNoFailure) {

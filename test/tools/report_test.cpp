@@ -19,7 +19,7 @@ const all = (selector) => [...document.querySelectorAll(selector)];
 const firstCells = () => all("#rows tbody tr").map((row) => row.cells[0].textContent);
 const isDrawn = (canvas) => Chart.getChart(canvas).getSortedVisibleDatasetMetas().some((series) =>
   series.data.some(({ x, y }) => x > 0 && x < canvas.clientWidth && y > 0 && y < canvas.clientHeight)) &&
-  canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.some(Boolean);
+  canvas.toDataURL() !== canvas.cloneNode().toDataURL();
 const seen = { answer: all("h1")[0].textContent, rows: firstCells(), images: all("img").length, charts: [], blank: [],
                sections: all("section").map(({ id }) => id), overflow: document.body.scrollWidth > innerWidth };
 const lookAtCharts = () => all("canvas").forEach((canvas) => seen[isDrawn(canvas) ? "charts" : "blank"].push(canvas.ariaLabel));

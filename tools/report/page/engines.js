@@ -1,4 +1,4 @@
-// The charts of benchmark rows.
+// Engines against each other.
 
 const subjectOf = (row) => join(row.subject, data.sources[row.source].machine);
 const settingText = ([key, value]) => (key === "shape" ? value : `${key} ${value}`);
@@ -12,174 +12,44 @@ function distinctions(rows, settingsOf = (row) => row.settings) {
 }
 
 // A heat is the rows that differ only in their engine.
-function showEngines(section, rows) {
-  const heats = [...groupBy(rows, (row) => subjectOf(row) + settingsText(row.settings)).values()];
-  const firsts = heats.map((heat) => heat[0]);
-  const details = new Map(
-      [...groupBy(firsts, subjectOf).values()].flatMap((own) => distinctions(own).map((text, i) => [own[i], text])));
-  const lines = heats.map((heat) => ({
-                            name: join(subjectOf(heat[0]), details.get(heat[0])),
-                            best: least(heat.map((row) => row.seconds)),
-                            times: new Map(heat.map((row) => [row.contender, row.seconds])),
-                            first: heat[0]
-                          }));
-  lines.sort((a, b) => collator.compare(a.name, b.name));
-  const contenders = [...new Set(rows.map((row) => row.contender))].sort(collator.compare).slice(0, MOST_SERIES);
-
-  // The chart has one line for each subject: its fullest heat.
-  const fullest = (own) => own.reduce((a, b) => (b.times.size > a.times.size ? b : a));
-  const drawn = [...groupBy(lines, (line) => subjectOf(line.first)).values()].map(fullest).slice(0, 40);
-  const datasets =
-      contenders
-          .map((label) => ({
-                 label,
-                 ...lookOf(label),
-                 borderDash: [],
-                 data: drawn.flatMap((line, y) => {
-                   const seconds = line.times.get(label);
-                   return seconds ?
-                       [{x: seconds / line.best, y, note: `${line.name}: ${label}, ${timeText(seconds)}`}] :
-                       [];
-                 })
-               }))
-          .filter((series) => series.data.length > 0);
-  const ratios = datasets.flatMap((series) => series.data.map((point) => point.x));
-  addPlot(section, "Time, as a multiple of the fastest engine's", {
-    datasets,
-    height: 80 + 28 * drawn.length,
-    x: logAxis("further left is faster", [1, 1.5, ...ratios], (value) => `${numberText(value)}\u00d7`),
-    y: namesAxis(drawn.map((line) => subjectOf(line.first)))
-  });
-  addTable(section,
-           [
-             {title: "Work", value: (line) => line.name},
-             ...contenders.map((title) => ({
-                                 title,
-                                 value: (line) => line.times.get(title),
-                                 text: timeText,
-                                 style: (line) => line.times.get(title) === line.best && "strong"
-                               })),
-           ],
-           lines, lines.length > 30 && "Filter");
-}
-
-function addCurves(parent, caption, curves, x, y) {
-  const drawn = curves.slice(0, MOST_SERIES);
-  const unique = new Set(drawn.map((curve) => curve.contender)).size === drawn.length;
-  const datasets = drawn.map(({contender, label, points}, i) =>
-                                 ({label, showLine: true, data: points, ...(unique ? lookOf(contender) : lookAt(i))}));
-  addPlot(parent, caption + (drawn.length < curves.length ? ` (${drawn.length} of ${curves.length} series)` : ""),
-          {datasets, x, y});
-}
-
-// The series of rows that differ only along `key`. Threads may follow the cores.
-function findSeries(rows, key) {
-  const members = rows.filter((row) => key in row.settings).flatMap((row) => {
-    const {[key]: _, ...rest} = row.settings;
-    const follows = key === "cores" && rest.threads === row.settings.cores;
-    return [rest, ...(follows ? [{...rest, threads: "as cores"}] : [])].map((others) => ({row, others}));
-  });
-  return [...groupBy(members, ({row, others}) => row.contender + settingsText(others)).values()].filter(
-      (series) => series.length > 1);
-}
-
-const SCALINGS = [
-  {key: "threads", title: "Threads", flag: "--threads=1..4"},
-  {key: "cores", title: "Cores", flag: "--cores=1..4"},
-  {key: "batch", title: "Batch", flag: "--batch=1..8x2", throughput: true},
-  {key: "shape", title: "Input size", flag: "--shape=112x112,224x224"},
-  {key: "streams", title: "Streams", throughput: true},
-  {key: "argument", title: "Argument"},
-];
-
-// Returns whether there was a curve to draw.
-function addScaling(parent, rows, {key, title, throughput}) {
-  const place = (row) => row.settings[key].split("x").reduce((product, size) => product * size, 1);
-  const all = findSeries(rows.filter((row) => key in row.settings && place(row) > 0), key);
-  if (all.length === 0) return false;
-  const details = distinctions(all, (series) => series[0].others);
-  const height = (row) =>
-      (throughput ? row.counters.items_per_second ?? (row.settings.batch ?? 1) / row.seconds : row.seconds);
-  const text = throughput ? numberText : timeText;
-  const curves = all.map(
-      (series, i) => ({
-        contender: series[0].row.contender,
-        label: join(series[0].row.contender, details[i]),
-        points: series.map(({row}) => ({x: place(row), y: height(row), note: `${row.name}: ${text(height(row))}`}))
-                    .sort((a, b) => a.x - b.x)
-      }));
-  const marks = new Map(all.flat().map(({row}) => [place(row), row.settings[key]]).sort((a, b) => a[0] - b[0]));
-  const heights = curves.flatMap((curve) => curve.points.map((point) => point.y));
-  const ticks = [...marks.keys()].filter((_, i) => i % Math.ceil(marks.size / 12) === 0);
-  addCurves(parent, title, curves, logAxis(key, [...marks.keys()], (value) => marks.get(value), ticks),
-            throughput ? axis("items a second", {min: 0}) : logAxis("time", heights, timeText));
-  return true;
-}
-
-// A network's runs by their quantiles, or else a benchmark's repetitions.
-function addSpread(parent, all) {
-  const rows = all.filter((row) => "p50_ms" in row.counters || row.samples.length > 1)
-                   .sort((a, b) => a.seconds - b.seconds)
-                   .slice(0, 30);
-  if (rows.length === 0) return;
-  const marks =
-      [["fastest", "min_ms"], ["median", "p50_ms"], ["90%", "p90_ms"], ["99%", "p99_ms"], ["slowest", "max_ms"]];
-  const ofRuns = rows.every((row) => marks.every(([, key]) => row.counters[key] > 0));
-  const details = distinctions(rows);
-  const names = rows.map((row, i) => join(row.contender, details[i]) || row.subject);
-  const pointsOf = (timesOf) =>
-      rows.flatMap((row, y) => timesOf(row).map((x) => ({x, y, note: `${names[y]}: ${timeText(x)}`})));
-  const series = ofRuns ? marks.map(([label, key]) => ({label, data: pointsOf((row) => [row.counters[key] / 1e3])})) :
-                          [{label: "repetition", data: pointsOf((row) => row.samples)}];
-  const points = series.flatMap((one) => one.data);
-  const ranges = [...groupBy(points, (point) => point.y)].map(
-      ([y, own]) => ({
-        data: [least, most].map((end) => ({x: end(own.map((point) => point.x)), y})),
-        showLine: true,
-        pointRadius: 0,
-        borderWidth: 1,
-        borderColor: theme("--faint")
-      }));
-  addPlot(parent, ofRuns ? "Latency of single runs" : "Time of each repetition", {
-    datasets: [...series.map((one, i) => ({...one, ...lookAt(i), pointRadius: 4, borderDash: []})), ...ranges],
-    height: 80 + 30 * rows.length,
-    x: logAxis("time", points.map((point) => point.x), timeText),
-    y: namesAxis(names)
-  });
-}
-
-// `pointsOf` gives a row's places and times.
-function addTimelines(parent, caption, all, pointsOf, x) {
-  const rows = all.filter((row) => pointsOf(row).length > 1);
-  if (rows.length === 0) return;
-  const details = distinctions(rows);
-  const curves =
-      rows.map((row, i) => ({
-                 contender: row.contender,
-                 label: join(row.contender, details[i]),
-                 points: pointsOf(row).map(([place, y]) => ({x: place, y, note: `${row.name}: ${timeText(y)}`}))
-               }));
-  addCurves(parent, caption, curves, x, axis("time", {min: 0}, timeText));
-}
-
-function showSubject(space, rows) {
-  const charts = element("div", {className: "charts"});
-  const spread = element("div", {});
-  space.append(charts, spread);
-  const missing = SCALINGS.filter((scaling) => !addScaling(charts, rows, scaling) && scaling.flag);
-  addSpread(spread, rows);
-  const tenths =
-      (row) => [...Array(10).keys()].map((i) => [10 * i + 5, row.counters[`tenth${i}_ms`] / 1e3]).filter(([
-                                                                                                           , y
-                                                                                                         ]) => y > 0);
-  addTimelines(charts, "Drift over a long run", rows, tenths, axis("percent of the run", {min: 0, max: 100}));
-  const reports = [...new Set(rows.flatMap((row) => row.history.map(([source]) => source)))].sort((a, b) => a - b);
-  const history = (row) => row.history.map(([source, seconds]) => [reports.indexOf(source), seconds]);
-  const callback = (place) => data.sources[reports[place]]?.file ?? "";
-  addTimelines(charts, "Trend over the reports", rows, history, {ticks: {stepSize: 1, callback}});
-  if (missing.length > 0 && rows[0].kind === "network") {
-    space.append(hint(`More curves come from sweeps with ${missing.map((scaling) => scaling.flag).join(" or ")}.`));
-  } else if (!space.querySelector("canvas")) {
-    space.append(hint("Curves need a sweep, repetitions or several reports."));
+function findHeats(rows) {
+  const heats = [];
+  for (const [subject, own] of groupBy(rows, subjectOf)) {
+    const groups = [...groupBy(own, (row) => settingsText(row.settings)).values()];
+    const details = distinctions(groups.map((group) => group[0]));
+    groups.forEach((group, i) => {
+      const times = new Map(group.map((row) => [row.contender, row.seconds]));
+      heats.push({subject, name: join(subject, details[i]), times, best: least([...times.values()])});
+    });
   }
+  return heats.sort((a, b) => collator.compare(a.name, b.name));
+}
+
+// It has one line for each subject: its fullest heat.
+function addRace(parent, all, contenders) {
+  const fullest = (own) => own.reduce((a, b) => (b.times.size > a.times.size ? b : a));
+  const heats = [...groupBy(all, (heat) => heat.subject).values()].map(fullest).slice(0, 40);
+  const datasets = [];
+  for (const label of contenders) {
+    const point = ({name, times, best}, y) =>
+        ({x: times.get(label) / best, y, note: `${name}: ${label}, ${timeText(times.get(label) ?? 0)}`});
+    const points = heats.map(point).filter(({x}) => x > 0);
+    if (points.length > 0) datasets.push({label, data: points, ...lookOf(label), borderDash: []});
+  }
+  const ratios = datasets.flatMap((series) => series.data.map(({x}) => x));
+  const x = logAxis("further left is faster", [1, 1.5, ...ratios], (value) => `${numberText(value)}\u00d7`);
+  const y = namesAxis(heats.map((heat) => heat.subject));
+  addPlot(parent, "Time, as a multiple of the fastest engine's", {datasets, x, y, height: 80 + 28 * heats.length});
+}
+
+function showEngines(section, rows) {
+  const heats = findHeats(rows);
+  const contenders = [...new Set(rows.map((row) => row.contender))].sort(collator.compare).slice(0, MOST_SERIES);
+  addRace(section, heats, contenders);
+  const columnOf = (title) => {
+    const value = (heat) => heat.times.get(title);
+    return {title, value, text: timeText, style: (heat) => value(heat) === heat.best && "strong"};
+  };
+  const columns = [{title: "Work", value: (heat) => heat.name}, ...contenders.map(columnOf)];
+  addTable(section, columns, heats, heats.length > 30 && "Filter");
 }

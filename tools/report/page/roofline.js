@@ -1,19 +1,15 @@
 // Layers against the machine's ceilings, from profiles and from the rows of ridge-kernels.
-function profileRooflines(profile) {
-  return profile.engines.filter((engine) => engine.peak_gflops && engine.layers.length > 0)
-      .map((engine) => ({
-             name: join(`${profile.model} on ${engine.engine}`, `threads ${profile.threads}`, `batch ${profile.batch}`),
-             peak: engine.peak_gflops,
-             bandwidths: Object.entries(engine.read_gbps),
-             points: engine.layers.map((layer) => ({
-                                         series: layer.kind,
-                                         x: layer.operations / layer.bytes,
-                                         y: layer.operations / layer.ms / 1e6,
-                                         note: `${layer.name}: ${timeText(layer.ms / 1e3)}, ${
-                                             numberText(layer.ceiling_percent)}% of its ceiling`
-                                       })),
-             engine,
-           }));
+function layerPoint({name, kind, operations, bytes, ms, ceiling_percent}) {
+  const note = `${name}: ${timeText(ms / 1e3)}, ${numberText(ceiling_percent)}% of its ceiling`;
+  return {series: kind, x: operations / bytes, y: operations / ms / 1e6, note};
+}
+
+function profileRooflines({model, threads, batch, engines}) {
+  return engines.filter((engine) => engine.peak_gflops).map((engine) => {
+    const name = `${model} on ${engine.engine}, threads ${threads}, batch ${batch}`;
+    const bandwidths = Object.entries(engine.read_gbps);
+    return {name, peak: engine.peak_gflops, bandwidths, points: engine.layers.map(layerPoint), engine};
+  });
 }
 
 // Reports from before the executed counters have only nominal work.
@@ -22,19 +18,17 @@ function kernelRoofline(rows) {
   const cpus = Math.min(rows[0].settings.threads, context.allowed_cpus?.split(",").length ?? Infinity);
   const ceiling = (name) => Number(context[`${"kernel_ms" in rows[0].counters ? "opencl_" : ""}${name}_${cpus}`]);
   const nominal = rows.some((row) => !("executed_gflops" in row.counters));
-  const prefix = nominal ? "" : "executed_";
+  const point = ({name, contender, counters, seconds}) => {
+    const [gflops, gbps] = ["gflops", "gbps"].map((key) => counters[nominal ? key : `executed_${key}`]);
+    return {series: contender, x: gflops / gbps, y: gflops, note: `${name}: ${timeText(seconds)}`};
+  };
+  const caveat = nominal ? " This work is nominal, so Winograd passes the peak." : "";
   return {
     name: join(file, `threads ${rows[0].settings.threads}`, "kernel_ms" in rows[0].counters && "OpenCL"),
     peak: ceiling("peak_gflops"),
     bandwidths: [["memory", ceiling("memory_gbps")]],
-    remark: `Data that stays in a cache passes the memory's slope.${
-        nominal ? " This work is nominal, so Winograd passes the peak." : ""}`,
-    points: rows.map(({name, contender, counters, seconds}) => ({
-                       series: contender,
-                       x: counters[`${prefix}gflops`] / counters[`${prefix}gbps`],
-                       y: counters[`${prefix}gflops`],
-                       note: `${name}: ${timeText(seconds)}`
-                     })),
+    remark: `Data that stays in a cache passes the memory's slope.${caveat}`,
+    points: rows.map(point),
   };
 }
 
@@ -54,16 +48,18 @@ function addLayerTable(parent, engine) {
   const layers = [...engine.layers].sort((a, b) => b.winnable_ms - a.winnable_ms);
   const table =
       element("details", {}, element("summary", {}, `Its ${layers.length} layers, with the most to win first`));
-  parent.append(hint(`A run takes ${milliseconds(engine.run_ms)}. At their ceilings the layers would take ${
-                    percent(engine.total.ceiling_percent)} of their time.`),
-                table);
-  addTable(table,
-           [
-             named("Layer", "name"), named("Problem", "problem"), named("Algorithm", "algorithm"),
-             figure("Time", "ms", milliseconds), named("Bound by", "bound"),
-             figure("Of ceiling", "ceiling_percent", percent), figure("To win", "winnable_ms", milliseconds)
-           ],
-           layers, "Filter");
+  const [time, share] = [milliseconds(engine.run_ms), percent(engine.total.ceiling_percent)];
+  parent.append(hint(`A run takes ${time}. At their ceilings the layers would take ${share} of their time.`), table);
+  const columns = [
+    named("Layer", "name"),
+    named("Problem", "problem"),
+    named("Algorithm", "algorithm"),
+    figure("Time", "ms", milliseconds),
+    named("Bound by", "bound"),
+    figure("Of ceiling", "ceiling_percent", percent),
+    figure("To win", "winnable_ms", milliseconds),
+  ];
+  addTable(table, columns, layers, "Filter");
 }
 
 function showRoofline(space, {peak, bandwidths, points, remark, engine}) {
