@@ -106,7 +106,8 @@ class Server:
 
     def profile(self, request: Message) -> Message:
         time_layers = getattr(self._network, "time_layers", list)
-        seconds, layer_seconds, layers = [], [], []
+        seconds, layer_seconds = [], []
+        layers: list[Any] = []
         for _ in range(request["runs"]):
             layers = time_layers()
             layer_seconds.append([layer.seconds for layer in layers])
