@@ -38,7 +38,7 @@ function addRace(parent, all, contenders) {
   }
   const ratios = datasets.flatMap((series) => series.data.map(({x}) => x));
   const x = logAxis("further left is faster", [1, 1.5, ...ratios], (value) => `${numberText(value)}\u00d7`);
-  const y = namesAxis(heats.map((heat) => heat.subject));
+  const y = namesAxis(heats.map((heat) => heat.name));
   addPlot(parent, "Time, as a multiple of the fastest engine's", {datasets, x, y, height: 80 + 28 * heats.length});
 }
 

@@ -13,7 +13,7 @@ function lookAt(place) {
   const shape = SHAPES[(place + 3 * Math.floor(place / COLOURS.length)) % SHAPES.length];
   return {
     borderColor: colour,
-    backgroundColor: colour,
+    backgroundColor: place < COLOURS.length ? colour : "transparent",
     pointStyle: shape,
     pointRadius: 5,
     pointBorderWidth: 2,
@@ -48,11 +48,13 @@ function logAxis(title, values, text = numberText, marks = null) {
 
 // For points whose `y` is a place among `names`.
 function namesAxis(names) {
-  const longest = Math.min(innerWidth / 17, 60);
+  const longest = Math.min(document.body.clientWidth / 18, 60);
   const cut = (text) => (text.length > longest ? text.slice(0, longest - 1) + "\u2026" : text);
   const halves = (parts) => [parts.slice(0, Math.ceil(parts.length / 2)), parts.slice(Math.ceil(parts.length / 2))];
   const callback = (place) => {
-    const lines = names[place].length > longest ? halves(names[place].split(/(?<=,) /)) : [[names[place]]];
+    const lines = names[place].length > longest ?
+        halves(names[place].split(names[place].includes(",") ? /(?<=,) / : " ")) :
+        [[names[place]]];
     return lines.filter((line) => line.length > 0).map((line) => cut(line.join(" ")));
   };
   return {
