@@ -84,7 +84,7 @@ std::string Noise::causes() const {
 }
 
 std::string Noise::complaint() const {
-  return causes().empty() ? "" : "the machine was noisy, so times may be off: " + causes();
+  return causes().empty() ? "" : "a noisy machine may have bent these times: " + causes();
 }
 
 Facts Noise::facts() const {
