@@ -149,7 +149,13 @@ double error_without_logits(const std::vector<Tensor>& actual, const std::vector
   }
   for (const FinalSoftmax& softmax : softmaxes) {
     const std::size_t i = softmax.output;
-    worst = std::max(worst, relative_error(logarithms(actual[i].values), logarithms(expected[i].values)));
+    // Over a single class every logarithm is 0, which gives the error no scale. Any two classes have one as large as
+    // this.
+    const auto with_scale = [](std::vector<float> probabilities) {
+      probabilities.push_back(0.5F);
+      return logarithms(probabilities);
+    };
+    worst = std::max(worst, relative_error(with_scale(actual[i].values), with_scale(expected[i].values)));
   }
   return worst;
 }

@@ -134,7 +134,10 @@ Problem take_problem(Entries& entries, std::optional<Pool> pool) {
 
 }  // namespace
 
-bool has_descriptor(const Problem& problem) { return problem.operations() > 0; }
+bool has_descriptor(const Problem& problem) {
+  const Op& op = problem.op;
+  return std::holds_alternative<Conv>(op) || std::holds_alternative<Gemm>(op) || std::holds_alternative<Pool>(op);
+}
 
 std::string descriptor_text(const Problem& problem) {
   const Shape& input = problem.inputs[0];
