@@ -11,6 +11,7 @@
 #include "support/error.h"
 #include "support/machine.h"
 #include "support/memory.h"
+#include "support/text.h"
 
 namespace ridge {
 namespace {
@@ -60,7 +61,7 @@ const Ceilings& ceilings(Device& device) {
 }
 
 Ceilings measure_ceilings(Index cpus) {
-  show_progress(fmt::format("measuring the ceilings of {} CPU{}", cpus, cpus == 1 ? "" : "s"));
+  show_progress(fmt::format("measuring the ceilings of {}", counted(cpus, "CPU")));
   const Ceilings measured = on_cpus(machine().best_cpus(cpus), [](const Threads& threads) {
     return Ceilings{simd::measure_peak_gflops(threads),
                     simd::measure_read_gbps(threads, 4 * machine().cache_flush_bytes())};

@@ -121,7 +121,7 @@ class NetworkSubject : public Subject {
 
   benchmark::UserCounters framework_counters(const Timings& timed) {
     constexpr double kHarmlessShare = 0.02;
-    const double share = call_seconds_ / quantile(timed.latencies, 0.5);
+    const double share = call_seconds_ / median(timed.latencies);
     if (share > kHarmlessShare && !std::exchange(warned_, true)) {
       warn(fmt::format("{}: the call alone takes {}, which is {:.0f}% of this time", name_,
                        format_seconds(call_seconds_), 100 * share));

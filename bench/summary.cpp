@@ -58,9 +58,8 @@ std::vector<std::string> Summary::cells(const std::string& work) const {
       texts.emplace_back(found == results_.end() ? "" : "no result  ");
       continue;
     }
-    times.back() = quantile(found->second.seconds, 0.5);
-    texts.push_back(
-        fmt::format("{} {:3.0f}%  ", format_seconds(times.back()), quantile(found->second.peak_percent, 0.5)));
+    times.back() = median(found->second.seconds);
+    texts.push_back(fmt::format("{} {:3.0f}%  ", format_seconds(times.back()), median(found->second.peak_percent)));
   }
   const auto fastest = std::ranges::min_element(times);
   if (std::isfinite(*fastest)) texts[fastest - times.begin()].back() = '*';

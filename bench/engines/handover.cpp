@@ -108,7 +108,7 @@ double call_seconds(const Launch& launch) {
     const Model model = empty_network();
     const std::unique_ptr<Session> session = Handover(model).start(alone, seeded_inputs(model.graph)).session;
     session->ask(protocol::WarmUp{kRuns});
-    const double seconds = quantile(session->ask(protocol::Time{kRuns}).seconds, 0.5);
+    const double seconds = median(session->ask(protocol::Time{kRuns}).seconds);
     measured[launch.engine] = seconds;
   }
   return measured[launch.engine];
