@@ -261,11 +261,6 @@ int run_rows(const std::vector<Row>& rows, Arguments& arguments, Showing showing
 
 }  // namespace
 
-void require_right_answer(double error, double tolerance) {
-  if (error <= tolerance) return;
-  fail<std::runtime_error>("wrong answer: the error against reference is {:.3g}, and the limit {:g}", error, tolerance);
-}
-
 int run_benchmark_program(Command& command, int argc, char** argv, const std::function<std::vector<Row>()>& make_rows) {
   Arguments arguments(argc, argv);
   bool summary_only = false;

@@ -48,9 +48,6 @@ struct Row {
 inline constexpr const char* kOwnTimeCounter = "own_seconds";
 inline constexpr const char* kOwnCpuCounter = "own_cpu_seconds";
 
-// Throws the error that makes a failed row if `error` passes `tolerance`.
-void require_right_answer(double error, double tolerance);
-
 // Runs a benchmark program. `command` has the program's own options, and `make_rows` is called once they are parsed.
 // Every --benchmark_* flag goes to Google Benchmark. Returns the exit status.
 int run_benchmark_program(Command& command, int argc, char** argv, const std::function<std::vector<Row>()>& make_rows);

@@ -1,11 +1,36 @@
 #include "bench/instance.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
-#include "bench/harness.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace ridge {
+namespace {
+
+std::string diff_command(const Launch& launch) {
+  const protocol::Load& request = launch.request;
+  std::string command = "ridge diff " + shell_word(request.model);
+  const auto add = [&](std::string_view option, const std::string& value, std::string_view usual = "") {
+    if (value != usual) command += fmt::format(" --{}={}", option, shell_word(value));
+  };
+  add("engine", "reference," + launch.engine->name);
+  add("precision", request.precision, "f32");
+  add("weights", request.weights);
+  add("format", request.format);
+  add("shape", request.image_size.empty() ? "" : shape_text(request.image_size));
+  add("batch", std::to_string(request.batch), "1");
+  add("tensors", fmt::format("{}", fmt::join(request.tensors, ",")));
+  add("threads", std::to_string(request.threads));
+  add("algorithm", request.algorithm);
+  add("device", request.device);
+  add("records", request.records);
+  return command;
+}
+
+}  // namespace
 
 double NetworkJob::time_limit() const {
   const Workload::Expectation& expected = workload->expectation();
@@ -22,6 +47,7 @@ Launch NetworkJob::launch(Index instance) const {
   request.program_cache = choices.program_cache;
   request.records = choices.records;
   request.without = without;
+  request.ranges = workload->ranges(precision);
   Range own{0, std::ssize(cpus)};
   if (own.size() >= conditions.instances() * threads) own = own.piece(instance, conditions.instances());
   return {engine, {cpus.begin() + own.begin, cpus.begin() + own.end}, time_limit() + conditions.period(), request};
@@ -31,10 +57,25 @@ Instance::Instance(const NetworkJob& job, Index number) {
   constexpr double kWarmUpSeconds = 0.1;
   constexpr double kWarmAlreadySeconds = 10;  // beside a run as long as this, nothing that is done once shows
   job.engine->require(job.precision);
-  const Launch launch = job.launch(number);  // this works out the reference's outputs, with no worker beside it
+  // These come first, so that no worker runs beside reference.
+  const Workload::Expectation& expected = job.workload->expectation();
+  const std::vector<Tensor>& answers = job.workload->outputs(*job.engine, job.precision);
+  const Launch launch = job.launch(number);
   const bool framework = job.engine->framework != nullptr;
-  framework ? start_framework(launch, *job.workload) : start_provider(launch, *job.workload);
-  require_right_answer(error, kNetworkTolerance);
+  if (framework) {
+    start_framework(launch, job);
+  } else {
+    session = std::make_unique<Session>(launch, expected.inputs, answers.size());
+    description = session->loaded.algorithms;
+  }
+  with_reference = agreement(session->outputs, answers, expected.softmaxes, job.precision);
+  if (!with_reference.holds()) {
+    fail<std::runtime_error>("wrong answer: against reference {}; to find the layer, run: {}", with_reference.text(),
+                             diff_command(launch));
+  }
+  if (job.precision != Precision::f32)
+    precision_error = agreement(session->outputs, expected.outputs, expected.softmaxes, job.precision).error;
+  if (!launch.request.ranges.empty()) description += "; calibrated on seeded inputs";
   if (framework && session->first_seconds > kWarmAlreadySeconds) return;
   fallback_share = session->ask(protocol::WarmUp{runs_in(kWarmUpSeconds, 100)}).fallback_share;
 }
@@ -44,19 +85,11 @@ Index Instance::runs_in(double seconds, Index most) const {
   return static_cast<Index>(std::clamp(runs, 1.0, static_cast<double>(most)));
 }
 
-void Instance::start_provider(const Launch& launch, Workload& workload) {
-  const Workload::Expectation& expected = workload.expectation();
-  session = std::make_unique<Session>(launch, expected.inputs, expected.outputs.size());
-  error = network_error(session->outputs, expected.outputs, expected.softmaxes);
-  description = session->loaded.algorithms;
-}
-
-void Instance::start_framework(const Launch& launch, Workload& workload) {
-  const Workload::Expectation& expected = workload.expectation();
-  const Engine& engine = *launch.engine;
-  Handover::Started started = workload.handover().start(launch, expected.inputs);
+void Instance::start_framework(const Launch& launch, const NetworkJob& job) {
+  Workload& workload = *job.workload;
+  const Engine& engine = *job.engine;
+  Handover::Started started = workload.handover(engine, job.precision).start(launch, workload.expectation().inputs);
   session = std::move(started.session);
-  error = error_without_logits(session->outputs, expected.outputs, expected.softmaxes);
   const bool in_turn = workload.request().batch > 1 && !engine.framework->has_batches;
   description = fmt::format("{} {}; {}{}; {}", engine.name, engine.version.value(), session->loaded.algorithms,
                             in_turn ? "; items in turn" : "", started.files);

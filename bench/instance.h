@@ -32,13 +32,13 @@ class Instance {
   Index runs_in(double seconds, Index most) const;
 
   std::unique_ptr<Session> session;
-  std::string description;  // its algorithms, or a framework's settings
-  double error = 0;
+  std::string description;     // its algorithms, or a framework's settings
+  Agreement with_reference;    // at the same precision
+  double precision_error = 0;  // the distance from f32
   double fallback_share = 0;
 
  private:
-  void start_provider(const Launch& launch, Workload& workload);
-  void start_framework(const Launch& launch, Workload& workload);
+  void start_framework(const Launch& launch, const NetworkJob& job);
 };
 
 }  // namespace ridge

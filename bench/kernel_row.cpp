@@ -13,19 +13,26 @@ namespace ridge {
 namespace {
 
 // Every provider and every repetition of a problem is checked against the same output, which is slow to compute.
-const Tensor& expected_output(const Case& work) {
+const KernelAnswers& answers_to(const KernelJob& job, const Case& work) {
   constexpr Index kMostValuesKept = Index{1} << 28;
-  static std::map<std::string, Tensor> kept;
+  static std::map<std::string, KernelAnswers> kept;
   static Index values_kept = 0;
-  const std::string key =
-      work.problem.text() + shape_text(work.problem.inputs[0]) + "/" + shape_text(work.problem.output);
+  const Precision precision = job.problem.precision;
+  const std::string key = fmt::format("{}/{}/{}/{}", job.descriptor, job.batch, precision_name(precision),
+                                      precision == Precision::int8 ? job.provider->weight_bits : 0);
   if (!kept.contains(key)) {
     if (values_kept > kMostValuesKept) {
       kept.clear();
       values_kept = 0;
     }
-    kept[key] = reference_output(work, machine().usable_cpus());
-    values_kept += element_count(work.problem.output);
+    KernelAnswers answers{reference_output(work, machine().usable_cpus())};
+    if (precision != Precision::f32) {
+      KernelJob wide = job;
+      wide.problem = job.problem.at(Precision::f32);
+      answers.in_f32 = reference_output(wide.seeded(), machine().usable_cpus());
+    }
+    values_kept += std::ssize(answers.expected.values) + std::ssize(answers.in_f32.values);
+    kept[key] = std::move(answers);
   }
   return kept[key];
 }
@@ -36,12 +43,15 @@ class KernelSubject : public Subject {
       : problem_(job.problem), ceilings_(row.device ? ceilings(row.device()) : ceilings(row.cpus())) {
     const Case work = job.seeded();
     if (!in_worker) {
-      loaded_ = here_.emplace(job, work, [&]() -> const Tensor& { return expected_output(work); }).loaded();
+      loaded_ = here_.emplace(job, work, [&]() -> const KernelAnswers& { return answers_to(job, work); }).loaded();
       return;
     }
     const MemoryFile expected;
-    write_npy(expected.path(), expected_output(work));
-    loaded_ = worker_.emplace(provider_worker_command(), machine().cpus, -1).ask(to_request(job, expected.path()));
+    const MemoryFile in_f32;
+    write_npy(expected.path(), answers_to(job, work).expected);
+    write_npy(in_f32.path(), answers_to(job, work).in_f32);
+    loaded_ = worker_.emplace(provider_worker_command(), machine().cpus, -1)
+                  .ask(to_request(job, expected.path(), in_f32.path()));
   }
 
   void measure(benchmark::State& state) override {
@@ -61,6 +71,7 @@ class KernelSubject : public Subject {
                       {"max_error", loaded_.max_error},
                       {kOwnTimeCounter, timed.seconds / runs},
                       {kOwnCpuCounter, timed.cpu_seconds / runs}};
+    if (problem_.precision != Precision::f32) state.counters["precision_error"] = loaded_.precision_error;
     if (loaded_.compute_units > 0) {
       state.counters["kernel_ms"] = 1e3 * timed.kernel_seconds / runs;
       state.counters["compute_units"] = static_cast<double>(loaded_.compute_units);

@@ -2,38 +2,48 @@
 
 #include <algorithm>
 
-#include "bench/harness.h"
 #include "kernels/descriptor.h"
 #include "kernels/simd/ceilings.h"
 #include "kernels/work.h"
 #include "support/clock.h"
+#include "support/error.h"
 
 namespace ridge {
 
-TimedKernel::TimedKernel(const KernelJob& job, const Case& work, const std::function<const Tensor&()>& expected)
+TimedKernel::TimedKernel(const KernelJob& job, const Case& work, const std::function<const KernelAnswers&()>& answers)
     : job_(job), runtime_(*job.provider, job.threads, job.choices), trial_(*job.provider, work, runtime_) {
   const KernelTraits& traits = trial_.kernel().traits();
   const Work executed = executed_work(job.problem, traits);
-  loaded_ = {.algorithm = traits.algorithm,
+  loaded_ = {.algorithm = traits.algorithm + (traits.remark.empty() ? "" : "; ") + traits.remark,
              .operations = executed.operations,
              .bytes = executed.tensor_bytes + executed.weight_bytes,
              .compute_units = runtime_.device != nullptr ? runtime_.device->info().compute_units : 0};
-  check(expected(), trial_.kernel());
+  check(answers(), trial_.kernel());
   // The thread that queues the work counts as one of the row's, so it gets no core beside the device's.
   if (runtime_.device != nullptr && runtime_.device->info().is_cpu())
     confinement_.emplace(machine().best_cpus(job.cpus));
   const double seconds = warm_up();
-  if (job.cold) prepare_cold_twins(work, expected(), seconds);
+  if (job.cold) prepare_cold_twins(work, answers(), seconds);
 }
 
 TimedKernel::~TimedKernel() {
   if (job_.provider->rest) job_.provider->rest();
 }
 
-void TimedKernel::check(const Tensor& expected, Kernel& kernel) {
-  const double error = relative_error(trial_.run_guarded(kernel).values, expected.values);
-  require_right_answer(error, kKernelTolerance);
+void TimedKernel::check(const KernelAnswers& answers, Kernel& kernel) {
+  const Tensor actual = trial_.run_guarded(kernel);
+  const double error = relative_error(actual.values, answers.expected.values);
+  const Precision precision = job_.problem.precision;
+  const bool integers = precision == Precision::int8;
+  const double measure = integers ? steps_apart(actual, answers.expected, job_.problem.output_encoding()) : error;
+  const double limit =
+      integers ? job_.provider->step_tolerance : (precision == Precision::f16 ? kHalfTolerance : kKernelTolerance);
+  if (!(measure <= limit)) {
+    fail<std::runtime_error>("wrong answer: the error against reference is {:.3g}{}, and the limit {:g}", measure,
+                             integers ? " steps" : "", limit);
+  }
   loaded_.max_error = std::max(loaded_.max_error, error);
+  loaded_.precision_error = precision == Precision::f32 ? 0 : relative_error(actual.values, answers.in_f32.values);
 }
 
 // Returns the time of a run.
@@ -51,14 +61,14 @@ double TimedKernel::warm_up() const {
 
 // Where a library keeps its packed weights is its secret, so they are evicted by reading a large buffer. That takes
 // milliseconds, so a quick kernel has twins, each with its own weights, which all run once between evictions.
-void TimedKernel::prepare_cold_twins(const Case& work, const Tensor& expected, double run_seconds) {
+void TimedKernel::prepare_cold_twins(const Case& work, const KernelAnswers& answers, double run_seconds) {
   constexpr double kRoundSeconds = 0.005;
   if (runtime_.device == nullptr) evictor_ = AlignedMemory(machine().cache_flush_bytes());
   const auto count = static_cast<std::size_t>(std::clamp(kRoundSeconds / run_seconds, 1.0, 256.0));
   while (twins_.size() < count) {
     Kernel& twin = *twins_.emplace_back(prepare_case(*job_.provider, work, runtime_));
     twin.bind(trial_.binding());
-    check(expected, twin);
+    check(answers, twin);
   }
 }
 
@@ -95,7 +105,7 @@ protocol::TimeKernel::Reply TimedKernel::time(Index runs) const {
   return reply;
 }
 
-protocol::LoadKernel to_request(const KernelJob& job, const Path& expected) {
+protocol::LoadKernel to_request(const KernelJob& job, const Path& expected, const Path& expected_in_f32) {
   return {.provider = job.provider->name,
           .descriptor = job.descriptor,
           .batch = job.batch,
@@ -107,12 +117,13 @@ protocol::LoadKernel to_request(const KernelJob& job, const Path& expected) {
           .device = job.choices.device,
           .program_cache = job.choices.program_cache,
           .device_threads = most_device_threads(),
-          .expected = expected};
+          .expected = expected,
+          .expected_in_f32 = job.problem.precision == Precision::f32 ? Path() : expected_in_f32};
 }
 
 KernelJob from_request(const protocol::LoadKernel& request) {
-  Problem problem = parse_descriptor(request.descriptor).with_batch(request.batch);
-  problem.precision = parse_precision(request.precision);
+  const Problem problem =
+      parse_descriptor(request.descriptor).with_batch(request.batch).at(parse_precision(request.precision));
   return {problem,         request.descriptor,
           request.batch,   &find_provider(request.provider),
           request.threads, {request.algorithm, request.device, request.program_cache},

@@ -100,10 +100,8 @@ std::vector<Row> make_rows(const Options& options) {
   };
   for (const Descriptor& descriptor : choose_problems(options)) {
     for (const Index batch : batches.empty() ? Shape{descriptor.batch} : batches) {
-      Problem problem = descriptor.with_batch(batch);
       for (const Precision precision : precisions) {
-        problem.precision = precision;
-        add_rows(problem, descriptor_text(descriptor.item), batch);
+        add_rows(descriptor.with_batch(batch).at(precision), descriptor_text(descriptor.item), batch);
       }
     }
   }

@@ -3,12 +3,10 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <cmath>
-#include <memory>
 
 #include "graphs/executor.h"
 #include "graphs/passes/passes.h"
-#include "kernels/trial.h"
+#include "graphs/precision/precision.h"
 #include "support/console.h"
 #include "support/error.h"
 #include "support/machine.h"
@@ -20,40 +18,20 @@ namespace {
 // Change it whenever the same graph would get other reference outputs.
 constexpr std::string_view kCacheFolder = "reference-v1";
 
-// The softmax that makes a value, perhaps through reshapes.
-const Node* softmax_behind(const Graph& graph, ValueId value) {
-  const auto node = std::ranges::find(graph.nodes, value, &Node::output);
-  if (node == graph.nodes.end()) return nullptr;
-  if (std::holds_alternative<Reshape>(node->op)) return softmax_behind(graph, node->inputs[0]);
-  return std::holds_alternative<Softmax>(node->op) ? &*node : nullptr;
-}
-
-std::string hash_graph(const Graph& graph) {
-  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(), XXH3_freeState);
-  XXH3_128bits_reset(state.get());
-  const std::string text = graph_text(graph);
-  XXH3_128bits_update(state.get(), text.data(), text.size());
-  std::vector<float> block(1 << 16);
-  const auto add = [&](const std::optional<Constant>& constant) {
-    for (Index first = 0; constant && first < constant->size(); first += std::ssize(block)) {
-      const std::span<float> piece = std::span(block).first(std::min(std::ssize(block), constant->size() - first));
-      constant->read(first, piece);
-      XXH3_128bits_update(state.get(), piece.data(), piece.size_bytes());
+// The softmax that makes a value, perhaps through reshapes and the clamp that stands for a quantised range.
+std::optional<FinalSoftmax> softmax_behind(const Graph& graph, ValueId value, ValueId& logits) {
+  std::optional<Encoding> stored;
+  for (;; value = logits) {
+    const auto node = std::ranges::find(graph.nodes, value, &Node::output);
+    if (node == graph.nodes.end()) return std::nullopt;
+    logits = node->inputs[0];
+    if (const auto* softmax = std::get_if<Softmax>(&node->op)) return FinalSoftmax{.op = *softmax, .stored = stored};
+    if (is_range_clamp(graph, *node)) {
+      stored = Encoding::of(graph.values[value].quantization.value());
+    } else if (!std::holds_alternative<Reshape>(node->op)) {
+      return std::nullopt;
     }
-  };
-  for (const Value& value : graph.values) add(value.constant);
-  for (const Node& node : graph.nodes) {
-    add(node.parameters.weights);
-    add(node.parameters.bias);
   }
-  const XXH128_hash_t hash = XXH3_128bits_digest(state.get());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
-
-std::vector<float> logarithms(std::vector<float> probabilities) {
-  constexpr float kLeast = 1e-30F;  // near the end of f32, engines flush and clamp differently
-  for (float& value : probabilities) value = std::log(value < kLeast ? kLeast : value);
-  return probabilities;
 }
 
 // 24 bits, which a float holds exactly.
@@ -108,56 +86,23 @@ CheckedModel with_logits(Model model) {
   Graph& graph = checked.model.graph;
   graph = remove_dead_layers(std::move(graph));
   for (std::size_t i = 0, count = graph.outputs.size(); i < count; ++i) {
-    const Node* softmax = softmax_behind(graph, graph.outputs[i].value);
-    if (softmax == nullptr) continue;
-    checked.softmaxes.push_back({std::get<Softmax>(softmax->op), i, graph.outputs.size()});
-    graph.outputs.push_back({graph.outputs[i].name + "_logits", softmax->inputs[0]});
+    ValueId logits = 0;
+    const std::optional<FinalSoftmax> softmax = softmax_behind(graph, graph.outputs[i].value, logits);
+    if (!softmax) continue;
+    checked.softmaxes.push_back({softmax->op, i, graph.outputs.size(), softmax->stored});
+    graph.outputs.push_back({graph.outputs[i].name + "_logits", logits});
   }
   return checked;
 }
 
 std::vector<Tensor> reference_outputs(const Graph& graph) {
-  const Path entry = cache_directory() / kCacheFolder / (hash_graph(graph) + ".npy");
+  const Path entry = cache_directory() / kCacheFolder / (fingerprint(graph) + ".npy");
   if (std::optional<std::vector<Tensor>> cached = read_entry(entry, graph)) return *cached;
   std::vector<Tensor> outputs =
       evaluate(graph, find_provider("reference"), machine().usable_cpus(), seeded_inputs(graph));
   release_free_memory();
   write_entry(entry, outputs);
   return outputs;
-}
-
-double network_error(const std::vector<Tensor>& actual, std::vector<Tensor> expected,
-                     const std::vector<FinalSoftmax>& softmaxes) {
-  if (!std::ranges::equal(actual, expected, {}, &Tensor::shape, &Tensor::shape)) return HUGE_VAL;
-  for (const FinalSoftmax& softmax : softmaxes) {
-    const Tensor& logits = actual[softmax.logits];
-    expected[softmax.output] = reference_output({make_problem(softmax.op, {logits.shape}), {}, {logits}});
-  }
-  double worst = 0;
-  for (std::size_t i = 0; i < actual.size(); ++i) {
-    worst = std::max(worst, relative_error(actual[i].values, expected[i].values));
-  }
-  return worst;
-}
-
-double error_without_logits(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
-                            const std::vector<FinalSoftmax>& softmaxes) {
-  if (actual.size() + softmaxes.size() != expected.size()) return HUGE_VAL;
-  double worst = 0;
-  for (std::size_t i = 0; i < actual.size(); ++i) {
-    worst = std::max(worst, relative_error(actual[i].values, expected[i].values));
-  }
-  for (const FinalSoftmax& softmax : softmaxes) {
-    const std::size_t i = softmax.output;
-    // Over a single class every logarithm is 0, which gives the error no scale. Any two classes have one as large as
-    // this.
-    const auto with_scale = [](std::vector<float> probabilities) {
-      probabilities.push_back(0.5F);
-      return logarithms(probabilities);
-    };
-    worst = std::max(worst, relative_error(with_scale(actual[i].values), with_scale(expected[i].values)));
-  }
-  return worst;
 }
 
 }  // namespace ridge

@@ -61,6 +61,10 @@ class NetworkSubject : public Subject {
     }
     state.counters = counters(timed);
     state.counters.merge(job_.engine->framework != nullptr ? framework_counters(timed) : provider_counters());
+    if (job_.precision != Precision::f32) {
+      state.counters["precision_error"] = first().precision_error;
+      state.counters["cosine"] = first().with_reference.cosine;
+    }
     if (device_ != nullptr) state.counters.merge(device_counters(timed));
     if (conditions.rate) state.counters.merge(deadline_counters(timed.latencies, conditions.period()));
     if (conditions.duration) state.counters.merge(drift_counters(timed.latencies));
@@ -89,7 +93,7 @@ class NetworkSubject : public Subject {
     double error = 0;
     for (const Instance& instance : instances_) {
       model_bytes -= instance.session->loaded.idle_resident_bytes;
-      error = std::max(error, instance.error);
+      error = std::max(error, instance.with_reference.error);
     }
     return {
         {"min_ms", milliseconds(0)},

@@ -54,7 +54,7 @@ EngineProfile time_layers(const NetworkJob& job, double seconds, const std::func
     whole_runs.insert(whole_runs.end(), reply.seconds.begin(), reply.seconds.end());
     between_requests();
   }
-  EngineProfile profile{instance.description, instance.error, median(whole_runs)};
+  EngineProfile profile{instance.description, instance.with_reference.error, median(whole_runs)};
   const std::vector<double> typical = reply.layers.empty() ? std::vector<double>() : typical_run(std::move(runs));
   for (std::size_t i = 0; i < typical.size(); ++i) profile.layers.push_back({reply.layers.at(i), typical[i]});
   read_sensors(instance, std::min(seconds / 2, 1.0), profile);

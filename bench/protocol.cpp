@@ -9,7 +9,8 @@ namespace ridge::protocol {
 using Json = nlohmann::json;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, engine, model, weights, precision, image_size, batch, threads, inputs,
-                                   algorithm, device, program_cache, format, tensors, input_names, records, without)
+                                   algorithm, device, program_cache, format, tensors, input_names, records, without,
+                                   ranges)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load::Reply, seconds, arena_bytes, idle_resident_bytes, algorithms, compute_units,
                                    programs_built, programs_cached)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunOnce, outputs)
@@ -23,8 +24,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Layer, name, kind, provider, alg
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Profile, runs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Profile::Reply, seconds, layers, layer_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoadKernel, provider, descriptor, batch, precision, threads, cpus, cold, algorithm,
-                                   device, program_cache, device_threads, expected)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoadKernel::Reply, algorithm, max_error, operations, bytes, compute_units)
+                                   device, program_cache, device_threads, expected, expected_in_f32)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoadKernel::Reply, algorithm, max_error, operations, bytes, compute_units,
+                                   precision_error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimeKernel, runs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimeKernel::Reply, seconds, cpu_seconds, kernel_seconds)
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -23,11 +24,12 @@ struct Load {
   std::string algorithm;            // these three are empty for the default
   std::string device;
   std::string program_cache;
-  std::string format;                    // empty to tell it from the file
-  std::vector<std::string> tensors;      // empty for the model's own outputs
-  std::vector<std::string> input_names;  // for a framework, which is also told its tensors
-  std::string records;                   // the file of tuning records to follow, if any
-  std::string without;                   // optimisations, joined by '+'
+  std::string format;                        // empty to tell it from the file
+  std::vector<std::string> tensors;          // empty for the model's own outputs
+  std::vector<std::string> input_names;      // for a framework, which is also told its tensors
+  std::string records;                       // the file of tuning records to follow, if any
+  std::string without;                       // optimisations, joined by '+'
+  std::vector<std::array<float, 2>> ranges;  // by value, for int8 where the model has no scales of its own
 
   struct Reply {
     double seconds;
@@ -115,7 +117,8 @@ struct LoadKernel {
   std::string device;
   std::string program_cache;
   Index device_threads;
-  std::string expected;  // a .npy file
+  std::string expected;  // these two are .npy files; the second is empty for f32
+  std::string expected_in_f32;
 
   struct Reply {
     std::string algorithm;
@@ -123,6 +126,7 @@ struct LoadKernel {
     Index operations;  // these two are those really executed
     Index bytes;
     Index compute_units;
+    double precision_error;
   };
 };
 

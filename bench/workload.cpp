@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graphs/precision/calibration.h"
 #include "support/error.h"
 
 namespace ridge {
@@ -31,11 +32,33 @@ const Workload::Expectation& Workload::expectation() {
   return *expectation_;
 }
 
-Handover& Workload::handover() {
+Ranges Workload::ranges(Precision precision) {
+  if (precision != Precision::int8) return {};
+  if (!ranges_) {
+    ranges_ = ranges_on(with_logits(load_requested(request_)).model.graph, expectation().inputs);
+    release_free_memory();
+  }
+  return *ranges_;
+}
+
+const std::vector<Tensor>& Workload::outputs(const Engine& engine, Precision precision) {
+  if (precision == Precision::f32) return expectation().outputs;
+  const Arithmetic key(precision, engine.is_symmetric(precision));
+  if (!outputs_.contains(key)) {
+    const Graph graph = with_logits(load_requested(request_)).model.graph;
+    outputs_.emplace(key, reference_outputs(in_precision(graph, precision, ranges(precision), key.second)));
+  }
+  return outputs_[key];
+}
+
+Handover& Workload::handover(const Engine& engine, Precision precision) {
   static std::shared_ptr<Handover> latest;
-  if (handover_.expired()) {
+  std::weak_ptr<Handover>& own = handovers_[{precision, engine.is_symmetric(precision)}];
+  if (own.expired()) {
     latest = nullptr;
-    handover_ = latest = std::make_shared<Handover>(load_requested(request_));
+    Model model = load_requested(request_);
+    if (engine.gives_logits(precision)) model = with_logits(std::move(model)).model;
+    own = latest = std::make_shared<Handover>(engine.prepared(std::move(model), precision, ranges(precision)));
   }
   return *latest;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -18,25 +19,33 @@ class Workload {
   const std::string& size_text() const { return size_text_; }
   const std::vector<std::string>& notes() const { return notes_; }
 
-  // What is worked out only when a row runs, since it reads the weights.
+  // The rest is worked out only when a row runs, since it reads the weights.
   struct Expectation {
     std::vector<Tensor> inputs;
-    std::vector<Tensor> outputs;
+    std::vector<Tensor> outputs;  // in f32
     std::vector<FinalSoftmax> softmaxes;
     Index macs;
     Index weights;
     bool trained;
   };
   const Expectation& expectation();
-  // Converted files are large, so only the workload that asked last keeps its own.
-  Handover& handover();
+  // Those of the seeded inputs; none unless the precision is int8 and the model has no scales of its own.
+  Ranges ranges(Precision precision);
+  // From reference, on the graph that this engine is given.
+  const std::vector<Tensor>& outputs(const Engine& engine, Precision precision);
+  // Converted files are large, so only the last that were asked for are kept.
+  Handover& handover(const Engine& engine, Precision precision);
 
  private:
+  using Arithmetic = std::pair<Precision, bool>;  // and whether it is symmetric
+
   protocol::Load request_;
   std::string size_text_;
   std::vector<std::string> notes_;
   std::unique_ptr<Expectation> expectation_;
-  std::weak_ptr<Handover> handover_;
+  std::optional<Ranges> ranges_;
+  std::map<Arithmetic, std::vector<Tensor>> outputs_;
+  std::map<Arithmetic, std::weak_ptr<Handover>> handovers_;
 };
 
 }  // namespace ridge

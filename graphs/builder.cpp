@@ -20,7 +20,10 @@ Constant fit(const Constant& constant, const Shape& shape, std::string_view what
 
 }  // namespace
 
-void Builder::start_layer(std::string name) { layer_ = std::move(name); }
+void Builder::start_layer(std::string name) {
+  if (name != layer_) graph_.layers.push_back(name);
+  layer_ = std::move(name);
+}
 
 ValueId Builder::add_value(const Shape& shape) {
   check_shape(shape);

@@ -26,9 +26,20 @@ void verify_node(const Graph& graph, const Node& node) {
 }  // namespace
 
 Problem Graph::problem(const Node& node) const {
-  Problem made{node.op, {}, shape(node.output), node.epilogue, values[node.output].precision};
-  for (const ValueId input : node.inputs) made.inputs.push_back(shape(input));
-  return made;
+  Problem made{node.op, {}, shape(node.output), node.epilogue};
+  std::vector<Encoding> encodings;
+  for (const ValueId input : node.inputs) {
+    made.inputs.push_back(shape(input));
+    encodings.push_back(values[input].encoding());
+  }
+  encodings.push_back(values[node.output].encoding());
+  return made.with_encodings(encodings);
+}
+
+Precision Graph::lowest_precision() const {
+  Precision lowest = Precision::f32;
+  for (const Value& value : values) lowest = std::max(lowest, value.precision);
+  return lowest;
 }
 
 Index Graph::batch() const {
@@ -102,16 +113,21 @@ std::string graph_text(const Graph& graph) {
   const auto label = [&](ValueId value) {
     return fmt::format("{}{}", graph.values[value].constant ? '#' : '%', value);
   };
+  const auto form = [&](ValueId value) {
+    const Encoding encoding = graph.values[value].encoding();
+    const std::string shape = shape_text(graph.shape(value));
+    return encoding == Encoding() ? shape : fmt::format("{} {}", shape, encoding.text());
+  };
   const auto count = [](Index number) { return number > 0 ? std::to_string(number) : ""; };
   std::vector<TableRow> rows = {{"value", "shape", "layer", "operator", "reads", "weights", "MACs"}};
   for (const Port& input : graph.inputs) {
-    rows.push_back({label(input.value), shape_text(graph.shape(input.value)), input.name, "input"});
+    rows.push_back({label(input.value), form(input.value), input.name, "input"});
   }
   for (const Node& node : graph.nodes) {
     const Problem problem = graph.problem(node);
     std::vector<std::string> reads(node.inputs.size());
     std::ranges::transform(node.inputs, reads.begin(), label);
-    rows.push_back({label(node.output), shape_text(problem.output), node.name, problem.text(),
+    rows.push_back({label(node.output), form(node.output), node.name, problem.text(),
                     fmt::format("{}", fmt::join(reads, " ")), count(graph.weight_count(node)),
                     count(problem.macs() / graph.batch())});
   }

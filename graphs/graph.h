@@ -17,7 +17,12 @@ struct Value {
   Shape shape;
   Precision precision = Precision::f32;
   std::optional<Constant> constant;
-  std::optional<Quantization> quantization;
+  std::optional<Quantization> quantization;  // it is rounded so only where the precision is int8
+  Shape file_order;  // if a channels-last file names it: the file's axis i is axis file_order[i]
+
+  Encoding encoding() const {
+    return precision == Precision::int8 ? Encoding::of(quantization.value()) : Encoding{precision};
+  }
 };
 
 struct Node {
@@ -29,6 +34,12 @@ struct Node {
   Epilogue epilogue;
   std::vector<std::string> absorbed;  // the layers that passes have merged into this one
 };
+
+// Whether a node only gives a tensor another quantisation.
+inline bool is_identity(const Node& node) {
+  const auto* activation = std::get_if<Activation>(&node.op);
+  return activation != nullptr && activation->kind == Activation::none;
+}
 
 // An input or an output, under the name that the model's file gives it.
 struct Port {
@@ -45,9 +56,11 @@ struct Graph {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::map<std::string, ValueId> tensors;  // every name that a user may ask for; empty once optimised
+  std::vector<std::string> layers;         // those of the model's file, with or without nodes
 
   const Shape& shape(ValueId value) const { return values[value].shape; }
   Problem problem(const Node& node) const;
+  Precision lowest_precision() const;
   Index batch() const;
   // Of convolutions and matrix products, for one item of the batch.
   Index macs() const;
@@ -63,6 +76,9 @@ struct Graph {
 
 // Throws std::logic_error if a value is read before it is made, or a node disagrees with its shape rule.
 void verify(const Graph& graph);
+
+// A hash of the structure and all the weights, as 32 hexadecimal digits.
+std::string fingerprint(const Graph& graph);
 
 // One line for each input, node and output.
 std::string graph_text(const Graph& graph);

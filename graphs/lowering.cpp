@@ -8,6 +8,7 @@
 #include "graphs/transfer.h"
 #include "graphs/tuning/records.h"
 #include "kernels/descriptor.h"
+#include "kernels/widened.h"
 #include "support/error.h"
 
 namespace ridge {
@@ -24,35 +25,38 @@ class Lowering {
 
   Plan lower() {
     for (const Port& input : graph_.inputs) {
-      slots_[input.value] = add_slot(graph_.shape(input.value), Layout::planar, false);
-      plan_.inputs.push_back({input.name, slot_of(input.value)});
+      const SlotId slot = add_slot(graph_.shape(input.value), Layout::planar, false);
+      plan_.inputs.push_back({input.name, slot});
+      slots_[input.value] = in_encoding(slot, graph_.values[input.value].encoding(), input.name);
     }
     for (Node& node : graph_.nodes) {
       const std::size_t first_step = plan_.steps.size();
-      slots_[node.output] = lower_node(node);
+      slots_[node.output] = in_encoding(lower_node(node), graph_.values[node.output].encoding(), node.name);
       for (Step& step : std::span(plan_.steps).subspan(first_step)) {
         if (step.problem.op.index() == node.op.index()) step.fused = node.absorbed;
       }
       node.parameters = {};
     }
     for (const Port& output : graph_.outputs) {
-      plan_.outputs.push_back({output.name, delivered(slot_of(output.value), Layout::planar, false, output.name)});
+      const SlotId real = in_encoding(slot_of(output.value), {}, output.name);
+      plan_.outputs.push_back({output.name, delivered(real, Layout::planar, false, output.name)});
     }
     plan_memory(plan_);
     return std::move(plan_);
   }
 
  private:
-  SlotId add_slot(const Shape& shape, Layout layout, bool on_device) {
+  SlotId add_slot(const Shape& shape, Layout layout, bool on_device, Encoding encoding = {}) {
     plan_.slots.push_back({.shape = shape,
                            .layout = layout,
+                           .encoding = encoding,
                            .on_device = on_device,
                            .pixel_stride = layout == Layout::channels_last ? shape[1] : 0});
     return plan_.slots.size() - 1;
   }
 
   SlotId add_view(const Shape& shape, Layout layout, SlotId parent) {
-    const SlotId slot = add_slot(shape, layout, plan_.slots[parent].on_device);
+    const SlotId slot = add_slot(shape, layout, plan_.slots[parent].on_device, plan_.slots[parent].encoding);
     plan_.slots[slot].parent = parent;
     return slot;
   }
@@ -79,6 +83,7 @@ class Lowering {
     if (const auto* reshape = std::get_if<Reshape>(&node.op)) {
       return add_view(reshape->shape, Layout::planar, in_layout(inputs[0], Layout::planar, node.name));
     }
+    if (is_identity(node)) return inputs[0];
     if (const std::optional<SlotId> view = transpose_by_view(node, inputs[0])) return *view;
     if (const std::optional<SlotId> output = try_record(node, inputs)) return *output;
     return add_operation(node.name, graph_.problem(node), node.parameters, inputs);
@@ -86,7 +91,7 @@ class Lowering {
 
   std::optional<SlotId> try_record(const Node& node, const std::vector<SlotId>& inputs) {
     const Problem problem = graph_.problem(node);
-    if (records_.empty() || !has_descriptor(problem)) return std::nullopt;
+    if (records_.empty() || problem.precision != Precision::f32 || !has_descriptor(problem)) return std::nullopt;
     const auto record = records_.find(RecordKey::of(problem, *plan_.runtime));
     const Timing* best = record != records_.end() ? record->second.quickest(layouts_of(inputs)) : nullptr;
     if (best == nullptr) return std::nullopt;
@@ -128,9 +133,10 @@ class Lowering {
     const bool converts = std::holds_alternative<Convert>(problem.op);
     for (const Provider* provider : converts ? converters(provider_, guests_) : with_fallbacks(provider_)) {
       if (const auto output = try_step(*provider, layer, problem, parameters, inputs, algorithm)) return *output;
-      if (activation.kind == Activation::none) continue;
+      // In int8, the scale of an output suits it only once it is activated.
+      if (activation.kind == Activation::none || problem.precision == Precision::int8) continue;
       if (const auto output = try_step(*provider, layer, bare, parameters, inputs, algorithm)) {
-        return add_operation(layer, make_problem(activation, {problem.output}), {}, {*output});
+        return add_operation(layer, on_slot(activation, *output), {}, {*output});
       }
     }
     fail<Unsupported>("layer '{}': no provider has a kernel for {}", layer, problem.text());
@@ -151,7 +157,7 @@ class Lowering {
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       inputs[i] = delivered(inputs[i], traits.inputs[i], traits.on_device, layer);
     }
-    const SlotId output = add_slot(problem.output, traits.output, traits.on_device);
+    const SlotId output = add_slot(problem.output, traits.output, traits.on_device, problem.output_encoding());
     Step step{layer, problem, &provider, std::move(kernel), inputs, output};
     if (traits.scratch_bytes > 0) {
       step.scratch = add_slot({divide_up(traits.scratch_bytes, kFloatBytes)}, Layout::planar, traits.on_device);
@@ -179,10 +185,22 @@ class Lowering {
                   plan_.slots[target].constant.bytes());
       return target;
     }
-    const Problem problem = make_problem(Convert{layout, layout}, {shape});
-    const SlotId target = add_slot(shape, layout, upload);
+    const Problem problem = on_slot(Convert{layout, layout}, source);
+    const SlotId target = add_slot(shape, layout, upload, problem.output_encoding());
     plan_.steps.push_back({layer, problem, &provider_, make_transfer(problem, layout, upload), {source}, target});
     return target;
+  }
+
+  // An operator on one slot, which keeps its encoding.
+  Problem on_slot(const Op& op, SlotId source) const {
+    const Slot& slot = plan_.slots[source];
+    return make_problem(op, {slot.shape}).with_encodings({slot.encoding, slot.encoding});
+  }
+
+  SlotId in_encoding(SlotId source, const Encoding& encoding, const std::string& layer) {
+    const Slot& slot = plan_.slots[source];
+    if (slot.encoding == encoding) return source;
+    return add_operation(layer, make_cast(slot.shape, slot.layout, slot.encoding, encoding), {}, {source});
   }
 
   // The same tensor in another layout. Each conversion is made once.
@@ -195,7 +213,7 @@ class Lowering {
     if (!conversions_.contains(key)) {
       conversions_[key] = plan_.slots[source].is_constant()
                               ? convert_constant(source, layout)
-                              : add_operation(layer, make_problem(Convert{from, layout}, {shape}), {}, {source});
+                              : add_operation(layer, on_slot(Convert{from, layout}, source), {}, {source});
     }
     return conversions_[key];
   }
@@ -230,7 +248,7 @@ std::vector<const Provider*> converters(const Provider& provider, const std::vec
 }
 
 Plan lower(Graph graph, const Provider& provider, Index threads, const Choices& choices) {
-  provider.require(Precision::f32);
+  provider.require(graph.lowest_precision());
   provider.require_algorithm(choices.algorithm);
   Plan plan = Lowering(std::move(graph), provider, threads, choices).lower();
   release_free_memory();

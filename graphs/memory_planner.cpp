@@ -54,7 +54,7 @@ bool pieces_are_stretches(const Step& step, Index axis, Layout layout) {
 // Makes the inputs of a concatenation into parts of its output, if it can.
 bool place_pieces(Plan& plan, const Step& step, const std::vector<bool>& dense_only) {
   const auto* concat = std::get_if<Concat>(&step.problem.op);
-  if (concat == nullptr) return false;
+  if (concat == nullptr || !step.problem.has_one_encoding()) return false;
   const Slot& whole = plan.slots[step.output];
   const bool interleaved = whole.layout == Layout::channels_last && concat->axis == 1;
   if (!interleaved && !pieces_are_stretches(step, concat->axis, whole.layout)) return false;
@@ -70,7 +70,7 @@ bool place_pieces(Plan& plan, const Step& step, const std::vector<bool>& dense_o
     Slot& piece = plan.slots[id];
     piece.parent = step.output;
     piece.offset = offset;
-    offset += interleaved ? piece.shape[1] * element_bytes(piece.precision) : piece.bytes();
+    offset += interleaved ? piece.shape[1] * piece.encoding.bytes() : piece.bytes();
   }
   return true;
 }
@@ -94,9 +94,10 @@ void slice_in_place(Plan& plan, const std::vector<bool>& dense_only) {
     Slot& part = plan.slots[step.output];
     if (slice == nullptr || slice->axis != 1 || slice->step != 1 || part.parent || dense_only[step.output]) continue;
     const Slot& whole = plan.slots[step.inputs[0]];
-    if (part.layout != Layout::channels_last || whole.layout != part.layout) continue;
+    if (part.layout != Layout::channels_last || whole.layout != part.layout || whole.encoding != part.encoding)
+      continue;
     part.parent = step.inputs[0];
-    part.offset = slice->begin * element_bytes(part.precision);
+    part.offset = slice->begin * part.encoding.bytes();
     part.pixel_stride = whole.pixel_stride;
     step.kernel.reset();
   }

@@ -29,8 +29,8 @@ std::string plan_text(const Plan& plan) {
   const auto form = [&](SlotId id) {
     const Slot& slot = plan.slots[id];
     const bool gaps = slot.layout == Layout::channels_last && slot.pixel_stride != slot.shape[1];
-    return fmt::format("{} {} {}{}", precision_name(slot.precision), shape_text(slot.shape), layout_name(slot.layout),
-                       gaps ? fmt::format(" of {}", slot.pixel_stride) : "");
+    return fmt::format("{} {} {}{}", precision_name(slot.encoding.precision), shape_text(slot.shape),
+                       layout_name(slot.layout), gaps ? fmt::format(" of {}", slot.pixel_stride) : "");
   };
   std::vector<TableRow> rows = {{"writes", "tensor", "layer", "operator", "kernel", "reads"}};
   for (const PlanPort& input : plan.inputs) rows.push_back({place(input.slot), form(input.slot), input.name, "input"});

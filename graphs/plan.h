@@ -15,14 +15,14 @@ using SlotId = std::size_t;
 struct Slot {
   Shape shape;
   Layout layout = Layout::planar;
-  Precision precision = Precision::f32;
+  Encoding encoding;
   bool on_device = false;
   std::optional<SlotId> parent;
   Index offset = 0;        // in bytes, from the start of the parent, or else of its arena
   Index pixel_stride = 0;  // see Buffer
   AlignedMemory constant;
 
-  Index bytes() const { return stored_elements(shape, layout) * element_bytes(precision); }
+  Index bytes() const { return stored_elements(shape, layout) * encoding.bytes(); }
   bool is_constant() const { return constant.bytes() != nullptr; }
 };
 
@@ -40,7 +40,7 @@ struct Step {
 
 struct PlanPort {
   std::string name;
-  SlotId slot;  // always planar, and on the host
+  SlotId slot;  // always planar f32, and on the host
 };
 
 // A straight list of prepared kernels over slots in one arena, and a second if there is a device. Only a plan can run.

@@ -1,13 +1,31 @@
 #include "graphs/rewriting.h"
 
 #include "graphs/passes/passes.h"
+#include "graphs/precision/precision.h"
 
 namespace ridge {
+namespace {
+
+// What stands for an int8 value is stored as it was. A value from before `first_new` has readers of its own.
+ValueId stored_as(Builder& builder, ValueId made, const Value& model, ValueId first_new) {
+  const Value& own = builder.graph().values[made];
+  if (model.precision != Precision::int8 || own.encoding() == model.encoding()) return made;
+  if (made < first_new || own.constant || own.precision == Precision::int8) made = builder.add(Activation(), {made});
+  builder.graph().values[made].precision = model.precision;
+  builder.graph().values[made].quantization = model.quantization;
+  return made;
+}
+
+}  // namespace
 
 std::vector<ValueId> replay(Builder& builder, const Graph& graph, const std::vector<ValueId>& inputs,
                             const Rule& rule) {
   std::map<ValueId, ValueId> made;
-  for (std::size_t i = 0; i < inputs.size(); ++i) made[graph.inputs[i].value] = inputs[i];
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const Value& input = graph.values[graph.inputs[i].value];
+    builder.start_layer(input.name);
+    made[graph.inputs[i].value] = stored_as(builder, inputs[i], input, builder.graph().values.size());
+  }
   const auto counterpart = [&](ValueId value) {
     if (!made.contains(value)) made[value] = builder.constant(graph.values[value].constant.value());
     return made[value];
@@ -16,8 +34,10 @@ std::vector<ValueId> replay(Builder& builder, const Graph& graph, const std::vec
     builder.start_layer(node.name);
     std::vector<ValueId> operands(node.inputs.size());
     std::ranges::transform(node.inputs, operands.begin(), counterpart);
-    const std::optional<ValueId> replaced = rule ? rule(builder, node, operands) : std::nullopt;
-    made[node.output] = replaced ? *replaced : builder.add(node.op, operands, node.parameters);
+    const ValueId first_new = builder.graph().values.size();
+    const std::optional<ValueId> replaced = rule && !is_identity(node) ? rule(builder, node, operands) : std::nullopt;
+    const ValueId result = replaced ? *replaced : builder.add(node.op, operands, node.parameters);
+    made[node.output] = stored_as(builder, result, graph.values[node.output], first_new);
   }
   std::vector<ValueId> outputs;
   for (const Port& output : graph.outputs) outputs.push_back(counterpart(output.value));
@@ -45,7 +65,7 @@ Graph simplify_nodes(Graph graph, const std::function<bool(const Graph& graph, c
       return plainer;
     });
   }
-  return graph;
+  return spread_quantization(std::move(graph));
 }
 
 }  // namespace ridge

@@ -4,7 +4,8 @@
 
 #include "graphs/builder.h"
 
-// Making one graph from another, node by node. Graphs here have no epilogues.
+// Making one graph from another, node by node. Graphs here have no epilogues. Tensors in int8 stay so, but for an
+// input, which is followed by an identity that is.
 namespace ridge {
 
 // Adds what stands for `node` and returns its result, or returns nothing to keep the node. `inputs` are the builder's.

@@ -1,19 +1,23 @@
 file(GLOB simd CONFIGURE_DEPENDS simd/*.cpp)
+file(GLOB narrow CONFIGURE_DEPENDS simd/narrow/*.cpp)
 ridge_layer(kernels
-  constant.cpp descriptor.cpp device.cpp layout.cpp loops.cpp ops.cpp problem.cpp provider.cpp runtime.cpp
-  threads.cpp trial.cpp window.cpp work.cpp opencl/program_cache.cpp
-  reference/arithmetic.cpp reference/movement.cpp reference/provider.cpp
-  ${simd})
+  constant.cpp descriptor.cpp device.cpp encoding.cpp integer.cpp layout.cpp loops.cpp ops.cpp problem.cpp provider.cpp
+  runtime.cpp threads.cpp trial.cpp widened.cpp window.cpp work.cpp opencl/program_cache.cpp
+  reference/arithmetic.cpp reference/encoded.cpp reference/movement.cpp reference/provider.cpp
+  ${simd} ${narrow})
 target_link_libraries(ridge_kernels PUBLIC ridge_support hwy::hwy
   PRIVATE ridge::pthreadpool Threads::Threads nlohmann_json::nlohmann_json PkgConfig::xxhash)
 # Tiles are arrays of vectors, which sizeless vectors cannot form. SSSE3 alone is too rare to repay its build time.
 target_compile_definitions(ridge_kernels PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 
+# Requantisation gives the same bits on every CPU only if no product is fused with its sum.
+set_property(SOURCE ${narrow} integer.cpp reference/encoded.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
+
 # A tile needs every vector register. GCC would keep the epilogue's constants in some, and spill sums in the inner loop.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  set_source_files_properties(simd/tile.cpp simd/point_products.cpp
-    PROPERTIES COMPILE_OPTIONS "-fno-tree-loop-im;-fno-move-loop-invariants")
+  set_property(SOURCE simd/tile.cpp simd/point_products.cpp simd/narrow/words.cpp
+    APPEND PROPERTY COMPILE_OPTIONS -fno-tree-loop-im -fno-move-loop-invariants)
 endif()
 
 # Adds a library provider, or says what leaving it out costs.

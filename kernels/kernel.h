@@ -37,6 +37,8 @@ struct KernelTraits {
     Index weights;
   };
   std::optional<Transformed> transformed;
+  std::optional<Index> weight_bytes;  // of each weight as it is held, where the precision does not tell
+  std::string remark;                 // what a row must say of its arithmetic or its data
 };
 
 // Traits for a kernel whose tensors all have one layout.
@@ -69,7 +71,11 @@ struct Buffer {
   DeviceMemory* memory = nullptr;
   Index offset = 0;
 
-  float* floats() const { return static_cast<float*>(data); }
+  template <class Element>
+  Element* as() const {
+    return static_cast<Element*>(data);
+  }
+  float* floats() const { return as<float>(); }
 };
 
 struct Binding {

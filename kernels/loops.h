@@ -42,6 +42,10 @@ concept AnyOf = (std::same_as<Type, Types> || ...);
 template <class Operator>
 concept MovesValues = AnyOf<Operator, DepthToSpace, Shuffle, Concat, Slice, Gather, Pad, Transpose, Convert>;
 
+inline bool moves_values(const Op& op) {
+  return std::visit([]<class Operator>(const Operator&) { return MovesValues<Operator>; }, op);
+}
+
 // Traits for the kernel of such an operator. Throws Unsupported for a blocked layout.
 KernelTraits movement_traits(const Request& request);
 

@@ -294,7 +294,7 @@ struct Reshape {
   std::string attributes() const;
 };
 
-// A change of layout. Only plans have it.
+// A change of layout, or else of encoding. Only plans have it.
 struct Convert {
   static constexpr std::string_view kName = "convert";
   Layout from = Layout::planar;

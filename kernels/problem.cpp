@@ -2,12 +2,31 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 namespace ridge {
 
 std::vector<float> Parameters::bias_values() const {
   return bias ? bias->values() : std::vector<float>(weights.value().shape()[0]);
+}
+
+bool Problem::has_one_encoding() const {
+  return std::ranges::count(encodings, output_encoding()) == std::ssize(encodings);
+}
+
+Problem Problem::with_encodings(std::vector<Encoding> given) const {
+  const Precision lowest = std::ranges::max(given, {}, &Encoding::precision).precision;
+  if (lowest == Precision::f32) given.clear();
+  return {op, inputs, output, epilogue, lowest, std::move(given)};
+}
+
+Problem Problem::at(Precision chosen) const {
+  if (chosen != Precision::int8) return with_encodings(std::vector(inputs.size() + 1, Encoding{chosen}));
+  // Zero points are off centre, as in real models. Sums have about three times the range of the inputs.
+  std::vector given(inputs.size() + 1, Encoding{chosen, 1.0F / 120, -7});
+  if (macs() > 0 || inputs.size() > 1) given.back() = {chosen, 1.0F / 28, 5};
+  return with_encodings(given);
 }
 
 Index Problem::macs() const {

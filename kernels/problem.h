@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/constant.h"
+#include "kernels/encoding.h"
 #include "kernels/ops.h"
 
 namespace ridge {
@@ -16,17 +17,6 @@ struct Epilogue {
   Activation activation;
 
   bool empty() const { return !residual && activation.kind == Activation::none; }
-};
-
-// How a quantised file stores a tensor: value = scale * (stored - zero point). Ridge keeps this, and computes in f32.
-struct Quantization {
-  // One of each for the tensor or, for weights, one for each output channel.
-  std::vector<float> scales;
-  std::vector<Index> zero_points;
-  Index lowest = -128;  // the stored integers
-  Index highest = 127;
-
-  bool operator==(const Quantization&) const = default;
 };
 
 // The constants of a Conv, a Deconv or a Gemm, which a provider packs when it prepares.
@@ -46,7 +36,15 @@ struct Problem {
   std::vector<Shape> inputs;
   Shape output;
   Epilogue epilogue;
-  Precision precision = Precision::f32;
+  Precision precision = Precision::f32;  // the lowest of its tensors'
+  std::vector<Encoding> encodings;       // of the inputs, then the output; empty for f32
+
+  Encoding input_encoding(std::size_t input) const { return encodings.empty() ? Encoding() : encodings[input]; }
+  Encoding output_encoding() const { return encodings.empty() ? Encoding() : encodings.back(); }
+  bool has_one_encoding() const;
+  Problem with_encodings(std::vector<Encoding> given) const;
+  // With every tensor in one precision. The int8 scales suit the data of seeded_case.
+  Problem at(Precision chosen) const;
 
   // Multiply-accumulates of convolutions and matrix products; 0 for the rest.
   Index macs() const;

@@ -34,6 +34,8 @@ struct Provider {
   // `threads` of its cores. An open device lasts as long as the process.
   std::function<std::vector<DeviceInfo>()> list_devices;
   std::function<Device&(const Choices&, Index threads)> open_device;
+  int weight_bits = 8;     // those of an int8 weight that its sums have room for
+  int step_tolerance = 1;  // how far an int8 output may be from reference's
 
   bool available() const { return factory != nullptr; }
   bool has_device() const { return open_device != nullptr; }
@@ -43,6 +45,8 @@ struct Provider {
   void require_algorithm(const std::string& algorithm) const;
   KernelPtr prepare(const Request& request) const;
 };
+
+inline std::vector<Precision> all_precisions() { return {Precision::f32, Precision::f16, Precision::int8}; }
 
 const std::deque<Provider>& providers();
 

@@ -1,33 +1,37 @@
 #include "kernels/trial.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
+#include "kernels/integer.h"
 #include "kernels/reference/movement.h"
+#include "support/distance.h"
 #include "support/error.h"
 
 namespace ridge {
 namespace {
 
-// A NaN, so that a kernel which reads a guard or skips an output also fails its check.
-constexpr std::uint32_t kGuardBits = 0x7fc5a5a5;
+// As f32 and as f16 it is a NaN, so that a kernel which reads a guard or skips an output also fails its check.
+constexpr std::byte kGuard{0xff};
 
-bool all_guards(const float* values, Index count) {
-  const auto is_guard = [](float value) { return std::bit_cast<std::uint32_t>(value) == kGuardBits; };
-  return std::all_of(values, values + count, is_guard);
-}
+bool all_guards(std::span<const std::byte> bytes) { return std::ranges::count(bytes, kGuard) == std::ssize(bytes); }
 
 }  // namespace
 
-Case seeded_case(const Problem& problem, bool with_bias) {
+Case seeded_case(const Problem& problem, bool with_bias, int weight_bits) {
   Case work{problem};
   std::uint64_t seed = 0;
-  for (const Shape& shape : problem.inputs) work.inputs.push_back(seeded_tensor(shape, ++seed));
+  for (const Shape& shape : problem.inputs) {
+    const Encoding encoding = problem.input_encoding(work.inputs.size());
+    for (float& value : work.inputs.emplace_back(seeded_tensor(shape, ++seed)).values) value = encoding.rounded(value);
+  }
   if (const Shape shape = weight_shape(problem.op, problem.inputs[0]); !shape.empty()) {
     const Index depth = element_count(shape) / shape[0];
     work.parameters.weights = Constant::seeded(shape, ++seed, 3 / std::sqrt(static_cast<float>(depth)));
     if (with_bias) work.parameters.bias = Constant::seeded({shape[0]}, ++seed, 0.5F);
+    if (problem.precision == Precision::int8) {
+      work.parameters = with_integer_weights(work.parameters, problem.input_encoding(0).scale, weight_bits);
+    }
   }
   return work;
 }
@@ -39,36 +43,49 @@ KernelPtr prepare_case(const Provider& provider, const Case& work, const Runtime
   return provider.prepare(request);
 }
 
-Trial::Guarded::Guarded(const Shape& tensor_shape, Layout tensor_layout, Index pixel_gap, Index guard_elements)
+Trial::Guarded::Guarded(const Shape& tensor_shape, Layout tensor_layout, const Encoding& stored_as, Index pixel_gap,
+                        Index guard_elements)
     : shape(tensor_shape),
       layout(tensor_layout),
+      encoding(stored_as),
       pixel_stride(layout == Layout::channels_last ? shape[1] + pixel_gap : 0),
       elements(pixel_stride > 0 ? ImageShape(shape).pixels() * pixel_stride : stored_elements(shape, layout)),
       guards(guard_elements),
-      memory((elements + 2 * guards) * kFloatBytes) {
-  std::fill_n(memory.floats(), elements + 2 * guards, std::bit_cast<float>(kGuardBits));
+      memory((elements + 2 * guards) * encoding.bytes()) {
+  std::ranges::fill(bytes(), kGuard);
 }
 
 Buffer Trial::Guarded::for_kernel() const {
-  return mirror != nullptr ? Buffer{nullptr, pixel_stride, mirror.get(), guards * kFloatBytes} : on_host();
+  return mirror != nullptr ? Buffer{nullptr, pixel_stride, mirror.get(), guards * encoding.bytes()} : on_host();
 }
 
 void Trial::Guarded::store(const Tensor& tensor) const {
-  reference::convert(shape, Layout::planar, {const_cast<float*>(tensor.values.data())}, layout, on_host());
+  std::vector<float> laid_out(elements);
+  reference::convert(shape, Layout::planar, {const_cast<float*>(tensor.values.data())}, layout,
+                     {laid_out.data(), pixel_stride});
+  void* const data = on_host().data;
+  for (Index i = 0; i < elements; ++i) {
+    if (!is_gap(i)) encoding.encode(laid_out[i], data, i);
+  }
 }
 
 Tensor Trial::Guarded::load() const {
+  std::vector<float> laid_out(elements);
+  const void* const data = on_host().data;
+  for (Index i = 0; i < elements; ++i) laid_out[i] = encoding.decode(data, i);
   Tensor tensor{shape, std::vector<float>(element_count(shape))};
-  reference::convert(shape, layout, on_host(), Layout::planar, {tensor.values.data()});
+  reference::convert(shape, layout, {laid_out.data(), pixel_stride}, Layout::planar, {tensor.values.data()});
   return tensor;
 }
 
 bool Trial::Guarded::guards_intact() const {
-  const float* data = on_host().floats();
+  const auto intact = [&, size = encoding.bytes()](Index first, Index count) {
+    return all_guards(bytes().subspan((guards + first) * size, count * size));
+  };
   for (Index pixel = 0; pixel_stride > 0 && pixel < elements; pixel += pixel_stride) {
-    if (!all_guards(data + pixel + shape[1], pixel_stride - shape[1])) return false;
+    if (!intact(pixel + shape[1], pixel_stride - shape[1])) return false;
   }
-  return all_guards(memory.floats(), guards) && all_guards(data + elements, guards);
+  return intact(-guards, guards) && intact(elements, guards);
 }
 
 Trial::Trial(const Provider& provider, const Case& work, const Runtime& runtime, const Placement& placement)
@@ -77,16 +94,17 @@ Trial::Trial(const Provider& provider, const Case& work, const Runtime& runtime,
   const KernelTraits& traits = kernel_->traits();
   const Index gap = traits.strided ? placement.pixel_gap : 0;
   for (std::size_t i = 0; i < work.inputs.size(); ++i) {
-    buffers_.emplace_back(problem.inputs[i], traits.inputs[i], gap, placement.guards).store(work.inputs[i]);
+    buffers_.emplace_back(problem.inputs[i], traits.inputs[i], problem.input_encoding(i), gap, placement.guards)
+        .store(work.inputs[i]);
   }
   const Shape scratch = {std::max(divide_up(traits.scratch_bytes, kFloatBytes), Index{1})};
-  buffers_.emplace_back(scratch, Layout::planar, 0, placement.guards);
+  buffers_.emplace_back(scratch, Layout::planar, Encoding(), 0, placement.guards);
   if (placement.in_place && traits.in_place) {
     output_ = *traits.in_place;
   } else {
     output_ = buffers_.size();
     // Its gap is unlike the inputs', so that a mix-up shows.
-    buffers_.emplace_back(problem.output, traits.output, 2 * gap, placement.guards);
+    buffers_.emplace_back(problem.output, traits.output, problem.output_encoding(), 2 * gap, placement.guards);
   }
   for (Guarded& buffer : buffers_) {
     if (!traits.on_device) continue;
@@ -111,6 +129,10 @@ Tensor Trial::run_guarded(Kernel& twin) const {
     fail<std::runtime_error>("the kernel wrote outside its buffers");
   }
   return buffers_[output_].load();
+}
+
+double steps_apart(const Tensor& actual, const Tensor& expected, const Encoding& encoding) {
+  return std::round(distance_between(actual.values, expected.values).max_absolute / encoding.scale);
 }
 
 Tensor reference_output(const Case& work, Index threads) {

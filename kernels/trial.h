@@ -8,6 +8,7 @@
 namespace ridge {
 
 inline constexpr double kKernelTolerance = 1e-4;
+inline constexpr double kHalfTolerance = 2e-2;  // for a kernel or a network in f16
 
 // A problem with its data. One case serves both checking and timing.
 struct Case {
@@ -16,8 +17,9 @@ struct Case {
   std::vector<Tensor> inputs;
 };
 
-// Seeded inputs, and weights that keep the output near unit size.
-Case seeded_case(const Problem& problem, bool with_bias);
+// Seeded inputs, and weights that keep the output near unit size. They are rounded as they are stored: for int8, to
+// weights of so many bits.
+Case seeded_case(const Problem& problem, bool with_bias, int weight_bits = 8);
 
 // Ways in which a plan may place buffers. Each applies only if the kernel's traits allow it.
 struct Placement {
@@ -48,15 +50,18 @@ class Trial {
   struct Guarded {
     Shape shape;
     Layout layout;
+    Encoding encoding;
     Index pixel_stride;
     Index elements;
     Index guards;
     AlignedMemory memory;
     std::unique_ptr<DeviceMemory> mirror;  // the copy that a kernel on a device works on
 
-    Guarded(const Shape& tensor_shape, Layout tensor_layout, Index pixel_gap, Index guard_elements);
-    std::span<std::byte> bytes() const { return std::span(memory.bytes(), (elements + 2 * guards) * kFloatBytes); }
-    Buffer on_host() const { return {memory.floats() + guards, pixel_stride}; }
+    Guarded(const Shape& tensor_shape, Layout tensor_layout, const Encoding& stored_as, Index pixel_gap,
+            Index guard_elements);
+    std::span<std::byte> bytes() const { return std::span(memory.bytes(), (elements + 2 * guards) * encoding.bytes()); }
+    Buffer on_host() const { return {memory.bytes() + guards * encoding.bytes(), pixel_stride}; }
+    bool is_gap(Index position) const { return pixel_stride > 0 && position % pixel_stride >= shape[1]; }
     Buffer for_kernel() const;
     void store(const Tensor& tensor) const;
     Tensor load() const;
@@ -69,6 +74,9 @@ class Trial {
   std::size_t output_ = 0;
   Binding binding_;
 };
+
+// How many steps of an int8 encoding two tensors are apart, at most.
+double steps_apart(const Tensor& actual, const Tensor& expected, const Encoding& encoding);
 
 // The case's output from the reference provider.
 Tensor reference_output(const Case& work, Index threads = 1);

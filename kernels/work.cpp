@@ -35,9 +35,7 @@ Index count_read(const Problem& problem) {
     };
     return input[0] * input[1] * along(0) * along(1);
   }
-  const bool picks = std::visit(
-      []<class Operator>(const Operator&) { return MovesValues<Operator> || std::is_same_v<Operator, Resize>; },
-      problem.op);
+  const bool picks = moves_values(problem.op) || std::holds_alternative<Resize>(problem.op);
   return picks ? std::min(element_count(input), outputs) : element_count(input);
 }
 
@@ -45,12 +43,14 @@ Index count_read(const Problem& problem) {
 
 Work executed_work(const Problem& problem, const KernelTraits& traits) {
   // An output that may take over an input's memory need bring no more of it into the cache.
-  Index elements = count_read(problem) + (traits.in_place ? 0 : element_count(problem.output));
-  for (std::size_t i = 1; i < problem.inputs.size(); ++i) elements += element_count(problem.inputs[i]);
+  Index bytes = traits.in_place ? 0 : element_count(problem.output) * problem.output_encoding().bytes();
+  for (std::size_t i = 0; i < problem.inputs.size(); ++i) {
+    bytes += (i == 0 ? count_read(problem) : element_count(problem.inputs[i])) * problem.input_encoding(i).bytes();
+  }
   const Shape weights = weight_shape(problem.op, problem.inputs[0]);
-  const Index size = element_bytes(problem.precision);
-  if (traits.transformed) return {2 * traits.transformed->macs, elements * size, traits.transformed->weights * size};
-  return {count_operations(problem), elements * size, weights.empty() ? 0 : element_count(weights) * size};
+  const Index weight_size = traits.weight_bytes.value_or(element_bytes(problem.precision));
+  if (traits.transformed) return {2 * traits.transformed->macs, bytes, traits.transformed->weights * weight_size};
+  return {count_operations(problem), bytes, weights.empty() ? 0 : element_count(weights) * weight_size};
 }
 
 }  // namespace ridge

@@ -4,6 +4,7 @@
 
 #include "graphs/idioms.h"
 #include "graphs/passes/passes.h"
+#include "graphs/precision/precision.h"
 #include "graphs/rewriting.h"
 #include "models/formats/writing.h"
 #include "support/error.h"
@@ -47,7 +48,7 @@ std::optional<ValueId> join_padding(Builder& builder, Conv conv, const Parameter
 // An activation goes before a transposition, which may then meet the one that undoes it.
 std::optional<ValueId> activate_first(Builder& builder, const Activation& activation, ValueId x) {
   const auto* transposition = op_of<Transpose>(builder.producer(x));
-  if (transposition == nullptr) return std::nullopt;
+  if (transposition == nullptr || builder.graph().values[x].precision == Precision::int8) return std::nullopt;
   const Shape order = transposition->order;
   return transpose(builder, builder.activate(builder.producer(x)->inputs[0], activation), order);
 }
@@ -167,11 +168,14 @@ Path Conversion::save(const Path& folder) const {
 
 Graph prepare_for_writing(const Graph& graph) {
   if (graph.inputs.empty()) fail("the model has no input, only constants");
-  return remove_dead_layers(
-      fold_scales(with_channels_first_ports(recognise_shuffles(fold_constants(remove_dead_layers(graph))))));
+  return remove_dead_layers(fold_scales(
+      spread_quantization(with_channels_first_ports(recognise_shuffles(fold_constants(remove_dead_layers(graph)))))));
 }
 
 Conversion convert(const Graph& graph, const Format& format, const Path& name) {
+  if (graph.lowest_precision() == Precision::int8 && format.integers == Format::Integers::none) {
+    fail<Unsupported>("Ridge writes no int8 in the {} format", format.name);
+  }
   const Graph prepared = prepare_for_writing(graph);
   Written written = format.write(prepared, name);
   if (written.files.size() > 1 && written.files[0].path == written.files[1].path) {

@@ -161,6 +161,12 @@ Index parse_count(const std::string& name, std::string_view text, Index limit) {
   return count;
 }
 
+double parse_limit(const std::string& name, std::string_view text) {
+  const double limit = parse_number<double>(trim(text)).value_or(-1);
+  if (!(limit >= 0 && std::isfinite(limit))) fail("{}: '{}' is not a number from 0 up", name, text);
+  return limit;
+}
+
 double parse_seconds(const std::string& name, std::string_view text) {
   const std::string time = lower_case(trim(text));
   const bool has_unit = time.ends_with('s') || time.ends_with('m');

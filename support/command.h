@@ -51,6 +51,9 @@ Index parse_count(const std::string& name, std::string_view text, Index limit = 
 // A positive time, as "90", "90s" or "1.5m".
 double parse_seconds(const std::string& name, std::string_view text);
 
+// A finite number that is not negative.
+double parse_limit(const std::string& name, std::string_view text);
+
 // "1,2,4", "1..4", or "1..32x2" for doubling, in any mix. Repeats are dropped.
 std::vector<Index> parse_list(const std::string& name, std::string_view text, Index limit = Index{1} << 20);
 

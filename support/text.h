@@ -25,6 +25,9 @@ std::string safe_name(std::string text, std::string_view allowed = "-");
 // Text from a file made safe for one line of a terminal: control characters become '?'.
 std::string printable(std::string_view text);
 
+// `text` as one word of a shell's command, in quotes if it needs them.
+std::string shell_word(std::string_view text);
+
 // "1 core", "2 cores".
 std::string counted(long count, std::string_view noun);
 

@@ -4,7 +4,7 @@ ridge_embed(ridge_page ridge::page ${page} ${CHART_JS})
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER sources EXCLUDE REGEX /main\\.cpp$)
 ridge_layer(tools ${sources})
-file(GLOB united CONFIGURE_DEPENDS compare/*.cpp profile/*.cpp report/*.cpp)
+file(GLOB united CONFIGURE_DEPENDS compare/*.cpp dump/*.cpp profile/*.cpp report/*.cpp)
 ridge_unite(ridge_tools ${united})
 target_link_libraries(ridge_tools PUBLIC ridge_bench PRIVATE ridge_page nlohmann_json::nlohmann_json)
 

@@ -2,7 +2,10 @@
 
 #include "bench/engines/installation.h"
 #include "bench/engines/provider_worker.h"
+#include "graphs/precision/calibration.h"
+#include "models/formats/format.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace ridge {
 namespace {
@@ -29,7 +32,22 @@ void Engine::require(Precision precision) const {
   if (framework == nullptr && !available()) fail<Unsupported>("{} is not in this build of Ridge", name);
   if (!available()) fail<Unsupported>("{0} is not installed; run 'ridge engines install {0}'", name);
   if (provider != nullptr) return provider->require(precision);
-  if (precision != Precision::f32) fail<Unsupported>("Ridge runs {} in f32 only", name);
+  if (std::ranges::count(framework->precisions, precision) == 0) {
+    fail<Unsupported>("Ridge does not run {} in {}", name, precision_name(precision));
+  }
+}
+
+bool Engine::is_symmetric(Precision precision) const {
+  return precision == Precision::int8 && framework != nullptr &&
+         find_named(formats(), "format", framework->format).integers == Format::Integers::symmetric;
+}
+
+Model Engine::prepared(Model model, Precision precision, const Ranges& ranges) const {
+  if (precision != Precision::f32) model.format.clear();  // it is no longer what its file holds
+  if (framework == nullptr || precision == Precision::int8) {
+    model.graph = in_precision(std::move(model.graph), precision, ranges, is_symmetric(precision));
+  }
+  return model;
 }
 
 std::vector<std::string> Engine::worker_command() const {

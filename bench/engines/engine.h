@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "bench/engines/framework.h"
+#include "graphs/precision/quantizer.h"
 #include "kernels/provider.h"
+#include "models/model.h"
 
 namespace ridge {
 
@@ -22,6 +24,13 @@ struct Engine {
   // Throws Unsupported if it is not available, or lacks the precision.
   void require(Precision precision) const;
   std::vector<std::string> worker_command() const;
+
+  // Whether its files have no zero points.
+  bool is_symmetric(Precision precision) const;
+  // In f32 a framework may be given the user's own file, which has no more outputs than it has.
+  bool gives_logits(Precision precision) const { return framework == nullptr || precision != Precision::f32; }
+  // The model as it is to be run. A framework makes its own f16.
+  Model prepared(Model model, Precision precision, const Ranges& ranges) const;
 };
 
 // A row for each provider, auto, then the frameworks.

@@ -1,17 +1,18 @@
 #include "bench/engines/framework.h"
 
+#include "kernels/provider.h"
 #include "models/formats/writing.h"
 
 namespace ridge {
 namespace {
 
 Framework from_wheel(const std::string& name, const std::string& format, const std::string& wheel,
-                     const std::string& version) {
-  return {name, version, format, {.wheels = {wheel + "==" + version}}};
+                     const std::string& version, std::vector<Precision> precisions = {Precision::f32}) {
+  return {name, version, format, {.wheels = {wheel + "==" + version}}, std::move(precisions)};
 }
 
 Framework ncnn() {
-  Framework row = from_wheel("ncnn", "ncnn", "ncnn", "1.0.20261020");
+  Framework row = from_wheel("ncnn", "ncnn", "ncnn", "1.0.20261020", all_precisions());
   row.has_batches = false;
   return row;
 }
@@ -90,14 +91,14 @@ Framework darknet() {
 const std::vector<Framework>& frameworks() {
   static const std::vector<Framework> table = {
       ncnn(),
-      from_wheel("tflite", "tflite", "ai-edge-litert", "2.4.1"),
+      from_wheel("tflite", "tflite", "ai-edge-litert", "2.4.1", {Precision::f32, Precision::int8}),
       from_wheel("tensorflow", "tensorflow", "tensorflow-cpu", "2.22.0"),
       caffe(),
       caffe2(),
       armnn(),
-      from_wheel("onnxruntime", "onnx", "onnxruntime", "1.32.0"),
-      from_wheel("openvino", "onnx", "openvino", "2026.5.1"),
-      from_wheel("opencv", "onnx", "opencv-python-headless", "5.1.0.95"),
+      from_wheel("onnxruntime", "onnx", "onnxruntime", "1.32.0", {Precision::f32, Precision::int8}),
+      from_wheel("openvino", "onnx", "openvino", "2026.5.1", all_precisions()),
+      from_wheel("opencv", "onnx", "opencv-python-headless", "5.1.0.95", {Precision::f32, Precision::int8}),
       darknet(),
       tvm(),
   };

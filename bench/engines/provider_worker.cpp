@@ -13,6 +13,7 @@
 #include "graphs/executor.h"
 #include "graphs/lowering.h"
 #include "graphs/passes/passes.h"
+#include "graphs/precision/calibration.h"
 #include "kernels/descriptor.h"
 #include "kernels/work.h"
 #include "support/clock.h"
@@ -28,12 +29,15 @@ namespace {
 // The algorithms of the steps that multiply. One that is not the engine's own is named with its provider.
 std::string list_algorithms(const Plan& plan, const Provider& own) {
   std::set<std::string> names;
+  std::set<std::string> remarks;
   for (const Step& step : plan.steps) {
     if (step.problem.macs() == 0) continue;
+    if (const std::string& remark = step.kernel->traits().remark; !remark.empty()) remarks.insert("; " + remark);
     names.insert((step.provider == &own ? "" : step.provider->name + "/") + step.kernel->traits().algorithm);
   }
   const Index tuned = std::ranges::count(plan.steps, true, &Step::tuned);
-  return fmt::format("{}{}", fmt::join(names, ", "), tuned > 0 ? fmt::format("; tuned layers: {}", tuned) : "");
+  return fmt::format("{}{}{}", fmt::join(names, ", "), fmt::join(remarks, ""),
+                     tuned > 0 ? fmt::format("; tuned layers: {}", tuned) : "");
 }
 
 protocol::Layer describe_step(const Step& step) {
@@ -58,7 +62,8 @@ class ProviderServer : public protocol::Server {
   protocol::Load::Reply serve(const protocol::Load& request) override {
     provider_ = find_named(engines(), "engine", request.engine).provider;
     if (provider_ == nullptr) fail("{} is not one of Ridge's own engines", request.engine);
-    provider_->require(parse_precision(request.precision));
+    const Precision precision = parse_precision(request.precision);
+    provider_->require(precision);
     machine();  // probing it is no part of loading
 
     most_device_threads() = request.threads;
@@ -66,8 +71,8 @@ class ProviderServer : public protocol::Server {
     go_without(request.without);
     const Index idle_bytes = resident_bytes();
     const Stopwatch stopwatch;
-    executor_ = std::make_unique<Executor>(
-        lower(optimize(with_logits(load_requested(request)).model.graph), *provider_, request.threads, choices));
+    Graph graph = in_precision(with_logits(load_requested(request)).model.graph, precision, request.ranges);
+    executor_ = std::make_unique<Executor>(lower(optimize(std::move(graph)), *provider_, request.threads, choices));
     const double seconds = stopwatch.seconds();
 
     std::vector<Tensor> inputs(request.inputs.size());
@@ -131,8 +136,9 @@ class ProviderServer : public protocol::Server {
   protocol::LoadKernel::Reply serve(const protocol::LoadKernel& request) override {
     most_device_threads() = request.device_threads;
     const KernelJob job = from_request(request);
-    const Tensor expected = read_npy(request.expected);
-    return kernel_.emplace(job, job.seeded(), [&]() -> const Tensor& { return expected; }).loaded();
+    const KernelAnswers answers{read_npy(request.expected),
+                                request.expected_in_f32.empty() ? Tensor() : read_npy(request.expected_in_f32)};
+    return kernel_.emplace(job, job.seeded(), [&]() -> const KernelAnswers& { return answers; }).loaded();
   }
 
   protocol::TimeKernel::Reply serve(const protocol::TimeKernel& request) override {

@@ -74,7 +74,8 @@ void expand(Graph& graph, const Node& node, const Deconv& deconv) {
     const Shape made = output_shape(op, std::span(&graph.shape(last), 1));
     graph.nodes.push_back({node.name, op, {last}, graph.values.size(), std::move(parameters)});
     last = graph.values.size();
-    graph.values.push_back({node.name, made});
+    graph.values.push_back(
+        {node.name, made, graph.values[node.output].precision, {}, graph.values[node.output].quantization});
   };
 
   const Conv conv{deconv.channels * expansion.phases(), {down.gathering, across.gathering}, deconv.groups};

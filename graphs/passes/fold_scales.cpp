@@ -1,7 +1,9 @@
+#include <cmath>
 #include <utility>
 
 #include "graphs/passes/merge.h"
 #include "graphs/passes/passes.h"
+#include "kernels/integer.h"
 
 namespace ridge {
 namespace {
@@ -15,6 +17,15 @@ std::optional<std::vector<float>> channel_values(const Graph& graph, const Node&
   if (constant->size() == 1) return std::vector(output[axis], constant->values()[0]);
   if (constant->size() == output[axis] && constant->shape()[axis] == output[axis]) return constant->values();
   return std::nullopt;
+}
+
+// Weights stay whole steps where their range is the same on both sides of zero.
+std::optional<Quantization> rescaled(const Parameters& parameters, const std::vector<float>& factors) {
+  const std::optional<Quantization>& given = parameters.quantization;
+  if (!given || given->lowest != -given->highest || !has_symmetric_weights(parameters)) return std::nullopt;
+  Quantization made{channel_scales(*given, std::ssize(factors)), Shape(factors.size()), given->lowest, given->highest};
+  for (std::size_t i = 0; i < factors.size(); ++i) made.scales[i] *= factors[i] != 0 ? std::abs(factors[i]) : 1;
+  return made;
 }
 
 bool absorb_scale(const Graph& graph, Node& producer, const Node& consumer, std::size_t operand) {
@@ -34,7 +45,7 @@ bool absorb_scale(const Graph& graph, Node& producer, const Node& consumer, std:
   } else {
     for (float& value : *values) value = inverse ? 1 / value : value;
     parameters.weights = parameters.weights->scaled(*values);
-    parameters.quantization.reset();
+    parameters.quantization = rescaled(parameters, *values);
     if (parameters.bias) parameters.bias = parameters.bias->scaled(*values);
   }
   return true;

@@ -9,7 +9,11 @@ namespace {
 
 bool absorb_epilogue(const Graph& graph, Node& producer, const Node& consumer, std::size_t operand) {
   const bool weighted = producer.parameters.weights.has_value();
-  if (const auto* activation = std::get_if<Activation>(&consumer.op)) {
+  const auto* activation = std::get_if<Activation>(&consumer.op);
+  // Integer kernels take only a clamp.
+  const bool on_integers = graph.values[producer.inputs[0]].precision == Precision::int8;
+  if (on_integers && (activation == nullptr || activation->kind != Activation::clamp)) return false;
+  if (activation != nullptr) {
     const bool takes_one = weighted || std::holds_alternative<Binary>(producer.op);
     // A quantised tensor's range follows a ReLU as a second clamp.
     if (Activation& first = producer.epilogue.activation;

@@ -17,7 +17,8 @@ Graph merge_into_producers(Graph graph, const Absorb& absorb) {
     for (const std::size_t operand : operands) {
       const ValueId between = node.inputs[operand];
       Node* producer = producers[between];
-      if (producer == nullptr || readers[between] != 1 || !absorb(graph, *producer, node, operand)) continue;
+      const bool rounded = graph.values[between].precision == Precision::int8;
+      if (producer == nullptr || readers[between] != 1 || rounded || !absorb(graph, *producer, node, operand)) continue;
       if (node.name != producer->name) producer->absorbed.push_back(node.name);
       producer->absorbed.insert(producer->absorbed.end(), node.absorbed.begin(), node.absorbed.end());
       std::swap(*producer, node);

@@ -11,7 +11,8 @@ namespace ridge {
 using Absorb = std::function<bool(const Graph& graph, Node& producer, const Node& consumer, std::size_t operand)>;
 
 // Offers each node to the producers of its inputs that feed nothing else, the latest first. A merged node stands where
-// the consumer stood, since its other inputs may be made after the producer.
+// the consumer stood, since its other inputs may be made after the producer. Nothing merges across an int8
+// tensor, whose rounding is a part of the model.
 Graph merge_into_producers(Graph graph, const Absorb& absorb);
 
 }  // namespace ridge

@@ -8,6 +8,7 @@
 #include "kernels/descriptor.h"
 #include "kernels/simd/ceilings.h"
 #include "support/error.h"
+#include "support/json_input.h"
 #include "support/machine.h"
 
 namespace ridge {
@@ -39,13 +40,8 @@ Record record_in(const Json& entry) {
 }
 
 Records parse_records(const std::string& text) {
-  constexpr int kDeepest = 16;
-  const auto limit_depth = [&](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
-    if (depth > kDeepest) fail("it is nested more than {} deep", kDeepest);
-    return true;
-  };
   try {
-    const Json file = Json::parse(text, limit_depth);
+    const auto file = parse_shallow_json<Json>(text);
     if (!file.contains(kVersionKey)) fail("it is not a file of tuning records");
     if (file[kVersionKey] != kRecordsVersion) {
       fail("its version is {}, and this Ridge reads {}", file[kVersionKey].dump(), kRecordsVersion);

@@ -10,7 +10,6 @@ namespace ridge::onednn {
 namespace {
 
 using Tag = dnnl::memory::format_tag;
-constexpr auto kF32 = dnnl::memory::data_type::f32;
 
 }  // namespace
 
@@ -19,24 +18,33 @@ const dnnl::engine& cpu_engine() {
   return engine;
 }
 
-Description describe(const Shape& shape, Layout layout) {
+Description describe(const Shape& shape, Layout layout, DataType type) {
   if (shape.empty()) fail<Unsupported>("oneDNN has no scalars");
   switch (layout) {
     case Layout::planar: break;
-    case Layout::channels_last: return {shape, kF32, Tag::nhwc};
-    case Layout::blocked8: return {shape, kF32, Tag::nChw8c};
-    case Layout::blocked16: return {shape, kF32, Tag::nChw16c};
+    case Layout::channels_last: return {shape, type, Tag::nhwc};
+    case Layout::blocked8: return {shape, type, Tag::nChw8c};
+    case Layout::blocked16: return {shape, type, Tag::nChw16c};
   }
-  return {shape, kF32, dense_strides(shape)};
+  return {shape, type, dense_strides(shape)};
 }
 
-Description describe_any(const Shape& shape) { return {shape, kF32, Tag::any}; }
+Description describe_any(const Shape& shape, DataType type) { return {shape, type, Tag::any}; }
 
 std::optional<Layout> layout_of(const Description& description, const Shape& shape) {
   for (const Layout layout : {Layout::planar, Layout::channels_last, Layout::blocked8, Layout::blocked16}) {
     if ((layout == Layout::planar || shape.size() == 4) && description == describe(shape, layout)) return layout;
   }
   return std::nullopt;
+}
+
+Shape grouped_weight_shape(const Conv& conv, const Shape& input) {
+  Shape weights = conv.weight_shape(input);
+  if (conv.groups > 1) {
+    weights[0] /= conv.groups;
+    weights.insert(weights.begin(), conv.groups);
+  }
+  return weights;
 }
 
 Eltwise as_eltwise(const Activation& activation) {
@@ -92,14 +100,15 @@ PrimitiveKernel::PrimitiveKernel(const Request& request, const dnnl::primitive_d
 }
 
 void PrimitiveKernel::hold(int id, const Constant& constant, const Description& plain, const Description& wanted) {
+  if (plain != wanted) return hold(id, constant.values().data(), plain, wanted);
   const AlignedMemory& kept = constants_.emplace_back(static_cast<Index>(wanted.get_size()));
   add_argument(id, wanted, kept.bytes());
-  if (plain == wanted) {
-    constant.read(0, std::span(kept.floats(), constant.size()));
-    return;
-  }
-  std::vector<float> values = constant.values();
-  dnnl::memory source(plain, cpu_engine(), values.data());
+  constant.read(0, std::span(kept.floats(), constant.size()));
+}
+
+void PrimitiveKernel::hold(int id, const void* values, const Description& plain, const Description& wanted) {
+  add_argument(id, wanted, constants_.emplace_back(static_cast<Index>(wanted.get_size())).bytes());
+  dnnl::memory source(plain, cpu_engine(), const_cast<void*>(values));
   dnnl::reorder(source, memories_.back()).execute(stream_, source, memories_.back());
   stream_.wait();
 }

@@ -11,14 +11,35 @@
 namespace ridge::onednn {
 
 using Description = dnnl::memory::desc;
+using DataType = dnnl::memory::data_type;
+
+inline constexpr auto kInference = dnnl::prop_kind::forward_inference;
+
+// A window as oneDNN takes it, where a dilation of 0 means none.
+struct WindowArguments {
+  explicit WindowArguments(const Window& window) {
+    for (const Slide& slide : window) {
+      kernel.push_back(slide.kernel);
+      stride.push_back(slide.stride);
+      dilation.push_back(slide.dilation - 1);
+      before.push_back(slide.pad_before);
+      after.push_back(slide.pad_after);
+    }
+  }
+
+  Shape kernel, stride, dilation, before, after;
+};
 
 const dnnl::engine& cpu_engine();
 
-Description describe(const Shape& shape, Layout layout);
+Description describe(const Shape& shape, Layout layout, DataType type = DataType::f32);
 // Leaves the layout to oneDNN.
-Description describe_any(const Shape& shape);
+Description describe_any(const Shape& shape, DataType type = DataType::f32);
 // The layout that oneDNN chose, if Ridge has a name for it.
 std::optional<Layout> layout_of(const Description& description, const Shape& shape);
+
+// With the groups as a first axis, where there are several.
+Shape grouped_weight_shape(const Conv& conv, const Shape& input);
 
 // Attributes with the epilogue as post-ops. The residual is a sum into the output.
 dnnl::primitive_attr make_attributes(const Epilogue& epilogue);
@@ -57,6 +78,7 @@ class PrimitiveKernel : public Kernel {
 
   // Keeps a copy of a constant, of `plain` order, in the order that the primitive wants.
   void hold(int id, const Constant& constant, const Description& plain, const Description& wanted);
+  void hold(int id, const void* values, const Description& plain, const Description& wanted);
 
   void run() override;
 

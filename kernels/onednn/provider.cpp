@@ -1,28 +1,14 @@
 #include "kernels/onednn/provider.h"
 
+#include "kernels/integer.h"
+#include "kernels/onednn/integer_product.h"
 #include "kernels/onednn/primitive.h"
+#include "kernels/simd/narrow/kernels.h"
 #include "kernels/simd/tile.h"
 #include "support/error.h"
 
 namespace ridge::onednn {
 namespace {
-
-constexpr auto kInference = dnnl::prop_kind::forward_inference;
-
-// A window as oneDNN takes it, where a dilation of 0 means none.
-struct WindowArguments {
-  explicit WindowArguments(const Window& window) {
-    for (const Slide& slide : window) {
-      kernel.push_back(slide.kernel);
-      stride.push_back(slide.stride);
-      dilation.push_back(slide.dilation - 1);
-      before.push_back(slide.pad_before);
-      after.push_back(slide.pad_after);
-    }
-  }
-
-  Shape kernel, stride, dilation, before, after;
-};
 
 // Whether oneDNN generated code for this very problem, and did not fall back on something general.
 bool is_specialised(const dnnl::primitive_desc_base& descriptor) {
@@ -75,11 +61,7 @@ bool has_window_in_padding(const Conv& conv, const Problem& problem) {
 
 KernelPtr prepare(const Conv& conv, const Request& request) {
   const Problem& problem = request.problem;
-  Shape weights = conv.weight_shape(problem.inputs[0]);
-  if (conv.groups > 1) {
-    weights[0] /= conv.groups;
-    weights.insert(weights.begin(), conv.groups);
-  }
+  const Shape weights = grouped_weight_shape(conv, problem.inputs[0]);
   const WindowArguments window(conv.window);
   const auto describe_with = [&](const Description& input, const Description& output) {
     return describe_primitive<dnnl::convolution_forward>(
@@ -119,7 +101,7 @@ KernelPtr prepare(const Gemm& gemm, const Request& request) {
   }
   // oneDNN 2 reads the weights where they lie. Rows a power of two apart would share a few sets of the cache and halve
   // its speed, so they are padded; oneDNN 3 packs them itself.
-  constexpr auto kF32 = dnnl::memory::data_type::f32;
+  constexpr auto kF32 = DataType::f32;
   const Shape matrix = {depth, gemm.columns};
   const Index stride = gemm.columns + (gemm.columns % 128 == 0 ? kCacheLine / kFloatBytes : 0);
   const Description weights =
@@ -143,9 +125,11 @@ KernelPtr prepare(const Pool& pool, const Request& request) {
 #endif
   const Layout layout = image_layout(request);
   const WindowArguments window(pool.window);
-  const auto descriptor = describe_primitive<Pooling>(
-      make_attributes({}), kInference, algorithm, describe(problem.inputs[0], layout), describe(problem.output, layout),
-      window.stride, window.kernel, window.dilation, window.before, window.after);
+  const DataType type = problem.precision == Precision::int8 ? DataType::s8 : DataType::f32;
+  const auto descriptor =
+      describe_primitive<Pooling>(make_attributes({}), kInference, algorithm, describe(problem.inputs[0], layout, type),
+                                  describe(problem.output, layout, type), window.stride, window.kernel, window.dilation,
+                                  window.before, window.after);
   return make_unary(request, descriptor, layout);
 }
 
@@ -234,9 +218,29 @@ KernelPtr prepare(const Other& /*op*/, const Request& request) {
   decline_operator(request.problem);
 }
 
+KernelPtr prepare_any(const Request& request);
+
+// oneDNN has no f16 arithmetic on most CPUs, and only it can convert its blocked layouts.
+KernelPtr prepare_narrow(const Request& request) {
+  const Problem& problem = request.problem;
+  const auto* change = std::get_if<Convert>(&problem.op);
+  const bool blocked = change != nullptr && channel_block(change->from) * channel_block(change->to) > 1;
+  if (is_cast(problem) || (change != nullptr && !blocked)) decline_operator(problem);
+  if (problem.precision == Precision::f16 || blocked)
+    return prepare_widened(request, prepare_any, simd::narrow::prepare_cast);
+  // The mean of stored values is right where padding does not count.
+  if (const auto* pool = std::get_if<Pool>(&problem.op);
+      pool != nullptr && problem.has_one_encoding() && !pool->divides_by_padding(problem.inputs[0])) {
+    return prepare(*pool, request);
+  }
+  if (!is_integer(problem, request.parameters) || !request.parameters.weights) decline_operator(problem);
+  return prepare_integer_product(request);
+}
+
 KernelPtr prepare_any(const Request& request) {
   use_threads(request.threads.count());
   try {
+    if (request.problem.precision != Precision::f32) return prepare_narrow(request);
     return std::visit([&](const auto& op) { return prepare(op, request); }, request.problem.op);
   } catch (const dnnl::error& error) {
     if (error.status == dnnl_out_of_memory) throw std::bad_alloc();
@@ -251,8 +255,10 @@ Provider provider() {
   return {.name = "onednn",
           .version = fmt::format("{}.{}.{}", version.major, version.minor, version.patch),
           .factory = prepare_any,
+          .precisions = all_precisions(),
           .dispatcher = run_on_threads,
-          .rest = stop_threads};
+          .rest = stop_threads,
+          .weight_bits = weight_bits()};
 }
 
 }  // namespace ridge::onednn

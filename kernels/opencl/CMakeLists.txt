@@ -1,6 +1,6 @@
 set(embedded
   arguments.h vectors.cl tasks.cl folds.cl
-  copy.cl depthwise.cl elementwise.cl lrn.cl matmul.cl matrix_vector_gpu.cl normalise.cl pool.cl product_cpu.cl
+  cast.cl copy.cl depthwise.cl elementwise.cl lrn.cl matmul.cl matrix_vector_gpu.cl normalise.cl pool.cl product_cpu.cl
   product_gpu.cl reduce.cl resize.cl softmax.cl spin.cl stream.cl unary.cl)
 list(TRANSFORM embedded PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/cl/)
 ridge_embed(ridge_opencl_sources ridge::opencl ${embedded})

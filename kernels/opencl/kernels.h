@@ -14,6 +14,7 @@ KernelPtr prepare_product(const Request& request, const Form& form);  // Conv an
 KernelPtr prepare_depthwise(const Conv& conv, const Request& request, const Form& form);
 KernelPtr prepare_elementwise(const Request& request, const Form& form);  // Activation and Binary
 KernelPtr prepare_movement(const Request& request, const Form& form);
+KernelPtr prepare_cast(const Request& request, const Form& form);  // between f32 and f16
 
 KernelPtr prepare(const Pool& pool, const Request& request, const Form& form);
 KernelPtr prepare(const Unary& unary, const Request& request, const Form& form);

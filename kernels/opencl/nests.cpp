@@ -86,6 +86,22 @@ KernelPtr prepare_movement(const Request& request, const Form& form) {
   });
 }
 
+KernelPtr prepare_cast(const Request& request, const Form& form) {
+  const Problem& problem = request.problem;
+  const KernelTraits traits = movement_traits(request);
+  const Index narrow = problem.output_encoding().precision == Precision::f16 ? 1 : 0;
+  Session& session = session_of(request);
+  Program& program = session.programs().get({"cast", form.group(), form.stream_width(), {{"NARROW", narrow}}});
+  return make_queued_kernel(traits, [=, &session, &program](const Binding& buffers) {
+    const Buffer& source = buffers.inputs[0];
+    const Patches patches(
+        elementwise_loops(problem, traits.output, buffers),
+        {buffers.output.offset / problem.output_encoding().bytes(), source.offset / problem.input_encoding(0).bytes()},
+        form);
+    return one_launch(session, program, patches.tasks, buffers.output, source, patches.nest);
+  });
+}
+
 EpilogueStage::EpilogueStage(const Request& request, const Form& form, Layout layout)
     : session_(session_of(request)), form_(form), problem_(request.problem), layout_(layout) {
   if (!request.parameters.bias && problem_.epilogue.empty()) return;

@@ -3,6 +3,7 @@
 #include "kernels/loops.h"
 #include "kernels/opencl/devices.h"
 #include "kernels/opencl/kernels.h"
+#include "kernels/widened.h"
 #include "support/version.h"
 
 namespace ridge::opencl {
@@ -29,7 +30,11 @@ KernelPtr prepare(const Operator& /*op*/, const Request& request, const Form& fo
 }
 
 KernelPtr prepare_any(const Request& request) {
+  if (request.problem.precision != Precision::f32 && !is_cast(request.problem)) {
+    return prepare_widened(request, prepare_any, prepare_any);
+  }
   return prepare_within_limits(request, [&](const Form& form) {
+    if (is_cast(request.problem)) return prepare_cast(request, form);
     return std::visit([&](const auto& op) { return prepare(op, request, form); }, request.problem.op);
   });
 }
@@ -64,6 +69,7 @@ Provider provider() {
   return {.name = "opencl",
           .version = std::string(build_info().version),
           .factory = prepare_any,
+          .precisions = {Precision::f32, Precision::f16},
           .algorithms = {kCpuForm, kGpuForm},
           .list_variants = list_variants,
           .list_devices = list_devices,

@@ -1,6 +1,7 @@
 #include "kernels/reference/provider.h"
 
 #include "kernels/reference/arithmetic.h"
+#include "kernels/reference/encoded.h"
 #include "kernels/reference/movement.h"
 #include "support/version.h"
 
@@ -8,6 +9,7 @@ namespace ridge::reference {
 namespace {
 
 KernelPtr prepare(const Request& request) {
+  if (request.problem.precision != Precision::f32) return prepare_encoded(request, prepare);
   KernelTraits traits = uniform_traits("loops", request.problem, Layout::planar);
   if (const auto* change = std::get_if<Convert>(&request.problem.op)) {
     traits.inputs = {change->from};
@@ -26,7 +28,12 @@ KernelPtr prepare(const Request& request) {
 }  // namespace
 
 Provider provider() {
-  return {.name = "reference", .version = std::string(build_info().version), .factory = prepare, .fallback = ""};
+  return {.name = "reference",
+          .version = std::string(build_info().version),
+          .factory = prepare,
+          .precisions = all_precisions(),
+          .fallback = "",
+          .step_tolerance = 0};
 }
 
 }  // namespace ridge::reference

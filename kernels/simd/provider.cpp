@@ -7,6 +7,7 @@
 #include "kernels/simd/ceilings.h"
 #include "kernels/simd/depthwise.h"
 #include "kernels/simd/kernels.h"
+#include "kernels/simd/narrow/kernels.h"
 #include "kernels/simd/products.h"
 #include "support/version.h"
 
@@ -29,6 +30,11 @@ KernelPtr prepare(const Other& /*op*/, const Request& request) {
   decline_operator(request.problem);
 }
 
+KernelPtr prepare_any(const Request& request) {
+  if (request.problem.precision != Precision::f32) return narrow::prepare(request, prepare_any);
+  return std::visit([&](const auto& op) { return prepare(op, request); }, request.problem.op);
+}
+
 std::vector<Variant> list_variants(const Problem& problem, const Runtime& runtime) {
   if (is_dense_product(problem)) return product_variants(problem, runtime.threads.count());
   return std::holds_alternative<Conv>(problem.op) ? depthwise_variants(problem) : std::vector<Variant>();
@@ -40,13 +46,12 @@ Provider provider() {
   return {.name = "simd",
           .version = fmt::format("{} (Highway {}.{}.{}, {})", build_info().version, HWY_MAJOR, HWY_MINOR, HWY_PATCH,
                                  instruction_set()),
-          .factory =
-              [](const Request& request) {
-                return std::visit([&](const auto& op) { return prepare(op, request); }, request.problem.op);
-              },
+          .factory = prepare_any,
+          .precisions = all_precisions(),
           .algorithms = product_algorithms(),
           .list_variants = list_variants,
-          .fallback = "reference"};
+          .fallback = "reference",
+          .step_tolerance = 0};
 }
 
 }  // namespace ridge::simd

@@ -1,21 +1,13 @@
 #include "kernels/xnnpack/provider.h"
 
-#include <xnnpack.h>
-
-#include <deque>
-
-#include "support/error.h"
+#include "kernels/integer.h"
+#include "kernels/xnnpack/half.h"
+#include "kernels/xnnpack/status.h"
 
 namespace ridge::xnnpack {
 namespace {
 
 constexpr float kUnbounded = Activation::kUnbounded;
-
-void check(xnn_status status) {
-  if (status == xnn_status_out_of_memory) throw std::bad_alloc();
-  if (status != xnn_status_success)
-    fail<Unsupported>("XNNPACK refuses this problem (status {})", static_cast<int>(status));
-}
 
 Shape channels_last(const Shape& shape) { return {shape[0], shape[2], shape[3], shape[1]}; }
 
@@ -34,8 +26,10 @@ class Subgraph {
 
     const Activation& activation = problem_.epilogue.activation;
     if (activation.kind > Activation::clamp) decline_operator(problem_);
-    const Result last =
-        activation.kind == Activation::clamp ? Result{output, activation.a, activation.b} : Result{output};
+    Result last = activation.kind == Activation::clamp ? Result{output, activation.a, activation.b} : Result{output};
+    if (const Encoding steps = problem_.output_encoding(); steps.precision == Precision::int8) {
+      last = {output, steps.rounded(last.low), steps.rounded(last.high)};
+    }
     const Result own = problem_.epilogue.residual ? Result{define(problem_.output, XNN_INVALID_VALUE_ID, 0)} : last;
     std::visit([&](const auto& op) { add(op, own); }, problem_.op);
     if (problem_.epilogue.residual) check(xnn_define_add2(get(), last.low, last.high, own.id, 1, last.id, 0));
@@ -60,30 +54,64 @@ class Subgraph {
     return id;
   }
 
+  bool is_int8() const { return problem_.precision == Precision::int8; }
+
+  // In int8 a GEMM is a convolution, which alone takes a scale for each channel.
   std::uint32_t define(const Shape& shape, std::uint32_t id, std::uint32_t flags) const {
-    if (layout() == Layout::planar) {
-      return define_value({element_count(shape) / shape.back(), shape.back()}, nullptr, id, flags);
-    }
-    if (shape.size() != 4) decline_operator(problem_);
-    return define_value(channels_last(shape), nullptr, id, flags);
+    if (layout() == Layout::channels_last && shape.size() != 4) decline_operator(problem_);
+    const Index rows = element_count(shape) / shape.back();
+    const Shape stored = layout() == Layout::planar ? Shape{rows, shape.back()} : channels_last(shape);
+    if (!is_int8()) return define_value(stored, nullptr, id, flags);
+    std::vector<std::size_t> dimensions(stored.begin(), stored.end());
+    dimensions.insert(dimensions.begin(), 4 - dimensions.size(), 1);
+    const Encoding& encoding = problem_.encodings[id];
+    check(xnn_define_quantized_tensor_value(get(), xnn_datatype_qint8, encoding.zero, encoding.scale, dimensions.size(),
+                                            dimensions.data(), nullptr, id, flags, &id));
+    return id;
   }
 
-  std::uint32_t define(const Constant& constant) {
-    return define_value(constant.shape(), constants_.emplace_back(constant.values()).data(), XNN_INVALID_VALUE_ID, 0);
+  template <class Value>
+  const Value* keep(std::vector<Value> values) {
+    const auto kept = std::make_shared<std::vector<Value>>(std::move(values));
+    constants_.push_back(kept);
+    return kept->data();
+  }
+
+  std::uint32_t define_by_channel(xnn_datatype type, const Shape& shape, std::size_t axis, std::vector<float> scales,
+                                  const void* data) {
+    const std::vector<std::size_t> dimensions(shape.begin(), shape.end());
+    std::uint32_t id = XNN_INVALID_VALUE_ID;
+    check(xnn_define_channelwise_quantized_tensor_value(get(), type, keep(std::move(scales)), dimensions.size(), axis,
+                                                        dimensions.data(), data, id, 0, &id));
+    return id;
+  }
+
+  // `axis` is that of the output channels.
+  std::uint32_t define_weights(const Constant& weights, std::size_t axis = 0) {
+    if (!is_int8()) return define_value(weights.shape(), keep(weights.values()), XNN_INVALID_VALUE_ID, 0);
+    const Quantization& quantization = request_.parameters.quantization.value();
+    return define_by_channel(xnn_datatype_qcint8, weights.shape(), axis,
+                             channel_scales(quantization, weights.shape()[axis]),
+                             keep(stored_bytes(weights, quantization.as_signed(), axis)));
   }
 
   std::uint32_t define_bias() {
     const Parameters& parameters = request_.parameters;
-    return define(parameters.bias.value_or(Constant::filled({parameters.weights.value().shape()[0]}, 0)));
+    const Shape shape = {parameters.weights.value().shape()[0]};
+    if (!is_int8()) return define_value(shape, keep(parameters.bias_values()), XNN_INVALID_VALUE_ID, 0);
+    const IntegerBias bias(parameters, problem_.input_encoding(0).scale);
+    return define_by_channel(xnn_datatype_qcint32, shape, 0, bias.scales, keep(bias.steps));
   }
 
   void add(const Conv& conv, Result result) {
     const auto& [y, x] = conv.window;
-    const Constant& weights = request_.parameters.weights.value();
-    const Index channels = problem_.inputs[0][1];
+    const Shape input = as_convolution(problem_).input;
+    const Constant weights = request_.parameters.weights.value().reshaped(conv.weight_shape(input));
+    const Index channels = input[1];
     if (conv.groups == channels && channels > 1) {
       algorithm_ = "depthwise_convolution_2d";
-      const std::uint32_t filter = define(weights.transposed().reshaped({1, y.kernel, x.kernel, conv.channels}));
+      const std::uint32_t filter =
+          define_weights(weights.transposed().reshaped({1, y.kernel, x.kernel, conv.channels}), 3);
       check(xnn_define_depthwise_convolution_2d(get(), y.pad_before, x.pad_after, y.pad_after, x.pad_before, y.kernel,
                                                 x.kernel, y.stride, x.stride, y.dilation, x.dilation,
                                                 conv.channels / channels, channels, result.low, result.high, 0, filter,
@@ -94,13 +122,20 @@ class Subgraph {
     check(xnn_define_convolution_2d(get(), y.pad_before, x.pad_after, y.pad_after, x.pad_before, y.kernel, x.kernel,
                                     y.stride, x.stride, y.dilation, x.dilation, conv.groups, channels / conv.groups,
                                     conv.channels / conv.groups, result.low, result.high, 0,
-                                    define(weights.channels_last()), define_bias(), result.id, 0));
+                                    define_weights(weights.channels_last()), define_bias(), result.id, 0));
   }
 
-  void add(const Gemm& /*gemm*/, Result result) {
+  void add(const Binary& /*addition*/, Result result) {
+    if (!is_int8()) decline_operator(problem_);
+    algorithm_ = "add2";
+    check(xnn_define_add2(get(), result.low, result.high, 0, 1, result.id, 0));
+  }
+
+  void add(const Gemm& gemm, Result result) {
+    if (is_int8()) return add(Conv{gemm.columns}, result);
     algorithm_ = "fully_connected";
-    check(xnn_define_fully_connected(get(), result.low, result.high, 0, define(request_.parameters.weights.value()),
-                                     define_bias(), result.id, 0));
+    check(xnn_define_fully_connected(get(), result.low, result.high, 0,
+                                     define_weights(request_.parameters.weights.value()), define_bias(), result.id, 0));
   }
 
   void add(const Pool& pool, Result result) {
@@ -111,10 +146,7 @@ class Subgraph {
       check(xnn_define_global_average_pooling_2d(get(), result.low, result.high, 0, result.id, 0));
       return;
     }
-    if (y.kernel * x.kernel == 1) fail<Unsupported>("XNNPACK has no pooling over one pixel");
-    // Its max pooling reads the edge in place of the padding, which a dilated window may not otherwise touch.
-    if (y.dilation * x.dilation > 1) fail<Unsupported>("XNNPACK pads dilated pooling differently");
-    if (pool.divides_by_padding(input)) fail<Unsupported>("XNNPACK's averages never count padding");
+    check_pooling(pool, input);
     if (pool.kind == Pool::max) {
       algorithm_ = "max_pooling_2d";
       check(xnn_define_max_pooling_2d(get(), y.pad_before, x.pad_after, y.pad_after, x.pad_before, y.kernel, x.kernel,
@@ -134,7 +166,7 @@ class Subgraph {
   const Request& request_;
   const Problem& problem_;
   std::unique_ptr<xnn_subgraph, decltype(&xnn_delete_subgraph)> subgraph_{nullptr, xnn_delete_subgraph};
-  std::deque<std::vector<float>> constants_;  // needed until the runtime has packed them
+  std::vector<std::shared_ptr<void>> constants_;  // needed until the runtime has packed them
   std::string algorithm_;
 };
 
@@ -162,11 +194,21 @@ class RuntimeKernel : public Kernel {
   std::unique_ptr<xnn_runtime, decltype(&xnn_delete_runtime)> runtime_{nullptr, xnn_delete_runtime};
 };
 
+bool has_int8_node(const Problem& problem, const Parameters& parameters) {
+  if (std::holds_alternative<Pool>(problem.op) && problem.has_one_encoding()) return true;
+  return is_integer(problem, parameters) && problem.output_encoding().precision == Precision::int8 &&
+         (!parameters.weights || has_symmetric_weights(parameters));
+}
+
+KernelPtr prepare(const Request& request) {
+  const Problem& problem = request.problem;
+  if (problem.precision == Precision::f16) return prepare_half(request);
+  if (problem.precision == Precision::int8 && !has_int8_node(problem, request.parameters)) decline_operator(problem);
+  return std::make_unique<RuntimeKernel>(request);
+}
+
 }  // namespace
 
-Provider provider() {
-  return {"xnnpack", RIDGE_XNNPACK_VERSION,
-          [](const Request& request) { return std::make_unique<RuntimeKernel>(request); }};
-}
+Provider provider() { return {"xnnpack", RIDGE_XNNPACK_VERSION, prepare, all_precisions()}; }
 
 }  // namespace ridge::xnnpack

@@ -38,6 +38,8 @@ struct Format {
   std::string_view weights_extension;             // where weights lie beside the structure, under its stem
   // The other files that `read` may look for, relative to this one's folder, so that a download can fetch them too.
   std::vector<std::string> (*companions)(const Path& file) = nullptr;
+  // How it can write a quantised model. In a symmetric format, every zero point is 0.
+  enum class Integers { none, symmetric, any } integers = Integers::none;
 };
 
 const std::vector<Format>& formats();

@@ -21,8 +21,9 @@ Graph with_outputs_of_their_own(Graph graph) {
     if (readers[port.value] == 1 && made.contains(port.value)) continue;
     const Shape shape = graph.shape(port.value);
     graph.nodes.push_back({port.name, Reshape{shape}, {port.value}, graph.values.size()});
+    const Value source = graph.values[port.value];
     port.value = graph.values.size();
-    graph.values.push_back({port.name, shape});
+    graph.values.push_back({port.name, shape, source.precision, {}, source.quantization});
   }
   return graph;
 }
@@ -88,6 +89,11 @@ const Node* Writing::sole_reader(ValueId value) const {
   return reader_counts_[value] == 1 ? last_readers_[value] : nullptr;
 }
 
+const Quantization* Writing::quantization(ValueId value) const {
+  const Value& stored = graph_.values[value];
+  return stored.precision == Precision::int8 ? &stored.quantization.value() : nullptr;
+}
+
 std::optional<WithConstant> Writing::with_constant(const Node& node) const {
   const auto* binary = op_of<Binary>(&node);
   for (std::size_t i = 0; binary != nullptr && i < 2; ++i) {
@@ -105,7 +111,7 @@ Affine Writing::affine_from(const Node* first, Range axes) const {
   const Index count = element_count(std::span(whole).subspan(axes.begin, axes.size()));
   std::vector<float> scale(count, 1);
   std::vector<float> shift(count, 0);
-  for (const Node* node = first; node != nullptr; node = sole_reader(node->output)) {
+  for (const Node* node = first; node != nullptr; node = fusable_reader(node->output)) {
     const std::optional<WithConstant> step = with_constant(*node);
     if (!step || shape(step->variable) != shape(node->output) || !varies_along(step->constant.shape(), whole, axes) ||
         !extend(scale, shift, *step)) {

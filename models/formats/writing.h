@@ -10,7 +10,7 @@
 //
 // A writer gets a graph whose images are channels-first, at its ports too. Constants and batch norms are folded, and
 // channel shuffles recognised. No node has an epilogue: a writer fuses what its own format fuses. Everything is written
-// in f32, and what a format cannot express throws Unsupported.
+// in f32 but for int8 values and the weights that multiply them, and what a format cannot express throws Unsupported.
 namespace ridge {
 
 // A Binary that has one constant operand.
@@ -46,6 +46,12 @@ class Writing {
   const Node* producer(ValueId value) const { return producers_[value]; }
   // Null unless one node reads the value, once.
   const Node* sole_reader(ValueId value) const;
+  // The same, but null too for a value that must be rounded before that node.
+  const Node* fusable_reader(ValueId value) const {
+    return quantization(value) != nullptr ? nullptr : sole_reader(value);
+  }
+  // Null unless the value is stored as int8.
+  const Quantization* quantization(ValueId value) const;
 
   std::optional<WithConstant> with_constant(const Node& node) const;
   // The longest chain from `first`, which may be null, whose constants vary along all of `axes` and no other, or not at

@@ -41,7 +41,9 @@ class Frameworks : public BenchmarkTest, public testing::WithParamInterface<std:
     const Engine engine{.name = framework_.name, .version = framework_.version, .framework = &framework_};
     std::vector<Tensor> outputs;
     try {
-      outputs = Handover(model).start({&engine, machine().cpus, 300, {.threads = 1}}, inputs).session->outputs;
+      outputs = Handover(model)
+                    .start({&engine, machine().cpus, 300, {.precision = "f32", .threads = 1}}, inputs)
+                    .session->outputs;
     } catch (const Unsupported& refusal) {
       if (const std::size_t half = samples.size() / 2; half > 0) {
         return compare_with_reference(samples.first(half)) + compare_with_reference(samples.subspan(half));

@@ -34,7 +34,7 @@ TEST_F(Ridge, EveryProgramHasHelpAndAVersion) {
     EXPECT_THAT(succeed({program, "--help"}), HasSubstr("Exit status"));
     EXPECT_THAT(succeed({program, "--version"}), testing::StartsWith("ridge "));
   }
-  for (const char* command : {"info", "models", "inspect", "run", "check", "compare", "cache"}) {
+  for (const char* command : {"info", "models", "inspect", "run", "check", "compare", "cache", "quantize", "diff"}) {
     EXPECT_THAT(succeed({"ridge", command, "--help"}), HasSubstr(std::string("ridge ") + command));
     EXPECT_THAT(succeed({"ridge", command, "--version"}), testing::StartsWith("ridge "));
   }
@@ -100,7 +100,7 @@ TEST_F(Ridge, RefusesBadInputInOneLine) {
   expect_refusal({"ridge", "inspect", "vgg16", "--stage=plans"}, "did you mean 'plan'");
   expect_refusal({"ridge", "inspect", folder_.write("notes.txt", "text")}, "not a model in a format");
   expect_refusal({"ridge", "run", "vgg16", "--tensors=pool_1"}, "did you mean 'pool1'");
-  expect_refusal({"ridge", "run", "vgg16", "--precision=f16"}, "no f16");
+  expect_refusal({"ridge", "run", "vgg16", "--engine=reference", "--precision=f8"}, "did you mean");
   expect_refusal({"ridge", "run", "vgg16", "--input", difference_}, "nor an image");
   expect_refusal({"ridge", "run", "vgg16", "--input", "dat=" + array("a.npy", seeded_tensor({1, 3, 2, 2}, 1))},
                  "did you mean 'data'");

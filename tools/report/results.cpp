@@ -5,6 +5,7 @@
 #include <set>
 
 #include "support/error.h"
+#include "support/json_input.h"
 #include "support/statistics.h"
 #include "support/text.h"
 #include "tools/profile/document.h"
@@ -26,13 +27,8 @@ bool is_profile(const std::string& text) {
 
 // The page reads it, and so counts on this much.
 std::string checked_profile(const std::string& text) {
-  static constexpr int kMostDepth = 16;
-  const auto shallow = [](int depth, Json::parse_event_t, const Json&) {
-    if (depth > kMostDepth) fail("it is nested more than {} deep, so it is not a profile", kMostDepth);
-    return true;
-  };
   try {
-    const Json document = Json::parse(text, shallow);
+    const auto document = parse_shallow_json<Json>(text);
     const int version = document.at(kProfileVersionKey);
     if (version > kProfileVersion)
       fail("it is a profile of version {}, and this Ridge reads up to {}", version, kProfileVersion);

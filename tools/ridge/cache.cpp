@@ -74,12 +74,13 @@ int build(const Options& options) {
   ModelArguments arguments = options.model;
   const Provider& provider = arguments.provider();
   if (!provider.has_device()) fail("--engine: {} compiles no programs", provider.name);
-  const Choices choices = arguments.choices();
+  const Setup setup = arguments.setup();
+  const Choices& choices = setup.choices;
   arguments.fetch_options.check_model_count(options.sources.size());
   std::vector<Graph> graphs;
   for (const std::string& source : options.sources) {
     arguments.source = source;
-    graphs.push_back(arguments.load(arguments.options()).graph);
+    graphs.push_back(setup.prepared(arguments.load(arguments.options()), {}).graph);
   }
   const Runtime runtime(provider, arguments.thread_count(), choices);
   // A run goes on without its cache, but here that would be a failure.

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "bench/network_check.h"
+#include "graphs/precision/calibration.h"
 #include "models/formats/format.h"
 #include "support/console.h"
 #include "support/error.h"
@@ -63,12 +64,18 @@ Model read_at_any_size(const ModelArguments& arguments, ModelOptions chosen,
   std::rethrow_exception(first_error);
 }
 
-double error_of_engine(const ModelArguments& arguments, const Model& model, const CheckedModel& checked) {
+Agreement agreement_of(const Setup& setup, const Model& model, const CheckedModel& checked) {
   const Graph& graph = checked.model.graph;
-  const bool gives_logits = arguments.chosen_engine().provider != nullptr;
-  const std::vector<Tensor> actual = arguments.run(gives_logits ? checked.model : model, seeded_inputs(graph));
-  return gives_logits ? network_error(actual, reference_outputs(graph), checked.softmaxes)
-                      : error_without_logits(actual, reference_outputs(graph), checked.softmaxes);
+  const Engine& engine = *setup.engine;
+  const Precision precision = setup.precision;
+  const std::vector<Tensor> inputs = seeded_inputs(graph);
+  const Ranges ranges = precision == Precision::int8 ? ranges_on(graph, inputs) : Ranges();
+  const std::vector<Tensor> actual =
+      Inference(setup, engine.prepared(engine.gives_logits(precision) ? checked.model : model, precision, ranges),
+                inputs)
+          .run();
+  return agreement(actual, reference_outputs(in_precision(graph, precision, ranges, engine.is_symmetric(precision))),
+                   checked.softmaxes, precision);
 }
 
 Json check_model(const std::string& source, const Options& options) {
@@ -88,10 +95,13 @@ Json check_model(const std::string& source, const Options& options) {
     result["macs"] = graph.macs();
     result["result"] = "loaded";
     if (graph.macs() > most_gmacs * 1'000'000'000) return result;
-    const double error = error_of_engine(arguments, model, checked);
-    result["result"] = error <= kNetworkTolerance ? "passed" : "wrong";
-    result["max_error"] = error;
-    result["detail"] = fmt::format("error {:.2g}", error);
+    const Agreement found = agreement_of(arguments.setup(), model, checked);
+    result["result"] = found.holds() ? "passed" : "wrong";
+    result["max_error"] = found.error;
+    result["cosine"] = found.cosine;
+    result["detail"] =
+        fmt::format("error {:.2g}{}", found.error,
+                    found.precision == Precision::int8 ? fmt::format(", cosine {:.5f}", found.cosine) : "");
   } catch (const InputError& error) {
     result["result"] = "refused";
     result["detail"] = error.what();
@@ -106,8 +116,7 @@ Json check_model(const std::string& source, const Options& options) {
 
 int check(const Options& options) {
   // A bad choice is an error, and no model's refusal.
-  options.model.choices();
-  options.model.thread_count();
+  options.model.setup();
   std::vector<std::string> models;
   for (const std::string& source : options.sources) {
     const std::vector<std::string> found = fs::is_directory(source) ? models_within(source) : std::vector{source};

@@ -12,6 +12,8 @@ void add_inspect_command(Command& program);
 void add_run_command(Command& program);
 void add_check_command(Command& program);
 void add_convert_command(Command& program);
+void add_quantize_command(Command& program);
+void add_diff_command(Command& program);
 void add_compare_command(Command& program);
 void add_ab_command(Command& program);
 void add_profile_command(Command& program);

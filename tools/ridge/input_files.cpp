@@ -1,6 +1,7 @@
 #include "tools/ridge/input_files.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "support/console.h"
 #include "support/error.h"
@@ -8,9 +9,41 @@
 #include "support/text.h"
 
 namespace ridge {
+namespace {
 
-InputFiles::InputFiles(const std::vector<std::string>& arguments) {
-  for (const std::string& argument : arguments) {
+// "1,2,3", where each may be a fraction such as 1/255.
+std::vector<float> parse_numbers(std::string_view option, std::string_view text) {
+  std::vector<float> numbers;
+  for (const std::string_view item : split(text, ',')) {
+    const std::size_t slash = item.find('/');
+    const auto part = [](std::string_view digits) { return parse_number<float>(trim(digits)).value_or(NAN); };
+    numbers.push_back(part(item.substr(0, slash)) /
+                      (slash == std::string_view::npos ? 1 : part(item.substr(slash + 1))));
+    if (!std::isfinite(numbers.back())) fail("{}: '{}' is not a number", option, item);
+  }
+  return numbers;
+}
+
+}  // namespace
+
+void RecipeOptions::add_to(Command& command) {
+  command.flag("--bgr", bgr, "Put an image's channels in the order blue, green, red");
+  command.option("--mean", "A[,B,C]", mean, "Subtract this from an image's pixels, which run from 0 to 255");
+  command.option("--scale", "A[,B,C]", scale, "Then multiply them by this, such as 1/255");
+}
+
+ImageRecipe RecipeOptions::recipe() const {
+  return {bgr, parse_numbers("--mean", mean), parse_numbers("--scale", scale)};
+}
+
+void InputOptions::add_to(Command& command) {
+  command.option("--input", "[NAME=]FILE", files,
+                 "A .npy file, whose shape resizes the model, or an image; may be repeated (default: seeded values)");
+  images.add_to(command);
+}
+
+InputFiles::InputFiles(const InputOptions& options) : recipe_(options.images.recipe()) {
+  for (const std::string& argument : options.files) {
     const std::size_t equals = argument.find('=');
     std::error_code ignored;
     const bool named = equals != std::string::npos && !std::filesystem::exists(argument, ignored);
@@ -21,7 +54,8 @@ InputFiles::InputFiles(const std::vector<std::string>& arguments) {
   }
 }
 
-void InputFiles::set_sizes(InputSizes& sizes) const {
+ModelOptions InputFiles::sized(ModelOptions options) const {
+  InputSizes& sizes = options.sizes;
   for (const File& file : files_) {
     Shape& shape = file.name.empty() ? sizes.in_order.emplace_back() : sizes.named[file.name];
     if (file.array) {
@@ -30,9 +64,10 @@ void InputFiles::set_sizes(InputSizes& sizes) const {
       sizes.image_if_open = image_size(file.path);
     }
   }
+  return options;
 }
 
-std::vector<Tensor> InputFiles::tensors(const Graph& graph, const ImageRecipe& recipe) const {
+std::vector<Tensor> InputFiles::tensors(const Graph& graph) const {
   if (files_.empty()) {
     note("there is no --input, so the model runs on seeded values");
     return seeded_inputs(graph);
@@ -48,7 +83,7 @@ std::vector<Tensor> InputFiles::tensors(const Graph& graph, const ImageRecipe& r
     }
     const Shape& shape = graph.shape(port.value);
     const std::optional<Tensor>& array = file->array;
-    inputs.push_back(array ? Tensor{shape, array->values} : read_image(file->path, shape, recipe, port.channels_last));
+    inputs.push_back(array ? Tensor{shape, array->values} : read_image(file->path, shape, recipe_, port.channels_last));
   }
   return inputs;
 }

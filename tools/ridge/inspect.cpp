@@ -28,6 +28,7 @@ Json describe_operation(const std::string& name, const Problem& problem, Index b
           {"operator", problem.text()},
           {"input_shapes", problem.inputs},
           {"shape", problem.output},
+          {"precision", precision_name(problem.precision)},
           {"macs", problem.macs() / batch}};
 }
 
@@ -59,10 +60,14 @@ int inspect(const Options& options) {
   const std::string stage = lower_case(options.stage);
   if (std::ranges::count(stages, stage) == 0) fail_unknown("stage", options.stage, stages);
   const Provider& provider = options.model.provider();
-  const Index thread_count = options.model.thread_count();
-  const Choices choices = options.model.choices();
+  const Setup setup = options.model.setup();
   Model model = options.model.load(options.model.options());
-  Graph graph = stage == "graph" ? std::move(model.graph) : optimize(std::move(model.graph));
+  Graph graph = std::move(model.graph);
+  if (stage != "graph") {
+    const std::vector<Tensor> inputs =
+        setup.precision == Precision::int8 ? seeded_inputs(graph) : std::vector<Tensor>();
+    graph = optimize(setup.prepared({std::move(graph)}, inputs).graph);
+  }
 
   Json json = {{"model", without_secrets(options.model.source)},
                {"format", model.format},
@@ -79,7 +84,7 @@ int inspect(const Options& options) {
   if (stage == "plan") {
     const Index batch = graph.batch();
     show_progress("preparing kernels");
-    const Plan plan = lower(std::move(graph), provider, thread_count, choices);
+    const Plan plan = lower(std::move(graph), provider, setup.threads, setup.choices);
     clear_progress();
     json["arena_bytes"] = plan.arena_bytes();
     json["layers"] = describe_steps(plan, batch);

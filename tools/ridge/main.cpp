@@ -4,7 +4,8 @@
 int main(int argc, char** argv) {
   if (argc == 2 && std::string_view(argv[1]) == ridge::kProviderWorkerFlag) return ridge::provider_worker_main();
   ridge::Command program(
-      "ridge", "Inspects, runs, converts, tunes and profiles neural networks, and reports and compares benchmarks.");
+      "ridge",
+      "Inspects, runs, converts, quantises, tunes and profiles neural networks, and reports and compares benchmarks.");
   ridge::add_info_command(program);
   ridge::add_models_command(program);
   ridge::add_engines_command(program);
@@ -12,6 +13,8 @@ int main(int argc, char** argv) {
   ridge::add_run_command(program);
   ridge::add_check_command(program);
   ridge::add_convert_command(program);
+  ridge::add_quantize_command(program);
+  ridge::add_diff_command(program);
   ridge::add_tune_command(program);
   ridge::add_profile_command(program);
   ridge::add_report_command(program);

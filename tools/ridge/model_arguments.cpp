@@ -1,7 +1,5 @@
 #include "tools/ridge/model_arguments.h"
 
-#include "bench/engines/handover.h"
-#include "graphs/executor.h"
 #include "graphs/passes/passes.h"
 #include "models/formats/format.h"
 #include "support/console.h"
@@ -16,9 +14,9 @@ void ModelArguments::add_to(Command& command) {
   add_running_options_to(command);
 }
 
-void ModelArguments::add_options_to(Command& command) {
+void ModelArguments::add_options_to(Command& command, const std::string& engine_form) {
   add_reading_options_to(command, "--format");
-  add_running_options_to(command);
+  add_running_options_to(command, engine_form);
 }
 
 void ModelArguments::add_source_to(Command& command, const std::string& format_option) {
@@ -80,24 +78,21 @@ Index ModelArguments::thread_count() const {
   return threads.empty() ? machine().usable_cpus() : parse_count("--threads", threads, kMaxThreads);
 }
 
-Choices ModelArguments::choices() const {
-  choice_options.check(std::vector{&chosen_engine()});
-  const std::vector<Choices> all = choice_options.expand(chosen_engine());
-  if (all.size() > 1) fail("--algorithm: this command takes only one");
-  return all[0];
-}
+Setup ModelArguments::setup() const { return setups(std::span(&engine, 1), std::span(&precision, 1))[0]; }
 
-std::vector<Tensor> ModelArguments::run(Model model, const std::vector<Tensor>& inputs) const {
-  const Engine& chosen = chosen_engine();
-  if (chosen.provider != nullptr) {
-    return evaluate(optimize(std::move(model.graph)), *chosen.provider, thread_count(), inputs, choices());
+std::vector<Setup> ModelArguments::setups(std::span<const std::string> engine_names,
+                                          std::span<const std::string> precisions) const {
+  std::vector<const Engine*> chosen;
+  for (const std::string& name : engine_names) chosen.push_back(&find_named(engines(), "engine", name));
+  for (std::size_t i = 0; i < chosen.size(); ++i) chosen[i]->require(parse_precision(precisions[i]));
+  choice_options.check(chosen);
+  std::vector<Setup> made;
+  for (const Engine* one : chosen) {
+    const std::vector<Choices> all = choice_options.expand(*one);
+    if (all.size() > 1) fail("--algorithm: this command takes only one");
+    made.push_back({one, parse_precision(precisions[made.size()]), thread_count(), all[0]});
   }
-  const Graph& graph = model.graph;
-  const Launch launch{&chosen,
-                      machine().cpus,
-                      usual_time_limit(chosen, graph.macs() * graph.batch(), graph.weight_count()),
-                      {.threads = thread_count()}};
-  return Handover(std::move(model)).start(launch, inputs).session->outputs;
+  return made;
 }
 
 }  // namespace ridge

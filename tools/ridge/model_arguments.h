@@ -7,17 +7,17 @@
 #include "models/locations/fetch.h"
 #include "models/model.h"
 #include "support/command.h"
+#include "tools/ridge/inference.h"
 
 namespace ridge {
 
 // The options of every command that takes a model.
 struct ModelArguments {
   void add_to(Command& command);
-  // All but MODEL.
-  void add_options_to(Command& command);
+  // All but MODEL. `engine_form` is what --help shows for --engine.
+  void add_options_to(Command& command, const std::string& engine_form = "NAME");
   // MODEL, and only the options that choose what is read. `format_option` is the name for its format.
   void add_source_to(Command& command, const std::string& format_option);
-  // `engine_form` is what --help shows for --engine.
   void add_running_options_to(Command& command, const std::string& engine_form = "NAME");
 
   ModelOptions options() const;
@@ -29,9 +29,12 @@ struct ModelArguments {
   const Engine& chosen_engine() const;
   const Provider& provider() const;
   Index thread_count() const;
-  Choices choices() const;
-  // One inference on the chosen engine.
-  std::vector<Tensor> run(Model model, const std::vector<Tensor>& inputs) const;
+  Setup setup() const;
+  // One for each pair of names, in place of --engine and --precision. Other choices apply to the engines that have
+  // them.
+  std::vector<Setup> setups(std::span<const std::string> engine_names, std::span<const std::string> precisions) const;
+  // The zoo name, or the file's stem.
+  std::string model_name() const { return model_labels({source})[0]; }
 
   std::string source;  // these two may hold a password; see without_secrets
   std::string weights;

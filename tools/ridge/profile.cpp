@@ -77,7 +77,7 @@ int profile_model(const Options& options) {
   const NetworkJob& first = jobs.at(0);
   const LayerGroups groups(remove_dead_layers(load_requested(first.workload->request()).graph));
   Json document = {{kProfileVersionKey, kProfileVersion},
-                   {"model", model_labels({options.model.source})[0]},
+                   {"model", options.model.model_name()},
                    {"shape", first.workload->size_text()},
                    {"batch", first.workload->request().batch},
                    {"precision", precision_name(first.precision)},

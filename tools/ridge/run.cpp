@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "graphs/precision/precision.h"
 #include "support/console.h"
 #include "support/error.h"
 #include "support/npy.h"
@@ -15,25 +16,35 @@ namespace {
 
 struct Options {
   ModelArguments model;
-  std::vector<std::string> inputs;
+  InputOptions inputs;
   std::string output_folder;
-  std::string mean = "0";
-  std::string scale = "1";
-  bool bgr = false;
   std::string top = "5";
+  std::string runs = "1";
+  std::vector<std::string> dumped;
+  std::string dump_config;
+  std::string dump_mode;
+  std::string dump_path;
+  bool no_fuse = false;
 };
 
-// "1,2,3", where each may be a fraction such as 1/255.
-std::vector<float> parse_numbers(std::string_view option, std::string_view text) {
-  std::vector<float> numbers;
-  for (const std::string_view item : split(text, ',')) {
-    const std::size_t slash = item.find('/');
-    const auto part = [](std::string_view digits) { return parse_number<float>(trim(digits)).value_or(NAN); };
-    numbers.push_back(part(item.substr(0, slash)) /
-                      (slash == std::string_view::npos ? 1 : part(item.substr(slash + 1))));
-    if (!std::isfinite(numbers.back())) fail("{}: '{}' is not a number", option, item);
+std::optional<DumpRequest> dump_request(const Options& options) {
+  if (options.dumped.empty() && options.dump_config.empty()) {
+    if (options.dump_mode.empty() && options.dump_path.empty() && !options.no_fuse) return std::nullopt;
+    fail("--dump-mode, --dump-path and --no-fuse need --dump or --dump-config");
   }
-  return numbers;
+  if (!options.dumped.empty() && !options.dump_config.empty()) fail("--dump and --dump-config: choose one");
+  std::optional<DumpRequest> request =
+      options.dumped.empty() ? read_dump_config(options.dump_config, options.model.model_name())
+                             : DumpRequest{.all_layers = false, .layers = parse_names("--dump", options.dumped)};
+  if (!request) return request;
+  if (!options.dumped.empty()) {
+    request->all_layers =
+        std::erase_if(request->layers, [](const std::string& name) { return lower_case(name) == "all"; }) > 0;
+  }
+  if (!options.dump_mode.empty()) request->set_mode(options.dump_mode);
+  if (!options.dump_path.empty()) request->folder = options.dump_path;
+  request->fused = !options.no_fuse;
+  return request;
 }
 
 std::vector<Path> output_paths(const Graph& graph, const Path& folder) {
@@ -76,16 +87,30 @@ void print_output(const std::string& name, const Tensor& tensor, Index top) {
   }
 }
 
-int run(const Options& options) {
-  options.model.choices();  // so that a bad one is refused before a long load
-  const Index top = parse_count("--top", options.top);
-  const ImageRecipe recipe{options.bgr, parse_numbers("--mean", options.mean), parse_numbers("--scale", options.scale)};
-  const InputFiles files(options.inputs);
-  ModelOptions model_options = options.model.options();
-  files.set_sizes(model_options.sizes);
-  Model model = options.model.load(model_options);
-  const std::vector<Tensor> inputs = files.tensors(model.graph, recipe);
+void note_arithmetic(const Model& model, Precision precision) {
   if (!model.trained) note("the weights are synthetic, so the outputs mean nothing");
+  const bool quantized = has_byte_tensors(model.graph);
+  if (quantized && precision == Precision::f32) note("the model is quantised; --precision=int8 runs it on integers");
+  if (!quantized && precision == Precision::int8)
+    note("the model has no scales, so it is calibrated on this input; see 'ridge quantize'");
+}
+
+std::vector<Tensor> run_plainly(const Setup& setup, Model model, const std::vector<Tensor>& inputs, Index runs) {
+  Inference inference(setup, setup.prepared(std::move(model), inputs), inputs);
+  for (Index run = 1; run < runs; ++run) inference.run();
+  return inference.run();
+}
+
+int run(const Options& options) {
+  const Setup setup = options.model.setup();
+  const Index top = parse_count("--top", options.top);
+  const Index runs = parse_count("--runs", options.runs);
+  const std::optional<DumpRequest> request = dump_request(options);
+  const InputFiles files(options.inputs);
+  Model model = options.model.read(files.sized(options.model.options()));
+  std::ranges::for_each(model.notes, note);
+  const std::vector<Tensor> inputs = files.tensors(model.graph);
+  note_arithmetic(model, setup.precision);
 
   const std::vector<std::string> names = names_of(model.graph.outputs);
   std::vector<Path> paths;
@@ -95,10 +120,12 @@ int run(const Options& options) {
     std::ranges::for_each(paths, check_writable);
   }
   show_progress("running " + without_secrets(options.model.source));
-  const std::vector<Tensor> outputs = options.model.run(std::move(model), inputs);
+  const auto [outputs, dump] = request ? run_and_dump(setup, model, options.model.model_name(), inputs, runs, *request)
+                                       : DumpedRuns{run_plainly(setup, std::move(model), inputs, runs)};
   clear_progress();
   for (std::size_t i = 0; i < paths.size(); ++i) write_npy(paths[i], outputs[i]);
   for (std::size_t i = 0; i < outputs.size(); ++i) print_output(names[i], outputs[i], top);
+  if (!dump.empty()) fmt::print("dumped to {}\n", printable(dump.string()));
   return kExitFine;
 }
 
@@ -106,15 +133,17 @@ int run(const Options& options) {
 
 void add_run_command(Command& program) {
   const auto options = std::make_shared<Options>();
-  Command command = program.subcommand("run", "Run a model once, on .npy files or images");
+  Command command = program.subcommand("run", "Run a model on .npy files or images, and dump its layers");
   options->model.add_to(command);
-  command.option("--input", "[NAME=]FILE", options->inputs,
-                 "A .npy file, whose shape resizes the model, or an image; may be repeated (default: seeded values)");
+  options->inputs.add_to(command);
   command.option("--output", "DIR", options->output_folder, "Write each output to DIR/NAME.npy");
-  command.flag("--bgr", options->bgr, "Put an image's channels in the order blue, green, red");
-  command.option("--mean", "A[,B,C]", options->mean, "Subtract this from an image's pixels, which run from 0 to 255");
-  command.option("--scale", "A[,B,C]", options->scale, "Then multiply them by this, such as 1/255");
   command.option("--top", "N", options->top, "How many of the best classes to print");
+  command.option("--runs", "N", options->runs, "How many times to run it");
+  command.option("--dump", "all|LAYER,LAYER", options->dumped, "Write these layers' tensors as .npy files");
+  command.option("--dump-mode", "input|output|all", options->dump_mode, "Which of a layer's tensors (default: output)");
+  command.option("--dump-path", "DIR", options->dump_path, "Where dumps go (default: dump)");
+  command.option("--dump-config", "FILE", options->dump_config, "What to dump, in the form of Ascend's acl.json");
+  command.flag("--no-fuse", options->no_fuse, "Dump every layer of the model's file, and not the fused groups");
   command.footer("Example: ridge run squeezenet_v1.1.param --input cat.png --bgr --mean=104,117,123");
   command.action([options] { return run(*options); });
 }

@@ -18,6 +18,7 @@ class Job:
     outputs: list[str]
     batch: int
     threads: int
+    precision: str  # for int8 the file is quantised; for f16 it is not
 
 
 @dataclass

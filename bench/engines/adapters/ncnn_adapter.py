@@ -1,6 +1,16 @@
+import platform
+
 import ncnn
 import numpy as np
 from job import Array, Job
+
+STORAGE = {
+    "f32": "f32 storage",
+    "f16": "f16 weights in some layers, f32 tensors and arithmetic"
+    if platform.machine() == "x86_64"
+    else "f16 storage, and f16 arithmetic if the CPU has it",
+    "int8": "int8 without zero points",
+}
 
 
 class Network:
@@ -9,7 +19,7 @@ class Network:
         options = self._net.opt
         options.num_threads = job.threads
         options.use_vulkan_compute = False
-        options.use_fp16_packed = options.use_fp16_storage = options.use_fp16_arithmetic = False
+        options.use_fp16_packed = options.use_fp16_storage = options.use_fp16_arithmetic = job.precision == "f16"
         options.use_bf16_storage = False
         # As in ncnn's own benchmark, pools keep the memory of one run for the next.
         self._pools = ncnn.UnlockedPoolAllocator(), ncnn.PoolAllocator()
@@ -27,7 +37,7 @@ class Network:
             for item in range(job.batch)
         ]
         self._results: list[tuple[int, ncnn.Mat]] = []
-        self.settings = "f32 storage, packed layout, Winograd and GEMM allowed"
+        self.settings = f"{STORAGE[job.precision]}, packed layout, Winograd and GEMM allowed"
 
     def run(self) -> None:
         self._results = []

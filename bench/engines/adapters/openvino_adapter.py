@@ -10,24 +10,28 @@ from job import Array, Job, LayerTime  # noqa: E402
 class Network:
     def __init__(self, job: Job, counts_time: bool = False) -> None:
         core = ov.Core()
+        real_type = "f16" if job.precision == "f16" else "f32"
         model = core.read_model(job.model)
         model.reshape({name: x.shape for name, x in job.inputs.items()})
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_PRECISION_HINT": real_type,
             "INFERENCE_NUM_THREADS": job.threads,
             "ENABLE_HYPER_THREADING": True,  # the harness has chosen the CPUs
             "CPU_DENORMALS_OPTIMIZATION": True,
             "PERF_COUNT": counts_time,
         }
         compiled = core.compile_model(model, "CPU", settings)
+        if compiled.get_property("INFERENCE_PRECISION_HINT") != getattr(ov.Type, real_type):
+            raise ValueError(f"it has no {real_type} on this CPU")
         self._request = compiled.create_infer_request()
         for name, x in job.inputs.items():
             self._request.set_tensor(name, ov.Tensor(x))
         self._job = job
         self._counting: Network | None = None
         used = compiled.get_property("INFERENCE_NUM_THREADS")
-        self.settings = "latency hint, f32 arithmetic" + ("" if used == job.threads else f", only {used} threads used")
+        self.settings = f"latency hint, {job.precision} arithmetic"
+        self.settings += "" if used == job.threads else f", only {used} threads used"
 
     def run(self) -> None:
         self._request.infer(share_outputs=True)

@@ -69,7 +69,7 @@ class Server:
         self._engine = request["engine"]
         idle = resident_bytes("VmRSS")
         inputs = {name: np.load(path) for name, path in zip(request["input_names"], request["inputs"])}
-        settings = {key: request[key] for key in ("model", "weights", "batch", "threads")}
+        settings = {key: request[key] for key in ("model", "weights", "batch", "threads", "precision")}
         job = Job(inputs=inputs, outputs=request["tensors"], **settings)
         start = time.perf_counter()
         try:

@@ -137,6 +137,9 @@ class Assembler {
     // What the user feeds wins over a layer that runs for its other outputs.
     if (options_.sizes.named.contains(name) && operands_.contains(name)) return;
     operands_[name] = x;
+    if (Value& value = builder.graph().values[x.value]; value.file_order.empty()) {
+      value.file_order = x.transposed ? Shape{0, 2, 3, 1} : natural_order(std::ssize(value.shape));
+    }
     builder.name_tensor(name, network_.in_file_order(x));
   }
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "graphs/passes/passes.h"
+#include "graphs/precision/precision.h"
 #include "graphs/rewriting.h"
 #include "models/formats/channels_last/views.h"
 #include "support/error.h"
@@ -68,6 +69,7 @@ class ScriptWriter {
       views_.lies_in(node.output, 0,
                      natural_order(rank(node.output)));  // so that a refusal leaves the rest to be judged
       std::visit([&](const auto& op) { put(op); }, node.op);
+      round_view(node.output);
     });
     for (std::size_t i = 0; i < graph.outputs.size(); ++i) add_output(graph.outputs[i], script_.ports.outputs[i]);
     return std::move(script_);
@@ -77,6 +79,15 @@ class ScriptWriter {
   ValueId x() const { return node_->inputs[0]; }
   const Shape& input_shape() const { return writing_.shape(x()); }
   Index rank(ValueId value) const { return std::ssize(writing_.shape(value)); }
+
+  // A value that is only a view of another tensor may be stored otherwise than that.
+  void round_view(ValueId value) {
+    const Quantization* steps = writing_.quantization(value);
+    if (steps == nullptr || script_.tensors[views_.holder(value)].quantization == *steps) return;
+    const Shape order = views_.order(value);
+    const TensorId real = views_.tensor(value, order);
+    script_.steps.push_back({"Identity", {real}, views_.define(value, order)});
+  }
 
   void add_output(const Port& port, Written::Port& written) {
     const ValueId value = port.value;
@@ -124,7 +135,7 @@ class ScriptWriter {
 
   // A step that takes in the activation after `output`.
   void activated(ValueId output, Script::Step step, const Shape& order, const std::optional<Shape>& shape = {}) {
-    const Node* next = writing_.sole_reader(output);
+    const Node* next = writing_.fusable_reader(output);
     if (const auto* activation = op_of<Activation>(next); activation != nullptr && !fusable_name(*activation).empty()) {
       step.settings.words["fused_activation"] = fusable_name(*activation);
       writing_.absorb(*next);
@@ -135,8 +146,13 @@ class ScriptWriter {
   }
 
   // TFLite's own kernels need a bias.
-  std::vector<TensorId> with_bias(TensorId input, const Node& node, const Constant& weights) {
+  std::vector<TensorId> with_bias(TensorId input, const Node& node, const Constant& weights,
+                                  std::size_t channel_axis = 0) {
     std::vector<TensorId> inputs = {input, stored("weights", weights)};
+    if (multiplies_integers(writing_.graph(), node)) {
+      script_.tensors.back().quantization = node.parameters.quantization;
+      script_.tensors.back().channel_axis = channel_axis;
+    }
     const Constant zeros = Constant::filled({node.parameters.weights.value().shape()[0]}, 0);
     if (node.parameters.bias || target_ == Target::tflite)
       inputs.push_back(stored("bias", node.parameters.bias.value_or(zeros)));
@@ -151,7 +167,7 @@ class ScriptWriter {
     const Constant filters = node_->parameters.weights.value().permuted(depthwise ? Shape{1, 2, 3, 0} : image_order_);
     activated(node_->output,
               {.op = depthwise ? "DepthwiseConv2dNative" : "Conv2D",
-               .inputs = with_bias(views_.tensor(x(), image_order_), *node_, filters),
+               .inputs = with_bias(views_.tensor(x(), image_order_), *node_, filters, depthwise ? 3 : 0),
                .settings = window_settings(conv.window, input_shape())},
               image_order_);
   }
@@ -195,11 +211,9 @@ class ScriptWriter {
   }
 
   void put(const Activation& activation) {
-    static const std::map<Activation::Kind, std::string> ops = {{Activation::leaky, "LeakyRelu"},
-                                                                {Activation::hard_swish, "HardSwish"},
-                                                                {Activation::sigmoid, "Sigmoid"},
-                                                                {Activation::tanh, "Tanh"},
-                                                                {Activation::exp, "Exp"}};
+    static const std::map<Activation::Kind, std::string> ops = {
+        {Activation::none, "Identity"},   {Activation::leaky, "LeakyRelu"}, {Activation::hard_swish, "HardSwish"},
+        {Activation::sigmoid, "Sigmoid"}, {Activation::tanh, "Tanh"},       {Activation::exp, "Exp"}};
     Settings settings;
     if (activation.kind == Activation::leaky) settings.reals["alpha"] = activation.a;
     as(activation.kind == Activation::clamp ? fusable_name(activation) : ops.at(activation.kind), order_at_hand(), {},
@@ -312,8 +326,8 @@ class ScriptWriter {
     const Shape natural = natural_order(rank(node_->output));
     if (!writing_.constant(x()) && views_.reshaped(node_->output, x())) return;
     const Node* next = writing_.sole_reader(node_->output);
-    if (op_of<Gemm>(next) == nullptr || natural.size() != 2 || reshape.shape[0] != input_shape()[0] ||
-        views_.order(x())[0] != 0) {
+    if (op_of<Gemm>(next) == nullptr || !writing_.graph().problem(*node_).has_one_encoding() || natural.size() != 2 ||
+        reshape.shape[0] != input_shape()[0] || views_.order(x())[0] != 0) {
       return views_.lies_in(node_->output, views_.tensor(x(), natural_order(rank(x()))), natural);
     }
     // An image is flattened as it lies, and the weights that follow are put in the same order.
@@ -321,6 +335,7 @@ class ScriptWriter {
     Shape by_output = input_shape();
     by_output[0] = weights.shape()[0];
     writing_.absorb(*next);
+    views_.lies_in(node_->output, views_.holder(x()), natural);  // nothing else reads it
     fully_connected(*next, views_.tensor(x(), views_.order(x()), reshape.shape),
                     weights.reshaped(by_output).permuted(views_.order(x())).reshaped(weights.shape()), natural);
   }
@@ -353,7 +368,7 @@ bool needs_plainer_terms(const Graph& graph, const Node& node, bool is_lite) {
            (!takes_any_padding && !named_padding(pool->window, input));
   }
   if (const auto* activation = op_of<Activation>(&node)) {
-    return fusable_name(*activation).empty() && activation->kind != Activation::leaky &&
+    return fusable_name(*activation).empty() && activation->kind != Activation::leaky && !is_identity(node) &&
            !(is_lite && *activation == kUsualHardSwish);
   }
   if (const auto* unary = op_of<Unary>(&node)) {

@@ -15,6 +15,9 @@ struct Script {
     Shape shape;
     std::optional<Constant> floats;
     std::optional<Shape> integers;
+    // Of an int8 value, or of weights that multiply one. Those of weights go along `channel_axis`.
+    std::optional<Quantization> quantization;
+    std::size_t channel_axis = 0;
   };
   struct Step {
     std::string op;  // TensorFlow's name for it

@@ -48,6 +48,7 @@ Views::TensorId Views::tensor(ValueId value, const Shape& order, const std::opti
 
 Views::TensorId Views::define(ValueId value, const Shape& order, const std::optional<Shape>& shape) {
   script_.tensors.push_back({writing_.name(value), shape.value_or(in_order(writing_.shape(value), order))});
+  if (const Quantization* steps = writing_.quantization(value)) script_.tensors.back().quantization = *steps;
   lies_in(value, script_.tensors.size() - 1, order);
   return script_.tensors.size() - 1;
 }
@@ -90,7 +91,8 @@ Views::TensorId Views::integers(const std::string& name, const Shape& values, co
 
 Views::TensorId Views::step(const std::string& op, const std::vector<TensorId>& inputs, const Shape& shape,
                             Settings settings) {
-  const TensorId result = add({script_.tensors[inputs[0]].name + "_" + op, shape});
+  const TensorId result =
+      add({script_.tensors[inputs[0]].name + "_" + op, shape, {}, {}, script_.tensors[inputs[0]].quantization});
   script_.steps.push_back({op, inputs, result, std::move(settings)});
   return result;
 }

@@ -16,6 +16,7 @@ class Views {
   Views(Writing& writing, Script& script) : writing_(writing), script_(script) {}
 
   // The stored axis i is the value's axis order[i].
+  TensorId holder(ValueId value) const { return views_.at(value).tensor; }
   const Shape& order(ValueId value) const { return views_.at(value).order; }
   // A tensor with the value's axes in this order, and under `shape` if that is given.
   TensorId tensor(ValueId value, const Shape& order, const std::optional<Shape>& shape = {});

@@ -134,7 +134,8 @@ Format format() {
           .recognises = recognises,
           .read = read,
           .write = write,
-          .weights_extension = ".bin"};
+          .weights_extension = ".bin",
+          .integers = Format::Integers::symmetric};
 }
 
 }  // namespace ridge::ncnn

@@ -6,7 +6,9 @@
 #include <cfloat>
 #include <numeric>
 
+#include "graphs/precision/precision.h"
 #include "graphs/rewriting.h"
+#include "models/formats/ncnn/integers.h"
 #include "models/formats/ncnn/net.h"
 #include "support/error.h"
 
@@ -135,14 +137,30 @@ class ParamWriter {
     append_floats(weights_, constant);
   }
 
-  // A layer with this node's weights, which takes in the activation after it.
-  void weighted(const std::string& type, Net::BlobId input, const Shape& sizes, const std::string& settings) {
-    append_tagged(node_->parameters.weights.value());
-    if (node_->parameters.bias) append_floats(weights_, *node_->parameters.bias);
+  // A layer with this node's weights, which takes in the activation after it. `groups` is 0 but for a convolution.
+  void weighted(const std::string& type, Net::BlobId input, const Shape& sizes, std::string settings,
+                Index groups = 0) {
     const Node* next = writing_.sole_reader(node_->output);
     const std::string fused = next != nullptr ? fused_text(next->op) : "";
     if (!fused.empty()) writing_.absorb(*next);
-    make(fused.empty() ? node_->output : next->output, sizes, type, {input}, settings + fused);
+    const ValueId result = fused.empty() ? node_->output : next->output;
+    if (multiplies_integers(writing_.graph(), *node_)) {
+      settings +=
+          append_integer_weights(weights_, writing_, *node_, groups,
+                                 groups > 0 && feeds_only_integers(result) ? writing_.quantization(result) : nullptr);
+    } else {
+      append_tagged(node_->parameters.weights.value());
+      if (node_->parameters.bias) append_floats(weights_, *node_->parameters.bias);
+    }
+    make(result, sizes, type, {input}, settings + fused);
+  }
+
+  // Only convolutions pass int8 blobs from one to the next.
+  bool feeds_only_integers(ValueId value) const {
+    return !is_output(value) && std::ranges::all_of(writing_.graph().nodes, [&](const Node& reader) {
+      return std::ranges::count(reader.inputs, value) == 0 ||
+             (op_of<Conv>(&reader) != nullptr && multiplies_integers(writing_.graph(), reader));
+    });
   }
 
   void filter(const std::string& type, Index groups, const std::string& settings) {
@@ -150,7 +168,8 @@ class ParamWriter {
     const Parameters& parameters = node_->parameters;
     weighted(groups > 1 ? type + "DepthWise" : type, operands(1)[0], sizes_of(node_->output),
              fmt::format("{} 5={:d} 6={}{}", settings, parameters.bias.has_value(), parameters.weights.value().size(),
-                         groups > 1 ? fmt::format(" 7={}", groups) : ""));
+                         groups > 1 ? fmt::format(" 7={}", groups) : ""),
+             groups);
   }
 
   // It flattens its input itself.
@@ -210,6 +229,7 @@ class ParamWriter {
                                                                   {Activation::swish, "Swish"},
                                                                   {Activation::tanh, "TanH"},
                                                                   {Activation::exp, "Exp"}};
+    if (activation.kind == Activation::none) return put(Reshape{});
     if (activation == Activation::relu()) return each_value(x(), "ReLU");
     std::string settings;
     if (activation.kind <= Activation::hard_swish) settings = "0=" + real_text(activation.a);
@@ -369,7 +389,7 @@ bool needs_plainer_terms(const Graph& graph, const Node& node) {
 }  // namespace
 
 Written write(const Graph& graph, const Path& name) {
-  return ParamWriter(simplify_nodes(graph, needs_plainer_terms)).write(name);
+  return ParamWriter(with_lopsided_ranges_as_clamps(simplify_nodes(graph, needs_plainer_terms))).write(name);
 }
 
 }  // namespace ridge::ncnn

@@ -174,7 +174,8 @@ Format format() {
           .recognises = recognises,
           .read = read,
           .write = write,
-          .companions = companions};
+          .companions = companions,
+          .integers = Format::Integers::any};
 }
 
 }  // namespace ridge::onnx_format

@@ -6,7 +6,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "graphs/precision/precision.h"
 #include "graphs/rewriting.h"
+#include "kernels/integer.h"
 #include "models/formats/protobuf.h"
 #include "models/formats/writing.h"
 #include "support/error.h"
@@ -37,6 +39,10 @@ Attributes window_attributes(const Window& window) {
                            {"pads", Shape{down.pad_before, across.pad_before, down.pad_after, across.pad_after}}};
   if (is_dilated(window)) attributes["dilations"] = Shape{down.dilation, across.dilation};
   return attributes;
+}
+
+onnx::TensorProto::DataType byte_type(const Quantization& steps) {
+  return steps.highest > INT8_MAX ? onnx::TensorProto::UINT8 : onnx::TensorProto::INT8;
 }
 
 // The older set reaches more consumers, so the newer one is for the graphs that need it.
@@ -117,17 +123,74 @@ class ModelWriter {
     return node.output(0);
   }
 
+  std::string bytes(const std::string& role, onnx::TensorProto::DataType type, const Shape& shape,
+                    std::span<const std::byte> data) {
+    onnx::TensorProto& tensor = initializer(role, type, shape);
+    tensor.set_raw_data(data.data(), data.size());
+    return tensor.name();
+  }
+
+  // The scales and the zero points.
+  Names steps_of(const std::string& role, const Quantization& steps) {
+    const Shape shape = steps.scales.size() == 1 ? Shape{} : Shape{std::ssize(steps.scales)};
+    const std::vector<std::uint8_t> zeros(steps.zero_points.begin(), steps.zero_points.end());
+    return {floats(role + "_scale", Constant(Tensor{shape, steps.scales})),
+            bytes(role + "_zero_point", byte_type(steps), shape, std::as_bytes(std::span(zeros)))};
+  }
+
+  // The layer that makes a value, and then its rounding.
+  void make(const std::string& type, const Names& inputs, ValueId value, const Attributes& attributes = {}) {
+    const std::string& name = writing_.name(value);
+    const bool rounds = writing_.quantization(value) != nullptr;
+    if (rounds && type == "Identity") return add_rounding(inputs[0], value);
+    const std::string real = add(type, inputs, rounds ? writing_.fresh_name(name + "_real") : name, attributes);
+    if (rounds) add_rounding(real, value);
+  }
+
+  // Runtimes on x86 are quickest with unsigned activations.
+  void add_rounding(const std::string& real, ValueId value) {
+    const std::string& name = writing_.name(value);
+    const Quantization unsigned_steps = writing_.quantization(value)->as_unsigned();
+    const Names steps = steps_of("output", unsigned_steps);
+    const std::string stored =
+        add("QuantizeLinear", {real, steps[0], steps[1]}, writing_.fresh_name(name + "_quantized"));
+    add("DequantizeLinear", {stored, steps[0], steps[1]}, name);
+  }
+
+  std::string dequantized(const std::string& role, Names inputs, const Names& steps, std::size_t axis) {
+    inputs.insert(inputs.end(), steps.begin(), steps.end());
+    return add("DequantizeLinear", inputs, writing_.fresh_name(node_->name + "_" + role + "_real"),
+               {{"axis", static_cast<Index>(axis)}});
+  }
+
   // The current node as one operator, with `more` after its own inputs.
   void as(const std::string& type, const Attributes& attributes = {}, const Names& more = {}) {
     Names inputs;
     for (const ValueId input : node_->inputs) inputs.push_back(operand(input));
     inputs.insert(inputs.end(), more.begin(), more.end());
-    add(type, inputs, writing_.name(node_->output), attributes);
+    make(type, inputs, node_->output, attributes);
   }
 
-  Names with_bias(const Constant& weights) {
-    Names names = {floats("weights", weights)};
-    if (node_->parameters.bias) names.push_back(floats("bias", *node_->parameters.bias));
+  // `axis` is that of the output channels.
+  Names with_bias(const Constant& weights, std::size_t axis = 0) {
+    const Parameters& parameters = node_->parameters;
+    if (!multiplies_integers(writing_.graph(), *node_)) {
+      Names names = {floats("weights", weights)};
+      if (parameters.bias) names.push_back(floats("bias", *parameters.bias));
+      return names;
+    }
+    const Quantization& given = parameters.quantization.value();
+    const Quantization steps = has_symmetric_weights(parameters) ? given.as_signed() : given.as_unsigned();
+    const std::string stored = bytes("weights", byte_type(steps), weights.shape(),
+                                     std::as_bytes(std::span<const std::int8_t>(stored_bytes(weights, steps, axis))));
+    Names names = {dequantized("weights", {stored}, steps_of("weights", steps), axis)};
+    if (!parameters.bias) return names;
+    IntegerBias bias(parameters, writing_.quantization(node_->inputs[0])->scales[0]);
+    const Shape shape = parameters.bias->shape();
+    bias.scales.resize(steps.scales.size());
+    names.push_back(dequantized(
+        "bias", {bytes("bias", onnx::TensorProto::INT32, shape, std::as_bytes(std::span(bias.steps)))},
+        {floats("bias_scale", Constant(Tensor{bias.scales.size() == 1 ? Shape{} : shape, bias.scales}))}, 0));
     return names;
   }
 
@@ -146,11 +209,11 @@ class ModelWriter {
   void put(const Gemm& /*op*/) {
     const Constant& weights = node_->parameters.weights.value();
     if (input_shape().size() == 2) return as("Gemm", {{"transB", 1}}, with_bias(weights));
-    const Names stored = with_bias(weights.transposed());
+    const Names stored = with_bias(weights.transposed(), 1);
     if (stored.size() == 1) return as("MatMul", {}, stored);
     const std::string product =
         add("MatMul", {operand(node_->inputs[0]), stored[0]}, writing_.fresh_name(node_->name + "_product"));
-    add("Add", {product, stored[1]}, writing_.name(node_->output));
+    make("Add", {product, stored[1]}, node_->output);
   }
 
   void put(const MatMul& /*op*/) { as("MatMul"); }
@@ -167,6 +230,7 @@ class ModelWriter {
     const auto [kind, a, b] = activation;
     if (activation == Activation::relu()) return as("Relu");
     switch (kind) {
+      case Activation::none: return as("Identity");
       case Activation::clamp: {
         using Limits = std::numeric_limits<float>;
         return as("Clip", {},
@@ -202,10 +266,10 @@ class ModelWriter {
     constexpr float kEpsilon = 1.0F / 65536;  // leaves a variance of exactly 1 under the root
     writing_.absorb(*chain);
     const Shape& channels = chain->scale.shape();
-    add("BatchNormalization",
-        {operand(chain->input), floats("scale", chain->scale), floats("shift", chain->shift),
-         floats("mean", Constant::filled(channels, 0)), floats("variance", Constant::filled(channels, 1 - kEpsilon))},
-        writing_.name(chain->output), {{"epsilon", kEpsilon}});
+    make("BatchNormalization",
+         {operand(chain->input), floats("scale", chain->scale), floats("shift", chain->shift),
+          floats("mean", Constant::filled(channels, 0)), floats("variance", Constant::filled(channels, 1 - kEpsilon))},
+         chain->output, {{"epsilon", kEpsilon}});
   }
 
   void put(const Lrn& lrn) {
@@ -226,13 +290,13 @@ class ModelWriter {
   void put(const Normalize& normalize) {
     const Shape sizes(input_shape().begin() + normalize.axis, input_shape().end());
     Affine chain =
-        writing_.affine_from(writing_.sole_reader(node_->output), {normalize.axis, std::ssize(input_shape())});
+        writing_.affine_from(writing_.fusable_reader(node_->output), {normalize.axis, std::ssize(input_shape())});
     if (chain.nodes.empty()) chain = {{}, 0, node_->output, Constant::filled(sizes, 1), Constant::filled(sizes, 0)};
     writing_.absorb(chain);
-    add("LayerNormalization",
-        {operand(node_->inputs[0]), floats("scale", chain.scale.reshaped(sizes)),
-         floats("shift", chain.shift.reshaped(sizes))},
-        writing_.name(chain.output), {{"axis", normalize.axis}, {"epsilon", normalize.epsilon}});
+    make("LayerNormalization",
+         {operand(node_->inputs[0]), floats("scale", chain.scale.reshaped(sizes)),
+          floats("shift", chain.shift.reshaped(sizes))},
+         chain.output, {{"axis", normalize.axis}, {"epsilon", normalize.epsilon}});
   }
 
   void put(const DepthToSpace& spread) { as("DepthToSpace", {{"blocksize", spread.block[0]}}); }
@@ -247,7 +311,7 @@ class ModelWriter {
             writing_.fresh_name(node_->name + "_grouped"));
     const std::string swapped =
         add("Transpose", {grouped}, writing_.fresh_name(node_->name + "_swapped"), {{"perm", Shape{0, 2, 1, 3, 4}}});
-    add("Reshape", {swapped, integers("shape", input_shape())}, writing_.name(node_->output));
+    make("Reshape", {swapped, integers("shape", input_shape())}, node_->output);
   }
 
   void put(const Resize& resize) {

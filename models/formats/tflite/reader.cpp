@@ -137,7 +137,12 @@ Model read(const Path& path, const ModelOptions& options) {
 }  // namespace
 
 Format format() {
-  return {.name = "tflite", .extensions = {".tflite", ".lite"}, .recognises = recognises, .read = read, .write = write};
+  return {.name = "tflite",
+          .extensions = {".tflite", ".lite"},
+          .recognises = recognises,
+          .read = read,
+          .write = write,
+          .integers = Format::Integers::any};
 }
 
 }  // namespace ridge::tflite

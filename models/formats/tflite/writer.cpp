@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "models/formats/channels_last/script.h"
+#include "kernels/integer.h"
+#include "models/formats/tflite/integers.h"
 #include "models/formats/tflite/operators.h"
 #include "models/formats/writing.h"
 #include "support/error.h"
@@ -16,10 +17,17 @@ using schema::Builtin;
 
 // The first of TFLite's operators that reads as this one.
 Builtin builtin_for(const std::string& op) {
+  if (op == "Quantize" || op == "Dequantize") return op == "Quantize" ? Builtin::QUANTIZE : Builtin::DEQUANTIZE;
   for (const Builtin builtin : schema::EnumValuesBuiltin()) {
     if (shared_operator(EnumNameBuiltin(builtin)) == op) return builtin;
   }
   fail<std::logic_error>("TFLite has no {}", op);
+}
+
+schema::Type type_of(const Script::Tensor& tensor) {
+  if (tensor.integers) return schema::Type::INT32;
+  if (!tensor.quantization) return schema::Type::FLOAT32;
+  return tensor.quantization->highest > INT8_MAX ? schema::Type::UINT8 : schema::Type::INT8;
 }
 
 class ModelWriter {
@@ -53,7 +61,13 @@ class ModelWriter {
 
   Offset<schema::Tensor> add_tensor(const Script::Tensor& tensor) {
     std::string bytes;
-    if (tensor.floats) append_floats(bytes, *tensor.floats);
+    const std::optional<Quantization>& steps = tensor.quantization;
+    if (tensor.floats && steps) {
+      const std::vector<std::int8_t> stored = stored_bytes(*tensor.floats, *steps, tensor.channel_axis);
+      bytes.assign(reinterpret_cast<const char*>(stored.data()), stored.size());
+    } else if (tensor.floats) {
+      append_floats(bytes, *tensor.floats);
+    }
     if (tensor.integers) {
       const std::vector<std::int32_t> narrow(tensor.integers->begin(), tensor.integers->end());
       bytes.assign(reinterpret_cast<const char*>(narrow.data()), narrow.size() * sizeof(std::int32_t));
@@ -69,8 +83,11 @@ class ModelWriter {
           file_, file_.CreateVector(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size())));
     }
     const auto shape = integers(tensor.shape);
-    return schema::CreateTensor(file_, shape, tensor.integers ? schema::Type::INT32 : schema::Type::FLOAT32,
-                                bytes.empty() ? 0 : buffers_.size() - 1, file_.CreateString(tensor.name));
+    const auto name = file_.CreateString(tensor.name);
+    const auto axis = static_cast<int>(tensor.channel_axis);
+    return schema::CreateTensor(
+        file_, shape, type_of(tensor), bytes.empty() ? 0 : buffers_.size() - 1, name,
+        steps ? schema::CreateQuantizationDirect(file_, &steps->scales, &steps->zero_points, 0, axis) : 0);
   }
 
   Options options_for(Builtin builtin, const Script::Step& step) {
@@ -138,6 +155,13 @@ class ModelWriter {
   int version_for(Builtin builtin, const Script::Step& step) const {
     const auto channels = [&](std::size_t input) { return script_.tensors[step.inputs[input]].shape.back(); };
     if (builtin == Builtin::CONV_2D && channels(0) != channels(1)) return 6;
+    // int8 came to most operators in their second version.
+    if (type_of(script_.tensors[step.inputs[0]]) == schema::Type::INT8 && builtin != Builtin::RESHAPE) {
+      if (builtin == Builtin::FULLY_CONNECTED)
+        return script_.tensors[step.inputs[1]].quantization.value().scales.size() > 1 ? 12 : 4;
+      const bool convolves = builtin == Builtin::CONV_2D || builtin == Builtin::DEPTHWISE_CONV_2D;
+      return convolves || step.settings.flag("half_pixel_centers") ? 3 : 2;
+    }
     if (builtin == Builtin::DEPTHWISE_CONV_2D && step.settings.lists.contains("dilations")) return 2;
     return builtin == Builtin::TRANSPOSE_CONV || step.settings.flag("half_pixel_centers") ? 3 : 1;
   }
@@ -161,7 +185,7 @@ class ModelWriter {
 }  // namespace
 
 Written write(const Graph& graph, const Path& name) {
-  const Script script = channels_last::write_script(graph, channels_last::Target::tflite);
+  const Script script = with_integer_steps(channels_last::write_script(graph, channels_last::Target::tflite));
   Written written = script.ports;
   written.files = {{name, ModelWriter(script).write()}};
   return written;

@@ -1,0 +1,147 @@
+#include "graphs/precision/calibration.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "graphs/lowering.h"
+#include "graphs/passes/passes.h"
+#include "graphs/precision/precision.h"
+#include "support/error.h"
+
+namespace ridge {
+namespace {
+
+constexpr Index kBins = 2048;
+
+// The counts of a tensor's values by their size, for each sign. Zeros are stored exactly, so they are only in `total`.
+struct Histogram {
+  void add(std::span<const float> values) {
+    total += static_cast<double>(values.size());
+    for (const float value : values) {
+      if (value != 0)
+        ++(value < 0 ? negative : positive)[std::min(static_cast<Index>(std::abs(value) / bin), kBins - 1)];
+    }
+  }
+
+  double bin;
+  double total = 0;
+  std::vector<double> negative = std::vector<double>(kBins);
+  std::vector<double> positive = std::vector<double>(kBins);
+};
+
+Index bins_by_percentile(const std::vector<double>& counts, double total) {
+  constexpr double kLeftOut = 5e-5;
+  Index bins = kBins;
+  for (double room = total * kLeftOut; bins > 1 && counts[bins - 1] <= room; --bins) room -= counts[bins - 1];
+  return bins;
+}
+
+// The true histogram has what is clipped in its last bin. The rounded one spreads each level over its bins in use.
+double clipping_divergence(const std::vector<double>& counts, Index bins, Index levels) {
+  constexpr double kLeastCount = 1e-4;
+  const double kept = std::reduce(counts.begin(), counts.begin() + bins);
+  const double clipped = std::reduce(counts.begin() + bins, counts.end());
+  if (kept == 0) return HUGE_VAL;
+  double divergence = 0;
+  for (Index level = 0; level < levels; ++level) {
+    const Range own = Range{0, bins}.piece(level, levels);
+    const auto held = std::span(counts).subspan(own.begin, own.size());
+    const auto used = static_cast<double>(own.size() - std::ranges::count(held, 0));
+    const double spread = std::reduce(held.begin(), held.end()) / std::max(used, 1.0);
+    for (Index bin = own.begin; bin < own.end; ++bin) {
+      const double share = (counts[bin] + (bin + 1 == bins ? clipped : 0)) / (kept + clipped);
+      if (share > 0) divergence += share * std::log(share * kept / std::max(spread, kLeastCount));
+    }
+  }
+  return divergence;
+}
+
+Index bins_by_divergence(const Histogram& histogram, bool both_signs) {
+  constexpr Index kStep = 8;
+  const Index levels = both_signs ? 128 : 256;
+  std::vector<double> counts(kBins);
+  std::ranges::transform(histogram.negative, histogram.positive, counts.begin(), std::plus());
+  std::pair best(HUGE_VAL, kBins);
+  // With a bin for each level nothing would be rounded, and any clipping would look free.
+  for (Index bins = kBins; bins >= 2 * levels; bins -= kStep) {
+    if (const double divergence = clipping_divergence(counts, bins, levels); divergence < best.first)
+      best = {divergence, bins};
+  }
+  return best.second;
+}
+
+std::array<float, 2> clipped_range(std::array<float, 2> range, const Histogram& histogram, Calibration method) {
+  const Index both = method == Calibration::kl ? bins_by_divergence(histogram, range[0] < 0 && range[1] > 0) : 0;
+  const auto reach = [&](const std::vector<double>& counts) {
+    return static_cast<float>(histogram.bin *
+                              static_cast<double>(both > 0 ? both : bins_by_percentile(counts, histogram.total)));
+  };
+  return {std::max(range[0], -reach(histogram.negative)), std::min(range[1], reach(histogram.positive))};
+}
+
+std::vector<bool> find_feeders_of_products(const Graph& graph) {
+  std::vector<bool> feeds(graph.values.size());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (!node->parameters.weights && !feeds[node->output]) continue;
+    for (const ValueId input : node->inputs) feeds[input] = true;
+  }
+  return feeds;
+}
+
+}  // namespace
+
+Executor observing(Graph graph, const std::vector<ValueId>& values, Index threads) {
+  graph.outputs.clear();
+  for (const ValueId value : values) graph.outputs.push_back({graph.values[value].name, value});
+  return Executor(lower(optimize(std::move(graph)), find_provider("simd"), threads));
+}
+
+Ranges calibrate(const Graph& graph, const Samples& samples, Calibration method, Index threads) {
+  const std::vector<bool> quantized = tensors_to_quantize(graph);
+  std::vector<ValueId> observed;
+  for (ValueId value = 0; value < quantized.size(); ++value) {
+    if (quantized[value]) observed.push_back(value);
+  }
+  Executor executor = observing(graph, observed, threads);
+  const auto for_tensors = [&](const std::function<void(ValueId, std::span<const float>)>& see) {
+    for (Index sample = 0; sample < samples.count; ++sample) {
+      executor.set_inputs(samples.inputs(sample));
+      executor.run();
+      const std::vector<Tensor> tensors = executor.outputs();
+      for (std::size_t i = 0; i < observed.size(); ++i) see(observed[i], tensors[i].values);
+    }
+  };
+  Ranges ranges(graph.values.size());
+  for_tensors([&](ValueId value, std::span<const float> values) {
+    if (!std::ranges::all_of(values, [](float x) { return std::isfinite(x); })) {
+      fail("'{}' has values that are not finite, so it cannot be calibrated", graph.values[value].name);
+    }
+    const auto [low, high] = std::ranges::minmax(values);
+    ranges[value] = {std::min(ranges[value][0], low), std::max(ranges[value][1], high)};
+  });
+  if (method == Calibration::minmax) return ranges;
+
+  const std::vector<bool> feeds = find_feeders_of_products(graph);
+  std::map<ValueId, Histogram> histograms;
+  for_tensors([&](ValueId value, std::span<const float> values) {
+    const double reach = std::max(-ranges[value][0], ranges[value][1]);
+    if (feeds[value] && reach > 0) histograms.try_emplace(value, Histogram{reach / kBins}).first->second.add(values);
+  });
+  for (const auto& [value, histogram] : histograms) ranges[value] = clipped_range(ranges[value], histogram, method);
+  return ranges;
+}
+
+Ranges ranges_on(const Graph& graph, const std::vector<Tensor>& inputs) {
+  if (has_byte_tensors(graph)) return {};
+  return calibrate(fold_for_quantizing(graph), {1, [&](Index) { return inputs; }}, Calibration::minmax, 1);
+}
+
+Graph in_precision(Graph graph, Precision precision, const Ranges& ranges, bool symmetric) {
+  if (precision == Precision::f32) return graph;
+  if (precision == Precision::f16) return in_f16(std::move(graph));
+  if (has_byte_tensors(graph)) return in_int8(std::move(graph));
+  return quantize_graph(fold_for_quantizing(std::move(graph)), ranges, {symmetric});
+}
+
+}  // namespace ridge

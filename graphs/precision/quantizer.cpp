@@ -1,0 +1,125 @@
+#include "graphs/precision/quantizer.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "graphs/passes/passes.h"
+#include "graphs/precision/precision.h"
+#include "kernels/integer.h"
+
+namespace ridge {
+namespace {
+
+bool is_clamp(const Node& node) {
+  const auto* activation = std::get_if<Activation>(&node.op);
+  return activation != nullptr && activation->kind == Activation::clamp;
+}
+
+bool is_plain_addition(const Graph& graph, const Node& node) {
+  const auto* binary = std::get_if<Binary>(&node.op);
+  return binary != nullptr && binary->kind == Binary::add && graph.shape(node.inputs[0]) == graph.shape(node.inputs[1]);
+}
+
+// Such a node's tensors have one scale, so that it moves bytes. TFLite asks the same of a sliding average.
+bool shares_scale(const Graph& graph, const Node& node) {
+  const auto* pool = std::get_if<Pool>(&node.op);
+  return picks_values(node) || (pool != nullptr && !pool->is_global(graph.shape(node.inputs[0])));
+}
+
+// For each value, the one that is stored in its place: the output of a clamp that its kernel does too, or itself.
+std::vector<ValueId> find_results(const Graph& graph) {
+  const std::vector<int> readers = graph.reader_counts();
+  std::vector<ValueId> results(graph.values.size());
+  std::iota(results.begin(), results.end(), 0);
+  std::vector<bool> takes_clamp(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    takes_clamp[node.output] = node.parameters.weights || is_plain_addition(graph, node);
+    const ValueId input = node.inputs[0];
+    if (is_clamp(node) && takes_clamp[input] && readers[input] == 1) results[input] = node.output;
+  }
+  return results;
+}
+
+Quantization covering(std::array<float, 2> range, bool symmetric) {
+  constexpr float kLeastSpan = 1e-12F;  // for a tensor that was always zero
+  const float low = std::min(range[0], 0.0F);
+  const float high = std::max(range[1], kLeastSpan);
+  if (symmetric) return {{std::max(-low, high) / INT8_MAX}, {0}, -INT8_MAX, INT8_MAX};
+  const float scale = high / UINT8_MAX - low / UINT8_MAX;
+  return {{scale}, {INT8_MIN + std::lround(-low / scale)}};
+}
+
+// Gives the tensors that share a scale one range, which covers them all.
+Ranges shared_ranges(const Graph& graph, const std::vector<bool>& quantized, Ranges ranges) {
+  std::vector<ValueId> leaders(ranges.size());
+  std::iota(leaders.begin(), leaders.end(), 0);
+  const auto leader_of = [&](ValueId value) {
+    while (leaders[value] != value) value = leaders[value] = leaders[leaders[value]];
+    return value;
+  };
+  for (const Node& node : graph.nodes) {
+    for (const ValueId input : node.inputs) {
+      if (!shares_scale(graph, node) || !quantized[node.output] || !quantized[input]) continue;
+      const ValueId from = leader_of(input);
+      const ValueId to = leader_of(node.output);
+      ranges[to] = {std::min(ranges[to][0], ranges[from][0]), std::max(ranges[to][1], ranges[from][1])};
+      leaders[from] = to;
+    }
+  }
+  for (ValueId value = 0; value < ranges.size(); ++value) ranges[value] = ranges[leader_of(value)];
+  return ranges;
+}
+
+}  // namespace
+
+Graph fold_for_quantizing(Graph graph) {
+  graph.tensors.clear();
+  for (Value& value : graph.values) value.quantization.reset();
+  for (Node& node : graph.nodes) node.parameters.quantization.reset();
+  return remove_dead_layers(fold_scales(recognise_shuffles(fold_constants(remove_dead_layers(std::move(graph))))));
+}
+
+std::vector<const Node*> quantizable_products(const Graph& graph) {
+  std::vector<const Node*> products;
+  for (const Node& node : graph.nodes) {
+    const std::optional<Constant>& weights = node.parameters.weights;
+    if (weights && !std::holds_alternative<Deconv>(node.op) &&
+        weights->size() / weights->shape()[0] <= kMaxIntegerDepth) {
+      products.push_back(&node);
+    }
+  }
+  return products;
+}
+
+std::vector<bool> tensors_to_quantize(const Graph& graph, const std::set<ValueId>& kept) {
+  const std::vector<ValueId> results = find_results(graph);
+  std::vector<bool> quantized(graph.values.size());
+  for (const Node* product : quantizable_products(graph)) {
+    if (!kept.contains(product->output)) quantized[product->inputs[0]] = quantized[results[product->output]] = true;
+  }
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const bool has_kernel =
+        picks_values(*node) || std::holds_alternative<Pool>(node->op) || is_plain_addition(graph, *node);
+    const auto is_constant = [&](ValueId input) { return graph.values[input].constant.has_value(); };
+    if (!has_kernel || !quantized[results[node->output]] || std::ranges::any_of(node->inputs, is_constant)) continue;
+    for (const ValueId input : node->inputs) quantized[input] = true;
+  }
+  return quantized;
+}
+
+Graph quantize_graph(Graph graph, const Ranges& ranges, const QuantizerSettings& settings) {
+  const std::vector<bool> quantized = tensors_to_quantize(graph, settings.kept);
+  const Ranges shared = shared_ranges(graph, quantized, ranges);
+  for (ValueId value = 0; value < graph.values.size(); ++value) {
+    if (quantized[value]) graph.values[value].quantization = covering(shared[value], settings.symmetric);
+  }
+  for (const Node* product : quantizable_products(graph)) {
+    if (settings.kept.contains(product->output)) continue;
+    Parameters& parameters = graph.nodes[product - graph.nodes.data()].parameters;
+    parameters = with_integer_weights(parameters, graph.values[product->inputs[0]].quantization.value().scales[0]);
+  }
+  return in_int8(std::move(graph));
+}
+
+}  // namespace ridge

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <set>
+
+#include "graphs/graph.h"
+
+namespace ridge {
+
+// The least and the greatest that each tensor is to hold, by value. Those that are not quantised have zeros.
+using Ranges = std::vector<std::array<float, 2>>;
+
+struct QuantizerSettings {
+  bool symmetric = false;  // every zero point is 0
+  std::set<ValueId> kept;  // the outputs of the products that stay in f32
+};
+
+// The graph that is calibrated and quantised: with its constants and batch norms folded. Values keep their numbers.
+Graph fold_for_quantizing(Graph graph);
+
+// The Conv and Gemm nodes that can multiply integers.
+std::vector<const Node*> quantizable_products(const Graph& graph);
+
+// For each value, whether it is stored as int8: the products' inputs and outputs, and what lies between them.
+std::vector<bool> tensors_to_quantize(const Graph& graph, const std::set<ValueId>& kept = {});
+
+// A graph from fold_for_quantizing, in int8. Weights get a scale for each output channel.
+Graph quantize_graph(Graph graph, const Ranges& ranges, const QuantizerSettings& settings = {});
+
+}  // namespace ridge

@@ -1,0 +1,85 @@
+#include "graphs/precision/sensitivity.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/console.h"
+#include "support/distance.h"
+#include "support/error.h"
+
+namespace ridge {
+namespace {
+
+using Outputs = std::function<std::vector<Tensor>(Index sample)>;
+
+std::vector<Tensor> run_on(Executor& executor, const Samples& samples, Index sample) {
+  executor.set_inputs(samples.inputs(sample));
+  executor.run();
+  return executor.outputs();
+}
+
+std::vector<Loss> losses_against(const Outputs& expected, Executor executor, const Samples& samples) {
+  std::vector<Loss> losses(executor.plan().outputs.size());
+  for (Index sample = 0; sample < samples.count; ++sample) {
+    const std::vector<Tensor> actual = run_on(executor, samples, sample);
+    const std::vector<Tensor> wanted = expected(sample);
+    for (std::size_t i = 0; i < losses.size(); ++i) {
+      const Distance distance = distance_between(actual[i].values, wanted[i].values);
+      const Loss loss = std::isnan(distance.error) ? Loss{HUGE_VAL, -1} : Loss{distance.error, distance.cosine};
+      losses[i] = {std::max(losses[i].error, loss.error), std::min(losses[i].cosine, loss.cosine)};
+    }
+  }
+  return losses;
+}
+
+}  // namespace
+
+std::vector<Loss> measure_losses(const Graph& wide, const Graph& quantized, const std::vector<ValueId>& values,
+                                 const Samples& samples, Index threads) {
+  // Two pools would spin against each other.
+  Executor truth = observing(wide, values, 1);
+  return losses_against([&](Index sample) { return run_on(truth, samples, sample); },
+                        observing(quantized, values, threads), samples);
+}
+
+QuantizerSettings keep_sensitive_layers(const Graph& wide, const Ranges& ranges, QuantizerSettings settings,
+                                        const std::vector<ValueId>& answers, const Samples& samples, double max_error,
+                                        Index threads) {
+  constexpr Index kRankingSamples = 8;
+  std::vector<std::vector<Tensor>> truths;
+  {
+    Executor truth = observing(wide, answers, threads);
+    for (Index sample = 0; sample < samples.count; ++sample) truths.push_back(run_on(truth, samples, sample));
+  }
+  const auto error_keeping = [&](std::span<const ValueId> kept, Index count) {
+    settings.kept = {kept.begin(), kept.end()};
+    const std::vector<Loss> losses =
+        losses_against([&](Index sample) { return truths[sample]; },
+                       observing(quantize_graph(wide, ranges, settings), answers, threads), {count, samples.inputs});
+    return std::ranges::max(losses, {}, &Loss::error).error;
+  };
+  if (error_keeping({}, samples.count) <= max_error) return settings;
+
+  std::vector<ValueId> products;
+  for (const Node* product : quantizable_products(wide)) products.push_back(product->output);
+  std::map<ValueId, double> harm;
+  for (const ValueId product : products) {
+    show_progress(fmt::format("weighing layer {} of {}", harm.size() + 1, products.size()));
+    std::vector<ValueId> others = products;
+    std::erase(others, product);
+    harm[product] = error_keeping(others, std::min(samples.count, kRankingSamples));
+  }
+  std::ranges::stable_sort(products, std::greater(), [&](ValueId product) { return harm[product]; });
+
+  // Keeping them all leaves no error.
+  std::size_t enough = products.size();
+  for (std::size_t too_few = 0; too_few + 1 < enough;) {
+    const std::size_t middle = (too_few + enough) / 2;
+    show_progress(fmt::format("trying {} layers in f32", middle));
+    (error_keeping(std::span(products).first(middle), samples.count) <= max_error ? enough : too_few) = middle;
+  }
+  settings.kept = {products.begin(), products.begin() + static_cast<Index>(enough)};
+  return settings;
+}
+
+}  // namespace ridge

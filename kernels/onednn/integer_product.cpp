@@ -1,0 +1,101 @@
+#include "kernels/onednn/integer_product.h"
+
+#include <cmath>
+
+#include "kernels/integer.h"
+#include "kernels/onednn/primitive.h"
+#include "support/dot_products.h"
+#include "support/error.h"
+
+namespace ridge::onednn {
+namespace {
+
+// oneDNN halves the weights of a signed input itself where it has room for 7 bits, which loses nothing if they are
+// even.
+Parameters fitted(const Request& request) {
+  const Parameters& given = request.parameters;
+  const Quantization steps = given.quantization.value().as_signed();
+  const int bits = weight_bits();
+  if (has_symmetric_weights(given) && std::max(steps.highest, -steps.lowest - 1) < 1 << (bits - 1)) return given;
+  return with_integer_weights(given, request.problem.input_encoding(0).scale, bits);
+}
+
+class IntegerProduct : public PrimitiveKernel {
+ public:
+  IntegerProduct(const Request& request, const dnnl::primitive_desc_base& descriptor, Layout layout)
+      : PrimitiveKernel(request, descriptor, {{DNNL_ARG_SRC, descriptor.src_desc(0)}},
+                        uniform_traits("", request.problem, layout)) {
+    if (weight_bits() < 8) traits_.remark = "7-bit weights";
+  }
+
+  template <class Value>
+  void hold_list(int id, const std::vector<Value>& values) {
+    const Description list =
+        describe({std::ssize(values)}, Layout::planar, std::is_integral_v<Value> ? DataType::s32 : DataType::f32);
+    hold(id, values.data(), list, list);
+  }
+};
+
+// Everything is in the output's steps, so that its zero point is a part of the bias.
+dnnl::primitive_attr integer_attributes(const Requantization& rule, const Problem& problem,
+                                        [[maybe_unused]] bool grouped) {
+  const bool bytes = problem.output_encoding().precision == Precision::int8;
+  const bool clamps = bytes ? rule.low > INT8_MIN || rule.high < INT8_MAX : !problem.epilogue.empty();
+  dnnl::primitive_attr attributes =
+      make_attributes({false, clamps ? Activation{Activation::clamp, rule.low, rule.high} : Activation{}});
+  const bool shifted = problem.input_encoding(0).zero != 0;
+#if DNNL_VERSION_MAJOR >= 3
+  attributes.set_scales_mask(DNNL_ARG_WEIGHTS, grouped ? 3 : 1);
+  if (shifted) attributes.set_zero_points_mask(DNNL_ARG_SRC, 0);
+#else
+  attributes.set_output_scales(2, rule.multipliers);
+  if (shifted) attributes.set_zero_points(DNNL_ARG_SRC, 0, {DNNL_RUNTIME_S32_VAL});
+#endif
+  return attributes;
+}
+
+}  // namespace
+
+int weight_bits() { return has_avx_vnni() || has_avx512_vnni() ? 8 : 7; }
+
+KernelPtr prepare_integer_product(const Request& request) {
+  const Problem& problem = request.problem;
+  const auto [conv, input, layout] = as_convolution(problem);
+  const Parameters parameters = fitted(request);
+  const int factor = 1 << (8 - weight_bits());
+  Requantization rule(problem, parameters);
+  for (float& multiplier : rule.multipliers) multiplier /= static_cast<float>(factor);
+
+  // The rows of a GEMM become one line of pixels.
+  const Shape source = layout == Layout::planar ? Shape{1, input[1], 1, input[0]} : input;
+  const Shape weights = grouped_weight_shape(conv, source);
+  const WindowArguments window(conv.window);
+  const DataType output_type = problem.output_encoding().precision == Precision::int8 ? DataType::s8 : DataType::f32;
+  const auto descriptor = describe_primitive<dnnl::convolution_forward>(
+      integer_attributes(rule, problem, conv.groups > 1), kInference, dnnl::algorithm::convolution_direct,
+      describe(source, Layout::channels_last, DataType::s8), describe_any(weights, DataType::s8),
+      describe({conv.channels}, Layout::planar),
+      describe(conv.output_shape(std::span(&source, 1)), Layout::channels_last, output_type), window.stride,
+      window.dilation, window.before, window.after);
+
+  auto kernel = std::make_unique<IntegerProduct>(request, descriptor, layout);
+  std::vector<std::int16_t> steps(element_count(weights));
+  read_weight_steps(parameters, 0, steps);
+  std::vector<std::int8_t> bytes(steps.size());
+  std::ranges::transform(steps, bytes.begin(), [&](int step) { return static_cast<std::int8_t>(step * factor); });
+  kernel->hold(DNNL_ARG_WEIGHTS, bytes.data(), describe(weights, Layout::planar, DataType::s8),
+               descriptor.weights_desc());
+#if DNNL_VERSION_MAJOR >= 3
+  kernel->hold_list(DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, rule.multipliers);
+#else
+  // oneDNN 2 adds the bias before it scales.
+  std::ranges::transform(rule.offsets, rule.multipliers, rule.offsets.begin(), std::divides());
+#endif
+  kernel->hold_list(DNNL_ARG_BIAS, rule.offsets);
+  if (const int zero = problem.input_encoding(0).zero; zero != 0) {
+    kernel->hold_list(DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_SRC, std::vector{zero});
+  }
+  return kernel;
+}
+
+}  // namespace ridge::onednn

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "kernels/widened.h"
+
+// simd's kernels on int8 and f16 tensors. Those on int8 compute exactly what kernels/integer.h says.
+namespace ridge::simd::narrow {
+
+// Any problem that is not in f32. What has no kernel here is done by one from `wide`, between casts.
+KernelPtr prepare(const Request& request, const Factory& wide);
+
+KernelPtr prepare_cast(const Request& request);  // also a clamp between any two encodings
+KernelPtr prepare_addition(const Request& request);
+KernelPtr prepare_pool(const Request& request);
+KernelPtr prepare_movement(const Request& request);
+KernelPtr prepare_depthwise(const Request& request);
+KernelPtr prepare_direct(const Request& request);  // Conv and Gemm, in int8 or f16
+// Null where Winograd does not apply, would not be exact, or is neither asked for nor quicker.
+KernelPtr try_winograd(const Request& request);
+
+}  // namespace ridge::simd::narrow

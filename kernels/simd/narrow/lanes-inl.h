@@ -1,0 +1,205 @@
+// Moving int8 and f16 values in and out of vectors, and the integer arithmetic on them.
+#if defined(RIDGE_SIMD_NARROW_LANES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef RIDGE_SIMD_NARROW_LANES_INL_H
+#undef RIDGE_SIMD_NARROW_LANES_INL_H
+#else
+#define RIDGE_SIMD_NARROW_LANES_INL_H
+#endif
+
+#include <cstring>
+
+#include "kernels/simd/narrow/outputs.h"
+#include "kernels/simd/vectors-inl.h"
+#include "support/elements.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ridge::simd::HWY_NAMESPACE {
+
+using Integers = hn::ScalableTag<std::int32_t>;
+using Sums = hn::Vec<Integers>;
+using Shorts = hn::ScalableTag<std::int16_t>;
+constexpr Index kShortLanes = hn::MaxLanes(Shorts());
+constexpr Index kPairLanes = 2 * kLanes;
+
+// Copies under twice `kPiece` bytes. A call to memcpy would spill every vector register.
+template <Index kPiece>
+HWY_INLINE void copy_few(void* to, const void* from, Index bytes) {
+  if constexpr (kPiece > 0) {
+    const Index done = bytes & kPiece;
+    if (done != 0) std::memcpy(to, from, kPiece);
+    copy_few<kPiece / 2>(static_cast<char*>(to) + done, static_cast<const char*>(from) + done, bytes);
+  }
+}
+
+// These touch only the first `count` lanes in memory, where that is not all of them.
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> load_first(Tag tag, const hn::TFromD<Tag>* from, Index count) {
+  if (HWY_LIKELY(count >= Index{hn::MaxLanes(Tag())})) return hn::LoadU(tag, from);
+  hn::TFromD<Tag> lanes[hn::MaxLanes(Tag())] = {};
+  copy_few<sizeof(lanes) / 2>(lanes, from, count * sizeof(lanes[0]));
+  return hn::LoadU(tag, lanes);
+}
+
+template <class Tag>
+HWY_INLINE void store_first(hn::Vec<Tag> vector, Tag tag, hn::TFromD<Tag>* to, Index count) {
+  if (HWY_LIKELY(count >= Index{hn::MaxLanes(Tag())})) return hn::StoreU(vector, tag, to);
+  hn::TFromD<Tag> lanes[hn::MaxLanes(Tag())];
+  hn::StoreU(vector, tag, lanes);
+  copy_few<sizeof(lanes) / 2>(to, lanes, count * sizeof(lanes[0]));
+}
+
+// Calls body(i, count) for each vector of `kWidth` in a run. Where there are several, the last overlaps the one before.
+template <Index kWidth, class Body>
+HWY_INLINE void for_overlapping(Index length, const Body& body) {
+  if (length < kWidth) return body(0, length);
+  for (Index i = 0; i < length - kWidth; i += kWidth) body(i, kWidth);
+  body(length - kWidth, kWidth);
+}
+
+// Highway's NearestInt spends three more instructions on values that are too large, which these never are.
+HWY_INLINE Sums nearest(Vector x) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  return Sums{_mm512_cvtps_epi32(x.raw)};
+#elif HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
+  return Sums{_mm256_cvtps_epi32(x.raw)};
+#elif HWY_TARGET == HWY_SCALAR
+  return Sums(static_cast<std::int32_t>(std::nearbyint(std::fmax(x.raw, -0x1p31F))));
+#else
+  return hn::NearestInt(x);
+#endif
+}
+
+HWY_INLINE Sums load_steps(const std::int8_t* from, Index count) {
+  return hn::PromoteTo(Integers(), load_first(hn::Rebind<std::int8_t, Integers>(), from, count));
+}
+
+HWY_INLINE hn::Vec<Shorts> load_shorts(const std::int8_t* from, Index count = kShortLanes) {
+  return hn::PromoteTo(Shorts(), load_first(hn::Rebind<std::int8_t, Shorts>(), from, count));
+}
+
+HWY_INLINE void store_steps(Sums steps, std::int8_t* to, Index count) {
+  const hn::Rebind<std::int8_t, Integers> bytes;
+  store_first(hn::DemoteTo(bytes, steps), bytes, to, count);
+}
+
+// A NaN becomes `low`.
+HWY_INLINE Sums nearest_within(Vector x, float low, float high) {
+  return nearest(hn::Min(hn::Max(x, splat(low)), splat(high)));
+}
+
+// Without instructions for them, Highway truncates and has no infinity.
+#if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || (HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_SCALAR)
+using Halves = hn::Rebind<hwy::float16_t, Floats>;
+using HalfBits = hn::Rebind<std::uint16_t, Floats>;
+
+HWY_INLINE Vector load_halves(const Half* from, Index count = kLanes) {
+  return hn::PromoteTo(
+      Floats(), hn::BitCast(Halves(), load_first(HalfBits(), reinterpret_cast<const std::uint16_t*>(from), count)));
+}
+
+HWY_INLINE void store_halves(Vector x, Half* to, Index count) {
+  store_first(hn::BitCast(HalfBits(), hn::DemoteTo(Halves(), x)), HalfBits(), reinterpret_cast<std::uint16_t*>(to),
+              count);
+}
+#else
+static HWY_NOINLINE HWY_MAYBE_UNUSED Vector load_halves(const Half* from, Index count = kLanes) {
+  float lanes[kLanes];
+  for (Index i = 0; i < kLanes; ++i) lanes[i] = i < count ? static_cast<float>(from[i]) : 0;
+  return hn::LoadU(Floats(), lanes);
+}
+
+static HWY_NOINLINE HWY_MAYBE_UNUSED void store_halves(Vector x, Half* to, Index count) {
+  float lanes[kLanes];
+  hn::StoreU(x, Floats(), lanes);
+  for (Index i = 0; i < std::min(count, kLanes); ++i) to[i] = Half::nearest(lanes[i]);
+}
+#endif
+
+// Each lane of `x` and `y` is two int16. Their two products are added to that lane of the sum, which may wrap around.
+HWY_INLINE void add_pair_products(Sums& sum, Sums x, Sums y) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  // One statement, or GCC multiplies far ahead of adding and runs out of registers.
+  auto raw = sum.raw;
+  decltype(raw) products;
+  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(raw), "=v"(products) : "v"(x.raw), "v"(y.raw));
+  sum = Sums{raw};
+#elif HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR
+  sum += Sums{_mm_madd_epi16(x.raw, y.raw)};
+#else
+  const auto first = [](Sums pair) RIDGE_INLINE_LAMBDA { return hn::ShiftRight<16>(hn::ShiftLeft<16>(pair)); };
+  sum += first(x) * first(y) + hn::ShiftRight<16>(x) * hn::ShiftRight<16>(y);
+#endif
+}
+
+// Two vectors of channels, in the order of paired_channel, which is the one that costs no shuffle across a vector.
+struct Pair {
+  Sums half[2];
+};
+
+// Each lane is a channel of `first` and the same of `second`, as two int16.
+HWY_INLINE Pair zip(const std::int8_t* first, const std::int8_t* second, Index count) {
+#if HWY_TARGET == HWY_SCALAR
+  const auto lane = [&](Index i) { return Sums(i < count ? (first[i] & 0xffff) + second[i] * 0x10000 : 0); };
+  return {{lane(0), lane(1)}};
+#else
+  const auto x = load_shorts(first, count);
+  const auto y = load_shorts(second, count);
+  return {{hn::BitCast(Integers(), hn::InterleaveLower(Shorts(), x, y)),
+           hn::BitCast(Integers(), hn::InterleaveUpper(Shorts(), x, y))}};
+#endif
+}
+
+// Turns the sums of one or two vectors of channels into outputs.
+template <int kVectors>
+class Requantizer {
+ public:
+  HWY_INLINE Requantizer(const Outputs& outputs, Index packed_column) : low_(outputs.low), high_(outputs.high) {
+    RIDGE_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      multipliers_[v] = Whole().load(outputs.multipliers + packed_column + v * kLanes);
+      offsets_[v] = Whole().load(outputs.offsets + packed_column + v * kLanes);
+    }
+  }
+
+  HWY_INLINE void store(const Sums (&sums)[kVectors], std::int8_t* to, Index count) const {
+    if constexpr (kVectors == 2 && kLanes > 1) {
+#if HWY_TARGET != HWY_SCALAR
+      const auto steps = hn::ReorderDemote2To(Shorts(), nearest(hn::Min(scaled(sums, 0), splat(high_))),
+                                              nearest(hn::Min(scaled(sums, 1), splat(high_))));
+      const hn::Rebind<std::int8_t, Shorts> bytes;
+      const auto lowest = hn::Set(Shorts(), static_cast<std::int16_t>(low_));
+      store_first(hn::DemoteTo(bytes, hn::Max(steps, lowest)), bytes, to, count);
+#endif
+    } else {
+      for (int v = 0; v < kVectors && v * kLanes < count; ++v) {
+        store_steps(nearest_within(scaled(sums, v), low_, high_), to + v * kLanes, count - v * kLanes);
+      }
+    }
+  }
+
+  HWY_INLINE void store(const Sums (&sums)[kVectors], float* to, Index count) const {
+    constexpr Index kRun = kVectors == 1 ? kLanes : std::min(kLanes, kPairedRun);
+    const hn::CappedTag<float, kRun> run;
+    float lanes[kVectors][kLanes];
+    RIDGE_UNROLL
+    for (int v = 0; v < kVectors; ++v) Whole().store(clamp(scaled(sums, v), low_, high_), lanes[v]);
+    for (Index i = 0; i * kRun < count; ++i) {
+      store_first(hn::LoadU(run, &lanes[i % kVectors][i / kVectors * kRun]), run, to + i * kRun, count - i * kRun);
+    }
+  }
+
+ private:
+  HWY_INLINE Vector scaled(const Sums (&sums)[kVectors], int v) const {
+    return hn::ConvertTo(Floats(), sums[v]) * multipliers_[v] + offsets_[v];
+  }
+
+  Vector multipliers_[kVectors];
+  Vector offsets_[kVectors];
+  float low_;
+  float high_;
+};
+
+}  // namespace ridge::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,72 @@
+#include "models/formats/ncnn/integers.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "graphs/precision/precision.h"
+#include "kernels/integer.h"
+
+namespace ridge::ncnn {
+namespace {
+
+// ncnn's scales multiply a real value to give the stored one.
+Constant blob_scale(const Quantization& quantization) {
+  const Encoding steps = Encoding::of(quantization);
+  const int reach = steps.zero == 0 ? INT8_MAX : std::max(steps.zero - steps.lowest, steps.highest - steps.zero);
+  return Constant::filled({1}, INT8_MAX / static_cast<float>(reach) / steps.scale);
+}
+
+// One scale for each of `count` equal shares of the output channels. The model's own, wherever ncnn can hold them.
+Quantization weight_steps(const Parameters& given, Index count) {
+  const Index channels = given.weights.value().shape()[0];
+  const Parameters symmetric = has_symmetric_weights(given) ? given : with_integer_weights({given.weights}, 1);
+  Quantization steps{channel_scales(symmetric.quantization.value(), channels), Shape(channels), -INT8_MAX, INT8_MAX};
+  for (Index i = 0; i < count; ++i) {
+    const auto share = std::span(steps.scales).subspan(i * channels / count, channels / count);
+    std::ranges::fill(share, std::ranges::max(share));
+  }
+  return steps;
+}
+
+}  // namespace
+
+Graph with_lopsided_ranges_as_clamps(Graph graph) {
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    const ValueId result = node.output;
+    const Encoding steps = graph.values[result].encoding();
+    const bool held = picks_values(node) && graph.problem(node).has_one_encoding();
+    graph.nodes.push_back(std::move(node));
+    if (steps.zero == 0 || held) continue;
+    const Value real{graph.values[result].name, graph.shape(result)};
+    graph.nodes.back().output = graph.values.size();
+    const Activation clamp{Activation::clamp, steps.rounded(-HUGE_VALF), steps.rounded(HUGE_VALF)};
+    graph.nodes.push_back({real.name, clamp, {graph.values.size()}, result});
+    graph.values.push_back(real);
+  }
+  return graph;
+}
+
+std::string append_integer_weights(std::string& bytes, const Writing& writing, const Node& node, Index groups,
+                                   const Quantization* output) {
+  constexpr std::uint32_t kInt8Tag = 0x000d4b38;
+  const Constant& weights = node.parameters.weights.value();
+  const Index channels = weights.shape()[0];
+  const Index count = groups > 1 ? groups : channels;
+  const Quantization steps = weight_steps(node.parameters, count);
+  const std::vector<std::int8_t> stored = stored_bytes(weights, steps, 0);
+  bytes.append(reinterpret_cast<const char*>(&kInt8Tag), sizeof(kInt8Tag));
+  bytes.append(reinterpret_cast<const char*>(stored.data()), stored.size());
+  bytes.resize(round_up(std::ssize(bytes), sizeof(float)));
+  if (node.parameters.bias) append_floats(bytes, *node.parameters.bias);
+  Tensor scales{{count}};
+  for (Index i = 0; i < count; ++i) scales.values.push_back(1 / steps.scales[i * channels / count]);
+  append_floats(bytes, Constant(scales));
+  append_floats(bytes, blob_scale(*writing.quantization(node.inputs[0])));
+  if (output != nullptr) append_floats(bytes, blob_scale(*output));
+  return fmt::format(" 8={}", (groups > 1 ? 1 : 2) + (output != nullptr ? 100 : 0));
+}
+
+}  // namespace ridge::ncnn

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "models/formats/writing.h"
+
+// Writing int8 in ncnn's terms: every range is symmetric, and only the inputs of layers with weights are rounded.
+namespace ridge::ncnn {
+
+// A range with another zero point may stand for an activation, such as ReLU6, so it becomes a clamp.
+Graph with_lopsided_ranges_as_clamps(Graph graph);
+
+// Appends the weights, the bias and the scales of a node that multiplies integers, and returns the setting for that.
+// `groups` is 0 for an inner product. With `output`, the layer gives an int8 blob.
+std::string append_integer_weights(std::string& bytes, const Writing& writing, const Node& node, Index groups,
+                                   const Quantization* output);
+
+}  // namespace ridge::ncnn

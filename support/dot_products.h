@@ -1,0 +1,31 @@
+#pragma once
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+// x86's dot products of bytes, which Highway's targets do not tell apart. Ask only where the vectors are usable.
+namespace ridge {
+
+#if defined(__x86_64__)
+struct ExtendedFeatures {
+  explicit ExtendedFeatures(unsigned page) { __get_cpuid_count(7, page, &a, &b, &c, &d); }
+  unsigned a = 0, b = 0, c = 0, d = 0;
+};
+
+// Asking is slow under a hypervisor.
+inline bool has_avx512_vnni() {
+  static const bool has = (ExtendedFeatures(0).c >> 11 & 1) != 0;
+  return has;
+}
+
+inline bool has_avx_vnni() {
+  static const bool has = (ExtendedFeatures(1).a >> 4 & 1) != 0;
+  return has;
+}
+#else
+inline bool has_avx512_vnni() { return false; }
+inline bool has_avx_vnni() { return false; }
+#endif
+
+}  // namespace ridge

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "support/distance.h"
+#include "tools/dump/manifest.h"
+
+namespace ridge {
+
+// One tensor on two sides. The first side is the one expected.
+struct Difference {
+  std::vector<std::string> layers;  // those that made it, the first giving its name
+  std::string tensor;
+  Index run = 0;
+  std::array<Shape, 2> shapes;
+  Distance distance;
+  double divergence;
+  std::string fault;  // why there are no figures, if so
+
+  bool is_within(double tolerance) const { return distance.error <= tolerance; }
+};
+
+struct Differences {
+  std::vector<Difference> tensors;                // in the order of the network, run by run
+  std::array<std::vector<std::string>, 2> alone;  // the tensors that only one side has
+  double usual_tolerance;
+};
+
+Differences compare_arrays(const Path& first, const Path& second);
+
+// Each is a manifest, a folder that holds just one at any depth, or the folder of a run. Throws InputError unless they
+// have a tensor in common.
+Differences compare_dumps(const Path& first, const Path& second);
+
+}  // namespace ridge

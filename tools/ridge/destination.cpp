@@ -1,0 +1,102 @@
+#include "tools/ridge/destination.h"
+
+#include <algorithm>
+
+#include "bench/network_check.h"
+#include "graphs/executor.h"
+#include "graphs/passes/passes.h"
+#include "graphs/precision/precision.h"
+#include "support/console.h"
+#include "support/error.h"
+#include "support/machine.h"
+#include "support/scratch.h"
+#include "support/text.h"
+
+namespace ridge {
+namespace {
+
+std::vector<Tensor> outputs_of(const Graph& graph, const std::vector<Tensor>& inputs) {
+  return evaluate(optimize(graph), find_provider("simd"), machine().usable_cpus(), inputs);
+}
+
+// The outputs of the written files, read back, in the form that the source gives them.
+std::vector<Tensor> run_written(const Conversion& conversion, const Format& format, const Graph& source,
+                                const std::vector<Tensor>& inputs) {
+  const ScratchFolder scratch;
+  const Graph graph = load_model(conversion.save(scratch.path()), {.sizes = {.batch = source.batch()},
+                                                                   .format = std::string(format.name),
+                                                                   .tensors = names_of(conversion.outputs)})
+                          .graph;
+  std::vector<Tensor> fed;
+  for (const Port& port : graph.inputs) {
+    const std::size_t i =
+        std::ranges::find(conversion.inputs, port.name, &PortInFile::name) - conversion.inputs.begin();
+    fed.push_back({graph.shape(port.value), conversion.inputs.at(i).to_file(inputs.at(i)).values});
+  }
+  std::vector<Tensor> outputs = outputs_of(source.lowest_precision() == Precision::int8 ? in_int8(graph) : graph, fed);
+  for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] = conversion.outputs[i].from_file(std::move(outputs[i]));
+  return outputs;
+}
+
+void print_ports(std::string_view kind, const std::vector<Port>& ports, const std::vector<PortInFile>& in_file) {
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    const PortInFile& port = in_file[i];
+    fmt::print("{} {}{}{}\n", kind, printable(port.name),
+               port.name == ports[i].name ? "" : fmt::format(", which was {}", printable(ports[i].name)),
+               port.order.empty() ? "" : (port.order[1] == 2 ? ", now channels-last" : ", now channels-first"));
+  }
+}
+
+}  // namespace
+
+void DestinationOptions::add_to(Command& command) {
+  command.option("-o,--output", "FILE", path, "The file to write; weights go beside it");
+  command.option("--format", "F", format, "The format to write, where the file's name does not show it");
+}
+
+Destination::Destination(const DestinationOptions& options) {
+  if (options.path.empty()) fail("-o is required; see --help");
+  path_ = std::filesystem::absolute(options.path);
+  if (!path_.has_filename()) path_ = path_.parent_path();
+  format_ =
+      options.format.empty() ? &format_for_writing(options.path) : &find_named(formats(), "format", options.format);
+  if (!std::filesystem::is_directory(path_)) check_writable(path_);
+}
+
+Destination::Draft Destination::draft(const Model& model, const std::vector<Tensor>& inputs) const {
+  show_progress("converting to " + std::string(format_->name));
+  Conversion conversion = convert(model.graph, *format_, path_.filename());
+  show_progress("checking");
+  const CheckedModel source = with_logits(model);
+  const Agreement read_back =
+      agreement(run_written(conversion, *format_, model.graph, inputs), outputs_of(source.model.graph, inputs),
+                source.softmaxes, model.graph.lowest_precision());
+  clear_progress();
+  return {std::move(conversion), read_back};
+}
+
+int Destination::save(const Draft& draft) const {
+  if (!draft.read_back.holds()) {
+    tell("error", "nothing is written: read back, the outputs differ: " + draft.read_back.text());
+    return kExitFinding;
+  }
+  draft.conversion.save(path_.parent_path());
+  return kExitFine;
+}
+
+void Destination::print_summary(const Draft& draft, const Graph& graph) const {
+  const std::vector<Written::File>& files = draft.conversion.files;
+  fmt::print("wrote {}{}\n", printable((path_.parent_path() / files[0].path).string()),
+             files.size() == 1 ? ""
+                               : " and " + (files.size() == 2 ? printable(files[1].path.string())
+                                                              : fmt::format("{} files of weights", files.size() - 1)));
+  print_ports("input", graph.inputs, draft.conversion.inputs);
+  print_ports("output", graph.outputs, draft.conversion.outputs);
+  const Agreement& read_back = draft.read_back;
+  fmt::print("check passed: read back as {}, {}\n", format_->name,
+             read_back.precision == Precision::int8 ? "in int8, " + read_back.text()
+                                                    : fmt::format("the outputs differ by {:.2g}, and the limit is {:g}",
+                                                                  read_back.error, kNetworkTolerance));
+}
+
+}  // namespace ridge
