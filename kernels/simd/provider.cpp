@@ -30,17 +30,18 @@ KernelPtr prepare(const Other& /*op*/, const Request& request) {
   decline_operator(request.problem);
 }
 
-KernelPtr prepare_any(const Request& request) {
-  if (request.problem.precision != Precision::f32) return narrow::prepare(request, prepare_any);
-  return std::visit([&](const auto& op) { return prepare(op, request); }, request.problem.op);
-}
-
 std::vector<Variant> list_variants(const Problem& problem, const Runtime& runtime) {
   if (is_dense_product(problem)) return product_variants(problem, runtime.threads.count());
   return std::holds_alternative<Conv>(problem.op) ? depthwise_variants(problem) : std::vector<Variant>();
 }
 
 }  // namespace
+
+// Inside the unnamed namespace, its own `prepare` would hide those of kernels.h.
+static KernelPtr prepare_any(const Request& request) {
+  if (request.problem.precision != Precision::f32) return narrow::prepare(request, prepare_any);
+  return std::visit([&](const auto& op) { return prepare(op, request); }, request.problem.op);
+}
 
 Provider provider() {
   return {.name = "simd",
