@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "graphs/precision/precision.h"
+#include "graphs/rewriting.h"
 #include "kernels/integer.h"
 
 namespace ridge::ncnn {
@@ -31,7 +32,41 @@ Quantization weight_steps(const Parameters& given, Index count) {
   return steps;
 }
 
+Parameters share_of(Parameters parameters, Range channels) {
+  const auto cut = [&](const Constant& whole) {
+    Shape shape = whole.shape();
+    const Index skipped = channels.begin * (whole.size() / std::exchange(shape[0], channels.size()));
+    return Constant(shape, [=](Index first, std::span<float> values) { whole.read(skipped + first, values); });
+  };
+  const auto keep = [&](auto& list) {
+    if (list.size() > 1) list = {list.begin() + channels.begin, list.begin() + channels.end};
+  };
+  parameters.weights = cut(parameters.weights.value());
+  if (parameters.bias) parameters.bias = cut(*parameters.bias);
+  keep(parameters.quantization.value().scales);
+  keep(parameters.quantization.value().zero_points);
+  return parameters;
+}
+
 }  // namespace
+
+Graph with_integer_groups_apart(const Graph& graph) {
+  return rewrite(graph, [&](Builder& builder, const Node& node, const auto& inputs) -> std::optional<ValueId> {
+    const auto* conv = op_of<Conv>(&node);
+    if (conv == nullptr || conv->groups == 1 || conv->groups == builder.shape(inputs[0])[1] ||
+        !multiplies_integers(graph, node)) {
+      return std::nullopt;
+    }
+    const Index width = builder.shape(inputs[0])[1] / conv->groups;
+    std::vector<ValueId> parts;
+    for (Index group = 0; group < conv->groups; ++group) {
+      const Range own = Range{0, conv->channels}.piece(group, conv->groups);
+      parts.push_back(builder.add(Conv{own.size(), conv->window}, {builder.add(Slice{1, group * width, width}, inputs)},
+                                  share_of(node.parameters, own)));
+    }
+    return builder.add(Concat{1}, parts);
+  });
+}
 
 Graph with_lopsided_ranges_as_clamps(Graph graph) {
   for (Node& node : std::exchange(graph.nodes, {})) {

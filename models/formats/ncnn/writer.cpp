@@ -172,12 +172,17 @@ class ParamWriter {
              groups);
   }
 
-  // It flattens its input itself.
-  void inner_product(Index outputs) {
+  void inner_product(Net::BlobId input, const Shape& sizes) {
     const Parameters& parameters = node_->parameters;
+    weighted(
+        "InnerProduct", input, sizes,
+        fmt::format("0={} 1={:d} 2={}", sizes.back(), parameters.bias.has_value(), parameters.weights.value().size()));
+  }
+
+  // It flattens any input but a matrix itself.
+  void inner_product(Index outputs) {
     const Blob& input = blobs_.at(x());
-    weighted("InnerProduct", input.sizes.size() == 2 ? blob(x(), {element_count(input.sizes)}) : input.id, {outputs},
-             fmt::format("0={} 1={:d} 2={}", outputs, parameters.bias.has_value(), parameters.weights.value().size()));
+    inner_product(input.sizes.size() == 2 ? blob(x(), {element_count(input.sizes)}) : input.id, {outputs});
   }
 
   void put(const Conv& conv) {
@@ -197,6 +202,7 @@ class ParamWriter {
     const Index rows = element_count(sizes_of(x())) / depth;
     if (rows == 1) return inner_product(gemm.columns);
     const Net::BlobId input = blob(x(), {rows, depth});
+    if (multiplies_integers(writing_.graph(), *node_)) return inner_product(input, {rows, gemm.columns});
     const Parameters& parameters = node_->parameters;
     append_tagged(parameters.weights.value());
     if (parameters.bias) append_tagged(*parameters.bias);
@@ -389,7 +395,8 @@ bool needs_plainer_terms(const Graph& graph, const Node& node) {
 }  // namespace
 
 Written write(const Graph& graph, const Path& name) {
-  return ParamWriter(with_lopsided_ranges_as_clamps(simplify_nodes(graph, needs_plainer_terms))).write(name);
+  const Graph plain = simplify_nodes(with_integer_groups_apart(graph), needs_plainer_terms);
+  return ParamWriter(with_lopsided_ranges_as_clamps(plain)).write(name);
 }
 
 }  // namespace ridge::ncnn

@@ -188,9 +188,15 @@ class ModelWriter {
     IntegerBias bias(parameters, writing_.quantization(node_->inputs[0])->scales[0]);
     const Shape shape = parameters.bias->shape();
     bias.scales.resize(steps.scales.size());
-    names.push_back(dequantized(
-        "bias", {bytes("bias", onnx::TensorProto::INT32, shape, std::as_bytes(std::span(bias.steps)))},
-        {floats("bias_scale", Constant(Tensor{bias.scales.size() == 1 ? Shape{} : shape, bias.scales}))}, 0));
+    const Shape scale_shape = bias.scales.size() == 1 ? Shape{} : shape;
+    const auto words = [&](const std::string& role, const Shape& sizes, const std::vector<std::int32_t>& values) {
+      return bytes(role, onnx::TensorProto::INT32, sizes, std::as_bytes(std::span(values)));
+    };
+    // ONNX does not need the zero points, but OpenCV does.
+    names.push_back(dequantized("bias", {words("bias", shape, bias.steps)},
+                                {floats("bias_scale", Constant(Tensor{scale_shape, bias.scales})),
+                                 words("bias_zero_point", scale_shape, std::vector<std::int32_t>(bias.scales.size()))},
+                                0));
     return names;
   }
 
