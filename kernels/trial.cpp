@@ -69,10 +69,10 @@ void Trial::Guarded::store(const Tensor& tensor) const {
   }
 }
 
-Tensor Trial::Guarded::load() const {
+Tensor Trial::Guarded::load(const Encoding& stored_as) const {
   std::vector<float> laid_out(elements);
   const void* const data = on_host().data;
-  for (Index i = 0; i < elements; ++i) laid_out[i] = encoding.decode(data, i);
+  for (Index i = 0; i < elements; ++i) laid_out[i] = stored_as.decode(data, i);
   Tensor tensor{shape, std::vector<float>(element_count(shape))};
   reference::convert(shape, layout, {laid_out.data(), pixel_stride}, Layout::planar, {tensor.values.data()});
   return tensor;
@@ -89,7 +89,9 @@ bool Trial::Guarded::guards_intact() const {
 }
 
 Trial::Trial(const Provider& provider, const Case& work, const Runtime& runtime, const Placement& placement)
-    : runtime_(runtime), kernel_(prepare_case(provider, work, runtime, placement.arriving)) {
+    : runtime_(runtime),
+      kernel_(prepare_case(provider, work, runtime, placement.arriving)),
+      output_encoding_(work.problem.output_encoding()) {
   const Problem& problem = work.problem;
   const KernelTraits& traits = kernel_->traits();
   const Index gap = traits.strided ? placement.pixel_gap : 0;
@@ -128,7 +130,7 @@ Tensor Trial::run_guarded(Kernel& twin) const {
   if (!std::ranges::all_of(buffers_, &Guarded::guards_intact)) {
     fail<std::runtime_error>("the kernel wrote outside its buffers");
   }
-  return buffers_[output_].load();
+  return buffers_[output_].load(output_encoding_);
 }
 
 double steps_apart(const Tensor& actual, const Tensor& expected, const Encoding& encoding) {

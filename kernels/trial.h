@@ -64,12 +64,13 @@ class Trial {
     bool is_gap(Index position) const { return pixel_stride > 0 && position % pixel_stride >= shape[1]; }
     Buffer for_kernel() const;
     void store(const Tensor& tensor) const;
-    Tensor load() const;
+    Tensor load(const Encoding& stored_as) const;  // in place, that is not the one that it was stored in
     bool guards_intact() const;
   };
 
   const Runtime& runtime_;
   KernelPtr kernel_;
+  Encoding output_encoding_;
   std::vector<Guarded> buffers_;  // the inputs, the scratch, then the output unless it is in place
   std::size_t output_ = 0;
   Binding binding_;

@@ -178,6 +178,7 @@ Provider provider() {
   row.fallback = std::exchange(row.name, "clblast");
   row.version = library_version();
   row.factory = prepare;
+  row.precisions = {Precision::f32};
   row.algorithms.insert(row.algorithms.end(), {kIm2col, kConvgemm});
   return row;
 }

@@ -7,6 +7,9 @@
 namespace ridge::xnnpack {
 namespace {
 
+// The error of a sum grows with the root of its length, and past this it nears the limit of the check.
+constexpr Index kMostProducts = 2560;
+
 using Operator = std::unique_ptr<xnn_operator, decltype(&xnn_delete_operator)>;
 
 // The operators' parameters change from version to version. With others than these, the problem is declined.
@@ -65,6 +68,9 @@ class HalfKernel : public Kernel {
   void add_convolution(const Parameters& parameters, const Activation& limits) {
     const auto [conv, input, layout] = as_convolution(problem_);
     const auto& [y, x] = conv.window;
+    if (input[1] / conv.groups * y.kernel * x.kernel > kMostProducts) {
+      fail<Unsupported>("XNNPACK keeps its sums in f16, which is too coarse for over {} products", kMostProducts);
+    }
     input_ = input;
     traits_ = uniform_traits("convolution2d_nhwc_f16", problem_, layout);
     const auto weights = halves(parameters.weights.value().reshaped(conv.weight_shape(input)).channels_last().values());

@@ -79,6 +79,13 @@ TEST_P(Frameworks, RunTheUsualNetworks) {
   }
 }
 
+TEST_P(Frameworks, RunInt8WhereTheyHaveIt) {
+  if (std::ranges::count(framework_.precisions, Precision::int8) == 0) GTEST_SKIP() << "it has no int8";
+  std::vector<std::string> options = {"--model=squeezenet", "--shape=67x67", "--precision=int8", "--threads=1"};
+  if (GetParam() != "opencv") options.emplace_back("--model=shufflenet");  // OpenCV has no quantised Gemm
+  for (const Json& row : rows(options)) EXPECT_GE(row.value("cosine", 0.0), kLeastCosine);
+}
+
 TEST_P(Frameworks, RunTheTrainedSqueezenetAsItsMakersDo) {
   RIDGE_NEED_CORPUS();
   const Path expected = corpus() / "expected/ncnn_squeezenet_v1.1";

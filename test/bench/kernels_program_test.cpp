@@ -57,11 +57,21 @@ TEST_F(KernelsProgram, AWrongLastItemFailsItsRowAlone) {
 }
 
 TEST_F(KernelsProgram, WhatCannotRunIsARowWithAReasonInEveryFormat) {
-  const Json rows = report({"ridge-kernels", "--provider=simd", "--shapes=m8n8k8", "--threads=1",
+  const Json rows = report({"ridge-faulty", "--kernels", "--provider=sleeping", "--shapes=m8n8k8", "--threads=1",
                             "--precision=int8,f32", "--benchmark_format=csv"})["benchmarks"];
   EXPECT_THAT(error_of(rows[0]), HasSubstr("no int8 kernels"));
   EXPECT_EQ(error_of(rows[1]), "");
   EXPECT_THAT(last_.out, HasSubstr("\"gflops\""));
+}
+
+TEST_F(KernelsProgram, LowerPrecisionsHaveTheirDistanceFromF32) {
+  const Json rows = report({"ridge-kernels", "--provider=simd", "--shapes=ic8ih9oc8kh3", "--threads=1",
+                            "--precision=f32,f16,int8"})["benchmarks"];
+  EXPECT_FALSE(rows[0].contains("precision_error"));
+  EXPECT_THAT(rows[1].value("label", ""), HasSubstr("f32 arithmetic"));
+  EXPECT_GT(rows[1].value("precision_error", 0.0), 1e-5);
+  EXPECT_GT(rows[2].value("precision_error", 0.0), rows[1].value("precision_error", 0.0));
+  EXPECT_EQ(rows[2]["max_error"], 0);
 }
 
 TEST_F(KernelsProgram, WritesStrictJsonWhenACounterIsAlwaysZero) {

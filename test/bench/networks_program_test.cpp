@@ -87,9 +87,23 @@ TEST_F(NetworksProgram, SurvivesACrashInALaterRepetition) {
 }
 
 TEST_F(NetworksProgram, AnAbsentEngineIsARowWithAReasonAndNoFailure) {
-  const Json rows = report({"ridge-networks", model_, "--engine=acl,simd", "--precision=f16"})["benchmarks"];
+  const Json rows = report({"ridge-faulty", model_, "--engine=acl,sleeping", "--precision=f16"})["benchmarks"];
   EXPECT_THAT(error_of(rows[0]), HasSubstr("acl is not"));
   EXPECT_THAT(error_of(rows[1]), HasSubstr("no f16"));
+}
+
+TEST_F(NetworksProgram, LowerPrecisionsSayWhatTheyAreAndWhatTheyCost) {
+  const Json rows = report({"ridge-networks", model_, "--engine=simd", "--precision=f16,int8"})["benchmarks"];
+  EXPECT_THAT(rows[0].value("label", ""), HasSubstr("f32 arithmetic"));
+  EXPECT_THAT(rows[1].value("label", ""), HasSubstr("calibrated on seeded inputs"));
+  EXPECT_GT(rows[0].value("precision_error", 0.0), 1e-5);
+  EXPECT_GT(rows[1].value("precision_error", 0.0), rows[0].value("precision_error", 0.0));
+  EXPECT_GT(rows[1].value("cosine", 0.0), 0.99);
+}
+
+TEST_F(NetworksProgram, AFailedCheckGivesTheCommandThatFindsTheLayer) {
+  const Json rows = report({"ridge-faulty", model_, "--engine=shifted"}, 1)["benchmarks"];
+  EXPECT_THAT(error_of(rows[0]), testing::ContainsRegex("ridge diff '.*tiny.param' --engine=reference,shifted"));
 }
 
 TEST_F(NetworksProgram, WarnsOfMoreThreadsThanCpus) {
