@@ -33,6 +33,11 @@ auto on_cpus(const std::vector<int>& cpus, const Work& work) {
   return std::async(std::launch::async, pinned).get();
 }
 
+double measure_peak(Index cpus, Precision precision, double seconds) {
+  return on_cpus(machine().best_cpus(cpus),
+                 [&](const Threads& threads) { return simd::measure_peak_gflops(threads, precision, seconds); });
+}
+
 constexpr Ceilings kUnmeasured = {NAN, NAN};
 
 bool is_switched_off() {
@@ -42,11 +47,14 @@ bool is_switched_off() {
 
 }  // namespace
 
-const Ceilings& ceilings(Index cpus) {
+Ceilings ceilings(Index cpus, Precision precision) {
   static std::map<Index, Ceilings> measured;
+  static std::map<Index, double> integer_peaks;
   if (is_switched_off()) return kUnmeasured;
-  if (!measured.contains(cpus)) measured[cpus] = measure_ceilings(cpus);
-  return measured[cpus];
+  if (!measured.contains(cpus)) measured[cpus] = measure_ceilings(cpus, Precision::f32);
+  if (precision != Precision::int8) return measured[cpus];
+  if (!integer_peaks.contains(cpus)) integer_peaks[cpus] = measure_peak(cpus, precision, simd::kCeilingSeconds);
+  return {integer_peaks[cpus], measured[cpus].memory_gbps};
 }
 
 const Ceilings& ceilings(Device& device) {
@@ -60,10 +68,10 @@ const Ceilings& ceilings(Device& device) {
   return measured[&device];
 }
 
-Ceilings measure_ceilings(Index cpus) {
+Ceilings measure_ceilings(Index cpus, Precision precision) {
   show_progress(fmt::format("measuring the ceilings of {}", counted(cpus, "CPU")));
-  const Ceilings measured = on_cpus(machine().best_cpus(cpus), [](const Threads& threads) {
-    return Ceilings{simd::measure_peak_gflops(threads),
+  const Ceilings measured = on_cpus(machine().best_cpus(cpus), [&](const Threads& threads) {
+    return Ceilings{simd::measure_peak_gflops(threads, precision),
                     simd::measure_read_gbps(threads, 4 * machine().cache_flush_bytes())};
   });
   clear_progress();
@@ -80,10 +88,7 @@ double measure_cache_gbps(Index cpus) {
   return measure_read_gbps(cpus, std::max({machine().l3_bytes, machine().l2_bytes, Index{1} << 20}) / 4);
 }
 
-double glance_at_peak(Index cpus) {
-  return on_cpus(machine().best_cpus(cpus),
-                 [](const Threads& threads) { return simd::measure_peak_gflops(threads, 0); });
-}
+double glance_at_peak(Index cpus, Precision precision) { return measure_peak(cpus, precision, 0); }
 
 double glance_at_speed() {
   constexpr Index kWithinL1 = 8 << 10;

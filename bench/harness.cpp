@@ -104,6 +104,15 @@ void add_ceilings(Facts& facts, std::string_view prefix, Index cpus, const Ceili
   facts.emplace_back(fmt::format("{}memory_gbps_{}", prefix, cpus), fmt::format("{:.1f}", measured.memory_gbps));
 }
 
+void add_cpus(Facts& facts, const std::vector<Row>& rows) {
+  std::map<Index, bool> has_integers;  // by the number of CPUs
+  for (const Row& row : rows) has_integers[row.cpus()] |= row.precision == Precision::int8;
+  for (const auto& [cpus, integers] : has_integers) {
+    add_ceilings(facts, "", cpus, ceilings(cpus));
+    if (integers) add_ceilings(facts, "int8_", cpus, ceilings(cpus, Precision::int8));
+  }
+}
+
 // A driver is started only for rows that will run.
 void add_device(Facts& facts, const std::vector<Row>& rows) {
   std::set<Index> cpu_counts;
@@ -130,9 +139,7 @@ void start_report(const std::vector<Row>& rows, const Arguments& arguments) {
   facts.emplace_back("ridge_report_version", std::to_string(kReportVersion));
   facts.emplace_back("repetitions_in", "fresh processes");
   facts.emplace_back("command_line", fmt::format("{}", fmt::join(arguments.whole, " ")));
-  std::set<Index> cpu_counts;
-  for (const Row& row : rows) cpu_counts.insert(row.cpus());
-  for (const Index cpus : cpu_counts) add_ceilings(facts, "", cpus, ceilings(cpus));
+  add_cpus(facts, rows);
   add_device(facts, rows);
   add_to_context(facts);
 }

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/ceilings.h"
 #include "bench/reporter.h"
 #include "kernels/device.h"
 #include "support/command.h"
@@ -27,6 +28,7 @@ struct Row {
   std::string family;
   std::string provider;
   std::string settings;
+  Precision precision;
   Index threads;
   Index cores;
   bool timed_by_worker;
@@ -41,6 +43,7 @@ struct Row {
   std::string name() const { return family + "/" + provider + "/" + settings; }
   // How many CPUs it can keep busy, and so which ceilings apply.
   Index cpus() const { return std::min(threads, cores); }
+  Ceilings ceilings() const { return device ? ridge::ceilings(device()) : ridge::ceilings(cpus(), precision); }
 };
 
 // The time and the CPU time of one iteration, by a subject's own clocks. They take the place of the harness's in

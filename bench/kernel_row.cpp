@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "bench/ceilings.h"
 #include "bench/engines/provider_worker.h"
 #include "bench/engines/session.h"
 #include "bench/sweep.h"
@@ -40,7 +39,7 @@ const KernelAnswers& answers_to(const KernelJob& job, const Case& work) {
 class KernelSubject : public Subject {
  public:
   KernelSubject(const KernelJob& job, const Row& row, bool in_worker)
-      : problem_(job.problem), ceilings_(row.device ? ceilings(row.device()) : ceilings(row.cpus())) {
+      : problem_(job.problem), ceilings_(row.ceilings()) {
     const Case work = job.seeded();
     if (!in_worker) {
       loaded_ = here_.emplace(job, work, [&]() -> const KernelAnswers& { return answers_to(job, work); }).loaded();
@@ -94,6 +93,7 @@ Row kernel_row(const KernelJob& job) {
           .provider = job.provider->name,
           .settings = fmt::format("{}/{}/batch:{}/threads:{}", precision_name(job.problem.precision), job.descriptor,
                                   job.batch, job.threads),
+          .precision = job.problem.precision,
           .threads = job.threads,
           .cores = std::ssize(machine().cpus),
           .timed_by_worker = false};

@@ -3,9 +3,11 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "graphs/executor.h"
 #include "graphs/passes/passes.h"
+#include "graphs/precision/calibration.h"
 #include "graphs/precision/precision.h"
 #include "support/console.h"
 #include "support/error.h"
@@ -72,6 +74,20 @@ void write_entry(const Path& path, const std::vector<Tensor>& outputs) {
   }
 }
 
+std::vector<Tensor> recall_or_evaluate(const Graph& graph) {
+  const Path entry = cache_directory() / kCacheFolder / (fingerprint(graph) + ".npy");
+  if (std::optional<std::vector<Tensor>> cached = read_entry(entry, graph)) return *cached;
+  std::vector<Tensor> outputs =
+      evaluate(graph, find_provider("reference"), machine().usable_cpus(), seeded_inputs(graph));
+  release_free_memory();
+  write_entry(entry, outputs);
+  return outputs;
+}
+
+bool is_finite(const Tensor& tensor) {
+  return std::ranges::all_of(tensor.values, [](float value) { return std::isfinite(value); });
+}
+
 }  // namespace
 
 Model load_requested(const protocol::Load& request) {
@@ -95,13 +111,13 @@ CheckedModel with_logits(Model model) {
   return checked;
 }
 
-std::vector<Tensor> reference_outputs(const Graph& graph) {
-  const Path entry = cache_directory() / kCacheFolder / (fingerprint(graph) + ".npy");
-  if (std::optional<std::vector<Tensor>> cached = read_entry(entry, graph)) return *cached;
+std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision, const Ranges& ranges, bool symmetric) {
+  const bool halves = precision == Precision::f16;
   std::vector<Tensor> outputs =
-      evaluate(graph, find_provider("reference"), machine().usable_cpus(), seeded_inputs(graph));
-  release_free_memory();
-  write_entry(entry, outputs);
+      recall_or_evaluate(in_precision(halves ? fold_for_quantizing(graph) : graph, precision, ranges, symmetric));
+  if (halves && !std::ranges::all_of(outputs, is_finite)) {
+    fail<Overflow>("in f16, whose largest value is 65504, the model's outputs are not finite");
+  }
   return outputs;
 }
 

@@ -4,7 +4,9 @@
 
 #include "bench/agreement.h"
 #include "bench/protocol.h"
+#include "graphs/precision/quantizer.h"
 #include "models/model.h"
+#include "support/error.h"
 
 // What a network is checked against before it is timed.
 namespace ridge {
@@ -19,8 +21,15 @@ CheckedModel with_logits(Model model);
 
 Model load_requested(const protocol::Load& request);
 
-// The outputs of the graph as it is, with no pass applied, from the reference provider on the seeded inputs.
-// They are cached under a hash of the graph and all its weights.
-std::vector<Tensor> reference_outputs(const Graph& graph);
+// No engine could give the model's answer in this precision.
+struct Overflow : Unsupported {
+  using Unsupported::Unsupported;
+};
+
+// The outputs of the graph from the reference provider, on the seeded inputs. In f32 no pass is applied; otherwise its
+// batch norms are folded before its weights are rounded, as every engine's are. They are cached under a hash of the
+// graph and all its weights. Throws Overflow.
+std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision = Precision::f32,
+                                      const Ranges& ranges = {}, bool symmetric = false);
 
 }  // namespace ridge

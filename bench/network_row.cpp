@@ -43,7 +43,7 @@ class NetworkSubject : public Subject {
       : job_(std::move(job)),
         name_(row.name()),
         device_(row.device ? &row.device() : nullptr),
-        ceilings_(device_ != nullptr ? ceilings(*device_) : ceilings(row.cpus())) {
+        ceilings_(row.ceilings()) {
     if (job_.engine->framework != nullptr) call_seconds_ = call_seconds(job_.launch());
     for (Index i = 0; i < job_.conditions.instances(); ++i) instances_.emplace_back(job_, i);
   }
@@ -157,6 +157,7 @@ Row network_row(const std::string& model_label, const NetworkJob& job) {
   Row row{.family = model_label,
           .provider = job.engine->name,
           .settings = network_settings(job, job.workload->size_text(), job.workload->request().batch),
+          .precision = job.precision,
           .threads = job.threads * job.conditions.instances(),
           .cores = std::ssize(job.cpus),
           .timed_by_worker = true};

@@ -71,11 +71,11 @@ EngineProfile profile_engine(const NetworkJob& job, double seconds) {
   job.engine->require(job.precision);
   const Index cpus = std::min(job.threads, std::ssize(job.cpus));
   Device* device = provider->has_device() ? &provider->open_device(job.choices, cpus) : nullptr;
-  Roofline roofline = measure_roofline(cpus, device);
+  Roofline roofline = measure_roofline(cpus, job.precision, device);
   EngineProfile profile = time_layers(job, seconds, [&] {
-    if (device == nullptr) roofline.peak_gflops = std::max(roofline.peak_gflops, glance_at_peak(cpus));
+    if (device == nullptr) roofline.peak_gflops = std::max(roofline.peak_gflops, glance_at_peak(cpus, job.precision));
   });
-  roofline.raise_to(measure_roofline(cpus, device));
+  roofline.raise_to(measure_roofline(cpus, job.precision, device));
 
   Index weight_bytes = 0;
   for (const LayerProfile& one : profile.layers) weight_bytes += one.layer.weight_bytes;

@@ -32,12 +32,12 @@ void Roofline::raise_to(const Roofline& other) {
   for (std::size_t i = 0; i < tiers.size(); ++i) tiers[i].gbps = std::max(tiers[i].gbps, other.tiers.at(i).gbps);
 }
 
-Roofline measure_roofline(Index cpus, Device* device) {
+Roofline measure_roofline(Index cpus, Precision precision, Device* device) {
   if (device != nullptr && !device->info().is_cpu()) {
     return {device->measure_peak_gflops(), {{"memory", 0, device->measure_read_gbps()}}};
   }
   const Machine& host = machine();
-  const Ceilings measured = measure_ceilings(cpus);
+  const Ceilings measured = measure_ceilings(cpus, precision);
   Roofline roofline{measured.peak_gflops};
   // A part of each is read, so that it surely stays there. L3 is shared with other cores, and other tenants.
   const auto add = [&](const char* name, Index bytes, Index parts) {

@@ -35,6 +35,6 @@ struct Roofline {
 };
 
 // Of the best `cpus` CPUs, or of a device that they drive.
-Roofline measure_roofline(Index cpus, Device* device);
+Roofline measure_roofline(Index cpus, Precision precision, Device* device);
 
 }  // namespace ridge

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <set>
 
-#include "bench/ceilings.h"
 #include "support/statistics.h"
 #include "support/table.h"
 #include "support/text.h"
@@ -70,10 +69,11 @@ std::string Summary::legend() const {
   std::vector<std::string> peaks;
   for (const Row& row : rows_) {
     if (!results_.contains(row.name()) || !results_.at(row.name()).error.empty()) continue;
-    const std::string peak =
-        row.device ? fmt::format("{:.0f} on {} of {}", ceilings(row.device()).peak_gflops,
-                                 counted(row.device().info().compute_units, "unit"), row.device().info().name)
-                   : fmt::format("{:.0f} on {}", ceilings(row.cpus()).peak_gflops, counted(row.cpus(), "CPU"));
+    const std::string where =
+        row.device
+            ? fmt::format("{} of {}", counted(row.device().info().compute_units, "unit"), row.device().info().name)
+            : counted(row.cpus(), "CPU") + (row.precision == Precision::int8 ? " in int8" : "");
+    const std::string peak = fmt::format("{:.0f} on {}", row.ceilings().peak_gflops, where);
     if (std::ranges::count(peaks, peak) == 0) peaks.push_back(peak);
   }
   if (peaks.empty()) return "";

@@ -46,7 +46,7 @@ const std::vector<Tensor>& Workload::outputs(const Engine& engine, Precision pre
   const Arithmetic key(precision, engine.is_symmetric(precision));
   if (!outputs_.contains(key)) {
     const Graph graph = with_logits(load_requested(request_)).model.graph;
-    outputs_.emplace(key, reference_outputs(in_precision(graph, precision, ranges(precision), key.second)));
+    outputs_.emplace(key, reference_outputs(graph, precision, ranges(precision), key.second));
   }
   return outputs_[key];
 }

@@ -24,7 +24,7 @@ unsigned bits_of(std::string_view names) {
 
 const std::vector<std::string>& optimisation_names() {
   static const std::vector<std::string> names = {"winograd",  "phases",   "prefetch", "huge_pages",
-                                                 "epilogues", "in_place", "strassen"};
+                                                 "epilogues", "in_place", "strassen", "dot_products"};
   return names;
 }
 

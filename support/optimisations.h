@@ -15,6 +15,7 @@ enum class Optimisation {
   epilogues,   // activations and residuals inside the kernel before them
   in_place,    // concatenations, slices, and outputs over spent inputs
   strassen,
+  dot_products,  // the instructions for them, in int8
 };
 
 // In the order above.

@@ -54,6 +54,15 @@ dnnl::primitive_attr integer_attributes(const Requantization& rule, const Proble
   return attributes;
 }
 
+// Below AVX-512, oneDNN 2.6 mishandles the input's zero point in many depthwise layers. Those three taps wide have
+// other code.
+bool is_faulty(const dnnl::primitive_desc_base& descriptor, const Conv& conv, const Problem& problem) {
+  const Slide& across = conv.window[1];
+  return DNNL_VERSION_MAJOR < 3 && std::string_view(descriptor.impl_info_str()).starts_with("jit_uni") &&
+         conv.groups > 1 && conv.is_depthwise(problem.inputs[0]) && problem.input_encoding(0).zero != 0 &&
+         (across.kernel != 3 || across.dilation != 1 || across.stride > 2);
+}
+
 }  // namespace
 
 int weight_bits() { return has_avx_vnni() || has_avx512_vnni() ? 8 : 7; }
@@ -77,6 +86,9 @@ KernelPtr prepare_integer_product(const Request& request) {
       describe({conv.channels}, Layout::planar),
       describe(conv.output_shape(std::span(&source, 1)), Layout::channels_last, output_type), window.stride,
       window.dilation, window.before, window.after);
+  if (is_faulty(descriptor, conv, problem)) {
+    fail<Unsupported>("oneDNN 2 gives wrong answers for this depthwise window with a zero point");
+  }
 
   auto kernel = std::make_unique<IntegerProduct>(request, descriptor, layout);
   std::vector<std::int16_t> steps(element_count(weights));

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernels/simd/narrow/words.h"
 #include "support/clock.h"
 #include "support/memory.h"
 
@@ -9,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "kernels/simd/ceilings.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/simd/vectors-inl.h"
+#include "kernels/simd/narrow/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ridge::simd::HWY_NAMESPACE {
@@ -20,14 +21,37 @@ HWY_INLINE void keep(Vector vector) {
   [[maybe_unused]] volatile float sink = hn::GetLane(hn::SumOfLanes(Floats(), vector));
 }
 
+// Enough independent chains for the latency of FMA on all its units, and few enough for the registers.
+constexpr int kChains = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 12 : 24;
+
+template <Words kWords>
+Index spin_words(Index rounds) {
+  Sums chains[kChains];
+  RIDGE_UNROLL
+  for (int i = 0; i < kChains; ++i) chains[i] = hn::Set(Integers(), i);
+  for (Index round = 0; round < rounds; ++round) {
+    // Each factor is another chain, so that no compiler can hoist the product.
+    RIDGE_UNROLL
+    for (int i = 0; i < kChains; ++i) {
+      const Sums factor = chains[(i + 1) % kChains];
+      (kWords == Words::quads ? add_quad_dots : add_pair_products)(chains[i], factor, factor);
+    }
+  }
+  RIDGE_UNROLL
+  for (const Sums& chain : chains) keep(hn::ConvertTo(Floats(), chain));
+  return rounds * kChains * kLanes * word_depth(kWords) * 2;
+}
+
 }  // namespace
 
 const char* target_name() { return hwy::TargetName(HWY_TARGET); }
 
-// Returns the floating-point operations done.
+// These two return the operations done.
+Index spin_integers(Index rounds, bool quads) {
+  return quads ? spin_words<Words::quads>(rounds) : spin_words<Words::pairs>(rounds);
+}
+
 Index spin_multiply_adds(Index rounds, float factor) {
-  // Enough independent chains for the latency of FMA on all its units, and few enough for the registers.
-  constexpr int kChains = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 12 : 24;
   Vector chains[kChains];
   RIDGE_UNROLL
   for (int i = 0; i < kChains; ++i) chains[i] = splat(static_cast<float>(i));
@@ -63,6 +87,7 @@ namespace ridge::simd {
 namespace {
 
 HWY_EXPORT(target_name);
+HWY_EXPORT(spin_integers);
 HWY_EXPORT(spin_multiply_adds);
 HWY_EXPORT(read_floats);
 
@@ -82,9 +107,12 @@ double shortest_seconds(double budget_seconds, const Work& work) {
 
 std::string_view instruction_set() { return HWY_DYNAMIC_DISPATCH(target_name)(); }
 
-double measure_peak_gflops(const Threads& threads, double budget_seconds) {
+double measure_peak_gflops(const Threads& threads, Precision precision, double budget_seconds) {
   constexpr Index kRounds = 500'000;  // about a millisecond
-  const auto spin = [] { return HWY_DYNAMIC_DISPATCH(spin_multiply_adds)(kRounds, 0.5F); };
+  const auto spin = [&] {
+    return precision == Precision::int8 ? HWY_DYNAMIC_DISPATCH(spin_integers)(kRounds, has_dot_products())
+                                        : HWY_DYNAMIC_DISPATCH(spin_multiply_adds)(kRounds, 0.5F);
+  };
   const Index operations = spin() * threads.count();
   const double seconds =
       shortest_seconds(budget_seconds, [&] { threads.for_each(threads.count(), [&](Index) { spin(); }); });

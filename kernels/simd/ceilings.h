@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "kernels/layout.h"
 #include "kernels/threads.h"
 
 // How fast this machine can go, measured with the instruction set that the kernels use. Each is the best of many
@@ -13,8 +14,8 @@ std::string_view instruction_set();
 
 inline constexpr double kCeilingSeconds = 0.25;
 
-// Multiply-adds on registers, for this long or for three tries.
-double measure_peak_gflops(const Threads& threads, double budget_seconds = kCeilingSeconds);
+// Multiply-adds on registers, for this long or for three tries. Those of int8 cannot saturate; f16 has those of f32.
+double measure_peak_gflops(const Threads& threads, Precision precision, double budget_seconds = kCeilingSeconds);
 
 // Reading a buffer of this size over and over.
 double measure_read_gbps(const Threads& threads, Index bytes, double budget_seconds = kCeilingSeconds);

@@ -74,6 +74,14 @@ TEST_F(KernelsProgram, LowerPrecisionsHaveTheirDistanceFromF32) {
   EXPECT_EQ(rows[2]["max_error"], 0);
 }
 
+TEST_F(KernelsProgram, Int8HasAPeakOfItsOwn) {
+  const Json json =
+      report({"ridge-kernels", "--provider=simd", "--shapes=m64n64k64", "--threads=1", "--precision=int8"});
+  const double peak = std::stod(json["context"].value("int8_peak_gflops_1", "0"));
+  const Json& row = json["benchmarks"][0];
+  EXPECT_NEAR(row.value("peak_percent", 0.0) * peak / 100 / row.value("gflops", 0.0), 1, 0.01);
+}
+
 TEST_F(KernelsProgram, WritesStrictJsonWhenACounterIsAlwaysZero) {
   const Json json = report({"ridge-kernels", "--provider=reference", "--shapes=m8n8k8", "--threads=1",
                             "--benchmark_repetitions", "2", "--benchmark_format=json"});

@@ -9,6 +9,7 @@
 #include "kernels/widened.h"
 #include "support/elements.h"
 #include "support/error.h"
+#include "support/optimisations.h"
 #include "test/helpers/dice.h"
 #include "test/helpers/fixtures.h"
 
@@ -53,6 +54,7 @@ struct Contender {
   Precision precision;
   std::int64_t target;  // Highway's; 0 for the best
   Index threads;
+  std::string without;
 };
 
 std::vector<Contender> contenders(Precision precision) {
@@ -62,14 +64,21 @@ std::vector<Contender> contenders(Precision precision) {
     all.push_back({name, precision, 0, 3});
     if (name != "simd") continue;
     for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) all.push_back({name, precision, target, 1});
+    if (precision == Precision::int8) all.push_back({name, precision, 0, 2, "dot_products"});
   }
   return all;
 }
 
 class LowerPrecision : public testing::TestWithParam<Contender> {
  protected:
-  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam().target); }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+  void SetUp() override {
+    hwy::SetSupportedTargetsForTest(GetParam().target);
+    go_without(GetParam().without);
+  }
+  void TearDown() override {
+    hwy::SetSupportedTargetsForTest(0);
+    go_without("");
+  }
 
   // Only a library may decline, and then this is false.
   bool try_case(const Case& work) {

@@ -80,6 +80,7 @@ Row row_with_reason(const std::string& label, const NetworkJob& job, const proto
   return {label,
           job.engine->name,
           network_settings(job, shape_text(request.image_size), request.batch),
+          job.precision,
           job.threads,
           std::ssize(job.cpus),
           true,

@@ -74,7 +74,7 @@ Agreement agreement_of(const Setup& setup, const Model& model, const CheckedMode
       Inference(setup, engine.prepared(engine.gives_logits(precision) ? checked.model : model, precision, ranges),
                 inputs)
           .run();
-  return agreement(actual, reference_outputs(in_precision(graph, precision, ranges, engine.is_symmetric(precision))),
+  return agreement(actual, reference_outputs(graph, precision, ranges, engine.is_symmetric(precision)),
                    checked.softmaxes, precision);
 }
 
@@ -107,7 +107,7 @@ Json check_model(const std::string& source, const Options& options) {
     result["detail"] = error.what();
   } catch (const std::runtime_error& error) {
     // A provider's trouble is the machine's, and would be every model's.
-    if (arguments.chosen_engine().framework == nullptr) throw;
+    if (arguments.chosen_engine().framework == nullptr && dynamic_cast<const Overflow*>(&error) == nullptr) throw;
     result["result"] = dynamic_cast<const Unsupported*>(&error) != nullptr ? "refused" : "wrong";
     result["detail"] = error.what();
   }

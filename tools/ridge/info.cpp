@@ -19,6 +19,7 @@ Json list_ceilings() {
     const Index cpus = std::min(doubled, most);
     measured.push_back({{"threads", cpus},
                         {"peak_gflops", ceilings(cpus).peak_gflops},
+                        {"int8_peak_gflops", ceilings(cpus, Precision::int8).peak_gflops},
                         {"cache_gbps", measure_cache_gbps(cpus)},
                         {"memory_gbps", ceilings(cpus).memory_gbps}});
   }
@@ -81,11 +82,13 @@ void print_text(const Facts& facts, const Json& measured) {
   const Machine& host = machine();
   rows.insert(rows.begin() + 1, {"caches", fmt::format("L1 {} KiB, L2 {} KiB, L3 {} KiB", host.l1_bytes >> 10,
                                                        host.l2_bytes >> 10, host.l3_bytes >> 10)});
-  std::vector<TableRow> limits = {{"threads", "peak GFLOP/s", "cache GB/s", "memory GB/s", "ridge point, FLOP/byte"}};
+  std::vector<TableRow> limits = {
+      {"threads", "peak GFLOP/s", "in int8", "cache GB/s", "memory GB/s", "ridge point, FLOP/byte"}};
   for (const Json& row : measured) {
     const double peak = row["peak_gflops"];
     const double memory = row["memory_gbps"];
     limits.push_back({row["threads"].dump(), fmt::format("{:.1f}", peak),
+                      fmt::format("{:.1f}", row["int8_peak_gflops"].get<double>()),
                       fmt::format("{:.1f}", row["cache_gbps"].get<double>()), fmt::format("{:.1f}", memory),
                       fmt::format("{:.1f}", peak / memory)});
   }

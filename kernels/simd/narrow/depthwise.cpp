@@ -2,6 +2,7 @@
 #include "kernels/simd/blocking.h"
 #include "kernels/simd/narrow/depthwise_rings.h"
 #include "kernels/simd/narrow/kernels.h"
+#include "kernels/simd/narrow/words.h"
 #include "kernels/simd/narrow/workers.h"
 
 namespace ridge::simd::narrow {
@@ -22,7 +23,7 @@ class DepthwiseKernel : public Kernel {
   explicit DepthwiseKernel(const Request& request)
       : threads_(request.threads),
         form_(std::get<Conv>(request.problem.op).window, ImageShape(request.problem.inputs[0]),
-              ImageShape(request.problem.output)),
+              ImageShape(request.problem.output), has_dot_products() && has_symmetric_weights(request.parameters)),
         lanes_(2 * vector_lanes()),
         padding_(lanes_, static_cast<std::int8_t>(request.problem.input_encoding(0).zero)),
         panels_(paired_panels(form_.in.channels)),
@@ -35,7 +36,8 @@ class DepthwiseKernel : public Kernel {
     bands_ = std::min(std::max(divide_up(bytes, l2_floats() * kFloatBytes / 4), wanted), form_.out.height);
     traits_ = strided_traits("depthwise", request.problem);
     traits_.scratch_bytes = std::min(threads_.count(), form_.in.batch * bands_) * share_;
-    pack(request.parameters);
+    if (form_.quads) traits_.remark = kDotProducts;
+    form_.quads ? pack<std::int8_t>(request.parameters) : pack<std::int16_t>(request.parameters);
   }
 
   void run() override {
@@ -57,21 +59,26 @@ class DepthwiseKernel : public Kernel {
   }
 
  private:
+  template <class Stored>
   void pack(const Parameters& parameters) {
     const Index width = form_.window[1].kernel;
-    const Index words = form_.window[0].kernel * form_.line_taps;
+    const Index words = form_.window[0].kernel * form_.line_words * form_.phases;
     weights_ = AlignedMemory(std::ssize(panels_) * words * lanes_ * Index{sizeof(std::int32_t)});
     std::vector<std::int16_t> filter(form_.window[0].kernel * width);
     for (const Panel& panel : panels_) {
-      auto* const packed = reinterpret_cast<std::int16_t*>(weights_.bytes()) + panel.packed_column * words * 2;
+      auto* const packed = reinterpret_cast<Stored*>(weights_.bytes() + panel.packed_column * words * kWordBytes);
       for (Index lane = 0; lane < lanes_; ++lane) {
         const Index channel = paired_channel(lanes_, lane);
         if (channel >= panel.width) continue;
         read_weight_steps(parameters, panel.column + channel, filter);
-        constants_.set_start(panel.packed_column + lane, filter, padding_[0]);
-        for (Index tap = 0; tap < std::ssize(filter); ++tap) {
-          const Index word = tap / width * form_.line_taps + tap % width / 2;
-          packed[(word * lanes_ + lane) * 2 + tap % width % 2] = filter[tap];
+        constants_.set_start(panel.packed_column + lane, filter, padding_[0] - (form_.quads ? INT8_MIN : 0));
+        for (Index phase = 0; phase < form_.phases; ++phase) {
+          for (Index tap = 0; tap < std::ssize(filter); ++tap) {
+            const Index place = tap % width + phase;
+            const Index word = (tap / width * form_.line_words + place / form_.word_taps) * form_.phases + phase;
+            packed[(word * lanes_ + lane) * form_.word_taps + place % form_.word_taps] =
+                static_cast<Stored>(filter[tap]);
+          }
         }
       }
     }

@@ -19,7 +19,7 @@ ConvForm with_pixels_as_lines(ConvForm form) {
 
 Words choose_words(const Request& request, Index rows) {
   if (request.problem.precision == Precision::f16) return Words::halves;
-  if (!has_symmetric_weights(request.parameters)) return Words::pairs;
+  if (!has_symmetric_weights(request.parameters)) return quickest_pairs();
   if (has_dot_products()) return Words::quads;
   return rows <= 2 * kWordTileRows ? Words::byte_pairs : Words::pairs;
 }
@@ -37,7 +37,8 @@ class DirectKernel : public Kernel {
         line_bytes_((conv_.window[1].pad_before + in_.width + conv_.window[1].pad_after) * pixel_bytes_),
         panels_(in_.channels, conv_.channels, conv_.groups, kWordTileVectors),
         constants_(request, panels_.list, vector_lanes()) {
-    traits_ = strided_traits(words_ == Words::quads ? "direct, dot products" : "direct", request.problem, form.layout);
+    traits_ = strided_traits("direct", request.problem, form.layout);
+    if (words_ == Words::quads || words_ == Words::dot_pairs) traits_.remark = kDotProducts;
     traits_.weight_bytes = weight_word_bytes(words_) / word_depth(words_);
     if (words_ == Words::halves) traits_.remark = kWideArithmetic;
     if (request.problem.epilogue.residual) traits_.in_place = 1;
@@ -134,7 +135,7 @@ class DirectKernel : public Kernel {
         }
         read_weight_steps(parameters, panel.column + channel, steps);
         constants_.set_start(panel.packed_column + lane, steps, staged_zero_);
-        if (words_ == Words::pairs) {
+        if (words_ == Words::pairs || words_ == Words::dot_pairs) {
           place<std::int16_t>(panel, lane, steps.data());
         } else {
           place<std::int8_t>(panel, lane, steps.data());

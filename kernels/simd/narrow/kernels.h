@@ -5,6 +5,8 @@
 // simd's kernels on int8 and f16 tensors. Those on int8 compute exactly what kernels/integer.h says.
 namespace ridge::simd::narrow {
 
+inline constexpr const char* kDotProducts = "dot products";
+
 // Any problem that is not in f32. What has no kernel here is done by one from `wide`, between casts.
 KernelPtr prepare(const Request& request, const Factory& wide);
 

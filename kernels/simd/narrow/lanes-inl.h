@@ -6,6 +6,7 @@
 #define RIDGE_SIMD_NARROW_LANES_INL_H
 #endif
 
+#include <array>
 #include <cstring>
 
 #include "kernels/simd/narrow/outputs.h"
@@ -131,29 +132,86 @@ HWY_INLINE void add_pair_products(Sums& sum, Sums x, Sums y) {
 #endif
 }
 
+// The scalar target counts as having them, so that their kernels are tested on every machine.
+constexpr bool kMayHaveDotProducts = (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || HWY_TARGET == HWY_SCALAR;
+
+// The same in one instruction. This and the next are only for where has_dot_products().
+HWY_INLINE void add_pair_dots(Sums& sum, Sums x, Sums y) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  auto raw = sum.raw;
+  asm("vpdpwssd %2, %1, %0" : "+v"(raw) : "v"(x.raw), "v"(y.raw));
+  sum = Sums{raw};
+#elif HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
+  auto raw = sum.raw;
+  asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(raw) : "x"(x.raw), "x"(y.raw));
+  sum = Sums{raw};
+#else
+  add_pair_products(sum, x, y);
+#endif
+}
+
+// Each lane of `inputs` is four uint8, and of `weights` four int8.
+HWY_INLINE void add_quad_dots(Sums& sum, Sums inputs, Sums weights) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  auto raw = sum.raw;
+  asm("vpdpbusd %2, %1, %0" : "+v"(raw) : "v"(inputs.raw), "v"(weights.raw));
+  sum = Sums{raw};
+#elif HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
+  auto raw = sum.raw;
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(raw) : "x"(inputs.raw), "x"(weights.raw));
+  sum = Sums{raw};
+#else
+  for (int i = 0; i < 4; ++i, inputs = hn::ShiftRight<8>(inputs), weights = hn::ShiftRight<8>(weights)) {
+    sum += (inputs & hn::Set(Integers(), UINT8_MAX)) * hn::ShiftRight<24>(hn::ShiftLeft<24>(weights));
+  }
+#endif
+}
+
 // Two vectors of channels, in the order of paired_channel, which is the one that costs no shuffle across a vector.
 struct Pair {
   Sums half[2];
 };
 
-// Each lane is a channel of `first` and the same of `second`, as two int16.
-HWY_INLINE Pair zip(const std::int8_t* first, const std::int8_t* second, Index count) {
+// Two vectors' worth of channels as int16. The scalar target has only one lane of any type.
 #if HWY_TARGET == HWY_SCALAR
-  const auto lane = [&](Index i) { return Sums(i < count ? (first[i] & 0xffff) + second[i] * 0x10000 : 0); };
-  return {{lane(0), lane(1)}};
-#else
-  const auto x = load_shorts(first, count);
-  const auto y = load_shorts(second, count);
-  return {{hn::BitCast(Integers(), hn::InterleaveLower(Shorts(), x, y)),
-           hn::BitCast(Integers(), hn::InterleaveUpper(Shorts(), x, y))}};
-#endif
+using Channels = std::array<std::int16_t, 2>;
+
+HWY_INLINE Channels load_channels(const std::int8_t* from, Index count) {
+  return {from[0], count > 1 ? from[1] : std::int8_t{}};
 }
+
+HWY_INLINE Channels as_unsigned_bytes(Channels first, Channels second) {
+  const auto lane = [&](int i) { return static_cast<std::int16_t>(first[i] + 0x80 + (second[i] + 0x80) * 0x100); };
+  return {lane(0), lane(1)};
+}
+
+HWY_INLINE Pair zip(Channels first, Channels second) {
+  const auto lane = [&](int i) { return Sums((first[i] & 0xffff) + second[i] * 0x10000); };
+  return {{lane(0), lane(1)}};
+}
+#else
+using Channels = hn::Vec<Shorts>;
+
+HWY_INLINE Channels load_channels(const std::int8_t* from, Index count) { return load_shorts(from, count); }
+
+// Each lane is a channel of `first` and the same of `second`, as two uint8 that are 128 more.
+HWY_INLINE Channels as_unsigned_bytes(Channels first, Channels second) {
+  return first + hn::ShiftLeft<8>(second) + hn::Set(Shorts(), static_cast<std::int16_t>(0x8080));
+}
+
+// Each lane is a channel of `first` and the same of `second`.
+HWY_INLINE Pair zip(Channels first, Channels second) {
+  return {{hn::BitCast(Integers(), hn::InterleaveLower(Shorts(), first, second)),
+           hn::BitCast(Integers(), hn::InterleaveUpper(Shorts(), first, second))}};
+}
+#endif
 
 // Turns the sums of one or two vectors of channels into outputs.
 template <int kVectors>
 class Requantizer {
  public:
-  HWY_INLINE Requantizer(const Outputs& outputs, Index packed_column) : low_(outputs.low), high_(outputs.high) {
+  HWY_INLINE Requantizer(const Outputs& outputs, Index packed_column)
+      : low_(outputs.low), high_(outputs.high), lowest_(outputs.lowest), highest_(outputs.highest) {
     RIDGE_UNROLL
     for (int v = 0; v < kVectors; ++v) {
       multipliers_[v] = Whole().load(outputs.multipliers + packed_column + v * kLanes);
@@ -167,7 +225,7 @@ class Requantizer {
       const auto steps = hn::ReorderDemote2To(Shorts(), nearest(hn::Min(scaled(sums, 0), splat(high_))),
                                               nearest(hn::Min(scaled(sums, 1), splat(high_))));
       const hn::Rebind<std::int8_t, Shorts> bytes;
-      const auto lowest = hn::Set(Shorts(), static_cast<std::int16_t>(low_));
+      const auto lowest = hn::Set(Shorts(), lowest_);
       store_first(hn::DemoteTo(bytes, hn::Max(steps, lowest)), bytes, to, count);
 #endif
     } else {
@@ -175,6 +233,36 @@ class Requantizer {
         store_steps(nearest_within(scaled(sums, v), low_, high_), to + v * kLanes, count - v * kLanes);
       }
     }
+  }
+
+  // Whole rows, `stride` apart, of Outputs that are `tame`. x86 packs and clamps two at a time.
+  template <int kRows>
+  HWY_INLINE void store_rows(const Sums (&sums)[kRows][kVectors], std::int8_t* to, Index stride) const {
+    int row = 0;
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+    if constexpr (kVectors == 2) {
+      const hn::ScalableTag<std::int8_t> bytes;
+      const hn::Half<decltype(bytes)> half;
+      const auto shorts = [&](int r) RIDGE_INLINE_LAMBDA {
+        return hn::ReorderDemote2To(Shorts(), nearest(scaled(sums[r], 0)), nearest(scaled(sums[r], 1))).raw;
+      };
+      RIDGE_UNROLL
+      for (int pair = 0; pair < kRows / 2; ++pair, row += 2, to = opaque(to + 2 * stride)) {
+#if HWY_TARGET <= HWY_AVX3
+        const hn::Vec<decltype(bytes)> packed{_mm512_maskz_permutexvar_epi64(
+            0xff, _mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), _mm512_packs_epi16(shorts(row), shorts(row + 1)))};
+#else
+        const hn::Vec<decltype(bytes)> packed{
+            _mm256_permute4x64_epi64(_mm256_packs_epi16(shorts(row), shorts(row + 1)), 0b11'01'10'00)};
+#endif
+        const auto steps = hn::Min(hn::Max(packed, hn::Set(bytes, lowest_)), hn::Set(bytes, highest_));
+        hn::StoreU(hn::LowerHalf(half, steps), half, to);
+        hn::StoreU(hn::UpperHalf(half, steps), half, to + stride);
+      }
+    }
+#endif
+    RIDGE_UNROLL
+    for (; row < kRows; ++row, to = opaque(to + stride)) store(sums[row], to, kVectors * kLanes);
   }
 
   HWY_INLINE void store(const Sums (&sums)[kVectors], float* to, Index count) const {
@@ -197,6 +285,8 @@ class Requantizer {
   Vector offsets_[kVectors];
   float low_;
   float high_;
+  std::int8_t lowest_;
+  std::int8_t highest_;
 };
 
 }  // namespace ridge::simd::HWY_NAMESPACE

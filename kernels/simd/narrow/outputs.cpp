@@ -1,5 +1,6 @@
 #include "kernels/simd/narrow/outputs.h"
 
+#include <cmath>
 #include <numeric>
 
 #include "kernels/integer.h"
@@ -41,6 +42,12 @@ OutputConstants::OutputConstants(const Request& request, std::span<const Panel> 
   const Requantization rule(problem, request.parameters);
   fixed_.low = rule.low;
   fixed_.high = rule.high;
+  if (fixed_.precision == Precision::int8) {
+    fixed_.lowest = static_cast<std::int8_t>(rule.low);
+    fixed_.highest = static_cast<std::int8_t>(rule.high);
+    fixed_.tame = std::ranges::all_of(rule.multipliers, [](float x) { return std::abs(x) <= 0.5F; }) &&
+                  std::ranges::all_of(rule.offsets, [](float x) { return std::abs(x) <= 0x1p29F; });
+  }
   for (const Panel& panel : panels) {
     for (Index lane = 0, lanes = round_up(panel.width, padded_to); lane < lanes; ++lane) {
       const Index channel = paired_channel(lanes, lane);

@@ -22,6 +22,9 @@ struct Outputs {
   const float* offsets;
   float low;
   float high;
+  std::int8_t lowest;  // the same two, for int8
+  std::int8_t highest;
+  bool tame;  // they are int8, and no scaled sum can pass 32 bits, so they may be clamped last
   Precision precision;
   void* data;
   Index stride;          // from a pixel to the next, in elements

@@ -47,7 +47,7 @@ bool is_exact(const PatchSize& size, std::span<const std::int16_t> steps, Index 
 double products_cost(Index rows, Index weights, Words words) {
   constexpr double kFetchCost = 10;
   const double vectors = static_cast<double>(weights) / static_cast<double>(vector_lanes() * word_depth(words));
-  return vectors * std::cbrt(std::pow(rows, 3) + std::pow(kFetchCost, 3)) / (words == Words::quads ? 2 : 1);
+  return vectors * std::cbrt(std::pow(rows, 3) + std::pow(kFetchCost, 3));
 }
 
 double winograd_cost(const IntegerPatches& form, Index filter_pairs) {
@@ -74,6 +74,7 @@ class WinogradKernel : public Kernel {
     traits_ = strided_traits(size.name, request.problem);
     const Index weights = form.points() * channels_ * form.out.channels;
     traits_.transformed = {weights * form.count(), weights};
+    if (pairs_ == Words::dot_pairs) traits_.remark = kDotProducts;
     traits_.weight_bytes = sizeof(std::int16_t);
     traits_.scratch_bytes = std::min(threads_.count(), blocks_ * bands_) * share();
     weights_ = AlignedMemory(column_bytes() * panels_.packed_columns);
@@ -156,7 +157,7 @@ class WinogradKernel : public Kernel {
                              reinterpret_cast<std::int16_t*>(scratch), point_step_);
     for (Index i = band.begin; i < band.end; ++i) {
       const Panel& panel = panels_.list[i];
-      multiply_words({.words = Words::pairs,
+      multiply_words({.words = pairs_,
                       .input = scratch,
                       .origins = std::span(origins_).first(patches.size()),
                       .segments = kOneSegment,
@@ -172,6 +173,7 @@ class WinogradKernel : public Kernel {
   IntegerPatches form_;
   Index channels_;  // of a group's input
   Index words_;
+  Words pairs_ = quickest_pairs();
   std::vector<std::int8_t> padding_;
 
   Index blocks_ = 1;

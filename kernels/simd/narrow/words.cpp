@@ -4,6 +4,7 @@
 
 #include "support/dot_products.h"
 #include "support/memory.h"
+#include "support/optimisations.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/narrow/words.cpp"
@@ -17,27 +18,9 @@ namespace ridge::simd::HWY_NAMESPACE {
 namespace {
 
 constexpr int kUnroll = 4;
-// The scalar target counts as having them, so that quads are tested on every machine.
-constexpr bool kMayHaveDotProducts = (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || HWY_TARGET == HWY_SCALAR;
 
 template <Words kWords>
 using Sum = std::conditional_t<kWords == Words::halves, Vector, Sums>;
-
-HWY_INLINE void add_quad_products(Sums& sum, Sums inputs, Sums weights) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-  auto raw = sum.raw;
-  asm("vpdpbusd %2, %1, %0" : "+v"(raw) : "v"(inputs.raw), "v"(weights.raw));
-  sum = Sums{raw};
-#elif HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
-  auto raw = sum.raw;
-  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(raw) : "x"(inputs.raw), "x"(weights.raw));
-  sum = Sums{raw};
-#else
-  for (int i = 0; i < 4; ++i, inputs = hn::ShiftRight<8>(inputs), weights = hn::ShiftRight<8>(weights)) {
-    sum += (inputs & hn::Set(Integers(), UINT8_MAX)) * hn::ShiftRight<24>(hn::ShiftLeft<24>(weights));
-  }
-#endif
-}
 
 template <Words kWords>
 HWY_INLINE Sum<kWords> load_weights(const std::byte* from) {
@@ -46,7 +29,7 @@ HWY_INLINE Sum<kWords> load_weights(const std::byte* from) {
   } else if constexpr (kWords == Words::byte_pairs) {
     const auto* bytes = reinterpret_cast<const std::int8_t*>(from);
 #if HWY_TARGET == HWY_SCALAR
-    return zip(bytes, bytes + 1, 1).half[0];
+    return zip(load_channels(bytes, 1), load_channels(bytes + 1, 1)).half[0];
 #else
     return hn::BitCast(Integers(), load_shorts(bytes));
 #endif
@@ -73,7 +56,9 @@ HWY_INLINE void add_words(const std::byte* const (&rows)[kRows], Index offset, c
       if constexpr (kWords == Words::halves) {
         add_product(sums[r][v], input, factors[v]);
       } else if constexpr (kWords == Words::quads) {
-        add_quad_products(sums[r][v], input, factors[v]);
+        add_quad_dots(sums[r][v], input, factors[v]);
+      } else if constexpr (kWords == Words::dot_pairs) {
+        add_pair_dots(sums[r][v], input, factors[v]);
       } else {
         add_pair_products(sums[r][v], input, factors[v]);
       }
@@ -145,13 +130,9 @@ HWY_INLINE void finish(const Outputs& outputs, const Panel& panel, Index row, Su
       RIDGE_UNROLL
       for (int v = 0; v < kVectors; ++v) hn::Store(sums[r][v], Integers(), output + v * kLanes);
     }
-  } else if (outputs.precision == Precision::int8 && panel.width == kVectors * kLanes) {
-    const Requantizer<kVectors> requantizer(outputs, panel.packed_column);
+  } else if (outputs.tame && panel.width == kVectors * kLanes) {
     std::int8_t* output = static_cast<std::int8_t*>(outputs.data) + row * outputs.stride + panel.column;
-    RIDGE_UNROLL
-    for (int r = 0; r < kRows; ++r, output = opaque(output + outputs.stride)) {
-      requantizer.store(sums[r], output, kVectors * kLanes);
-    }
+    Requantizer<kVectors>(outputs, panel.packed_column).store_rows(sums, output, outputs.stride);
   } else {
     Sums spilled[kRows][kVectors];
     RIDGE_UNROLL
@@ -247,7 +228,14 @@ void stage_run(Words words, const std::byte* from, Index count, std::byte* to) {
                   reinterpret_cast<float*>(to) + i, lanes);
     });
   } else if (words == Words::quads) {
-    for (Index i = 0; i < count; ++i) to[i] = from[i] ^ std::byte{0x80};
+    const auto flip = [&](auto tag) RIDGE_INLINE_LAMBDA {
+      for_overlapping<hn::MaxLanes(decltype(tag)())>(count, [&](Index i, Index lanes) RIDGE_INLINE_LAMBDA {
+        store_first(load_first(tag, bytes + i, lanes) ^ hn::Set(tag, INT8_MIN), tag,
+                    reinterpret_cast<std::int8_t*>(to) + i, lanes);
+      });
+    };
+    if (count >= kWordBytes * kLanes) return flip(hn::ScalableTag<std::int8_t>());
+    flip(hn::CappedTag<std::int8_t, 16>());
   } else {
     for_overlapping<kShortLanes>(count, [&](Index i, Index lanes) RIDGE_INLINE_LAMBDA {
       store_first(load_shorts(bytes + i, lanes), Shorts(), reinterpret_cast<std::int16_t*>(to) + i, lanes);
@@ -261,7 +249,9 @@ void multiply_any_words(const WordPass& pass) {
   if (pass.words == Words::pairs) return multiply_panels<Words::pairs>(pass);
   if (pass.words == Words::byte_pairs) return multiply_panels<Words::byte_pairs>(pass);
   if (pass.words == Words::halves) return multiply_panels<Words::halves>(pass);
-  if constexpr (kMayHaveDotProducts) multiply_panels<Words::quads>(pass);
+  if constexpr (kMayHaveDotProducts) {
+    (pass.words == Words::quads ? multiply_panels<Words::quads> : multiply_panels<Words::dot_pairs>)(pass);
+  }
 }
 
 void stage_runs(Words words, const void* from, Index runs, Index stride, Index count, std::byte* to) {
@@ -288,7 +278,7 @@ HWY_EXPORT(multiply_any_words);
 HWY_EXPORT(stage_runs);
 HWY_EXPORT(multiplies_quads);
 
-bool has_dot_products() { return HWY_DYNAMIC_DISPATCH(multiplies_quads)(); }
+bool has_dot_products() { return uses(Optimisation::dot_products) && HWY_DYNAMIC_DISPATCH(multiplies_quads)(); }
 
 void multiply_words(const WordPass& pass) { HWY_DYNAMIC_DISPATCH(multiply_any_words)(pass); }
 

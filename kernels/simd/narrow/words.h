@@ -10,7 +10,8 @@ namespace ridge::simd {
 
 enum class Words {
   pairs,       // two int16 of input and of weights
-  byte_pairs,  // the same with weights held as int8, for few rows, where reading the weights sets the pace
+  dot_pairs,   // the same, by a dot-product instruction
+  byte_pairs,  // pairs with weights held as int8, for few rows, where reading the weights sets the pace
   quads,       // four uint8 of input and four int8 of weights
   halves,      // one f32 of input and an f16 weight
 };
@@ -22,7 +23,7 @@ inline constexpr int kWordTileVectors = 2;
 // The steps of the depth in a word.
 constexpr Index word_depth(Words words) { return words == Words::quads ? 4 : (words == Words::halves ? 1 : 2); }
 // What a column's weights for a word take.
-constexpr Index weight_word_bytes(Words words) { return words == Words::pairs || words == Words::quads ? 4 : 2; }
+constexpr Index weight_word_bytes(Words words) { return words == Words::byte_pairs || words == Words::halves ? 2 : 4; }
 
 // Some rows against some panels. Offsets into the input, and the panels' too, are in bytes.
 struct WordPass {
@@ -37,8 +38,9 @@ struct WordPass {
   Outputs outputs;
 };
 
-// Whether the instruction set in use multiplies quads.
+// Whether the instruction set in use has them for quads and pairs.
 bool has_dot_products();
+inline Words quickest_pairs() { return has_dot_products() ? Words::dot_pairs : Words::pairs; }
 
 void multiply_words(const WordPass& pass);
 

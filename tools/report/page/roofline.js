@@ -4,19 +4,27 @@ function layerPoint({name, kind, operations, bytes, ms, ceiling_percent}) {
   return {series: kind, x: operations / bytes, y: operations / ms / 1e6, note};
 }
 
-function profileRooflines({model, threads, batch, engines}) {
+function profileRooflines({model, precision, threads, batch, engines}) {
   return engines.filter((engine) => engine.peak_gflops).map((engine) => {
-    const name = `${model} on ${engine.engine}, threads ${threads}, batch ${batch}`;
+    const name =
+        join(`${model} on ${engine.engine}`, precision !== "f32" && precision, `threads ${threads}, batch ${batch}`);
     const bandwidths = Object.entries(engine.read_gbps);
     return {name, peak: engine.peak_gflops, bandwidths, points: engine.layers.map(layerPoint), engine};
   });
+}
+
+// These have ceilings of their own.
+function ceilingKind({counters, settings}) {
+  if ("kernel_ms" in counters) return "OpenCL";
+  return settings.precision === "int8" ? "int8" : "";
 }
 
 // Reports from before the executed counters have only nominal work.
 function kernelRoofline(rows) {
   const {context, file} = data.sources[rows[0].source];
   const cpus = Math.min(rows[0].settings.threads, context.allowed_cpus?.split(",").length ?? Infinity);
-  const ceiling = (name) => Number(context[`${"kernel_ms" in rows[0].counters ? "opencl_" : ""}${name}_${cpus}`]);
+  const kind = ceilingKind(rows[0]);
+  const ceiling = (name) => Number(context[`${kind && `${kind.toLowerCase()}_`}${name}_${cpus}`]);
   const nominal = rows.some((row) => !("executed_gflops" in row.counters));
   const point = ({name, contender, counters, seconds}) => {
     const [gflops, gbps] = ["gflops", "gbps"].map((key) => counters[nominal ? key : `executed_${key}`]);
@@ -24,7 +32,7 @@ function kernelRoofline(rows) {
   };
   const caveat = nominal ? " This work is nominal, so Winograd passes the peak." : "";
   return {
-    name: join(file, `threads ${rows[0].settings.threads}`, "kernel_ms" in rows[0].counters && "OpenCL"),
+    name: join(file, `threads ${rows[0].settings.threads}`, kind),
     peak: ceiling("peak_gflops"),
     bandwidths: [["memory", ceiling("memory_gbps")]],
     remark: `Data that stays in a cache passes the memory's slope.${caveat}`,
@@ -34,7 +42,7 @@ function kernelRoofline(rows) {
 
 function findRooflines() {
   const kernels = data.rows.filter((row) => row.kind === "kernel");
-  const groups = groupBy(kernels, (row) => [row.source, row.settings.threads, "kernel_ms" in row.counters].join());
+  const groups = groupBy(kernels, (row) => [row.source, row.settings.threads, ceilingKind(row)].join());
   return [...data.profiles.flatMap(profileRooflines), ...[...groups.values()].map(kernelRoofline)]
       .map((roofline) => ({...roofline, points: roofline.points.filter(({x, y}) => x > 0 && y > 0 && isFinite(x * y))}))
       .filter((roofline) => roofline.peak > 0 && roofline.points.length > 0);
