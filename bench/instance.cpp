@@ -93,6 +93,9 @@ void Instance::start_framework(const Launch& launch, const NetworkJob& job) {
   const bool in_turn = workload.request().batch > 1 && !engine.framework->has_batches;
   description = fmt::format("{} {}; {}{}; {}", engine.name, engine.version.value(), session->loaded.algorithms,
                             in_turn ? "; items in turn" : "", started.files);
+  if (const int bits = engine.integer_rules(job.precision).weight_bits; bits < 8) {
+    description += fmt::format("; {}-bit weights", bits);
+  }
 }
 
 }  // namespace ridge

@@ -111,10 +111,11 @@ CheckedModel with_logits(Model model) {
   return checked;
 }
 
-std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision, const Ranges& ranges, bool symmetric) {
+std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision, const Ranges& ranges,
+                                      IntegerRules rules) {
   const bool halves = precision == Precision::f16;
   std::vector<Tensor> outputs =
-      recall_or_evaluate(in_precision(halves ? fold_for_quantizing(graph) : graph, precision, ranges, symmetric));
+      recall_or_evaluate(in_precision(halves ? fold_for_quantizing(graph) : graph, precision, ranges, rules));
   if (halves && !std::ranges::all_of(outputs, is_finite)) {
     fail<Overflow>("in f16, whose largest value is 65504, the model's outputs are not finite");
   }

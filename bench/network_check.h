@@ -30,6 +30,6 @@ struct Overflow : Unsupported {
 // batch norms are folded before its weights are rounded, as every engine's are. They are cached under a hash of the
 // graph and all its weights. Throws Overflow.
 std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision = Precision::f32,
-                                      const Ranges& ranges = {}, bool symmetric = false);
+                                      const Ranges& ranges = {}, IntegerRules rules = {});
 
 }  // namespace ridge

@@ -43,7 +43,7 @@ Ranges Workload::ranges(Precision precision) {
 
 const std::vector<Tensor>& Workload::outputs(const Engine& engine, Precision precision) {
   if (precision == Precision::f32) return expectation().outputs;
-  const Arithmetic key(precision, engine.is_symmetric(precision));
+  const Arithmetic key(precision, engine.integer_rules(precision));
   if (!outputs_.contains(key)) {
     const Graph graph = with_logits(load_requested(request_)).model.graph;
     outputs_.emplace(key, reference_outputs(graph, precision, ranges(precision), key.second));
@@ -53,7 +53,7 @@ const std::vector<Tensor>& Workload::outputs(const Engine& engine, Precision pre
 
 Handover& Workload::handover(const Engine& engine, Precision precision) {
   static std::shared_ptr<Handover> latest;
-  std::weak_ptr<Handover>& own = handovers_[{precision, engine.is_symmetric(precision)}];
+  std::weak_ptr<Handover>& own = handovers_[{precision, engine.integer_rules(precision)}];
   if (own.expired()) {
     latest = nullptr;
     Model model = load_requested(request_);

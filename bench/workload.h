@@ -37,7 +37,7 @@ class Workload {
   Handover& handover(const Engine& engine, Precision precision);
 
  private:
-  using Arithmetic = std::pair<Precision, bool>;  // and whether it is symmetric
+  using Arithmetic = std::pair<Precision, IntegerRules>;
 
   protocol::Load request_;
   std::string size_text_;

@@ -144,4 +144,10 @@ Parameters with_integer_weights(Parameters parameters, float input_scale, int bi
   return parameters;
 }
 
+Parameters with_weights_within(const Parameters& parameters, float input_scale, int bits) {
+  const Quantization steps = parameters.quantization.value().as_signed();
+  const bool fits = has_symmetric_weights(parameters) && std::max(steps.highest, -steps.lowest - 1) < 1 << (bits - 1);
+  return fits ? parameters : with_integer_weights(parameters, input_scale, bits);
+}
+
 }  // namespace ridge

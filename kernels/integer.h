@@ -55,4 +55,7 @@ struct IntegerBias {
 // keeps the steps coarse enough for an IntegerBias.
 Parameters with_integer_weights(Parameters parameters, float input_scale, int bits = 8);
 
+// The same for weights that are integers already, unless they lie about zero within these bits.
+Parameters with_weights_within(const Parameters& parameters, float input_scale, int bits);
+
 }  // namespace ridge

@@ -23,9 +23,13 @@ inline bool has_avx_vnni() {
   static const bool has = (ExtendedFeatures(1).a >> 4 & 1) != 0;
   return has;
 }
+
+// Without them, libraries sum pairs of products in 16 bits, and their manuals ask for weights of 7 bits.
+inline int library_weight_bits() { return has_avx_vnni() || has_avx512_vnni() ? 8 : 7; }
 #else
 inline bool has_avx512_vnni() { return false; }
 inline bool has_avx_vnni() { return false; }
+inline int library_weight_bits() { return 8; }
 #endif
 
 }  // namespace ridge

@@ -37,15 +37,16 @@ void Engine::require(Precision precision) const {
   }
 }
 
-bool Engine::is_symmetric(Precision precision) const {
-  return precision == Precision::int8 && framework != nullptr &&
-         find_named(formats(), "format", framework->format).integers == Format::Integers::symmetric;
+IntegerRules Engine::integer_rules(Precision precision) const {
+  if (precision != Precision::int8 || framework == nullptr) return {};
+  return {find_named(formats(), "format", framework->format).integers == Format::Integers::symmetric,
+          framework->weight_bits};
 }
 
 Model Engine::prepared(Model model, Precision precision, const Ranges& ranges) const {
   if (precision != Precision::f32) model.format.clear();  // it is no longer what its file holds
   if (framework == nullptr || precision == Precision::int8) {
-    model.graph = in_precision(std::move(model.graph), precision, ranges, is_symmetric(precision));
+    model.graph = in_precision(std::move(model.graph), precision, ranges, integer_rules(precision));
   }
   return model;
 }

@@ -25,8 +25,8 @@ struct Engine {
   void require(Precision precision) const;
   std::vector<std::string> worker_command() const;
 
-  // Whether its files have no zero points.
-  bool is_symmetric(Precision precision) const;
+  // Those that its files must follow.
+  IntegerRules integer_rules(Precision precision) const;
   // In f32 a framework may be given the user's own file, which has no more outputs than it has.
   bool gives_logits(Precision precision) const { return framework == nullptr || precision != Precision::f32; }
   // The model as it is to be run. A framework makes its own f16.

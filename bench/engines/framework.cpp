@@ -2,6 +2,7 @@
 
 #include "kernels/provider.h"
 #include "models/formats/writing.h"
+#include "support/dot_products.h"
 
 namespace ridge {
 namespace {
@@ -9,6 +10,11 @@ namespace {
 Framework from_wheel(const std::string& name, const std::string& format, const std::string& wheel,
                      const std::string& version, std::vector<Precision> precisions = {Precision::f32}) {
   return {name, version, format, {.wheels = {wheel + "==" + version}}, std::move(precisions)};
+}
+
+Framework saturating(Framework row) {
+  row.weight_bits = library_weight_bits();
+  return row;
 }
 
 Framework ncnn() {
@@ -96,8 +102,8 @@ const std::vector<Framework>& frameworks() {
       caffe(),
       caffe2(),
       armnn(),
-      from_wheel("onnxruntime", "onnx", "onnxruntime", "1.32.0", {Precision::f32, Precision::int8}),
-      from_wheel("openvino", "onnx", "openvino", "2026.5.1", all_precisions()),
+      saturating(from_wheel("onnxruntime", "onnx", "onnxruntime", "1.32.0", {Precision::f32, Precision::int8})),
+      saturating(from_wheel("openvino", "onnx", "openvino", "2026.5.1", all_precisions())),
       from_wheel("opencv", "onnx", "opencv-python-headless", "5.1.0.95", {Precision::f32, Precision::int8}),
       darknet(),
       tvm(),

@@ -28,6 +28,7 @@ struct Framework {
   std::string format;   // the one that it is given
   Recipe recipe;
   std::vector<Precision> precisions = {Precision::f32};
+  int weight_bits = 8;      // those of an int8 weight that its sums have room for
   bool has_batches = true;  // or else its adapter runs the items in turn
   double slowness = 1;      // scales the default time limit
   // Whether it would load a layer and compute something else. Such a model is refused.

@@ -7,6 +7,7 @@
 #include "graphs/lowering.h"
 #include "graphs/passes/passes.h"
 #include "graphs/precision/precision.h"
+#include "kernels/integer.h"
 #include "support/error.h"
 
 namespace ridge {
@@ -137,11 +138,17 @@ Ranges ranges_on(const Graph& graph, const std::vector<Tensor>& inputs) {
   return calibrate(fold_for_quantizing(graph), {1, [&](Index) { return inputs; }}, Calibration::minmax, 1);
 }
 
-Graph in_precision(Graph graph, Precision precision, const Ranges& ranges, bool symmetric) {
+Graph in_precision(Graph graph, Precision precision, const Ranges& ranges, IntegerRules rules) {
   if (precision == Precision::f32) return graph;
   if (precision == Precision::f16) return in_f16(std::move(graph));
-  if (has_byte_tensors(graph)) return in_int8(std::move(graph));
-  return quantize_graph(fold_for_quantizing(std::move(graph)), ranges, {symmetric});
+  if (!has_byte_tensors(graph)) return quantize_graph(fold_for_quantizing(std::move(graph)), ranges, {rules});
+  graph = in_int8(std::move(graph));
+  for (Node& node : graph.nodes) {
+    if (rules.weight_bits == 8 || !multiplies_integers(graph, node)) continue;
+    node.parameters =
+        with_weights_within(node.parameters, graph.values[node.inputs[0]].encoding().scale, rules.weight_bits);
+  }
+  return graph;
 }
 
 }  // namespace ridge

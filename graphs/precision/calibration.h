@@ -30,6 +30,6 @@ Ranges calibrate(const Graph& graph, const Samples& samples, Calibration method,
 Ranges ranges_on(const Graph& graph, const std::vector<Tensor>& inputs);
 
 // The graph in any precision.
-Graph in_precision(Graph graph, Precision precision, const Ranges& ranges, bool symmetric = false);
+Graph in_precision(Graph graph, Precision precision, const Ranges& ranges, IntegerRules rules = {});
 
 }  // namespace ridge

@@ -112,12 +112,13 @@ Graph quantize_graph(Graph graph, const Ranges& ranges, const QuantizerSettings&
   const std::vector<bool> quantized = tensors_to_quantize(graph, settings.kept);
   const Ranges shared = shared_ranges(graph, quantized, ranges);
   for (ValueId value = 0; value < graph.values.size(); ++value) {
-    if (quantized[value]) graph.values[value].quantization = covering(shared[value], settings.symmetric);
+    if (quantized[value]) graph.values[value].quantization = covering(shared[value], settings.rules.symmetric);
   }
   for (const Node* product : quantizable_products(graph)) {
     if (settings.kept.contains(product->output)) continue;
     Parameters& parameters = graph.nodes[product - graph.nodes.data()].parameters;
-    parameters = with_integer_weights(parameters, graph.values[product->inputs[0]].quantization.value().scales[0]);
+    parameters = with_integer_weights(parameters, graph.values[product->inputs[0]].quantization.value().scales[0],
+                                      settings.rules.weight_bits);
   }
   return in_int8(std::move(graph));
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <set>
 
 #include "graphs/graph.h"
@@ -9,8 +10,16 @@ namespace ridge {
 // The least and the greatest that each tensor is to hold, by value. Those that are not quantised have zeros.
 using Ranges = std::vector<std::array<float, 2>>;
 
-struct QuantizerSettings {
+// What a format or an engine allows of int8.
+struct IntegerRules {
+  auto operator<=>(const IntegerRules&) const = default;  // NOLINT(modernize-use-nullptr)
+
   bool symmetric = false;  // every zero point is 0
+  int weight_bits = 8;
+};
+
+struct QuantizerSettings {
+  IntegerRules rules;
   std::set<ValueId> kept;  // the outputs of the products that stay in f32
 };
 

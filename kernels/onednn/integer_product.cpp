@@ -10,22 +10,12 @@
 namespace ridge::onednn {
 namespace {
 
-// oneDNN halves the weights of a signed input itself where it has room for 7 bits, which loses nothing if they are
-// even.
-Parameters fitted(const Request& request) {
-  const Parameters& given = request.parameters;
-  const Quantization steps = given.quantization.value().as_signed();
-  const int bits = weight_bits();
-  if (has_symmetric_weights(given) && std::max(steps.highest, -steps.lowest - 1) < 1 << (bits - 1)) return given;
-  return with_integer_weights(given, request.problem.input_encoding(0).scale, bits);
-}
-
 class IntegerProduct : public PrimitiveKernel {
  public:
   IntegerProduct(const Request& request, const dnnl::primitive_desc_base& descriptor, Layout layout)
       : PrimitiveKernel(request, descriptor, {{DNNL_ARG_SRC, descriptor.src_desc(0)}},
                         uniform_traits("", request.problem, layout)) {
-    if (weight_bits() < 8) traits_.remark = "7-bit weights";
+    if (library_weight_bits() < 8) traits_.remark = "7-bit weights";
   }
 
   template <class Value>
@@ -65,13 +55,14 @@ bool is_faulty(const dnnl::primitive_desc_base& descriptor, const Conv& conv, co
 
 }  // namespace
 
-int weight_bits() { return has_avx_vnni() || has_avx512_vnni() ? 8 : 7; }
-
 KernelPtr prepare_integer_product(const Request& request) {
   const Problem& problem = request.problem;
   const auto [conv, input, layout] = as_convolution(problem);
-  const Parameters parameters = fitted(request);
-  const int factor = 1 << (8 - weight_bits());
+  const Parameters parameters =
+      with_weights_within(request.parameters, problem.input_encoding(0).scale, library_weight_bits());
+  // oneDNN halves the weights of a signed input itself where it has room for 7 bits, which loses nothing if they are
+  // even.
+  const int factor = 1 << (8 - library_weight_bits());
   Requantization rule(problem, parameters);
   for (float& multiplier : rule.multipliers) multiplier /= static_cast<float>(factor);
 

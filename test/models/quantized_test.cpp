@@ -102,7 +102,7 @@ class IntegerWriters : public testing::TestWithParam<std::string> {
 
   Graph quantized(const Graph& graph) const {
     return in_precision(graph, Precision::int8, ranges_on(graph, seeded_inputs(graph)),
-                        format_.integers == Format::Integers::symmetric);
+                        {format_.integers == Format::Integers::symmetric});
   }
 
   const Format& format_ = find_named(formats(), "format", GetParam());

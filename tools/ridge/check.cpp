@@ -74,7 +74,7 @@ Agreement agreement_of(const Setup& setup, const Model& model, const CheckedMode
       Inference(setup, engine.prepared(engine.gives_logits(precision) ? checked.model : model, precision, ranges),
                 inputs)
           .run();
-  return agreement(actual, reference_outputs(graph, precision, ranges, engine.is_symmetric(precision)),
+  return agreement(actual, reference_outputs(graph, precision, ranges, engine.integer_rules(precision)),
                    checked.softmaxes, precision);
 }
 

@@ -51,8 +51,9 @@ Differences compare_models(const Options& options) {
     fail("give two dumps, two .npy files, two models, or one model with --engine=A,B or --precision=A,B");
   }
   const std::vector<Setup> setups = options.model.setups(engines, precisions);
-  const bool symmetric =
-      std::ranges::any_of(setups, [](const Setup& setup) { return setup.engine->is_symmetric(setup.precision); });
+  const auto [first, second] = std::pair(setups[0].engine->integer_rules(setups[0].precision),
+                                         setups[1].engine->integer_rules(setups[1].precision));
+  const IntegerRules rules{first.symmetric || second.symmetric, std::min(first.weight_bits, second.weight_bits)};
   const InputFiles files(options.inputs);
   const ScratchFolder scratch;
   const DumpRequest request{.folder = options.dump_path.empty() ? scratch.path() : Path(options.dump_path),
@@ -69,8 +70,8 @@ Differences compare_models(const Options& options) {
     }
     Model given = model;
     // Both sides get the scales that either needs.
-    if (symmetric && setups[side].precision == Precision::int8) {
-      given.graph = in_precision(model.graph, Precision::int8, ranges_on(model.graph, inputs), true);
+    if (rules != IntegerRules() && setups[side].precision == Precision::int8) {
+      given.graph = in_precision(model.graph, Precision::int8, ranges_on(model.graph, inputs), rules);
     }
     show_progress("running on " + setups[side].engine->name);
     folders[side] = run_and_dump(setups[side], given, arguments.model_name(), inputs, 1, request).folder;

@@ -28,6 +28,7 @@ struct Options {
   std::string calibration;
   std::string method = "minmax";
   std::string max_error;
+  bool reduce_range = false;
   bool json = false;
 };
 
@@ -122,7 +123,7 @@ int quantize_model(const Options& options) {
   const std::vector<ValueId> answers = answers_of(model);
   show_progress("calibrating");
   const Ranges ranges = calibrate(wide, samples, method.calibration, threads);
-  QuantizerSettings settings{.symmetric = format.integers == Format::Integers::symmetric};
+  QuantizerSettings settings{{format.integers == Format::Integers::symmetric, options.reduce_range ? 7 : 8}};
   if (max_error < HUGE_VAL)
     settings = keep_sensitive_layers(wide, ranges, settings, answers, samples, max_error, threads);
   if (settings.kept.size() == quantizable_products(wide).size()) warn("--max-error holds only with every layer in f32");
@@ -154,6 +155,8 @@ void add_quantize_command(Command& program) {
   command.option("--method", "minmax|percentile|kl", options->method, "How each tensor's range is chosen");
   command.option("--max-error", "E", options->max_error,
                  "Keep the most sensitive layers in f32 until the outputs' error is within this");
+  command.flag("--reduce-range", options->reduce_range,
+               "Give the weights 7 bits, for runtimes that saturate on x86 without VNNI");
   command.option("--threads", "N", options->model.threads, "The number of threads (default: all usable CPUs)");
   command.flag("--json", options->json, "Print JSON");
   command.footer(
