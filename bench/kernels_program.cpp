@@ -115,7 +115,7 @@ int kernels_main(int argc, char** argv) {
   Options options;
   Command command("ridge-kernels", "Checks and times convolution, GEMM and pooling kernels from each provider.");
   command.option("--provider", "A,B", options.providers,
-                 "simd, eigen, xnnpack, onednn, opencl, clblast or reference (default: all but reference)");
+                 "simd, eigen, xnnpack, onednn, opencl, clblast, c or reference (default: all but the last two)");
   command.option(
       "--shapes", "FILE|DESCRIPTOR", options.shapes,
       "Problems such as ic64ih56oc64kh3ph1, m256n256k256 or max_ic64ih112kh3sh2, or a benchdnn file of them");

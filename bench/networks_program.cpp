@@ -172,7 +172,7 @@ int networks_main(int argc, char** argv) {
   command.option("--weights", "FILE", options.weights, "The model's weights, if they are not beside it");
   command.option("--format", "F", options.format, format_help());
   command.option("--engine", "A,B", options.engines,
-                 "Any that 'ridge engines' lists (default: all, which is every one that is here but reference)");
+                 "Any that 'ridge engines' lists (default: all, which is every one that is here but c and reference)");
   command.option("--precision", "P,Q", options.precisions, "f32, f16 or int8");
   command.option("--threads", "LIST", options.threads, "Thread counts (default: one for each usable core)");
   command.option("--cores", "LIST", options.cores,

@@ -12,8 +12,10 @@
 // The axes that both benchmark programs have.
 namespace ridge {
 
+inline bool races(const Provider& provider) { return provider.races; }
+
 // The rows of a table of providers or engines that an option names. "all", which is also the default, is every
-// available one but reference.
+// available one that races.
 template <class Table>
 auto choose_rows(const Table& table, const std::string& kind, const std::vector<std::string>& given) {
   std::vector<const typename Table::value_type*> chosen;
@@ -26,7 +28,7 @@ auto choose_rows(const Table& table, const std::string& kind, const std::vector<
       continue;
     }
     for (const auto& row : table) {
-      if (row.available() && row.name != "reference") choose(row);
+      if (row.available() && races(row)) choose(row);
     }
   }
   return chosen;

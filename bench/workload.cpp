@@ -10,16 +10,8 @@ namespace ridge {
 Workload::Workload(protocol::Load request) : request_(std::move(request)) {
   const Model model = with_logits(load_requested(request_)).model;
   notes_ = model.notes;
-  // The first image's height and width; without one, the first input less its batch.
-  const auto& inputs = model.graph.inputs;
-  if (inputs.empty()) fail("'{}' has no input, only constants, so there is nothing to time", request_.model);
-  const auto image =
-      std::ranges::find(inputs, 4U, [&](const Port& input) { return model.graph.shape(input.value).size(); });
-  const Port& port = image != inputs.end() ? *image : inputs[0];
-  Shape shape = model.graph.shape(port.value);
-  if (port.channels_last) std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
-  const int skipped = shape.size() == 4 ? 2 : (shape.size() >= 2 ? 1 : 0);
-  size_text_ = shape_text({shape.begin() + skipped, shape.end()});
+  if (model.graph.inputs.empty()) fail("'{}' has no input, only constants, so there is nothing to time", request_.model);
+  size_text_ = ridge::size_text(model.graph);
 }
 
 const Workload::Expectation& Workload::expectation() {

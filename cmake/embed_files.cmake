@@ -2,7 +2,11 @@
 set(rows "")
 foreach(file IN LISTS FILES)
   file(READ ${file} text)
-  cmake_path(GET file FILENAME name)
+  if(BASE)
+    cmake_path(RELATIVE_PATH file BASE_DIRECTORY ${BASE} OUTPUT_VARIABLE name)
+  else()
+    cmake_path(GET file FILENAME name)
+  endif()
   string(APPEND rows "      {\"${name}\", R\"embedded(${text})embedded\"},\n")
 endforeach()
 file(WRITE ${OUTPUT} "#include <map>

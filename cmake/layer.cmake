@@ -21,12 +21,15 @@ function(ridge_unite target)
   endforeach()
 endfunction()
 
-# ridge_embed(TARGET NAMESPACE FILE...) makes a library whose NAMESPACE::embedded_files() maps the files' names to their
-# text.
+# ridge_embed(TARGET NAMESPACE [BASE FOLDER] FILE...) makes a library whose NAMESPACE::embedded_files() maps the files'
+# names, or their paths from FOLDER, to their text.
 function(ridge_embed target namespace)
+  cmake_parse_arguments(given "" BASE "" ${ARGN})
+  set(files ${given_UNPARSED_ARGUMENTS})
   set(script ${PROJECT_SOURCE_DIR}/cmake/embed_files.cmake)
   add_custom_command(OUTPUT ${target}.cpp
-    COMMAND ${CMAKE_COMMAND} "-DFILES=${ARGN}" -DNAMESPACE=${namespace} -DOUTPUT=${target}.cpp -P ${script}
-    DEPENDS ${ARGN} ${script} VERBATIM)
+    COMMAND ${CMAKE_COMMAND} "-DFILES=${files}" -DBASE=${given_BASE} -DNAMESPACE=${namespace} -DOUTPUT=${target}.cpp
+            -P ${script}
+    DEPENDS ${files} ${script} VERBATIM)
   add_library(${target} STATIC ${target}.cpp)
 endfunction()

@@ -15,6 +15,7 @@ class Executor {
   explicit Executor(Plan plan);
 
   const Plan& plan() const { return plan_; }
+  Buffer buffer(SlotId slot) const;
 
   // Inputs keep their values from run to run.
   void set_inputs(const std::vector<Tensor>& inputs);
@@ -27,7 +28,6 @@ class Executor {
 
  private:
   void allocate_on_device();
-  Buffer buffer(SlotId slot) const;
 
   Plan plan_;
   AlignedMemory arena_;

@@ -16,18 +16,20 @@ namespace {
 
 class Lowering {
  public:
-  Lowering(Graph graph, const Provider& provider, Index threads, const Choices& choices)
+  Lowering(Graph graph, const Provider& provider, Index threads, const Choices& choices, const PlanRules& rules)
       : graph_(std::move(graph)),
         provider_(provider),
-        plan_{std::make_unique<Runtime>(provider, threads, choices)},
+        plan_{std::make_unique<Runtime>(provider, threads, choices), rules},
         slots_(graph_.values.size()),
         records_(choices.records.empty() ? Records() : read_records(choices.records)) {}
 
   Plan lower() {
     for (const Port& input : graph_.inputs) {
-      const SlotId slot = add_slot(graph_.shape(input.value), Layout::planar, false);
+      const Encoding inner = graph_.values[input.value].encoding();
+      const bool encoded = plan_.rules.encoded_inputs.contains(plan_.inputs.size());
+      const SlotId slot = add_slot(graph_.shape(input.value), Layout::planar, false, encoded ? inner : Encoding());
       plan_.inputs.push_back({input.name, slot});
-      slots_[input.value] = in_encoding(slot, graph_.values[input.value].encoding(), input.name);
+      slots_[input.value] = in_encoding(slot, inner, input.name);
     }
     for (Node& node : graph_.nodes) {
       const std::size_t first_step = plan_.steps.size();
@@ -38,8 +40,10 @@ class Lowering {
       node.parameters = {};
     }
     for (const Port& output : graph_.outputs) {
-      const SlotId real = in_encoding(slot_of(output.value), {}, output.name);
-      plan_.outputs.push_back({output.name, delivered(real, Layout::planar, false, output.name)});
+      const bool encoded = plan_.rules.encoded_outputs.contains(plan_.outputs.size());
+      const Encoding outer = encoded ? graph_.values[output.value].encoding() : Encoding();
+      const SlotId slot = in_encoding(slot_of(output.value), outer, output.name);
+      plan_.outputs.push_back({output.name, delivered(slot, Layout::planar, false, output.name)});
     }
     plan_memory(plan_);
     return std::move(plan_);
@@ -93,7 +97,8 @@ class Lowering {
     const Problem problem = graph_.problem(node);
     if (records_.empty() || problem.precision != Precision::f32 || !has_descriptor(problem)) return std::nullopt;
     const auto record = records_.find(RecordKey::of(problem, *plan_.runtime));
-    const Timing* best = record != records_.end() ? record->second.quickest(layouts_of(inputs)) : nullptr;
+    if (record == records_.end()) return std::nullopt;
+    const Timing* best = record->second.quickest(layouts_of(inputs), plan_.rules.exported ? provider_.name : "");
     if (best == nullptr) return std::nullopt;
     const Provider& provider = find_provider(best->provider);
     if (provider.has_device() != provider_.has_device()) return std::nullopt;
@@ -159,6 +164,7 @@ class Lowering {
     }
     const SlotId output = add_slot(problem.output, traits.output, traits.on_device, problem.output_encoding());
     Step step{layer, problem, &provider, std::move(kernel), inputs, output};
+    if (plan_.rules.exported) step.recipe = {algorithm, request.arriving, parameters};
     if (traits.scratch_bytes > 0) {
       step.scratch = add_slot({divide_up(traits.scratch_bytes, kFloatBytes)}, Layout::planar, traits.on_device);
     }
@@ -247,10 +253,10 @@ std::vector<const Provider*> converters(const Provider& provider, const std::vec
   return chain;
 }
 
-Plan lower(Graph graph, const Provider& provider, Index threads, const Choices& choices) {
+Plan lower(Graph graph, const Provider& provider, Index threads, const Choices& choices, const PlanRules& rules) {
   provider.require(graph.lowest_precision());
   provider.require_algorithm(choices.algorithm);
-  Plan plan = Lowering(std::move(graph), provider, threads, choices).lower();
+  Plan plan = Lowering(std::move(graph), provider, threads, choices, rules).lower();
   release_free_memory();
   return plan;
 }

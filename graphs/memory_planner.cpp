@@ -23,7 +23,7 @@ std::vector<Range> find_lifetimes(const Plan& plan) {
     touch(step.output, {i, i + 1});
     if (step.scratch) touch(*step.scratch, {i, i + 1});
   }
-  for (const PlanPort& input : plan.inputs) touch(input.slot, {0, steps + 1});
+  for (const PlanPort& input : plan.inputs) touch(input.slot, {0, plan.rules.spends_inputs ? 1 : steps + 1});
   for (const PlanPort& output : plan.outputs) touch(output.slot, {steps, steps + 1});
   return lifetimes;
 }
@@ -138,7 +138,7 @@ Index within_bank(const Plan& plan, const Slot& slot, Index offset) {
 // Largest first, each at the lowest offset that is free for its whole life. Returns the arena's size.
 Index pack_arena(Plan& plan, bool on_device) {
   const std::vector<Range> lifetimes = find_lifetimes(plan);
-  const auto size = [&](SlotId slot) { return round_up(plan.slots[slot].bytes(), kCacheLine); };
+  const auto size = [&](SlotId slot) { return round_up(plan.slots[slot].bytes(), plan.rules.alignment); };
   std::vector<SlotId> roots;
   for (SlotId slot = 0; slot < plan.slots.size(); ++slot) {
     const Slot& candidate = plan.slots[slot];
@@ -176,6 +176,18 @@ void plan_memory(Plan& plan) {
   }
   plan.host_arena_bytes = pack_arena(plan, false);
   plan.device_arena_bytes = pack_arena(plan, true);
+}
+
+std::vector<Index> bytes_in_use(const Plan& plan) {
+  const std::vector<Range> lifetimes = find_lifetimes(plan);
+  std::vector<Index> bytes(plan.steps.size());
+  for (SlotId slot = 0; slot < plan.slots.size(); ++slot) {
+    if (plan.slots[slot].is_constant()) continue;
+    for (Index i = lifetimes[slot].begin; i < std::min(lifetimes[slot].end, std::ssize(bytes)); ++i) {
+      bytes[i] += plan.slots[slot].bytes();
+    }
+  }
+  return bytes;
 }
 
 }  // namespace ridge

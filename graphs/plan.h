@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,13 @@ struct Slot {
   bool is_constant() const { return constant.bytes() != nullptr; }
 };
 
+// What a step's kernel was asked for, beside its problem.
+struct Recipe {
+  std::string algorithm;
+  std::vector<Layout> arriving;
+  Parameters parameters;
+};
+
 struct Step {
   std::string layer;
   Problem problem;
@@ -36,16 +44,28 @@ struct Step {
   std::optional<SlotId> scratch;
   bool tuned = false;              // a record chose its kernel
   std::vector<std::string> fused;  // the model's other layers that it does
+  Recipe recipe;                   // only in a plan that is exported
 };
 
 struct PlanPort {
   std::string name;
-  SlotId slot;  // always planar f32, and on the host
+  SlotId slot;  // planar, on the host, and f32 unless the rules say otherwise
+};
+
+// How a plan that is to be compiled differs from one that Ridge runs itself.
+struct PlanRules {
+  Index alignment = kCacheLine;  // of the slots in an arena
+  bool spends_inputs = false;    // whether a run may overwrite them
+  bool exported = false;         // steps keep their recipes, and records choose only among the provider's own kernels
+  // The ports that hold values as the network does, with no cast from or to f32.
+  std::set<std::size_t> encoded_inputs;
+  std::set<std::size_t> encoded_outputs;
 };
 
 // A straight list of prepared kernels over slots in one arena, and a second if there is a device. Only a plan can run.
 struct Plan {
   std::unique_ptr<Runtime> runtime;
+  PlanRules rules;
   std::vector<Slot> slots;
   std::vector<Step> steps;
   std::vector<PlanPort> inputs;

@@ -2,23 +2,33 @@ file(GLOB simd CONFIGURE_DEPENDS simd/*.cpp)
 file(GLOB narrow CONFIGURE_DEPENDS simd/narrow/*.cpp)
 ridge_layer(kernels
   constant.cpp descriptor.cpp device.cpp encoding.cpp integer.cpp layout.cpp loops.cpp ops.cpp problem.cpp provider.cpp
-  runtime.cpp threads.cpp trial.cpp widened.cpp window.cpp work.cpp opencl/program_cache.cpp
+  runtime.cpp threads.cpp trial.cpp widened.cpp window.cpp work.cpp opencl/program_cache.cpp opencl/recording.cpp
   reference/arithmetic.cpp reference/encoded.cpp reference/movement.cpp reference/provider.cpp
   ${simd} ${narrow})
 target_link_libraries(ridge_kernels PUBLIC ridge_support hwy::hwy
   PRIVATE ridge::pthreadpool Threads::Threads nlohmann_json::nlohmann_json PkgConfig::xxhash)
+set_property(SOURCE reference/encoded.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
+
 # Tiles are arrays of vectors, which sizeless vectors cannot form. SSSE3 alone is too rare to repay its build time.
-target_compile_definitions(ridge_kernels PUBLIC
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+include(simd/flags.cmake)
+ridge_simd_flags(ridge_kernels ${CMAKE_CURRENT_SOURCE_DIR} "~(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 
-# Requantisation gives the same bits on every CPU only if no product is fused with its sum.
-set_property(SOURCE ${narrow} integer.cpp reference/encoded.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
+# What 'ridge compile --backend=simd' ships.
+file(GLOB_RECURSE shipped CONFIGURE_DEPENDS simd/*.cpp simd/*.h simd/*.cmake)
+list(FILTER shipped EXCLUDE REGEX "/simd/(blocking.cpp|ceilings|provider|sources)[.a-z]*$")
+foreach(name IN ITEMS
+    kernels/constant kernels/encoding kernels/integer kernels/layout kernels/loops kernels/ops kernels/problem
+    kernels/threads kernels/widened kernels/window support/memory support/optimisations support/tensor support/text)
+  list(APPEND shipped ${PROJECT_SOURCE_DIR}/${name}.h ${PROJECT_SOURCE_DIR}/${name}.cpp)
+endforeach()
+foreach(name IN ITEMS
+    kernels/device kernels/kernel kernels/provider kernels/runtime support/dot_products support/elements support/error)
+  list(APPEND shipped ${PROJECT_SOURCE_DIR}/${name}.h)
+endforeach()
+ridge_embed(ridge_simd_sources ridge::simd BASE ${PROJECT_SOURCE_DIR} ${shipped})
+target_link_libraries(ridge_kernels PRIVATE ridge_simd_sources)
 
-# A tile needs every vector register. GCC would keep the epilogue's constants in some, and spill sums in the inner loop.
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  set_property(SOURCE simd/tile.cpp simd/point_products.cpp simd/narrow/words.cpp
-    APPEND PROPERTY COMPILE_OPTIONS -fno-tree-loop-im -fno-move-loop-invariants)
-endif()
+add_subdirectory(c)
 
 # Adds a library provider, or says what leaving it out costs.
 function(ridge_optional_provider name target)

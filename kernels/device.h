@@ -41,6 +41,7 @@ Index& most_device_threads();
 class DeviceMemory {
  public:
   virtual ~DeviceMemory() = default;
+  virtual Index bytes() const = 0;
   virtual void upload(Index offset, std::span<const std::byte> bytes) = 0;
   virtual void download(Index offset, std::span<std::byte> bytes) const = 0;
 };

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "support/error.h"
+
 namespace ridge {
 
 std::vector<float> Parameters::bias_values() const {
@@ -66,5 +68,12 @@ ConvForm as_convolution(const Problem& problem) {
   if (const auto* conv = std::get_if<Conv>(&problem.op)) return {*conv, input, Layout::channels_last};
   return {Conv{problem.output.back()}, {element_count(input) / input.back(), input.back(), 1, 1}, Layout::planar};
 }
+
+bool is_dense_product(const Problem& problem) {
+  const auto* conv = std::get_if<Conv>(&problem.op);
+  return conv != nullptr ? !conv->is_depthwise(problem.inputs[0]) : std::holds_alternative<Gemm>(problem.op);
+}
+
+void decline_operator(const Problem& problem) { fail<Unsupported>("no kernel for {}", problem.text()); }
 
 }  // namespace ridge

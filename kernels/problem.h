@@ -67,4 +67,10 @@ struct ConvForm {
 
 ConvForm as_convolution(const Problem& problem);
 
+// A Gemm, or a Conv that is not depthwise.
+bool is_dense_product(const Problem& problem);
+
+// For a provider that has no kernel for an operator.
+[[noreturn]] void decline_operator(const Problem& problem);
+
 }  // namespace ridge

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/c/provider.h"
 #include "kernels/clblast/provider.h"
 #include "kernels/eigen/provider.h"
 #include "kernels/onednn/provider.h"
@@ -43,6 +44,7 @@ std::deque<Provider>& table() {
 #else
       {"clblast"},
 #endif
+      c::provider(),
   };
   return rows;
 }
@@ -88,12 +90,5 @@ std::vector<const Provider*> with_fallbacks(const Provider& provider) {
   while (!chain.back()->fallback.empty()) chain.push_back(&find_provider(chain.back()->fallback));
   return chain;
 }
-
-bool is_dense_product(const Problem& problem) {
-  const auto* conv = std::get_if<Conv>(&problem.op);
-  return conv != nullptr ? !conv->is_depthwise(problem.inputs[0]) : std::holds_alternative<Gemm>(problem.op);
-}
-
-void decline_operator(const Problem& problem) { fail<Unsupported>("no kernel for {}", problem.text()); }
 
 }  // namespace ridge

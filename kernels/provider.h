@@ -36,6 +36,7 @@ struct Provider {
   std::function<Device&(const Choices&, Index threads)> open_device;
   int weight_bits = 8;     // those of an int8 weight that its sums have room for
   int step_tolerance = 1;  // how far an int8 output may be from reference's
+  bool races = true;       // whether it is meant to be quick, and so is among "all" and the tuner's rivals
 
   bool available() const { return factory != nullptr; }
   bool has_device() const { return open_device != nullptr; }
@@ -58,11 +59,5 @@ const Provider& find_provider(std::string_view name);
 
 // The provider, then each that its work falls to in turn. The last is reference.
 std::vector<const Provider*> with_fallbacks(const Provider& provider);
-
-// A Gemm, or a Conv that is not depthwise.
-bool is_dense_product(const Problem& problem);
-
-// For a provider that has no kernel for an operator.
-[[noreturn]] void decline_operator(const Problem& problem);
 
 }  // namespace ridge

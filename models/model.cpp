@@ -52,21 +52,6 @@ std::string label_of(const std::string& source, int detail) {
   return printable(label);
 }
 
-// The values that go under a root or a logarithm with no more than a constant added, as a variance does.
-std::vector<bool> find_positive_values(const Graph& graph) {
-  std::vector<bool> positive(graph.values.size());
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    const auto* unary = std::get_if<Unary>(&node->op);
-    const auto* binary = std::get_if<Binary>(&node->op);
-    const bool needs = unary != nullptr && (unary->kind == Unary::sqrt || unary->kind == Unary::log ||
-                                            (unary->kind == Unary::power && unary->a != std::floor(unary->a)));
-    const bool passes = std::holds_alternative<Reshape>(node->op) || std::holds_alternative<Transpose>(node->op) ||
-                        (binary != nullptr && binary->kind == Binary::add && graph.values[node->inputs[1]].constant);
-    if (needs || (passes && positive[node->output])) positive[node->inputs[0]] = true;
-  }
-  return positive;
-}
-
 }  // namespace
 
 Model load_model(const std::string& source, const ModelOptions& options) {
@@ -110,6 +95,31 @@ std::array<Index, 2> parse_image_size(std::string_view text) {
   const std::vector<std::string_view> sides = split(lower, 'x');
   if (sides.size() != 2) fail("--shape: '{}' is not HEIGHTxWIDTH, such as 224x224", text);
   return {parse_count("--shape", sides[0]), parse_count("--shape", sides[1])};
+}
+
+std::string size_text(const Graph& graph) {
+  const auto& inputs = graph.inputs;
+  if (inputs.empty()) return "";
+  const auto image = std::ranges::find(inputs, 4U, [&](const Port& input) { return graph.shape(input.value).size(); });
+  const Port& port = image != inputs.end() ? *image : inputs[0];
+  Shape shape = graph.shape(port.value);
+  if (port.channels_last) std::rotate(shape.begin() + 1, shape.end() - 1, shape.end());
+  const int skipped = shape.size() == 4 ? 2 : (shape.size() >= 2 ? 1 : 0);
+  return shape_text({shape.begin() + skipped, shape.end()});
+}
+
+std::vector<bool> find_positive_values(const Graph& graph) {
+  std::vector<bool> positive(graph.values.size());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const auto* unary = std::get_if<Unary>(&node->op);
+    const auto* binary = std::get_if<Binary>(&node->op);
+    const bool needs = unary != nullptr && (unary->kind == Unary::sqrt || unary->kind == Unary::log ||
+                                            (unary->kind == Unary::power && unary->a != std::floor(unary->a)));
+    const bool passes = std::holds_alternative<Reshape>(node->op) || std::holds_alternative<Transpose>(node->op) ||
+                        (binary != nullptr && binary->kind == Binary::add && graph.values[node->inputs[1]].constant);
+    if (needs || (passes && positive[node->output])) positive[node->inputs[0]] = true;
+  }
+  return positive;
 }
 
 std::vector<Tensor> seeded_inputs(const Graph& graph) {

@@ -48,6 +48,12 @@ std::vector<std::string> model_labels(const std::vector<std::string>& sources);
 // "224x224"
 std::array<Index, 2> parse_image_size(std::string_view text);
 
+// The first image's height and width; without one, the first input less its batch.
+std::string size_text(const Graph& graph);
+
+// The values that go under a root or a logarithm with no more than a constant added, as a variance does.
+std::vector<bool> find_positive_values(const Graph& graph);
+
 // Seeded values for each input. Every item of a batch differs.
 std::vector<Tensor> seeded_inputs(const Graph& graph);
 

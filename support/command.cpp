@@ -100,6 +100,10 @@ void Command::option(const std::string& name, const std::string& form, std::vect
   app_->add_option(name, values, help)->type_name(form)->required(positional)->allow_extra_args(positional);
 }
 
+void Command::make_optional(const std::string& name) { app_->get_option(name)->required(false); }
+
+void Command::take_several(const std::string& name) { app_->get_option(name)->allow_extra_args(); }
+
 void Command::rest(std::vector<std::string>& values) { program_->rests[app_] = &values; }
 
 void Command::flag(const std::string& name, bool& value, const std::string& help) { app_->add_flag(name, value, help); }

@@ -26,6 +26,9 @@ class Command {
   void option(const std::string& name, const std::string& form, std::string& value, const std::string& help);
   void option(const std::string& name, const std::string& form, std::vector<std::string>& values,
               const std::string& help);
+  void make_optional(const std::string& name);
+  // Lets an option with a list of values take every word up to the next option.
+  void take_several(const std::string& name);
   // For a subcommand: the arguments after "--", as they are.
   void rest(std::vector<std::string>& values);
   void flag(const std::string& name, bool& value, const std::string& help);

@@ -7,16 +7,9 @@
 #include <cstring>
 #include <new>
 
-#include "support/files.h"
 #include "support/optimisations.h"
 
 namespace ridge {
-namespace {
-
-// getrusage would not do: its peak is inherited from the parent across exec.
-Index status_bytes(std::string_view key) { return read_system_counter("/proc/self/status", key).value_or(0) * 1024; }
-
-}  // namespace
 
 AlignedMemory::AlignedMemory(Index bytes) {
   constexpr Index kHugePage = Index{2} << 20;
@@ -29,9 +22,5 @@ AlignedMemory::AlignedMemory(Index bytes) {
 }
 
 void release_free_memory() { malloc_trim(0); }
-
-Index resident_bytes() { return status_bytes("VmRSS:"); }
-
-Index peak_resident_bytes() { return status_bytes("VmHWM:"); }
 
 }  // namespace ridge

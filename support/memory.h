@@ -30,8 +30,4 @@ class AlignedMemory {
 // Returns freed memory to the system, which the allocator would otherwise keep.
 void release_free_memory();
 
-// This process's resident memory in bytes: now, and at its highest.
-Index resident_bytes();
-Index peak_resident_bytes();
-
 }  // namespace ridge

@@ -16,6 +16,7 @@ std::vector<std::string_view> words(std::string_view text);
 
 std::string_view trim(std::string_view text);
 std::string lower_case(std::string_view text);
+std::string upper_case(std::string_view text);
 
 std::string_view without_byte_order_mark(std::string_view text);
 

@@ -1,12 +1,14 @@
 file(GLOB page CONFIGURE_DEPENDS report/page/*)
 ridge_embed(ridge_page ridge::page ${page} ${CHART_JS})
+file(GLOB shipped CONFIGURE_DEPENDS compile/shipped/*)
+ridge_embed(ridge_shipped ridge::compile ${shipped})
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(FILTER sources EXCLUDE REGEX /main\\.cpp$)
 ridge_layer(tools ${sources})
-file(GLOB united CONFIGURE_DEPENDS compare/*.cpp dump/*.cpp profile/*.cpp report/*.cpp)
+file(GLOB united CONFIGURE_DEPENDS compare/*.cpp compile/*.cpp dump/*.cpp profile/*.cpp report/*.cpp)
 ridge_unite(ridge_tools ${united})
-target_link_libraries(ridge_tools PUBLIC ridge_bench PRIVATE ridge_page nlohmann_json::nlohmann_json)
+target_link_libraries(ridge_tools PUBLIC ridge_bench PRIVATE ridge_page ridge_shipped nlohmann_json::nlohmann_json PkgConfig::xxhash)
 
 function(ridge_program name source)
   add_executable(${name} ${source})

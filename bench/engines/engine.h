@@ -33,6 +33,8 @@ struct Engine {
   Model prepared(Model model, Precision precision, const Ranges& ranges) const;
 };
 
+inline bool races(const Engine& engine) { return engine.provider == nullptr || engine.provider->races; }
+
 // A row for each provider, auto, then the frameworks.
 const std::vector<Engine>& engines();
 

@@ -22,6 +22,7 @@
 #include "support/npy.h"
 #include "support/optimisations.h"
 #include "support/text.h"
+#include "support/resident.h"
 
 namespace ridge {
 namespace {

@@ -102,7 +102,7 @@ std::string machine_name(const DeviceInfo* device) {
                      host.l3_bytes >> 10);
 }
 
-const Timing* Record::quickest(const std::vector<Layout>& arriving) const {
+const Timing* Record::quickest(const std::vector<Layout>& arriving, std::string_view only) const {
   constexpr double kRulesAdvantage = 0.99;  // the best of several noisy times looks better than it is
   const Timing* best = nullptr;
   double least = HUGE_VAL;
@@ -114,6 +114,7 @@ const Timing* Record::quickest(const std::vector<Layout>& arriving) const {
                            (converts_residual ? output_conversion : 0) +
                            (timing.output != rule.output ? output_conversion : 0);
     if (seconds >= least || !is_in_this_build(timing.provider)) continue;
+    if (!only.empty() && timing.provider != only) continue;
     best = &timing;
     least = seconds;
   }

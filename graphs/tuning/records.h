@@ -43,8 +43,8 @@ struct Record {
   double output_conversion = 0;
 
   // The quickest for inputs that lie as `arriving`, counting the conversions before it and those that it leaves to the
-  // next layer. Null if none of the providers is in this build.
-  const Timing* quickest(const std::vector<Layout>& arriving) const;
+  // next layer. `only` may name the one provider to choose from. Null if none of the providers is in this build.
+  const Timing* quickest(const std::vector<Layout>& arriving, std::string_view only = "") const;
 };
 
 using Records = std::map<RecordKey, Record>;

@@ -28,7 +28,15 @@ class QueuedKernel : public Kernel {
 
 }  // namespace
 
+void Launch::enqueue() const {
+  std::vector<Launched>* recorded = recorded_launches();
+  if (recorded == nullptr) return session_->enqueue(kernel_.get(), items_, program_->group);
+  recorded->push_back({program_->key, program_->group, items_, arguments_, std::bind_front(&Program::binary, program_),
+                       std::bind_front(&Program::source, program_)});
+}
+
 void Launch::set(cl_uint position, const Memory& memory) {
+  arguments_[position].memory = &memory;
   cl_mem handle = memory.handle();
   set_bytes(position, sizeof(cl_mem), &handle);
 }
@@ -39,18 +47,19 @@ void Launch::set_bytes(cl_uint position, std::size_t size, const void* bytes) {
 
 void Launch::set_tasks(Index tasks) {
   set(0, Int(tasks));
-  const Index groups = std::max(divide_up(tasks, group_), Index{1});
-  const Index down = divide_up(groups, kMostItemsAcross / group_);
-  items_ = {static_cast<std::size_t>(divide_up(groups, down) * group_), static_cast<std::size_t>(down)};
+  const Index group = program_->group;
+  const Index groups = std::max(divide_up(tasks, group), Index{1});
+  const Index down = divide_up(groups, kMostItemsAcross / group);
+  items_ = {static_cast<std::size_t>(divide_up(groups, down) * group), static_cast<std::size_t>(down)};
 }
 
-void Launch::complete(Program& program, Index tasks) {
+void Launch::complete(Index tasks) {
   // Some drivers finish compiling only at the first launch, so a new program gets one with nothing to do.
-  if (program.awaits_storing) {
+  if (program_->awaits_storing) {
     set_tasks(0);
     enqueue();
     session_->finish();
-    session_->programs().store(program);
+    session_->programs().store(*program_);
   }
   set_tasks(tasks);
 }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <bit>
 #include <functional>
 #include <vector>
 
+#include "kernels/opencl/recording.h"
 #include "kernels/opencl/session.h"
 
 namespace ridge::opencl {
@@ -13,29 +15,32 @@ class Launch {
   // The kernel's first parameter is `tasks`; `arguments` are the rest. A Buffer is passed as its whole memory.
   template <class... Arguments>
   Launch(Session& session, Program& program, Index tasks, const Arguments&... arguments)
-      : session_(&session), kernel_(program.make_kernel()), group_(program.group) {
+      : session_(&session), program_(&program), kernel_(program.make_kernel()), arguments_(1 + sizeof...(arguments)) {
     cl_uint position = 1;
     (set(position++, arguments), ...);
-    complete(program, tasks);
+    complete(tasks);
   }
 
-  void enqueue() const { session_->enqueue(kernel_.get(), items_, group_); }
+  void enqueue() const;
 
  private:
   template <class Value>
   void set(cl_uint position, const Value& value) {
     static_assert(std::is_trivially_copyable_v<Value> && alignof(Value) == 4, "kernels take 32-bit values");
     set_bytes(position, sizeof(value), &value);
+    const auto words = std::bit_cast<std::array<std::int32_t, sizeof(value) / 4>>(value);
+    arguments_[position].words.assign(words.begin(), words.end());
   }
   void set(cl_uint position, const Buffer& buffer) { set(position, static_cast<const Memory&>(*buffer.memory)); }
   void set(cl_uint position, const Memory& memory);
   void set_bytes(cl_uint position, std::size_t size, const void* bytes);
   void set_tasks(Index tasks);
-  void complete(Program& program, Index tasks);
+  void complete(Index tasks);
 
   Session* session_;
+  Program* program_;
   KernelHandle kernel_;
-  Index group_;
+  std::vector<Launched::Argument> arguments_;
   std::array<std::size_t, 2> items_{};
 };
 

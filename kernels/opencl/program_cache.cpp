@@ -118,6 +118,12 @@ CacheContents read_program_cache(const Path& path) {
   return contents;
 }
 
+std::string encode_program_cache(const std::vector<StoredProgram>& programs) {
+  std::string bytes = encode_header(kProgramCacheVersion, programs.size());
+  for (const StoredProgram& stored : programs) bytes += encode_entry(stored);
+  return bytes;
+}
+
 Index add_to_program_cache(const Path& path, std::vector<StoredProgram> programs, Index limit) {
   Index dropped = 0;
   update_file(path, [&] {
@@ -125,19 +131,18 @@ Index add_to_program_cache(const Path& path, std::vector<StoredProgram> programs
     std::ranges::move(programs, std::back_inserter(all));
     std::ranges::stable_sort(all, {}, &StoredProgram::created);
     std::set<std::string> keys;
-    std::vector<std::string> entries;  // newest first
+    std::vector<StoredProgram> kept;
     Index room = limit - Index{kHeaderBytes};
     for (auto stored = all.rbegin(); stored != all.rend(); ++stored) {
       if (!keys.insert(encode_entry({stored->key})).second) continue;
-      std::string entry = encode_entry(*stored);
-      if (std::ssize(entry) + Index{kHeaderBytes} > limit) continue;  // it would only push all the others out
-      room -= std::ssize(entry);
-      if (room >= 0) entries.push_back(std::move(entry));
+      const Index size = std::ssize(encode_entry(*stored));
+      if (size + Index{kHeaderBytes} > limit) continue;  // it would only push all the others out
+      room -= size;
+      if (room >= 0) kept.push_back(std::move(*stored));
     }
-    dropped = std::ssize(keys) - std::ssize(entries);
-    std::string bytes = encode_header(kProgramCacheVersion, entries.size());
-    for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) bytes += *entry;
-    return bytes;
+    dropped = std::ssize(keys) - std::ssize(kept);
+    std::ranges::reverse(kept);
+    return encode_program_cache(kept);
   });
   return dropped;
 }

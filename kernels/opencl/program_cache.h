@@ -44,6 +44,9 @@ Path program_cache_path(const std::string& chosen);
 // or that is no program cache at all: such a file is never overwritten.
 CacheContents read_program_cache(const Path& path);
 
+// The bytes of a file that holds just these.
+std::string encode_program_cache(const std::vector<StoredProgram>& programs);
+
 // Adds programs to what the file holds now, drops what is damaged, and then the oldest until the rest fit in `limit`.
 // Of two programs with one key, the newer stays. Returns how many were dropped for room. Throws InputError.
 Index add_to_program_cache(const Path& path, std::vector<StoredProgram> programs, Index limit = kProgramCacheLimit);

@@ -29,14 +29,16 @@ std::string build_options(const ProgramSpec& spec) {
   return options;
 }
 
-std::string binary_of(cl_program program) {
-  std::string binary(query<std::size_t>(clGetProgramInfo, program, CL_PROGRAM_BINARY_SIZES), '\0');
-  char* start = binary.data();
-  check(clGetProgramInfo(program, CL_PROGRAM_BINARIES, sizeof(start), &start, nullptr), "reading a binary");
-  return binary;
-}
-
 }  // namespace
+
+std::string Program::source() const { return assemble_source(key.program); }
+
+std::string Program::binary() const {
+  std::string bytes(query<std::size_t>(clGetProgramInfo, handle.get(), CL_PROGRAM_BINARY_SIZES), '\0');
+  char* start = bytes.data();
+  check(clGetProgramInfo(handle.get(), CL_PROGRAM_BINARIES, sizeof(start), &start, nullptr), "reading a binary");
+  return bytes;
+}
 
 KernelHandle Program::make_kernel() const {
   return KernelHandle(create("making a kernel", clCreateKernel, handle.get(), key.program.c_str()));
@@ -76,7 +78,7 @@ Program& Programs::get(const ProgramSpec& spec) {
 void Programs::store(Program& program) {
   if (!std::exchange(program.awaits_storing, false)) return;
   try {
-    std::string binary = binary_of(program.handle.get());
+    std::string binary = program.binary();
     if (binary.empty()) fail<std::runtime_error>("the driver gives no binary");
     if (cache().store(program.key, std::move(binary))) ++counts_.stored;
   } catch (const std::runtime_error& error) {

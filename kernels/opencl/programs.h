@@ -26,6 +26,8 @@ struct Program {
   bool awaits_storing = false;
 
   KernelHandle make_kernel() const;
+  std::string source() const;
+  std::string binary() const;
 };
 
 // The device cannot run a kernel in work-groups as large as it was built for.

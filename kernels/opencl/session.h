@@ -13,6 +13,7 @@ class Memory : public DeviceMemory {
   Memory(cl_context context, cl_command_queue queue, Index bytes);
 
   cl_mem handle() const { return handle_.get(); }
+  Index bytes() const override { return bytes_; }
   void upload(Index offset, std::span<const std::byte> bytes) override;
   void download(Index offset, std::span<std::byte> bytes) const override;
   // Uploads, and waits for that.
@@ -20,6 +21,7 @@ class Memory : public DeviceMemory {
 
  private:
   cl_command_queue queue_;
+  Index bytes_;
   MemoryHandle handle_;
 };
 

@@ -33,7 +33,7 @@ Provider provider() {
           .factory = prepare,
           .precisions = all_precisions(),
           .fallback = "",
-          .step_tolerance = 0};
+          .step_tolerance = 0, .races = false};
 }
 
 }  // namespace ridge::reference

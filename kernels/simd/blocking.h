@@ -1,14 +1,11 @@
 #pragma once
 
-#include <algorithm>
-
-#include "support/machine.h"
 #include "support/memory.h"
 
 namespace ridge::simd {
 
 // All that the loop nests know of the CPU.
-inline Index l2_floats() { return std::clamp(machine().l2_bytes, Index{256} << 10, Index{2} << 20) / kFloatBytes; }
+Index l2_floats();
 
 // How much a loop nest takes at a time, beside what its rule gives. Only the tuner asks for another than `usual`.
 enum class BlockSize { usual, half, twice };

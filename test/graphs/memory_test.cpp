@@ -8,6 +8,7 @@
 #include "graphs/passes/passes.h"
 #include "models/model.h"
 #include "test/helpers/fixtures.h"
+#include "support/resident.h"
 
 namespace {
 std::atomic<long> allocations = 0;

@@ -20,5 +20,6 @@ void add_profile_command(Command& program);
 void add_report_command(Command& program);
 void add_cache_command(Command& program);
 void add_tune_command(Command& program);
+void add_compile_command(Command& program);
 
 }  // namespace ridge

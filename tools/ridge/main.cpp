@@ -5,7 +5,8 @@ int main(int argc, char** argv) {
   if (argc == 2 && std::string_view(argv[1]) == ridge::kProviderWorkerFlag) return ridge::provider_worker_main();
   ridge::Command program(
       "ridge",
-      "Inspects, runs, converts, quantises, tunes and profiles neural networks, and reports and compares benchmarks.");
+      "Inspects, runs, converts, quantises, tunes, compiles and profiles neural networks, "
+"and reports and compares benchmarks.");
   ridge::add_info_command(program);
   ridge::add_models_command(program);
   ridge::add_engines_command(program);
@@ -16,6 +17,7 @@ int main(int argc, char** argv) {
   ridge::add_quantize_command(program);
   ridge::add_diff_command(program);
   ridge::add_tune_command(program);
+  ridge::add_compile_command(program);
   ridge::add_profile_command(program);
   ridge::add_report_command(program);
   ridge::add_compare_command(program);

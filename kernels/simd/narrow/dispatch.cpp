@@ -1,10 +1,10 @@
-#include "kernels/integer.h"
-#include "kernels/loops.h"
-#include "kernels/provider.h"
-#include "kernels/simd/narrow/kernels.h"
-#include "kernels/simd/products.h"
+#include "kernels/simd/dispatch.h"
 
-namespace ridge::simd::narrow {
+#include "kernels/integer.h"
+#include "kernels/simd/narrow/kernels.h"
+
+namespace ridge::simd {
+namespace narrow {
 namespace {
 
 KernelPtr prepare_integer(const Request& request) {
@@ -25,9 +25,8 @@ bool suits_half_weights(const Request& request) {
   return !algorithm.starts_with("winograd") || as_convolution(problem).conv.window == Window{};
 }
 
-}  // namespace
-
-KernelPtr prepare(const Request& request, const Factory& wide) {
+// What has no kernel here is done in f32, between casts.
+KernelPtr prepare(const Request& request) {
   const Problem& problem = request.problem;
   const auto* activation = std::get_if<Activation>(&problem.op);
   if (is_cast(problem) || (activation != nullptr && activation->kind <= Activation::clamp))
@@ -40,7 +39,15 @@ KernelPtr prepare(const Request& request, const Factory& wide) {
       return prepare_pool(request);
     if (problem.precision == Precision::f16 && suits_half_weights(request)) return prepare_direct(request);
   }
-  return prepare_widened(request, wide, prepare_cast);
+  return prepare_widened(request, prepare_any, prepare_cast);
 }
 
-}  // namespace ridge::simd::narrow
+}  // namespace
+}  // namespace narrow
+
+KernelPtr prepare_any(const Request& request) {
+  if (request.problem.precision != Precision::f32) return narrow::prepare(request);
+  return std::visit([&]<class Operator>(const Operator&) { return prepare_real<Operator>(request); }, request.problem.op);
+}
+
+}  // namespace ridge::simd

@@ -7,9 +7,6 @@ namespace ridge::simd::narrow {
 
 inline constexpr const char* kDotProducts = "dot products";
 
-// Any problem that is not in f32. What has no kernel here is done by one from `wide`, between casts.
-KernelPtr prepare(const Request& request, const Factory& wide);
-
 KernelPtr prepare_cast(const Request& request);  // also a clamp between any two encodings
 KernelPtr prepare_addition(const Request& request);
 KernelPtr prepare_pool(const Request& request);

@@ -1,0 +1,15 @@
+# How the simd kernels are compiled, in Ridge and in what 'ridge compile' makes. FOLDER is kernels/, and TARGETS is a
+# mask of those that Highway may build.
+function(ridge_simd_flags target folder targets)
+  target_compile_definitions(${target} PUBLIC "HWY_DISABLED_TARGETS=(~(${targets}|HWY_SCALAR|HWY_EMU128))")
+
+  # Requantisation gives the same bits on every CPU only if no product is fused with its sum.
+  file(GLOB narrow ${folder}/simd/narrow/*.cpp)
+  set_property(SOURCE ${narrow} ${folder}/integer.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
+
+  # A tile needs every vector register. GCC would keep the epilogue's constants in some, and spill sums in its loop.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    set_property(SOURCE ${folder}/simd/tile.cpp ${folder}/simd/point_products.cpp ${folder}/simd/narrow/words.cpp
+      APPEND PROPERTY COMPILE_OPTIONS -fno-tree-loop-im -fno-move-loop-invariants)
+  endif()
+endfunction()

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <map>
+#include <string_view>
+
+namespace ridge::simd {
+
+// The text of the kernels and of all that they need but blocking.cpp, by their paths in the repository.
+const std::map<std::string_view, std::string_view>& embedded_files();
+
+}  // namespace ridge::simd

@@ -1,0 +1,116 @@
+#include "tools/compile/harness.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "bench/network_check.h"
+#include "graphs/executor.h"
+#include "graphs/precision/precision.h"
+#include "kernels/integer.h"
+#include "support/machine.h"
+#include "tools/compile/source.h"
+
+namespace ridge::compile {
+namespace {
+
+// Whether every provider of Ridge's own gives the same bytes for a node.
+bool is_exact(const Graph& graph, const Node& node) {
+  const Problem problem = graph.problem(node);
+  const auto* activation = std::get_if<Activation>(&node.op);
+  return picks_values(node) || is_integer(problem, node.parameters) ||
+         (activation != nullptr && activation->kind <= Activation::clamp);
+}
+
+float largest_size(const Tensor& tensor) {
+  float largest = 0;
+  for (const float value : tensor.values) {
+    if (!std::isfinite(value)) fail("selftest: on the seeded input, the reference's output is not finite");
+    largest = std::max(largest, std::abs(value));
+  }
+  return largest;
+}
+
+std::string tensor_literal(const Job& job, std::string_view side, std::size_t index, const PortForm& port) {
+  const Encoding& encoding = port.encoding;
+  return fmt::format("{{(void*){}_{}_{}(), {}, {:d}, {}, {}, {}, {}}}", job.prefix, side, index,
+                     element_count(port.shape), encoding.precision == Precision::int8, float_literal(encoding.scale),
+                     encoding.zero, encoding.lowest, encoding.highest);
+}
+
+}  // namespace
+
+std::vector<Expectation> expect_outputs(const Graph& source, const Graph& optimised) {
+  const std::vector<FinalSoftmax> softmaxes = with_logits({source}).softmaxes;
+  const bool real = optimised.lowest_precision() == Precision::f32;
+  // One step at an early layer would move the rest, so only a network that is exact up to its end is held to a step.
+  const auto inexact = [&](const Node& node) { return !is_exact(optimised, node); };
+  const bool exact = std::ranges::count_if(optimised.nodes, inexact) <= std::ssize(softmaxes);
+  std::vector<Tensor> outputs =
+      real ? reference_outputs(source)
+           : evaluate(optimised, find_provider("reference"), machine().usable_cpus(), seeded_inputs(source));
+  std::vector<Expectation> expected;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    Expectation one{.limit = static_cast<float>(kNetworkTolerance) * largest_size(outputs[i])};
+    const Encoding stored = optimised.values[optimised.outputs[i].value].encoding();
+    if (real && std::ranges::count(softmaxes, i, &FinalSoftmax::output) > 0) {
+      one = {.rule = Expectation::probabilities, .limit = kNetworkTolerance};
+    } else if (!real && !exact) {
+      one = {.rule = Expectation::direction, .limit = kLeastCosine};
+    } else if (stored.precision == Precision::int8) {
+      one.limit = 1.5F * stored.scale;  // one step, however the values round
+    }
+    one.values = std::move(outputs[i]);
+    expected.push_back(std::move(one));
+  }
+  return expected;
+}
+
+Artifact main_source(const Harness& harness) {
+  constexpr std::array kRules = {"BY_DISTANCE", "BY_PROBABILITIES", "BY_DIRECTION"};
+  const Job& job = harness.job;
+  std::vector<std::string> parts;
+  std::string tables;
+  std::string body = "  const input inputs[] = {\n";
+  for (std::size_t i = 0; i < harness.ports.inputs.size(); ++i) {
+    body += fmt::format("    {{{}, {:d}}},\n", tensor_literal(job, "input", i, harness.ports.inputs[i]),
+                        static_cast<bool>(harness.positive[i]));
+  }
+  body += fmt::format("  }};\n  const network net = {{inputs, {}, {:d}, {}_run}};\n", harness.ports.inputs.size(),
+                      harness.spends_inputs, job.prefix);
+  if (job.has("selftest")) {
+    parts.emplace_back("selftest.h");
+    body += "  const expectation outputs[] = {\n";
+    for (std::size_t i = 0; i < harness.expected.size(); ++i) {
+      const Expectation& one = harness.expected[i];
+      tables += fmt::format("\nstatic const float expected_{}[] = {};\n", i, array_literal(one.values.values));
+      body += fmt::format("    {{{}, expected_{}, {}, {}}},\n", tensor_literal(job, "output", i, harness.ports.outputs[i]),
+                          i, kRules.at(one.rule), float_literal(one.limit));
+    }
+    body += fmt::format("  }};\n  if (!selftest(&net, outputs, {})) return 1;\n", harness.expected.size());
+  }
+  if (job.has("profile")) {
+    parts.emplace_back("profile.h");
+    body += fmt::format("  if (!profile(&net, {0}_layer_names, {0}_run_layer, {1})) return 1;\n", job.prefix,
+                        job.has("benchmark") ? "stderr" : "stdout");
+  }
+  if (job.has("benchmark")) {
+    parts.emplace_back("benchmark.h");
+    body += "  const counter counters[] = {";
+    for (const std::string& name : harness.counters) body += fmt::format("{{\"{0}\", {1}_{0}()}}, ", name, job.prefix);
+    std::vector<std::string_view> label;
+    if (!job.has("selftest")) label.emplace_back("unchecked");
+    if (harness.platform.emulated) label.emplace_back("emulated");
+    body += fmt::format("{{NULL, 0}}}};\n  if (!benchmark(&net, {}, \"{}\", counters)) return 1;\n",
+                        string_literal(harness.benchmark_name), fmt::join(label, "; "));
+  }
+  return {"main.c", banner(job.model_name) + fill("main.c.in", {{"clock", paste(embedded_files(), {harness.platform.clock})},
+                                                                {"parts", paste(embedded_files(), parts)},
+                                                                {"tables", tables},
+                                                                {"body", body},
+                                                                {"prefix", job.prefix},
+                                                                {"entry", harness.platform.entry}})};
+}
+
+}  // namespace ridge::compile

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "tools/compile/backend.h"
+#include "tools/compile/platform.h"
+#include "tools/compile/ports.h"
+
+// main.c, for the features selftest, benchmark and profile.
+namespace ridge::compile {
+
+// What a self-test holds an output to.
+struct Expectation {
+  enum Rule { distance, probabilities, direction };  // as in shipped/selftest.h
+  Tensor values;
+  Rule rule = distance;
+  float limit = 0;
+};
+
+// From the reference provider, for the inputs that main.c makes. `source` is the graph before any pass.
+std::vector<Expectation> expect_outputs(const Graph& source, const Graph& optimised);
+
+struct Harness {
+  const Job& job;
+  const Platform& platform;
+  const Ports& ports;
+  std::string benchmark_name;
+  std::vector<bool> positive;  // for each input: whether its values must be
+  std::vector<Expectation> expected;
+  std::vector<std::string> counters;
+  bool spends_inputs;
+};
+
+Artifact main_source(const Harness& harness);
+
+}  // namespace ridge::compile

@@ -1,0 +1,96 @@
+#include "tools/compile/ports.h"
+
+#include <algorithm>
+
+#include "support/command.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace ridge::compile {
+namespace {
+
+struct Override {
+  std::string name;  // empty for the next port in order
+  std::string value;
+};
+
+// A tensor's name may have colons of its own.
+std::vector<Override> overrides_of(const Settings& settings, const std::string& key) {
+  std::vector<Override> overrides;
+  if (settings.text(key).empty()) return overrides;
+  for (const std::string_view item : split(settings.text(key), ',')) {
+    const std::size_t colon = item.rfind(':');
+    const bool named = colon != std::string_view::npos;
+    overrides.push_back({std::string(named ? trim(item.substr(0, colon)) : ""),
+                         lower_case(trim(named ? item.substr(colon + 1) : item))});
+  }
+  return overrides;
+}
+
+Shape shape_from(const std::string& key, const std::string& text) {
+  Shape shape;
+  for (const std::string_view size : split(text, 'x')) shape.push_back(parse_count(key, size, kMaxElements));
+  within(key, [&] { check_shape(shape); });
+  return shape;
+}
+
+// Calls change(port, value) for each port that a key speaks of. If `spreads`, a lone value without a name is for all.
+template <class Change>
+void each_override(const Settings& settings, const std::string& key, bool spreads, std::vector<PortForm>& ports,
+                   const Change& change) {
+  std::vector<Override> overrides = overrides_of(settings, key);
+  if (spreads && overrides.size() == 1 && overrides[0].name.empty()) overrides.resize(ports.size(), overrides[0]);
+  std::size_t next = 0;
+  for (const Override& one : overrides) {
+    if (one.name.empty() && next == ports.size()) fail("{}: there are more values than the model's {}", key, next);
+    const auto port = one.name.empty() ? ports.begin() + next++ : std::ranges::find(ports, one.name, &PortForm::name);
+    within(key, [&] {
+      if (port == ports.end()) fail_unknown("tensor", one.name, names_of(ports));
+      change(*port, one.value);
+    });
+  }
+}
+
+void change_type(PortForm& port, const std::string& type) {
+  const bool real = type == "f32" || type == "float32";
+  if (!real && type != "int8") fail("'{}' is neither f32 nor int8", type);
+  if (!real && port.inner.precision != Precision::int8) fail("'{}' is not quantised, so it cannot be int8", port.name);
+  port.encoding = real ? Encoding() : port.inner;
+}
+
+std::vector<PortForm> forms_of(const Settings& settings, const std::string& key, const Graph& graph,
+                               const std::vector<Port>& ports, std::set<std::size_t>& encoded) {
+  std::vector<PortForm> forms;
+  for (const Port& port : ports) {
+    const Value& value = graph.values[port.value];
+    forms.push_back({port.name, value.shape, value.encoding(), value.encoding()});
+  }
+  each_override(settings, key, true, forms, change_type);
+  for (std::size_t i = 0; i < forms.size(); ++i) {
+    if (forms[i].encoding.precision != Precision::f32) encoded.insert(i);
+  }
+  return forms;
+}
+
+}  // namespace
+
+void apply_input_shapes(const Settings& settings, InputSizes& sizes) {
+  for (const Override& one : overrides_of(settings, "input_shapes")) {
+    (one.name.empty() ? sizes.in_order.emplace_back() : sizes.named[one.name]) = shape_from("input_shapes", one.value);
+  }
+}
+
+Ports choose_ports(const Settings& settings, const Graph& graph, PlanRules& rules) {
+  Ports ports{forms_of(settings, "input_types", graph, graph.inputs, rules.encoded_inputs),
+              forms_of(settings, "output_types", graph, graph.outputs, rules.encoded_outputs)};
+  each_override(settings, "output_shapes", false, ports.outputs, [](PortForm& port, const std::string& text) {
+    const Shape shape = shape_from(port.name, text);
+    if (element_count(shape) != element_count(port.shape)) {
+      fail("'{}' is {}, which cannot be seen as {}", port.name, shape_text(port.shape), shape_text(shape));
+    }
+    port.shape = shape;
+  });
+  return ports;
+}
+
+}  // namespace ridge::compile

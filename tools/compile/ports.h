@@ -1,0 +1,27 @@
+#pragma once
+
+#include "graphs/lowering.h"
+#include "models/model.h"
+#include "tools/compile/settings.h"
+
+namespace ridge::compile {
+
+// An input or an output, as the generated code has it.
+struct PortForm {
+  std::string name;
+  Shape shape;
+  Encoding encoding;  // of the values in its memory
+  Encoding inner;     // of those that the network takes or makes
+};
+
+struct Ports {
+  std::vector<PortForm> inputs;
+  std::vector<PortForm> outputs;
+};
+
+// These throw InputError, naming the key.
+void apply_input_shapes(const Settings& settings, InputSizes& sizes);
+// By the other three keys. It tells the rules which ports are not f32.
+Ports choose_ports(const Settings& settings, const Graph& graph, PlanRules& rules);
+
+}  // namespace ridge::compile

@@ -1,0 +1,72 @@
+#include "layers.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace ridge::compiled {
+namespace {
+
+template <class Element>
+std::vector<Element> copy_of(const char* start, Index count) {
+  const auto* first = reinterpret_cast<const Element*>(start);
+  return {first, first + count};
+}
+
+Constant real_constant(Shape shape, const char* start) {
+  return Constant(std::move(shape), [start](Index first, std::span<float> values) {
+    std::copy_n(reinterpret_cast<const float*>(start) + first, values.size(), values.begin());
+  });
+}
+
+Parameters read_parameters(const Problem& problem, const Stored& stored, const char* file) {
+  const Shape shape = weight_shape(problem.op, problem.inputs[0]);
+  Parameters parameters{real_constant(shape, file + stored.weights), {}, {}};
+  if (stored.bias) parameters.bias = real_constant({shape[0]}, file + *stored.bias);
+  if (stored.scale_count == 0) return parameters;
+  const Quantization steps{copy_of<float>(file + stored.scales, stored.scale_count),
+                           copy_of<Index>(file + stored.zero_points, stored.scale_count), stored.lowest, stored.highest};
+  const auto* bytes = reinterpret_cast<const std::int8_t*>(file + stored.weights);
+  parameters.weights = Constant(shape, [=, depth = element_count(shape) / shape[0]](Index i, std::span<float> values) {
+    for (float& value : values) {
+      value = steps.scale(i / depth) * static_cast<float>(bytes[i] - steps.zero_point(i / depth));
+      ++i;
+    }
+  });
+  parameters.quantization = steps;
+  return parameters;
+}
+
+bool fits(const KernelTraits& traits, const Layer& layer) {
+  return std::ranges::equal(traits.inputs, layer.inputs, {}, {}, &Place::layout) &&
+         traits.output == layer.output.layout && (traits.strided || !layer.strided) &&
+         (!layer.in_place || traits.in_place == layer.in_place);
+}
+
+}  // namespace
+
+Network::Network(Index threads, Index tensor_bytes, std::span<const char> constants)
+    : threads_(threads), arena_(tensor_bytes + std::ssize(constants) + kReadableSlack) {
+  std::ranges::copy(constants, static_cast<char*>(at(tensor_bytes)));
+}
+
+void Network::add(const Layer& layer, const char* file) {
+  const Parameters parameters = layer.stored ? read_parameters(layer.problem, *layer.stored, file) : Parameters();
+  KernelPtr kernel = layer.prepare({layer.problem, parameters, threads_, layer.arriving, nullptr, layer.algorithm});
+  const KernelTraits& traits = kernel->traits();
+  if (!fits(traits, layer)) throw std::runtime_error("it was planned for another kind of processor; compile it again here");
+  Binding binding{{}, {at(layer.output.offset), layer.output.pixel_stride}, {at(layer.scratch_offset)}};
+  for (const Place& input : layer.inputs) binding.inputs.push_back({at(input.offset), input.pixel_stride});
+  // Another width of vector may need more than was planned.
+  if (traits.scratch_bytes > layer.scratch_bytes) {
+    binding.scratch.data = more_scratch_.emplace_back(traits.scratch_bytes + kReadableSlack).bytes();
+  }
+  kernel->bind(std::move(binding));
+  kernels_.push_back(std::move(kernel));
+}
+
+void Network::run(std::size_t first, std::size_t end) const {
+  const FlushedDenormals flushed;
+  for (std::size_t i = first; i < end; ++i) kernels_[i]->run();
+}
+
+}  // namespace ridge::compiled

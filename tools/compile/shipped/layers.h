@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "kernels/simd/dispatch.h"
+#include "support/memory.h"
+
+// Prepares a fixed list of Ridge's kernels over one arena, and runs them.
+namespace ridge::compiled {
+
+struct Place {
+  Index offset;  // in the arena
+  Index pixel_stride;
+  Layout layout;
+};
+
+// Where a product's constants lie in weights.bin.
+struct Stored {
+  Index weights;
+  std::optional<Index> bias;
+  // For integer weights: so many scales, and as many zero points.
+  Index scale_count = 0;
+  Index scales = 0;
+  Index zero_points = 0;
+  Index lowest = 0;
+  Index highest = 0;
+};
+
+struct Layer {
+  KernelPtr (*prepare)(const Request&);
+  Problem problem;
+  const char* algorithm;
+  std::vector<Layout> arriving;
+  std::vector<Place> inputs;
+  Place output;
+  Index scratch_offset;
+  Index scratch_bytes;
+  // What the places count on.
+  bool strided;
+  std::optional<Index> in_place;
+  std::optional<Stored> stored;
+};
+
+class Network {
+ public:
+  // The arena ends with constant tensors, which are copied from `constants`.
+  Network(Index threads, Index tensor_bytes, std::span<const char> constants);
+
+  // Throws if this processor's kernel does not fit the places. `file` need not outlive the call.
+  void add(const Layer& layer, const char* file);
+
+  void* at(Index offset) const { return arena_.bytes() + offset; }
+  void run(std::size_t first, std::size_t end) const;
+
+ private:
+  Threads threads_;
+  AlignedMemory arena_;
+  std::vector<AlignedMemory> more_scratch_;
+  std::vector<KernelPtr> kernels_;
+};
+
+}  // namespace ridge::compiled

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+typedef struct {
+  void* data;
+  int32_t size;
+  int is_int8;
+  float scale;  // these four are for int8
+  int zero, lowest, highest;
+} tensor;
+
+typedef struct {
+  tensor values;
+  int positive;  // whether the network needs that, as for a square root
+} input;
+
+typedef struct {
+  const input* inputs;
+  int input_count;
+  int spends_inputs;
+  int (*run)(void);
+} network;
+
+// The finaliser of SplitMix64.
+static uint64_t scramble(uint64_t bits) {
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9ULL;
+  bits = (bits ^ (bits >> 27)) * 0x94d049bb133111ebULL;
+  return bits ^ (bits >> 31);
+}
+
+// The values that Ridge's own benchmarks use: uniform in (-1, 1).
+static void fill_inputs(const network* net) {
+  const uint64_t golden_ratio = 0x9e3779b97f4a7c15ULL;
+  for (int index = 0; index < net->input_count; ++index) {
+    const tensor* t = &net->inputs[index].values;
+    uint64_t state = scramble((uint64_t)index + golden_ratio);
+    for (int32_t i = 0; i < t->size; ++i) {
+      state += golden_ratio;
+      float value = (float)(((int32_t)(scramble(state) >> 40) | 1) - 8388608) / 8388608.0f;
+      if (net->inputs[index].positive) value = fabsf(value);
+      if (t->is_int8) {
+        const float steps = fminf(fmaxf(value / t->scale, (float)(t->lowest - t->zero)), (float)(t->highest - t->zero));
+        ((int8_t*)t->data)[i] = (int8_t)((int)rintf(steps) + t->zero);
+      } else {
+        ((float*)t->data)[i] = value;
+      }
+    }
+  }
+}

@@ -1,0 +1,164 @@
+// C++ that prepares the simd provider's kernels as the plan has them, with the sources of those kernels.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "kernels/integer.h"
+#include "kernels/simd/blocking.h"
+#include "kernels/simd/ceilings.h"
+#include "kernels/simd/sources.h"
+#include "support/command.h"
+#include "tools/compile/interface.h"
+#include "tools/compile/literals.h"
+#include "tools/compile/source.h"
+#include "tools/compile/weights_file.h"
+
+namespace ridge::compile {
+namespace {
+
+bool is_narrow(const Step& step) { return step.problem.precision != Precision::f32; }
+
+class SimdWriter {
+ public:
+  SimdWriter(const Job& job, Plan plan) : job_(job), plan_(std::move(plan)) {}
+
+  Generated write() {
+    const Index constants_start = file_.size();
+    for (SlotId id = 0; id < plan_.slots.size(); ++id) {
+      const Slot& slot = plan_.slots[id];
+      if (!slot.is_constant()) continue;
+      constants_[id] = plan_.host_arena_bytes + file_.add({slot.constant.bytes(), static_cast<std::size_t>(slot.bytes())}) -
+                       constants_start;
+    }
+    const Index constant_bytes = file_.size() - constants_start;
+    made_.ram = plan_.host_arena_bytes + constant_bytes;
+    std::string layers;
+    std::string list;
+    for (std::size_t i = 0; i < plan_.steps.size(); ++i) {
+      const Index before = file_.size();
+      layers += fmt::format("\n{}\nLayer layer{}() {{\n  return {};\n}}\n", step_comment(plan_.steps[i]), i,
+                            layer_literal(plan_.steps[i]));
+      list += fmt::format("{}layer{},", i % 10 == 0 ? "\n        " : " ", i);
+      made_.step_constants.push_back(file_.size() - before);
+    }
+    made_.constants = file_.size();
+    WeightsFile::Finished weights = std::move(file_).finish();
+    const std::string count = std::to_string(plan_.steps.size());
+    const std::string run_layer = fmt::format(
+        "\nint {}_run_layer(int layer) {{\n  if (network == nullptr || layer < 0 || layer >= {}) return 1;\n"
+        "  network->run(layer, layer + 1);\n  return 0;\n}}\n",
+        job_.prefix, count);
+    const auto address = [&](SlotId slot) { return fmt::format("network->at({})", offset_of(slot)); };
+    made_.artifacts = {{"model.cpp", banner(job_.model_name) +
+                                         fill("simd_model.cpp.in",
+                                              {{"prefix", job_.prefix},
+                                               {"layers", layers},
+                                               {"weights", weights.arguments},
+                                               {"threads", std::to_string(plan_.runtime->threads.count())},
+                                               {"arena", std::to_string(plan_.host_arena_bytes)},
+                                               {"constants", fmt::format("{}, {}", constants_start, constant_bytes)},
+                                               {"list", list},
+                                               {"count", count},
+                                               {"run_layer", job_.has("profile") ? run_layer : ""},
+                                               {"ports", port_functions(job_, plan_, address)}})}};
+    made_.artifacts.push_back(std::move(weights.artifact));
+    add_library();
+    return std::move(made_);
+  }
+
+ private:
+  void add_library() {
+    made_.sources = {"model.cpp"};
+    made_.cmake = fill("simd.cmake.in", {{"targets", fmt::format("HWY_{}", simd::instruction_set())}});
+    for (const std::string name : {"files.h", "layers.h", "layers.cpp"}) {
+      made_.artifacts.push_back({"ridge/" + name, std::string(embedded_files().at(name))});
+    }
+    const bool narrow = std::ranges::any_of(plan_.steps, is_narrow);
+    for (const auto& [name, text] : simd::embedded_files()) {
+      if (!narrow && name.starts_with("kernels/simd/narrow/")) continue;
+      made_.artifacts.push_back({fmt::format("ridge/{}", name), std::string(text)});
+    }
+    made_.artifacts.push_back({"ridge/kernels/simd/blocking.cpp",
+                               fmt::format("// The blocks are those of the machine that the model was compiled on.\n"
+                                           "#include \"kernels/simd/blocking.h\"\n\n"
+                                           "ridge::Index ridge::simd::l2_floats() {{ return {}; }}\n",
+                                           simd::l2_floats())});
+  }
+
+  Index offset_of(SlotId slot) const {
+    const SlotId root = plan_.root(slot);
+    return (plan_.slots[root].is_constant() ? constants_.at(root) : plan_.slots[root].offset) + plan_.offset_in_root(slot);
+  }
+
+  std::string place_literal(SlotId id) const {
+    const Slot& slot = plan_.slots[id];
+    return fmt::format("{{{}, {}, {}}}", offset_of(id), slot.pixel_stride, literal(slot.layout));
+  }
+
+  std::string layer_literal(const Step& step) {
+    const KernelTraits& traits = step.kernel->traits();
+    std::vector<std::string> inputs;
+    for (const SlotId input : step.inputs) inputs.push_back(place_literal(input));
+    const bool in_place = traits.in_place && plan_.root(step.inputs[*traits.in_place]) == plan_.root(step.output);
+    const std::string algorithm =
+        step.recipe.algorithm.empty() && !is_narrow(step)
+            ? step.provider->variants(step.problem, *plan_.runtime)[0].name
+            : step.recipe.algorithm;
+    return fmt::format(
+        "{{.prepare = simd::{},\n          .problem = {},\n          .algorithm = {},\n          .arriving = {},\n"
+        "          .inputs = {{{}}},\n          .output = {},\n"
+        "          .scratch_offset = {}, .scratch_bytes = {}, .strided = {}, .in_place = {},\n          .stored = {}}}",
+        is_narrow(step) ? "prepare_any" : fmt::format("prepare_real<{}>", type_name(step.problem.op)),
+        literal(step.problem), string_literal(algorithm), literal(step.recipe.arriving), fmt::join(inputs, ", "),
+        place_literal(step.output), step.scratch ? offset_of(*step.scratch) : 0, traits.scratch_bytes, traits.strided,
+        in_place ? std::to_string(*traits.in_place) : "std::nullopt", store(step));
+  }
+
+  template <class Element>
+  Index add(const std::vector<Element>& values) {
+    return file_.add(std::as_bytes(std::span(values)));
+  }
+
+  // Puts a step's parameters into the file.
+  std::string store(const Step& step) {
+    const Parameters& parameters = step.recipe.parameters;
+    if (!parameters.weights) return "std::nullopt";
+    const KernelTraits& traits = step.kernel->traits();
+    made_.ram += (traits.transformed ? traits.transformed->weights : parameters.weights->size()) *
+                 traits.weight_bytes.value_or(element_bytes(step.problem.precision));
+    const std::string bias = parameters.bias ? std::to_string(add(parameters.bias->values())) : "std::nullopt";
+    if (!is_integer(step.problem, parameters)) {
+      return fmt::format("Stored{{{}, {}}}", add(parameters.weights->values()), bias);
+    }
+    Quantization steps = parameters.quantization.value().as_signed();
+    const Index weights = add(stored_bytes(*parameters.weights, steps, 0));
+    const Index channels = parameters.weights->shape()[0];
+    const Index scales = add(channel_scales(steps, channels));
+    steps.zero_points.resize(channels, steps.zero_points[0]);
+    return fmt::format("Stored{{{}, {}, {}, {}, {}, {}, {}}}", weights, bias, channels, scales, add(steps.zero_points),
+                       steps.lowest, steps.highest);
+  }
+
+  const Job& job_;
+  Plan plan_;
+  Generated made_;
+  WeightsFile file_;
+  std::map<SlotId, Index> constants_;  // their offsets, past the planned arena
+};
+
+}  // namespace
+
+Backend simd_backend() {
+  return {.name = "simd",
+          .summary = "C++20 that calls Ridge's own kernels, with their sources",
+          .features = {"selftest", "benchmark", "profile", "int8", "autotuned"},
+          .platforms = {"host"},
+          .own_keys = {{"threads", "1", "the number of threads"}},
+          .planning =
+              [](const Settings& settings) {
+                return Planning{parse_count("threads", settings.text("threads"), kMaxThreads)};
+              },
+          .generate = [](const Job& job, Plan plan) { return SimdWriter(job, std::move(plan)).write(); }};
+}
+
+}  // namespace ridge::compile
