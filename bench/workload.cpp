@@ -10,7 +10,8 @@ namespace ridge {
 Workload::Workload(protocol::Load request) : request_(std::move(request)) {
   const Model model = with_logits(load_requested(request_)).model;
   notes_ = model.notes;
-  if (model.graph.inputs.empty()) fail("'{}' has no input, only constants, so there is nothing to time", request_.model);
+  if (model.graph.inputs.empty())
+    fail("'{}' has no input, only constants, so there is nothing to time", request_.model);
   size_text_ = ridge::size_text(model.graph);
 }
 

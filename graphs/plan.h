@@ -27,14 +27,14 @@ struct Slot {
   bool is_constant() const { return constant.bytes() != nullptr; }
 };
 
-// What a step's kernel was asked for, beside its problem.
-struct Recipe {
-  std::string algorithm;
-  std::vector<Layout> arriving;
-  Parameters parameters;
-};
-
 struct Step {
+  // What the kernel was asked for, beside the problem.
+  struct Recipe {
+    std::string algorithm;
+    std::vector<Layout> arriving;
+    Parameters parameters;
+  };
+
   std::string layer;
   Problem problem;
   const Provider* provider;

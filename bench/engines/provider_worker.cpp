@@ -21,8 +21,8 @@
 #include "support/machine.h"
 #include "support/npy.h"
 #include "support/optimisations.h"
-#include "support/text.h"
 #include "support/resident.h"
+#include "support/text.h"
 
 namespace ridge {
 namespace {

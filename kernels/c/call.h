@@ -49,7 +49,8 @@ Argument make_data(std::string role, const std::vector<std::int8_t>& values);
 Argument make_data(std::string role, std::string type, std::vector<Record> records);
 
 struct Call {
-  Call(std::string_view name, std::vector<Argument> given) : routine(&find_routine(name)), arguments(std::move(given)) {}
+  Call(std::string_view name, std::vector<Argument> given)
+      : routine(&find_routine(name)), arguments(std::move(given)) {}
 
   const Routine* routine;
   std::vector<Argument> arguments;

@@ -34,7 +34,8 @@ KernelPtr prepare(const Softmax& softmax, const Request& request) {
   const Layout layout = softmax.axis == 1 ? convenient_layout(request) : Layout::planar;
   const Record lines = layout == Layout::planar ? lines_of(shape, {softmax.axis, softmax.axis + 1})
                                                 : lines_of({element_count(shape) / shape[1], shape[1]}, {1, 2});
-  return make_line_kernel(in_place_traits(request.problem, layout), "softmax_f32", make_data("shape", "lines", {lines}));
+  return make_line_kernel(in_place_traits(request.problem, layout), "softmax_f32",
+                          make_data("shape", "lines", {lines}));
 }
 
 KernelPtr prepare(const Reduce& reduce, const Request& request) {

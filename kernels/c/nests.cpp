@@ -21,8 +21,11 @@ constexpr std::array kBinaries = {"add_f32", "subtract_f32", "multiply_f32", "di
 Argument nest_of(const std::vector<Loop>& loops) {
   std::vector<Record> records;
   const auto add = [&](const Loop& loop) {
-    records.push_back(
-        Record().set("count", loop.count).set("target", loop.target).set("first", loop.first).set("second", loop.second));
+    records.push_back(Record()
+                          .set("count", loop.count)
+                          .set("target", loop.target)
+                          .set("first", loop.first)
+                          .set("second", loop.second));
   };
   add(loops.back());
   for (auto loop = loops.rbegin() + 1; loop != loops.rend() && loop->count > 1; ++loop) add(*loop);
@@ -67,8 +70,9 @@ Call call_of(const Move& move, const Problem& problem, const Binding& buffers) {
   Call call(real ? "copy_f32" : "copy_int8",
             {nest_of(move.loops), buffers.output.as<std::byte>() + move.target_offset * to.bytes()});
   if (!move.input) {
-    call.arguments.push_back(real ? make_data("filler", std::vector{move.filler})
-                                  : make_data("filler", std::vector{static_cast<std::int8_t>(to.step_of(move.filler))}));
+    call.arguments.push_back(real
+                                 ? make_data("filler", std::vector{move.filler})
+                                 : make_data("filler", std::vector{static_cast<std::int8_t>(to.step_of(move.filler))}));
     return call;
   }
   call.arguments.emplace_back(buffers.inputs[*move.input].as<std::byte>() + move.source_offset * to.bytes());

@@ -22,7 +22,8 @@ std::vector<float> pack_panels(const Constant& filters, const std::vector<float>
   std::vector<float> packed(groups * panels * panel_size);
   for (Index channel = 0; channel < std::ssize(bias); ++channel) {
     const Index column = channel % outputs;
-    float* target = &packed[(channel / outputs * panels + column / kPanelColumns) * panel_size + column % kPanelColumns];
+    float* target =
+        &packed[(channel / outputs * panels + column / kPanelColumns) * panel_size + column % kPanelColumns];
     filters.read(channel * std::ssize(filter), filter);
     *target = bias[channel];
     for (const float weight : filter) *(target += kPanelColumns) = weight;

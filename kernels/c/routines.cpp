@@ -31,13 +31,14 @@ namespace {
 
 template <class... Pointers>
 void call_with(void (*function)(Pointers...), void* const* arguments) {
-  [&]<std::size_t... I>(std::index_sequence<I...>) {
-    function(static_cast<Pointers>(arguments[I])...);
-  }(std::index_sequence_for<Pointers...>());
+  [&]<std::size_t... I>(std::index_sequence<I...>) { function(static_cast<Pointers>(arguments[I])...); }
+  (std::index_sequence_for<Pointers...>());
 }
 
-#define RIDGE_ROUTINE(name, file, code_bytes) \
-  Routine { #name, file, code_bytes, [](void* const* arguments) { call_with(::name, arguments); } }
+#define RIDGE_ROUTINE(name, file, code_bytes)                                             \
+  Routine {                                                                               \
+#name, file, code_bytes, [](void* const* arguments) { call_with(::name, arguments); } \
+  }
 
 constexpr std::array kRoutines = {
     RIDGE_ROUTINE(add_int8, "add_int8.c", 208),

@@ -71,7 +71,8 @@ KernelPtr prepare(const Pool& pool, const Request& request) {
                 Record().set("begin", counted.begin).set("end", counted.end));
     }
   };
-  if (problem.precision == Precision::f32) return make_window_kernel(problem, "pool_f32", "pooling", pool.window, complete);
+  if (problem.precision == Precision::f32)
+    return make_window_kernel(problem, "pool_f32", "pooling", pool.window, complete);
   return make_window_kernel(problem, "pool_int8", "pooling", pool.window, complete,
                             {pool.kind == Pool::average ? averaging_of(problem) : nullptr});
 }

@@ -26,7 +26,9 @@ cl_context make_context(cl_device_id device) {
 }  // namespace
 
 Memory::Memory(cl_context context, cl_command_queue queue, Index bytes)
-    : queue_(queue), bytes_(bytes), handle_(create("making a buffer", clCreateBuffer, context, CL_MEM_READ_WRITE, bytes, nullptr)) {}
+    : queue_(queue),
+      bytes_(bytes),
+      handle_(create("making a buffer", clCreateBuffer, context, CL_MEM_READ_WRITE, bytes, nullptr)) {}
 
 void Memory::upload(Index offset, std::span<const std::byte> bytes) {
   check(clEnqueueWriteBuffer(queue_, handle(), CL_FALSE, offset, bytes.size(), bytes.data(), 0, nullptr, nullptr),

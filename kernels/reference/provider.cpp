@@ -33,7 +33,8 @@ Provider provider() {
           .factory = prepare,
           .precisions = all_precisions(),
           .fallback = "",
-          .step_tolerance = 0, .races = false};
+          .step_tolerance = 0,
+          .races = false};
 }
 
 }  // namespace ridge::reference

@@ -7,8 +7,8 @@
 #include "graphs/lowering.h"
 #include "graphs/passes/passes.h"
 #include "models/model.h"
-#include "test/helpers/fixtures.h"
 #include "support/resident.h"
+#include "test/helpers/fixtures.h"
 
 namespace {
 std::atomic<long> allocations = 0;

@@ -47,9 +47,8 @@ bool vouches(const Listing& listing, const std::string& name, std::string_view b
 // Whether a file lies in the folder itself, with no link on the way to it.
 bool lies_within(const Path& folder, const Path& name) {
   Path path = folder;
-  return name.is_relative() && std::ranges::none_of(name, [&](const Path& part) {
-           return part == ".." || fs::is_symlink(path /= part);
-         });
+  return name.is_relative() &&
+         std::ranges::none_of(name, [&](const Path& part) { return part == ".." || fs::is_symlink(path /= part); });
 }
 
 void write_folder(const Artifacts& artifacts, const Path& folder) {
@@ -93,7 +92,8 @@ bool is_own_tar(const Path& path) {
 }
 
 void write_tar(const Artifacts& artifacts, const Path& path) {
-  if (fs::exists(fs::symlink_status(path)) && !(fs::is_regular_file(path) && is_own_tar(path))) refuse_to_overwrite(path);
+  if (fs::exists(fs::symlink_status(path)) && !(fs::is_regular_file(path) && is_own_tar(path)))
+    refuse_to_overwrite(path);
   const std::string listing = listing_text(artifacts);
   std::map<std::string, std::string_view> files = {{kListingName, listing}};
   for (const Artifact& artifact : artifacts) files[artifact.name] = artifact.bytes;

@@ -31,7 +31,8 @@ std::string record_literal(const c::Record& record) {
     if (text.size() > 1) text += text.size() - line_start > kLineLength ? ",\n   " : ", ";
     line_start = text.rfind('\n') + 1;
     const auto* real = std::get_if<float>(&field.value);
-    text += field.designator + " = " + (real != nullptr ? float_literal(*real) : std::to_string(std::get<0>(field.value)));
+    text +=
+        field.designator + " = " + (real != nullptr ? float_literal(*real) : std::to_string(std::get<0>(field.value)));
   }
   return text + "}";
 }
@@ -62,14 +63,14 @@ class CWriter {
     made_.code = code_;
     made_.sources = {"model.c", "weights.c"};
     made_.artifacts = {
-        {"model.c", head + fill("c_model.c.in",
-                                {{"prefix", job_.prefix},
-                                 {"floats", std::to_string(made_.ram / kFloatBytes)},
-                                 {"alignment", job_.settings.text("arena_align")},
-                                 {"section", section.empty() ? "" : fmt::format(", section(\"{}\")", section)},
-                                 {"tables", tables_},
-                                 {"ports", ports},
-                                 {"run", run_function(layers)}})},
+        {"model.c",
+         head + fill("c_model.c.in", {{"prefix", job_.prefix},
+                                      {"floats", std::to_string(made_.ram / kFloatBytes)},
+                                      {"alignment", job_.settings.text("arena_align")},
+                                      {"section", section.empty() ? "" : fmt::format(", section(\"{}\")", section)},
+                                      {"tables", tables_},
+                                      {"ports", ports},
+                                      {"run", run_function(layers)}})},
         {"kernels.h", head + "#include <stddef.h>\n" + paste(c::embedded_files(), files)},
         {"weights.h", head + "#include <stdint.h>\n\n" + declarations_},
         {"weights.c", head + "#include \"weights.h\"\n\n#include <math.h>\n" + std::move(weights_)}};
@@ -80,7 +81,8 @@ class CWriter {
   std::string run_function(const std::string& layers) const {
     if (!job_.has("profile")) return fmt::format("int {}_run(void) {{\n{}  return 0;\n}}", job_.prefix, layers);
     return fmt::format(
-        "int {0}_run_layer(int layer) {{\n  switch (layer) {{\n{1}    default:\n      return 1;\n  }}\n  return 0;\n}}\n\n"
+        "int {0}_run_layer(int layer) {{\n  switch (layer) {{\n{1}    default:\n      return 1;\n  }}\n  return "
+        "0;\n}}\n\n"
         "int {0}_run(void) {{\n  for (int layer = 0; layer < {2}; ++layer) {0}_run_layer(layer);\n  return 0;\n}}",
         job_.prefix, layers, plan_.steps.size());
   }
@@ -97,7 +99,8 @@ class CWriter {
       std::vector<std::string> arguments;
       for (const c::Argument& argument : call.arguments) {
         const auto* pointer = std::get_if<void*>(&argument);
-        arguments.push_back(pointer != nullptr ? address(*pointer, slots, label) : define(*std::get<1>(argument), label));
+        arguments.push_back(pointer != nullptr ? address(*pointer, slots, label)
+                                               : define(*std::get<1>(argument), label));
       }
       text += fmt::format("{}{}({});\n", indent, call.routine->name, fmt::join(arguments, ", "));
     }

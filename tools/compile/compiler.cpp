@@ -80,7 +80,8 @@ Graph Compiler::in_own_precision(Graph graph) const {
     return graph;
   }
   if (!quantised && !job_.has("int8")) return graph;
-  if (!quantised) warn("int8: the scales come from a seeded input, and suit no real data; 'ridge quantize' makes ones that do");
+  if (!quantised)
+    warn("int8: the scales come from a seeded input, and suit no real data; 'ridge quantize' makes ones that do");
   const Ranges ranges = ranges_on(graph, seeded_inputs(graph));
   return in_precision(std::move(graph), Precision::int8, ranges);
 }
@@ -88,7 +89,8 @@ Graph Compiler::in_own_precision(Graph graph) const {
 void Compiler::check_kernels(const Plan& plan) const {
   for (const Step& step : plan.steps) {
     if (step.provider->name == backend_.name) continue;
-    fail<Unsupported>("layer '{}': the {} backend has no kernel for {}", step.layer, backend_.name, step.problem.text());
+    fail<Unsupported>("layer '{}': the {} backend has no kernel for {}", step.layer, backend_.name,
+                      step.problem.text());
   }
   if (job_.has("autotuned") && std::ranges::none_of(plan.steps, &Step::tuned)) {
     warn(fmt::format("autotuned: no record in '{}' is for this model on this machine with {}; see the key 'threads'",
@@ -131,10 +133,10 @@ Compiled Compiler::compile(const Graph& source, const std::string& model_name) c
   std::ranges::move(generated.artifacts, std::back_inserter(done.artifacts));
   const bool has_main = job.has("selftest") || job.has("benchmark") || job.has("profile");
   if (has_main) {
-    done.artifacts.push_back(main_source({job, platform_, ports, benchmark_name(model_name, graph, planning_.threads),
-                                          positive_inputs(source),
-                                          job.has("selftest") ? expect_outputs(source, graph) : std::vector<Expectation>(),
-                                          generated.counters, rules.spends_inputs}));
+    done.artifacts.push_back(main_source(
+        {job, platform_, ports, benchmark_name(model_name, graph, planning_.threads), positive_inputs(source),
+         job.has("selftest") ? expect_outputs(source, graph) : std::vector<Expectation>(), generated.counters,
+         rules.spends_inputs}));
   }
   std::ranges::move(platform_.project(job, backend_, generated, has_main), std::back_inserter(done.artifacts));
   using std::to_string;

@@ -85,8 +85,9 @@ Artifact main_source(const Harness& harness) {
     for (std::size_t i = 0; i < harness.expected.size(); ++i) {
       const Expectation& one = harness.expected[i];
       tables += fmt::format("\nstatic const float expected_{}[] = {};\n", i, array_literal(one.values.values));
-      body += fmt::format("    {{{}, expected_{}, {}, {}}},\n", tensor_literal(job, "output", i, harness.ports.outputs[i]),
-                          i, kRules.at(one.rule), float_literal(one.limit));
+      body +=
+          fmt::format("    {{{}, expected_{}, {}, {}}},\n", tensor_literal(job, "output", i, harness.ports.outputs[i]),
+                      i, kRules.at(one.rule), float_literal(one.limit));
     }
     body += fmt::format("  }};\n  if (!selftest(&net, outputs, {})) return 1;\n", harness.expected.size());
   }
@@ -105,12 +106,13 @@ Artifact main_source(const Harness& harness) {
     body += fmt::format("{{NULL, 0}}}};\n  if (!benchmark(&net, {}, \"{}\", counters)) return 1;\n",
                         string_literal(harness.benchmark_name), fmt::join(label, "; "));
   }
-  return {"main.c", banner(job.model_name) + fill("main.c.in", {{"clock", paste(embedded_files(), {harness.platform.clock})},
-                                                                {"parts", paste(embedded_files(), parts)},
-                                                                {"tables", tables},
-                                                                {"body", body},
-                                                                {"prefix", job.prefix},
-                                                                {"entry", harness.platform.entry}})};
+  return {"main.c",
+          banner(job.model_name) + fill("main.c.in", {{"clock", paste(embedded_files(), {harness.platform.clock})},
+                                                      {"parts", paste(embedded_files(), parts)},
+                                                      {"tables", tables},
+                                                      {"body", body},
+                                                      {"prefix", job.prefix},
+                                                      {"entry", harness.platform.entry}})};
 }
 
 }  // namespace ridge::compile

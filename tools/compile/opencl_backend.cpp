@@ -66,18 +66,18 @@ class OpenclWriter {
                                arguments_.definition("argument", "arguments") +
                                commands_.definition("command", "commands") + constant_ports_;
     made_.artifacts.push_back(
-        {"model.c", banner(job_.model_name) +
-                        fill("opencl_model.c.in",
-                             {{"prefix", job_.prefix},
-                              {"tables", tables},
-                              {"counts", fmt::format("programs, {}, buffers, {}, arguments, commands, {}",
-                                                     programs_.count, buffers_.count, commands_.count)},
-                              {"device", fmt::format("{}, {}", string_literal(device.name),
-                                                     device.is_cpu() ? device.compute_units : 0)},
-                              {"host_bytes", std::to_string(plan_.host_arena_bytes)},
-                              {"weights", weights.arguments},
-                              {"run_layer", job_.has("profile") ? run_layer : ""},
-                              {"ports", ports}})});
+        {"model.c",
+         banner(job_.model_name) +
+             fill("opencl_model.c.in", {{"prefix", job_.prefix},
+                                        {"tables", tables},
+                                        {"counts", fmt::format("programs, {}, buffers, {}, arguments, commands, {}",
+                                                               programs_.count, buffers_.count, commands_.count)},
+                                        {"device", fmt::format("{}, {}", string_literal(device.name),
+                                                               device.is_cpu() ? device.compute_units : 0)},
+                                        {"host_bytes", std::to_string(plan_.host_arena_bytes)},
+                                        {"weights", weights.arguments},
+                                        {"run_layer", job_.has("profile") ? run_layer : ""},
+                                        {"ports", ports}})});
     made_.artifacts.push_back({"opencl_host.h", banner(job_.model_name) + paste(embedded_files(), {"opencl_host.h"})});
     made_.artifacts.push_back(std::move(cache));
     made_.artifacts.push_back(std::move(weights.artifact));
@@ -96,7 +96,8 @@ class OpenclWriter {
       const Buffer there = executor_.buffer(to_device ? step.output : step.inputs[0]);
       commands_.add(fmt::format("{{.kind = {}, .buffer = {}, .offset = {}, .host_offset = {}, .bytes = {}}}",
                                 to_device ? "UPLOAD" : "DOWNLOAD", buffer_of(*there.memory), there.offset,
-                                host_offset(to_device ? step.inputs[0] : step.output), plan_.slots[step.output].bytes()));
+                                host_offset(to_device ? step.inputs[0] : step.output),
+                                plan_.slots[step.output].bytes()));
       return;
     }
     for (const opencl::Launched& launch : opencl::record_launches(*step.kernel)) {
@@ -133,7 +134,8 @@ class OpenclWriter {
     if (known != binaries_.end()) return known - binaries_.begin();
     binaries_.push_back({key, 0, launch.binary()});
     const std::string file = key.program + ".cl";
-    if (std::ranges::count(made_.artifacts, file, &Artifact::name) == 0) made_.artifacts.push_back({file, launch.source()});
+    if (std::ranges::count(made_.artifacts, file, &Artifact::name) == 0)
+      made_.artifacts.push_back({file, launch.source()});
     return programs_.add(fmt::format("{{{}, {}, {}}}", string_literal(key.program), string_literal(key.source_hash),
                                      string_literal(key.options)));
   }
@@ -162,14 +164,15 @@ Planning plan_for_opencl(const Settings& settings) {
 }  // namespace
 
 Backend opencl_backend() {
-  return {.name = "opencl",
-          .summary = "C99 host code, the kernels' source, and their compiled programs",
-          .features = {"selftest", "benchmark", "profile", "autotuned"},
-          .platforms = {"host"},
-          .own_keys = {{"device", "", "an index or a name from 'ridge info'; by default the first GPU, or else the first"},
-                       {"threads", "", "the most cores of a CPU device; by default all that are usable"}},
-          .planning = plan_for_opencl,
-          .generate = [](const Job& job, Plan plan) { return OpenclWriter(job, std::move(plan)).write(); }};
+  return {
+      .name = "opencl",
+      .summary = "C99 host code, the kernels' source, and their compiled programs",
+      .features = {"selftest", "benchmark", "profile", "autotuned"},
+      .platforms = {"host"},
+      .own_keys = {{"device", "", "an index or a name from 'ridge info'; by default the first GPU, or else the first"},
+                   {"threads", "", "the most cores of a CPU device; by default all that are usable"}},
+      .planning = plan_for_opencl,
+      .generate = [](const Job& job, Plan plan) { return OpenclWriter(job, std::move(plan)).write(); }};
 }
 
 }  // namespace ridge::compile

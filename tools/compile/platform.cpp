@@ -22,7 +22,11 @@ Artifacts Platform::project(const Job& job, const Backend& backend, const Genera
 const std::vector<Platform>& platforms() {
   constexpr const char* kMain = "int main(int argc, char** argv) { return start(argc > 1 ? argv[1] : MODEL_FOLDER); }";
   static const std::vector<Platform> table = {
-      {.name = "host", .summary = "a CMake project", .cmake = "host.cmake.in", .clock = "clock_posix.h", .entry = kMain},
+      {.name = "host",
+       .summary = "a CMake project",
+       .cmake = "host.cmake.in",
+       .clock = "clock_posix.h",
+       .entry = kMain},
       {.name = "cortex-m4",
        .summary = "the same with start-up code, a linker script and semihosting, for QEMU's mps2-an386",
        .cmake = "cortex_m4.cmake.in",

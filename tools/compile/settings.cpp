@@ -27,7 +27,7 @@ Settings::Settings(const std::string& backend, const std::vector<Key>& keys, con
 }
 
 std::optional<Index> Settings::bytes(const std::string& key) const {
-  static const std::map<std::string, int> shifts = {{"", 0},   {"b", 0},   {"k", 10},  {"kb", 10},
+  static const std::map<std::string, int> shifts = {{"", 0},     {"b", 0},  {"k", 10},  {"kb", 10},
                                                     {"kib", 10}, {"m", 20}, {"mb", 20}, {"mib", 20}};
   const std::string value = lower_case(text(key));
   if (value.empty()) return std::nullopt;
@@ -43,7 +43,8 @@ std::optional<Index> Settings::bytes(const std::string& key) const {
 const std::string& Settings::identifier(const std::string& key) const {
   constexpr std::size_t kLongest = 40;
   const std::string& value = text(key);
-  if (value.size() > kLongest || value != safe_name(value, "") || std::isalpha(static_cast<unsigned char>(value[0])) == 0) {
+  if (value.size() > kLongest || value != safe_name(value, "") ||
+      std::isalpha(static_cast<unsigned char>(value[0])) == 0) {
     fail("{}: '{}' is not a letter followed by up to {} letters, digits and underscores", key, value, kLongest - 1);
   }
   return value;

@@ -27,8 +27,8 @@ class SimdWriter {
     for (SlotId id = 0; id < plan_.slots.size(); ++id) {
       const Slot& slot = plan_.slots[id];
       if (!slot.is_constant()) continue;
-      constants_[id] = plan_.host_arena_bytes + file_.add({slot.constant.bytes(), static_cast<std::size_t>(slot.bytes())}) -
-                       constants_start;
+      constants_[id] = plan_.host_arena_bytes +
+                       file_.add({slot.constant.bytes(), static_cast<std::size_t>(slot.bytes())}) - constants_start;
     }
     const Index constant_bytes = file_.size() - constants_start;
     made_.ram = plan_.host_arena_bytes + constant_bytes;
@@ -87,7 +87,8 @@ class SimdWriter {
 
   Index offset_of(SlotId slot) const {
     const SlotId root = plan_.root(slot);
-    return (plan_.slots[root].is_constant() ? constants_.at(root) : plan_.slots[root].offset) + plan_.offset_in_root(slot);
+    return (plan_.slots[root].is_constant() ? constants_.at(root) : plan_.slots[root].offset) +
+           plan_.offset_in_root(slot);
   }
 
   std::string place_literal(SlotId id) const {
@@ -100,10 +101,9 @@ class SimdWriter {
     std::vector<std::string> inputs;
     for (const SlotId input : step.inputs) inputs.push_back(place_literal(input));
     const bool in_place = traits.in_place && plan_.root(step.inputs[*traits.in_place]) == plan_.root(step.output);
-    const std::string algorithm =
-        step.recipe.algorithm.empty() && !is_narrow(step)
-            ? step.provider->variants(step.problem, *plan_.runtime)[0].name
-            : step.recipe.algorithm;
+    const std::string algorithm = step.recipe.algorithm.empty() && !is_narrow(step)
+                                      ? step.provider->variants(step.problem, *plan_.runtime)[0].name
+                                      : step.recipe.algorithm;
     return fmt::format(
         "{{.prepare = simd::{},\n          .problem = {},\n          .algorithm = {},\n          .arriving = {},\n"
         "          .inputs = {{{}}},\n          .output = {},\n"

@@ -90,6 +90,8 @@ std::string fill(std::string_view name, const std::map<std::string_view, std::st
   return text;
 }
 
-std::string hash_text(std::string_view bytes) { return fmt::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size())); }
+std::string hash_text(std::string_view bytes) {
+  return fmt::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size()));
+}
 
 }  // namespace ridge::compile

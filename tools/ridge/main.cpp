@@ -3,10 +3,9 @@
 
 int main(int argc, char** argv) {
   if (argc == 2 && std::string_view(argv[1]) == ridge::kProviderWorkerFlag) return ridge::provider_worker_main();
-  ridge::Command program(
-      "ridge",
-      "Inspects, runs, converts, quantises, tunes, compiles and profiles neural networks, "
-"and reports and compares benchmarks.");
+  ridge::Command program("ridge",
+                         "Inspects, runs, converts, quantises, tunes, compiles and profiles neural networks, "
+                         "and reports and compares benchmarks.");
   ridge::add_info_command(program);
   ridge::add_models_command(program);
   ridge::add_engines_command(program);

@@ -1,13 +1,13 @@
 #include "nest.h"
 
-#define BINARY(name, result)                                                                                 \
+#define BINARY(name, result)                                                                                \
   KERNEL void name(const loop* loops, float* out, const float* xs, const float* ys, const bounds* limits) { \
-    const bounds within = *limits; \
-    EACH_ELEMENT(loops, { \
-      const float x = xs[first]; \
-      const float y = ys[second]; \
-      out[target] = clamped(result, within.low, within.high); \
-    }); \
+    const bounds within = *limits;                                                                          \
+    EACH_ELEMENT(loops, {                                                                                   \
+      const float x = xs[first];                                                                            \
+      const float y = ys[second];                                                                           \
+      out[target] = clamped(result, within.low, within.high);                                               \
+    });                                                                                                     \
   }
 
 BINARY(add_f32, (x + y))

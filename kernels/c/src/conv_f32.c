@@ -11,9 +11,7 @@
 INLINED void sum_tile(const convolution* c, const patch* at, int rows, const float* in, const float* panel,
                       const float* zeros, float result[][TILE_COLUMNS]) {
   float sums[TILE_ROWS][TILE_COLUMNS];
-  UNROLLED for (int r = 0; r < rows; ++r) {
-    ROLLED for (int j = 0; j < TILE_COLUMNS; ++j) sums[r][j] = panel[j];
-  }
+  UNROLLED for (int r = 0; r < rows; ++r) { ROLLED for (int j = 0; j < TILE_COLUMNS; ++j) sums[r][j] = panel[j]; }
   for (int32_t ky = 0; ky < c->w.down.kernel; ++ky) {
     for (int32_t kx = 0; kx < c->w.across.kernel; ++kx) {
       const float* pixels[TILE_ROWS];
@@ -31,9 +29,7 @@ INLINED void sum_tile(const convolution* c, const patch* at, int rows, const flo
       }
     }
   }
-  UNROLLED for (int r = 0; r < rows; ++r) {
-    ROLLED for (int j = 0; j < TILE_COLUMNS; ++j) result[r][j] = sums[r][j];
-  }
+  UNROLLED for (int r = 0; r < rows; ++r) { ROLLED for (int j = 0; j < TILE_COLUMNS; ++j) result[r][j] = sums[r][j]; }
 }
 
 INLINED void finish_row(float* out, const float* sums, const float* residual, int32_t count, bounds limits) {

@@ -28,16 +28,16 @@ KERNEL int next_line(const loop* loops, cursor* at) {
 }
 
 // Runs a statement for each element, whose positions are `target`, `first` and `second`.
-#define EACH_ELEMENT(loops, ...)                                   \
-  const loop inner = (loops)[0];                                   \
-  cursor at = {0, 0, 0, 0};                                        \
-  do {                                                             \
-    const cursor start = at;                                       \
-    for (ptrdiff_t i = 0; i < inner.count; ++i) {                  \
-      const ptrdiff_t target = start.target + i * inner.target;    \
-      const ptrdiff_t first = start.first + i * inner.first;       \
-      const ptrdiff_t second = start.second + i * inner.second;    \
-      (void)second;                                                \
-      __VA_ARGS__;                                                 \
-    }                                                              \
+#define EACH_ELEMENT(loops, ...)                                \
+  const loop inner = (loops)[0];                                \
+  cursor at = {0, 0, 0, 0};                                     \
+  do {                                                          \
+    const cursor start = at;                                    \
+    for (ptrdiff_t i = 0; i < inner.count; ++i) {               \
+      const ptrdiff_t target = start.target + i * inner.target; \
+      const ptrdiff_t first = start.first + i * inner.first;    \
+      const ptrdiff_t second = start.second + i * inner.second; \
+      (void)second;                                             \
+      __VA_ARGS__;                                              \
+    }                                                           \
   } while (next_line(loops, &at))

@@ -4,14 +4,14 @@ typedef struct {
   float a, b;
 } coefficients;
 
-#define UNARY(name, result) \
+#define UNARY(name, result)                                                                     \
   KERNEL void name(const loop* loops, float* out, const float* in, const coefficients* given) { \
-    const coefficients k = *given; \
-    (void)k; \
-    EACH_ELEMENT(loops, { \
-      const float x = in[first]; \
-      out[target] = result; \
-    }); \
+    const coefficients k = *given;                                                              \
+    (void)k;                                                                                    \
+    EACH_ELEMENT(loops, {                                                                       \
+      const float x = in[first];                                                                \
+      out[target] = result;                                                                     \
+    });                                                                                         \
   }
 
 INLINED float softplus_of(float x) { return (x > 0 ? x : 0) + log1pf(expf(-fabsf(x))); }

@@ -47,7 +47,8 @@ KernelPtr prepare(const Request& request) {
 
 KernelPtr prepare_any(const Request& request) {
   if (request.problem.precision != Precision::f32) return narrow::prepare(request);
-  return std::visit([&]<class Operator>(const Operator&) { return prepare_real<Operator>(request); }, request.problem.op);
+  return std::visit([&]<class Operator>(const Operator&) { return prepare_real<Operator>(request); },
+                    request.problem.op);
 }
 
 }  // namespace ridge::simd

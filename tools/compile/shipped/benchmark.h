@@ -32,8 +32,8 @@ static int benchmark(const network* net, const char* name, const char* label, co
     } while (wall < BENCHMARK_SECONDS);
     printf("%s\n    {\"name\": \"%s\", \"run_name\": \"%s\", \"run_type\": \"iteration\", ", repetition > 0 ? "," : "",
            name, name);
-    printf("\"repetitions\": %d, \"repetition_index\": %d, \"threads\": 1, \"iterations\": %ld, ", BENCHMARK_REPETITIONS,
-           repetition, iterations);
+    printf("\"repetitions\": %d, \"repetition_index\": %d, \"threads\": 1, \"iterations\": %ld, ",
+           BENCHMARK_REPETITIONS, repetition, iterations);
     for (const counter* c = counters; c->name != NULL; ++c) printf("\"%s\": %d, ", c->name, c->value);
     printf("\"real_time\": %.9g, \"cpu_time\": %.9g, \"time_unit\": \"ms\", \"label\": \"%s\"}",
            1e3 * wall / (double)iterations, 1e3 * cpu / (double)iterations, label);

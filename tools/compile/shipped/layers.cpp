@@ -24,7 +24,8 @@ Parameters read_parameters(const Problem& problem, const Stored& stored, const c
   if (stored.bias) parameters.bias = real_constant({shape[0]}, file + *stored.bias);
   if (stored.scale_count == 0) return parameters;
   const Quantization steps{copy_of<float>(file + stored.scales, stored.scale_count),
-                           copy_of<Index>(file + stored.zero_points, stored.scale_count), stored.lowest, stored.highest};
+                           copy_of<Index>(file + stored.zero_points, stored.scale_count), stored.lowest,
+                           stored.highest};
   const auto* bytes = reinterpret_cast<const std::int8_t*>(file + stored.weights);
   parameters.weights = Constant(shape, [=, depth = element_count(shape) / shape[0]](Index i, std::span<float> values) {
     for (float& value : values) {
@@ -53,7 +54,8 @@ void Network::add(const Layer& layer, const char* file) {
   const Parameters parameters = layer.stored ? read_parameters(layer.problem, *layer.stored, file) : Parameters();
   KernelPtr kernel = layer.prepare({layer.problem, parameters, threads_, layer.arriving, nullptr, layer.algorithm});
   const KernelTraits& traits = kernel->traits();
-  if (!fits(traits, layer)) throw std::runtime_error("it was planned for another kind of processor; compile it again here");
+  if (!fits(traits, layer))
+    throw std::runtime_error("it was planned for another kind of processor; compile it again here");
   Binding binding{{}, {at(layer.output.offset), layer.output.pixel_stride}, {at(layer.scratch_offset)}};
   for (const Place& input : layer.inputs) binding.inputs.push_back({at(input.offset), input.pixel_stride});
   // Another width of vector may need more than was planned.

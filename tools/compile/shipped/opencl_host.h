@@ -72,7 +72,8 @@ static int open_device(session* s, const plan* p) {
   cl_device_type type = 0;
   clGetDeviceInfo(whole, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof(cores), &cores, NULL);
   clGetDeviceInfo(whole, CL_DEVICE_TYPE, sizeof(type), &type, NULL);
-  const cl_device_partition_property part[] = {CL_DEVICE_PARTITION_BY_COUNTS, (cl_device_partition_property)p->most_cores,
+  const cl_device_partition_property part[] = {CL_DEVICE_PARTITION_BY_COUNTS,
+                                               (cl_device_partition_property)p->most_cores,
                                                CL_DEVICE_PARTITION_BY_COUNTS_LIST_END, 0};
   s->device = whole;
   if (type == CL_DEVICE_TYPE_CPU && p->most_cores > 0 && cores > p->most_cores &&
@@ -124,8 +125,8 @@ static int open_session(session* s, const plan* p, const char* folder, char* wei
   for (int i = 0; i < p->buffer_count; ++i) {
     const buffer* b = &p->buffers[i];
     cl_int status;
-    s->buffers[i] = clCreateBuffer(s->context, CL_MEM_READ_WRITE | (b->contents > 0 ? CL_MEM_COPY_HOST_PTR : 0), b->bytes,
-                                   b->contents > 0 ? weights + b->contents : NULL, &status);
+    s->buffers[i] = clCreateBuffer(s->context, CL_MEM_READ_WRITE | (b->contents > 0 ? CL_MEM_COPY_HOST_PTR : 0),
+                                   b->bytes, b->contents > 0 ? weights + b->contents : NULL, &status);
     if (failed_at(status, "making a buffer")) return 1;
   }
   for (int i = 0; i < p->command_count; ++i) {

@@ -28,7 +28,8 @@ static int profile(const network* net, const char* const* names, int (*run_layer
   if (!failed) {
     fprintf(stream, "%12s %6s  layer%s\n", "us", "%", CLOCK_REMARK);
     for (int layer = 0; layer < count; ++layer) {
-      fprintf(stream, "%12.1f %6.1f  %s\n", 1e6 * least[layer], total > 0 ? 100 * least[layer] / total : 0, names[layer]);
+      fprintf(stream, "%12.1f %6.1f  %s\n", 1e6 * least[layer], total > 0 ? 100 * least[layer] / total : 0,
+              names[layer]);
     }
     fprintf(stream, "%12.1f %6.1f  total\n", 1e6 * total, 100.0);
   }
