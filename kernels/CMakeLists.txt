@@ -7,11 +7,13 @@ ridge_layer(kernels
   ${simd} ${narrow})
 target_link_libraries(ridge_kernels PUBLIC ridge_support hwy::hwy
   PRIVATE ridge::pthreadpool Threads::Threads nlohmann_json::nlohmann_json PkgConfig::xxhash)
-set_property(SOURCE reference/encoded.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
-
 # Tiles are arrays of vectors, which sizeless vectors cannot form. SSSE3 alone is too rare to repay its build time.
+target_compile_definitions(ridge_kernels PUBLIC
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+
 include(simd/flags.cmake)
-ridge_simd_flags(ridge_kernels ${CMAKE_CURRENT_SOURCE_DIR} "~(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+ridge_simd_flags(${CMAKE_CURRENT_SOURCE_DIR})
+set_property(SOURCE reference/encoded.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 
 # What 'ridge compile --backend=simd' ships.
 file(GLOB_RECURSE shipped CONFIGURE_DEPENDS simd/*.cpp simd/*.h simd/*.cmake)

@@ -1,8 +1,5 @@
-# How the simd kernels are compiled, in Ridge and in what 'ridge compile' makes. FOLDER is kernels/, and TARGETS is a
-# mask of those that Highway may build.
-function(ridge_simd_flags target folder targets)
-  target_compile_definitions(${target} PUBLIC "HWY_DISABLED_TARGETS=(~(${targets}|HWY_SCALAR|HWY_EMU128))")
-
+# How the simd kernels are compiled, in Ridge and in what 'ridge compile' makes. FOLDER is kernels/.
+function(ridge_simd_flags folder)
   # Requantisation gives the same bits on every CPU only if no product is fused with its sum.
   file(GLOB narrow ${folder}/simd/narrow/*.cpp)
   set_property(SOURCE ${narrow} ${folder}/integer.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)

@@ -191,4 +191,22 @@ std::vector<SampleModel> sample_models(Index batch) {
   return samples;
 }
 
+Graph united_samples(Index batch) {
+  Graph all;
+  for (const SampleModel& sample : sample_models(batch)) {
+    const Graph& graph = sample.model.graph;
+    const ValueId shift = all.values.size();
+    std::ranges::copy(graph.values, std::back_inserter(all.values));
+    for (Node node : graph.nodes) {
+      for (ValueId& input : node.inputs) input += shift;
+      node.output += shift;
+      all.nodes.push_back(std::move(node));
+    }
+    for (const auto side : {&Graph::inputs, &Graph::outputs}) {
+      for (const Port& port : graph.*side) (all.*side).push_back({sample.name + "/" + port.name, port.value + shift});
+    }
+  }
+  return all;
+}
+
 }  // namespace ridge

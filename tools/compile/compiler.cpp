@@ -106,7 +106,7 @@ Compiled Compiler::compile(const Graph& source, const std::string& model_name) c
   }
   Job job = job_;
   job.model_name = model_name;
-  const Graph graph = optimize(in_own_precision(source));
+  const Graph graph = with_byte_inputs(optimize(in_own_precision(source)));
   PlanRules rules = planning_.rules;
   const Ports ports = choose_ports(job.settings, graph, rules);
   Plan plan = lower(graph, find_provider(backend_.name), planning_.threads, planning_.choices, rules);

@@ -74,6 +74,19 @@ std::vector<PortForm> forms_of(const Settings& settings, const std::string& key,
 
 }  // namespace
 
+Graph with_byte_inputs(Graph graph) {
+  const std::vector<int> readers = graph.reader_counts();
+  for (const Node& node : graph.nodes) {
+    Value& read = graph.values[node.inputs[0]];
+    const Value& made = graph.values[node.output];
+    const bool first = std::ranges::count(graph.inputs, node.inputs[0], &Port::value) > 0;
+    if (!first || readers[node.inputs[0]] > 1 || !is_identity(node) || made.precision != Precision::int8) continue;
+    read.precision = made.precision;
+    read.quantization = made.quantization;
+  }
+  return graph;
+}
+
 void apply_input_shapes(const Settings& settings, InputSizes& sizes) {
   for (const Override& one : overrides_of(settings, "input_shapes")) {
     (one.name.empty() ? sizes.in_order.emplace_back() : sizes.named[one.name]) = shape_from("input_shapes", one.value);

@@ -19,6 +19,9 @@ struct Ports {
   std::vector<PortForm> outputs;
 };
 
+// An input that is quantised before anything else reads it becomes int8 itself.
+Graph with_byte_inputs(Graph graph);
+
 // These throw InputError, naming the key.
 void apply_input_shapes(const Settings& settings, InputSizes& sizes);
 // By the other three keys. It tells the rules which ports are not f32.

@@ -8,6 +8,7 @@
 #include "kernels/simd/ceilings.h"
 #include "kernels/simd/sources.h"
 #include "support/command.h"
+#include "support/text.h"
 #include "tools/compile/interface.h"
 #include "tools/compile/literals.h"
 #include "tools/compile/source.h"
@@ -69,7 +70,7 @@ class SimdWriter {
  private:
   void add_library() {
     made_.sources = {"model.cpp"};
-    made_.cmake = fill("simd.cmake.in", {{"targets", fmt::format("HWY_{}", simd::instruction_set())}});
+    made_.cmake = fill("simd.cmake.in", {{"target", upper_case(simd::instruction_set())}});
     for (const std::string name : {"files.h", "layers.h", "layers.cpp"}) {
       made_.artifacts.push_back({"ridge/" + name, std::string(embedded_files().at(name))});
     }

@@ -1,5 +1,7 @@
 #include "layers.h"
 
+#include <hwy/targets.h>
+
 #include <algorithm>
 #include <stdexcept>
 
@@ -47,6 +49,9 @@ bool fits(const KernelTraits& traits, const Layer& layer) {
 
 Network::Network(Index threads, Index tensor_bytes, std::span<const char> constants)
     : threads_(threads), arena_(tensor_bytes + std::ssize(constants) + kReadableSlack) {
+  if ((hwy::SupportedTargets() & HWY_TARGETS) == 0) {
+    throw std::runtime_error(std::string("this processor lacks ") + hwy::TargetName(HWY_STATIC_TARGET));
+  }
   std::ranges::copy(constants, static_cast<char*>(at(tensor_bytes)));
 }
 
