@@ -6,6 +6,7 @@
 #include "kernels/provider.h"
 #include "kernels/simd/ceilings.h"
 #include "support/machine.h"
+#include "support/self.h"
 #include "support/version.h"
 
 namespace ridge {
@@ -24,6 +25,11 @@ Facts describe_setup() {
       {"compiler", std::string(build.compiler)},
       {"build_type", std::string(build.build_type)},
   };
+  if (!emulator().empty()) facts.emplace_back(kEmulatorKey, emulator());
+  if (host.big_cpus != host.little_cpus) {
+    facts.emplace_back("big_cpus", fmt::format("{}", fmt::join(host.big_cpus, ",")));
+    facts.emplace_back("little_cpus", fmt::format("{}", fmt::join(host.little_cpus, ",")));
+  }
   for (const Engine& engine : engines()) {
     if (engine.version) facts.emplace_back(engine.name + "_version", *engine.version);
   }

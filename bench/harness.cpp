@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <cstring>
 #include <map>
 #include <optional>
 #include <regex>
@@ -17,65 +16,14 @@
 #include "bench/noise.h"
 #include "bench/reporter.h"
 #include "bench/summary.h"
-#include "models/locations/location.h"
 #include "support/console.h"
 #include "support/error.h"
 #include "support/machine.h"
+#include "support/self.h"
 #include "support/text.h"
 
 namespace ridge {
 namespace {
-
-constexpr std::string_view kHelpFooter = R"(
-LIST is 1,2,4 or 1..4, or 1..32x2 for doubling.
-
-Every flag of Google Benchmark works, among them:
-  --benchmark_list_tests                   list the rows and stop
-  --benchmark_filter=REGEX                 run only these rows
-  --benchmark_min_time=SECONDS             time each row for at least this long
-  --benchmark_repetitions=N                repeat in fresh processes, for 'ridge compare'
-  --benchmark_enable_random_interleaving   shuffle the repetitions of all rows
-  --benchmark_out=FILE                     also write a JSON report
-  --benchmark_format=console|json|csv
-
-Exit status: 0 fine; 1 a row failed its check, crashed or hung; 2 bad input.)";
-
-// The command line, divided between Ridge and Google Benchmark.
-struct Arguments {
-  Arguments() = default;
-  Arguments(int argc, char** argv) : whole(argv, argv + argc), flags{whole[0]} {
-    for (std::size_t i = 1; i < whole.size(); ++i) {
-      std::string argument = whole[i];
-      if (!argument.starts_with("--benchmark_") && !argument.starts_with("--v=")) {
-        own.push_back(argument);
-        continue;
-      }
-      // Google Benchmark takes only --name=value.
-      const bool value_follows = i + 1 < whole.size() && !whole[i + 1].starts_with('-');
-      if (argument.find('=') == std::string::npos && value_follows) argument += "=" + whole[++i];
-      flags.push_back(argument);
-    }
-    // A process shows its arguments to every user, and so does a worker until it has started.
-    for (int i = 1; i < argc; ++i) {
-      whole[i] = without_secrets(whole[i]);
-      std::strncpy(argv[i], whole[i].c_str(), std::strlen(argv[i]));
-    }
-  }
-
-  // As Google Benchmark finds it: the last on the command line, or else in the environment.
-  std::string flag(const std::string& name, const char* variable) const {
-    const std::string prefix = "--" + name + "=";
-    for (auto given = flags.rbegin(); given != flags.rend(); ++given) {
-      if (given->starts_with(prefix)) return given->substr(prefix.size());
-    }
-    const char* value = std::getenv(variable);
-    return value != nullptr ? value : "";
-  }
-
-  std::vector<std::string> whole;  // without passwords
-  std::vector<std::string> own;
-  std::vector<std::string> flags;
-};
 
 void initialize_google_benchmark(std::vector<std::string>& flags) {
   std::vector<char*> pointers(flags.size());
@@ -89,13 +37,17 @@ void initialize_google_benchmark(std::vector<std::string>& flags) {
   if (count > 1) fail("Google Benchmark does not take '{}'; see --help", pointers[1]);
 }
 
-// Whether --benchmark_filter lets a row run. Google Benchmark has checked the pattern, but keeps its matches to itself.
+// Whether --benchmark_filter lets a row run. Google Benchmark keeps its matches to itself.
 bool passes_filter(const Row& row) {
   const std::string filter = benchmark::GetBenchmarkFilter();
   if (filter.empty() || filter == "all") return true;
   const bool inverted = filter.starts_with('-');
-  const std::string name = row.name() + (row.timed_by_worker ? "/manual_time" : "/real_time");
-  return std::regex_search(name, std::regex(filter.substr(inverted ? 1 : 0), std::regex::extended)) != inverted;
+  try {
+    return std::regex_search(row.full_name(), std::regex(filter.substr(inverted ? 1 : 0), std::regex::extended)) !=
+           inverted;
+  } catch (const std::regex_error& error) {
+    fail("--benchmark_filter: {}", error.what());
+  }
 }
 
 void add_ceilings(Facts& facts, std::string_view prefix, Index cpus, const Ceilings& measured) {
@@ -134,14 +86,15 @@ void add_to_context(const Facts& facts) {
   for (const auto& [key, value] : facts) benchmark::AddCustomContext(key, printable(value));
 }
 
-void start_report(const std::vector<Row>& rows, const Arguments& arguments) {
+Facts describe_run(const std::vector<Row>& rows, const Arguments& arguments, const Running& running) {
   Facts facts = describe_setup();
   facts.emplace_back("ridge_report_version", std::to_string(kReportVersion));
   facts.emplace_back("repetitions_in", "fresh processes");
-  facts.emplace_back("command_line", fmt::format("{}", fmt::join(arguments.whole, " ")));
+  facts.emplace_back("command_line", arguments.text());
+  if (!running.shard.empty()) facts.emplace_back("shard", running.shard);
   add_cpus(facts, rows);
   add_device(facts, rows);
-  add_to_context(facts);
+  return facts;
 }
 
 // Google Benchmark calls a row with ever more iterations until it has enough, and then with as many for each further
@@ -215,21 +168,38 @@ void register_row(const Row& row, Runner& runner) {
   }
 }
 
-enum class Showing { everything, summary, nothing };
+}  // namespace
 
-int run_rows(const std::vector<Row>& rows, Arguments& arguments, Showing showing,
-             const std::function<void(const Run&)>& on_run = nullptr) {
+std::string Row::work() const {
+  std::string shared = settings;
+  return family + "/" + shared.erase(shared.rfind(choices), choices.size());
+}
+
+std::string Row::full_name() const {
+  return name() + (iterations > 0 ? fmt::format("/iterations:{}", iterations) : "") +
+         (timed_by_worker ? "/manual_time" : "/real_time");
+}
+
+RunResult run_rows(const std::vector<Row>& all_rows, Arguments arguments, const Running& running) {
   // The report is drafted in memory, so that an interrupted run leaves the file as it was.
-  const Path destination = arguments.flag("benchmark_out", "BENCHMARK_OUT");
   const MemoryFile draft;
-  if (!destination.empty()) {
-    check_writable(destination);
-    arguments.flags.push_back("--benchmark_out=" + draft.path().string());
-  }
+  arguments.flags.push_back("--benchmark_out=" + draft.path().string());
   // Networks read best in milliseconds and kernels in microseconds; a flag of the user's comes later and wins.
   arguments.flags.insert(arguments.flags.begin() + 1,
-                         rows.at(0).timed_by_worker ? "--benchmark_time_unit=ms" : "--benchmark_time_unit=us");
+                         all_rows.at(0).timed_by_worker ? "--benchmark_time_unit=ms" : "--benchmark_time_unit=us");
   initialize_google_benchmark(arguments.flags);
+
+  std::vector<Row> rows;
+  std::ranges::copy_if(all_rows, std::back_inserter(rows),
+                       [&](const Row& row) { return !running.left_out.contains(row.full_name()); });
+  if (std::ranges::none_of(rows, passes_filter) && std::ranges::any_of(all_rows, passes_filter)) {
+    if (arguments.only_lists()) return {};
+    note("there is no row left to run");
+    add_to_context(describe_run({}, arguments, running));
+    const std::string report = json_report(Reporter::Context(), {});
+    running.on_progress(report);
+    return {.report = report};
+  }
 
   Runner runner;
   for (const Row& row : rows) register_row(row, runner);
@@ -237,10 +207,11 @@ int run_rows(const std::vector<Row>& rows, Arguments& arguments, Showing showing
   Summary summary(rows);
   bool started = false;
   benchmark::BenchmarkReporter* usual_display = benchmark::CreateDefaultDisplayReporter();
-  Reporter display(showing == Showing::everything ? usual_display : nullptr);
+  Reporter display(running.showing == Showing::everything ? usual_display : nullptr);
   display.on_start = [&] {
     started = true;
-    start_report(rows, arguments);
+    add_to_context(describe_run(rows, arguments, running));
+    if (!emulator().empty()) warn(fmt::format("this runs under {}, so its times say nothing of speed", emulator()));
   };
   display.on_finish = [&] {
     const Noise noise = runner.finish();
@@ -249,41 +220,33 @@ int run_rows(const std::vector<Row>& rows, Arguments& arguments, Showing showing
   };
   display.on_run = [&](const Run& run) {
     summary.add(run);
-    if (on_run) on_run(run);
+    running.on_run(run);
   };
-  const auto file_format = make_file_format(arguments.flag("benchmark_out_format", "BENCHMARK_OUT_FORMAT"));
+  const auto file_format = make_file_format(arguments.flag("benchmark_out_format"));
   Reporter file(file_format.get());
+  file.on_progress = running.on_progress;
 
-  const std::size_t matched = benchmark::RunSpecifiedBenchmarks(&display, destination.empty() ? nullptr : &file);
-  if (matched == 0) return kExitBadInput;  // Google Benchmark has said why
-  if (!started) return kExitFine;          // it only listed the rows
+  const std::size_t matched = benchmark::RunSpecifiedBenchmarks(&display, &file);
+  if (matched == 0) return {kExitBadInput};  // Google Benchmark has said why
+  if (!started) return {};                   // it only listed the rows
 
-  if (!destination.empty()) write_file(destination, read_file(draft.path()));
   const bool console = dynamic_cast<benchmark::ConsoleReporter*>(usual_display) != nullptr;
-  if (showing == Showing::summary || (showing == Showing::everything && console && summary.has_rivals())) {
+  if (running.showing == Showing::summary ||
+      (running.showing == Showing::everything && console && summary.has_rivals())) {
     fmt::print("\n{}", summary.text());
   }
-  return runner.any_failed() ? kExitFinding : kExitFine;
-}
-
-}  // namespace
-
-int run_benchmark_program(Command& command, int argc, char** argv, const std::function<std::vector<Row>()>& make_rows) {
-  Arguments arguments(argc, argv);
-  bool summary_only = false;
-  command.flag("--summary", summary_only, "Print only the closing table, which compares providers");
-  command.footer(std::string(kHelpFooter.substr(1)));
-  command.action(
-      [&] { return run_rows(make_rows(), arguments, summary_only ? Showing::summary : Showing::everything); });
-  return command.run(arguments.own);
+  return {runner.any_failed() ? kExitFinding : kExitFine, read_file(draft.path())};
 }
 
 int run_rows_unseen(const std::vector<Row>& rows, const std::vector<std::string>& command_line, const Path& report,
                     const std::function<void(const Run&)>& on_run) {
   Arguments arguments;
   arguments.whole = command_line;
-  arguments.flags = {command_line.at(0), "--benchmark_out=" + report.string(), "--benchmark_out_format=json"};
-  return run_rows(rows, arguments, Showing::nothing, on_run);
+  arguments.flags = {command_line.at(0), "--benchmark_out_format=json"};
+  check_writable(report);
+  const RunResult result = run_rows(rows, arguments, {.showing = Showing::nothing, .on_run = on_run});
+  if (result.report) write_file(report, *result.report);
+  return result.status;
 }
 
 }  // namespace ridge

@@ -4,9 +4,11 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "bench/arguments.h"
 #include "bench/ceilings.h"
 #include "bench/reporter.h"
 #include "kernels/device.h"
@@ -41,6 +43,10 @@ struct Row {
   Index iterations = 0;  // 0 leaves them to Google Benchmark
 
   std::string name() const { return family + "/" + provider + "/" + settings; }
+  // With what Google Benchmark adds.
+  std::string full_name() const;
+  // What it has in common with its rivals.
+  std::string work() const;
   // How many CPUs it can keep busy, and so which ceilings apply.
   Index cpus() const { return std::min(threads, cores); }
   Ceilings ceilings() const { return device ? ridge::ceilings(device()) : ridge::ceilings(cpus(), precision); }
@@ -51,9 +57,24 @@ struct Row {
 inline constexpr const char* kOwnTimeCounter = "own_seconds";
 inline constexpr const char* kOwnCpuCounter = "own_cpu_seconds";
 
-// Runs a benchmark program. `command` has the program's own options, and `make_rows` is called once they are parsed.
-// Every --benchmark_* flag goes to Google Benchmark. Returns the exit status.
-int run_benchmark_program(Command& command, int argc, char** argv, const std::function<std::vector<Row>()>& make_rows);
+enum class Showing { everything, summary, nothing };
+
+struct Running {
+  Showing showing = Showing::everything;
+  std::set<std::string> left_out;  // by full name
+  std::string shard;               // for the context
+  std::function<void(const Run&)> on_run = [](const Run&) {};
+  // Is given a JSON report of each row as it ends, and one of no rows at the start and at the end.
+  std::function<void(const std::string&)> on_progress = [](const std::string&) {};
+};
+
+struct RunResult {
+  int status = 0;
+  std::optional<std::string> report;  // in the form of --benchmark_out_format; empty if the rows were only listed
+};
+
+// Hands the rows and the --benchmark_* flags to Google Benchmark.
+RunResult run_rows(const std::vector<Row>& rows, Arguments arguments, const Running& running);
 
 // For a program with a command line and a display of its own: runs every row, gives each result to `on_run`, and writes
 // the JSON report. Returns the exit status.

@@ -3,6 +3,7 @@
 
 #include "bench/engines/provider_worker.h"
 #include "bench/kernel_row.h"
+#include "bench/program.h"
 #include "bench/programs.h"
 #include "bench/sweep.h"
 #include "graphs/passes/passes.h"
@@ -38,24 +39,37 @@ struct Options {
   FetchOptions fetching;
 };
 
-void add_shapes(const std::string& given, std::vector<Descriptor>& problems) {
-  // A descriptor has digits, and no dot or slash before its quoted name.
+// A descriptor has digits, and no dot or slash before its quoted name.
+bool names_file(const std::string& given) {
   const std::string unnamed = given.substr(0, given.find('"'));
   std::error_code ignored;
-  if (std::filesystem::exists(given, ignored) || unnamed.find_first_of("./") != std::string::npos ||
-      unnamed.find_first_of("0123456789") == std::string::npos) {
+  return std::filesystem::exists(given, ignored) || unnamed.find_first_of("./") != std::string::npos ||
+         unnamed.find_first_of("0123456789") == std::string::npos;
+}
+
+void add_shapes(const std::string& given, std::vector<Descriptor>& problems) {
+  if (names_file(given)) {
     std::ranges::copy(read_descriptors(given), std::back_inserter(problems));
     return;
   }
   for (const std::string& text : parse_names("--shapes", {given})) problems.push_back(parse_descriptor(text));
 }
 
-void add_layers(const std::string& source, const Options& options, std::vector<Descriptor>& problems) {
-  ModelOptions sizes{.format = options.format};
-  if (!options.image_size.empty()) sizes.sizes.image = parse_image_size(options.image_size);
+ModelOptions loading(const Options& options) {
+  ModelOptions chosen{.format = options.format};
+  if (!options.image_size.empty()) chosen.sizes.image = parse_image_size(options.image_size);
+  return chosen;
+}
+
+LocalModel fetch_structure(const std::string& source, const Options& options) {
   FetchRequest request = options.fetching.request(source, "", options.format);
   request.needs_weights = false;
-  const LocalModel local = fetch_model(request);
+  return fetch_model(request);
+}
+
+void add_layers(const std::string& source, const Options& options, std::vector<Descriptor>& problems) {
+  const ModelOptions sizes = loading(options);
+  const LocalModel local = fetch_structure(source, options);
   const Graph graph = remove_dead_layers(local.naming_origin([&] { return load_model(local.source, sizes); }).graph);
   for (const Node& node : graph.nodes) {
     const Problem problem = graph.problem(node);
@@ -108,6 +122,18 @@ std::vector<Row> make_rows(const Options& options) {
   return rows;
 }
 
+std::vector<std::string> pack(const Options& options, Cargo& cargo) {
+  choose_problems(options);  // so that a bad one is named here
+  std::vector<std::string> arguments;
+  for (const std::string& given : options.shapes) {
+    arguments.push_back("--shapes=" + (names_file(given) ? cargo.add_file(given) : given));
+  }
+  for (const std::string& source : options.models) {
+    arguments.push_back("--model=" + cargo.add_model(fetch_structure(source, options), loading(options)).source);
+  }
+  return arguments;
+}
+
 }  // namespace
 
 int kernels_main(int argc, char** argv) {
@@ -115,7 +141,7 @@ int kernels_main(int argc, char** argv) {
   Options options;
   Command command("ridge-kernels", "Checks and times convolution, GEMM and pooling kernels from each provider.");
   command.option("--provider", "A,B", options.providers,
-                 "simd, eigen, xnnpack, onednn, opencl, clblast, c or reference (default: all but the last two)");
+                 "simd, eigen, xnnpack, onednn, opencl, clblast, acl, c or reference (default: all but the last two)");
   command.option(
       "--shapes", "FILE|DESCRIPTOR", options.shapes,
       "Problems such as ic64ih56oc64kh3ph1, m256n256k256 or max_ic64ih112kh3sh2, or a benchdnn file of them");
@@ -129,7 +155,10 @@ int kernels_main(int argc, char** argv) {
   command.flag("--cold", options.cold, "Keep the weights out of the caches");
   options.choices.add_to(command);
   options.fetching.add_to(command);
-  return run_benchmark_program(command, argc, argv, [&] { return make_rows(options); });
+  return run_benchmark_program(command, argc, argv,
+                               {[&](bool /*only_listed*/) { return make_rows(options); },
+                                {"--model", "--shapes", "--sha256"},
+                                [&](Cargo& cargo) { return pack(options, cargo); }});
 }
 
 }  // namespace ridge

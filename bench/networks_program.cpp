@@ -4,6 +4,7 @@
 
 #include "bench/engines/provider_worker.h"
 #include "bench/network_row.h"
+#include "bench/program.h"
 #include "bench/programs.h"
 #include "bench/sweep.h"
 #include "kernels/threads.h"
@@ -21,6 +22,7 @@ namespace {
 
 struct Options {
   std::vector<std::string> models;
+  std::vector<std::string> labels;  // of the models, where the desk has renamed their files
   std::vector<std::string> engines;
   std::vector<std::string> image_sizes;
   std::vector<std::string> omissions;
@@ -114,17 +116,9 @@ std::vector<NetworkJob> choose_contenders(const Options& options) {
   return jobs;
 }
 
-// Whether Google Benchmark will list the rows and run none, so that no weights need be fetched.
-bool only_lists(const std::vector<std::string_view>& arguments) {
-  bool lists = false;
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const std::vector<std::string_view> parts = split(arguments[i], '=');
-    if (parts[0] != "--benchmark_list_tests") continue;
-    const bool value_follows = i + 1 < arguments.size() && !arguments[i + 1].starts_with('-');
-    const std::string_view value = parts.size() > 1 ? parts[1] : (value_follows ? arguments[i + 1] : "true");
-    lists = value == "true" || value == "1";
-  }
-  return lists;
+void check_model_count(const Options& options) {
+  if (!options.weights.empty() && options.models.size() != 1) fail("--weights needs exactly one --model");
+  options.fetching.check_model_count(options.models.size());
 }
 
 std::vector<Row> make_rows(const Options& options, bool only_listed) {
@@ -132,8 +126,7 @@ std::vector<Row> make_rows(const Options& options, bool only_listed) {
   const std::vector<Precision> precisions = choose_precisions(options.precisions);
   const std::vector<Allotment> allotments = choose_allotments(options);
   const std::vector<std::string> sources = options.models.empty() ? usual_models() : options.models;
-  if (!options.weights.empty() && options.models.size() != 1) fail("--weights needs exactly one --model");
-  options.fetching.check_model_count(options.models.size());
+  check_model_count(options);
 
   std::vector<Row> rows;
   std::set<std::string> names;
@@ -150,7 +143,8 @@ std::vector<Row> make_rows(const Options& options, bool only_listed) {
       }
     }
   };
-  const std::vector<std::string> labels = model_labels(sources);
+  const std::vector<std::string> labels =
+      options.labels.size() == sources.size() ? options.labels : model_labels(sources);
   for (std::size_t i = 0; i < sources.size(); ++i) {
     FetchRequest request = options.fetching.request(sources[i], options.weights, options.format);
     request.needs_weights = !only_listed;
@@ -159,6 +153,24 @@ std::vector<Row> make_rows(const Options& options, bool only_listed) {
     }
   }
   return rows;
+}
+
+std::vector<std::string> pack(const Options& options, Cargo& cargo) {
+  check_model_count(options);
+  ModelOptions loading{.format = options.format};
+  for (const std::string& size : parse_names("--shape", options.image_sizes))
+    loading.sizes.image = parse_image_size(size);
+  std::vector<std::string> arguments;
+  const std::vector<std::string> labels = model_labels(options.models);
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    const LocalModel here = fetch_model(options.fetching.request(options.models[i], options.weights, options.format));
+    const LocalModel there = cargo.add_model(here, loading);
+    arguments.insert(arguments.end(), {"--model=" + there.source, "--label=" + labels[i]});
+    if (!there.weights.empty()) arguments.push_back("--weights=" + there.weights);
+  }
+  const std::string& records = options.choices.named_records();
+  if (!records.empty()) arguments.push_back("--records=" + cargo.add_file(records));
+  return arguments;
 }
 
 }  // namespace
@@ -189,9 +201,12 @@ int networks_main(int argc, char** argv) {
   options.choices.add_to(command);
   options.choices.add_records_to(command);
   options.fetching.add_to(command);
-  return run_benchmark_program(command, argc, argv, [&] {
-    return make_rows(options, only_lists({argv, argv + argc}));
-  });
+  command.option("--label", "NAME", options.labels, "");
+  command.hide("--label");
+  return run_benchmark_program(command, argc, argv,
+                               {[&](bool only_listed) { return make_rows(options, only_listed); },
+                                {"--model", "--weights", "--records", "--sha256"},
+                                [&](Cargo& cargo) { return pack(options, cargo); }});
 }
 
 }  // namespace ridge

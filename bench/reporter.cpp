@@ -1,8 +1,12 @@
 #include "bench/reporter.h"
 
+#include <algorithm>
 #include <cmath>
+#include <sstream>
+#include <utility>
 
 #include "bench/harness.h"
+#include "support/self.h"
 
 // Google Benchmark deprecates its CSV reporter, but still offers it to users.
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -20,6 +24,7 @@ void replace_time(Run& run, const char* counter, double& accumulated) {
 Run mended(Run run) {
   replace_time(run, kOwnTimeCounter, run.real_accumulated_time);
   replace_time(run, kOwnCpuCounter, run.cpu_accumulated_time);
+  if (!emulator().empty()) run.report_label.insert(0, run.report_label.empty() ? "emulated" : "emulated; ");
   // The coefficient of variation of a counter that is always zero is 0 / 0.
   std::erase_if(run.counters, [](const auto& counter) { return !std::isfinite(counter.second.value); });
   return run;
@@ -30,17 +35,24 @@ Run mended(Run run) {
 bool Reporter::ReportContext(const Context& context) {
   on_start();
   context_.emplace(context);
+  if (on_progress) on_progress(json_report(context, {}));
   if (writes_as_it_goes()) flush();
   return true;
 }
 
 void Reporter::ReportRuns(const std::vector<Run>& runs) {
   for (const Run& run : runs) on_run(pending_.emplace_back(mended(run)));
+  if (on_progress) unreported_.insert(unreported_.end(), pending_.end() - std::ssize(runs), pending_.end());
+  // The aggregates of a row come by themselves, straight after its repetitions.
+  const bool more_follow =
+      !runs.empty() && runs.back().run_type == Run::RT_Iteration && std::ranges::count(runs, "", error_of<Run>) > 1;
+  if (on_progress && !more_follow) on_progress(json_report(*context_, std::exchange(unreported_, {})));
   if (writes_as_it_goes()) flush();
 }
 
 void Reporter::Finalize() {
   on_finish();
+  if (on_progress && context_) on_progress(json_report(*context_, unreported_));
   flush();
   if (format_ != nullptr) format_->Finalize();
 }
@@ -49,14 +61,23 @@ bool Reporter::writes_as_it_goes() const { return dynamic_cast<benchmark::Consol
 
 void Reporter::flush() {
   if (format_ == nullptr) return;
-  if (context_) {
+  if (context_ && !std::exchange(context_written_, true)) {
     format_->SetOutputStream(&GetOutputStream());
     format_->SetErrorStream(&GetErrorStream());
     format_->ReportContext(*context_);
-    context_.reset();
   }
   if (!pending_.empty()) format_->ReportRuns(pending_);
   pending_.clear();
+}
+
+std::string json_report(const Reporter::Context& context, const std::vector<Run>& runs) {
+  std::ostringstream text;
+  benchmark::JSONReporter json;
+  json.SetOutputStream(&text);
+  json.ReportContext(context);
+  if (!runs.empty()) json.ReportRuns(runs);
+  json.Finalize();
+  return text.str();
 }
 
 std::unique_ptr<benchmark::BenchmarkReporter> make_file_format(const std::string& name) {

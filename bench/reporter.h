@@ -13,8 +13,9 @@ namespace ridge {
 using Run = benchmark::BenchmarkReporter::Run;
 
 // Stands in front of one of Google Benchmark's reporters, and mends runs on their way to it: a subject's own times
-// replace the harness's, and values that strict JSON cannot hold are dropped. All but the console's are written at the
-// end: the context then has the noise, and CSV's columns are not those of a first row that did not run.
+// replace the harness's, an emulator's are labelled so, and values that strict JSON cannot hold are dropped. All but
+// the console's are written at the end: the context then has the noise, and CSV's columns are not those of a first row
+// that did not run.
 class Reporter : public benchmark::BenchmarkReporter {
  public:
   // With a null `format` nothing is printed.
@@ -23,6 +24,7 @@ class Reporter : public benchmark::BenchmarkReporter {
   std::function<void()> on_start = [] {};  // not called when rows are only listed
   std::function<void()> on_finish = [] {};
   std::function<void(const Run&)> on_run = [](const Run&) {};
+  std::function<void(const std::string&)> on_progress;  // see Running
 
   bool ReportContext(const Context& context) override;
   void ReportRuns(const std::vector<Run>& runs) override;
@@ -33,9 +35,13 @@ class Reporter : public benchmark::BenchmarkReporter {
   void flush();
 
   benchmark::BenchmarkReporter* format_;
-  std::optional<Context> context_;  // these two until they are written
-  std::vector<Run> pending_;
+  std::optional<Context> context_;
+  bool context_written_ = false;
+  std::vector<Run> pending_;     // not yet written
+  std::vector<Run> unreported_;  // not yet given to on_progress
 };
+
+std::string json_report(const Reporter::Context& context, const std::vector<Run>& runs);
 
 // The reporter for a value of --benchmark_out_format; JSON by default.
 std::unique_ptr<benchmark::BenchmarkReporter> make_file_format(const std::string& name);

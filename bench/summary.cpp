@@ -15,12 +15,6 @@ namespace {
 
 std::string column_of(const Row& row) { return row.provider + row.choices; }
 
-// What the rivals on one line have in common.
-std::string work_of(const Row& row) {
-  std::string settings = row.settings;
-  return row.family + "/" + settings.erase(settings.rfind(row.choices), row.choices.size());
-}
-
 }  // namespace
 
 void Summary::add(const Run& run) {
@@ -46,7 +40,7 @@ std::vector<std::string> Summary::columns() const {
 std::vector<std::string> Summary::cells(const std::string& work) const {
   std::map<std::string, std::string> rivals;  // each column's row
   for (const Row& row : rows_) {
-    if (work_of(row) == work) rivals[column_of(row)] = row.name();
+    if (row.work() == work) rivals[column_of(row)] = row.name();
   }
   std::vector<std::string> texts;
   std::vector<double> times;
@@ -90,7 +84,7 @@ std::string Summary::text() const {
     if (const std::string& error = results_.at(row.name()).error; !error.empty()) {
       reasons += fmt::format("{}: {}\n", row.name(), error);
     }
-    const std::string work = work_of(row);
+    const std::string work = row.work();
     if (!shown.insert(work).second) continue;
     table.push_back(cells(work));
     table.back().insert(table.back().begin(), work);

@@ -23,17 +23,6 @@ namespace {
 
 constexpr int kCouldNotStart = 127;
 
-[[noreturn]] void become_worker(pid_t parent, int socket, const std::vector<int>& cpus, char* const* command) noexcept {
-  // The kernel kills the worker however the parent ends, even by SIGKILL.
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() == parent && dup2(socket, kWorkerChannel) >= 0 && fcntl(kWorkerChannel, F_SETFD, 0) == 0) {
-    dup2(STDERR_FILENO, STDOUT_FILENO);
-    pin_to_cpus(cpus);
-    execv(command[0], command);
-  }
-  _exit(kCouldNotStart);
-}
-
 }  // namespace
 
 bool Channel::send(const std::string& line) const {
@@ -64,7 +53,25 @@ std::optional<std::string> Channel::receive(double limit_seconds) {
   return line;
 }
 
+void Channel::finish_sending() const { shutdown(socket_.number(), SHUT_WR); }
+
 Worker::Worker(std::vector<std::string> command, const std::vector<int>& cpus) {
+  start(command, [&](int socket) {
+    pin_to_cpus(cpus);
+    return dup2(socket, kWorkerChannel) >= 0 && fcntl(kWorkerChannel, F_SETFD, 0) == 0 &&
+           dup2(STDERR_FILENO, STDOUT_FILENO) >= 0;
+  });
+}
+
+Worker::Worker(std::vector<std::string> command, const Path& errors) {
+  const FileDescriptor file(open(errors.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  start(command, [&](int socket) {
+    return dup2(socket, STDIN_FILENO) >= 0 && dup2(socket, STDOUT_FILENO) >= 0 &&
+           dup2(file.number(), STDERR_FILENO) >= 0;
+  });
+}
+
+void Worker::start(std::vector<std::string>& command, const std::function<bool(int socket)>& connect) {
   std::vector<char*> arguments(command.size() + 1);
   std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
   std::array<int, 2> ends{};
@@ -75,16 +82,27 @@ Worker::Worker(std::vector<std::string> command, const std::vector<int>& cpus) {
   const FileDescriptor far_end(ends[1]);
   const pid_t parent = getpid();
   process_ = fork();
-  if (process_ == 0) become_worker(parent, far_end.number(), cpus, arguments.data());
+  if (process_ == 0) {
+    [&]() noexcept {
+      // The kernel kills the worker however the parent ends, even by SIGKILL.
+      prctl(PR_SET_PDEATHSIG, SIGKILL);
+      if (getppid() == parent && connect(far_end.number())) execvp(arguments[0], arguments.data());
+      _exit(kCouldNotStart);
+    }();
+  }
   if (process_ < 0) fail<std::runtime_error>("cannot start a worker: {}", std::strerror(errno));
 }
 
 Worker::~Worker() { stop(); }
 
 int Worker::stop() {
+  if (process_ > 0) kill(process_, SIGKILL);  // one that is already dying keeps its own status
+  return wait();
+}
+
+int Worker::wait() {
   int status = 0;
   if (const pid_t process = std::exchange(process_, -1); process > 0) {
-    kill(process, SIGKILL);  // one that is already dying keeps its own status
     while (waitpid(process, &status, 0) < 0 && errno == EINTR) {
     }
   }

@@ -21,6 +21,9 @@ class Channel {
   // False if the other end has gone.
   bool send(const std::string& line) const;
 
+  // The other end then reads the end of its input.
+  void finish_sending() const;
+
   struct TimedOut {};
   // Empty if the other end has gone. Throws TimedOut; a negative limit means none.
   std::optional<std::string> receive(double limit_seconds = -1);
@@ -35,6 +38,8 @@ class Worker {
  public:
   // Confines it to `cpus` before it starts, so that its libraries size their pools to them.
   Worker(std::vector<std::string> command, const std::vector<int>& cpus);
+  // A program from the PATH that talks on its standard input and output. Its standard error goes to `errors`.
+  Worker(std::vector<std::string> command, const Path& errors);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker();
@@ -46,8 +51,13 @@ class Worker {
   // Throws std::runtime_error, with the cause, if the worker dies or does not answer in time. A negative limit is none.
   std::string receive(double limit_seconds);
 
+  // For a caller that makes its own sense of silence and endings. `wait` returns the status from waitpid.
+  Channel& channel() { return channel_; }
+  int wait();
+
  private:
-  // Returns the status from waitpid.
+  // `connect` runs in the child, on its end of the channel, and returns whether it could.
+  void start(std::vector<std::string>& command, const std::function<bool(int socket)>& connect);
   int stop();
 
   pid_t process_ = -1;

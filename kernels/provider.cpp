@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/acl/provider.h"
 #include "kernels/c/provider.h"
 #include "kernels/clblast/provider.h"
 #include "kernels/eigen/provider.h"
@@ -43,6 +44,11 @@ std::deque<Provider>& table() {
       clblast::provider(),
 #else
       {"clblast"},
+#endif
+#ifdef RIDGE_HAS_ACL
+      acl::provider(),
+#else
+      {"acl"},
 #endif
       c::provider(),
   };

@@ -26,7 +26,7 @@ void refuse_extras(const CLI::App& app) {
   std::vector<std::string> known;
   if (extra.starts_with('-')) {
     for (const CLI::Option* option : app.get_options()) {
-      if (option->nonpositional()) known.push_back(option->get_name());
+      if (option->nonpositional() && !option->get_group().empty()) known.push_back(option->get_name());
     }
     fail_unknown("option", split(extra, '=').front(), known);
   }
@@ -99,6 +99,8 @@ void Command::option(const std::string& name, const std::string& form, std::vect
   const bool positional = !name.starts_with('-');
   app_->add_option(name, values, help)->type_name(form)->required(positional)->allow_extra_args(positional);
 }
+
+void Command::hide(const std::string& name) { app_->get_option(name)->group(""); }
 
 void Command::make_optional(const std::string& name) { app_->get_option(name)->required(false); }
 

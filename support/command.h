@@ -26,6 +26,8 @@ class Command {
   void option(const std::string& name, const std::string& form, std::string& value, const std::string& help);
   void option(const std::string& name, const std::string& form, std::vector<std::string>& values,
               const std::string& help);
+  // Leaves an option out of --help.
+  void hide(const std::string& name);
   void make_optional(const std::string& name);
   // Lets an option with a list of values take every word up to the next option.
   void take_several(const std::string& name);

@@ -4,8 +4,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
-#include <utility>
 
 #include "support/text.h"
 
@@ -13,7 +13,7 @@ namespace ridge {
 namespace {
 
 constexpr std::string_view kEraseLine = "\r\033[K";
-bool progress_showing = false;
+std::atomic<bool> progress_showing = false;
 
 }  // namespace
 
@@ -33,7 +33,7 @@ void show_progress(std::string_view message) {
 }
 
 void clear_progress() {
-  if (std::exchange(progress_showing, false)) fmt::print(stderr, "{}", kEraseLine);
+  if (progress_showing.exchange(false)) fmt::print(stderr, "{}", kEraseLine);
 }
 
 }  // namespace ridge

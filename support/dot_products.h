@@ -2,9 +2,12 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
-// x86's dot products of bytes, which Highway's targets do not tell apart. Ask only where the vectors are usable.
+// Dot products of bytes, and Arm's f16 arithmetic, which Highway's targets do not tell apart. Ask only where the
+// vectors are usable.
 namespace ridge {
 
 #if defined(__x86_64__)
@@ -30,6 +33,14 @@ inline int library_weight_bits() { return has_avx_vnni() || has_avx512_vnni() ? 
 inline bool has_avx512_vnni() { return false; }
 inline bool has_avx_vnni() { return false; }
 inline int library_weight_bits() { return 8; }
+#endif
+
+#if defined(__aarch64__)
+inline bool has_neon_dot_products() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+inline bool has_neon_halves() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0; }
+#else
+inline bool has_neon_dot_products() { return false; }
+inline bool has_neon_halves() { return false; }
 #endif
 
 }  // namespace ridge

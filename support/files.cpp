@@ -25,10 +25,13 @@ namespace fs = std::filesystem;
   fail("cannot {} '{}': {}", verb, path.string(), std::strerror(cause));
 }
 
+thread_local std::set<Path>* opened_files = nullptr;
+
 FileDescriptor open_for_reading(const Path& path) {
   FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (file.number() < 0) fail_file("read", path);
   if (fs::is_directory(path)) fail_file("read", path, EISDIR);
+  if (opened_files != nullptr) opened_files->insert(path);
   return file;
 }
 
@@ -151,6 +154,19 @@ std::string read_text(const Path& path) {
   return text;
 }
 
+std::set<Path> files_read_by(const std::function<void()>& action) {
+  std::set<Path> files;
+  opened_files = &files;
+  try {
+    action();
+  } catch (...) {
+    opened_files = nullptr;
+    throw;
+  }
+  opened_files = nullptr;
+  return files;
+}
+
 void write_file(const Path& path, std::string_view bytes) {
   const std::optional<Path> target = replaceable_file(path);
   if (!target) {
@@ -173,6 +189,8 @@ void update_file(const Path& path, const std::function<std::string()>& contents)
   unlink(draft.c_str());
   replace_file(path, *target, draft, contents());
 }
+
+bool is_replaceable(const Path& path) { return replaceable_file(path).has_value(); }
 
 void check_writable(const Path& path) {
   if (fs::is_directory(path)) fail_file("write", path, EISDIR);

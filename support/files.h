@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -60,12 +61,18 @@ std::string read_file(const Path& path, Index limit = kMaxBinaryBytes);
 std::string read_head(const Path& path, Index most);
 std::string read_text(const Path& path);
 
+// The files that `action` opens for reading, on this thread.
+std::set<Path> files_read_by(const std::function<void()>& action);
+
 // Writes the file whole or leaves it as it was.
 void write_file(const Path& path, std::string_view bytes);
 
 // The same for a file that other processes change too, with the bytes that `contents` makes while they wait their turn.
 // It makes the file's folder if need be, and leaves a read-only file alone.
 void update_file(const Path& path, const std::function<std::string()>& contents);
+
+// Whether it is an ordinary file or none yet, and not a device, a pipe or a memory file.
+bool is_replaceable(const Path& path);
 
 // Throws now the error that write_file would throw after long work.
 void check_writable(const Path& path);

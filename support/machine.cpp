@@ -65,11 +65,39 @@ Index cache_bytes(hwloc_topology_t topology, hwloc_obj_t cpu, hwloc_obj_type_t l
   return cache == nullptr ? 0 : static_cast<Index>(cache->attr->cache.size);
 }
 
-std::string model_name(hwloc_obj_t cpu) {
+std::string inherited_info(hwloc_obj_t cpu, const char* key) {
   for (hwloc_obj_t part = cpu; part != nullptr; part = part->parent) {
-    if (const char* name = hwloc_obj_get_info_by_name(part, "CPUModel")) return std::string(trim(name));
+    if (const char* value = hwloc_obj_get_info_by_name(part, key)) return std::string(trim(value));
   }
-  return "unknown";
+  return "";
+}
+
+// Linux gives an Arm core numbers in place of a name: its maker, and its part.
+std::string arm_core_name(int cpu) {
+  constexpr std::uint64_t kArmItself = 0x41;
+  static const std::map<std::uint64_t, std::string> names = {
+      {0xd03, "Cortex-A53"},  {0xd05, "Cortex-A55"},  {0xd07, "Cortex-A57"},  {0xd08, "Cortex-A72"},
+      {0xd09, "Cortex-A73"},  {0xd0a, "Cortex-A75"},  {0xd0b, "Cortex-A76"},  {0xd0c, "Neoverse-N1"},
+      {0xd0d, "Cortex-A77"},  {0xd40, "Neoverse-V1"}, {0xd41, "Cortex-A78"},  {0xd44, "Cortex-X1"},
+      {0xd46, "Cortex-A510"}, {0xd47, "Cortex-A710"}, {0xd49, "Neoverse-N2"}, {0xd4f, "Neoverse-V2"}};
+  const std::string text =
+      read_system_line(fmt::format("/sys/devices/system/cpu/cpu{}/regs/identification/midr_el1", cpu));
+  const std::uint64_t identity = std::strtoull(text.c_str(), nullptr, 16);
+  if (identity == 0) return "unknown";
+  const std::uint64_t maker = identity >> 24 & 0xff;
+  const std::uint64_t part = identity >> 4 & 0xfff;
+  return maker == kArmItself && names.contains(part) ? names.at(part) : fmt::format("Arm {:#x}:{:#x}", maker, part);
+}
+
+// Each kind of core, the fastest first.
+std::string model_name(hwloc_topology_t topology, const std::vector<int>& cpus) {
+  std::vector<std::string> names;
+  for (const int cpu : cpus) {
+    std::string name = inherited_info(hwloc_get_pu_obj_by_os_index(topology, cpu), "CPUModel");
+    if (const std::string core = arm_core_name(cpu); name.empty() || core != "unknown") name = core;
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return fmt::format("{}", fmt::join(names, " + "));
 }
 
 cpu_set_t mask_of(std::span<const int> cpus) {
@@ -110,7 +138,7 @@ Machine probe_machine(std::span<const int> allowed) {
 
   sort_by_kind(topology.get(), found);
   hwloc_obj_t first = hwloc_get_pu_obj_by_os_index(topology.get(), found.cpus[0]);
-  found.cpu_model = model_name(first);
+  found.cpu_model = model_name(topology.get(), found.cpus);
   found.l1_bytes = cache_bytes(topology.get(), first, HWLOC_OBJ_L1CACHE);
   found.l2_bytes = cache_bytes(topology.get(), first, HWLOC_OBJ_L2CACHE);
   found.l3_bytes = cache_bytes(topology.get(), first, HWLOC_OBJ_L3CACHE);

@@ -19,7 +19,7 @@ std::string pack_tar(const std::map<std::string, std::string_view>& files) {
     static_cast<std::string*>(target)->append(static_cast<const char*>(piece), size);
     return static_cast<la_ssize_t>(size);
   };
-  check(archive_write_set_format_ustar(tar.get()));
+  check(archive_write_set_format_gnutar(tar.get()));
   check(archive_write_open(tar.get(), &bytes, nullptr, append, nullptr));
   for (const auto& [name, contents] : files) {
     const std::unique_ptr<archive_entry, decltype(&archive_entry_free)> entry(archive_entry_new(), archive_entry_free);

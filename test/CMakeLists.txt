@@ -1,12 +1,16 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-ridge_layer(test helpers/fixtures.cpp helpers/process.cpp helpers/sample_graphs.cpp)
-target_link_libraries(ridge_test PUBLIC ridge_tools GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json)
-target_compile_definitions(ridge_test PRIVATE
-  RIDGE_DEFAULT_CORPUS="${PROJECT_SOURCE_DIR}/../shared/corpus" RIDGE_PROGRAM_FOLDER="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+# The kernel tests need no layer above kernels/, and so are quick to build for another architecture.
+ridge_layer(test helpers/fixtures.cpp)
+target_link_libraries(ridge_test PUBLIC ridge_kernels GTest::gmock GTest::gtest_main)
+target_compile_definitions(ridge_test PRIVATE RIDGE_DEFAULT_CORPUS="${PROJECT_SOURCE_DIR}/../shared/corpus")
 # The time goes into the code under test, so the tests themselves are built quickly.
 target_compile_options(ridge_test PUBLIC -O0)
+
+add_library(ridge_test_helpers STATIC helpers/process.cpp helpers/sample_graphs.cpp)
+target_link_libraries(ridge_test_helpers PUBLIC ridge_test ridge_tools nlohmann_json::nlohmann_json)
+target_compile_definitions(ridge_test_helpers PRIVATE RIDGE_PROGRAM_FOLDER="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 
 # Both benchmark programs with providers that go wrong on purpose.
 add_executable(ridge-faulty bench/faulty_program.cpp)
@@ -17,9 +21,9 @@ add_executable(ridge-gate-rows gate/rows.cpp)
 target_link_libraries(ridge-gate-rows PRIVATE benchmark::benchmark)
 set_target_properties(ridge-gate-rows PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
 
-function(ridge_test_program name)
+function(ridge_test_program name helpers)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE ridge_test)
+  target_link_libraries(${name} PRIVATE ${helpers})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)
   # Ridge's and PoCL's compiled programs are shared between tests, and stay out of the user's own cache folder.
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
@@ -27,19 +31,24 @@ function(ridge_test_program name)
 endfunction()
 
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
-list(REMOVE_ITEM tests graphs/memory_test.cpp)
+set(kernel_tests kernels/precisions_test.cpp kernels/providers_test.cpp kernels/reference_test.cpp
+  kernels/variants_test.cpp support/machine_test.cpp)
+ridge_test_program(ridge-kernel-tests ridge_test ${kernel_tests})
+target_link_libraries(ridge-kernel-tests PRIVATE PkgConfig::hwloc)
+
+list(REMOVE_ITEM tests graphs/memory_test.cpp ${kernel_tests})
 if(NOT TARGET OpenCL::OpenCL)
   list(REMOVE_ITEM tests kernels/opencl_test.cpp bench/devices_test.cpp tools/cache_test.cpp)
 endif()
-ridge_test_program(ridge-tests ${tests})
+ridge_test_program(ridge-tests ridge_test_helpers ${tests})
 target_link_libraries(ridge-tests PRIVATE ridge_schemas $<TARGET_NAME_IF_EXISTS:OpenCL::OpenCL>)
-add_dependencies(ridge-tests ridge ridge-kernels ridge-networks ridge-faulty ridge-gate-rows ml_benchmark)
+add_dependencies(ridge-tests ridge ridge-kernels ridge-networks ridge-faulty ridge-gate-rows ml_benchmark ridge_library ridge_manuals)
 
 # The fuzz preset links this; here it is only kept compiling.
 add_library(ridge_fuzz_targets OBJECT fuzz/targets.cpp)
-target_link_libraries(ridge_fuzz_targets PRIVATE ridge_test)
+target_link_libraries(ridge_fuzz_targets PRIVATE ridge_test_helpers)
 
 # This one replaces malloc, as the sanitizers do.
 if(NOT RIDGE_SANITIZE)
-  ridge_test_program(ridge-memory-tests graphs/memory_test.cpp)
+  ridge_test_program(ridge-memory-tests ridge_test_helpers graphs/memory_test.cpp)
 endif()

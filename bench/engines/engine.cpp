@@ -21,8 +21,6 @@ std::vector<Engine> make_table() {
   for (const Framework& framework : frameworks()) {
     table.push_back({.name = framework.name, .version = installed_version(framework), .framework = &framework});
   }
-  // A reserved name, so that a script which asks for it gets rows with a reason.
-  table.push_back({"acl"});
   return table;
 }
 

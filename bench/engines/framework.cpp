@@ -7,6 +7,12 @@
 namespace ridge {
 namespace {
 
+#if defined(__aarch64__)
+constexpr bool kOnArm = true;
+#else
+constexpr bool kOnArm = false;
+#endif
+
 Framework from_wheel(const std::string& name, const std::string& format, const std::string& wheel,
                      const std::string& version, std::vector<Precision> precisions = {Precision::f32}) {
   return {name, version, format, {.wheels = {wheel + "==" + version}}, std::move(precisions)};
@@ -68,16 +74,18 @@ bool is_newer_than_armnn(const Graph& graph, const Node& node) {
 }
 
 Framework armnn() {
-  return {.name = "armnn",
-          .version = "20.08",
-          .format = "tflite",
-          .recipe = {.debian_packages = {"libarmnn22=20.08*", "libarmnn-dev", "libarmnntfliteparser22",
-                                         "libarmnntfliteparser-dev", "libarmnn-cpuref-backend22"},
-                     .include_folders = {"debian/usr/include"},
-                     .library_folders = {"debian/usr/lib/{}-linux-gnu"},
-                     .linker_flags = {"-larmnn", "-larmnnTfLiteParser"}},
-          .slowness = 20,
-          .misreads = is_newer_than_armnn};
+  Framework row{.name = "armnn",
+                .version = "20.08",
+                .format = "tflite",
+                .recipe = {.debian_packages = {"libarmnn22=20.08*", "libarmnn-dev", "libarmnntfliteparser22",
+                                               "libarmnntfliteparser-dev", "libarmnn-cpuref-backend22"},
+                           .include_folders = {"debian/usr/include"},
+                           .library_folders = {"debian/usr/lib/{}-linux-gnu"},
+                           .linker_flags = {"-larmnn", "-larmnnTfLiteParser"}},
+                .slowness = 20,
+                .misreads = is_newer_than_armnn};
+  if (kOnArm) row.recipe.debian_packages.emplace_back("libarmnn-cpuacc-backend22");
+  return row;
 }
 
 Framework darknet() {
@@ -98,7 +106,7 @@ const std::vector<Framework>& frameworks() {
   static const std::vector<Framework> table = {
       ncnn(),
       from_wheel("tflite", "tflite", "ai-edge-litert", "2.4.1", {Precision::f32, Precision::int8}),
-      from_wheel("tensorflow", "tensorflow", "tensorflow-cpu", "2.22.0"),
+      from_wheel("tensorflow", "tensorflow", kOnArm ? "tensorflow" : "tensorflow-cpu", "2.22.0"),
       caffe(),
       caffe2(),
       armnn(),

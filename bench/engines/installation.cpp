@@ -5,11 +5,11 @@
 #include <sys/file.h>
 #include <sys/utsname.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include "bench/engines/adapters.h"
 #include "support/console.h"
 #include "support/error.h"
+#include "support/hash.h"
 #include "support/scratch.h"
 #include "support/subprocess.h"
 #include "support/text.h"
@@ -71,7 +71,7 @@ Path compiled_adapter(const Framework& framework) {
   const std::string name = framework.name + "_adapter.cpp";
   const std::string source =
       fmt::format("{}{}", adapters::embedded_files().at("native.h"), adapters::embedded_files().at(name));
-  Path library = prefix_of(framework) / fmt::format("adapter-{:016x}.so", XXH3_64bits(source.data(), source.size()));
+  Path library = prefix_of(framework) / fmt::format("adapter-{}.so", hash_text(source));
   if (fs::exists(library)) return library;
 
   note(fmt::format("{}: compiling its adapter", framework.name));

@@ -22,6 +22,7 @@
 #include "support/npy.h"
 #include "support/optimisations.h"
 #include "support/resident.h"
+#include "support/self.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -176,7 +177,9 @@ class ProviderServer : public protocol::Server {
 }  // namespace
 
 std::vector<std::string> provider_worker_command() {
-  return {std::filesystem::read_symlink("/proc/self/exe"), kProviderWorkerFlag};
+  std::vector<std::string> command = own_command();
+  command.emplace_back(kProviderWorkerFlag);
+  return command;
 }
 
 int provider_worker_main() {

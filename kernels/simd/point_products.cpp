@@ -16,6 +16,7 @@ namespace {
 
 constexpr int kUnroll = 4;
 constexpr int kStepsPerFetch = 2;
+constexpr int kStepsAtOnce = RIDGE_NEON ? kUnroll : kStepsPerFetch;
 constexpr Index kLeastLead = 1024;  // in floats
 
 // Some tiles of one height against one panel.
@@ -32,7 +33,8 @@ template <int kRows, int kVectors>
 HWY_INLINE void multiply_tile(Column& column, Prefetcher& prefetcher) {
   constexpr Index kWidth = kVectors * kLanes;
   const float* rows[kRows];
-  Vector sums[kRows][kVectors];
+  Vector set[1][kRows][kVectors];
+  auto& sums = set[0];
   RIDGE_UNROLL
   for (int r = 0; r < kRows; ++r, column.input = opaque(column.input + column.row_step)) {
     rows[r] = column.input;
@@ -44,9 +46,9 @@ HWY_INLINE void multiply_tile(Column& column, Prefetcher& prefetcher) {
   Index k = 0;
   for (const Index last = opaque(column.depth - kUnroll); k <= last; k = opaque(k + kUnroll)) {
     RIDGE_UNROLL
-    for (int u = 0; u < kUnroll; ++u, weights += kWidth) {
-      if (u % kStepsPerFetch == 0) prefetcher.advance();
-      accumulate(rows, k + u, weights, sums);
+    for (int u = 0; u < kUnroll; u += kStepsAtOnce, weights += kStepsAtOnce * kWidth) {
+      for (int fetch = 0; fetch < kStepsAtOnce / kStepsPerFetch; ++fetch) prefetcher.advance();
+      accumulate_steps<kStepsAtOnce>(rows, k + u, weights, set);
     }
   }
   for (; k < column.depth; k = opaque(k + 1), weights += kWidth) accumulate(rows, k, weights, sums);

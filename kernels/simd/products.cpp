@@ -66,11 +66,15 @@ double strassen_cost(const PointSizes& sizes, Index threads) {
 }
 
 // The wide tile loads less for each multiply-add, and the tall one has less to do between tiles.
-bool suits_wide_tile(Index vectors, Index depth) {
+// NEON's vectors are short and up to four units multiply them, which takes the large tile to keep busy.
+TileShape usual_tile(Index vectors, Index depth) {
+  constexpr Index kNeonLanes = 4;
+  const bool has_large = tile_shapes().back().vectors == kLargeTile.vectors;
+  if (has_large && vector_lanes() == kNeonLanes && vectors % kLargeTile.vectors != 1) return kLargeTile;
   const bool fills_wide = vectors % kWideTile.vectors == 0;
   const bool fills_tall = vectors % kTallTile.vectors == 0;
   const bool deep = depth >= 256;
-  return (fills_wide && !fills_tall) || (deep && (fills_wide || vectors >= 16));
+  return (fills_wide && !fills_tall) || (deep && (fills_wide || vectors >= 16)) ? kWideTile : kTallTile;
 }
 
 struct Way {
@@ -88,7 +92,7 @@ std::vector<Way> list_ways(const Problem& problem, Index threads) {
   const Index rows = element_count(problem.output) / conv.channels;
   const Index depth = element_count(conv.weight_shape(form.input)) / conv.channels;
   const double direct = products_cost(1, rows, depth, conv, threads) + vectors_of(rows, conv.channels) * kOutputCost;
-  const bool wide = suits_wide_tile(divide_up(conv.channels / conv.groups, vector_lanes()), depth);
+  const TileShape usual = usual_tile(divide_up(conv.channels / conv.groups, vector_lanes()), depth);
 
   std::vector<Way> ways;
   const auto add = [&](Way way) {
@@ -100,7 +104,7 @@ std::vector<Way> list_ways(const Problem& problem, Index threads) {
     }
   };
   for (const TileShape tile : tile_shapes()) {
-    const double cost = direct * (tile.vectors == (wide ? kWideTile : kTallTile).vectors ? 1 : kSecondChoice);
+    const double cost = direct * (tile.vectors == usual.vectors ? 1 : kSecondChoice);
     add({.algorithm = kDirect,
          .variant = {fmt::format("{}/{}x{}", kDirect, tile.rows, tile.vectors), cost},
          .tile = tile});

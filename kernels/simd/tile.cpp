@@ -81,8 +81,7 @@ HWY_INLINE void multiply_run(const Run& run, Index k, const float* panel_weights
   } else {
     for (const Index last = opaque(end - kUnroll); k <= last; k = opaque(k + kUnroll), weights += kUnroll * kWidth) {
       prefetcher.advance();
-      RIDGE_UNROLL
-      for (int u = 0; u < kUnroll; ++u) accumulate(rows, k + u, weights + u * kWidth, sums[u % kSets]);
+      accumulate_steps<kUnroll>(rows, k, weights, sums);
     }
   }
   for (; k < end; k = opaque(k + 1), weights += kWidth) accumulate(rows, k, weights, sums[0]);
@@ -211,23 +210,23 @@ HWY_NOINLINE void multiply_shallow(const Sweep& sweep, Access last) {
     const float* weights = first_weights;
     const float* next_output = output + kRows * pass.output_stride;
     for (Index column = 0; column < columns; column += kWidth, next_output += kRows * kWidth) {
-      Vector sums[kRows][kVectors];
+      Vector sums[1][kRows][kVectors];
       RIDGE_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const Vector start = Whole().load(bias + column + v * kLanes);
         RIDGE_UNROLL
-        for (int r = 0; r < kRows; ++r) sums[r][v] = start;
+        for (int r = 0; r < kRows; ++r) sums[0][r][v] = start;
       }
       RIDGE_UNROLL
       for (int i = 0; i < kRows * kVectors / 2; ++i) __builtin_prefetch(next_output + i * 2 * kLanes);
       Index k = 0;
       do {
         prefetcher.advance();
-        RIDGE_UNROLL
-        for (int u = 0; u < kShallowUnroll; ++u, weights += kWidth) accumulate(rows, k + u, weights, sums);
+        accumulate_steps<kShallowUnroll>(rows, k, weights, sums);
+        weights += kShallowUnroll * kWidth;
         k = opaque(k + kShallowUnroll);
       } while (k < pass.depth);
-      finish(pass, pass.addend != nullptr ? addend + first.column + column : nullptr, output + column, sums, last);
+      finish(pass, pass.addend != nullptr ? addend + first.column + column : nullptr, output + column, sums[0], last);
     }
     addend += kRows * pass.addend_stride;
     output += kRows * pass.output_stride;

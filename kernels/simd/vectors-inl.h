@@ -18,6 +18,9 @@
 #define RIDGE_UNROLL _Pragma("GCC unroll 32")
 #define RIDGE_INLINE_LAMBDA __attribute__((always_inline))
 
+#undef RIDGE_NEON
+#define RIDGE_NEON (HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON)
+
 HWY_BEFORE_NAMESPACE();
 namespace ridge::simd::HWY_NAMESPACE {
 

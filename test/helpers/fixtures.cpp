@@ -2,8 +2,7 @@
 
 #include <cstdlib>
 
-#include "graphs/executor.h"
-#include "graphs/passes/passes.h"
+#include "kernels/provider.h"
 #include "support/error.h"
 
 namespace ridge {
@@ -45,12 +44,6 @@ std::vector<std::string> available_providers() {
     if (provider.available()) names.push_back(provider.name);
   }
   return names;
-}
-
-std::vector<float> run_on(const Graph& graph, const std::vector<float>& input) {
-  const Shape& shape = graph.shape(graph.inputs[0].value);
-  if (element_count(shape) != std::ssize(input)) throw std::logic_error("the test's input has the wrong size");
-  return evaluate(optimize(graph), find_provider("simd"), 1, {{shape, input}})[0].values;
 }
 
 }  // namespace ridge

@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "graphs/graph.h"
 #include "support/files.h"
 
 namespace ridge {
@@ -56,9 +55,6 @@ class ScopedVariable {
 std::string input_error(const std::function<void()>& action);
 
 std::vector<std::string> available_providers();
-
-// The first output of a graph, optimised, on simd.
-std::vector<float> run_on(const Graph& graph, const std::vector<float>& input);
 
 inline auto near(const std::vector<float>& expected) { return testing::Pointwise(testing::FloatNear(1e-5F), expected); }
 

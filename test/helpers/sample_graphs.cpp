@@ -2,7 +2,9 @@
 
 #include <functional>
 
+#include "graphs/executor.h"
 #include "graphs/idioms.h"
+#include "graphs/passes/passes.h"
 
 namespace ridge {
 namespace {
@@ -207,6 +209,12 @@ Graph united_samples(Index batch) {
     }
   }
   return all;
+}
+
+std::vector<float> run_on(const Graph& graph, const std::vector<float>& input) {
+  const Shape& shape = graph.shape(graph.inputs[0].value);
+  if (element_count(shape) != std::ssize(input)) throw std::logic_error("the test's input has the wrong size");
+  return evaluate(optimize(graph), find_provider("simd"), 1, {{shape, input}})[0].values;
 }
 
 }  // namespace ridge

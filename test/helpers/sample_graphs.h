@@ -18,4 +18,7 @@ std::vector<SampleModel> sample_models(Index batch);
 // All of them side by side, as one graph.
 Graph united_samples(Index batch);
 
+// The first output of a graph, optimised, on simd.
+std::vector<float> run_on(const Graph& graph, const std::vector<float>& input);
+
 }  // namespace ridge

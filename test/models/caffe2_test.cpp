@@ -6,6 +6,7 @@
 #include "models/formats/format.h"
 #include "support/text.h"
 #include "test/helpers/fixtures.h"
+#include "test/helpers/sample_graphs.h"
 
 namespace ridge {
 namespace {

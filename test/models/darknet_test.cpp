@@ -8,6 +8,7 @@
 #include "support/npy.h"
 #include "support/text.h"
 #include "test/helpers/fixtures.h"
+#include "test/helpers/sample_graphs.h"
 
 namespace ridge {
 namespace {

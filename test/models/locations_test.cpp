@@ -4,6 +4,7 @@
 #include "models/locations/mirror.h"
 #include "models/locations/sha256.h"
 #include "test/helpers/benchmark_test.h"
+#include "test/helpers/sample_graphs.h"
 #include "test/helpers/servers.h"
 
 namespace ridge {

@@ -5,6 +5,7 @@
 #include "models/model.h"
 #include "support/text.h"
 #include "test/helpers/fixtures.h"
+#include "test/helpers/sample_graphs.h"
 
 namespace ridge {
 namespace {

@@ -1,5 +1,7 @@
 #include "support/machine.h"
 
+#include <hwloc.h>
+
 #include <cstdlib>
 
 #include "support/cgroup.h"
@@ -23,6 +25,38 @@ TEST(Machine, StaysInsideAMaskWithoutCpuZero) {
   const Machine host = probe_synthetic("core:4 pu:2", {3, 4, 5});
   EXPECT_THAT(host.best_cpus(2), ElementsAre(3, 4));
   EXPECT_THAT(input_error([&] { host.best_cpus(4); }), HasSubstr("4 cores were asked for"));
+}
+
+// A synthetic topology has no kinds of core, so they are added, and the whole goes through XML.
+Machine probe_kinds(const char* description, const std::vector<const char*>& kinds, const std::vector<int>& allowed) {
+  const TemporaryFolder folder;
+  hwloc_topology_t topology = nullptr;
+  hwloc_topology_init(&topology);
+  hwloc_topology_set_synthetic(topology, description);
+  hwloc_topology_load(topology);
+  hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
+  for (int speed = 0; speed < std::ssize(kinds); ++speed) {
+    hwloc_bitmap_list_sscanf(cpus, kinds[speed]);
+    hwloc_cpukinds_register(topology, cpus, speed, 0, nullptr, 0);
+  }
+  hwloc_topology_export_xml(topology, folder.path("topology.xml").c_str(), 0);
+  hwloc_bitmap_free(cpus);
+  hwloc_topology_destroy(topology);
+  const ScopedVariable file("HWLOC_XMLFILE", folder.path("topology.xml"));
+  return probe_machine(allowed);
+}
+
+TEST(Machine, TellsBigCoresFromLittleOnes) {
+  const std::vector<const char*> phone = {"0-3", "4-6", "7"};
+  const Machine whole = probe_kinds("core:8 pu:1", phone, {0, 1, 2, 3, 4, 5, 6, 7});
+  EXPECT_THAT(whole.best_cpus(5), ElementsAre(7, 4, 5, 6, 0));
+  EXPECT_THAT(whole.big_cpus, ElementsAre(7, 4, 5, 6));
+  EXPECT_THAT(whole.little_cpus, ElementsAre(0, 1, 2, 3));
+
+  const Machine alike = probe_kinds("core:8 pu:1", phone, {1, 2});
+  EXPECT_THAT(alike.big_cpus, ElementsAre(1, 2));
+  EXPECT_EQ(alike.little_cpus, alike.big_cpus);
+  EXPECT_THAT(probe_kinds("core:4 pu:1", {"2-3", "0-1"}, {0, 1, 2, 3}).big_cpus, ElementsAre(0, 1));
 }
 
 TEST(Machine, AQuotaLimitsTheUsableCpus) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "bench/context.h"
 #include "support/error.h"
 #include "support/statistics.h"
 #include "support/text.h"
@@ -125,6 +126,9 @@ std::vector<std::string> context_warnings(const Report& before, const Report& af
   for (const auto& [age, report] : {std::pair("old", &before), {"new", &after}}) {
     if (const std::string noise = report->fact("noise"); !noise.empty() && noise != "none") {
       warnings.push_back(fmt::format("the {} report's machine was noisy: {}", age, noise));
+    }
+    if (const std::string emulator = report->fact(kEmulatorKey); !emulator.empty()) {
+      warnings.push_back(fmt::format("the {} report ran under {}, so its times say nothing of speed", age, emulator));
     }
   }
   return warnings;

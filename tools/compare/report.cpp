@@ -5,6 +5,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "bench/reports/parsing.h"
 #include "support/error.h"
 #include "support/statistics.h"
 #include "support/text.h"
@@ -13,38 +14,6 @@ namespace ridge {
 namespace {
 
 using Parsed = nlohmann::json;
-
-constexpr int kMaxDepth = 64;
-
-// Google Benchmark writes NaN, Infinity, -nan or inf, which are not JSON. They become null.
-std::string with_strict_numbers(std::string_view text) {
-  std::string strict;
-  int depth = 0;
-  while (!text.empty()) {
-    std::size_t length = std::max(text.find_first_of("{}[]:,\" \t\r\n"), std::size_t{1});
-    if (text[0] == '"') {
-      for (length = 1; length < text.size() && text[length] != '"'; ++length) length += text[length] == '\\' ? 1 : 0;
-      ++length;
-    }
-    const std::string_view token = text.substr(0, length);
-    strict += std::isfinite(parse_number<double>(token).value_or(0)) ? token : "null";
-    depth += (token == "{" || token == "[" ? 1 : 0) - (token == "}" || token == "]" ? 1 : 0);
-    if (depth > kMaxDepth) fail("it is nested more than {} deep, so it is not a benchmark report", kMaxDepth);
-    text.remove_prefix(token.size());
-  }
-  if (depth > 0) fail("the report is incomplete: it stops part-way, as when a run is interrupted");
-  return strict;
-}
-
-Parsed parse_json(std::string_view text) {
-  if (trim(text).empty()) fail("the report is incomplete: the file is empty");
-  if (!trim(text).starts_with('{')) fail("it is not a JSON report; write one with --benchmark_out=FILE");
-  try {
-    return Parsed::parse(with_strict_numbers(text));
-  } catch (const Parsed::exception& error) {
-    fail("it is not valid JSON: {}", error.what());
-  }
-}
 
 struct Identity {
   std::string benchmark;
@@ -126,9 +95,6 @@ struct Gathered {
 };
 
 Report interpret(const Parsed& json, const std::string& metric) {
-  if (!json.contains("benchmarks") || !json["benchmarks"].is_array()) {
-    fail("it has no \"benchmarks\" list, so it is not a Google Benchmark report");
-  }
   Report report;
   const Parsed context = json.value("context", Parsed::object());
   for (const auto& item : context.items()) {
@@ -159,7 +125,7 @@ Report read_report(const Path& path, const std::string& metric) {
 
 Report parse_report(std::string_view text, const std::string& metric) {
   try {
-    return interpret(parse_json(text), metric);
+    return interpret(parse_report_json<Parsed>(text), metric);
   } catch (const Parsed::exception& error) {
     fail("it is not a Google Benchmark report: {}", error.what());
   }

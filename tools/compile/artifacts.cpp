@@ -4,10 +4,10 @@
 #include <map>
 
 #include "support/error.h"
+#include "support/hash.h"
+#include "support/json_output.h"
 #include "support/tar.h"
 #include "support/text.h"
-#include "tools/compile/source.h"
-#include "tools/json_output.h"
 
 namespace ridge::compile {
 namespace {

@@ -1,7 +1,6 @@
 #include "tools/compile/source.h"
 
 #include <fmt/format.h>
-#include <xxhash.h>
 
 #include <cmath>
 #include <set>
@@ -88,10 +87,6 @@ std::string fill(std::string_view name, const std::map<std::string_view, std::st
     is_name = !is_name;
   }
   return text;
-}
-
-std::string hash_text(std::string_view bytes) {
-  return fmt::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size()));
 }
 
 }  // namespace ridge::compile

@@ -35,7 +35,4 @@ std::string paste(const Files& files, const std::vector<std::string>& names);
 // A shipped file with each @NAME@ replaced.
 std::string fill(std::string_view name, const std::map<std::string_view, std::string>& values);
 
-// 16 hexadecimal digits.
-std::string hash_text(std::string_view bytes);
-
 }  // namespace ridge::compile

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "support/hash.h"
 #include "support/memory.h"
-#include "tools/compile/source.h"
 
 namespace ridge::compile {
 

@@ -7,10 +7,10 @@
 #include <numeric>
 
 #include "support/error.h"
+#include "support/json_output.h"
 #include "support/npy.h"
 #include "support/table.h"
 #include "support/text.h"
-#include "tools/json_output.h"
 
 namespace ridge {
 namespace {

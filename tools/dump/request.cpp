@@ -4,8 +4,8 @@
 
 #include "support/console.h"
 #include "support/json_input.h"
+#include "support/json_output.h"
 #include "support/text.h"
-#include "tools/json_output.h"
 
 namespace ridge {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "bench/profile.h"
 #include "graphs/graph.h"
-#include "tools/json_output.h"
+#include "support/json_output.h"
 
 // A profile as JSON, from which its other forms are made. docs/profiling.md has the format.
 namespace ridge {

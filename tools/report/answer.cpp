@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "bench/context.h"
 #include "support/statistics.h"
 #include "support/table.h"
 #include "support/text.h"
@@ -103,6 +104,8 @@ std::string about_findings(const Results& results) {
   add(std::ranges::count(changes, Verdict::faster, &RowChange::verdict), "got faster");
   add(std::ranges::count_if(changes, [](const RowChange& row) { return !row.growths.empty(); }),
       "grew in memory or error");
+  const auto emulated = [&](const Entry& entry) { return !results.source_of(entry).report.fact(kEmulatorKey).empty(); };
+  add(std::ranges::count_if(results.entries, emulated), "ran under emulation, which says nothing of speed");
   return parts.empty() ? "" : fmt::format(" {}.", fmt::join(parts, "; "));
 }
 

@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "support/json_output.h"
 #include "support/statistics.h"
 #include "support/text.h"
-#include "tools/json_output.h"
 #include "tools/report/writers.h"
 
 namespace ridge {

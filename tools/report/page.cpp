@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <array>
 
+#include "support/json_output.h"
 #include "support/statistics.h"
 #include "support/text.h"
-#include "tools/json_output.h"
 #include "tools/report/writers.h"
 
 namespace ridge {
@@ -46,13 +46,10 @@ Json page_data(const Results& results) {
   }
   Json profiles = Json::array();
   for (const std::string& text : results.profiles) profiles.push_back(Json::parse(text));
-  return {{"answer", answer_text(results, winners)},
-          {"winners", winners_table(winners)},
-          {"changes", changes_table(results)},
-          {"warnings", results.changes.warnings},
-          {"absences", absences_table(results)},
-          {"sources", std::move(sources)},
-          {"rows", std::move(rows)},
+  return {{"answer", answer_text(results, winners)}, {"winners", winners_table(winners)},
+          {"machines", machines_table(results)},     {"changes", changes_table(results)},
+          {"warnings", results.changes.warnings},    {"absences", absences_table(results)},
+          {"sources", std::move(sources)},           {"rows", std::move(rows)},
           {"profiles", std::move(profiles)}};
 }
 

@@ -4,6 +4,8 @@
 #include <ctime>
 #include <set>
 
+#include "bench/context.h"
+#include "bench/reports/document.h"
 #include "support/error.h"
 #include "support/json_input.h"
 #include "support/statistics.h"
@@ -56,23 +58,32 @@ std::optional<std::time_t> moment_of(const Source& source) {
 
 // Times from different kinds of CPU are no series. The hosts of CI jobs change, so their names do not count.
 void name_machines(std::vector<Source>& sources) {
-  std::set<std::string> models;
-  for (const Source& source : sources) models.insert(source.report.fact("cpu_model"));
-  models.erase("");
-  if (models.size() < 2) return;
-  for (Source& source : sources) source.machine = source.report.fact("cpu_model");
+  const auto name_of = [](const Source& source) {
+    const Report& report = source.report;
+    return report.fact(report.fact(kMachineKey).empty() ? "cpu_model" : kMachineKey) +
+           (report.fact(kEmulatorKey).empty() ? "" : ", emulated");
+  };
+  std::set<std::string> names;
+  for (const Source& source : sources) names.insert(name_of(source));
+  names.erase("");
+  if (names.size() < 2) return;
+  for (Source& source : sources) source.machine = name_of(source);
 }
 
-// Each benchmark meets the one before it of the same name, whatever the machine; a difference draws a warning.
+// Each benchmark meets the one before it of the same name. Machines that have names are kept apart; between others, a
+// difference draws a warning.
 Comparison compare_latest(const std::vector<Source>& sources) {
-  std::map<std::string_view, std::vector<std::pair<std::size_t, const ReportRow*>>> histories;
+  std::map<std::string, std::vector<std::pair<std::size_t, const ReportRow*>>> histories;
+  const auto key = [&](std::size_t i, const ReportRow& row) {
+    return sources[i].report.fact(kMachineKey) + ' ' + row.name;
+  };
   for (std::size_t i = 0; i < sources.size(); ++i) {
-    for (const ReportRow& row : sources[i].report.rows) histories[row.name].emplace_back(i, &row);
+    for (const ReportRow& row : sources[i].report.rows) histories[key(i, row)].emplace_back(i, &row);
   }
   std::map<std::pair<std::size_t, std::size_t>, std::pair<Report, Report>> pairs;
   for (std::size_t i = 0; i < sources.size(); ++i) {
     for (const ReportRow& row : sources[i].report.rows) {
-      const auto& history = histories[row.name];
+      const auto& history = histories[key(i, row)];
       if (history.size() < 2 || history.back().first != i) continue;
       const auto [earlier, old_row] = history.end()[-2];
       auto& [before, after] = pairs[{earlier, i}];
@@ -140,8 +151,16 @@ Results::Results(const std::vector<std::string>& files) {
         return;
       }
       const auto same_name = [&](const Path& path) { return path.filename() == Path(file).filename(); };
-      sources.push_back(
-          {std::ranges::count_if(files, same_name) > 1 ? file : Path(file).filename().string(), parse_report(text)});
+      const std::string name = std::ranges::count_if(files, same_name) > 1 ? file : Path(file).filename().string();
+      Report report = parse_report(text);
+      if (!report.context.contains("machines")) {
+        sources.push_back({name, std::move(report)});
+        return;
+      }
+      for (const Document& machine : parse_documents(text)) {
+        sources.push_back({fmt::format("{} ({})", name, machine.fact(kMachineKey)),
+                           parse_report(json_text(join_documents({machine}), -1))});
+      }
     });
   }
   if (sources.size() > 2 &&

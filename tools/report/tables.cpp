@@ -81,6 +81,29 @@ Table winners_table(const std::vector<Winner>& winners) {
   return table;
 }
 
+Table machines_table(const Results& results) {
+  Table table = {{"Benchmark"}};
+  std::map<std::string, std::map<std::string, double>> seconds;  // by row, then by machine
+  for (const Entry& entry : results.entries) {
+    const std::string& machine = results.source_of(entry).machine;
+    if (machine.empty() || !entry.latest().has_time()) continue;
+    if (std::count(table[0].begin() + 1, table[0].end(), machine) == 0) table[0].push_back(machine);
+    seconds[entry.latest().name][machine] = entry.seconds();
+  }
+  for (const auto& [name, times] : seconds) {
+    if (times.size() < 2) continue;
+    TableRow row = {name};
+    for (const std::string& machine : std::span(table[0]).subspan(1)) {
+      row.push_back(times.contains(machine) ? format_seconds(times.at(machine)) : "");
+    }
+    const auto [fastest, slowest] = std::ranges::minmax_element(times, {}, [](const auto& one) { return one.second; });
+    row.insert(row.end(), {fastest->first, fmt::format("{:.2f}", slowest->second / fastest->second)});
+    table.push_back(row);
+  }
+  table[0].insert(table[0].end(), {"Fastest", "Lead over the slowest"});
+  return table;
+}
+
 // Findings come first.
 Table changes_table(const Results& results) {
   const auto time = [](std::optional<double> seconds) { return seconds ? format_seconds(*seconds) : ""; };
@@ -120,6 +143,7 @@ std::string write_markdown(const Results& results) {
   for (const std::string& warning : results.changes.warnings) warnings.push_back({warning});
   return fmt::format("**{}**\n", markdown_text(answer_text(results, winners))) +
          markdown_section("The fastest", winners_table(winners)) +
+         markdown_section("Machine against machine", machines_table(results)) +
          markdown_section("Old against new", changes_table(results)) +
          markdown_section("Before you trust that", warnings) + markdown_section("Times", times_table(results)) +
          markdown_section("What did not run", absences_table(results)) + markdown_section("Machine", machines);

@@ -16,6 +16,7 @@ std::string write_chart(const Results& results);     // SVG
 // What the page and the Markdown share. Each has its headings first; where there is nothing to say, it has only those.
 using Table = std::vector<TableRow>;
 Table winners_table(const std::vector<Winner>& winners);
+Table machines_table(const Results& results);  // the work that ran on several, with a column for each
 Table changes_table(const Results& results);
 Table absences_table(const Results& results);
 

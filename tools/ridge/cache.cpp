@@ -6,9 +6,9 @@
 #include "kernels/opencl/program_cache.h"
 #include "support/console.h"
 #include "support/error.h"
+#include "support/json_output.h"
 #include "support/table.h"
 #include "support/text.h"
-#include "tools/json_output.h"
 #include "tools/ridge/commands.h"
 #include "tools/ridge/model_arguments.h"
 

@@ -18,6 +18,7 @@ void add_compare_command(Command& program);
 void add_ab_command(Command& program);
 void add_profile_command(Command& program);
 void add_report_command(Command& program);
+void add_merge_command(Command& program);
 void add_cache_command(Command& program);
 void add_tune_command(Command& program);
 void add_compile_command(Command& program);

@@ -2,9 +2,9 @@
 #include "bench/engines/installation.h"
 #include "support/console.h"
 #include "support/error.h"
+#include "support/json_output.h"
 #include "support/table.h"
 #include "support/text.h"
-#include "tools/json_output.h"
 #include "tools/ridge/commands.h"
 
 namespace ridge {

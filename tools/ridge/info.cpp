@@ -3,9 +3,9 @@
 #include "kernels/provider.h"
 #include "support/console.h"
 #include "support/error.h"
+#include "support/json_output.h"
 #include "support/machine.h"
 #include "support/table.h"
-#include "tools/json_output.h"
 #include "tools/ridge/commands.h"
 
 namespace ridge {

@@ -2,8 +2,8 @@
 #include "graphs/passes/passes.h"
 #include "support/console.h"
 #include "support/error.h"
+#include "support/json_output.h"
 #include "support/text.h"
-#include "tools/json_output.h"
 #include "tools/ridge/commands.h"
 #include "tools/ridge/model_arguments.h"
 

@@ -19,6 +19,7 @@ int main(int argc, char** argv) {
   ridge::add_compile_command(program);
   ridge::add_profile_command(program);
   ridge::add_report_command(program);
+  ridge::add_merge_command(program);
   ridge::add_compare_command(program);
   ridge::add_ab_command(program);
   ridge::add_cache_command(program);

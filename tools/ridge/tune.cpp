@@ -3,9 +3,9 @@
 #include "support/clock.h"
 #include "support/console.h"
 #include "support/error.h"
+#include "support/json_output.h"
 #include "support/table.h"
 #include "support/text.h"
-#include "tools/json_output.h"
 #include "tools/ridge/commands.h"
 #include "tools/ridge/model_arguments.h"
 

@@ -71,7 +71,7 @@ class DepthwiseKernel : public Kernel {
         const Index channel = paired_channel(lanes_, lane);
         if (channel >= panel.width) continue;
         read_weight_steps(parameters, panel.column + channel, filter);
-        constants_.set_start(panel.packed_column + lane, filter, padding_[0] - (form_.quads ? INT8_MIN : 0));
+        constants_.set_start(panel.packed_column + lane, filter, padding_[0] + (form_.quads ? quad_offset() : 0));
         for (Index phase = 0; phase < form_.phases; ++phase) {
           for (Index tap = 0; tap < std::ssize(filter); ++tap) {
             const Index place = tap % width + phase;

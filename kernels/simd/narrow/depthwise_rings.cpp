@@ -50,9 +50,9 @@ HWY_INLINE void stage_line(const Steps& steps, const std::int8_t* line, const st
     return line != nullptr && Range{0, steps.width}.contains(x) ? line + x * steps.stride : padding;
   };
   const auto load = [&](const std::int8_t* pixel) RIDGE_INLINE_LAMBDA { return load_channels(pixel, count); };
-  Channels earlier = as_unsigned_bytes(load(at(-steps.across.pad_before)), load(at(1 - steps.across.pad_before)));
+  Channels earlier = as_quad_bytes(load(at(-steps.across.pad_before)), load(at(1 - steps.across.pad_before)));
   const auto stage = [&](Index i, const std::int8_t* first, const std::int8_t* second) RIDGE_INLINE_LAMBDA {
-    const Channels later = as_unsigned_bytes(load(first), load(second));
+    const Channels later = as_quad_bytes(load(first), load(second));
     const Pair words = kQuads ? zip(std::exchange(earlier, later), later) : zip(load(first), load(second));
     hn::Store(words.half[0], Integers(), to + i * kPairLanes);
     hn::Store(words.half[1], Integers(), to + i * kPairLanes + kLanes);

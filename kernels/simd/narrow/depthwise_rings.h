@@ -15,7 +15,7 @@ struct RingForm {
   Window window;
   ImageShape in;
   ImageShape out;
-  bool quads;       // a word is four uint8, and not two int16
+  bool quads;       // a word is four bytes, and not two int16
   Index word_taps;  // so 4 or 2
   // At a stride of 1, a quad serves two outputs side by side. The second has its weights one tap further on.
   Index phases;

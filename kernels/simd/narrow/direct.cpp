@@ -18,7 +18,7 @@ ConvForm with_pixels_as_lines(ConvForm form) {
 }
 
 Words choose_words(const Request& request, Index rows) {
-  if (request.problem.precision == Precision::f16) return Words::halves;
+  if (request.problem.precision == Precision::f16) return quickest_halves();
   if (!has_symmetric_weights(request.parameters)) return quickest_pairs();
   if (has_dot_products()) return Words::quads;
   return rows <= 2 * kWordTileRows ? Words::byte_pairs : Words::pairs;
@@ -32,7 +32,7 @@ class DirectKernel : public Kernel {
         in_(form.input),
         out_(conv_.output_shape(std::span(&form.input, 1))),
         words_(choose_words(request, out_.pixels())),
-        staged_zero_(request.problem.input_encoding(0).zero - (words_ == Words::quads ? INT8_MIN : 0)),
+        staged_zero_(request.problem.input_encoding(0).zero + (words_ == Words::quads ? quad_offset() : 0)),
         pixel_bytes_(in_.channels * staged_bytes()),
         line_bytes_((conv_.window[1].pad_before + in_.width + conv_.window[1].pad_after) * pixel_bytes_),
         panels_(in_.channels, conv_.channels, conv_.groups, kWordTileVectors),
@@ -40,7 +40,7 @@ class DirectKernel : public Kernel {
     traits_ = strided_traits("direct", request.problem, form.layout);
     if (words_ == Words::quads || words_ == Words::dot_pairs) traits_.remark = kDotProducts;
     traits_.weight_bytes = weight_word_bytes(words_) / word_depth(words_);
-    if (words_ == Words::halves) traits_.remark = kWideArithmetic;
+    if (is_real(words_)) traits_.remark = words_ == Words::halves ? kWideArithmetic : "f16 arithmetic";
     if (request.problem.epilogue.residual) traits_.in_place = 1;
     for (Panel& panel : panels_.list) panel.input_offset *= staged_bytes();
     cut_segments();
@@ -56,7 +56,7 @@ class DirectKernel : public Kernel {
   }
 
  private:
-  Index staged_bytes() const { return kWordBytes / word_depth(words_); }
+  Index staged_bytes() const { return input_word_bytes(words_) / word_depth(words_); }
   Index group_inputs() const { return in_.channels / conv_.groups; }
   Index column_bytes() const { return std::ssize(segments_) * segment_words_ * weight_word_bytes(words_); }
   Index image_blocks() const { return divide_up(out_.height, block_lines_); }
@@ -126,9 +126,9 @@ class DirectKernel : public Kernel {
     std::vector<std::int16_t> steps(depth);
     for (const Panel& panel : panels_.list) {
       for (Index lane = 0, lanes = round_up(panel.width, vector_lanes()); lane < lanes; ++lane) {
-        const Index channel = words_ == Words::halves ? lane : paired_channel(lanes, lane);
+        const Index channel = is_real(words_) ? lane : paired_channel(lanes, lane);
         if (channel >= panel.width) continue;
-        if (words_ == Words::halves) {
+        if (is_real(words_)) {
           parameters.weights->read((panel.column + channel) * depth, reals);
           place<Half>(panel, lane, reals.data());
           continue;
@@ -158,7 +158,7 @@ class DirectKernel : public Kernel {
     const Slide& down = conv_.window[0];
     const Buffer& input = binding_.inputs[0];
     const Index stride = traits_.output == Layout::planar ? in_.channels : input.pixel_stride;
-    const Index pixel_step = stride * (words_ == Words::halves ? Index{sizeof(Half)} : 1);
+    const Index pixel_step = stride * (is_real(words_) ? Index{sizeof(Half)} : 1);
     const auto source = [&](Index y) {
       return input.as<std::byte>() + (item * in_.height + y) * in_.width * pixel_step;
     };

@@ -126,6 +126,10 @@ HWY_INLINE void add_pair_products(Sums& sum, Sums x, Sums y) {
   sum = Sums{raw};
 #elif HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR
   sum += Sums{_mm_madd_epi16(x.raw, y.raw)};
+#elif RIDGE_NEON
+  const int16x8_t left = vreinterpretq_s16_s32(x.raw);
+  const int16x8_t right = vreinterpretq_s16_s32(y.raw);
+  sum += Sums(vpaddq_s32(vmull_s16(vget_low_s16(left), vget_low_s16(right)), vmull_high_s16(left, right)));
 #else
   const auto first = [](Sums pair) RIDGE_INLINE_LAMBDA { return hn::ShiftRight<16>(hn::ShiftLeft<16>(pair)); };
   sum += first(x) * first(y) + hn::ShiftRight<16>(x) * hn::ShiftRight<16>(y);
@@ -133,7 +137,9 @@ HWY_INLINE void add_pair_products(Sums& sum, Sums x, Sums y) {
 }
 
 // The scalar target counts as having them, so that their kernels are tested on every machine.
-constexpr bool kMayHaveDotProducts = (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || HWY_TARGET == HWY_SCALAR;
+constexpr bool kMayHaveDotProducts = (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || RIDGE_NEON || HWY_TARGET == HWY_SCALAR;
+// What is added to an int8 input in a quad. x86 multiplies unsigned bytes by signed ones, and NEON two signed ones.
+constexpr int kQuadOffset = RIDGE_NEON ? 0 : 128;
 
 // The same in one instruction. This and the next are only for where has_dot_products().
 HWY_INLINE void add_pair_dots(Sums& sum, Sums x, Sums y) {
@@ -150,7 +156,7 @@ HWY_INLINE void add_pair_dots(Sums& sum, Sums x, Sums y) {
 #endif
 }
 
-// Each lane of `inputs` is four uint8, and of `weights` four int8.
+// Each lane of `inputs` is four bytes with kQuadOffset, and of `weights` four int8.
 HWY_INLINE void add_quad_dots(Sums& sum, Sums inputs, Sums weights) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
   auto raw = sum.raw;
@@ -160,6 +166,10 @@ HWY_INLINE void add_quad_dots(Sums& sum, Sums inputs, Sums weights) {
   auto raw = sum.raw;
   asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(raw) : "x"(inputs.raw), "x"(weights.raw));
   sum = Sums{raw};
+#elif RIDGE_NEON
+  auto raw = sum.raw;
+  asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(raw) : "w"(inputs.raw), "w"(weights.raw));
+  sum = Sums(raw);
 #else
   for (int i = 0; i < 4; ++i, inputs = hn::ShiftRight<8>(inputs), weights = hn::ShiftRight<8>(weights)) {
     sum += (inputs & hn::Set(Integers(), UINT8_MAX)) * hn::ShiftRight<24>(hn::ShiftLeft<24>(weights));
@@ -180,7 +190,7 @@ HWY_INLINE Channels load_channels(const std::int8_t* from, Index count) {
   return {from[0], count > 1 ? from[1] : std::int8_t{}};
 }
 
-HWY_INLINE Channels as_unsigned_bytes(Channels first, Channels second) {
+HWY_INLINE Channels as_quad_bytes(Channels first, Channels second) {
   const auto lane = [&](int i) { return static_cast<std::int16_t>(first[i] + 0x80 + (second[i] + 0x80) * 0x100); };
   return {lane(0), lane(1)};
 }
@@ -194,9 +204,13 @@ using Channels = hn::Vec<Shorts>;
 
 HWY_INLINE Channels load_channels(const std::int8_t* from, Index count) { return load_shorts(from, count); }
 
-// Each lane is a channel of `first` and the same of `second`, as two uint8 that are 128 more.
-HWY_INLINE Channels as_unsigned_bytes(Channels first, Channels second) {
+// Each lane is a channel of `first` and the same of `second`, as two bytes with kQuadOffset.
+HWY_INLINE Channels as_quad_bytes(Channels first, Channels second) {
+#if RIDGE_NEON
+  return Channels(vsliq_n_s16(first.raw, second.raw, 8));
+#else
   return first + hn::ShiftLeft<8>(second) + hn::Set(Shorts(), static_cast<std::int16_t>(0x8080));
+#endif
 }
 
 // Each lane is a channel of `first` and the same of `second`.

@@ -11,6 +11,7 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/simd/narrow/lanes-inl.h"
+#include "kernels/simd/narrow/neon-inl.h"
 #include "kernels/simd/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -20,7 +21,7 @@ namespace {
 constexpr int kUnroll = 4;
 
 template <Words kWords>
-using Sum = std::conditional_t<kWords == Words::halves, Vector, Sums>;
+using Sum = std::conditional_t<is_real(kWords), Vector, Sums>;
 
 template <Words kWords>
 HWY_INLINE Sum<kWords> load_weights(const std::byte* from) {
@@ -64,6 +65,18 @@ HWY_INLINE void add_words(const std::byte* const (&rows)[kRows], Index offset, c
       }
     }
   }
+}
+
+// Adds kUnroll words of each row.
+template <Words kWords, int kRows, int kVectors>
+HWY_INLINE void add_unrolled(const std::byte* const (&rows)[kRows], Index offset, const std::byte* weights,
+                             Sum<kWords> (&sums)[1][kRows][kVectors]) {
+#if RIDGE_NEON
+  if constexpr (kWords == Words::quads) return add_quads_by_lane(rows, offset, weights, sums);
+#endif
+  constexpr Index kStep = kVectors * kLanes * weight_word_bytes(kWords);
+  RIDGE_UNROLL
+  for (int u = 0; u < kUnroll; ++u) add_words<kWords>(rows, offset + u * kWordBytes, weights + u * kStep, sums[0]);
 }
 
 // One row uses each weight once, so memory sets the pace, and it is quicker when read in several streams.
@@ -143,11 +156,31 @@ HWY_INLINE void finish(const Outputs& outputs, const Panel& panel, Index row, Su
 
 template <Words kWords>
 HWY_INLINE Sum<kWords> load_start(const Outputs& outputs, Index column) {
-  if constexpr (kWords == Words::halves) {
+  if constexpr (is_real(kWords)) {
     return Whole().load(outputs.offsets + column);
   } else {
     return outputs.starts != nullptr ? hn::LoadU(Integers(), outputs.starts + column) : hn::Zero(Integers());
   }
+}
+
+// Moves `weights` on past those that it has used.
+template <Words kWords, int kRows, int kVectors>
+HWY_INLINE void add_segment(const std::byte* const (&rows)[kRows], Index at, Index words, const std::byte*& weights,
+                            Prefetcher& prefetcher, Sum<kWords> (&sums)[1][kRows][kVectors]) {
+  constexpr Index kStep = kVectors * kLanes * weight_word_bytes(kWords);
+  const Index end = at + words * kWordBytes;
+  if constexpr (kRows == 1) {
+    const Index done = add_streams<kWords>(rows, at, words, weights, sums[0]);
+    at += done * kWordBytes;
+    weights += done * kStep;
+  } else {
+    constexpr Index kStride = kUnroll * kWordBytes;
+    for (const Index last = opaque(end - kStride); at <= last; at = opaque(at + kStride), weights += kUnroll * kStep) {
+      prefetcher.advance();
+      add_unrolled<kWords>(rows, at, weights, sums);
+    }
+  }
+  for (; at < end; at = opaque(at + kWordBytes), weights += kStep) add_words<kWords>(rows, at, weights, sums[0]);
 }
 
 // Tiles of one height against one panel, which stays in L1 while the next is fetched.
@@ -158,7 +191,8 @@ HWY_NOINLINE void multiply(const WordPass& pass, const Panel& panel, const std::
   Prefetcher prefetcher = fetching;
   for (Index row = own_rows.begin; row < own_rows.end; row += kRows) {
     const std::byte* rows[kRows];
-    Sum<kWords> sums[kRows][kVectors];
+    Sum<kWords> set[1][kRows][kVectors];
+    auto& sums = set[0];
     RIDGE_UNROLL
     for (int r = 0; r < kRows; ++r) rows[r] = opaque(pass.input + panel.input_offset + pass.origins[row + r]);
     RIDGE_UNROLL
@@ -169,21 +203,14 @@ HWY_NOINLINE void multiply(const WordPass& pass, const Panel& panel, const std::
     }
     const std::byte* weights = first_weights;
     for (Index at : pass.segments) {
-      const Index end = at + pass.segment_words * kWordBytes;
-      if constexpr (kRows == 1) {
-        const Index words = add_streams<kWords>(rows, at, pass.segment_words, weights, sums);
-        at += words * kWordBytes;
-        weights += words * kStep;
+      if constexpr (kWords == Words::half_sums) {
+#if RIDGE_NEON
+        add_in_halves(rows, at, pass.segment_words, weights, sums);
+#endif
+        weights += pass.segment_words * kStep;
       } else {
-        constexpr Index kStride = kUnroll * kWordBytes;
-        for (const Index last = opaque(end - kStride); at <= last;
-             at = opaque(at + kStride), weights += kUnroll * kStep) {
-          prefetcher.advance();
-          RIDGE_UNROLL
-          for (int u = 0; u < kUnroll; ++u) add_words<kWords>(rows, at + u * kWordBytes, weights + u * kStep, sums);
-        }
+        add_segment<kWords>(rows, at, pass.segment_words, weights, prefetcher, set);
       }
-      for (; at < end; at = opaque(at + kWordBytes), weights += kStep) add_words<kWords>(rows, at, weights, sums);
     }
     finish(pass.outputs, panel, row, sums);
   }
@@ -222,7 +249,9 @@ void multiply_panels(const WordPass& pass) {
 
 void stage_run(Words words, const std::byte* from, Index count, std::byte* to) {
   const auto* bytes = reinterpret_cast<const std::int8_t*>(from);
-  if (words == Words::halves) {
+  if (words == Words::half_sums || (words == Words::quads && kQuadOffset == 0)) {
+    std::memcpy(to, from, count * input_word_bytes(words) / word_depth(words));
+  } else if (words == Words::halves) {
     for_overlapping<kLanes>(count, [&](Index i, Index lanes) RIDGE_INLINE_LAMBDA {
       store_first(load_halves(reinterpret_cast<const Half*>(from) + i, lanes), Floats(),
                   reinterpret_cast<float*>(to) + i, lanes);
@@ -250,14 +279,15 @@ void multiply_any_words(const WordPass& pass) {
   if (pass.words == Words::byte_pairs) return multiply_panels<Words::byte_pairs>(pass);
   if (pass.words == Words::halves) return multiply_panels<Words::halves>(pass);
   if constexpr (kMayHaveDotProducts) {
-    (pass.words == Words::quads ? multiply_panels<Words::quads> : multiply_panels<Words::dot_pairs>)(pass);
+    constexpr Words kOther = RIDGE_NEON ? Words::half_sums : Words::dot_pairs;
+    (pass.words == Words::quads ? multiply_panels<Words::quads> : multiply_panels<kOther>)(pass);
   }
 }
 
 void stage_runs(Words words, const void* from, Index runs, Index stride, Index count, std::byte* to) {
   if (stride == count) count *= std::exchange(runs, 1);
-  const Index source_step = stride * (words == Words::halves ? Index{sizeof(Half)} : 1);
-  const Index staged_step = count * kWordBytes / word_depth(words);
+  const Index source_step = stride * (is_real(words) ? Index{sizeof(Half)} : 1);
+  const Index staged_step = count * input_word_bytes(words) / word_depth(words);
   for (Index run = 0; run < runs; ++run) {
     stage_run(words, static_cast<const std::byte*>(from) + run * source_step, count, to + run * staged_step);
   }
@@ -265,8 +295,13 @@ void stage_runs(Words words, const void* from, Index runs, Index stride, Index c
 
 bool multiplies_quads() {
   if (HWY_TARGET == HWY_SCALAR || !kMayHaveDotProducts) return kMayHaveDotProducts;
+  if (RIDGE_NEON) return has_neon_dot_products();
   return HWY_TARGET == HWY_AVX2 ? has_avx_vnni() : has_avx512_vnni();
 }
+
+bool is_neon() { return RIDGE_NEON; }
+
+int offset_in_quads() { return kQuadOffset; }
 
 }  // namespace ridge::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -277,8 +312,20 @@ namespace ridge::simd {
 HWY_EXPORT(multiply_any_words);
 HWY_EXPORT(stage_runs);
 HWY_EXPORT(multiplies_quads);
+HWY_EXPORT(is_neon);
+HWY_EXPORT(offset_in_quads);
 
 bool has_dot_products() { return uses(Optimisation::dot_products) && HWY_DYNAMIC_DISPATCH(multiplies_quads)(); }
+
+int quad_offset() { return HWY_DYNAMIC_DISPATCH(offset_in_quads)(); }
+
+Words quickest_pairs() {
+  return has_dot_products() && !HWY_DYNAMIC_DISPATCH(is_neon)() ? Words::dot_pairs : Words::pairs;
+}
+
+Words quickest_halves() {
+  return HWY_DYNAMIC_DISPATCH(is_neon)() && has_neon_halves() ? Words::half_sums : Words::halves;
+}
 
 void multiply_words(const WordPass& pass) { HWY_DYNAMIC_DISPATCH(multiply_any_words)(pass); }
 

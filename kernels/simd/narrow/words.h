@@ -12,18 +12,21 @@ enum class Words {
   pairs,       // two int16 of input and of weights
   dot_pairs,   // the same, by a dot-product instruction
   byte_pairs,  // pairs with weights held as int8, for few rows, where reading the weights sets the pace
-  quads,       // four uint8 of input and four int8 of weights
+  quads,       // four bytes of input, with quad_offset(), and four int8 of weights
   halves,      // one f32 of input and an f16 weight
+  half_sums,   // one f16 of each, multiplied and summed in f16 over short runs
 };
 
 inline constexpr Index kWordBytes = 4;
 inline constexpr int kWordTileRows = 6;
 inline constexpr int kWordTileVectors = 2;
 
+constexpr bool is_real(Words words) { return words == Words::halves || words == Words::half_sums; }
 // The steps of the depth in a word.
-constexpr Index word_depth(Words words) { return words == Words::quads ? 4 : (words == Words::halves ? 1 : 2); }
+constexpr Index word_depth(Words words) { return words == Words::quads ? 4 : (is_real(words) ? 1 : 2); }
+constexpr Index input_word_bytes(Words words) { return words == Words::half_sums ? 2 : kWordBytes; }
 // What a column's weights for a word take.
-constexpr Index weight_word_bytes(Words words) { return words == Words::byte_pairs || words == Words::halves ? 2 : 4; }
+constexpr Index weight_word_bytes(Words words) { return words == Words::byte_pairs || is_real(words) ? 2 : 4; }
 
 // Some rows against some panels. Offsets into the input, and the panels' too, are in bytes.
 struct WordPass {
@@ -38,9 +41,11 @@ struct WordPass {
   Outputs outputs;
 };
 
-// Whether the instruction set in use has them for quads and pairs.
+// Whether the instruction set in use has them for quads.
 bool has_dot_products();
-inline Words quickest_pairs() { return has_dot_products() ? Words::dot_pairs : Words::pairs; }
+int quad_offset();
+Words quickest_pairs();
+Words quickest_halves();
 
 void multiply_words(const WordPass& pass);
 

@@ -50,6 +50,10 @@ function showRooflines() {
   }
 }
 
+function showMachineRace() {
+  if (data.machines.length > 1) addTextTable(addSection("machines", "Machine against machine"), data.machines);
+}
+
 function showChanges() {
   if (data.changes.length < 2) return;
   const section = addSection("changes", "Old against new");
@@ -103,5 +107,5 @@ function showMachines() {
   }
 }
 
-[showAnswer, showRaces, showSubjects, showRooflines, showChanges, showRows, showAbsences, showMachines].forEach(
-    (show) => show());
+[showAnswer, showMachineRace, showRaces, showSubjects, showRooflines, showChanges, showRows, showAbsences, showMachines]
+    .forEach((show) => show());

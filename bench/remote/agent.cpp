@@ -1,0 +1,37 @@
+#include "bench/remote/agent.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "bench/worker.h"
+#include "support/error.h"
+
+namespace ridge {
+
+std::set<std::string> listen_to_desk() {
+  constexpr double kPatienceSeconds = 6 * kHeartbeatSeconds;
+  const auto next_line = [desk = std::make_shared<Channel>(FileDescriptor(STDIN_FILENO))]() -> std::string {
+    try {
+      if (const std::optional<std::string> line = desk->receive(kPatienceSeconds)) return *line;
+    } catch (const Channel::TimedOut&) {
+    }
+    _exit(kExitFinding);
+  };
+  std::set<std::string> rows;
+  for (std::string row; !(row = next_line()).empty();) rows.insert(row);
+  std::thread([next_line] {
+    for (;;) next_line();
+  }).detach();
+  return rows;
+}
+
+void send_to_desk(std::string report) {
+  std::ranges::replace(report, '\n', ' ');
+  fmt::print("{}{}\n", kReportMark, report);
+  std::fflush(stdout);
+}
+
+}  // namespace ridge

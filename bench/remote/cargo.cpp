@@ -1,0 +1,44 @@
+#include "bench/remote/cargo.h"
+
+#include "support/hash.h"
+
+namespace ridge {
+namespace {
+
+Path plain_path(const Path& path) { return std::filesystem::absolute(path).lexically_normal(); }
+
+Path common_folder(const std::set<Path>& paths) {
+  Path folder = paths.begin()->parent_path();
+  for (const Path& path : paths) {
+    while (*path.parent_path().lexically_relative(folder).begin() == "..") folder = folder.parent_path();
+  }
+  return folder;
+}
+
+}  // namespace
+
+std::string Cargo::add(const Parcel& parcel) {
+  std::string listing;
+  for (const auto& [name, file] : parcel) listing += hash_text(name) + hash_text(read_file(file));
+  return parcels_.try_emplace(hash_text(listing), parcel).first->first;
+}
+
+std::string Cargo::add_file(const Path& file) { return Path(add({{file.filename(), file}})) / file.filename(); }
+
+LocalModel Cargo::add_model(const LocalModel& model, ModelOptions options) {
+  if (!model.weights.empty()) options.weights = model.weights;
+  std::set<Path> files;
+  const auto load = [&] { model.naming_origin([&] { return load_model(model.source, options); }); };
+  for (const Path& file : files_read_by(load)) files.insert(plain_path(file));
+  if (files.empty()) return model;
+  const Path folder = common_folder(files);
+  Parcel parcel;
+  for (const Path& file : files) parcel[file.lexically_relative(folder)] = file;
+  const Path there = add(parcel);
+  const auto moved = [&](const std::string& path) {
+    return path.empty() ? "" : (there / plain_path(path).lexically_relative(folder)).string();
+  };
+  return {moved(model.source), moved(model.weights)};
+}
+
+}  // namespace ridge
