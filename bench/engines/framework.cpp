@@ -84,7 +84,12 @@ Framework armnn() {
                            .linker_flags = {"-larmnn", "-larmnnTfLiteParser"}},
                 .slowness = 20,
                 .misreads = is_newer_than_armnn};
-  if (kOnArm) row.recipe.debian_packages.emplace_back("libarmnn-cpuacc-backend22");
+  if (kOnArm) {
+    Recipe& recipe = row.recipe;
+    recipe.debian_packages.insert(recipe.debian_packages.end(), {"libarmnn-cpuacc-backend22", "libarm-compute-dev"});
+    recipe.include_folders.emplace_back("debian/usr/include/{}-linux-gnu");
+    recipe.linker_flags.insert(recipe.linker_flags.end(), {"-larm_compute", "-larm_compute_core"});
+  }
   return row;
 }
 

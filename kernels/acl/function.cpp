@@ -23,7 +23,8 @@ namespace ac = arm_compute;
 // A tensor of the library's that stands for dense memory.
 class Operand {
  public:
-  void describe(const ac::TensorShape& shape, ac::DataLayout layout) {
+  void describe(const ac::TensorShape& shape, ac::DataLayout layout, std::size_t groups = 1) {
+    groups_ = groups;
     ac::TensorInfo info(shape, 1, ac::DataType::F32);
     info.set_data_layout(layout);
     tensor_.allocator()->init(info);
@@ -31,11 +32,11 @@ class Operand {
 
   ac::Tensor* get() { return &tensor_; }
   ac::ITensorInfo* info() const { return tensor_.info(); }
-  bool is_padded() const { return info()->has_padding(); }
+  bool is_copied() const { return info()->has_padding() || groups_ > 1; }
 
   void bind(float* dense) {
     dense_ = dense;
-    if (is_padded()) return tensor_.allocator()->allocate();
+    if (is_copied()) return tensor_.allocator()->allocate();
     tensor_.allocator()->import_memory(dense).throw_if_error();
   }
 
@@ -46,13 +47,15 @@ class Operand {
   }
 
   void copy_in() {
-    if (!is_padded()) return;
-    for_each_line([&](float* own, std::size_t first, std::size_t count) { std::copy_n(dense_ + first, count, own); });
+    if (dense_ == nullptr || !is_copied()) return;
+    for_each_line(
+        [&](float* own, std::size_t first, std::size_t count) { std::copy_n(dense_ + first * groups_, count, own); });
   }
 
   void copy_out() {
-    if (!is_padded()) return;
-    for_each_line([&](float* own, std::size_t first, std::size_t count) { std::copy_n(own, count, dense_ + first); });
+    if (!is_copied()) return;
+    for_each_line(
+        [&](float* own, std::size_t first, std::size_t count) { std::copy_n(own, count, dense_ + first * groups_); });
   }
 
  private:
@@ -67,6 +70,7 @@ class Operand {
 
   ac::Tensor tensor_;
   float* dense_ = nullptr;
+  std::size_t groups_ = 1;
 };
 
 ac::ActivationLayerInfo activation_of(const Layer& layer) {
@@ -93,7 +97,10 @@ class Functions : public Function {
     use_threads(threads_);
     const bool flat = layer.kind == Layer::dense || layer.kind == Layer::softmax;
     const auto describe = [&](Operand& operand, const Layer::Sizes& sizes) {
-      operand.describe({sizes[0], sizes[1], sizes[2], sizes[3]}, flat ? ac::DataLayout::NCHW : ac::DataLayout::NHWC);
+      ac::TensorShape shape(sizes[0], sizes[1], sizes[2], sizes[3]);
+      // It drops trailing sizes of 1, and its depthwise kernel then misreads an image of one line.
+      if (layer.kind == Layer::depthwise) shape.set_num_dimensions(sizes.size());
+      operand.describe(shape, flat ? ac::DataLayout::NCHW : ac::DataLayout::NHWC, layer.groups);
     };
     describe(input_, layer.input);
     describe(output_, layer.output);
@@ -114,7 +121,7 @@ class Functions : public Function {
   }
 
   std::string algorithm() const override { return algorithm_; }
-  bool copies() const override { return input_.is_padded() || second_.is_padded() || output_.is_padded(); }
+  bool copies() const override { return input_.is_copied() || second_.is_copied() || output_.is_copied(); }
 
   void bind(const std::vector<float*>& inputs, float* output) override {
     use_threads(threads_);

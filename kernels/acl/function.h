@@ -19,6 +19,7 @@ struct Layer {
   Kind kind = convolution;
   Sizes input{};
   Sizes output{};
+  std::size_t groups = 1;  // its tensors have so many times the channels, of which it sees one share
   Axis down;
   Axis across;
   bool counts_padding = false;
@@ -35,7 +36,7 @@ class Function {
  public:
   virtual ~Function() = default;
   virtual std::string algorithm() const = 0;
-  // Whether the library wants padding around a tensor, which then has to be copied in or out.
+  // Whether a tensor is copied in or out: one of a group, or one that the library wants padding around.
   virtual bool copies() const = 0;
   virtual void bind(const std::vector<float*>& inputs, float* output) = 0;
   virtual void run() = 0;

@@ -44,8 +44,9 @@ void set_activation(Layer& layer, const Activation& activation, const Problem& p
 // Each of these returns whether the library has the operator.
 bool describe(const Conv& conv, const Request& request, Layer& layer) {
   const Constant& weights = request.parameters.weights.value();
-  const bool depthwise = conv.groups > 1;
-  if (depthwise && !conv.is_depthwise(request.problem.inputs[0])) return false;
+  // Its own depth multiplier is wrong for some windows.
+  const bool depthwise = conv.groups > 1 && conv.is_depthwise(request.problem.inputs[0]);
+  layer.groups = depthwise ? 1 : conv.groups;
   layer.kind = depthwise ? Layer::depthwise : Layer::convolution;
   layer.weights = (depthwise ? weights.transposed() : weights.channels_last()).values();
   layer.bias = request.parameters.bias_values();
@@ -89,24 +90,47 @@ bool describe(const Other& /*op*/, const Request& /*request*/, Layer& /*layer*/)
   return false;
 }
 
+// The library has no groups, so each is a function of its own, as in its graph interface.
+Layer group_of(const Layer& whole, std::size_t group) {
+  const auto share = [&](const std::vector<float>& values) {
+    const std::span part =
+        std::span(values).subspan(values.size() / whole.groups * group, values.size() / whole.groups);
+    return std::vector(part.begin(), part.end());
+  };
+  Layer layer = whole;
+  layer.input[0] /= whole.groups;
+  layer.output[0] /= whole.groups;
+  layer.weights = share(whole.weights);
+  layer.bias = share(whole.bias);
+  return layer;
+}
+
 class LibraryKernel : public Kernel {
  public:
-  LibraryKernel(std::unique_ptr<Function> function, const Problem& problem, Layout layout)
-      : function_(std::move(function)) {
-    traits_ = uniform_traits(function_->algorithm(), problem, layout);
-    if (function_->copies()) traits_.remark = "copies to and from padded tensors";
+  LibraryKernel(const Layer& layer, const Problem& problem, Layout layout)
+      : group_inputs_(layer.input[0] / layer.groups), group_outputs_(layer.output[0] / layer.groups) {
+    for (std::size_t group = 0; group < layer.groups; ++group)
+      functions_.push_back(make_function(group_of(layer, group)));
+    traits_ = uniform_traits(functions_[0]->algorithm(), problem, layout);
+    if (functions_[0]->copies()) traits_.remark = "with copies for its padding or for groups";
   }
 
-  void run() override { function_->run(); }
+  void run() override {
+    for (const auto& function : functions_) function->run();
+  }
 
  private:
   void on_bind() override {
-    std::vector<float*> inputs(binding_.inputs.size());
-    std::ranges::transform(binding_.inputs, inputs.begin(), &Buffer::floats);
-    function_->bind(inputs, binding_.output.floats());
+    for (std::size_t group = 0; group < functions_.size(); ++group) {
+      std::vector inputs = {binding_.inputs[0].floats() + group * group_inputs_};
+      if (binding_.inputs.size() > 1) inputs.push_back(binding_.inputs[1].floats() + group * group_outputs_);
+      functions_[group]->bind(inputs, binding_.output.floats() + group * group_outputs_);
+    }
   }
 
-  std::unique_ptr<Function> function_;
+  std::size_t group_inputs_;
+  std::size_t group_outputs_;
+  std::vector<std::unique_ptr<Function>> functions_;
 };
 
 KernelPtr prepare(const Request& request) {
@@ -119,8 +143,7 @@ KernelPtr prepare(const Request& request) {
   layer.output = (image ? image_sizes : row_sizes)(problem.output);
   const FlushedDenormals flushed;  // for the threads that it starts
   try {
-    return std::make_unique<LibraryKernel>(make_function(layer), problem,
-                                           image ? Layout::channels_last : Layout::planar);
+    return std::make_unique<LibraryKernel>(layer, problem, image ? Layout::channels_last : Layout::planar);
   } catch (const std::runtime_error& refusal) {
     fail<Unsupported>("the Arm Compute Library refuses {}: {}", problem.text(), refusal.what());
   }

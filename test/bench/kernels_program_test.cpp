@@ -21,7 +21,7 @@ TEST_F(KernelsProgram, NamesEachPieceOfWorkOnce) {
 
 TEST_F(KernelsProgram, ReportsCountersThatAgreeWithTheTime) {
   const Json json =
-      report({"ridge-kernels", "--shapes=m32n32k32", "--threads=1", "--batch=2", "--provider=all,reference"});
+      report({"ridge-kernels", "--shapes=m32n32k32", "--threads=1", "--batch=2", "--provider=all,reference,c"});
   EXPECT_EQ(json["benchmarks"].size(), available_providers().size());
   for (const Json& row : json["benchmarks"]) {
     const char* ceiling = row.contains("kernel_ms") ? "opencl_peak_gflops_1" : "peak_gflops_1";

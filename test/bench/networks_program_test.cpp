@@ -48,7 +48,7 @@ TEST_F(NetworksProgram, ListsEverySweepWithoutWorking) {
 
 TEST_F(NetworksProgram, ReportsEveryCounter) {
   const Json rows = report({"ridge-networks", model_, "--batch=4", "--shape=16x8"})["benchmarks"];
-  EXPECT_EQ(rows.size(), available_providers().size());  // with auto, and without reference
+  EXPECT_EQ(rows.size(), available_providers().size() - 1);  // with auto, and without c and reference
   for (const Json& row : rows) {
     const auto counter = [&](const char* name) { return row.at(name).get<double>(); };
     EXPECT_EQ(counter("macs"), 16 * 8 * 216 + 80);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <thread>
@@ -110,27 +111,34 @@ class WebServer {
   Listener listener_{[this](int socket) { serve(socket); }};
 };
 
-// Starts sshd for each connection, as inetd would, so that none outlives its client. SFTP starts in `path("files")`.
+// Starts sshd for each connection, as inetd would, so that none outlives its client. It offers only SFTP, which starts
+// among the files that are put there, or else a shell with a cache folder of its own.
 class SshServer {
  public:
   static constexpr const char* kProgram = "/usr/sbin/sshd";
 
-  SshServer() {
+  enum Service { sftp, shell };
+
+  explicit SshServer(Service service = sftp) {
     if (getuid() == 0) std::filesystem::create_directories("/run/sshd");
     std::filesystem::create_directories(folder_.path("files"));
     host_key_ = make_key(folder_.path("host_key"), "ed25519");
-    folder_.write("config", fmt::format(R"(
+    folder_.write("config",
+                  fmt::format(R"(
       HostKey "{0}host_key"
       AuthorizedKeysFile "{0}authorized_keys"
       Subsystem sftp /usr/lib/openssh/sftp-server
-      ForceCommand /usr/lib/openssh/sftp-server -d "{0}files"
+      {1}
       StrictModes no
       PasswordAuthentication no
       KbdInteractiveAuthentication no
       UsePAM no
       LoginGraceTime 20
     )",
-                                        folder_.path()));
+                              folder_.path(),
+                              service == sftp ? fmt::format("ForceCommand /usr/lib/openssh/sftp-server -d \"{}files\"",
+                                                            folder_.path())
+                                              : fmt::format("SetEnv \"RIDGE_CACHE_DIR={}files\"", folder_.path())));
   }
 
   // Returns the public key.
@@ -147,9 +155,12 @@ class SshServer {
   const std::string& host_key() const { return host_key_; }
   int port() const { return listener_.port(); }
   void stop() const { listener_.stop(); }
+  // Cuts the latest connection.
+  void hang_up() const { shutdown(latest_socket_, SHUT_RDWR); }
 
  private:
-  void serve(int socket) const {
+  void serve(int socket) {
+    latest_socket_ = socket;
     const std::string config = folder_.path("config");
     const std::string log = folder_.path("log");
     const std::array<const char*, 7> command = {kProgram, "-i", "-f", config.c_str(), "-E", log.c_str(), nullptr};
@@ -166,6 +177,7 @@ class SshServer {
 
   TemporaryFolder folder_;
   std::string host_key_;
+  std::atomic<int> latest_socket_ = -1;
   Listener listener_{[this](int socket) { serve(socket); }};
 };
 

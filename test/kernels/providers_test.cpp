@@ -76,6 +76,10 @@ class Providers : public testing::TestWithParam<Contender> {
   void check_product(const Op& op, const Shape& input) {
     Epilogue epilogue{dice_.one_in(3), dice_.activation()};
     if (try_problem(make_problem(op, {input}, epilogue))) return;
+    const auto* conv = std::get_if<Conv>(&op);
+    const bool padded_point =
+        conv != nullptr && conv->window[0].kernel * conv->window[1].kernel == 1 && conv->window != Window{};
+    if (padded_point && provider_.name == "acl") return;  // the library refuses it
     EXPECT_GT(epilogue.activation.kind, Activation::clamp);
     epilogue.activation = Activation::relu();
     EXPECT_TRUE(try_problem(make_problem(op, {input}, epilogue))) << op_attributes(op);

@@ -5,6 +5,10 @@
 #include <filesystem>
 #include <stdexcept>
 
+#if defined(__aarch64__)
+#include <arm_compute/runtime/Scheduler.h>
+#endif
+
 #include "native.h"
 
 namespace ridge::native {
@@ -19,9 +23,17 @@ armnn::IRuntimePtr start_runtime() {
   return armnn::IRuntime::Create(options);
 }
 
+// This Arm NN has no option for it, so its NEON backend's own library is told.
+void use_threads([[maybe_unused]] int count) {
+#if defined(__aarch64__)
+  arm_compute::Scheduler::get().set_num_threads(count);
+#endif
+}
+
 class ArmnnNetwork : public Network {
  public:
   explicit ArmnnNetwork(const Job& job) : runtime_(start_runtime()) {
+    use_threads(job.threads);
     const auto parser = armnnTfLiteParser::ITfLiteParser::Create();
     const armnn::INetworkPtr parsed = parser->CreateNetworkFromBinaryFile(job.model.c_str());
     std::string reason;
@@ -38,7 +50,10 @@ class ArmnnNetwork : public Network {
     }
   }
 
-  const char* settings() const override { return "a slow build: the reference backend; one thread"; }
+  const char* settings() const override {
+    return has_neon() ? "the NEON backend, and the reference one for what that lacks"
+                      : "a slow build: the reference backend; one thread";
+  }
   void run() override {
     if (runtime_->EnqueueWorkload(id_, inputs_, outputs_) != armnn::Status::Success) {
       throw std::runtime_error("a layer failed");
@@ -49,10 +64,13 @@ class ArmnnNetwork : public Network {
   }
 
  private:
+  bool has_neon() const { return runtime_->GetDeviceSpec().GetSupportedBackends().count(armnn::Compute::CpuAcc) > 0; }
+
   armnn::IOptimizedNetworkPtr optimize(const armnn::INetwork& network) const {
     std::vector<std::string> reasons;
-    armnn::IOptimizedNetworkPtr optimized =
-        armnn::Optimize(network, {armnn::Compute::CpuRef}, runtime_->GetDeviceSpec(), {}, reasons);
+    std::vector<armnn::BackendId> backends = {armnn::Compute::CpuRef};
+    if (has_neon()) backends.insert(backends.begin(), armnn::Compute::CpuAcc);
+    armnn::IOptimizedNetworkPtr optimized = armnn::Optimize(network, backends, runtime_->GetDeviceSpec(), {}, reasons);
     if (optimized == nullptr) throw std::runtime_error(reasons.empty() ? "the backend lacks a layer" : reasons[0]);
     return optimized;
   }

@@ -13,6 +13,13 @@
 #include "kernels/simd/vectors-inl.h"
 #include "support/elements.h"
 
+// Lets the assembler take Arm's optional instructions, unless the whole build is for a CPU that has them.
+#if defined(__ARM_FEATURE_DOTPROD) && defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
+#define RIDGE_ARMV8_2 ""
+#else
+#define RIDGE_ARMV8_2 ".arch armv8.2-a+dotprod+fp16\n\t"
+#endif
+
 HWY_BEFORE_NAMESPACE();
 namespace ridge::simd::HWY_NAMESPACE {
 
@@ -168,7 +175,7 @@ HWY_INLINE void add_quad_dots(Sums& sum, Sums inputs, Sums weights) {
   sum = Sums{raw};
 #elif RIDGE_NEON
   auto raw = sum.raw;
-  asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(raw) : "w"(inputs.raw), "w"(weights.raw));
+  asm(RIDGE_ARMV8_2 "sdot %0.4s, %1.16b, %2.16b" : "+w"(raw) : "w"(inputs.raw), "w"(weights.raw));
   sum = Sums(raw);
 #else
   for (int i = 0; i < 4; ++i, inputs = hn::ShiftRight<8>(inputs), weights = hn::ShiftRight<8>(weights)) {

@@ -28,9 +28,7 @@ HWY_INLINE void add_quads_by_lane(const std::byte* const (&rows)[kRows], Index o
   const auto load = [&](int i) RIDGE_INLINE_LAMBDA { return words_at(weights + i * sizeof(Sums)); };
   const auto add = [](Sums& sum, Sums factor, Sums input, auto lane) RIDGE_INLINE_LAMBDA {
     auto raw = sum.raw;
-    asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.4b[%3]"
-        : "+w"(raw)
-        : "w"(factor.raw), "w"(input.raw), "n"(lane.value));
+    asm(RIDGE_ARMV8_2 "sdot %0.4s, %1.16b, %2.4b[%3]" : "+w"(raw) : "w"(factor.raw), "w"(input.raw), "n"(lane.value));
     sum = Sums(raw);
   };
   add_by_lane<kLanes>(inputs, load, add, sums);
@@ -50,10 +48,14 @@ HWY_INLINE void add_in_halves(const std::byte* const (&rows)[kRows], Index offse
     return kVectors == 2 ? vld1q_u16(from) : vcombine_u16(vld1_u16(from), vdup_n_u16(0));
   };
   const auto add = [](uint16x8_t& sum, uint16x8_t factor, uint16x8_t input, auto lane) RIDGE_INLINE_LAMBDA {
-    asm(".arch_extension fp16\n\tfmla %0.8h, %1.8h, %2.h[%3]" : "+w"(sum) : "w"(factor), "x"(input), "n"(lane.value));
+    uint16x8_t raw = sum;  // an element of an array as the operand would keep the whole array in memory
+    asm(RIDGE_ARMV8_2 "fmla %0.8h, %1.8h, %2.h[%3]" : "+w"(raw) : "w"(factor), "x"(input), "n"(lane.value));
+    sum = raw;
   };
   for (Index k = 0; k < count;) {
-    uint16x8_t partial[2][kRows][1] = {};
+    uint16x8_t partial[2][kRows][1];
+    RIDGE_UNROLL
+    for (int r = 0; r < kRows; ++r) partial[0][r][0] = partial[1][r][0] = vdupq_n_u16(0);
     uint16x8_t inputs[kRows];
     const Index end = std::min(k + kRun, count);
     for (; k + kSteps <= end; k += kSteps, weights += kSteps * kVectors * kLanes) {
@@ -68,10 +70,10 @@ HWY_INLINE void add_in_halves(const std::byte* const (&rows)[kRows], Index offse
     }
     RIDGE_UNROLL
     for (int r = 0; r < kRows; ++r) {
+      const uint16x8_t even = partial[0][r][0];
+      const uint16x8_t odd = partial[1][r][0];
       float16x8_t both;
-      asm(".arch_extension fp16\n\tfadd %0.8h, %1.8h, %2.8h"
-          : "=w"(both)
-          : "w"(partial[0][r][0]), "w"(partial[1][r][0]));
+      asm(RIDGE_ARMV8_2 "fadd %0.8h, %1.8h, %2.8h" : "=w"(both) : "w"(even), "w"(odd));
       sums[r][0] += Vector(vcvt_f32_f16(vget_low_f16(both)));
       if constexpr (kVectors == 2) sums[r][1] += Vector(vcvt_high_f32_f16(both));
     }

@@ -1,0 +1,207 @@
+#include <csignal>
+#include <set>
+
+#include "support/clock.h"
+#include "test/helpers/benchmark_test.h"
+#include "test/helpers/servers.h"
+
+namespace ridge {
+namespace {
+
+namespace fs = std::filesystem;
+using Words = std::vector<std::string>;
+
+bool soon(const std::function<bool()>& condition) {
+  for (const Stopwatch waited; waited.seconds() < 100; usleep(10'000)) {
+    if (condition()) return true;
+  }
+  return false;
+}
+
+std::multiset<std::string> names_in(const Json& report) {
+  std::multiset<std::string> names;
+  for (const Json& row : report["benchmarks"]) names.insert(row["name"].get<std::string>());
+  return names;
+}
+
+class Sweeps : public BenchmarkTest {
+ protected:
+  Words sweep(Words options) const {
+    options.insert(options.begin(),
+                   {"ridge-networks", "--model", model_, "--engine=simd,c", "--batch=1..3", "--threads=1"});
+    return options;
+  }
+
+  // Returns when its first row has ended.
+  std::unique_ptr<Process> start_slowly(Words options) const {
+    options.insert(options.end(), {"--benchmark_min_time=0.2", "--benchmark_out=" + file_});
+    auto process = std::make_unique<Process>(sweep(options), folder_.path("cache"));
+    EXPECT_TRUE(soon([&] { return fs::exists(file_ + ".partial"); }));
+    return process;
+  }
+
+  void expect_completion(const Json& earlier, Words options) {
+    EXPECT_THAT(earlier["benchmarks"].size(), testing::AllOf(testing::Gt(0), testing::Lt(6)));
+    EXPECT_TRUE(earlier["context"].contains("incomplete"));
+    options.emplace_back("--resume");
+    const Json whole = report(sweep(options));
+    const Words all = list(sweep({}));
+    EXPECT_EQ(names_in(whole), std::multiset(all.begin(), all.end()));
+    EXPECT_EQ(whole["benchmarks"][0], earlier["benchmarks"][0]);
+    EXPECT_FALSE(whole["context"].contains("incomplete"));
+    EXPECT_FALSE(fs::exists(file_ + ".partial"));
+  }
+
+  std::string saved(const std::string& name, const Json& json) const { return folder_.write(name, json.dump()); }
+
+  const std::string model_ =
+      folder_.write("it's $a net.cfg", "[net]\nwidth=8\nheight=8\nchannels=4\n[convolutional]\nfilters=4\nsize=1\n");
+  const std::string file_ = folder_.path("report.json");
+};
+
+TEST_F(Sweeps, ShardsKeepRivalsTogetherAndMergeIntoTheWhole) {
+  Words merge = {"ridge", "merge"};
+  for (const int shard : {1, 2, 3, 4}) {
+    Json part = report(sweep({fmt::format("--shard={}/4", shard)}));
+    EXPECT_EQ(part["benchmarks"].size(), shard < 4 ? 2 : 0);
+    part["context"]["host_name"] = fmt::format("runner{}", shard);
+    part["context"]["noise"] = shard == 2 ? "a neighbour" : "none";
+    merge.push_back(saved(fmt::format("{}.json", shard), part));
+  }
+  const Outcome merged = run(merge);
+  EXPECT_EQ(merged.err, "");
+  const Words all = list(sweep({}));
+  EXPECT_EQ(names_in(Json::parse(merged.out)), std::multiset(all.begin(), all.end()));
+  EXPECT_EQ(Json::parse(merged.out)["context"]["noise"], "a neighbour");
+  EXPECT_THAT(run({"ridge", "merge", merge[2], merge[4]}).err, HasSubstr("only the shards 1/4,3/4"));
+  expect_refusal({"ridge", "merge", merge[2], merge[2]}, "from one machine");
+  expect_refusal({"ridge", "merge", model_}, "not a JSON report");
+  for (const char* bad : {"0/4", "5/4", "2", "a/b"}) expect_refusal(sweep({"--shard", bad}), "with I from 1");
+}
+
+TEST_F(Sweeps, MachinesStayApartAndAreCompared) {
+  const auto machine = [&](const std::string& host, double time) {
+    return saved(host + ".json", {{"context", {{"host_name", host}, {"cpu_model", "Cortex-A76"}}},
+                                  {"benchmarks", {{{"name", "f/1/real_time"}, {"real_time", time}}}}});
+  };
+  const std::string two = folder_.path("two.json");
+  ASSERT_EQ(run({"ridge", "merge", machine("a", 10), machine("b", 30), "-o", two}).status, 0);
+  EXPECT_THAT(names_in(Json::parse(read_file(two))), ElementsAre("f/1/machine:a/real_time", "f/1/machine:b/real_time"));
+  EXPECT_EQ(names_in(Json::parse(run({"ridge", "merge", two, machine("c", 20)}).out)).size(), 3);
+  ASSERT_EQ(run({"ridge", "report", two, "-o", folder_.path("two.md")}).status, 0);
+  EXPECT_THAT(read_file(folder_.path("two.md")),
+              testing::AllOf(testing::ContainsRegex(R"(f/1/real_time \| 10.* \| 30.* \| a \| 3.00)"),
+                             Not(HasSubstr("slower"))));
+}
+
+TEST_F(Sweeps, ResumeFinishesAKilledOne) {
+  const std::unique_ptr<Process> process = start_slowly({});
+  kill(process->id(), SIGKILL);
+  process->wait();
+  const Json earlier = Json::parse(read_file(file_ + ".partial"));
+  expect_completion(earlier, {});
+
+  Json finished = Json::parse(read_file(file_));
+  EXPECT_EQ(report(sweep({"--resume"}))["benchmarks"], finished["benchmarks"]);
+  finished["context"]["cpu_model"] = "another";
+  saved("report.json", finished);
+  EXPECT_EQ(report(sweep({"--resume", "--shape=4x4"}), 2), finished);
+  EXPECT_THAT(last_.err, HasSubstr("the cpu_model 'another'"));
+  expect_refusal(sweep({"--resume"}), "--benchmark_out");
+}
+
+// An ssh on the PATH gives the real one a configuration, in which "board" and "twin" are the server.
+class Targets : public Sweeps {
+ protected:
+  void SetUp() override {
+    if (!fs::exists(SshServer::kProgram)) GTEST_SKIP() << "there is no sshd";
+    server_.authorize(server_.make_key(folder_.path("key"), "ed25519"));
+    folder_.write("known_hosts", "* " + server_.host_key());
+    const std::string config = folder_.write("config", fmt::format(R"(
+      HostName 127.0.0.1
+      Port {1}
+      IdentityFile "{0}key"
+      IdentityAgent none
+      UserKnownHostsFile "{0}known_hosts"
+      BatchMode yes
+    )",
+                                                                   folder_.path(), server_.port()));
+    add_program("ssh", fmt::format("exec /usr/bin/ssh -F '{}' \"$@\"", config));
+    setenv("PATH", (folder_.path("bin") + ":" + path_).c_str(), 1);
+  }
+  void TearDown() override { setenv("PATH", path_.c_str(), 1); }
+
+  void add_program(const std::string& name, const std::string& script) const {
+    fs::permissions(folder_.write("bin/" + name, "#!/bin/sh\n" + script), fs::perms::owner_all);
+  }
+
+  // Whether any process has its working folder among the server's files.
+  bool anything_runs_there() const {
+    const Path there = Path(server_.put("mark", "")).parent_path() / "parcels";
+    std::error_code ignored;
+    return std::ranges::any_of(fs::directory_iterator("/proc"), [&](const Path& process) {
+      return fs::read_symlink(process / "cwd", ignored) == there;
+    });
+  }
+
+  SshServer server_{SshServer::shell};
+  const std::string path_ = std::getenv("PATH");
+};
+
+TEST_F(Targets, ResumeFinishesWhatACutConnectionLeft) {
+  const std::unique_ptr<Process> process = start_slowly({"--target=ssh://board"});
+  EXPECT_TRUE(anything_runs_there());
+  server_.hang_up();
+  const Outcome cut = process->wait();
+  EXPECT_EQ(cut.status, 1);
+  EXPECT_THAT(cut.err, testing::AllOf(HasSubstr("board: copying"), HasSubstr("board: the connection was lost")));
+  EXPECT_TRUE(soon([&] { return !anything_runs_there(); }));
+  expect_completion(Json::parse(read_file(file_)), {"--target", "ssh://board"});
+  EXPECT_THAT(last_.err, Not(HasSubstr("copying")));
+}
+
+TEST_F(Targets, RunSideBySide) {
+  const std::string shapes = folder_.write("shapes.txt", "ic4ih8oc4kh1\n");
+  const Json both =
+      report({"ridge-kernels", "--provider=simd", "--threads=1", "--shapes", shapes, "--benchmark_repetitions=2",
+              fmt::format("--target=ssh://board,SSH://{}@twin", SshServer::user())});
+  for (const char* machine : {"board", "twin"}) {
+    const std::string row = fmt::format("conv/simd/f32/ic4ih8oc4kh1/batch:1/threads:1/machine:{}/real_time", machine);
+    EXPECT_EQ(names_in(both).count(row), 2);
+    EXPECT_EQ(names_in(both).count(row + "_median"), 1);
+    EXPECT_THAT(last_.out, HasSubstr(fmt::format("{}: conv/simd", machine)));
+  }
+}
+
+TEST_F(Targets, GetEveryFileOfAModel) {
+  const std::string nnef = folder_.path("a/net.nnef");
+  const std::string ncnn = folder_.path("b/net.param");
+  for (const std::string& file : {nnef, ncnn}) {
+    fs::create_directories(Path(file).parent_path());
+    ASSERT_EQ(run({"ridge", "convert", model_, "-o", file}).status, 0);
+  }
+  const Words here = {"ridge-networks", "--engine=simd", "--threads=1", "--model", nnef, "--model=" + ncnn};
+  Words there = here;
+  there.emplace_back("--target=ssh://board");
+  const Json rows = report(there);
+  const Words names = list(here);
+  EXPECT_EQ(names_in(rows), std::multiset(names.begin(), names.end()));
+  for (const Json& row : rows["benchmarks"]) EXPECT_THAT(row.value("label", ""), HasSubstr("trained weights"));
+}
+
+TEST_F(Targets, NameWhyTheyCannotBeUsed) {
+  const Words command = sweep({"--target=ssh://board", "--benchmark_out=" + folder_.write("report.json", "earlier")});
+  server_.authorize("");
+  expect_refusal(command, "Permission denied");
+  server_.stop();
+  expect_refusal(command, "Connection refused");
+  add_program("ssh", "echo ridge-target Linux riscv64");
+  expect_refusal(command, "its architecture is riscv64");
+  EXPECT_EQ(read_file(file_), "earlier");
+  for (const char* bad : {"board", "ssh://-oProxyCommand=x", "ssh://a:secret@board", "ssh://board:99999"}) {
+    expect_refusal(sweep({"--target", bad}), "--target");
+  }
+}
+
+}  // namespace
+}  // namespace ridge

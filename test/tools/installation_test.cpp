@@ -1,0 +1,52 @@
+#include <fmt/format.h>
+
+#include "test/helpers/process.h"
+
+namespace ridge {
+namespace {
+
+// Installs into one folder and then moves it, as a tarball's user does.
+class Installation : public ProgramTest {
+ protected:
+  void SetUp() override {
+    const Path build = program_path("ridge").parent_path().parent_path();
+    shell(fmt::format("cmake --install '{}' --prefix first && mv first prefix", build.string()));
+  }
+
+  std::string shell(const std::string& script) const {
+    const Outcome outcome = run({"/bin/bash", "-c", "cd \"$0\" && " + script, folder_.path()});
+    EXPECT_EQ(outcome.status, 0) << script << "\n" << outcome.out << outcome.err;
+    return outcome.out;
+  }
+};
+
+TEST_F(Installation, HasProgramsManualsAndCompletion) {
+  EXPECT_THAT(shell("prefix/bin/ridge-networks --model=squeezenet --engine=simd --benchmark_min_time=0.01"),
+              HasSubstr("p50_ms"));
+  EXPECT_THAT(shell("ldd prefix/bin/ridge prefix/lib*/libridge.so | grep -v \"$0\""), Not(HasSubstr("libridge_")));
+  EXPECT_THAT(shell("cat prefix/share/man/man1/ridge-compile.1"), HasSubstr(R"(\fB\-\-backend\fR)"));
+  const auto complete = [&](const std::string& line) {
+    return shell(
+        fmt::format(R"(. prefix/share/bash-completion/completions/ridge; COMP_WORDS=(prefix/bin/{}); )"
+                    R"(COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); _ridge $COMP_WORDS; echo -n ${{COMPREPLY[*]}})",
+                    line));
+  };
+  EXPECT_EQ(complete("ridge mer"), "merge");
+  EXPECT_EQ(complete("ridge compile --back"), "--backend");
+  EXPECT_EQ(complete("ridge-networks --engine = xnn"), "xnnpack");
+  EXPECT_EQ(complete("ridge inspect resnet5"), "resnet50");
+}
+
+TEST_F(Installation, BuildsTheExample) {
+  shell(
+      "cp -r prefix/share/doc/ridge/examples/own_convolution . && cd own_convolution && "
+      "cmake -B b -G Ninja -DCMAKE_PREFIX_PATH=\"$0prefix\" && cmake --build b && "
+      "c++ -std=c++20 -fsyntax-only -I../prefix/include -x c++ ../prefix/include/ridge/networks.h");
+  const std::string program = "own_convolution/b/own_convolution ";
+  const std::string brief = " --threads=1 --benchmark_min_time=0.01";
+  EXPECT_THAT(shell(program + "kernels --provider=own,onednn --shapes=ic8ih8oc8kh1" + brief), HasSubstr("plain_loops"));
+  EXPECT_THAT(shell(program + "networks --engine=own --model=squeezenet" + brief), HasSubstr("plain_loops"));
+}
+
+}  // namespace
+}  // namespace ridge
