@@ -25,8 +25,8 @@ class BenchmarkTest : public ProgramTest {
     command.emplace_back("--benchmark_list_tests");
     const Outcome outcome = run(command);
     EXPECT_EQ(outcome.status, 0) << outcome.err;
-    const std::vector<std::string_view> names = words(outcome.out);
-    return {names.begin(), names.end()};
+    const std::vector<std::string_view> names = split(outcome.out, '\n');
+    return {names.begin(), names.end() - 1};
   }
 
   static std::string error_of(const Json& row) { return row.value("error_message", ""); }
