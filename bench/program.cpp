@@ -78,7 +78,7 @@ int run_there(const SharedOptions& options, const Arguments& arguments, const Sw
   errand.shows_output = arguments.flag("benchmark_format") != "json" || options.summary_only || arguments.only_lists();
 
   const int status = run_on_targets(errand, ledger);
-  if (arguments.only_lists() || (status != kExitFine && ledger.empty())) return status;
+  if (arguments.only_lists() || (status != kExitFine && !ledger.has_new_rows())) return status;
   if (!errand.shows_output) fmt::print("{}", ledger.text());
   ledger.close(ledger.text());
   return status;

@@ -72,6 +72,7 @@ struct Ledger::State {
   std::string command_line;
   std::vector<std::string> machines;
   std::vector<Document> documents;
+  bool has_new_rows = false;
   double next_saving = 0;
   std::mutex mutex;
 };
@@ -95,9 +96,9 @@ std::set<std::string> Ledger::timed_rows(const std::string& machine) const {
   return state_->of(machine).timed_rows();
 }
 
-bool Ledger::empty() const {
+bool Ledger::has_new_rows() const {
   const std::lock_guard lock(state_->mutex);
-  return std::ranges::all_of(state_->documents, [](const Document& one) { return one.entries.empty(); });
+  return state_->has_new_rows;
 }
 
 void Ledger::add(const std::string& machine, std::string_view report) {
@@ -106,10 +107,15 @@ void Ledger::add(const std::string& machine, std::string_view report) {
   if (!machine.empty()) more.context[kMachineKey] = machine;
   const std::lock_guard lock(state_->mutex);
   Document& document = state_->of(machine);
-  if (document.entries.empty()) document = {};
-  if (!document.entries.empty()) check_same_setup(document, more);
+  if (document.entries.empty()) {
+    document = {};
+  } else {
+    check_same_setup(document, more);
+  }
   document.append(more);
-  if (!more.entries.empty()) state_->save_progress();
+  if (more.entries.empty()) return;
+  state_->has_new_rows = true;
+  state_->save_progress();
 }
 
 void Ledger::mark_incomplete(const std::string& machine, const std::string& cause) {

@@ -18,7 +18,7 @@ class Ledger {
   ~Ledger();
 
   std::set<std::string> timed_rows(const std::string& machine) const;
-  bool empty() const;
+  bool has_new_rows() const;
   // Takes a report of any number of rows. Throws InputError if the earlier ones are of another CPU or build.
   void add(const std::string& machine, std::string_view report);
   void mark_incomplete(const std::string& machine, const std::string& cause);

@@ -15,7 +15,9 @@ std::string with_strict_numbers(std::string_view text);
 template <class Json>
 Json parse_report_json(std::string_view text) {
   try {
-    Json json = Json::parse(with_strict_numbers(text));
+    // It also writes file names as they are, which need not be UTF-8. Quoting the text mends those bytes.
+    const std::string quoted = Json(with_strict_numbers(text)).dump(-1, ' ', false, Json::error_handler_t::replace);
+    Json json = Json::parse(Json::parse(quoted).template get<std::string>());
     if (!json.contains("benchmarks") || !json["benchmarks"].is_array()) {
       fail("it has no \"benchmarks\" list, so it is not a Google Benchmark report");
     }

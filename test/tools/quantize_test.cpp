@@ -2,7 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "kernels/integer.h"
 #include "models/image.h"
+#include "models/model.h"
 #include "support/distance.h"
 #include "support/npy.h"
 #include "test/helpers/process.h"
@@ -96,6 +98,18 @@ TEST_F(Quantize, KeepsTheMostSensitiveLayersInF32) {
   EXPECT_LE(error_of(some), limit);
   EXPECT_GT(some["kept_in_f32"].size(), 0);
   EXPECT_LT(some["kept_in_f32"].size(), 26);
+}
+
+TEST_F(Quantize, GivesWeightsSevenBitsIfAsked) {
+  add_sample("one.npy", seeded_tensor({1, 3, 35, 35}, 1));
+  quantize("squeezenet", "reduced.onnx", {"--shape=35x35", "--reduce-range"});
+  const Graph graph = load_model(folder_.path("reduced.onnx")).graph;
+  const auto is_product = [](const Node& node) { return node.parameters.quantization.has_value(); };
+  const auto first = std::ranges::find_if(graph.nodes, is_product);
+  ASSERT_NE(first, graph.nodes.end());
+  const Parameters& parameters = first->parameters;
+  const auto [least, most] = std::ranges::minmax(stored_bytes(*parameters.weights, parameters.quantization->as_signed(), 0));
+  EXPECT_EQ(std::max(-least, +most), 63);
 }
 
 TEST_F(Quantize, RefusesBadInputAndWritesNothing) {
