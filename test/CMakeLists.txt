@@ -42,6 +42,7 @@ if(NOT TARGET OpenCL::OpenCL)
 endif()
 ridge_test_program(ridge-tests ridge_test_helpers ${tests})
 target_link_libraries(ridge-tests PRIVATE ridge_schemas $<TARGET_NAME_IF_EXISTS:OpenCL::OpenCL>)
+target_precompile_headers(ridge-tests PRIVATE <filesystem> <fmt/format.h> <gmock/gmock.h> <nlohmann/json.hpp>)
 add_dependencies(ridge-tests ridge ridge-kernels ridge-networks ridge-faulty ridge-gate-rows ml_benchmark ridge_library ridge_manuals)
 
 # The fuzz preset links this; here it is only kept compiling.
