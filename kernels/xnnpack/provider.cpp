@@ -3,6 +3,7 @@
 #include "kernels/integer.h"
 #include "kernels/xnnpack/half.h"
 #include "kernels/xnnpack/status.h"
+#include "support/dot_products.h"
 
 namespace ridge::xnnpack {
 namespace {
@@ -194,10 +195,20 @@ class RuntimeKernel : public Kernel {
   std::unique_ptr<xnn_runtime, decltype(&xnn_delete_runtime)> runtime_{nullptr, xnn_delete_runtime};
 };
 
+// On Arm its kernels add two products in 16 bits, unless they use dot products. Two of -128 by -128 do not fit.
+bool may_overflow([[maybe_unused]] const Problem& problem, [[maybe_unused]] const Parameters& parameters) {
+#if defined(__aarch64__)
+  if (is_dense_product(problem) && has_neon_dot_products()) return false;
+  return std::ranges::count(stored_bytes(*parameters.weights, parameters.quantization->as_signed(), 0), INT8_MIN) > 0;
+#else
+  return false;
+#endif
+}
+
 bool has_int8_node(const Problem& problem, const Parameters& parameters) {
   if (std::holds_alternative<Pool>(problem.op) && problem.has_one_encoding()) return true;
   return is_integer(problem, parameters) && problem.output_encoding().precision == Precision::int8 &&
-         (!parameters.weights || has_symmetric_weights(parameters));
+         (!parameters.weights || (has_symmetric_weights(parameters) && !may_overflow(problem, parameters)));
 }
 
 KernelPtr prepare(const Request& request) {

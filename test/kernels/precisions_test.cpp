@@ -7,6 +7,7 @@
 #include "kernels/loops.h"
 #include "kernels/trial.h"
 #include "kernels/widened.h"
+#include "support/dot_products.h"
 #include "support/elements.h"
 #include "support/error.h"
 #include "support/optimisations.h"
@@ -221,7 +222,8 @@ TEST_P(IntegerSums, NeverSaturate) {
       const Case work = at_extremes(wide, dice_.pick({-128, 0, 127}), weight_zero, ends / 3 - 1, ends % 3 - 1);
       SCOPED_TRACE(fmt::format("{}, ends {}, weight zero {}", text, ends, weight_zero));
       if (!exact) {
-        EXPECT_TRUE(try_case(work) || !is_dense_product(wide));
+        const bool lacks_room = provider_.name == "xnnpack" && HWY_ARCH_ARM_A64 && !has_neon_dot_products();
+        EXPECT_TRUE(try_case(work) || !is_dense_product(wide) || lacks_room);
         continue;
       }
       const Tensor expected = reference_output(work);
