@@ -112,7 +112,10 @@ TEST_F(Sweeps, ResumeFinishesAKilledOne) {
 
 TEST_F(Sweeps, TakeAFileNameThatIsNotUtf8) {
   const std::string model = folder_.write("caf\xe9.cfg", read_file(model_));
-  EXPECT_EQ(run({"ridge-networks", "--model", model, "--engine=c", "--benchmark_min_time=0.01", "--benchmark_out", file_}).status, 0);
+  EXPECT_EQ(
+      run({"ridge-networks", "--model", model, "--engine=c", "--benchmark_min_time=0.01", "--benchmark_out", file_})
+          .status,
+      0);
   EXPECT_THAT(run({"ridge", "merge", file_}).out, HasSubstr("caf\uFFFD/c/f32"));
 }
 

@@ -108,7 +108,8 @@ TEST_F(Quantize, GivesWeightsSevenBitsIfAsked) {
   const auto first = std::ranges::find_if(graph.nodes, is_product);
   ASSERT_NE(first, graph.nodes.end());
   const Parameters& parameters = first->parameters;
-  const auto [least, most] = std::ranges::minmax(stored_bytes(*parameters.weights, parameters.quantization->as_signed(), 0));
+  const auto [least, most] =
+      std::ranges::minmax(stored_bytes(*parameters.weights, parameters.quantization->as_signed(), 0));
   EXPECT_EQ(std::max(-least, +most), 63);
 }
 
