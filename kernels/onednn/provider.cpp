@@ -78,8 +78,11 @@ KernelPtr prepare(const Conv& conv, const Request& request) {
                                      describe(problem.output, Layout::channels_last));
     if (!known || is_specialised(other)) chosen = other;
   }
-  // oneDNN 2.6's channels-last code for AVX-512 crashes on a window that lies wholly in padding.
-  if (std::string_view(chosen.impl_info_str()).starts_with("brg") && has_window_in_padding(conv, problem)) {
+  // oneDNN 2.6's channels-last code crashes: for AVX-512 on a window that lies wholly in padding, and for SSE4.1 on
+  // depthwise channels that do not fill a block.
+  const std::string_view code = chosen.impl_info_str();
+  if ((code.starts_with("brg") && has_window_in_padding(conv, problem)) ||
+      (code == "jit_dw:sse41" && conv.channels % channel_block(Layout::blocked8) != 0)) {
     chosen = describe_with(describe(problem.inputs[0], Layout::planar), describe(problem.output, Layout::planar));
   }
   return make_weighted(request, chosen, describe(weights, Layout::planar),

@@ -139,6 +139,11 @@ class LowerPrecision : public testing::TestWithParam<Contender> {
 };
 
 TEST_P(LowerPrecision, HasTheKernelsOfUsualNetworks) {
+#if HWY_ARCH_X86
+  if (provider_.name == "xnnpack" && GetParam().precision == Precision::f16 && !__builtin_cpu_supports("avx2")) {
+    GTEST_SKIP() << "XNNPACK has no f16 on this CPU";
+  }
+#endif
   for (const char* text : {"m1n70k2500", "m9n131k1025", "m211n37k300", "ic3ih40oc24kh3sh2ph1", "ic130ih9oc50kh3ph1",
                            "ic16ih72oc8kh3ph1", "ic48ih14oc96kh1", "g2ic260ih5oc40kh3ph1", "g64ic64ih30oc64kh3ph1",
                            "g48ic48ih15oc48kh3sh2ph1", "max_ic64ih12kh3sh2"}) {

@@ -68,6 +68,7 @@ std::set<std::string> choose_features(const Backend& backend, const std::vector<
 
 std::string describe_backends() {
   std::vector<TableRow> rows;
+  rows.reserve(kFeatures.size());
   for (const Feature& feature : kFeatures) rows.push_back({"", std::string(feature.name), std::string(feature.help)});
   std::string text = "Features:\n" + format_table(rows, "<");
   rows.clear();

@@ -77,6 +77,7 @@ std::string expression(const Value& value) {
     return type_name(value) + std::visit([](const auto& op) { return members_of(op); }, value);
   } else if constexpr (std::ranges::range<Value>) {
     std::vector<std::string> texts;
+    texts.reserve(value.size());
     for (const auto& element : value) texts.push_back(expression(element));
     const std::string list = fmt::format("{{{}}}", fmt::join(texts, ", "));
     if constexpr (std::is_same_v<Value, Shape>) return "Shape" + list;
