@@ -8,7 +8,8 @@ ridge_layer(kernels
 target_link_libraries(ridge_kernels PUBLIC ridge_support hwy::hwy
   PRIVATE ridge::pthreadpool Threads::Threads nlohmann_json::nlohmann_json PkgConfig::xxhash)
 # Tiles are arrays of vectors, which sizeless vectors cannot form. SSSE3 alone is too rare to repay its build time.
-target_compile_definitions(ridge_kernels PUBLIC
+# The kernels' portable form is the scalar target, in whose place newer compilers would get emulated vectors.
+target_compile_definitions(ridge_kernels PUBLIC HWY_BROKEN_EMU128=1
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 
 include(simd/flags.cmake)
