@@ -182,8 +182,8 @@ KernelPtr prepare(const Binary& binary, const Request& request) {
                                       Algorithm::binary_div, Algorithm::binary_max, Algorithm::binary_min};
   const Problem& problem = request.problem;
   if (binary.kind == Binary::prelu || problem.inputs[0] != problem.output) decline_operator(problem);
-  // With vectors wider than a block of channels, oneDNN 2.6 writes past the end.
-  if (request.arriving[0] == Layout::blocked8 && simd::vector_lanes() > 8) decline_operator(problem);
+  // oneDNN 2.6 writes past the end with vectors wider than a block of channels, and crashes with narrower ones.
+  if (request.arriving[0] == Layout::blocked8 && simd::vector_lanes() != 8) decline_operator(problem);
   return make_joining(request, request.arriving[0], DNNL_ARG_SRC_0, [&](const auto& inputs, const Description& output) {
     auto descriptor = describe_primitive<dnnl::binary>(make_attributes(problem.epilogue), kAlgorithms.at(binary.kind),
                                                        inputs[0], inputs[1], output);
