@@ -15,7 +15,7 @@ class IntegerProduct : public PrimitiveKernel {
   IntegerProduct(const Request& request, const dnnl::primitive_desc_base& descriptor, Layout layout)
       : PrimitiveKernel(request, descriptor, {{DNNL_ARG_SRC, descriptor.src_desc(0)}},
                         uniform_traits("", request.problem, layout)) {
-    if (library_weight_bits() < 8) traits_.remark = "7-bit weights";
+    if (weight_bits() < 8) traits_.remark = "7-bit weights";
   }
 
   template <class Value>
@@ -55,14 +55,20 @@ bool is_faulty(const dnnl::primitive_desc_base& descriptor, const Conv& conv, co
 
 }  // namespace
 
+int weight_bits() {
+  // ONEDNN_MAX_CPU_ISA can keep oneDNN from the dot products that the CPU has.
+  using enum dnnl::cpu_isa;
+  const dnnl::cpu_isa used = dnnl::get_effective_cpu_isa();
+  return used == sse41 || used == avx || used == avx2 || used == avx512_core ? 7 : library_weight_bits();
+}
+
 KernelPtr prepare_integer_product(const Request& request) {
   const Problem& problem = request.problem;
   const auto [conv, input, layout] = as_convolution(problem);
-  const Parameters parameters =
-      with_weights_within(request.parameters, problem.input_encoding(0).scale, library_weight_bits());
+  const Parameters parameters = with_weights_within(request.parameters, problem.input_encoding(0).scale, weight_bits());
   // oneDNN halves the weights of a signed input itself where it has room for 7 bits, which loses nothing if they are
   // even.
-  const int factor = 1 << (8 - library_weight_bits());
+  const int factor = 1 << (8 - weight_bits());
   Requantization rule(problem, parameters);
   for (float& multiplier : rule.multipliers) multiplier /= static_cast<float>(factor);
 

@@ -4,8 +4,10 @@
 
 namespace ridge::onednn {
 
-// A Conv or a Gemm in int8. Weights of more than library_weight_bits() are rounded again, and the kernel's remark says
-// so.
+// The widest weights whose products oneDNN sums without saturating.
+int weight_bits();
+
+// A Conv or a Gemm in int8. Wider weights are rounded again, and the kernel's remark says so.
 KernelPtr prepare_integer_product(const Request& request);
 
 }  // namespace ridge::onednn

@@ -5,7 +5,6 @@
 #include "kernels/onednn/primitive.h"
 #include "kernels/simd/narrow/kernels.h"
 #include "kernels/simd/tile.h"
-#include "support/dot_products.h"
 #include "support/error.h"
 
 namespace ridge::onednn {
@@ -262,7 +261,7 @@ Provider provider() {
           .precisions = all_precisions(),
           .dispatcher = run_on_threads,
           .rest = stop_threads,
-          .weight_bits = library_weight_bits()};
+          .weight_bits = weight_bits()};
 }
 
 }  // namespace ridge::onednn

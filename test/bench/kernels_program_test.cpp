@@ -74,6 +74,16 @@ TEST_F(KernelsProgram, LowerPrecisionsHaveTheirDistanceFromF32) {
   EXPECT_EQ(rows[2]["max_error"], 0);
 }
 
+#if defined(__x86_64__)
+TEST_F(KernelsProgram, OneDnnGetsSevenBitsWhenItIsKeptFromDotProducts) {
+  const ScopedVariable cap("ONEDNN_MAX_CPU_ISA", "AVX2");
+  const Json row = report({"ridge-kernels", "--provider=onednn", "--shapes=ic32ih9oc32kh3", "--threads=1",
+                           "--precision=int8"})["benchmarks"][0];
+  if (error_of(row).starts_with("skipped")) GTEST_SKIP() << error_of(row);
+  EXPECT_THAT(row.value("label", ""), HasSubstr("7-bit weights"));
+}
+#endif
+
 TEST_F(KernelsProgram, Int8HasAPeakOfItsOwn) {
   const Json json =
       report({"ridge-kernels", "--provider=simd", "--shapes=m64n64k64", "--threads=1", "--precision=int8"});
