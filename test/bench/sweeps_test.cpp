@@ -110,13 +110,13 @@ TEST_F(Sweeps, ResumeFinishesAKilledOne) {
   expect_refusal(sweep({"--resume"}), "--benchmark_out");
 }
 
-TEST_F(Sweeps, TakeAFileNameThatIsNotUtf8) {
+TEST_F(Sweeps, AFileNameThatIsNotUtf8IsTheCauseInAReadableReport) {
   const std::string model = folder_.write("caf\xe9.cfg", read_file(model_));
-  EXPECT_EQ(
-      run({"ridge-networks", "--model", model, "--engine=c", "--benchmark_min_time=0.01", "--benchmark_out", file_})
-          .status,
-      0);
-  EXPECT_THAT(run({"ridge", "merge", file_}).out, HasSubstr("caf\uFFFD/c/f32"));
+  const Outcome outcome = run({"ridge-networks", "--model", model, "--engine=c", "--benchmark_out", file_});
+  EXPECT_EQ(outcome.status, 1);
+  const std::string merged = run({"ridge", "merge", file_}).out;
+  EXPECT_THAT(merged, HasSubstr("caf\uFFFD/c/f32"));
+  EXPECT_THAT(merged, HasSubstr("is not UTF-8"));
 }
 
 // An ssh on the PATH gives the real one a configuration, in which "board" and "twin" are the server.
