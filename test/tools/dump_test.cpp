@@ -82,6 +82,12 @@ TEST_F(Dump, TakesLayersByName) {
   EXPECT_THAT(run({"ridge", "run", small_, "--dump", "pol"}).err, HasSubstr("did you mean 'pool'"));
 }
 
+TEST_F(Dump, SuggestsATensorWhereThatIsNearest) {
+  const std::string model =
+      folder_.write("named.param", "7767517\n2 2\nInput in 0 1 data 0=4 1=4 2=3\nReLU relu 1 1 data features\n");
+  EXPECT_THAT(run({"ridge", "run", model, "--dump", "feature"}).err, HasSubstr("did you mean 'features'"));
+}
+
 TEST_F(Dump, ShortensNamesThatAreLongOrCollide) {
   const std::string model =
       folder_.write("names.param", "7767517\n4 4\nInput x 0 1 x 0=4\nTanH a.b 1 1 x y\nTanH a/b 1 1 y z\nTanH " +

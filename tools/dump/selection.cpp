@@ -99,6 +99,7 @@ class Selector {
     if (!source_.tensors.contains(name)) {
       std::vector<std::string> known = keys_of(manifest.ran_as);
       std::ranges::copy(keys_of(manifest.without_file), std::back_inserter(known));
+      std::ranges::copy(keys_of(source_.tensors), std::back_inserter(known));
       fail_unknown("layer", name, known);
     }
     const auto maker = std::ranges::find(source_.nodes, source_.tensors.at(name), &Node::output);
