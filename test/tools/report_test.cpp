@@ -24,6 +24,7 @@ const seen = { answer: all("h1")[0].textContent, rows: firstCells(), images: all
                sections: all("section").map(({ id }) => id), overflow: document.body.scrollWidth > innerWidth };
 const lookAtCharts = () => all("canvas").forEach((canvas) => seen[isDrawn(canvas) ? "charts" : "blank"].push(canvas.ariaLabel));
 lookAtCharts();
+seen.winners = all("#networks .strong").map((cell) => cell.textContent);
 for (const menu of all("select")) {
   for (let i = 0; i < Math.min(menu.length, 5); ++i) {
     menu.value = i;
@@ -139,7 +140,18 @@ TEST_F(Reports, KeepMachinesApart) {
       made("a.md", {save("a.json", Json::array({network("net", "simd", 1)}), {{"cpu_model", "A"}}),
                     save("b.json", Json::array({network("net", "ncnn", 9)}), {{"cpu_model", "B"}})});
   EXPECT_THAT(text, testing::AllOf(HasSubstr("| net on A | simd |"), HasSubstr("| net on B | ncnn |"),
-                                   Not(HasSubstr("times as fast"))));
+                                   HasSubstr("1 of 2 pairs of network and machine"), Not(HasSubstr("times as fast"))));
+}
+
+TEST_F(Reports, CompareMachinesOfDifferentSizesByTheirQuickestRows) {
+  const Json desk = {network("net", "simd", 3, 8, 1, 16, 1), network("net", "simd", 1, 8, 1, 16, 16),
+                     network("alike", "simd", 2)};
+  const Json board = {network("net", "simd", 9, 8, 1, 4, 4), network("alike", "simd", 8)};
+  const std::string text =
+      made("a.md", {save("a.json", desk, {{"cpu_model", "A"}}), save("b.json", board, {{"cpu_model", "B"}})});
+  EXPECT_THAT(text, HasSubstr("batch:1/manual_time | 1.00 ms (16 threads) | 9.00 ms (4 threads) | A | 9.00 |"));
+  EXPECT_THAT(text, HasSubstr("threads:1/manual_time | 2.00 ms | 8.00 ms | A | 4.00 |"));
+  EXPECT_THAT(text, Not(HasSubstr("2.00 ms (1 thread)")));
 }
 
 TEST_F(Reports, KeepNamesAsTextInEveryForm) {
@@ -194,6 +206,15 @@ TEST_F(Reports, ThePageDrawsEveryChartAndItsTableWorks) {
     EXPECT_THAT(seen["slowest"].get<std::string>(), HasSubstr("ncnn/f32/shape:16x16"));
     EXPECT_EQ(seen["filtered"], Json{"net/ncnn/f32/shape:8x8/batch:2/cores:1/threads:1/manual_time"});
   }
+}
+
+TEST_F(Reports, ThePageKeepsTheWinnerAmongTooManyEngines) {
+  RIDGE_NEED_BROWSER();
+  Json rows = {network("net", "the_last", 1)};
+  for (int i = 0; i < 24; ++i) rows.push_back(network("net", fmt::format("engine{}", i), 2 + i));
+  const Json seen = browse(made("a.html", {save("a.json", rows)}), "1200,900");
+  EXPECT_EQ(seen["winners"], Json{"1 ms"});
+  EXPECT_THAT(seen["charts"][0].get<std::string>(), HasSubstr("the quickest 20 of 25"));
 }
 
 TEST_F(Reports, ThePageSortsAllOfTenThousandRowsAndDrawsOnlySome) {

@@ -56,7 +56,7 @@ std::string about_one(const Winner& winner) {
                      lead ? fmt::format(": {:.2f} times as fast as {}", *lead, winner.rival->name.contender) : "");
 }
 
-std::string about_many(const std::vector<Winner>& winners) {
+std::string about_many(const std::vector<Winner>& winners, bool several_machines) {
   std::map<std::string, Index> wins;
   std::vector<double> leads;
   bool same_settings = true;
@@ -68,9 +68,11 @@ std::string about_many(const std::vector<Winner>& winners) {
   std::vector<std::pair<std::string, Index>> ranked(wins.begin(), wins.end());
   std::ranges::stable_sort(ranked, std::greater(), &std::pair<std::string, Index>::second);
   const RowName& first = winners[0].best->name;
+  const std::string subject = first.kind == RowName::network ? "network" : "problem";
   std::string text = fmt::format("{} is the fastest engine on {} {}", ranked[0].first,
                                  ranked.size() == 1 ? "all" : fmt::format("{} of", ranked[0].second),
-                                 counted(std::ssize(winners), first.kind == RowName::network ? "network" : "problem"));
+                                 several_machines ? fmt::format("{} pairs of {} and machine", winners.size(), subject)
+                                                  : counted(std::ssize(winners), subject));
   for (std::size_t i = 1; i < ranked.size(); ++i) {
     text += fmt::format(", {}{} on {}", i + 1 == ranked.size() ? "and " : "", ranked[i].first, ranked[i].second);
   }
@@ -156,7 +158,9 @@ std::string answer_text(const Results& results, const std::vector<Winner>& winne
     return fmt::format("{}, layer by layer.", counted(std::ssize(results.profiles), "profile"));
   if (winners.empty()) return "No benchmark gave a time." + about_findings(results);
   if (winners[0].best->name.kind == RowName::other) return about_others(winners) + about_findings(results);
-  return (winners.size() == 1 ? about_one(winners[0]) : about_many(winners)) + about_findings(results);
+  const bool several_machines = !results.source_of(*winners[0].best).machine.empty();
+  return (winners.size() == 1 ? about_one(winners[0]) : about_many(winners, several_machines)) +
+         about_findings(results);
 }
 
 }  // namespace ridge

@@ -65,6 +65,14 @@ void require_benchmarks(const Results& results) {
   if (results.entries.empty()) fail("only the HTML page shows profiles; 'ridge profile --csv' gives their table");
 }
 
+// A row's name without its cores and threads.
+std::string without_width(const std::string& name) {
+  std::vector<std::string_view> parts = split(name, '/');
+  std::erase_if(parts,
+                [](std::string_view part) { return part.starts_with("cores:") || part.starts_with("threads:"); });
+  return fmt::format("{}", fmt::join(parts, "/"));
+}
+
 }  // namespace
 
 Table winners_table(const std::vector<Winner>& winners) {
@@ -82,25 +90,52 @@ Table winners_table(const std::vector<Winner>& winners) {
 }
 
 Table machines_table(const Results& results) {
-  Table table = {{"Benchmark"}};
-  std::map<std::string, std::map<std::string, double>> seconds;  // by row, then by machine
+  using ByMachine = std::map<std::string, const Entry*>;
+  struct Timings {
+    std::map<std::string, ByMachine> rows;
+    ByMachine quickest;
+  };
+  std::vector<std::string> machines;
+  std::map<std::string, Timings> works;
   for (const Entry& entry : results.entries) {
     const std::string& machine = results.source_of(entry).machine;
     if (machine.empty() || !entry.latest().has_time()) continue;
-    if (std::count(table[0].begin() + 1, table[0].end(), machine) == 0) table[0].push_back(machine);
-    seconds[entry.latest().name][machine] = entry.seconds();
+    if (std::ranges::count(machines, machine) == 0) machines.push_back(machine);
+    Timings& work = works[without_width(entry.latest().name)];
+    work.rows[entry.latest().name][machine] = &entry;
+    const Entry*& quickest = work.quickest[machine];
+    if (quickest == nullptr || entry.seconds() < quickest->seconds()) quickest = &entry;
   }
-  for (const auto& [name, times] : seconds) {
-    if (times.size() < 2) continue;
-    TableRow row = {name};
-    for (const std::string& machine : std::span(table[0]).subspan(1)) {
-      row.push_back(times.contains(machine) ? format_seconds(times.at(machine)) : "");
-    }
-    const auto [fastest, slowest] = std::ranges::minmax_element(times, {}, [](const auto& one) { return one.second; });
-    row.insert(row.end(), {fastest->first, fmt::format("{:.2f}", slowest->second / fastest->second)});
-    table.push_back(row);
-  }
+
+  Table table = {{"Benchmark"}};
+  table[0].insert(table[0].end(), machines.begin(), machines.end());
   table[0].insert(table[0].end(), {"Fastest", "Lead over the slowest"});
+  const auto add_row = [&](const std::string& name, const ByMachine& entries, bool shows_threads) {
+    if (entries.size() < 2) return;
+    TableRow row = {name};
+    for (const std::string& machine : machines) {
+      row.emplace_back();
+      if (!entries.contains(machine)) continue;
+      const Entry& entry = *entries.at(machine);
+      row.back() = format_seconds(entry.seconds());
+      const std::optional<Index> threads = parse_number<Index>(entry.name.setting("threads"));
+      if (shows_threads && threads) row.back() += fmt::format(" ({})", counted(*threads, "thread"));
+    }
+    const auto [fastest, slowest] =
+        std::ranges::minmax_element(entries, {}, [](const auto& one) { return one.second->seconds(); });
+    const double lead = slowest->second->seconds() / fastest->second->seconds();
+    row.insert(row.end(), {fastest->first, fmt::format("{:.2f}", lead)});
+    table.push_back(row);
+  };
+  for (const auto& [name, work] : works) {
+    bool all_met = false;
+    for (const auto& [row_name, entries] : work.rows) {
+      add_row(row_name, entries, false);
+      all_met = all_met || entries.size() == work.quickest.size();
+    }
+    // Machines of different sizes have different cores and threads by default.
+    if (!all_met) add_row(name, work.quickest, true);
+  }
   return table;
 }
 

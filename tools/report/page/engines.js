@@ -26,7 +26,7 @@ function findHeats(rows) {
 }
 
 // It has one line for each subject: its fullest heat.
-function addRace(parent, all, contenders) {
+function addRace(parent, all, contenders, count) {
   const fullest = (own) => own.reduce((a, b) => (b.times.size > a.times.size ? b : a));
   const heats = [...groupBy(all, (heat) => heat.subject).values()].map(fullest).slice(0, 40);
   const datasets = [];
@@ -39,13 +39,25 @@ function addRace(parent, all, contenders) {
   const ratios = datasets.flatMap((series) => series.data.map(({x}) => x));
   const x = logAxis("further left is faster", [1, 1.5, ...ratios], (value) => `${numberText(value)}\u00d7`);
   const y = namesAxis(heats.map((heat) => heat.name));
-  addPlot(parent, "Time, as a multiple of the fastest engine's", {datasets, x, y, height: 80 + 28 * heats.length});
+  const part = contenders.length < count ? ` (the quickest ${contenders.length} of ${count})` : "";
+  addPlot(parent, `Time, as a multiple of the fastest engine's${part}`,
+          {datasets, x, y, height: 80 + 28 * heats.length});
+}
+
+// Where there are too many to draw, those that come closest to winning a heat.
+function chooseContenders(heats) {
+  const closest = new Map();
+  for (const {times, best} of heats) {
+    for (const [name, seconds] of times) closest.set(name, Math.min(closest.get(name) ?? Infinity, seconds / best));
+  }
+  const ranked = [...closest.keys()].sort((a, b) => closest.get(a) - closest.get(b));
+  return {contenders: ranked.slice(0, MOST_SERIES).sort(collator.compare), count: ranked.length};
 }
 
 function showEngines(section, rows) {
   const heats = findHeats(rows);
-  const contenders = [...new Set(rows.map((row) => row.contender))].sort(collator.compare).slice(0, MOST_SERIES);
-  addRace(section, heats, contenders);
+  const {contenders, count} = chooseContenders(heats);
+  addRace(section, heats, contenders, count);
   const columnOf = (title) => {
     const value = (heat) => heat.times.get(title);
     return {title, value, text: timeText, style: (heat) => value(heat) === heat.best && "strong"};
