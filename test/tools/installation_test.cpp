@@ -38,6 +38,9 @@ TEST_F(Installation, HasProgramsManualsAndCompletion) {
 }
 
 TEST_F(Installation, BuildsTheExample) {
+#if defined(__SANITIZE_ADDRESS__)
+  const ScopedVariable flags("CXXFLAGS", "-fsanitize=address,undefined");  // as the library was built
+#endif
   shell(
       "cp -r prefix/share/doc/ridge/examples/own_convolution . && cd own_convolution && "
       "cmake -B b -G Ninja -DCMAKE_PREFIX_PATH=\"$0prefix\" && cmake --build b && "

@@ -14,7 +14,7 @@ inline constexpr const char* kManifestName = "manifest.json";
 struct DumpedTensor {
   std::string file;  // in each run's folder
   std::string role;  // "input" or "output"
-  Index slot;
+  Index slot = 0;
   // "LAYER:N": output N of a layer of the model's file. It is the same in any dump of the model, however that fused.
   std::string tensor;
   std::vector<std::string> made_by;  // the layers that ran as one to make it, or the model's input
@@ -36,10 +36,10 @@ struct Manifest {
   struct Setup {
     std::string engine;
     std::string precision;
-    Index threads;
+    Index threads = 0;
     std::string algorithm;
-    Index device_id;
-    bool fused;
+    Index device_id = 0;
+    bool fused = false;
 
     bool operator==(const Setup&) const = default;
   };
@@ -47,7 +47,7 @@ struct Manifest {
   std::string model_name;
   std::string model_id;
   Setup setup;
-  bool statistics;
+  bool statistics = false;
   std::vector<Index> runs;  // those that were written whole
   std::vector<DumpedLayer> layers;
   std::map<std::string, std::string> ran_as;        // for every source layer that works, the name of its group
