@@ -50,12 +50,16 @@ template <class Request>
 std::string encode_request(const Request& request) {
   Json message = request;
   message["command"] = Request::kCommand;
-  for (const Json& value : message.flatten()) {
-    if (!value.is_string()) continue;
-    const std::string readable = value.dump(-1, ' ', false, Json::error_handler_t::replace);
-    if (Json::parse(readable) != value) fail("the name {} is not UTF-8, as a worker needs; rename it", readable);
+  try {
+    return message.dump();
+  } catch (const Json::type_error&) {
+    for (const Json& value : message.flatten()) {
+      if (!value.is_string()) continue;
+      const std::string readable = value.dump(-1, ' ', false, Json::error_handler_t::replace);
+      if (Json::parse(readable) != value) fail("the name {} is not UTF-8, as a worker needs; rename it", readable);
+    }
+    throw;
   }
-  return message.dump();
 }
 
 template <class Request>
