@@ -2,6 +2,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #elif defined(__aarch64__)
 #include <sys/auxv.h>
 #endif
@@ -27,11 +29,21 @@ inline bool has_avx_vnni() {
   return has;
 }
 
-// Without them, libraries sum pairs of products in 16 bits, and their manuals ask for weights of 7 bits.
+// Linux has to be asked for the matrix unit's registers, once for the process.
+inline bool may_use_amx() {
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  static const bool may =
+      (ExtendedFeatures(0).d >> 25 & 1) != 0 && syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+  return may;
+}
+
+// Without dot products, libraries sum pairs of products in 16 bits, and their manuals ask for weights of 7 bits.
 inline int library_weight_bits() { return has_avx_vnni() || has_avx512_vnni() ? 8 : 7; }
 #else
 inline bool has_avx512_vnni() { return false; }
 inline bool has_avx_vnni() { return false; }
+inline bool may_use_amx() { return false; }
 inline int library_weight_bits() { return 8; }
 #endif
 

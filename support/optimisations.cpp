@@ -23,8 +23,8 @@ unsigned bits_of(std::string_view names) {
 }  // namespace
 
 const std::vector<std::string>& optimisation_names() {
-  static const std::vector<std::string> names = {"winograd",  "phases",   "prefetch", "huge_pages",
-                                                 "epilogues", "in_place", "strassen", "dot_products"};
+  static const std::vector<std::string> names = {"winograd", "phases",   "prefetch",     "huge_pages", "epilogues",
+                                                 "in_place", "strassen", "dot_products", "amx"};
   return names;
 }
 

@@ -16,6 +16,7 @@ enum class Optimisation {
   in_place,    // concatenations, slices, and outputs over spent inputs
   strassen,
   dot_products,  // the instructions for them, in int8
+  amx,           // Intel's matrix unit, in int8
 };
 
 // In the order above.

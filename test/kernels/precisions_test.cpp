@@ -65,7 +65,9 @@ std::vector<Contender> contenders(Precision precision) {
     all.push_back({name, precision, 0, 3});
     if (name != "simd") continue;
     for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) all.push_back({name, precision, target, 1});
-    if (precision == Precision::int8) all.push_back({name, precision, 0, 2, "dot_products"});
+    if (precision != Precision::int8) continue;
+    all.push_back({name, precision, 0, 2, "dot_products"});
+    if (may_use_amx()) all.push_back({name, precision, 0, 2, "amx"});
   }
   return all;
 }
@@ -240,6 +242,41 @@ TEST_P(IntegerSums, NeverSaturate) {
   }
 }
 
+// AMX takes a run of channels in steps of up to 64.
+TEST_P(IntegerSums, AreRightForRunsOfSeveralSteps) {
+  for (int i = 0; i < 25; ++i) {
+    const Index groups = dice_.pick<Index>({1, 1, 2});
+    const Shape input = random_image(groups * dice_.pick<Index>({23, 64, 65, 130}));
+    const Window window = dice_.one_in(3) ? Window{} : random_window(input, false);
+    try_product(Conv{groups * dice_.pick<Index>({5, 16, 32, 50}), window, groups}, input);
+  }
+}
+
+TEST_P(IntegerSums, AreRightWhereOneDnnsFirstChoiceIsNot) {
+  for (const char* text : {"ic64ih6oc16kh1", "ic128ih3iw9oc32kh1", "mb2ic64ih11iw2oc16kh5kw3sh3sw1ph1pw1",
+                           "ic23ih11oc5kh5kw1sh2sw1dh2dw0ph6pw0", "g2ic46ih9iw19oc10kh4sh2sw1ph5pw1"}) {
+    const Problem problem = parse_descriptor(text).item.at(Precision::int8);
+    const Encoding shifted = bytes_of(problem.input_encoding(0).scale, -50);
+    try_case(seeded_case(problem.with_encodings({shifted, problem.output_encoding()}), true, provider_.weight_bits));
+  }
+}
+
+TEST(Amx, TakesDeepProductsUnlessSwitchedOff) {
+  if (!may_use_amx()) GTEST_SKIP() << "this CPU has no AMX";
+  const Provider& simd = find_provider("simd");
+  const auto on_amx = [&](const char* text) {
+    const Runtime runtime(simd, 1);
+    const Case work = seeded_case(parse_descriptor(text).item.at(Precision::int8), true);
+    return Trial(simd, work, runtime).kernel().traits().remark == "AMX";
+  };
+  EXPECT_TRUE(on_amx("ic64ih14oc64kh3ph1"));
+  EXPECT_FALSE(on_amx("ic16ih14oc64kh1"));
+  EXPECT_FALSE(on_amx("m1n64k512"));
+  go_without("amx");
+  EXPECT_FALSE(on_amx("ic64ih14oc64kh1"));
+  go_without("");
+}
+
 TEST(IntegerWinograd, IsExactInEachSize) {
   const Provider& simd = find_provider("simd");
   const Case work = seeded_case(parse_descriptor("mb2ic37ih13iw18oc21kh3kw3ph1pw1").item.at(Precision::int8), true);
@@ -258,7 +295,8 @@ TEST(IntegerWinograd, IsExactInEachSize) {
 std::string contender_name(const testing::TestParamInfo<Contender>& test) {
   const Contender& contender = test.param;
   const std::string target = contender.target != 0 ? std::string("_") + hwy::TargetName(contender.target) : "";
-  return fmt::format("{}{}_threads{}", contender.provider, target, contender.threads);
+  const std::string without = contender.without.empty() ? "" : "_without_" + contender.without;
+  return fmt::format("{}{}_threads{}{}", contender.provider, target, contender.threads, without);
 }
 
 INSTANTIATE_TEST_SUITE_P(F16, LowerPrecision, testing::ValuesIn(contenders(Precision::f16)), contender_name);

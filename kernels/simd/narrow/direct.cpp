@@ -2,8 +2,8 @@
 // padding, and multiplies them by one band of panels. Windows are read where they lie in the staged lines.
 #include "kernels/integer.h"
 #include "kernels/simd/blocking.h"
+#include "kernels/simd/narrow/amx.h"
 #include "kernels/simd/narrow/kernels.h"
-#include "kernels/simd/narrow/words.h"
 #include "kernels/simd/narrow/workers.h"
 #include "kernels/simd/panels.h"
 #include "support/elements.h"
@@ -45,6 +45,7 @@ class DirectKernel : public Kernel {
     for (Panel& panel : panels_.list) panel.input_offset *= staged_bytes();
     cut_segments();
     choose_blocks();
+    if (on_amx_) traits_.remark = "AMX";
     traits_.scratch_bytes = std::min(threads_.count(), tasks()) * share_;
     pack(request.parameters);
   }
@@ -72,26 +73,32 @@ class DirectKernel : public Kernel {
       segments_.push_back(tap / across.kernel * down.dilation * line_bytes_ +
                           tap % across.kernel * across.dilation * pixel_bytes_);
     }
+    on_amx_ = words_ == Words::quads && suits_amx(out_.height * out_.width, std::ssize(segments_), segment_words_);
+    if (on_amx_) segment_words_ = round_up(segment_words_, amx_steps(segment_words_));
   }
 
   // Each block reads all the weights. While those stay in L2, a block is small enough for L1.
   void choose_blocks() {
     constexpr Index kSmallBlock = 16 << 10;
-    constexpr Index kLeastRows = 8 * kWordTileRows;
+    const Index tile_rows = on_amx_ ? 2 * kAmxRows : kWordTileRows;
+    const Index least_rows = 8 * tile_rows;
     const Index quarter = l2_floats() * kFloatBytes / 4;
     const Index line_cost = line_bytes_ * conv_.window[0].stride;
     const bool light = column_bytes() * panels_.packed_columns <= quarter;
     const Index fitting = light ? kSmallBlock / (line_cost + out_.width * out_.channels) : quarter / line_cost;
-    Index blocks = std::max(out_.height / std::max(fitting, divide_up(kLeastRows, out_.width)), Index{1});
+    Index blocks = std::max(out_.height / std::max(fitting, divide_up(least_rows, out_.width)), Index{1});
     if (const Index wanted = divide_up(4 * threads_.count(), out_.batch); threads_.count() > 1) {
-      if (light) blocks = std::max(blocks, std::min(wanted, divide_up(out_.height * out_.width, kWordTileRows)));
+      if (light) blocks = std::max(blocks, std::min(wanted, divide_up(out_.height * out_.width, tile_rows)));
       bands_ = std::min(divide_up(wanted, blocks), std::ssize(panels_.list));
     }
-    block_lines_ = std::min(round_up(divide_up(out_.height, blocks), out_.width == 1 ? kWordTileRows : 1), out_.height);
-    share_ = round_up(lines_read(block_lines_) * line_bytes_ + kWordBytes, kCacheLine);
+    block_lines_ = std::min(round_up(divide_up(out_.height, blocks), out_.width == 1 ? tile_rows : 1), out_.height);
+    const Index pixel_cost = pixel_bytes_ * conv_.window[1].stride;
     for (Index row = 0; row < block_lines_ * out_.width; ++row) {
-      origins_.push_back(row / out_.width * line_cost + row % out_.width * conv_.window[1].stride * pixel_bytes_);
+      origins_.push_back(row / out_.width * line_cost + row % out_.width * pixel_cost);
     }
+    if (on_amx_) amx_rows_.emplace(origins_, out_.width == 1 ? line_cost : pixel_cost);
+    const Index overreach = on_amx_ ? amx_rows_->overreach() + amx_steps(segment_words_) * kWordBytes : kWordBytes;
+    share_ = round_up(lines_read(block_lines_) * line_bytes_ + overreach, kCacheLine);
   }
 
   // Writes a filter of [channel, tap] into one lane of a panel.
@@ -184,14 +191,16 @@ class DirectKernel : public Kernel {
     const Index first = block % image_blocks() * block_lines_;
     const Range lines{first, std::min(first + block_lines_, out_.height)};
     stage(item, lines, staged);
-    multiply_words({.words = words_,
-                    .input = staged,
-                    .origins = std::span(origins_).first(lines.size() * out_.width),
-                    .segments = segments_,
-                    .segment_words = segment_words_,
-                    .panels = std::span(panels_.list).subspan(band.begin, band.size()),
-                    .weights = weights_.bytes() + panels_.list[band.begin].packed_column * column_bytes(),
-                    .outputs = outputs_.from_row((item * out_.height + first) * out_.width)});
+    const WordPass pass{.words = words_,
+                        .input = staged,
+                        .origins = std::span(origins_).first(lines.size() * out_.width),
+                        .segments = segments_,
+                        .segment_words = segment_words_,
+                        .panels = std::span(panels_.list).subspan(band.begin, band.size()),
+                        .weights = weights_.bytes() + panels_.list[band.begin].packed_column * column_bytes(),
+                        .outputs = outputs_.from_row((item * out_.height + first) * out_.width)};
+    if (amx_rows_) return multiply_on_amx(pass, *amx_rows_);
+    multiply_words(pass);
   }
 
   const Threads& threads_;
@@ -207,6 +216,8 @@ class DirectKernel : public Kernel {
   Index segment_taps_ = 1;
   Index segment_words_ = 0;
   std::vector<Index> origins_;
+  bool on_amx_ = false;
+  std::optional<AmxRows> amx_rows_;
   Index block_lines_ = 1;  // of the output
   Index bands_ = 1;
   Index share_ = 0;  // of the scratch, for a thread

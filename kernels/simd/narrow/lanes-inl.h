@@ -43,17 +43,25 @@ HWY_INLINE void copy_few(void* to, const void* from, Index bytes) {
 template <class Tag>
 HWY_INLINE hn::Vec<Tag> load_first(Tag tag, const hn::TFromD<Tag>* from, Index count) {
   if (HWY_LIKELY(count >= Index{hn::MaxLanes(Tag())})) return hn::LoadU(tag, from);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  return hn::MaskedLoad(hn::FirstN(tag, count), tag, from);
+#else
   hn::TFromD<Tag> lanes[hn::MaxLanes(Tag())] = {};
   copy_few<sizeof(lanes) / 2>(lanes, from, count * sizeof(lanes[0]));
   return hn::LoadU(tag, lanes);
+#endif
 }
 
 template <class Tag>
 HWY_INLINE void store_first(hn::Vec<Tag> vector, Tag tag, hn::TFromD<Tag>* to, Index count) {
   if (HWY_LIKELY(count >= Index{hn::MaxLanes(Tag())})) return hn::StoreU(vector, tag, to);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  hn::BlendedStore(vector, hn::FirstN(tag, count), tag, to);
+#else
   hn::TFromD<Tag> lanes[hn::MaxLanes(Tag())];
   hn::StoreU(vector, tag, lanes);
   copy_few<sizeof(lanes) / 2>(to, lanes, count * sizeof(lanes[0]));
+#endif
 }
 
 // Calls body(i, count) for each vector of `kWidth` in a run. Where there are several, the last overlaps the one before.

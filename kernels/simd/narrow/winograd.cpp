@@ -4,6 +4,7 @@
 
 #include "kernels/integer.h"
 #include "kernels/simd/blocking.h"
+#include "kernels/simd/narrow/amx.h"
 #include "kernels/simd/narrow/kernels.h"
 #include "kernels/simd/narrow/winograd_transforms.h"
 #include "kernels/simd/narrow/words.h"
@@ -15,6 +16,7 @@ namespace ridge::simd::narrow {
 namespace {
 
 constexpr Index kTaps = 9;
+constexpr double kAmxGain = 8;  // over the tile, which is all that int16 can use
 
 struct PatchSize {
   const char* name;
@@ -203,6 +205,7 @@ KernelPtr try_winograd(const Request& request) {
   IntegerPatches form{0, ImageShape(problem.inputs[0]), ImageShape(problem.output), conv->window};
   const bool quads = has_dot_products() && has_symmetric_weights(request.parameters);
   double least = products_cost(form.out.pixels(), std::ssize(steps), quads ? Words::quads : Words::pairs);
+  if (quads && has_amx()) least /= kAmxGain;
   const PatchSize* best = nullptr;
   for (const PatchSize& size : kPatchSizes) {
     form.side = size.side;
