@@ -47,6 +47,7 @@ class Profile : public ProgramTest {
 };
 
 TEST_F(Profile, AccountsForEveryLayerAndTracesThem) {
+  measure_ceilings();
   const Json document = Json::parse(
       profile({"resnet18", "--shape=64x64", "--engine=simd,acl", "--json", "--trace", folder_.path("trace.json")}));
   EXPECT_THAT(document["engines"][1]["error"].get<std::string>(), testing::StartsWith("skipped:"));
