@@ -8,7 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-PROGRAMS = Path(__file__).resolve().parent.parent / "build/bin"
+# Relative, since a report holds its command line.
+PROGRAMS = Path(os.path.relpath(Path(__file__).resolve().parent.parent / "build/bin"))
 C_FLAGS = "-DBENCHMARK_REPETITIONS=1 -DBENCHMARK_SECONDS=0.3"
 
 

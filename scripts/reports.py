@@ -1,0 +1,74 @@
+"""Reads the reports in results/, for write_figures.py."""
+
+import json
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+RESULTS = Path(__file__).resolve().parent.parent / "results"
+INSTRUCTION_SETS = {"AVX3": "AVX-512"}  # from Highway's names
+
+
+@dataclass
+class Row:
+    """The repetitions of one benchmark."""
+
+    subject: str  # the network, or a kernel's problem
+    engine: str
+    precision: str
+    without: str
+    runs: list[dict[str, Any]]
+
+    def values(self, counter: str) -> list[float]:
+        return [run[counter] for run in self.runs]
+
+    def median(self, counter: str = "real_time") -> float:
+        return statistics.median(self.values(counter))
+
+    def fastest(self) -> float:
+        """A kernel's row has no times of single runs, so there it is the best repetition."""
+        return min(run.get("min_ms", run["real_time"]) for run in self.runs)
+
+    def error(self) -> str:
+        return next((str(run["error_message"]) for run in self.runs if run.get("error_occurred")), "")
+
+
+@cache
+def load(name: str) -> Any:
+    return json.loads((RESULTS / f"{name}.json").read_bytes())
+
+
+def names_starting(prefix: str) -> list[str]:
+    return sorted(path.stem for path in RESULTS.glob(f"{prefix}*.json"))
+
+
+def rows_of(*reports: str) -> list[Row]:
+    runs = defaultdict(list)
+    for report in reports:
+        for run in load(report)["benchmarks"]:
+            if run["run_type"] == "iteration":
+                runs[run["run_name"]].append(run)
+    rows = []
+    for name, repetitions in runs.items():
+        network, engine, precision, problem, *settings = name.split("/")
+        without = next((setting.split(":")[1] for setting in settings if setting.startswith("without:")), "none")
+        rows.append(Row(network if ":" in problem else problem, engine, precision, without, repetitions))
+    return sorted(rows, key=lambda row: (row.subject.lower(), row.engine))
+
+
+def by_subject(*reports: str, precision: str = "f32") -> dict[str, dict[str, Row]]:
+    """The rows of each subject, by engine."""
+    subjects: dict[str, dict[str, Row]] = defaultdict(dict)
+    for row in rows_of(*reports):
+        if row.precision == precision:
+            subjects[row.subject][row.engine] = row
+    return subjects
+
+
+def machine_of(report: str) -> str:
+    context = load(report)["context"]
+    instructions = INSTRUCTION_SETS.get(context["instruction_set"], context["instruction_set"])
+    return f"{context['cpu_model'].replace('(R)', '').removesuffix(' Processor')} with {instructions}"

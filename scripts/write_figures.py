@@ -1,0 +1,313 @@
+"""Rewrites the figures in the docs from the reports in results/.
+
+In a page, what lies between <!-- figures: NAME --> and <!-- end --> is the text of the function NAME here.
+"""
+
+import argparse
+import re
+import sys
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from statistics import geometric_mean
+
+from reports import RESULTS, Row, by_subject, load, machine_of, names_starting, rows_of
+
+PAGES = "README.md", "docs/performance.md", "docs/gate.md"
+BLOCK = re.compile(r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+FRAMEWORKS = "ncnn", "tflite", "onnxruntime", "openvino"
+LIBRARIES = "onednn", "xnnpack"
+PEERS = FRAMEWORKS + LIBRARIES
+
+Engines = dict[str, Row]
+Lead = tuple[float, float]  # by median, and by fastest run
+WRITERS: dict[str, Callable[[], list[str]]] = {}
+
+
+def block(writer: Callable[[], list[str]]) -> Callable[[], list[str]]:
+    WRITERS[writer.__name__] = writer
+    return writer
+
+
+def paragraph(text: str) -> str:
+    return textwrap.fill(text, 120, break_on_hyphens=False, break_long_words=False)
+
+
+def table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    body = list(lines)
+    rule = ["---:" if any(line[i][:1].isdigit() for line in body) else "---" for i in range(len(header))]
+    return "\n".join(f"| {' | '.join(line)} |" for line in (header, rule, *body))
+
+
+def digits(value: float) -> str:
+    return f"{value:.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def times(row: Row) -> str:
+    return f"{digits(row.median())} ({digits(row.fastest())})"
+
+
+def source(report: str) -> str:
+    """Names the machine too, where it is not the usual one."""
+    repetitions = len(rows_of(report)[0].runs)
+    machine = "" if machine_of(report) == machine_of("networks") else f", on an {machine_of(report)}"
+    return f"{repetitions} repetition{'s' * (repetitions > 1)}, from `{report}.json`{machine}"
+
+
+def timed(engines: Engines, names: Sequence[str]) -> list[Row]:
+    return [row for name, row in engines.items() if name in names and not row.error()]
+
+
+def fastest_of(engines: Engines, names: Sequence[str]) -> str:
+    row = min(timed(engines, names), key=Row.median)
+    return f"{row.engine}, {digits(row.median())}"
+
+
+def lead_over(rivals: Sequence[Row], own: Row) -> Lead:
+    return min(map(Row.median, rivals)) / own.median(), min(map(Row.fastest, rivals)) / own.fastest()
+
+
+def lead(engines: Engines, own: str, rivals: Sequence[str] = PEERS) -> Lead:
+    return lead_over(timed(engines, rivals), engines[own])
+
+
+def mean(leads: Iterable[Lead]) -> Lead:
+    medians, fastest = zip(*leads)
+    return geometric_mean(medians), geometric_mean(fastest)
+
+
+def mean_lead(report: str, own: str) -> Lead:
+    return mean(lead(engines, own) for engines in by_subject(report).values())
+
+
+def ratios(pair: Lead) -> str:
+    return f"{pair[0]:.2f} ({pair[1]:.2f})"
+
+
+def race(introduction: str, own: str, *reports: str) -> list[str]:
+    networks = by_subject(*reports)
+    leads = {name: lead(engines, own) for name, engines in networks.items()}
+    lines = ([name, digits(e[own].median()), fastest_of(e, PEERS), ratios(leads[name])] for name, e in networks.items())
+    return [
+        paragraph(f"{introduction}, {source(reports[0])}: `{own}` leads by {ratios(mean(leads.values()))}."),
+        table(["Network", own, "Fastest peer", "Lead"], lines),
+    ]
+
+
+@block
+def headline() -> list[str]:
+    return [
+        paragraph(
+            f"On one core of an {machine_of('networks')}, its own kernels run nine usual networks "
+            f"{mean_lead('networks', 'simd')[0]:.2f} times as fast as the fastest of ncnn, LiteRT, ONNX Runtime, "
+            "OpenVINO, oneDNN and XNNPACK, as a geometric mean ([the figures](docs/performance.md))."
+        )
+    ]
+
+
+@block
+def machine() -> list[str]:
+    context = load("networks")["context"]
+    return [
+        paragraph(
+            f"The machine is a shared virtual one, with {context['num_cpus']} cores of an {machine_of('networks')}. "
+            f"A core's measured peak is {float(context['peak_gflops_1']):.0f} GFLOP/s, and it reads memory at "
+            f"{float(context['memory_gbps_1']):.0f} GB/s."
+        )
+    ]
+
+
+@block
+def networks() -> list[str]:
+    columns = "simd", "auto", *PEERS
+    lines = (
+        [name, *(times(engines[engine]) for engine in columns), ratios(lead(engines, "auto"))]
+        for name, engines in by_subject("networks").items()
+    )
+    return [
+        paragraph(
+            f"One thread, {source('networks')}: `simd` leads by {ratios(mean_lead('networks', 'simd'))}, and `auto` by "
+            f"{ratios(mean_lead('networks', 'auto'))}."
+        ),
+        table(["Network", *columns, "Lead of auto"], lines),
+        *race("Two threads", "auto", "two_threads"),
+        *race("Batch 8 on one thread", "auto", "batch_8"),
+        *race("The other graphs of ncnn's benchmark, untuned", "simd", "other_networks", "fastestdet", "transformer"),
+    ]
+
+
+@block
+def other_engines() -> list[str]:
+    def cell(row: Row) -> str:
+        if row.error().startswith("skipped"):
+            return "refused"
+        if row.error():
+            return "time limit" if "--timeout" in row.error() else "failed"
+        return digits(row.median())
+
+    networks = by_subject("other_engines")
+    columns = sorted(networks["squeezenet"], key=lambda engine: networks["squeezenet"][engine].median())
+    lines = ([name, *(cell(engines[engine]) for engine in columns)] for name, engines in networks.items())
+    return [paragraph(f"One thread, {source('other_engines')}."), table(["Network", *columns], lines)]
+
+
+@block
+def precisions() -> list[str]:
+    f32, f16, int8 = (by_subject("precisions", precision=precision) for precision in ("f32", "f16", "int8"))
+    header = ["Network", "f32", "f16", "int8", "Fastest framework in int8", "Lead", "Fastest library in int8"]
+    lines = (
+        [
+            name,
+            *(times(rows[name]["simd"]) for rows in (f32, f16, int8)),
+            fastest_of(engines, FRAMEWORKS),
+            ratios(lead(engines, "simd", FRAMEWORKS)),
+            fastest_of(engines, LIBRARIES),
+            *(f"{rows[name]['simd'].median('precision_error'):.1e}" for rows in (f16, int8)),
+        ]
+        for name, engines in int8.items()
+    )
+    int8_gain = mean(lead_over([f32[name]["simd"]], int8[name]["simd"]) for name in f32)
+    int8_lead = mean(lead(engines, "simd", FRAMEWORKS) for engines in int8.values())
+    f16_gain = lead_over([f32["alexnet"]["simd"]], f16["alexnet"]["simd"])
+    peak = float(load("precisions")["context"]["int8_peak_gflops_1"])
+    return [
+        paragraph(f"One thread, {source('precisions')}. The peak of int8 is {peak:.0f} GFLOP/s."),
+        table([*header, "Error, f16", "Error, int8"], lines),
+        paragraph(
+            f"As geometric means, `simd`'s int8 is {ratios(int8_gain)} times as fast as its f32, and "
+            f"{ratios(int8_lead)} times as fast as the fastest framework's. f16 speeds alexnet by {ratios(f16_gain)}."
+        ),
+    ]
+
+
+@block
+def compiled() -> list[str]:
+    def line(row: Row) -> list[str]:
+        size = f"{digits(row.median('binary_bytes') / 1e3)} KB" if "binary_bytes" in row.runs[0] else ""
+        rounds = f"{digits(row.median())} ({digits(min(row.values('real_time')))})"
+        return [f"`{row.engine.removeprefix('compiled_')}`", rounds, size]
+
+    return [
+        paragraph(f"One core, {source('compiled')}."),
+        table(["Engine", "Time", "Binary"], map(line, rows_of("compiled"))),
+    ]
+
+
+@block
+def ceilings() -> list[str]:
+    networks = by_subject("networks")
+    both = "simd", "ncnn"
+
+    def line(name: str) -> list[str]:
+        total = load(f"profile_{name}")["engines"][0]["total"]
+        return [
+            name,
+            f"{total['ceiling_percent']:.0f}%",
+            f"{digits(total['winnable_ms'])} ms",
+            *(f"{networks[name][engine].median('load_ms'):.0f} ms" for engine in both),
+            *(f"{networks[name][engine].median('model_rss_mb'):.0f} MB" for engine in both),
+        ]
+
+    memory = (e["simd"].median("model_rss_mb") / e["ncnn"].median("model_rss_mb") for e in networks.values())
+    header = ["Share of the ceiling", "Left to win", "Load, simd", "Load, ncnn", "Memory, simd", "Memory, ncnn"]
+    return [
+        table(["Network", *header], map(line, networks)),
+        f"As a geometric mean, `simd` needs {geometric_mean(memory):.2f} of the memory that `ncnn` does.",
+    ]
+
+
+@block
+def optimisations() -> list[str]:
+    fastest = {(row.without, row.subject): row.fastest() for row in rows_of("optimisations")}
+    networks = sorted({network for _, network in fastest})
+    lines = (
+        [f"`{without}`", *(f"{fastest[without, name] / fastest['none', name]:.2f}" for name in networks)]
+        for without in sorted({without for without, _ in fastest} - {"none"})
+    )
+    return [paragraph(f"One thread, {source('optimisations')}."), table(["Without", *networks], lines)]
+
+
+def share_of_peak(row: Row) -> str:
+    return f"{max(row.values('peak_percent')):.0f} ({row.median('peak_percent'):.0f})"
+
+
+def products(report: str) -> dict[str, Engines]:
+    return {name: engines for name, engines in by_subject(report).items() if not name.startswith(("avg", "max"))}
+
+
+@block
+def kernels() -> list[str]:
+    columns = "simd", "onednn", "eigen", "xnnpack"
+    lines = (
+        [f"`{name}`", engines["simd"].runs[0]["label"], *(share_of_peak(engines[engine]) for engine in columns)]
+        for name, engines in products("kernels").items()
+    )
+    return [paragraph(f"One thread, {source('kernels')}."), table(["Problem", "Algorithm of simd", *columns], lines)]
+
+
+@block
+def layers() -> list[str]:
+    def line(report: str) -> list[str]:
+        leads = [lead(engines, "simd")[0] for engines in by_subject(report).values()]
+        return [f"`{report}.json`", str(len(leads)), f"{geometric_mean(leads):.2f}", f"{min(leads):.2f}"]
+
+    return [table(["Report", "Layers", "Geometric mean", "Least"], map(line, names_starting("layers_")))]
+
+
+@block
+def opencl() -> list[str]:
+    problems = products("opencl_kernels")
+    leads = [lead(engines, "opencl", ["clblast"])[0] for engines in problems.values() if timed(engines, ["clblast"])]
+    columns = "simd", "opencl", "clblast"
+    squares = "m256n256k256", "m1024n1024k1024"
+    empty, full = (rows_of(f"opencl_start_{cache}")[0].runs[0] for cache in ("empty", "full"))
+    return [
+        paragraph(
+            f"One thread, {source('opencl_kernels')}. `opencl` is {min(leads):.0f} to {max(leads):.0f} times as fast "
+            f"as `clblast` on its {len(leads)} products, which are resnet50's and these:"
+        ),
+        table(["Problem", *columns], ([f"`{p}`", *(share_of_peak(problems[p][e]) for e in columns)] for p in squares)),
+        paragraph(
+            f"A first start of mobilenet_v2 builds {empty['programs_built']:.0f} programs, and its `load_ms + "
+            f"first_ms` is {digits((empty['load_ms'] + empty['first_ms']) / 1e3)} s. The next builds "
+            f"{full['programs_built']:.0f}, and takes {digits(full['load_ms'] + full['first_ms'])} ms. PoCL's own "
+            "cache is off in both."
+        ),
+    ]
+
+
+@block
+def gate() -> list[str]:
+    same, busy, slowed = (load("gate")[case] for case in ("same", "busy", "slowed"))
+    header = ["False alarms on one program", "The same, with a busy neighbour"]
+    header += ["One row slowed by 10%: names it, and no other", "A trial takes"]
+    lines = (
+        [
+            f"`{name}`",
+            *(str(count) for count in (same[name]["false_alarms"], busy[name]["false_alarms"], slowed[name]["right"])),
+            f"{same[name]['median_seconds']:.0f} s",
+        ]
+        for name in ("ridge ab", "ridge compare", "compare.py")
+    )
+    return [table(["Gate", *header], lines)]
+
+
+def rewritten(match: re.Match[str]) -> str:
+    return "".join((match[1], "\n", *(f"{part}\n\n" for part in WRITERS[match[2]]()), match[3]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="write nothing, and fail if a page is out of date")
+    options = parser.parse_args()
+    for name in PAGES:
+        page = RESULTS.parent / name
+        text = page.read_text(encoding="utf-8")
+        fresh = BLOCK.sub(rewritten, text)
+        if not options.check:
+            page.write_text(fresh, encoding="utf-8")
+        elif fresh != text:
+            sys.exit(f"error: {name} does not match results/; run python3 scripts/write_figures.py")
+
+
+if __name__ == "__main__":
+    main()
