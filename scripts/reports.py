@@ -30,7 +30,7 @@ class Row:
 
     def fastest(self) -> float:
         """A kernel's row has no times of single runs, so there it is the best repetition."""
-        return min(run.get("min_ms", run["real_time"]) for run in self.runs)
+        return min(float(run.get("min_ms", run["real_time"])) for run in self.runs)
 
     def error(self) -> str:
         return next((str(run["error_message"]) for run in self.runs if run.get("error_occurred")), "")

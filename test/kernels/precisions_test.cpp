@@ -253,8 +253,8 @@ TEST_P(IntegerSums, AreRightForRunsOfSeveralSteps) {
 }
 
 TEST_P(IntegerSums, AreRightWhereOneDnnsFirstChoiceIsNot) {
-  for (const char* text : {"ic64ih6oc16kh1", "ic128ih3iw9oc32kh1", "mb2ic64ih11iw2oc16kh5kw3sh3sw1ph1pw1",
-                           "ic23ih11oc5kh5kw1sh2sw1dh2dw0ph6pw0", "g2ic46ih9iw19oc10kh4sh2sw1ph5pw1"}) {
+  for (const char* text : {"ic64ih6oc16kh1", "ic128ih3iw9oc32kh1kw1", "mb2ic64ih11iw2oc16kh5kw3sh3sw1ph1pw1",
+                           "ic23ih11iw11oc5kh5kw1sh2sw1dh2dw0ph6pw0", "g2ic46ih9iw19oc10kh4kw4sh2sw1ph5pw1"}) {
     const Problem problem = parse_descriptor(text).item.at(Precision::int8);
     const Encoding shifted = bytes_of(problem.input_encoding(0).scale, -50);
     try_case(seeded_case(problem.with_encodings({shifted, problem.output_encoding()}), true, provider_.weight_bits));
