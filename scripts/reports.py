@@ -72,3 +72,10 @@ def machine_of(report: str) -> str:
     context = load(report)["context"]
     instructions = INSTRUCTION_SETS.get(context["instruction_set"], context["instruction_set"])
     return f"{context['cpu_model'].replace('(R)', '').removesuffix(' Processor')} with {instructions}"
+
+
+def host_of(report: str) -> str:
+    """With the caches, since a virtual machine may give several generations of a CPU one name."""
+    sizes = {entry["level"]: entry["size"] for entry in load(report)["context"]["caches"]}
+    caches = (f"L{level} {size / 2**20:g} MiB" for level, size in sizes.items() if level > 1)
+    return f"{machine_of(report)} ({', '.join(caches)})"

@@ -10,7 +10,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from statistics import geometric_mean
 
-from reports import RESULTS, Row, by_subject, load, machine_of, names_starting, rows_of
+from reports import RESULTS, Row, by_subject, host_of, load, machine_of, names_starting, rows_of
 
 PAGES = "README.md", "docs/performance.md", "docs/gate.md"
 BLOCK = re.compile(r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -46,11 +46,14 @@ def times(row: Row) -> str:
     return f"{digits(row.median())} ({digits(row.fastest())})"
 
 
+def elsewhere(report: str) -> str:
+    """Names the machine, where it is not the usual one."""
+    return "" if host_of(report) == host_of("networks") else f", on an {host_of(report)}"
+
+
 def source(report: str) -> str:
-    """Names the machine too, where it is not the usual one."""
     repetitions = len(rows_of(report)[0].runs)
-    machine = "" if machine_of(report) == machine_of("networks") else f", on an {machine_of(report)}"
-    return f"{repetitions} repetition{'s' * (repetitions > 1)}, from `{report}.json`{machine}"
+    return f"{repetitions} repetition{'s' * (repetitions > 1)}, from `{report}.json`{elsewhere(report)}"
 
 
 def timed(engines: Engines, names: Sequence[str]) -> list[Row]:
@@ -109,9 +112,9 @@ def machine() -> list[str]:
     context = load("networks")["context"]
     return [
         paragraph(
-            f"The machine is a shared virtual one, with {context['num_cpus']} cores of an {machine_of('networks')}. "
-            f"A core's measured peak is {float(context['peak_gflops_1']):.0f} GFLOP/s, and it reads memory at "
-            f"{float(context['memory_gbps_1']):.0f} GB/s."
+            f"Unless a table names another, the machine is a shared virtual one, with {context['num_cpus']} cores of "
+            f"an {host_of('networks')}. A core's measured peak is {float(context['peak_gflops_1']):.0f} GFLOP/s, and "
+            f"it reads memory at {float(context['memory_gbps_1']):.0f} GB/s."
         )
     ]
 
@@ -250,7 +253,14 @@ def layers() -> list[str]:
         leads = [lead(engines, "simd")[0] for engines in by_subject(report).values()]
         return [f"`{report}.json`", str(len(leads)), f"{geometric_mean(leads):.2f}", f"{min(leads):.2f}"]
 
-    return [table(["Report", "Layers", "Geometric mean", "Least"], map(line, names_starting("layers_")))]
+    reports = names_starting("layers_")
+    return [
+        paragraph(
+            "`simd`'s lead over oneDNN on the distinct layers of each of benchdnn's lists, by medians"
+            f"{elsewhere(reports[0])}:"
+        ),
+        table(["Report", "Layers", "Geometric mean", "Least"], map(line, reports)),
+    ]
 
 
 @block
@@ -270,7 +280,7 @@ def opencl() -> list[str]:
             f"A first start of mobilenet_v2 builds {empty['programs_built']:.0f} programs, and its `load_ms + "
             f"first_ms` is {digits((empty['load_ms'] + empty['first_ms']) / 1e3)} s. The next builds "
             f"{full['programs_built']:.0f}, and takes {digits(full['load_ms'] + full['first_ms'])} ms. PoCL's own "
-            "cache is off in both."
+            f"cache is off in both. They are from `opencl_start_*.json`{elsewhere('opencl_start_full')}."
         ),
     ]
 
