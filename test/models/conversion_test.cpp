@@ -122,11 +122,24 @@ TEST(Conversion, NcnnGetsItsFusedLayers) {
 }
 
 TEST(Conversion, TensorFlowGetsNoStrayTransposesOrPads) {
-  for (const char* model : {"squeezenet", "mobilenet_v2", "resnet18", "googlenet"}) {
+  for (const char* model : {"squeezenet", "resnet18", "googlenet"}) {
     tensorflow::schema::Graph graph;
     ASSERT_TRUE(graph.ParseFromString(structure_of(model, "tensorflow")));
     for (const auto& node : graph.node()) EXPECT_THAT(node.op(), Not(testing::AnyOf("Transpose", "Pad"))) << model;
   }
+}
+
+TEST(Conversion, TensorFlowGetsAPadInPlaceOfExplicitDepthwisePadding) {
+  tensorflow::schema::Graph graph;
+  ASSERT_TRUE(graph.ParseFromString(structure_of("mobilenet_v2", "tensorflow")));
+  std::map<std::string, int> counts;
+  for (const auto& node : graph.node()) {
+    ++counts[node.op()];
+    if (node.op() != "DepthwiseConv2dNative") continue;
+    for (const auto& attribute : node.attr()) EXPECT_NE(attribute.value().s(), "EXPLICIT") << node.name();
+  }
+  EXPECT_EQ(counts["Pad"], 4);  // one for each depthwise layer of stride 2
+  EXPECT_EQ(counts["Transpose"], 0);
 }
 
 TEST(Conversion, TfliteComesBackFromOnnxAsItWas) {

@@ -46,6 +46,12 @@ Settings window_settings(const Window& window, const Shape& input) {
   return settings;
 }
 
+bool takes_depthwise_kernel(const Conv& conv, const Shape& input, bool is_lite) {
+  // TensorFlow's has one stride and no dilation.
+  const bool is_plain = conv.window[0].stride == conv.window[1].stride && !is_dilated(conv.window);
+  return conv.groups > 1 && conv.groups == input[1] && (is_plain || is_lite);
+}
+
 std::string fusable_name(const Activation& activation) {
   if (activation == Activation::relu()) return "Relu";
   return activation == kRelu6 ? "Relu6" : "";
@@ -160,10 +166,7 @@ class ScriptWriter {
   }
 
   void put(const Conv& conv) {
-    // TensorFlow's depthwise kernel has one stride and no dilation.
-    const bool is_plain = conv.window[0].stride == conv.window[1].stride && !is_dilated(conv.window);
-    const bool depthwise =
-        conv.groups > 1 && conv.groups == input_shape()[1] && (is_plain || target_ == Target::tflite);
+    const bool depthwise = takes_depthwise_kernel(conv, input_shape(), target_ == Target::tflite);
     const Constant filters = node_->parameters.weights.value().permuted(depthwise ? Shape{1, 2, 3, 0} : image_order_);
     activated(node_->output,
               {.op = depthwise ? "DepthwiseConv2dNative" : "Conv2D",
@@ -361,7 +364,11 @@ bool is_usual(const Graph& graph, const Node& node) {
 
 bool needs_plainer_terms(const Graph& graph, const Node& node, bool is_lite) {
   const Shape& input = graph.shape(node.inputs[0]);
-  if (const auto* conv = op_of<Conv>(&node)) return is_lite && !named_padding(conv->window, input);
+  if (const auto* conv = op_of<Conv>(&node)) {
+    // With oneDNN's kernels on, as they are with AVX-512, TensorFlow aborts on a depthwise one with explicit padding.
+    const bool takes_any_padding = !is_lite && !takes_depthwise_kernel(*conv, input, is_lite);
+    return !takes_any_padding && !named_padding(conv->window, input);
+  }
   if (const auto* pool = op_of<Pool>(&node)) {
     const bool takes_any_padding = !is_lite && pool->kind == Pool::max && !pads_past_kernel(pool->window);
     return pool->is_global(input) || pool->divides_by_padding(input) ||
