@@ -28,7 +28,7 @@ ValueId function_of(const Call& call, ValueId x, const std::function<ValueId()>&
                                                         : make();
 }
 
-Primitive unary(Unary::Kind kind) {
+Primitive unary_primitive(Unary::Kind kind) {
   return single([kind](const Call& call) {
     const ValueId x = call.tensor("x");
     return function_of(call, x, [&] { return call.builder.add(Unary{kind}, {x}); });
@@ -39,7 +39,7 @@ Primitive activation(Activation chosen) {
   return single([chosen](const Call& call) { return call.builder.activate(call.tensor("x"), chosen); });
 }
 
-Primitive binary(Binary::Kind kind) {
+Primitive binary_primitive(Binary::Kind kind) {
   return single([kind](const Call& call) {
     ValueId x = call.tensor("x");
     ValueId y = call.tensor("y");
@@ -195,38 +195,38 @@ ValueId linear(const Call& call) {
 }  // namespace
 
 Primitives arithmetic_primitives() {
-  return {{"abs", unary(Unary::abs)},
-          {"add", binary(Binary::add)},
+  return {{"abs", unary_primitive(Unary::abs)},
+          {"add", binary_primitive(Binary::add)},
           {"add_n", single(add_n)},
           {"batch_normalization", single(batch_normalization)},
           {"cast", single(cast)},
-          {"ceil", unary(Unary::ceil)},
+          {"ceil", unary_primitive(Unary::ceil)},
           {"clamp", single(clamp)},
           {"copy", activation({})},
-          {"cos", unary(Unary::cos)},
-          {"div", binary(Binary::divide)},
+          {"cos", unary_primitive(Unary::cos)},
+          {"div", binary_primitive(Binary::divide)},
           {"elu", single(elu)},
           {"exp", activation({Activation::exp})},
-          {"floor", unary(Unary::floor)},
-          {"gelu", unary(Unary::gelu)},
+          {"floor", unary_primitive(Unary::floor)},
+          {"gelu", unary_primitive(Unary::gelu)},
           {"linear", single(linear)},
-          {"log", unary(Unary::log)},
+          {"log", unary_primitive(Unary::log)},
           {"matmul", single(matrix_product)},
           {"max", bound(Binary::max)},
           {"max_reduce", reduction(Reduce::max)},
           {"min", bound(Binary::min)},
           {"min_reduce", reduction(Reduce::min)},
-          {"mul", binary(Binary::multiply)},
+          {"mul", binary_primitive(Binary::multiply)},
           {"pow", single(raise)},
           {"prelu", single(prelu)},
           {"relu", activation(Activation::relu())},
           {"sigmoid", activation({Activation::sigmoid})},
-          {"sign", unary(Unary::sign)},
+          {"sign", unary_primitive(Unary::sign)},
           {"silu", activation({Activation::swish})},
-          {"sin", unary(Unary::sin)},
+          {"sin", unary_primitive(Unary::sin)},
           {"softmax", single(softmax)},
-          {"softplus", unary(Unary::softplus)},
-          {"sub", binary(Binary::subtract)},
+          {"softplus", unary_primitive(Unary::softplus)},
+          {"sub", binary_primitive(Binary::subtract)},
           {"sum_reduce", reduction(Reduce::sum)},
           {"tanh", activation({Activation::tanh})}};
 }
