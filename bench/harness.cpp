@@ -82,6 +82,17 @@ void add_device(Facts& facts, const std::vector<Row>& rows) {
   }
 }
 
+// Those of the rows that are left out too, since a resumed report keeps them.
+Facts describe_inputs(const std::vector<Row>& all_rows) {
+  std::map<std::string, std::string> digests;
+  for (const Row& row : all_rows) {
+    for (const auto& [key, digest] : row.fingerprints) {
+      if (!digests.contains(key) && passes_filter(row)) digests[key] = digest();
+    }
+  }
+  return {digests.begin(), digests.end()};
+}
+
 void add_to_context(const Facts& facts) {
   for (const auto& [key, value] : facts) benchmark::AddCustomContext(key, printable(value));
 }
@@ -180,6 +191,13 @@ std::string Row::full_name() const {
          (timed_by_worker ? "/manual_time" : "/real_time");
 }
 
+void check_row_count(std::initializer_list<std::size_t> lengths) {
+  double count = 1;
+  for (const std::size_t length : lengths) count *= static_cast<double>(length);
+  if (count <= kMaxRows) return;
+  fail("this sweep has {:.0f} rows or more, and the limit is {}; shorten its lists", count, kMaxRows);
+}
+
 RunResult run_rows(const std::vector<Row>& all_rows, Arguments arguments, const Running& running) {
   // The report is drafted in memory, so that an interrupted run leaves the file as it was.
   const MemoryFile draft;
@@ -196,6 +214,7 @@ RunResult run_rows(const std::vector<Row>& all_rows, Arguments arguments, const 
     if (arguments.only_lists()) return {};
     note("there is no row left to run");
     add_to_context(describe_run({}, arguments, running));
+    add_to_context(describe_inputs(all_rows));
     const std::string report = json_report(Reporter::Context(), {});
     running.on_progress(report);
     return {.report = report};
@@ -211,6 +230,7 @@ RunResult run_rows(const std::vector<Row>& all_rows, Arguments arguments, const 
   display.on_start = [&] {
     started = true;
     add_to_context(describe_run(rows, arguments, running));
+    add_to_context(describe_inputs(all_rows));
     if (!emulator().empty()) warn(fmt::format("this runs under {}, so its times say nothing of speed", emulator()));
   };
   display.on_finish = [&] {

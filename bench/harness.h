@@ -10,6 +10,7 @@
 
 #include "bench/arguments.h"
 #include "bench/ceilings.h"
+#include "bench/fingerprint.h"
 #include "bench/reporter.h"
 #include "kernels/device.h"
 #include "support/command.h"
@@ -41,6 +42,7 @@ struct Row {
   // For a row that runs on a device: opens it in this process, limited to the row's CPUs.
   std::function<Device&()> device;
   Index iterations = 0;  // 0 leaves them to Google Benchmark
+  std::vector<Fingerprint> fingerprints;
 
   std::string name() const { return family + "/" + provider + "/" + settings; }
   // With what Google Benchmark adds.
@@ -51,6 +53,11 @@ struct Row {
   Index cpus() const { return std::min(threads, cores); }
   Ceilings ceilings() const { return device ? ridge::ceilings(device()) : ridge::ceilings(cpus(), precision); }
 };
+
+inline constexpr std::size_t kMaxRows = 100'000;
+
+// Throws InputError if lists of these lengths multiply to more than kMaxRows. Call it before making the rows.
+void check_row_count(std::initializer_list<std::size_t> lengths);
 
 // The time and the CPU time of one iteration, by a subject's own clocks. They take the place of the harness's in
 // reports.

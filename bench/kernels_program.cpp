@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "bench/engines/provider_worker.h"
 #include "bench/kernel_row.h"
 #include "bench/program.h"
 #include "bench/programs.h"
+#include "bench/refusals.h"
 #include "bench/sweep.h"
 #include "graphs/passes/passes.h"
 #include "kernels/descriptor.h"
@@ -29,6 +31,7 @@ struct Options {
   std::vector<std::string> providers;
   std::vector<std::string> models;
   std::vector<std::string> shapes;
+  std::vector<std::string> labels;  // of the files of shapes and the models, which the desk has renamed
   std::string precisions = "f32";
   std::string threads;
   std::string batches;
@@ -47,12 +50,40 @@ bool names_file(const std::string& given) {
          unnamed.find_first_of("0123456789") == std::string::npos;
 }
 
-void add_shapes(const std::string& given, std::vector<Descriptor>& problems) {
-  if (names_file(given)) {
-    std::ranges::copy(read_descriptors(given), std::back_inserter(problems));
-    return;
+// A descriptor, a file of them or a model, with its problems or the reason why it has none.
+struct Source {
+  enum Kind { descriptor, shapes_file, model };
+
+  Kind kind;
+  std::string text;
+  std::string label;
+  std::vector<Descriptor> problems;
+  std::exception_ptr refusal;
+};
+
+std::vector<Source> choose_sources(const Options& options) {
+  options.fetching.check_model_count(options.models.size());
+  std::vector<Source> sources;
+  std::vector<std::string> files;
+  for (const std::string& given : options.shapes) {
+    if (is_refusal_argument(given) || names_file(given)) {
+      sources.push_back({Source::shapes_file, files.emplace_back(given)});
+      continue;
+    }
+    for (const std::string& text : parse_names("--shapes", {given})) {
+      sources.push_back({Source::descriptor, text, safe_name(text)});
+    }
   }
-  for (const std::string& text : parse_names("--shapes", {given})) problems.push_back(parse_descriptor(text));
+  for (const std::string& model : options.models) sources.push_back({Source::model, files.emplace_back(model)});
+  if (sources.empty()) {
+    for (const char* text : kUsualProblems) sources.push_back({Source::descriptor, text, text});
+  }
+  const std::vector<std::string> labels = options.labels.size() == files.size() ? options.labels : model_labels(files);
+  auto label = labels.begin();
+  for (Source& source : sources) {
+    if (source.kind != Source::descriptor) source.label = *label++;
+  }
+  return sources;
 }
 
 ModelOptions loading(const Options& options) {
@@ -67,26 +98,59 @@ LocalModel fetch_structure(const std::string& source, const Options& options) {
   return fetch_model(request);
 }
 
-void add_layers(const std::string& source, const Options& options, std::vector<Descriptor>& problems) {
+std::vector<Descriptor> read_problems(const Source& source, const Options& options) {
+  throw_if_refusal(source.text);
+  if (source.kind == Source::descriptor) return {parse_descriptor(source.text)};
+  if (source.kind == Source::shapes_file) return read_descriptors(source.text);
   const ModelOptions sizes = loading(options);
-  const LocalModel local = fetch_structure(source, options);
+  const LocalModel local = fetch_structure(source.text, options);
   const Graph graph = remove_dead_layers(local.naming_origin([&] { return load_model(local.source, sizes); }).graph);
+  std::vector<Descriptor> problems;
   for (const Node& node : graph.nodes) {
     const Problem problem = graph.problem(node);
     if (has_descriptor(problem)) problems.push_back({problem});
   }
+  if (problems.empty()) fail<Unsupported>("{} has no convolution, matrix product or pooling", source.label);
+  return problems;
 }
 
-std::vector<Descriptor> choose_problems(const Options& options) {
-  options.fetching.check_model_count(options.models.size());
-  std::vector<Descriptor> problems;
-  for (const std::string& given : options.shapes) add_shapes(given, problems);
-  for (const std::string& source : options.models) add_layers(source, options, problems);
-  if (options.shapes.empty() && options.models.empty()) {
-    for (const char* text : kUsualProblems) problems.push_back(parse_descriptor(text));
+std::vector<Source> read_sources(const Options& options, Refusals& refusals) {
+  loading(options);  // a bad --shape is no model's fault
+  std::vector<Source> sources = choose_sources(options);
+  for (Source& source : sources) {
+    source.refusal = refusals.attempt(source.label, [&] { source.problems = read_problems(source, options); });
   }
-  if (problems.empty()) fail("the model has no convolution, matrix product or pooling");
-  return problems;
+  return sources;
+}
+
+// A distinct problem, or with none a source that was refused.
+struct Work {
+  const Source* source;
+  const Descriptor* problem;
+  std::string name;
+};
+
+std::vector<Work> distinct_work(const std::vector<Source>& sources, bool batch_is_given) {
+  std::vector<Work> work;
+  std::set<std::pair<std::string, Index>> seen;
+  for (const Source& source : sources) {
+    if (source.refusal) work.push_back({&source, nullptr, source.label});
+    for (const Descriptor& problem : source.problems) {
+      const std::string name = descriptor_text(problem.item);
+      if (seen.emplace(name, batch_is_given ? 0 : problem.batch).second) work.push_back({&source, &problem, name});
+    }
+  }
+  return work;
+}
+
+// Of the problems and not of the file, so that a comment in it may change.
+std::vector<Fingerprint> fingerprints_of(const Source& source) {
+  if (source.kind == Source::descriptor || source.refusal) return {};
+  std::string list;
+  for (const Descriptor& problem : source.problems) {
+    list += fmt::format("{} {}\n", descriptor_text(problem.item), problem.batch);
+  }
+  return {shapes_fingerprint(source.label, list)};
 }
 
 std::vector<Row> make_rows(const Options& options) {
@@ -98,38 +162,64 @@ std::vector<Row> make_rows(const Options& options) {
   most_device_threads() = std::ranges::max(thread_counts);
   options.choices.check(chosen);
   const std::vector<Index> batches = options.batches.empty() ? Shape{} : parse_list("--batch", options.batches);
+  std::vector<std::pair<const Provider*, Choices>> contenders;
+  for (const Provider* provider : chosen) {
+    for (const Choices& choices : options.choices.expand(*provider)) contenders.emplace_back(provider, choices);
+  }
+  Refusals refusals;
+  const std::vector<Source> sources = read_sources(options, refusals);
+  const std::vector<Work> all_work = distinct_work(sources, !batches.empty());
+  check_row_count({all_work.size(), std::max(batches.size(), std::size_t{1}), precisions.size(), thread_counts.size(),
+                   contenders.size()});
+  std::map<const Source*, std::vector<Fingerprint>> fingerprints;
+  for (const Source& source : sources) fingerprints[&source] = fingerprints_of(source);
 
   std::vector<Row> rows;
   std::set<std::string> names;
-  const auto add_rows = [&](const Problem& problem, const std::string& descriptor, Index batch) {
+  const auto add_rows = [&](const Work& work, const Problem& problem, Index batch, const std::exception_ptr& refusal) {
     for (const Index threads : thread_counts) {
-      for (const Provider* provider : chosen) {
-        for (const Choices& choices : options.choices.expand(*provider)) {
-          const Index cpus = std::min(threads, std::ssize(machine().cpus));
-          const Row row = kernel_row({problem, descriptor, batch, provider, threads, choices, cpus, options.cold});
-          if (names.insert(row.name()).second) rows.push_back(row);
-        }
+      for (const auto& [provider, choices] : contenders) {
+        const Index cpus = std::min(threads, std::ssize(machine().cpus));
+        Row row = kernel_row({problem, work.name, batch, provider, threads, choices, cpus, options.cold});
+        if (work.problem == nullptr) row.family = work.source->kind == Source::model ? "model" : "shapes";
+        row.fingerprints = fingerprints[work.source];
+        if (names.insert(row.name()).second) rows.push_back(refusal ? refused(row, refusal) : row);
       }
     }
   };
-  for (const Descriptor& descriptor : choose_problems(options)) {
-    for (const Index batch : batches.empty() ? Shape{descriptor.batch} : batches) {
-      for (const Precision precision : precisions) {
-        add_rows(descriptor.with_batch(batch).at(precision), descriptor_text(descriptor.item), batch);
-      }
+  bool any_loaded = false;
+  for (const Work& work : all_work) {
+    const Descriptor item = work.problem != nullptr ? *work.problem : parse_descriptor(kUsualProblems[0]);
+    for (const Index batch : batches.empty() ? Shape{item.batch} : batches) {
+      Problem problem = item.item;  // a refused row takes only its name from this
+      const auto resize = [&] { problem = within(work.name, [&] { return item.with_batch(batch); }); };
+      const std::exception_ptr refusal =
+          work.problem != nullptr ? refusals.attempt(work.source->label, resize) : work.source->refusal;
+      any_loaded = any_loaded || !refusal;
+      for (const Precision precision : precisions) add_rows(work, problem.at(precision), batch, refusal);
     }
   }
+  refusals.conclude(any_loaded);
   return rows;
 }
 
+std::string pack_source(const Source& source, const Options& options, Cargo& cargo) {
+  if (source.kind == Source::descriptor) return source.text;
+  if (source.refusal) return refusal_argument(source.refusal);
+  if (source.kind == Source::shapes_file) return cargo.add_file(source.text);
+  return cargo.add_model(fetch_structure(source.text, options), loading(options)).source;
+}
+
 std::vector<std::string> pack(const Options& options, Cargo& cargo) {
-  choose_problems(options);  // so that a bad one is named here
+  Refusals refusals;
+  const std::vector<Source> sources = read_sources(options, refusals);
+  if (std::ranges::count(sources, nullptr, &Source::refusal) == 0)
+    refusals.conclude(false);  // otherwise the target warns
   std::vector<std::string> arguments;
-  for (const std::string& given : options.shapes) {
-    arguments.push_back("--shapes=" + (names_file(given) ? cargo.add_file(given) : given));
-  }
-  for (const std::string& source : options.models) {
-    arguments.push_back("--model=" + cargo.add_model(fetch_structure(source, options), loading(options)).source);
+  for (const Source& source : sources) {
+    arguments.push_back((source.kind == Source::model ? "--model=" : "--shapes=") +
+                        pack_source(source, options, cargo));
+    if (source.kind != Source::descriptor) arguments.push_back("--label=" + source.label);
   }
   return arguments;
 }
@@ -155,6 +245,8 @@ int kernels_main(int argc, char** argv) {
   command.flag("--cold", options.cold, "Keep the weights out of the caches");
   options.choices.add_to(command);
   options.fetching.add_to(command);
+  command.option("--label", "NAME", options.labels, "");
+  command.hide("--label");
   return run_benchmark_program(command, argc, argv,
                                {[&](bool /*only_listed*/) { return make_rows(options); },
                                 {"--model", "--shapes", "--sha256"},

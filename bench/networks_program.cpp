@@ -3,6 +3,7 @@
 #include <set>
 
 #include "bench/engines/provider_worker.h"
+#include "bench/model_variant.h"
 #include "bench/network_row.h"
 #include "bench/program.h"
 #include "bench/programs.h"
@@ -56,32 +57,52 @@ std::vector<Allotment> choose_allotments(const Options& options) {
            options.threads.empty() ? usual : parse_list("--threads", options.threads, kMaxThreads)) {
         allotments.push_back({cores, threads, conditions});
       }
+      check_row_count({allotments.size()});
     }
   }
   return allotments;
 }
 
-std::vector<std::shared_ptr<Workload>> load_workloads(const FetchRequest& request, const Options& options) {
+// An empty one is the model's own.
+std::vector<Shape> choose_sizes(const Options& options) {
   std::vector<Shape> sizes(options.image_sizes.empty() ? 1 : 0);
   for (const std::string& text : parse_names("--shape", options.image_sizes)) {
     const std::array<Index, 2> size = parse_image_size(text);
     sizes.push_back({size[0], size[1]});
   }
+  return sizes;
+}
+
+// One for each size and batch, whether it loads or not.
+std::vector<ModelVariant> load_variants(const std::string& source, const std::string& label, const Options& options,
+                                        bool only_listed, Refusals& refusals) {
+  const std::vector<Shape> sizes = choose_sizes(options);
   const std::vector<Index> batches = parse_list("--batch", options.batches);
-  const LocalModel local = fetch_model(request);
-  std::vector<std::shared_ptr<Workload>> workloads;
+  LocalModel local;
+  const std::exception_ptr unfetched = refusals.attempt(label, [&] {
+    throw_if_refusal(source);
+    FetchRequest request = options.fetching.request(source, options.weights, options.format);
+    request.needs_weights = !only_listed;
+    local = fetch_model(request);
+  });
+  std::vector<ModelVariant> variants;
   for (const Shape& size : sizes) {
     for (const Index batch : batches) {
-      const protocol::Load load{.model = local.source,
-                                .weights = local.weights,
-                                .image_size = size,
-                                .batch = batch,
-                                .format = options.format};
-      workloads.push_back(local.naming_origin([&] { return std::make_shared<Workload>(load); }));
+      variants.push_back({.label = label,
+                          .request = {.image_size = size, .batch = batch, .format = options.format},
+                          .refusal = unfetched});
+      if (!unfetched) variants.back().load(local, refusals);
     }
   }
-  for (const std::string& remark : workloads[0]->notes()) note(fmt::format("{}: {}", request.model.text(), remark));
-  return workloads;
+  const auto loaded = std::ranges::find(variants, nullptr, &ModelVariant::refusal);
+  if (loaded == variants.end()) return variants;
+  for (const std::string& remark : loaded->workload->notes()) {
+    note(fmt::format("{}: {}", local.origin.empty() ? source : local.origin, remark));
+  }
+  for (ModelVariant& variant : variants) {
+    if (variant.refusal && options.image_sizes.empty()) variant.size_text = loaded->size_text;
+  }
+  return variants;
 }
 
 // A row for each, on the engines that they are about. Empty is the usual row.
@@ -127,47 +148,70 @@ std::vector<Row> make_rows(const Options& options, bool only_listed) {
   const std::vector<Allotment> allotments = choose_allotments(options);
   const std::vector<std::string> sources = options.models.empty() ? usual_models() : options.models;
   check_model_count(options);
+  check_row_count({sources.size(), choose_sizes(options).size(), parse_list("--batch", options.batches).size(),
+                   precisions.size(), allotments.size(), contenders.size()});
 
   std::vector<Row> rows;
   std::set<std::string> names;
-  const auto add_rows = [&](const std::string& label, const std::shared_ptr<Workload>& workload, Precision precision) {
+  const auto add_rows = [&](const ModelVariant& variant, Precision precision) {
     for (const auto& [cores, threads, conditions] : allotments) {
       for (NetworkJob job : contenders) {
-        job.workload = workload;
         job.precision = precision;
         job.threads = threads;
         job.conditions = conditions;
         job.cpus = machine().best_cpus(cores);
-        const Row row = network_row(label, job);
+        const Row row = variant.row(job);
         if (names.insert(row.name()).second) rows.push_back(row);
       }
     }
   };
   const std::vector<std::string> labels =
       options.labels.size() == sources.size() ? options.labels : model_labels(sources);
+  Refusals refusals;
+  bool any_loaded = false;
   for (std::size_t i = 0; i < sources.size(); ++i) {
-    FetchRequest request = options.fetching.request(sources[i], options.weights, options.format);
-    request.needs_weights = !only_listed;
-    for (const auto& workload : load_workloads(request, options)) {
-      for (const Precision precision : precisions) add_rows(labels[i], workload, precision);
+    for (const ModelVariant& variant : load_variants(sources[i], labels[i], options, only_listed, refusals)) {
+      any_loaded = any_loaded || !variant.refusal;
+      for (const Precision precision : precisions) add_rows(variant, precision);
     }
   }
+  refusals.conclude(any_loaded);
   return rows;
+}
+
+// Any size at which the model loads shows which files it has.
+LocalModel pack_model(const LocalModel& model, const Options& options, Cargo& cargo) {
+  const std::vector<Shape> sizes = choose_sizes(options);
+  for (const Shape& size : sizes) {
+    ModelOptions loading{.format = options.format};
+    if (!size.empty()) loading.sizes.image = {{size[0], size[1]}};
+    try {
+      return cargo.add_model(model, loading);
+    } catch (const InputError&) {
+      if (&size == &sizes.back()) throw;
+    }
+  }
+  return model;
 }
 
 std::vector<std::string> pack(const Options& options, Cargo& cargo) {
   check_model_count(options);
-  ModelOptions loading{.format = options.format};
-  for (const std::string& size : parse_names("--shape", options.image_sizes))
-    loading.sizes.image = parse_image_size(size);
   std::vector<std::string> arguments;
   const std::vector<std::string> labels = model_labels(options.models);
+  Refusals refusals;
+  bool any_loaded = false;
   for (std::size_t i = 0; i < labels.size(); ++i) {
-    const LocalModel here = fetch_model(options.fetching.request(options.models[i], options.weights, options.format));
-    const LocalModel there = cargo.add_model(here, loading);
+    LocalModel there;
+    const std::exception_ptr refusal = refusals.attempt(labels[i], [&] {
+      const FetchRequest request = options.fetching.request(options.models[i], options.weights, options.format);
+      there = pack_model(fetch_model(request), options, cargo);
+      any_loaded = true;
+    });
+    if (refusal) there.source = refusal_argument(refusal);
     arguments.insert(arguments.end(), {"--model=" + there.source, "--label=" + labels[i]});
     if (!there.weights.empty()) arguments.push_back("--weights=" + there.weights);
   }
+  if (!any_loaded) refusals.conclude(false);  // otherwise the target warns
   const std::string& records = options.choices.named_records();
   if (!records.empty()) arguments.push_back("--records=" + cargo.add_file(records));
   return arguments;

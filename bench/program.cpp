@@ -24,7 +24,8 @@ Every flag of Google Benchmark works, among them:
   --benchmark_out=FILE                     also write a JSON report
   --benchmark_format=console|json|csv
 
-Exit status: 0 fine; 1 a row failed its check, crashed or hung, or a connection was lost; 2 bad input.)";
+Exit status: 0 fine; 1 a row failed its check, crashed or hung, one of several models or sizes did not load, or a
+connection was lost; 2 bad input. A sweep may have up to 100000 rows.)";
 
 struct SharedOptions {
   bool summary_only = false;

@@ -94,6 +94,49 @@ TEST_F(Sweeps, MachinesStayApartAndAreCompared) {
                              Not(HasSubstr("slower"))));
 }
 
+TEST_F(Sweeps, ARefusedModelIsARowWithAReasonAndTheOthersRun) {
+  const std::string broken = folder_.write("broken.onnx", "text");
+  const Words models = {"--model", broken, "--model=absent.onnx", "--model", model_, "--threads=1"};
+  for (Words command : {Words{"ridge-networks", "--engine=simd"}, {"ridge-kernels", "--provider=simd"}}) {
+    command.insert(command.end(), models.begin(), models.end());
+    const Json rows = report(command, 1)["benchmarks"];
+    ASSERT_EQ(rows.size(), 3);
+    EXPECT_THAT(rows[0].value("name", ""), HasSubstr("broken/"));
+    EXPECT_THAT(error_of(rows[0]), HasSubstr("not an ONNX model"));
+    EXPECT_THAT(error_of(rows[1]), HasSubstr("No such file"));
+    EXPECT_GT(rows[2].value("gflops", 0.0), 0);
+    EXPECT_EQ(list(command).size(), 3);
+    expect_refusal({command[0], "--model", broken, "--model=absent.onnx"}, "not an ONNX model");
+  }
+}
+
+TEST_F(Sweeps, ARefusedSizeOrBatchIsARowWithAReasonAndTheOthersRun) {
+  const std::string wide =
+      folder_.write("wide.param", "7767517\n2 2\nInput x 0 1 x 0=96 1=96 2=3\nPooling p 1 1 x y 1=5 5=1\n");
+  const auto expect_one_refused = [&](Words command, const std::string& name, const std::string& cause) {
+    command.emplace_back("--threads=1");
+    const Json rows = report(command, 1)["benchmarks"];
+    ASSERT_EQ(rows.size(), 2);
+    EXPECT_THAT(rows[0].value("name", ""), HasSubstr(name));
+    EXPECT_THAT(error_of(rows[0]), HasSubstr(cause));
+    EXPECT_EQ(error_of(rows[1]), "");
+  };
+  expect_one_refused({"ridge-networks", "--engine=simd", "--model", wide, "--shape=2x2,8x8"}, "shape:2x2/", "'p'");
+  expect_one_refused({"ridge-networks", "--engine=simd", "--model", wide, "--batch=1000000,1"},
+                     "wide/simd/f32/shape:96x96/batch:1000000/", "limit");
+  expect_one_refused({"ridge-kernels", "--provider=simd", "--model", wide, "--batch=1000000,1"},
+                     "pool/simd/f32/max_ic3ih96kh5/batch:1000000/", "limit");
+  expect_one_refused({"ridge-kernels", "--provider=simd", "--shapes=ic3,m8n8k8"}, "shapes/simd/f32/ic3/",
+                     "ih is missing");
+}
+
+TEST_F(Sweeps, PastTheLimitOnRowsAreRefused) {
+  for (const char* program : {"ridge-networks", "ridge-kernels"}) {
+    expect_refusal({program, "--batch=1..4096", "--threads=1..1024"}, "the limit is 100000");
+  }
+  expect_refusal({"ridge-networks", "--streams=1..256", "--threads=1..1024", "--rate=1,2,3"}, "the limit is 100000");
+}
+
 TEST_F(Sweeps, ResumeFinishesAKilledOne) {
   const std::unique_ptr<Process> process = start_slowly({});
   kill(process->id(), SIGKILL);
@@ -196,6 +239,18 @@ TEST_F(Targets, GetEveryFileOfAModel) {
   const Words names = list(here);
   EXPECT_EQ(names_in(rows), std::multiset(names.begin(), names.end()));
   for (const Json& row : rows["benchmarks"]) EXPECT_THAT(row.value("label", ""), HasSubstr("trained weights"));
+}
+
+TEST_F(Targets, GiveARowForAModelThatDoesNotLoadHere) {
+  for (Words command : {Words{"ridge-networks", "--engine=simd"}, {"ridge-kernels", "--provider=simd"}}) {
+    command.insert(command.end(), {"--model=absent.onnx", "--model", model_, "--threads=1"});
+    const Words names = list(command);
+    command.emplace_back("--target=ssh://board");
+    const Json there = report(command, 1);
+    EXPECT_EQ(names_in(there), std::multiset(names.begin(), names.end()));
+    EXPECT_THAT(error_of(there["benchmarks"][0]), HasSubstr("'absent.onnx': No such file"));
+    EXPECT_EQ(error_of(there["benchmarks"][1]), "");
+  }
 }
 
 TEST_F(Targets, NameWhyTheyCannotBeUsed) {

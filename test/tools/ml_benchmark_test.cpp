@@ -75,6 +75,14 @@ TEST_F(MlBenchmark, SweepsAsEachBenchTypeSays) {
   EXPECT_EQ(error_of(rows_[1]), "");
 }
 
+TEST_F(MlBenchmark, ABatchThatIsTooLargeDoesNotStopTheOthers) {
+  const Outcome outcome = run({"ml_benchmark", "--framework=simd", local_, "--bench_type=batch_scale",
+                               "--batch_size=1:1048576:1048576", "--meta_data=2:1:0"});
+  EXPECT_EQ(outcome.status, 1) << outcome.err;
+  EXPECT_THAT(outcome.out,
+              testing::AllOf(HasSubstr("throughput"), HasSubstr("24x40/batch:1048576"), HasSubstr("limit")));
+}
+
 TEST_F(MlBenchmark, TakesAZooModelInPlaceOfTheLocation) {
   measure({local_, "--meta_data=1:squeezenet"});
   EXPECT_EQ(rows_[0]["weights"], 1235496);

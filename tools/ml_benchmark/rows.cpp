@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "bench/choices.h"
-#include "bench/network_row.h"
+#include "bench/model_variant.h"
 #include "graphs/passes/passes.h"
 #include "support/console.h"
 #include "support/error.h"
@@ -75,47 +75,36 @@ std::vector<NetworkJob> choose_jobs(const Options& options) {
   }
 }
 
-Row row_with_reason(const std::string& label, const NetworkJob& job, const protocol::Load& request,
-                    const std::string& reason) {
-  return {label,
-          job.engine->name,
-          network_settings(job, shape_text(request.image_size), request.batch),
-          job.precision,
-          job.threads,
-          std::ssize(job.cpus),
-          true,
-          [reason](bool /*again*/) -> std::unique_ptr<Subject> { throw Unsupported(reason); }};
-}
-
 }  // namespace
 
 Sweep make_sweep(const Options& options) {
   const LocalModel local = fetch_model(options.model);
-  protocol::Load request{.model = local.source, .weights = local.weights, .batch = 1, .format = options.model.format};
+  const protocol::Load request{
+      .model = local.source, .weights = local.weights, .batch = 1, .format = options.model.format};
   Sweep sweep{.model = local.naming_origin([&] { return load_largest(options, request); })};
   sweep.model.graph = remove_dead_layers(std::move(sweep.model.graph));
   for (const std::string& remark : sweep.model.notes) note(remark);
 
   const std::string label = safe_name(options.network, "-.");
   const std::vector<Shape> sizes = choose_sizes(options, sweep.model.graph);
-  std::vector<NetworkJob> jobs = choose_jobs(options);
+  const std::vector<NetworkJob> jobs = choose_jobs(options);
+  check_row_count({sizes.size(), options.batches.size(), jobs.size()});
+  Refusals refusals;
+  Refusals expected;  // the first sizes of a sweep are often too small for the network
+  bool any_loaded = false;
   for (const Shape& size : sizes) {
     for (const Index batch : options.batches) {
-      request.image_size = size;
-      request.batch = batch;
-      try {
-        const auto workload = local.naming_origin([&] { return std::make_shared<Workload>(request); });
-        for (NetworkJob& job : jobs) {
-          job.workload = workload;
-          sweep.rows.push_back(network_row(label, job));
-        }
-      } catch (const InputError& error) {
-        // The first sizes of a sweep are often too small for the network.
-        if (size == sizes.back()) throw;
-        sweep.rows.push_back(row_with_reason(label, jobs[0], request, error.what()));
+      ModelVariant variant{.label = label, .request = {.image_size = size, .batch = batch, .format = request.format}};
+      variant.load(local, size == sizes.back() ? refusals : expected);
+      any_loaded = any_loaded || !variant.refusal;
+      if (variant.refusal && size.empty()) variant.size_text = size_text(sweep.model.graph);
+      if (variant.refusal && size != sizes.back()) {
+        variant.refusal = std::make_exception_ptr(Unsupported(reason_of(variant.refusal)));
       }
+      for (const NetworkJob& job : jobs) sweep.rows.push_back(variant.row(job));
     }
   }
+  refusals.conclude(any_loaded);
   for (Row& row : sweep.rows) row.iterations = options.loops;
   return sweep;
 }
