@@ -12,7 +12,6 @@ pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive)
 pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto)
 pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl>=7.68)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.5)
-pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 # Imports, as ridge::NAME, a library whose package has no CMake file, or one that asks for more than Ridge uses.
@@ -28,6 +27,7 @@ endfunction()
 
 ridge_find_library(pthreadpool pthreadpool.h pthreadpool REQUIRED)
 ridge_find_library(onnx onnx/onnx_pb.h onnx_proto REQUIRED)
+ridge_find_library(magick magick/api.h GraphicsMagick PATH_SUFFIXES GraphicsMagick REQUIRED)
 
 option(RIDGE_WITH_EIGEN "Build the eigen provider if Eigen is found" ON)
 option(RIDGE_WITH_XNNPACK "Build the xnnpack provider if XNNPACK is found" ON)

@@ -1,6 +1,8 @@
 # Each format, and the zoo, is all the sources in its folder.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB_RECURSE formats CONFIGURE_DEPENDS formats/*.cpp locations/*.cpp zoo/*.cpp)
+file(GLOB images CONFIGURE_DEPENDS image*.cpp)
+list(REMOVE_ITEM sources ${images})
 ridge_layer(models ${sources} $<TARGET_OBJECTS:ridge_formats>)
 
 # Readers and writers spend their time in the libraries that they call, so they are built quickly.
@@ -36,4 +38,10 @@ target_link_libraries(ridge_schemas PUBLIC ridge::onnx protobuf::libprotobuf)
 
 set(libraries ridge_schemas nlohmann_json::nlohmann_json PkgConfig::crypto PkgConfig::curl)
 target_link_libraries(ridge_formats PRIVATE ridge_graphs ${libraries})
-target_link_libraries(ridge_models PUBLIC ridge_graphs PRIVATE ${libraries} PkgConfig::stb)
+target_link_libraries(ridge_models PUBLIC ridge_graphs PRIVATE ${libraries})
+
+# GraphicsMagick loads some thirty libraries. Only a program that decodes images links them, so they are in no benchmark
+# worker's memory, in no remote bundle and not in libridge.
+add_library(ridge_images STATIC ${images})
+target_link_libraries(ridge_images PUBLIC ridge_models PRIVATE ridge::magick)
+target_link_options(ridge_images INTERFACE LINKER:--as-needed)

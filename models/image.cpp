@@ -1,20 +1,11 @@
 #include "models/image.h"
 
-#include <stb_image.h>
-
-#include <memory>
-
 #include "kernels/trial.h"
+#include "models/image_decoder.h"
 #include "support/error.h"
 
 namespace ridge {
 namespace {
-
-constexpr Index kMaxPixels = Index{1} << 27;
-
-[[noreturn]] void fail_image(const Path& path) {
-  fail("'{}' is neither a .npy file nor an image that Ridge reads ({})", path.string(), stbi_failure_reason());
-}
 
 float for_channel(const std::vector<float>& values, Index channel, Index channels, std::string_view option) {
   if (values.size() == 1) return values[0];
@@ -25,12 +16,8 @@ float for_channel(const std::vector<float>& values, Index channel, Index channel
 }  // namespace
 
 std::array<Index, 2> image_size(const Path& path) {
-  const InputFile readable(path);
-  int width = 0;
-  int height = 0;
-  if (stbi_info(path.c_str(), &width, &height, nullptr) == 0) fail_image(path);
-  if (Index{width} * height > kMaxPixels) fail("'{}' passes the limit of {} pixels", path.string(), kMaxPixels);
-  return {height, width};
+  const Pixels pixels = decode_image(path, 1);
+  return {pixels.height, pixels.width};
 }
 
 Tensor read_image(const Path& path, const Shape& shape, const ImageRecipe& recipe, bool channels_last) {
@@ -41,23 +28,18 @@ Tensor read_image(const Path& path, const Shape& shape, const ImageRecipe& recip
   if (shape.size() != 4 || (shape[1] != 1 && shape[1] != 3)) {
     fail("an image cannot fill an input of {}; give a .npy file", shape_text(shape));
   }
-  image_size(path);
   const ImageShape target(shape);
-  const int channels = static_cast<int>(target.channels);
-  int width = 0;
-  int height = 0;
-  const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> decoded(
-      stbi_load(path.c_str(), &width, &height, nullptr, channels), stbi_image_free);
-  if (decoded == nullptr) fail_image(path);
+  const Index channels = target.channels;
+  const auto [height, width, samples] = decode_image(path, channels);
 
-  const Index area = Index{height} * width;
+  const Index area = height * width;
   Tensor whole{{1, channels, height, width}, std::vector<float>(channels * area)};
   for (Index channel = 0; channel < channels; ++channel) {
-    const stbi_uc* pixels = decoded.get() + (recipe.bgr ? channels - 1 - channel : channel);
+    const Index first = recipe.bgr ? channels - 1 - channel : channel;
     const float mean = for_channel(recipe.mean, channel, channels, "--mean");
     const float scale = for_channel(recipe.scale, channel, channels, "--scale");
     for (Index i = 0; i < area; ++i)
-      whole.values[channel * area + i] = (static_cast<float>(pixels[i * channels]) - mean) * scale;
+      whole.values[channel * area + i] = (Pixels::level(samples[first + i * channels]) - mean) * scale;
   }
 
   const Resize bilinear{Resize::linear,

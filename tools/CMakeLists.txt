@@ -8,7 +8,7 @@ list(FILTER sources EXCLUDE REGEX /main\\.cpp$)
 ridge_layer(tools ${sources})
 file(GLOB united CONFIGURE_DEPENDS compare/*.cpp compile/*.cpp dump/*.cpp profile/*.cpp report/*.cpp)
 ridge_unite(ridge_tools ${united})
-target_link_libraries(ridge_tools PUBLIC ridge_bench PRIVATE ridge_page ridge_shipped nlohmann_json::nlohmann_json)
+target_link_libraries(ridge_tools PUBLIC ridge_bench ridge_images PRIVATE ridge_page ridge_shipped nlohmann_json::nlohmann_json)
 
 function(ridge_program name source)
   add_executable(${name} ${source})
