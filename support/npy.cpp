@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
 #include "support/elements.h"
@@ -33,13 +34,23 @@ Shape parse_shape(std::string_view tuple) {
   return shape;
 }
 
+// A type is its byte order, its kind and its size, as in "<f4".
 ElementCoding parse_coding(std::string_view type) {
   static const std::map<std::string_view, ElementCoding> codings = {
-      {"<f2", kCodingOf<Half>},         {"<f4", kCodingOf<float>},       {"<f8", kCodingOf<double>},
-      {"|u1", kCodingOf<std::uint8_t>}, {"|i1", kCodingOf<std::int8_t>}, {"<i4", kCodingOf<std::int32_t>},
-      {"<i8", kCodingOf<std::int64_t>}};
-  if (!codings.contains(type)) fail("its element type '{}' is not supported; save it as float32", type);
-  return codings.at(type);
+      {"f2", kCodingOf<Half>},          {"f4", kCodingOf<float>},         {"f8", kCodingOf<double>},
+      {"i1", kCodingOf<std::int8_t>},   {"i2", kCodingOf<std::int16_t>},  {"i4", kCodingOf<std::int32_t>},
+      {"i8", kCodingOf<std::int64_t>},  {"u1", kCodingOf<std::uint8_t>},  {"u2", kCodingOf<std::uint16_t>},
+      {"u4", kCodingOf<std::uint32_t>}, {"u8", kCodingOf<std::uint64_t>}, {"b1", kCodingOf<std::uint8_t>}};
+  if (type.find_first_of("<>|=") != 0 || !codings.contains(type.substr(1)))
+    fail("its element type '{}' is not supported; save it as float32", printable(type));
+  return codings.at(type.substr(1));
+}
+
+std::string byte_swapped(std::string_view elements, Index element_bytes) {
+  std::string swapped(elements);
+  for (auto first = swapped.begin(); first != swapped.end(); first += element_bytes)
+    std::reverse(first, first + element_bytes);
+  return swapped;
 }
 
 Tensor from_fortran_order(const Tensor& stored) {
@@ -57,7 +68,7 @@ Tensor from_fortran_order(const Tensor& stored) {
   return tensor;
 }
 
-Tensor parse_npy(std::string_view bytes) {
+NpyArray parse_npy(std::string_view bytes) {
   if (!bytes.starts_with(kMagic) || bytes.size() < 12) fail("not a NumPy .npy file");
   const std::size_t length_bytes = bytes[6] == 1 ? 2 : 4;
   std::uint32_t header_length = 0;
@@ -67,23 +78,27 @@ Tensor parse_npy(std::string_view bytes) {
   const std::string_view header = bytes.substr(0, header_length);
   bytes.remove_prefix(header_length);
 
-  const ElementCoding coding = parse_coding(header_field(header, "descr", '\'', '\''));
+  const std::string_view type = header_field(header, "descr", '\'', '\'');
+  const ElementCoding coding = parse_coding(type);
   Tensor tensor{parse_shape(header_field(header, "shape", '(', ')'))};
   const Index count = element_count(tensor.shape);
   if (std::ssize(bytes) != count * coding.bytes) {
     fail("its shape {} needs {} bytes, and it has {}", shape_text(tensor.shape), count * coding.bytes, bytes.size());
   }
   tensor.values.resize(count);
-  coding.decode(bytes.data(), tensor.values);
-  return trim(header_field(header, "fortran_order", ':', ',')) == "True" ? from_fortran_order(tensor) : tensor;
+  coding.decode(type[0] == '>' ? byte_swapped(bytes, coding.bytes).data() : bytes.data(), tensor.values);
+  if (trim(header_field(header, "fortran_order", ':', ',')) == "True") tensor = from_fortran_order(tensor);
+  return {std::move(tensor), type[1] == 'i' || type[1] == 'u'};
 }
 
 }  // namespace
 
-Tensor read_npy(const Path& path) {
+NpyArray read_npy_array(const Path& path) {
   const std::string bytes = read_file(path, kMaxElements * kCodingOf<double>.bytes);
   return within(path.string(), [&] { return parse_npy(bytes); });
 }
+
+Tensor read_npy(const Path& path) { return read_npy_array(path).tensor; }
 
 void write_npy(const Path& path, const Tensor& tensor) {
   constexpr Index kPreambleBytes = 10;

@@ -5,7 +5,13 @@
 
 namespace ridge {
 
-// Reads a little-endian NumPy array of floats or integers, in C or Fortran order, as f32.
+struct NpyArray {
+  Tensor tensor;
+  bool has_integers = false;  // the file's elements are integers, not floats or booleans
+};
+
+// These read a NumPy array of floats, integers or booleans, in either byte order and in C or Fortran order, as f32.
+NpyArray read_npy_array(const Path& path);
 Tensor read_npy(const Path& path);
 
 void write_npy(const Path& path, const Tensor& tensor);

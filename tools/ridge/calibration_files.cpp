@@ -8,6 +8,7 @@
 #include "support/error.h"
 #include "support/npy.h"
 #include "support/text.h"
+#include "tools/ridge/input_files.h"
 
 namespace ridge {
 namespace {
@@ -26,15 +27,15 @@ bool is_image(const Path& file) {
 // Keeps the last array of each input, which the next sample may be in too.
 class InputReader {
  public:
-  InputReader(Port port, Shape shape, ImageRecipe recipe)
-      : port_(std::move(port)), shape_(std::move(shape)), recipe_(std::move(recipe)) {}
+  InputReader(InputPort port, ImageRecipe recipe)
+      : port_(std::move(port)), shape_(port_.shape()), recipe_(std::move(recipe)) {}
 
   Index count_in(const Path& file) {
     return is_array(file) ? std::ssize(array(file).values) / element_count(shape_) : 1;
   }
 
   Tensor read(const Path& file, Index item) {
-    if (!is_array(file)) return read_image(file, shape_, recipe_, port_.channels_last);
+    if (!is_array(file)) return port_.from_image(file, recipe_);
     const auto first = array(file).values.begin() + item * element_count(shape_);
     return {shape_, {first, first + element_count(shape_)}};
   }
@@ -42,19 +43,19 @@ class InputReader {
  private:
   const Tensor& array(const Path& file) {
     if (file == last_file_) return last_;
-    last_ = read_npy(file);
+    last_ = port_.from_array(read_npy_array(file), file);
     const Index item_rank = std::max(std::ssize(shape_) - 1, Index{0});
     const bool fits = std::ssize(last_.shape) >= item_rank &&
                       std::ranges::equal(std::span(last_.shape).last(item_rank), std::span(shape_).last(item_rank));
     if (!fits || std::ssize(last_.values) % element_count(shape_) != 0) {
       fail("'{}' is {}, and the input '{}' is {}; --shape resizes the model", file.string(), shape_text(last_.shape),
-           port_.name, shape_text(shape_));
+           port_.name(), shape_text(shape_));
     }
     last_file_ = file;
     return last_;
   }
 
-  Port port_;
+  InputPort port_;
   Shape shape_;
   ImageRecipe recipe_;
   Path last_file_;
@@ -108,7 +109,7 @@ ModelOptions CalibrationFiles::sized(ModelOptions options) const {
 Samples CalibrationFiles::samples(const Graph& graph, const ImageRecipe& recipe) const {
   if (graph.inputs.empty()) fail("the model has no input, only constants");
   const auto readers = std::make_shared<std::vector<InputReader>>();
-  for (const Port& input : graph.inputs) readers->emplace_back(input, graph.shape(input.value), recipe);
+  for (const Port& input : graph.inputs) readers->emplace_back(InputPort(graph, input), recipe);
   const std::vector<std::vector<Path>> sets = sets_of_files(files_, graph.inputs);
   std::vector<std::pair<std::size_t, Index>> places;  // of each sample: its set, and its item in those files
   for (std::size_t set = 0; set < sets.size(); ++set) {

@@ -5,7 +5,6 @@
 
 #include "support/console.h"
 #include "support/error.h"
-#include "support/npy.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -42,6 +41,33 @@ void InputOptions::add_to(Command& command) {
   images.add_to(command);
 }
 
+// A float input that a layer then quantises has no quantisation under its own name.
+InputPort::InputPort(const Graph& graph, const Port& port) : port_(port), shape_(graph.shape(port.value)) {
+  if (graph.tensors.contains(port.name)) quantization_ = graph.values[graph.tensors.at(port.name)].quantization;
+}
+
+Tensor InputPort::from_array(NpyArray array, const Path& file) const {
+  if (!quantization_ || !array.has_integers) return std::move(array.tensor);
+  const Quantization& q = *quantization_;
+  for (float& value : array.tensor.values) {
+    if (value < static_cast<float>(q.lowest) || value > static_cast<float>(q.highest)) {
+      fail("'{}' holds the integer {}, and the input '{}' takes {} to {}; give those, or real values as float32",
+           file.string(), value, port_.name, q.lowest, q.highest);
+    }
+    value = (value - static_cast<float>(q.zero_point(0))) * q.scale(0);
+  }
+  return std::move(array.tensor);
+}
+
+Tensor InputPort::from_image(const Path& file, ImageRecipe recipe) const {
+  const ImageRecipe plain;
+  if (quantization_ && quantization_->fits_a_byte() && recipe.mean == plain.mean && recipe.scale == plain.scale) {
+    recipe.mean = {static_cast<float>(quantization_->as_unsigned().zero_point(0))};
+    recipe.scale = {quantization_->scale(0)};
+  }
+  return read_image(file, shape_, recipe, port_.channels_last);
+}
+
 InputFiles::InputFiles(const InputOptions& options) : recipe_(options.images.recipe()) {
   for (const std::string& argument : options.files) {
     const std::size_t equals = argument.find('=');
@@ -49,7 +75,7 @@ InputFiles::InputFiles(const InputOptions& options) : recipe_(options.images.rec
     const bool named = equals != std::string::npos && !std::filesystem::exists(argument, ignored);
     File file{named ? argument.substr(0, equals) : "", named ? argument.substr(equals + 1) : argument};
     if (named && std::ranges::count(files_, file.name, &File::name) > 0) fail("input '{}' is given twice", file.name);
-    if (lower_case(file.path.extension().string()) == ".npy") file.array = read_npy(file.path);
+    if (lower_case(file.path.extension().string()) == ".npy") file.array = read_npy_array(file.path);
     files_.push_back(std::move(file));
   }
 }
@@ -59,7 +85,7 @@ ModelOptions InputFiles::sized(ModelOptions options) const {
   for (const File& file : files_) {
     Shape& shape = file.name.empty() ? sizes.in_order.emplace_back() : sizes.named[file.name];
     if (file.array) {
-      shape = file.array->shape;
+      shape = file.array->tensor.shape;
     } else if (!sizes.image_if_open) {
       sizes.image_if_open = image_size(file.path);
     }
@@ -81,9 +107,10 @@ std::vector<Tensor> InputFiles::tensors(const Graph& graph) const {
       if (file == files_.end()) fail("no --input is given for '{}'", port.name);
       next_unnamed = file + 1;
     }
-    const Shape& shape = graph.shape(port.value);
-    const std::optional<Tensor>& array = file->array;
-    inputs.push_back(array ? Tensor{shape, array->values} : read_image(file->path, shape, recipe_, port.channels_last));
+    const InputPort input(graph, port);
+    const std::optional<NpyArray>& array = file->array;
+    inputs.push_back(array ? Tensor{input.shape(), input.from_array(*array, file->path).values}
+                           : input.from_image(file->path, recipe_));
   }
   return inputs;
 }

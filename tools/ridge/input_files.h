@@ -7,6 +7,7 @@
 #include "models/image.h"
 #include "models/model.h"
 #include "support/command.h"
+#include "support/npy.h"
 
 namespace ridge {
 
@@ -27,6 +28,25 @@ struct InputOptions {
   RecipeOptions images;
 };
 
+// An input of a graph, and how a user's file becomes its values, which are real numbers.
+class InputPort {
+ public:
+  InputPort(const Graph& graph, const Port& port);
+
+  const std::string& name() const { return port_.name; }
+  const Shape& shape() const { return shape_; }
+
+  // Where the model's file takes quantised values, an array of integers holds those, as for the file's own engine.
+  Tensor from_array(NpyArray array, const Path& file) const;
+  // Likewise, with no mean and no scale, pixels are the 256 values of a quantised byte.
+  Tensor from_image(const Path& file, ImageRecipe recipe) const;
+
+ private:
+  Port port_;
+  Shape shape_;
+  std::optional<Quantization> quantization_;
+};
+
 // The files of --input, each "FILE" or "NAME=FILE". Unnamed ones go to the remaining inputs in the model's order.
 class InputFiles {
  public:
@@ -42,7 +62,7 @@ class InputFiles {
   struct File {
     std::string name;
     Path path;
-    std::optional<Tensor> array;
+    std::optional<NpyArray> array;
   };
 
   ImageRecipe recipe_;
