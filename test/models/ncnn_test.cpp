@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <cfloat>
 #include <cmath>
 
 #include "models/model.h"
@@ -73,6 +74,42 @@ TEST_F(Ncnn, PoolsAsNcnnDoes) {
               near({2 / 3.F, 1, 1 / 3.F}));
   EXPECT_THAT(run_on(load(row, {"Pooling p 1 1 x y 1=3 11=1 2=2 5=1"}).graph, {1, 2, 3, 4}), ElementsAre(3));
   EXPECT_THAT(run_on(load(row, {"Pooling p 1 1 x y 1=3 11=1 2=2 5=3"}).graph, {1, 2, 3, 4}), ElementsAre(2, 4));
+}
+
+// The values are ncnn's.
+TEST_F(Ncnn, PoolsWithWindowsThatMissTheInput) {
+  const std::string row = "0=3 1=1";
+  EXPECT_THAT(apply("Pooling1D", "1=2 2=2 3=1", row, {1, 2, 3}), ElementsAre(1, 3, -FLT_MAX));
+  EXPECT_THAT(apply("Pooling1D", "1=1 2=2 3=1 5=1", row, {1, 2, 3}), ElementsAre(-FLT_MAX, 2, -FLT_MAX));
+  EXPECT_THAT(apply("Pooling1D", "1=4 2=2", row, {1, 2, 3}), ElementsAre(3, 3));
+  EXPECT_THAT(apply("Pooling1D", "0=1 1=2 2=2 3=1 6=1", row, {1, 2, 3}), near({0.5F, 2.5F, 0}));
+  EXPECT_THAT(apply("Pooling1D", "0=1 1=2 2=2 3=1", row, {1, 2, 3}), ElementsAre(1, 2.5F, testing::IsNan()));
+}
+
+TEST_F(Ncnn, AnAverageInSameModeLeavesOutTheStatedPadding) {
+  const std::string row = "0=4 1=1";
+  EXPECT_THAT(apply("Pooling1D", "0=1 1=3 5=2", row, {3, 6, 9, 12}), near({3, 6, 9, 7}));
+  EXPECT_THAT(apply("Pooling1D", "0=1 1=3 3=1 5=2", row, {3, 6, 9, 12}), near({4.5F, 6, 9, 10.5F}));
+  EXPECT_THAT(apply("Pooling1D", "0=1 1=3 3=2 14=0 5=2", row, {3, 6, 9, 12}), near({6, 7.5F, 9, 7}));
+}
+
+TEST_F(Ncnn, BatchNormDividesByNoZero) {
+  EXPECT_THAT(apply("BatchNorm", "0=1", "0=1", {3}, {1e-4F, 1, 0, 5}), near({7}));
+}
+
+TEST_F(Ncnn, SumsProductsByAnEquation) {
+  const auto einsum = [](const std::string& blobs, const std::string& equation) {
+    const std::vector<int> codes(equation.begin(), equation.end());
+    return fmt::format("Einsum e {} y -23300={},{}", blobs, codes.size(), fmt::join(codes, ","));
+  };
+  const std::vector<float> x = {1, 2, 3, 4};
+  EXPECT_THAT(run_on(load("0=2 1=2", {einsum("2 1 x x", "ik,kj->ij")}).graph, x), ElementsAre(7, 10, 15, 22));
+  EXPECT_THAT(run_on(load("0=2 1=2", {einsum("1 1 x", "ji->i")}).graph, x), ElementsAre(4, 6));
+  options_.sizes.batch = 2;
+  const Model scaled = load("0=2", {"MemoryData m 0 1 w 0=2 1=1", einsum("2 1 w x", "ij,j->i")}, floats({1, 10}));
+  EXPECT_THAT(run_on(scaled.graph, x), ElementsAre(21, 43));
+  EXPECT_THAT(error({einsum("1 1 x", "ii")}), HasSubstr("equation 'ii' is not supported"));
+  EXPECT_THAT(error({einsum("1 1 x", "ij->i")}), HasSubstr("does not match its inputs"));
 }
 
 TEST_F(Ncnn, CountsAxesWithoutTheBatch) {
@@ -205,6 +242,13 @@ TEST_F(Ncnn, NeverIgnoresASettingOrALayer) {
   EXPECT_THAT(error({"ReLU r 1 1 x y 7=\"word\""}), HasSubstr("7=word is not supported"));
   EXPECT_THAT(error({"UnaryOp u 1 1 x y 0=12"}), HasSubstr("operation 12 is not supported"));
   EXPECT_THAT(error({"LSTM a 1 1 x y", "GRU b 1 1 y z"}), HasSubstr("unsupported operators: GRU, LSTM"));
+}
+
+TEST_F(Ncnn, RefusesASettingThatNcnnWouldReadOtherwise) {
+  EXPECT_THAT(error({"ReLU r 1 1 x y 0=0,1"}), HasSubstr("0=0,1 is a list, and must be one number"));
+  EXPECT_THAT(error({"ReLU r 1 1 x y -23300=1,0.5"}), HasSubstr("must be one number"));
+  EXPECT_THAT(error({"Convolution c 1 1 x y 0=1 1=1 4=-233 14=0 6=2"}), HasSubstr("on one side, and not on all"));
+  EXPECT_THAT(error({"Reshape r 1 1 x y 0=2 1=1 11=1"}), HasSubstr("the sizes 'dhw'"));
 }
 
 TEST_F(Ncnn, NamesWhatIsWrongWithTheWeights) {

@@ -8,13 +8,16 @@ namespace {
 
 constexpr float kEpsilon = 1e-3F;
 
+// Where the deviation would be 0, ncnn divides by 1e-4.
 ValueId batch_norm(Layer& layer) {
   const std::vector<Constant>& arrays = layer.stored.arrays;
-  return layer.builder.batch_norm(layer.input(), {.scale = arrays[0],
-                                                  .shift = arrays[3],
-                                                  .mean = arrays[1],
-                                                  .variance = arrays[2],
-                                                  .epsilon = layer.settings.real(1)});
+  const float epsilon = layer.settings.real(1);
+  const Constant variance(arrays[2].shape(), [stored = arrays[2], epsilon](Index first, std::span<float> values) {
+    stored.read(first, values);
+    for (float& value : values) value = value + epsilon == 0 ? 1e-8F : value + epsilon;
+  });
+  return layer.builder.batch_norm(
+      layer.input(), {.scale = arrays[0], .shift = arrays[3], .mean = arrays[1], .variance = variance, .epsilon = 0});
 }
 
 ValueId norm_in_groups(Layer& layer, Index groups, float epsilon) {

@@ -69,6 +69,7 @@ void Settings::parse(std::string_view entry) {
     unread_.insert(id);
     return;
   }
+  const bool is_array = key <= kArrayBase || list.find(',') != std::string_view::npos;
   if (list.ends_with(',')) list.remove_suffix(1);
   std::vector<double> values;
   for (const std::string_view item : split(list, ',')) {
@@ -84,28 +85,41 @@ void Settings::parse(std::string_view entry) {
     }
   }
   if (id < kFirstHint && std::ranges::any_of(values, [](double value) { return value != 0; })) unread_.insert(id);
-  values_[id] = std::move(values);
+  numbers_[id] = {std::move(values), is_array};
 }
 
-const std::vector<double>& Settings::take(int id) {
+const Settings::Numbers& Settings::take(int id) {
   if (texts_.contains(id)) fail("'{}' in setting {} is not a number", texts_.at(id), id);
   unread_.erase(id);
-  return values_[id];
+  return numbers_[id];
 }
 
-Index Settings::integer(int id, Index fallback) { return take(id).empty() ? fallback : to_integer(take(id)[0], id); }
+// ncnn would read a list as 0, though it may be a number with a decimal comma.
+std::optional<double> Settings::number(int id) {
+  const auto& [values, is_array] = take(id);
+  if (is_array) {
+    fail("its setting {}={} is a list, and must be one number, with a point for any decimals", id,
+         fmt::join(values, ","));
+  }
+  return values.empty() ? std::nullopt : std::optional(values[0]);
+}
 
-float Settings::real(int id, float fallback) { return take(id).empty() ? fallback : to_real(take(id)[0]); }
+Index Settings::integer(int id, Index fallback) {
+  const std::optional<double> value = number(id);
+  return value ? to_integer(*value, id) : fallback;
+}
+
+float Settings::real(int id, float fallback) { return to_real(number(id).value_or(fallback)); }
 
 std::vector<Index> Settings::integers(int id) {
   std::vector<Index> values;
-  for (const double value : take(id)) values.push_back(to_integer(value, id));
+  for (const double value : take(id).values) values.push_back(to_integer(value, id));
   return values;
 }
 
 std::vector<float> Settings::reals(int id) {
   std::vector<float> values;
-  for (const double value : take(id)) values.push_back(to_real(value));
+  for (const double value : take(id).values) values.push_back(to_real(value));
   return values;
 }
 
@@ -123,7 +137,7 @@ void Settings::refuse_unread() const {
   if (unread_.empty()) return;
   const int id = *unread_.begin();
   if (texts_.contains(id)) fail("its setting {}={} is not supported", id, texts_.at(id));
-  fail("its setting {}={} is not supported", id, fmt::join(values_.at(id), ","));
+  fail("its setting {}={} is not supported", id, fmt::join(numbers_.at(id).values, ","));
 }
 
 Param read_param(const Path& path) {

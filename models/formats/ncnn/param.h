@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string_view>
 #include <vector>
@@ -31,9 +32,15 @@ class Settings {
   void refuse_unread() const;
 
  private:
-  const std::vector<double>& take(int id);
+  struct Numbers {
+    std::vector<double> values;
+    bool is_array = false;
+  };
 
-  std::map<int, std::vector<double>> values_;
+  const Numbers& take(int id);
+  std::optional<double> number(int id);
+
+  std::map<int, Numbers> numbers_;
   std::map<int, std::string> texts_;
   std::set<int> unread_;
 };

@@ -4,8 +4,10 @@
 #include <numeric>
 
 #include "graphs/idioms.h"
+#include "models/formats/einsum.h"
 #include "models/formats/ncnn/layers.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace ridge::ncnn {
 namespace {
@@ -115,6 +117,29 @@ ValueId mat_mul(Layer& layer) {
   return builder.reshape(y, shape);
 }
 
+// The equation is an array of characters, whose labels run from i to x. The batch gets a label of its own.
+ValueId einsum_layer(Layer& layer) {
+  constexpr std::string_view kResultLabels = "ijkl";
+  constexpr std::size_t kLongest = 256;
+  std::string equation;
+  for (const Index code : layer.settings.integers(0)) equation += Range{0, 128}.contains(code) ? char(code) : '?';
+  if (equation.size() > kLongest) fail("its equation passes the limit of {} letters", kLongest);
+  const std::size_t arrow = equation.find("->");
+  const std::string operands = equation.substr(0, arrow);
+  const std::string result = arrow == std::string::npos ? "" : equation.substr(arrow + 2);
+  if (result.empty() || result.size() > kResultLabels.size() ||
+      result.find_first_not_of(kResultLabels) < result.size() ||
+      operands.find_first_not_of(",ijklmnopqrstuvwx") < operands.size()) {
+    fail("its equation '{}' is not supported", printable(equation));
+  }
+  std::vector<EinsumTerm> terms;
+  for (const std::string_view labels : split(operands, ','))
+    terms.push_back({layer.input(terms.size()), "b" + std::string(labels)});
+  if (terms.size() != layer.inputs.size()) fail("its equation does not match its inputs");
+  // ncnn only counts the labels of the result, and takes them to be the first ones, in order.
+  return einsum(layer.builder, terms, "b" + std::string(kResultLabels.substr(0, result.size())));
+}
+
 // On tensors of [batch, heads, tokens, features]. The mask, if setting 5 says that there is one, is the last input.
 ValueId attend(Layer& layer, const std::array<ValueId, 3>& operands, float scale) {
   Builder& builder = layer.builder;
@@ -172,6 +197,7 @@ ValueId scaled_dot_product_attention(Layer& layer) {
 
 LayerTable product_layers() {
   return {
+      {"Einsum", einsum_layer},
       {"Gemm", gemm},
       {"InnerProduct", inner_product},
       {"MatMul", mat_mul},

@@ -1,10 +1,12 @@
 // Layers that slide over an image: convolution, pooling and resizing.
 #include <algorithm>
+#include <cmath>
 
 #include "graphs/idioms.h"
 #include "graphs/resampling.h"
 #include "models/formats/ncnn/expression.h"
 #include "models/formats/ncnn/layers.h"
+#include "models/formats/pooling.h"
 #include "support/error.h"
 
 namespace ridge::ncnn {
@@ -56,8 +58,12 @@ ValueId convolution(Layer& layer, Extent extent) {
   if (given.size() == 2) layer.inputs[0] = builder.reshape(layer.input(), {given[0], given[1], 1, 1});
 
   Window window = filter_window(s, extent);
-  if (const Index mode = window[1].pad_before; is_same(mode))
+  if (const Index mode = window[1].pad_before; is_same(mode)) {
+    const auto is_mode = [&](const Slide& slide) { return slide.pad_before == mode && slide.pad_after == mode; };
+    if (!is_mode(window[1]) || (extent == plane && !is_mode(window[0])))
+      fail("its padding is {} on one side, and not on all", mode);
     window = padded_same(window, layer.image(), mode == kSameUpper);
+  }
   ValueId x = layer.input();
   if (const float value = s.real(18); value != 0) {
     x = builder.add(Pad{{0, 0, window[0].pad_before, window[1].pad_before},
@@ -77,7 +83,10 @@ ValueId deconvolution(Layer& layer, Extent extent) {
   const std::array wanted = {extent == row ? 1 : s.integer(21, s.integer(20)), s.integer(20)};
   // SAME cuts the output down to the wanted size, if there is one.
   if (const Index mode = deconv.window[1].pad_before; is_same(mode)) {
-    for (Slide& slide : deconv.window) slide.pad_before = slide.pad_after = 0;
+    for (Slide& slide : deconv.window) {
+      if (std::max(slide.pad_before, slide.pad_after) > 0) fail("its padding is {} on one side, and not on all", mode);
+      slide.pad_before = slide.pad_after = 0;
+    }
     const Shape uncut = deconv.output_shape(std::array{layer.shape()});
     for (int axis = 0; axis < 2 && std::min(wanted[0], wanted[1]) > 0; ++axis) {
       const Index cut = uncut[2 + axis] - wanted[axis];
@@ -117,6 +126,29 @@ ValueId adaptive_pooling(Layer& layer, Pool::Kind kind, const std::array<Index, 
   return even.window[0].kernel * even.window[1].kernel == 1 ? x : builder.add(even, {x});
 }
 
+// ncnn pads by a stride less the remainder, which is negative where the input is smaller than the window.
+Slide fully_padded(Slide slide, Index size) {
+  slide.check();
+  const Index remainder = (slide.pad_before + size + slide.pad_after - slide.kernel) % slide.stride;
+  if (remainder != 0) slide.pad_after += slide.stride - remainder;
+  return slide;
+}
+
+// Along the edges of the padded image, an average leaves out as much as the layer states for its padding, though SAME
+// decides how much there really is.
+ValueId same_pooling(Layer& layer, Pool pool, bool odd_after) {
+  const Window stated = pool.window;
+  const Window same = padded_same(stated, layer.image(), odd_after);
+  const auto is_unpadded = [](const Slide& slide) { return slide.pad_before == 0 && slide.pad_after == 0; };
+  if (pool.kind == Pool::max || pool.count_padding || std::ranges::all_of(stated, is_unpadded))
+    return layer.builder.add(Pool{pool.kind, same, true}, {layer.input()});
+  const ValueId counted =
+      pad(layer.builder, layer.input(),
+          {0, 0, same[0].pad_before - stated[0].pad_before, same[1].pad_before - stated[1].pad_before},
+          {0, 0, same[0].pad_after - stated[0].pad_after, same[1].pad_after - stated[1].pad_after});
+  return pool_with_empty_windows(layer.builder, counted, pool, NAN);
+}
+
 ValueId pooling(Layer& layer, Extent extent) {
   enum Rounding { full, valid, same_upper, same_lower };
   Settings& s = layer.settings;
@@ -136,15 +168,10 @@ ValueId pooling(Layer& layer, Extent extent) {
   if (adaptive) return adaptive_pooling(layer, pool.kind, sizes);
 
   const ImageShape input = layer.image();
-  if (mode == full) {
-    pool.window = {down.padded_to_ceiling(input.height), across.padded_to_ceiling(input.width)};
-  } else if (mode == same_upper || mode == same_lower) {
-    pool.window = padded_same(pool.window, input, mode == same_upper);
-    pool.count_padding = true;  // ncnn leaves out only the padding that the layer spells out
-  } else if (mode != valid) {
-    fail("its padding mode {} is not supported", mode);
-  }
-  return layer.builder.add(pool, {layer.input()});
+  if (mode == same_upper || mode == same_lower) return same_pooling(layer, pool, mode == same_upper);
+  if (mode != full && mode != valid) fail("its padding mode {} is not supported", mode);
+  if (mode == full) pool.window = {fully_padded(down, input.height), fully_padded(across, input.width)};
+  return pool_with_empty_windows(layer.builder, layer.input(), pool, pool.count_padding ? 0 : NAN);
 }
 
 // The height and the width that an Interp asks for, or 0 where it gives a factor.
