@@ -1,3 +1,4 @@
+#include <cfloat>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -50,6 +51,15 @@ TEST_F(Darknet, OrdersTheWeightsOfEachLayer) {
   EXPECT_THAT(run_on(shared, {3}), ElementsAre(15));
 }
 
+TEST_F(Darknet, AddsItsEpsilonToTheDeviation) {
+  // The deviation is 1e-6, so the divisor is twice that.
+  EXPECT_THAT(run_on(load({1, 1, 1}, "[conv] batch_normalize=1 activation=linear", {0, 1e-6F, 0, 1e-12F, 1}), {3}),
+              near({1.5F}));
+  EXPECT_THAT(run_on(load({1, 1, 1}, "[connected] batch_normalize=1 activation=linear", {0, 1, 1e-6F, 0, 1e-12F}), {3}),
+              near({1.5F}));
+  EXPECT_THAT(run_on(load({1, 1, 1}, "[batchnorm]", {0, 1e-6F, 0, 0}), {3}), near({3}));
+}
+
 TEST_F(Darknet, ReadsOlderWeights) {
   const std::string layer = "[connected] output=2 activation=linear";
   header_ = {0, 1, 0, 0};
@@ -70,6 +80,8 @@ TEST_F(Darknet, PadsAPoolingAtItsEnd) {
   EXPECT_THAT(output_shape(load({1, 13, 13}, "[maxpool] size=2 stride=1")), ElementsAre(1, 1, 13, 13));
   EXPECT_THAT(output_shape(load({1, 135, 135}, "[maxpool] size=2 stride=2")), ElementsAre(1, 1, 68, 68));
   EXPECT_THAT(run_on(load({1, 1, 3}, "[maxpool] size=2"), {-1, -3, -2}), ElementsAre(-1, -2, -2));
+  EXPECT_THAT(run_on(load({1, 1, 2}, "[maxpool] size=1 padding=1"), {1, 2}),
+              ElementsAre(1, 2, -FLT_MAX, -FLT_MAX, -FLT_MAX, -FLT_MAX));
   EXPECT_THAT(run_on(load({1, 1, 3}, "[local_avgpool] size=2 stride=2"), {1, 3, 7}), near({2, 7}));
   EXPECT_THAT(run_on(load({4, 1, 1}, "[maxpool] maxpool_depth=1 out_channels=2"), {1, 5, 3, 2}), ElementsAre(3, 5));
   EXPECT_THAT(run_on(load({1, 2, 2}, "[maxpool] size=1 stride=2 antialiasing=1"), {16, 0, 0, 32}), near({6}));
@@ -149,6 +161,22 @@ TEST_F(Darknet, NamesTheLineOfAFault) {
                              "[softmax] groups=3", "[crop] crop_width=3", "[conv", "words"}) {
     EXPECT_THAT(error(layers), HasSubstr("m.cfg:5: ")) << layers;
   }
+}
+
+TEST_F(Darknet, RefusesAKeyThatDarknetWouldPassOver) {
+  EXPECT_THAT(error("[conv] Filters=16"), HasSubstr("unknown key 'Filters'; did you mean 'filters'?"));
+  EXPECT_THAT(error("[maxpool] strid=2"), HasSubstr("did you mean 'stride'?"));
+  EXPECT_THAT(error("[connected] filters=16"), HasSubstr("unknown key 'filters'"));
+  EXPECT_THAT(error("[avgpool] size=2"), HasSubstr("unknown key 'size'"));
+  const std::string misspelt = folder_.write("net.cfg", "[net]\nwidth=2\nheight=2\nChannels=1\n[conv]");
+  EXPECT_THAT(input_error([&] { load_model(misspelt); }), HasSubstr("net.cfg:1: unknown key 'Channels'"));
+}
+
+TEST_F(Darknet, PassesOverKeysThatChangeNoResult) {
+  const Graph graph = load({1, 2, 2},
+                           "mosaic=1 forks_own_schedule=2 [conv] filters=3 xnor=0 stopbackward=1 learning_rate=.1 "
+                           "[dropout] dropblock=1 probability=.1 [maxpool] stride=2 pad=1 [cost] type=sse");
+  EXPECT_THAT(output_shape(graph), ElementsAre(1, 3, 1, 1));
 }
 
 TEST_F(Darknet, NamesWhatIsWrongWithTheWeights) {

@@ -9,8 +9,7 @@
 
 namespace ridge::darknet {
 
-// "[type]" and the "key=value" lines under it. As in Darknet, a key's first value counts, and an unknown key is
-// ignored.
+// "[type]" and the "key=value" lines under it. As in Darknet, a key's first value counts.
 struct Section {
   std::string type;  // under its full name, where it has a short one too
   Index line = 0;

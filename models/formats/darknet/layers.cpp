@@ -2,21 +2,32 @@
 #include "models/formats/darknet/layers.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "graphs/idioms.h"
 #include "models/formats/darknet/activations.h"
 #include "models/formats/darknet/joins.h"
+#include "models/formats/darknet/keys.h"
+#include "models/formats/pooling.h"
 #include "support/error.h"
 
 namespace ridge::darknet {
 namespace {
 
+// Darknet adds its epsilon to the root of a variance, and not under it.
+Constant with_epsilon(const Constant& variance) {
+  constexpr double kEpsilon = 1e-6;
+  return Constant(variance.shape(), [variance](Index first, std::span<float> values) {
+    variance.read(first, values);
+    for (float& value : values) value = static_cast<float>(std::pow(std::sqrt(double{value}) + kEpsilon, 2));
+  });
+}
+
 // The bias of a layer with batch norm is the norm's shift.
 Builder::BatchNorm read_norm(Layer& layer, const Constant& shift) {
-  constexpr float kEpsilon = 1e-6F;  // OpenCV's, which lies between those of the two Darknets
   const auto next = [&] { return layer.weights.next(shift.shape()); };
-  return {.scale = next(), .shift = shift, .mean = next(), .variance = next(), .epsilon = kEpsilon};
+  return {.scale = next(), .shift = shift, .mean = next(), .variance = with_epsilon(next()), .epsilon = 0};
 }
 
 Constant read_matrix(Layer& layer, Index rows, Index columns, bool transposed) {
@@ -106,7 +117,7 @@ ValueId maxpool(Layer& layer) {
   Builder& builder = layer.builder;
   if (!s.flag("maxpool_depth")) {
     return with_stride(layer, pool_window(s), [&](const Window& window) {
-      return builder.add(Pool{Pool::max, window}, {layer.image()});
+      return pool_with_empty_windows(builder, layer.image(), {Pool::max, window});
     });
   }
   if (s.flag("antialiasing")) fail("antialiasing is not supported across the channels");
@@ -216,30 +227,14 @@ ValueId Layer::activated(ValueId x, const std::string& fallback) const {
   return activate(builder, x, section.text("activation", fallback));
 }
 
-std::string operator_name(const Section& section) {
-  // An empty type stands for any.
-  static const std::vector<std::pair<std::string, std::string>> unsupported = {{"", "dontload"},
-                                                                               {"", "dontloadscales"},
-                                                                               {"", "numload"},
-                                                                               {"convolutional", "binary"},
-                                                                               {"convolutional", "coordconv"},
-                                                                               {"convolutional", "xnor"},
-                                                                               {"maxpool", "maxpool_zero_nonmax"},
-                                                                               {"reorg", "extra"},
-                                                                               {"reorg", "flatten"},
-                                                                               {"reorg3d", "reverse"},
-                                                                               {"softmax", "tree"}};
-  for (const auto& [type, key] : unsupported) {
-    if ((type.empty() || type == section.type) && section.text(key, "0") != "0") return section.type + " with " + key;
-  }
-  return section.type;
-}
-
 LayerRole layer_role(const std::string& type) {
   if (type == "yolo" || type == "Gaussian_yolo" || type == "region" || type == "detection") return LayerRole::detection;
   return layer_table().contains(type) ? LayerRole::supported : LayerRole::unsupported;
 }
 
-ValueId add_layer(Layer& layer) { return layer_table().at(layer.section.type)(layer); }
+ValueId add_layer(Layer& layer) {
+  refuse_unknown_keys(layer.section);
+  return layer_table().at(layer.section.type)(layer);
+}
 
 }  // namespace ridge::darknet

@@ -20,9 +20,6 @@ struct Layer {
   ValueId activated(ValueId x, const std::string& fallback = "linear") const;
 };
 
-// The section's type and, if it has one, the setting that Ridge does not support: "convolutional with xnor".
-std::string operator_name(const Section& section);
-
 LayerRole layer_role(const std::string& type);
 
 // Adds a supported layer, and takes its weights from the stream.

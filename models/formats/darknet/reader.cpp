@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "models/formats/darknet/keys.h"
 #include "models/formats/darknet/layers.h"
 #include "models/formats/darknet/writer.h"
 #include "models/input_sizes.h"
@@ -36,6 +37,7 @@ LayerLinks links_of(const Section& section, Index layer) {
 
 // With 0 for what the file leaves open.
 Shape declared_shape(const Section& net) {
+  refuse_unknown_keys(net);
   const Shape image = {1, net.integer("channels"), net.integer("height"), net.integer("width")};
   return image[2] == 0 && net.flag("inputs") ? Shape{1, net.integer("inputs")} : image;
 }
