@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <cfloat>
 #include <cmath>
 
 #include "graphs/executor.h"
@@ -109,6 +110,29 @@ TEST_F(Caffe2, PoolingInEachPaddingMode) {
   EXPECT_THAT(average("legacy_pad i: 2"), ElementsAre(2, 6, 9));
   EXPECT_THAT(average("legacy_pad i: 3"), ElementsAre(2, 6, 9));
   EXPECT_THAT(run({1, 1, 1, 2}, {1, 3}, op("MaxPool", "x y", "global_pooling i: 1")), ElementsAre(3));
+}
+
+TEST_F(Caffe2, PoolingAsCaffeRoundsUpPastItsInput) {
+  EXPECT_THAT(run({1, 1, 1, 4}, {1, 2, 3, 4}, op("MaxPool", "x y", "kernel i: 1; stride i: 2; legacy_pad i: 3")),
+              ElementsAre(1, 3, -FLT_MAX));
+}
+
+TEST_F(Caffe2, RefusesWhatItWouldOtherwisePassOver) {
+  const auto pooling = [&](const std::string& arguments) {
+    return error(op("MaxPool", "x y", "kernel i: 2; " + arguments));
+  };
+  EXPECT_THAT(pooling("stride_h i: 2"), HasSubstr("would ignore its argument 'stride_h'"));
+  EXPECT_THAT(pooling("kernels ints: [1, 1]"), HasSubstr("would ignore its argument 'kernel'"));
+  EXPECT_THAT(pooling("kernel i: 3"), HasSubstr("two different values"));
+  EXPECT_THAT(error(op("Transpose", "x y", "axes s: '0,1,3,2'")), HasSubstr("not a list of integers"));
+  const auto relu = [](const std::string& rest) {
+    return "op { type: 'LeakyRelu' input: 'x' output: 'y' " + rest + "}";
+  };
+  EXPECT_THAT(error(relu("args { name: 'alpha' f: 1 }")), HasSubstr("field args is not supported"));
+  EXPECT_THAT(error(relu("engine: 'DNNLOWP'")), HasSubstr("engine DNNLOWP"));
+  EXPECT_THAT(
+      run({1, 1}, {2}, "type: 'dag' num_workers: 4 " + relu("engine: 'CUDNN' device_option { device_type: 1 }")),
+      ElementsAre(2));
 }
 
 TEST_F(Caffe2, OperatorsWithoutWeights) {

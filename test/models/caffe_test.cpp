@@ -1,10 +1,12 @@
 #include <fmt/format.h>
 
+#include <cfloat>
 #include <cmath>
 #include <numeric>
 
 #include "graphs/executor.h"
 #include "graphs/passes/passes.h"
+#include "models/conversion.h"
 #include "models/model.h"
 #include "support/npy.h"
 #include "support/text.h"
@@ -116,6 +118,75 @@ TEST_F(Caffe, PoolingRoundsUpAndCountsItsPadding) {
   for (const std::string floor : {"round_mode: FLOOR", "ceil_mode: false"}) {
     EXPECT_THAT(run({1, 1, 3, 3}, pooling("kernel_size: 2 stride: 2 " + floor), counting(9)), ElementsAre(4));
   }
+}
+
+TEST_F(Caffe, PoolingWithoutPaddingRoundsUpPastItsInput) {
+  const std::string every_other = layer("Pooling", "pooling_param { kernel_size: 1 stride: 2 }");
+  EXPECT_THAT(run({1, 1, 1, 4}, every_other, counting(4)), ElementsAre(0, 2, -FLT_MAX));
+
+  // So a pooling that rounds down must be written otherwise.
+  const Graph floored =
+      load({1, 1, 4, 4}, layer("Pooling", "pooling_param { kernel_size: 1 stride: 2 round_mode: FLOOR }")).graph;
+  const Path written = convert(floored, format_for_writing("out.prototxt"), "out.prototxt").save(folder_.path());
+  EXPECT_THAT(run_on(load_model(written).graph, counting(16)), ElementsAre(0, 2, 8, 10));
+}
+
+TEST_F(Caffe, ADataLayerAppliesItsMeanAndScale) {
+  const auto prepared = [&](const std::string& data, const Values& pixels) {
+    return run_on(load_model(folder_.write("data.prototxt", data)).graph, pixels);
+  };
+  const auto data = [](const std::string& transform, const std::string& next = layer("Split")) {
+    return "layer { type: 'Data' top: ['x', 'label'] data_param { source: 'a' backend: LMDB } transform_param { "
+           "mirror: true " +
+           transform + " } }\n" + next;
+  };
+  EXPECT_THAT(prepared(data("crop_size: 1 mean_value: [1, 2, 3] scale: 0.5"), {9, 9, 9}), ElementsAre(4, 3.5F, 3));
+  EXPECT_THAT(prepared("layers { type: IMAGE_DATA top: 'x' image_data_param { new_height: 1 new_width: 2 is_color: "
+                       "false scale: 2 } } layers { type: RELU bottom: 'x' top: 'y' }",
+                       {1, 3}),
+              ElementsAre(2, 6));
+
+  const std::string with_file = "crop_size: 1 force_gray: true mean_file: 'data/set/mean.binaryproto'";
+  const std::string trained = data(with_file, layer("Scale", blob({1}, {2})));
+  EXPECT_THAT(prepared(data(with_file), {9}), ElementsAre(9));
+  EXPECT_THAT(input_error([&] { prepared(trained, {9}); }), HasSubstr("put 'mean.binaryproto' beside"));
+  const Values mean = counting(9);
+  folder_.write("mean.binaryproto",
+                "\x08\x01\x10\x01\x18\x03\x20\x03" + field(5, {reinterpret_cast<const char*>(mean.data()), 36}));
+  EXPECT_THAT(prepared(trained, {9}), ElementsAre(2 * (9 - 4)));
+}
+
+TEST_F(Caffe, ALayerMayStayInTraining) {
+  const std::string statistics = blob({1}, {0}) + blob({1}, {1}) + blob({1}, {1});
+  EXPECT_THAT(run({1, 1, 1, 2}, layer("BatchNorm", "phase: TRAIN" + statistics), {10, 30}), near({-1, 1}));
+  EXPECT_THAT(error(layer("Dropout", "phase: TRAIN")), HasSubstr("at random"));
+}
+
+TEST_F(Caffe, RefusesAnUnknownFieldAtAnyDepth) {
+  EXPECT_THAT(error(layer("ReLU", "Relu_Param { negative_slope: 1 }")), HasSubstr("setting Relu_Param is not"));
+  EXPECT_THAT(error(layer("ReLU", "negative_slope: 1")), HasSubstr(":2: layer 'y': its setting negative_slope"));
+  EXPECT_THAT(error(layer("Reshape", "reshape_param { shape { dims: -1 } }")), HasSubstr("reshape_param.shape.dims"));
+  EXPECT_THAT(error(layer("ReLU") + "Layer { type: 'TanH' }"), HasSubstr("its setting Layer is not"));
+  EXPECT_THAT(error("layers { type: RELU bottom: 'x' top: 'y' elu_param { alpha: 2 } }"), HasSubstr("elu_param"));
+  EXPECT_THAT(
+      error("layer { type: 'Data' top: 'z' transform_param { crop_size: 1 std_value: 2 } }" + layer("ReLU", "", "z y")),
+      HasSubstr("transform_param.std_value"));
+
+  // An old RELU whose relu_param has field 2, the engine, or field 3, which only a fork has.
+  const auto binary = [&](char tag) {
+    const std::string relu = field(2, "x") + field(3, "y") + field(4, "y") + "\x28\x12\xf2\x01\x02" + tag + '\x01';
+    return load_model(folder_.write("alone", field(2, relu) + field(3, "x") + field(4, "\x01\x02\x01\x01")));
+  };
+  EXPECT_THAT(run_on(binary(2 << 3).graph, {-1, 1}), ElementsAre(0, 1));
+  EXPECT_THAT(input_error([&] { binary(3 << 3); }), HasSubstr("relu_param.#3"));
+}
+
+TEST_F(Caffe, PassesOverFieldsThatChangeNoResult) {
+  const std::string training =
+      "param: [{ lr_mult: 1 }, { decay_mult: 0 }] propagate_down: false loss_weight: 0 loss_param { normalize: true } "
+      "convolution_param { num_output: 3 kernel_size: 1 engine: CUDNN weight_filler { type: 'xavier' } }";
+  const Model model = load({1, 2, 1, 1}, "name: 'n' force_backward: true " + layer("Convolution", training));
+  EXPECT_THAT(output_shape(model), ElementsAre(1, 3, 1, 1));
 }
 
 TEST_F(Caffe, LayersWithWeights) {

@@ -4,6 +4,7 @@
 
 #include "graphs/idioms.h"
 #include "models/formats/caffe/layers.h"
+#include "models/formats/pooling.h"
 #include "support/error.h"
 
 namespace ridge::caffe {
@@ -74,6 +75,7 @@ Outputs logarithm(Layer& layer) {
 
 Outputs dropout(Layer& layer) {
   const schema::Dropout& s = layer.message.dropout_param();
+  if (layer.is_training() && s.dropout_ratio() != 0) fail("with phase: TRAIN it drops values at random");
   return {affine(layer.builder, layer.only_input(), s.scale_train() ? 1 : 1 - s.dropout_ratio())};
 }
 
@@ -104,7 +106,8 @@ Outputs pooling(Layer& layer) {
   if (s.has_round_mode()) layer.expect_text();
   const Pool pool{kind, window_of(s), kind == Pool::average};
   const bool rounds_up = s.ceil_mode() && s.round_mode() == schema::Pooling::CEIL;
-  return add_op(layer, rounds_up ? rounded_up(pool, image_shape(layer.shape())) : pool);
+  return {pool_with_empty_windows(layer.builder, layer.only_input(),
+                                  rounds_up ? rounded_up(pool, image_shape(layer.shape())) : pool)};
 }
 
 Outputs lrn(Layer& layer) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graphs/idioms.h"
+#include "models/formats/pooling.h"
 #include "support/error.h"
 
 namespace ridge::caffe {
@@ -67,8 +68,11 @@ ValueId unit_length(Builder& builder, ValueId x, Range axes, float epsilon) {
 }
 
 Pool rounded_up(Pool pool, const ImageShape& input) {
+  const bool is_padded = pool.window[0].pad_before > 0 || pool.window[1].pad_before > 0;
   for (const int axis : {0, 1}) {
-    const Slide padded = pool.window[axis].padded_to_ceiling(axis == 0 ? input.height : input.width);
+    const Index size = axis == 0 ? input.height : input.width;
+    const Slide padded =
+        is_padded ? pool.window[axis].padded_to_ceiling(size) : padded_to_full_ceiling(pool.window[axis], size);
     pool.overhang[axis] = padded.pad_after - pool.window[axis].pad_after;
     pool.window[axis] = padded;
   }

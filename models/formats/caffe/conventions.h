@@ -31,7 +31,7 @@ Shape equal_parts(Index size, Index count);
 // x / sqrt(epsilon + the sum of its squares over `axes`)
 ValueId unit_length(Builder& builder, ValueId x, Range axes, float epsilon);
 
-// Lets a last, partial window count.
+// Lets a last, partial window count. If there is no padding, so does one that lies wholly past the input.
 Pool rounded_up(Pool pool, const ImageShape& input);
 
 // Filters of [inputs, outputs / groups, height, width], as a Deconv takes them.

@@ -68,6 +68,18 @@ struct Dialect {
     return cut_to_size(builder.add(conv, {x}, node.parameters), surplus);
   }
 
+  // Cuts off the end of the input where Caffe would round up to a window that lies past it.
+  ValueId without_empty_windows(const Pool& pool) const {
+    ValueId y = x;
+    for (const int axis : {0, 1}) {
+      const Slide slide = evenly_padded(pool, shape).window[axis];
+      const Index last = slide.output_size(shape[2 + axis]) - 1;
+      if (slide.source(last) >= shape[2 + axis])
+        y = slice(builder, y, 2 + axis, 0, slide.source(last - 1) + slide.kernel);
+    }
+    return y;
+  }
+
   Result operator()(const Pool& pool) const {
     if (pool.is_global(shape)) return std::nullopt;
     Pool own = pool;
@@ -80,8 +92,9 @@ struct Dialect {
       surplus[axis] = pad_evenly(slide, fits ? reached - slide.stride + 1 : reached);
     }
     if (pads_past_kernel(own.window)) return std::nullopt;
-    own = evenly_padded(own, shape);
-    const ValueId y = cut_to_size(builder.add(own, {x}), surplus);
+    const ValueId pooled = without_empty_windows(own);
+    own = evenly_padded(own, builder.shape(pooled));
+    const ValueId y = cut_to_size(builder.add(own, {pooled}), surplus);
     if (pool.kind == Pool::max) return y;
     Tensor factors{{1, 1, builder.shape(y)[2], builder.shape(y)[3]}};
     const auto ratio = [&](int axis, Index i) {

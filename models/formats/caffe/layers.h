@@ -21,6 +21,8 @@ struct Layer {
   Index rank() const { return std::ssize(shape()); }
   Index inner_axis(Index axis) const { return batch.inner_axis(axis, rank()); }
   std::vector<Constant> blobs(const std::vector<Shape>& shapes) const { return weights.of(message, shapes); }
+  // A .prototxt may keep a layer in training. A .caffemodel only records the phase in which it was saved.
+  bool is_training() const { return is_text && message.has_phase() && message.phase() == schema::Rule::TRAIN; }
   // Refuses a layer whose settings each fork of Caffe numbers in its own way, unless they were read from text.
   void expect_text() const;
 };

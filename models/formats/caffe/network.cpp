@@ -1,11 +1,9 @@
 #include "models/formats/caffe/network.h"
 
-#include <google/protobuf/io/tokenizer.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
-
 #include <algorithm>
 
 #include "graphs/builder.h"
+#include "models/formats/caffe/unknown_fields.h"
 #include "models/formats/format.h"
 #include "models/formats/protobuf.h"
 #include "support/error.h"
@@ -15,6 +13,14 @@ namespace ridge::caffe {
 namespace {
 
 namespace pb = google::protobuf;
+
+// The oldest data layers prepare their images by settings of their own.
+template <class Source>
+void move_to_transform(const Source& source, schema::Layer& layer) {
+  if (source.has_scale()) layer.mutable_transform_param()->set_scale(source.scale());
+  if (source.has_mean_file()) layer.mutable_transform_param()->set_mean_file(source.mean_file());
+  if (source.has_crop_size()) layer.mutable_transform_param()->set_crop_size(source.crop_size());
+}
 
 schema::Layer upgraded(schema::OldLayer& old) {
   if (old.has_layer()) fail("it has Caffe's first syntax, of 2013; convert it with Caffe's upgrade_net_proto tools");
@@ -34,6 +40,9 @@ schema::Layer upgraded(schema::OldLayer& old) {
         ->MutableMessage(&layer, schema::Layer::descriptor()->FindFieldByName(field->name()))
         ->CopyFrom(schema::OldLayer::GetReflection()->GetMessage(old, field));
   }
+  move_to_transform(old.data_param(), layer);
+  move_to_transform(old.image_data_param(), layer);
+  move_to_transform(old.window_data_param(), layer);
   return layer;
 }
 
@@ -54,45 +63,6 @@ schema::Layer input_layer(const schema::Net& net, int index) {
   return layer;
 }
 
-// Whether a field of a layer's `group`, such as convolution_param, may be something that a fork has added.
-bool is_unknown(const std::string& group, const std::string& field) {
-  static const std::set<std::string_view> harmless = {"engine", "force_nd_im2col", "moving_average_fraction",
-                                                      "stable_prod_grad", "cudnn_convolution_algo_seeker"};
-  if (!group.ends_with("_param") || field.ends_with("filler") || harmless.contains(field)) return false;
-  const pb::FieldDescriptor* known = schema::Layer::descriptor()->FindFieldByName(group);
-  return known == nullptr || known->message_type()->FindFieldByName(field) == nullptr;
-}
-
-// Adds what the parser does not keep: each layer's line, and the settings that were skipped.
-void annotate(std::deque<FileLayer>& layers, const std::string& text, std::string_view keyword) {
-  struct : pb::io::ErrorCollector {
-    void AddError(int /*line*/, int /*column*/, const std::string& /*message*/) override {}
-  } already_parsed;
-  pb::io::ArrayInputStream stream(text.data(), static_cast<int>(text.size()));
-  pb::io::Tokenizer tokens(&stream, &already_parsed);
-  tokens.set_comment_style(pb::io::Tokenizer::SH_COMMENT_STYLE);
-  std::vector<std::string> open;  // the messages around this token
-  std::string field;
-  std::size_t begun = 0;
-  while (tokens.Next()) {
-    const std::string& token = tokens.current().text;
-    const bool opens = token == "{" || token == "<";
-    if ((opens || token == ":") && tokens.previous().type == pb::io::Tokenizer::TYPE_IDENTIFIER) {
-      field = tokens.previous().text;
-      if (begun > 0 && open.size() == 2 && open[0] == keyword && is_unknown(open[1], field)) {
-        layers[begun - 1].unknown_setting = open[1] + "." + field;
-      }
-    }
-    if (opens) {
-      if (open.empty() && field == keyword && begun < layers.size()) layers[begun++].line = tokens.current().line + 1;
-      open.push_back(field);
-    } else if ((token == "}" || token == ">") && !open.empty()) {
-      field = open.back();  // for the next message of a list
-      open.pop_back();
-    }
-  }
-}
-
 Network parse(const Path& path) {
   schema::Net net;
   read_message(path, net, "a Caffe network");
@@ -101,10 +71,15 @@ Network parse(const Path& path) {
   if (Index{net.layer_size()} + net.layers_size() + net.input_size() > kMaxLayers) {
     fail("the network passes the limit of {} layers", kMaxLayers);
   }
-  Network network{path, is_text_file(path), {}, {net.state().stage().begin(), net.state().stage().end()}};
-  for (schema::Layer& layer : *net.mutable_layer()) network.layers.push_back({std::move(layer)});
-  for (schema::OldLayer& layer : *net.mutable_layers()) network.layers.push_back({upgraded(layer)});
-  if (network.is_text) annotate(network.layers, read_text(path), net.layers().empty() ? "layer" : "layers");
+  const FieldSurvey survey = survey_fields(path, net, net.layers().empty() ? "layer" : "layers");
+  Network network{
+      path, is_text_file(path), {}, {net.state().stage().begin(), net.state().stage().end()}, survey.unknown};
+  const auto add = [&](schema::Layer layer) {
+    const auto& [line, unknown] = survey.layers[network.layers.size()];
+    network.layers.push_back({std::move(layer), line, unknown});
+  };
+  for (schema::Layer& layer : *net.mutable_layer()) add(std::move(layer));
+  for (schema::OldLayer& layer : *net.mutable_layers()) add(upgraded(layer));
   for (int i = net.input_size(); i-- > 0;) network.layers.push_front({input_layer(net, i)});
   return network;
 }

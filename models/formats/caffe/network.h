@@ -14,7 +14,7 @@ namespace ridge::caffe {
 struct FileLayer {
   schema::Layer message;
   int line = 0;                 // 0 in a binary file
-  std::string unknown_setting;  // one that the text has and the schema lacks, and that may change the result
+  std::string unknown_setting;  // one that the file has and the schema lacks, and that may change the result
 };
 
 // A .prototxt or a .caffemodel.
@@ -23,6 +23,7 @@ struct Network {
   bool is_text = false;
   std::deque<FileLayer> layers;  // inputs that the file declares at its top come first, as Input layers
   std::set<std::string> stages;
+  std::string unknown_setting;  // likewise, outside the layers
 
   // The layer's file, line and name, for a message.
   std::string place(const FileLayer& layer) const;

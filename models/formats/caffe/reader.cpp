@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "models/formats/caffe/blobs.h"
+#include "models/formats/caffe/inputs.h"
 #include "models/formats/caffe/layers.h"
 #include "models/formats/caffe/writer.h"
 #include "models/formats/protobuf.h"
@@ -16,24 +17,12 @@ namespace {
 constexpr std::string_view kStructureExtension = ".prototxt";
 constexpr std::string_view kWeightsExtension = ".caffemodel";
 
-// With 0 for what the layer leaves open.
-Shape declared_shape(const schema::Layer& layer, int top) {
-  const auto& shapes = layer.input_param().shape();
-  if (shapes.size() > 1 && shapes.size() != layer.top_size()) fail("it needs one shape, or one for each top");
-  if (!shapes.empty()) {
-    const auto& sizes = shapes[shapes.size() > 1 ? top : 0].dim();
-    return {sizes.begin(), sizes.end()};
-  }
-  const schema::MemoryData& memory = layer.memory_data_param();
-  if (layer.has_memory_data_param()) return {1, memory.channels(), memory.height(), memory.width()};
-  return {1, 0, layer.transform_param().crop_size(), layer.transform_param().crop_size()};
-}
-
 class Reader {
  public:
-  Reader(const Deployed& deployed, bool is_text, const Scope& scope, const Weights& weights, const InputSizes& sizes)
-      : deployed_(deployed),
-        is_text_(is_text),
+  Reader(const Network& network, const Deployed& deployed, const Scope& scope, const Weights& weights,
+         const InputSizes& sizes)
+      : network_(network),
+        deployed_(deployed),
         scope_(scope),
         weights_(weights),
         sizes_(sizes),
@@ -43,9 +32,9 @@ class Reader {
     const FileLayer& layer = *deployed_.layers[index];
     const LayerLinks& links = deployed_.links[index];
     builder_.start_layer(links.name);
-    if (layer_role(links.type) == LayerRole::input) return add_inputs(layer.message, links.outputs);
     if (!layer.unknown_setting.empty()) fail("its setting {} is not supported", layer.unknown_setting);
-    Layer context{builder_, weights_, layer.message, is_text_};
+    if (layer_role(links.type) == LayerRole::input) return add_inputs(layer.message, links.outputs);
+    Layer context{builder_, weights_, layer.message, network_.is_text};
     for (const std::string& name : links.inputs) context.inputs.push_back(blob(name, index));
     if (!context.inputs.empty()) context.batch = {declared_batch_, builder_.graph().batch()};
     const Outputs outputs = add_layer(context);
@@ -67,7 +56,10 @@ class Reader {
       const Shape declared = declared_shape(layer, i);
       if (declared.empty()) fail("the shape of '{}' is empty", names[i]);
       if (builder_.graph().inputs.empty()) declared_batch_ = std::max(declared[0], Index{1});
-      blobs_.write(names[i], builder_.input(names[i], sizes_.resolve(names[i], declared)));
+      ValueId x = builder_.input(names[i], sizes_.resolve(names[i], declared));
+      if (reads_data_set(layer.type()))
+        x = transformed(builder_, x, layer.transform_param(), network_.path, weights_.are_trained());
+      blobs_.write(names[i], x);
     }
   }
 
@@ -77,8 +69,8 @@ class Reader {
     return *value;
   }
 
+  const Network& network_;
   const Deployed& deployed_;
-  bool is_text_;
   const Scope& scope_;
   const Weights& weights_;
   InputResolver sizes_;
@@ -90,13 +82,14 @@ class Reader {
 Model build(const Network& network, const Weights& weights, const ModelOptions& options) {
   const Deployed deployed = deploy(network);
   const std::string path = network.path.string();
+  if (!network.unknown_setting.empty()) fail("{}: its setting {} is not supported", path, network.unknown_setting);
   const auto is_input = [](const LayerLinks& layer) { return layer_role(layer.type) == LayerRole::input; };
   if (!network.is_text && std::ranges::none_of(deployed.links, is_input)) {
     fail("{}: it declares no input; give the network's .prototxt, with this file as --weights", path);
   }
   const Scope scope =
       within(path, [&] { return find_scope(deployed.links, unread_tensors(deployed.links), layer_role, options); });
-  Reader reader(deployed, network.is_text, scope, weights, options.sizes);
+  Reader reader(network, deployed, scope, weights, options.sizes);
   for (const std::size_t i : scope.order) within(network.place(*deployed.layers[i]), [&] { reader.add(i); });
   Model model{
       .graph = within(path, [&] { return reader.finish(); }), .trained = weights.are_trained(), .notes = scope.notes};

@@ -67,7 +67,7 @@ Outputs batch_norm(Layer& layer) {
   std::vector<Constant> blobs = layer.blobs(shapes);
   if (!s.scale_bias()) blobs.insert(blobs.end(), {Constant::filled(channels, 1), Constant::filled(channels, 0)});
   Builder& builder = layer.builder;
-  if (!s.use_global_stats()) {
+  if (s.has_use_global_stats() ? !s.use_global_stats() : layer.is_training()) {
     if (layer.batch.actual > 1) fail("with use_global_stats off it works across the batch, which must then be 1");
     const ValueId x = group_norm(builder, layer.only_input(), channels[1], s.eps());
     return {builder.per_channel(Binary::add, builder.per_channel(Binary::multiply, x, blobs[3]), blobs[4])};

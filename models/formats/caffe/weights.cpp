@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "models/formats/protobuf.h"
 #include "support/elements.h"
 #include "support/error.h"
 
@@ -65,6 +66,19 @@ Constant Weights::read(const schema::Blob& blob, const Shape& shape) const {
   return Constant(shape, [owner = file_, stored](Index first, std::span<float> values) {
     stored.coding.decode(static_cast<const char*>(stored.bytes) + first * stored.coding.bytes, values);
   });
+}
+
+Constant read_blob(const Path& file) {
+  schema::Blob blob;
+  read_message(file, blob, "a Caffe blob");
+  Tensor tensor{shape_of(blob)};
+  check_shape(tensor.shape);
+  const Stored stored = stored_in(blob);
+  if (stored.count != element_count(tensor.shape))
+    fail("it has {} values as {}", stored.count, shape_text(tensor.shape));
+  tensor.values.resize(stored.count);
+  stored.coding.decode(stored.bytes, tensor.values);
+  return Constant(std::move(tensor));
 }
 
 }  // namespace ridge::caffe

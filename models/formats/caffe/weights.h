@@ -23,4 +23,7 @@ class Weights {
   std::multimap<std::string, const schema::Layer*> by_name_;
 };
 
+// A .binaryproto file, which is one blob.
+Constant read_blob(const Path& file);
+
 }  // namespace ridge::caffe

@@ -38,7 +38,11 @@ bool is_harmless(const std::string& name) {
 }  // namespace
 
 Arguments::Arguments(const schema::Operator& message) {
-  for (const schema::Argument& argument : message.arg()) by_name_[argument.name()] = &argument;
+  for (const schema::Argument& argument : message.arg()) {
+    const auto [first, is_new] = by_name_.emplace(argument.name(), &argument);
+    if (!is_new && first->second->SerializeAsString() != argument.SerializeAsString())
+      fail("its argument '{}' has two different values", argument.name());
+  }
 }
 
 const schema::Argument& Arguments::get(const std::string& name) {
@@ -61,14 +65,17 @@ float Arguments::real(const std::string& name, float otherwise) {
 
 Shape Arguments::integers(const std::string& name) {
   const schema::Argument& argument = get(name);
-  if (argument.has_i() || !argument.floats().empty()) fail("its argument '{}' is not a list of integers", name);
+  if (argument.has_i() || argument.has_f() || argument.has_s() || !argument.floats().empty())
+    fail("its argument '{}' is not a list of integers", name);
   Shape values(argument.ints_size());
   std::ranges::transform(argument.ints(), values.begin(), bounded);
   return values;
 }
 
 std::string Arguments::text(const std::string& name, const std::string& otherwise) {
-  return has(name) ? get(name).s() : otherwise;
+  if (!has(name)) return otherwise;
+  if (!get(name).has_s()) fail("its argument '{}' is not text", name);
+  return get(name).s();
 }
 
 void Arguments::refuse_unread() const {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "graphs/builder.h"
+#include "models/formats/caffe/unknown_fields.h"
 #include "models/formats/format.h"
 #include "models/formats/protobuf.h"
 #include "support/error.h"
@@ -38,12 +39,18 @@ std::optional<Path> find_partner(const Path& file, bool is_init) {
 NetFile read_net(const Path& path) {
   check_downloaded(path);
   const auto net = std::make_shared<schema::Net>();
+  std::map<const schema::Operator*, std::string> unknown_fields;
   within(path.string(), [&] {
     read_message(path, *net, "a Caffe2 network");
     if (net->op().empty()) fail("it has no operators, so it is not a Caffe2 network");
     if (net->op_size() > kMaxLayers) fail("the network passes the limit of {} layers", kMaxLayers);
+    const caffe::FieldSurvey survey = caffe::survey_fields(path, *net, "op");
+    if (!survey.unknown.empty()) fail("its field {} is not supported", survey.unknown);
+    for (int i = 0; i < net->op_size(); ++i) {
+      if (!survey.layers[i].unknown.empty()) unknown_fields[&net->op(i)] = survey.layers[i].unknown;
+    }
   });
-  return {path, net};
+  return {path, net, unknown_fields};
 }
 
 // {"data": [1, [1, 3, 224, 224]]}, where the first number is the type.

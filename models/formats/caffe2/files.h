@@ -10,6 +10,7 @@ namespace ridge::caffe2 {
 struct NetFile {
   Path path;
   std::shared_ptr<const schema::Net> net;
+  std::map<const schema::Operator*, std::string> unknown_fields;  // one for each operator that has any
 };
 
 // All the files of one model.

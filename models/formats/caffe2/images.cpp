@@ -3,6 +3,7 @@
 
 #include "graphs/idioms.h"
 #include "models/formats/caffe2/operators.h"
+#include "models/formats/pooling.h"
 #include "support/error.h"
 
 namespace ridge::caffe2 {
@@ -16,13 +17,23 @@ constexpr Index kValid = 1;
 constexpr Index kSame = 2;
 constexpr Index kAsCaffe = 3;
 
-// A setting is given once as NAME, or as the list NAMEs, or as NAME_h and NAME_w and the like.
-Shape by_side(Arguments& arguments, const std::string& name, std::string_view sides, Shape otherwise) {
-  Shape values = arguments.has(name + "s") ? arguments.integers(name + "s") : std::move(otherwise);
+// A setting is the list NAMEs, or else NAME for all sides, or else NAME_h and NAME_w and the like. Caffe2 takes the
+// first of these that is whole and ignores the rest, so an argument that says otherwise is refused.
+Shape by_side(Arguments& arguments, const std::string& name, std::string_view sides, Shape values) {
+  const auto side_name = [&](char side) { return name + "_" + side; };
+  if (arguments.has(name + "s")) {
+    values = arguments.integers(name + "s");
+  } else if (arguments.has(name)) {
+    std::ranges::fill(values, arguments.integer(name));
+  } else if (std::ranges::all_of(sides, [&](char side) { return arguments.has(side_name(side)); })) {
+    std::ranges::transform(sides, values.begin(), [&](char side) { return arguments.integer(side_name(side)); });
+  }
   if (values.size() != sides.size()) fail("its {}s are not those of an image", name);
   for (std::size_t i = 0; i < sides.size(); ++i) {
-    const Index own = arguments.integer(name + "_" + sides[i], values[i]);
-    values[i] = arguments.integer(name, own);
+    for (const std::string& other : {name, side_name(sides[i])}) {
+      if (arguments.integer(other, values[i]) != values[i])
+        fail("Caffe2 would ignore its argument '{}'; give each side once, as the list '{}s'", other, name);
+    }
   }
   return values;
 }
@@ -43,7 +54,9 @@ Slide padded(Slide slide, Index mode, Index size) {
     case kExplicit: return slide;
     case kValid: return {slide.kernel, slide.stride, slide.dilation};
     case kSame: return slide.padded_same(size);
-    case kAsCaffe: slide.pad_after = slide.pad_before; return slide.padded_to_ceiling(size);
+    case kAsCaffe:
+      slide.pad_after = slide.pad_before;
+      return slide.pad_before > 0 ? slide.padded_to_ceiling(size) : padded_to_full_ceiling(slide, size);
     default: fail("its legacy_pad of {} is not supported", mode);
   }
 }
@@ -96,7 +109,7 @@ template <Pool::Kind kKind>
 Outputs pooling(Operator& op) {
   const Pool pool{kKind, window_of(op, {0, 0}), op.arguments.integer("count_include_pad") != 0};
   if (op.arguments.integer("global_pooling") != 0) return {op.builder.global_pool(kKind, op.input())};
-  return {op.builder.add(pool, {op.input()})};
+  return {pool_with_empty_windows(op.builder, op.input(), pool)};
 }
 
 Outputs lrn(Operator& op) {

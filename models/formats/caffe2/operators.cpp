@@ -70,6 +70,9 @@ Outputs add_operator(Operator& op) {
   const auto row = all_operators().find(op.message->type());
   if (row == all_operators().end()) fail("its type is not supported");
   if (std::ssize(op.inputs) > row->second.most_inputs) fail("it is not supported with {} inputs", op.inputs.size());
+  // Other engines only choose an algorithm.
+  if (op.message->engine().starts_with("DNNLOWP"))
+    fail("its engine {} quantises, which is not supported", op.message->engine());
   if (const std::string order = op.arguments.text("order", "NCHW"); order != "NCHW") {
     fail("its order is {}, and only NCHW is supported", order);
   }

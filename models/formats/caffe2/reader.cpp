@@ -30,6 +30,8 @@ class Reader {
   void add_step(const Step& step, std::size_t index) {
     const LayerLinks& links = program_.links[index];
     builder_.start_layer(links.name);
+    if (const auto& unknown = step.file->unknown_fields; unknown.contains(step.message))
+      fail("its field {} is not supported", unknown.at(step.message));
     Operator op{builder_,
                 {step.file->net, step.message},
                 Arguments(*step.message),

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "formats/caffe/schema.pb.h"
+#include "graphs/builder.h"
+#include "support/files.h"
+
+// What an Input layer or a data layer says of the network's input.
+namespace ridge::caffe {
+
+// With 0 for what the layer leaves open.
+Shape declared_shape(const schema::Layer& layer, int top);
+
+// What a data layer makes of pixels: (x - mean) * scale. Its mean_file lies beside `structure`. A network that is not
+// `trained` computes nothing meaningful, and may lack that file.
+ValueId transformed(Builder& builder, ValueId x, const schema::Transform& settings, const Path& structure,
+                    bool trained);
+
+}  // namespace ridge::caffe
