@@ -7,6 +7,7 @@
 
 #include "bench/harness.h"
 #include "support/self.h"
+#include "support/spreadsheet.h"
 
 // Google Benchmark deprecates its CSV reporter, but still offers it to users.
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -19,6 +20,13 @@ void replace_time(Run& run, const char* counter, double& accumulated) {
   if (!own) return;
   const double value = std::isfinite(own.mapped().value) ? own.mapped().value : 0;
   accumulated = value * (run.aggregate_unit == benchmark::kPercentage ? 1 : static_cast<double>(run.iterations));
+}
+
+// Google Benchmark quotes its cells, which does not keep a spreadsheet from running one that starts like a formula.
+void keep_as_text(Run& run) {
+  for (std::string* cell : {&run.run_name.function_name, &run.report_label, &error_of(run)}) {
+    if (is_formula(*cell)) cell->insert(0, "'");
+  }
 }
 
 Run mended(Run run) {
@@ -44,8 +52,8 @@ void Reporter::ReportRuns(const std::vector<Run>& runs) {
   for (const Run& run : runs) on_run(pending_.emplace_back(mended(run)));
   if (on_progress) unreported_.insert(unreported_.end(), pending_.end() - std::ssize(runs), pending_.end());
   // The aggregates of a row come by themselves, straight after its repetitions.
-  const bool more_follow =
-      !runs.empty() && runs.back().run_type == Run::RT_Iteration && std::ranges::count(runs, "", error_of<Run>) > 1;
+  const bool more_follow = !runs.empty() && runs.back().run_type == Run::RT_Iteration &&
+                           std::ranges::count(runs, "", error_of<const Run>) > 1;
   if (on_progress && !more_follow) on_progress(json_report(*context_, std::exchange(unreported_, {})));
   if (writes_as_it_goes()) flush();
 }
@@ -66,6 +74,7 @@ void Reporter::flush() {
     format_->SetErrorStream(&GetErrorStream());
     format_->ReportContext(*context_);
   }
+  if (dynamic_cast<benchmark::CSVReporter*>(format_) != nullptr) std::ranges::for_each(pending_, keep_as_text);
   if (!pending_.empty()) format_->ReportRuns(pending_);
   pending_.clear();
 }

@@ -48,7 +48,7 @@ std::unique_ptr<benchmark::BenchmarkReporter> make_file_format(const std::string
 
 // Why a run gave no time; empty if it did. Google Benchmark changed this between 1.7 and 1.8.
 template <class AnyRun>
-std::string error_of(const AnyRun& run) {
+auto& error_of(AnyRun& run) {
   if constexpr (requires { run.error_message; }) {
     return run.error_message;
   } else {

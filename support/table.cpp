@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "support/spreadsheet.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -34,7 +35,7 @@ std::string format_table(const std::vector<TableRow>& rows, std::string_view ali
 std::string csv_line(const TableRow& cells) {
   std::string line;
   for (const std::string& cell : cells) {
-    const bool formula = trim(cell).find_first_of("=+-@") == 0 && !parse_number<double>(cell);
+    const bool formula = is_formula(cell);
     const bool quoted = formula || cell.find_first_of(",;\"\t\r\n") != std::string::npos;
     line += fmt::format("{}{}{}", &cell == cells.data() ? "" : ",", quoted ? "\"" : "", formula ? "'" : "");
     for (const char letter : cell) line.append(letter == '"' ? 2 : 1, letter);

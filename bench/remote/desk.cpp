@@ -102,7 +102,7 @@ class Visit {
       if (line && line->starts_with(kReportMark)) {
         ledger_.add(target_.name, std::string_view(*line).substr(kReportMark.size()));
         show_progress(
-            fmt::format("{}: {} timed", target_.name, counted(std::ssize(ledger_.timed_rows(target_.name)), "row")));
+            fmt::format("{}: {} timed", target_.name, counted(ledger_.count_timed_rows(target_.name), "row")));
       } else if (line && errand_.shows_output) {
         clear_progress();
         fmt::print("{}{}\n", errand_.targets.size() > 1 ? target_.name + ": " : "", printable(*line));
@@ -131,7 +131,7 @@ class Visit {
     const std::vector<std::string> said = shell.take_errors();
     fail<std::runtime_error>("the connection was lost{}; with --benchmark_out, --resume goes on from the {} timed",
                              said.empty() ? "" : fmt::format(" ({})", said.back()),
-                             counted(std::ssize(ledger_.timed_rows(target_.name)), "row"));
+                             counted(ledger_.count_timed_rows(target_.name), "row"));
   }
 
   const Errand& errand_;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "bench/context.h"
+#include "bench/reports/namesakes.h"
 #include "bench/reports/parsing.h"
 #include "support/text.h"
 
@@ -16,11 +17,29 @@ std::string row_of(const Json& entry) { return entry.value("run_name", entry.at(
 
 bool has_error(const Json& entry) { return entry.value("error_occurred", false) || entry.value("skipped", false); }
 
-template <class Predicate>
-Json entries_where(const Json& entries, const Predicate& wanted) {
-  Json kept = Json::array();
-  std::copy_if(entries.begin(), entries.end(), std::back_inserter(kept), wanted);
-  return kept;
+std::string fact_text(const Json& value) { return value.is_string() ? value.get<std::string>() : json_text(value, -1); }
+
+std::vector<EntryOrigin> origins_of(const Json& entries) {
+  std::vector<EntryOrigin> origins;
+  for (const Json& entry : entries) origins.emplace_back(entry, row_of(entry), entry.value("aggregate_name", ""));
+  return origins;
+}
+
+// compare.py sorts by these, and each part counted its own from 0. Benchmarks of one name keep their order.
+void number_families(Json& entries) {
+  const std::vector<EntryOrigin> origins = origins_of(entries);
+  const std::vector<std::size_t> namesakes = number_namesakes(origins);
+  std::map<std::string_view, std::size_t> counts;
+  for (std::size_t i = 0; i < origins.size(); ++i) {
+    counts[origins[i].benchmark] = std::max(counts[origins[i].benchmark], namesakes[i] + 1);
+  }
+  std::map<std::string_view, std::size_t> firsts;
+  std::size_t next = 0;
+  for (std::size_t i = 0; i < origins.size(); ++i) {
+    const auto [first, added] = firsts.try_emplace(origins[i].benchmark, next);
+    if (added) next += counts[origins[i].benchmark];
+    if (entries[i].contains("family_index")) entries[i]["family_index"] = first->second + namesakes[i];
+  }
 }
 
 // An aggregate's name is that of its row with an ending.
@@ -42,16 +61,19 @@ Json on_machine(Json entry, const std::string& machine) {
 
 std::vector<Document> split_machines(const Json& contexts, const Json& entries) {
   std::vector<Document> machines;
-  for (const Json& context : contexts) machines.push_back({context});
+  std::map<std::string, std::size_t> places;
+  for (const Json& context : contexts) {
+    machines.push_back({context});
+    places.emplace(machines.back().fact(kMachineKey), machines.size() - 1);
+  }
   for (Json entry : entries) {
     const std::string machine = entry.at(kMachineKey);
-    const auto owner = std::ranges::find(machines, machine, [](const Document& one) { return one.fact(kMachineKey); });
     std::string row = row_of(entry);
     const std::size_t segment = row.rfind(segment_of(machine));
-    if (owner == machines.end() || segment == std::string::npos) fail("'{}' is of no machine in its context", row);
+    if (!places.contains(machine) || segment == std::string::npos) fail("'{}' is of no machine in its context", row);
     rename_row(entry, row.erase(segment, segment_of(machine).size()));
     entry.erase(kMachineKey);
-    owner->entries.push_back(std::move(entry));
+    machines[places[machine]].entries.push_back(std::move(entry));
   }
   return machines;
 }
@@ -60,8 +82,7 @@ std::vector<Document> split_machines(const Json& contexts, const Json& entries) 
 
 std::string Document::fact(const std::string& key) const {
   const auto value = context.find(key);
-  if (value == context.end()) return "";
-  return value->is_string() ? value->get<std::string>() : json_text(*value, -1);
+  return value == context.end() ? "" : fact_text(*value);
 }
 
 std::set<std::string> Document::timed_rows() const {
@@ -74,27 +95,50 @@ std::set<std::string> Document::timed_rows() const {
 }
 
 void Document::drop_untimed_rows() {
-  entries = entries_where(entries, [timed = timed_rows()](const Json& entry) { return timed.contains(row_of(entry)); });
+  std::erase_if(entries.get_ref<Json::array_t&>(),
+                [timed = timed_rows()](const Json& entry) { return !timed.contains(row_of(entry)); });
 }
 
-void Document::append(const Document& other) {
+void GrowingDocument::append(Document part) {
   // The noisier part speaks for the whole.
-  for (const auto& item : other.context.items()) {
-    const auto level = [&](const Document& part) { return parse_number<double>(part.fact(item.key())).value_or(0); };
-    const bool noisier = item.key() == "noise" ? fact("noise") == "none"
-                                               : item.key().starts_with("noise_") && level(other) > level(*this);
-    if (noisier || !context.contains(item.key())) context[item.key()] = item.value();
+  for (const auto& item : part.context.items()) {
+    const std::string& key = item.key();
+    const auto level = [](const std::string& text) { return parse_number<double>(text).value_or(0); };
+    const bool noisier = key == "noise"
+                             ? fact(key) == "none"
+                             : key.starts_with("noise_") && level(fact_text(item.value())) > level(fact(key));
+    if (noisier || !fact_places_.contains(key)) set_fact(key, item.value());
   }
-  std::set<std::string> own;
-  for (const Json& entry : entries) own.insert(row_of(entry));
-  for (const std::string& row : other.timed_rows()) {
-    if (!own.contains(row) || timed_rows().contains(row)) continue;
-    own.erase(row);
-    entries = entries_where(entries, [&](const Json& entry) { return row_of(entry) != row; });
+  const std::set<std::string> timed = part.timed_rows();
+  std::set<std::string> taken;
+  for (Json& entry : part.entries) {
+    const std::string row = row_of(entry);
+    const auto [place, added] = row_places_.try_emplace(row, rows_.size());
+    if (added) rows_.emplace_back();
+    const bool gains_time = timed.contains(row) && timed_rows_.insert(row).second;
+    if (added || gains_time) {
+      rows_[place->second] = Json::array();
+      taken.insert(row);
+    }
+    if (taken.contains(row)) rows_[place->second].push_back(std::move(entry));
   }
-  for (const Json& entry : other.entries) {
-    if (!own.contains(row_of(entry))) entries.push_back(entry);
-  }
+}
+
+void GrowingDocument::set_fact(const std::string& key, Json value) {
+  const auto [place, added] = fact_places_.try_emplace(key, facts_.size());
+  if (added) facts_.emplace_back(key, nullptr);
+  facts_[place->second].second = std::move(value);
+}
+
+std::string GrowingDocument::fact(const std::string& key) const {
+  const auto place = fact_places_.find(key);
+  return place == fact_places_.end() ? "" : fact_text(facts_[place->second].second);
+}
+
+Document GrowingDocument::whole() const {
+  Document document{Json::object_t(facts_.begin(), facts_.end())};
+  for (const Json& row : rows_) document.entries.insert(document.entries.end(), row.begin(), row.end());
+  return document;
 }
 
 std::vector<Document> parse_documents(std::string_view text) {
@@ -102,7 +146,9 @@ std::vector<Document> parse_documents(std::string_view text) {
     Json report = parse_report_json<Json>(text);
     const Document whole{report.value("context", Json::object()), std::move(report["benchmarks"])};
     if (!whole.context.is_object()) fail("its context is not an object, so it is not a Google Benchmark report");
-    whole.timed_rows();  // reads all that is read of an entry later
+    // These read all that is read of an entry later.
+    whole.timed_rows();
+    origins_of(whole.entries);
     const auto machines = whole.context.find(kMachinesKey);
     if (machines == whole.context.end() || !machines->is_array()) return {whole};
     return split_machines(*machines, whole.entries);
@@ -111,21 +157,19 @@ std::vector<Document> parse_documents(std::string_view text) {
   }
 }
 
-Json join_documents(const std::vector<Document>& machines) {
-  Document whole = machines.at(0);
+Json join_documents(std::vector<Document> machines) {
+  Document whole;
   if (machines.size() > 1) {
     whole = {{{"date", machines[0].fact("date")}, {"ridge_report_version", std::to_string(kReportVersion)}}};
-    for (const Document& machine : machines) {
-      whole.context[kMachinesKey].push_back(machine.context);
-      for (const Json& entry : machine.entries) whole.entries.push_back(on_machine(entry, machine.fact(kMachineKey)));
+    for (Document& machine : machines) {
+      const std::string name = machine.fact(kMachineKey);
+      whole.context[kMachinesKey].push_back(std::move(machine.context));
+      for (Json& entry : machine.entries) whole.entries.push_back(on_machine(std::move(entry), name));
     }
+  } else {
+    whole = std::move(machines.at(0));
   }
-  // compare.py sorts by these, and each part counted its own from 0.
-  std::map<std::string, std::size_t> families;
-  for (Json& entry : whole.entries) {
-    const std::size_t family = families.try_emplace(row_of(entry), families.size()).first->second;
-    if (entry.contains("family_index")) entry["family_index"] = family;
-  }
+  number_families(whole.entries);
   return {{"context", std::move(whole.context)}, {"benchmarks", std::move(whole.entries)}};
 }
 

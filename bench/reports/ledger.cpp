@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 
 #include "bench/context.h"
-#include "bench/reports/document.h"
+#include "bench/fingerprint.h"
+#include "bench/reports/fingerprints.h"
 #include "support/clock.h"
 #include "support/console.h"
 #include "support/error.h"
@@ -15,25 +17,58 @@ namespace {
 
 constexpr const char* kIncompleteKey = "incomplete";
 
-void check_same_setup(const Document& earlier, const Document& now) {
-  for (const char* key : {"cpu_model", "instruction_set", kEmulatorKey, "commit", "build_type", "shard"}) {
+void check_same_setup(const GrowingDocument& earlier, const Document& now) {
+  std::set<std::string> engine_versions;
+  for (const std::string& row : earlier.timed_rows()) {
+    const std::vector<std::string_view> parts = split(row, '/');
+    if (parts.size() > 1) engine_versions.insert(fmt::format("{}_version", parts[1]));
+  }
+  std::vector<std::string> keys = {"cpu_model", "instruction_set", kEmulatorKey, "commit", "build_type", "shard"};
+  std::ranges::copy_if(engine_versions, std::back_inserter(keys),
+                       [&](const std::string& key) { return !earlier.fact(key).empty() && !now.fact(key).empty(); });
+  for (const std::string& key : keys) {
     if (earlier.fact(key) == now.fact(key)) continue;
     fail("--resume: the earlier rows have the {} '{}', and this run has '{}'", key, earlier.fact(key), now.fact(key));
   }
 }
 
+// A model must be the same on every machine, but each has tuning records of its own.
+void check_same_inputs(const GrowingDocument& earlier, const Document& now, bool same_machine) {
+  for (const auto& [key, digest] : fingerprints_in(now)) {
+    if (earlier.fact(key).empty() || earlier.fact(key) == digest) continue;
+    if (!same_machine && key.starts_with(kRecordsFingerprint)) continue;
+    fail(
+        "--resume: {} changed after the earlier rows were timed (the fingerprint was {}, and is {}); start again "
+        "without --resume",
+        fingerprint_subject(key), earlier.fact(key), digest);
+  }
+}
+
+// To FILE.partial.1, or the first number that is free.
+void move_aside(const Path& partial) {
+  namespace fs = std::filesystem;
+  const auto is_taken = [](const Path& path) { return fs::exists(fs::symlink_status(path)); };
+  if (!is_taken(partial)) return;
+  Path aside;
+  for (int number = 1; aside.empty() || is_taken(aside); ++number) aside = Path(partial) += fmt::format(".{}", number);
+  fs::rename(partial, aside);
+  note(fmt::format("'{}' holds an unfinished sweep, and is now '{}'", partial.string(), aside.string()));
+}
+
 }  // namespace
 
 struct Ledger::State {
-  Document& of(const std::string& machine) {
+  GrowingDocument& of(const std::string& machine) {
     return documents.at(std::ranges::find(machines, machine) - machines.begin());
   }
 
   Json report() const {
-    std::vector<Document> started;
-    std::ranges::copy_if(documents, std::back_inserter(started),
-                         [](const Document& one) { return !one.context.empty(); });
-    return join_documents(started.empty() ? std::vector<Document>(1) : started);
+    std::vector<Document> parts;
+    for (const GrowingDocument& document : documents) {
+      if (!document.empty()) parts.push_back(document.whole());
+    }
+    if (parts.empty()) parts.emplace_back();
+    return join_documents(std::move(parts));
   }
 
   void read(const Path& source) {
@@ -45,9 +80,24 @@ struct Ledger::State {
              machine.empty() ? "no target" : machine);
       }
       earlier.drop_untimed_rows();
+      drop_unused_fingerprints(earlier);
       earlier.context.erase(kIncompleteKey);
       note(fmt::format("keeping {} of '{}'", counted(std::ssize(earlier.timed_rows()), "row"), source.string()));
-      of(machine) = std::move(earlier);
+      of(machine).append(std::move(earlier));
+    }
+  }
+
+  // `first` has the context of this run on that machine.
+  void start(GrowingDocument& document, const Document& first) {
+    for (const GrowingDocument& earlier : documents) check_same_inputs(earlier, first, &earlier == &document);
+    if (document.timed_rows().empty()) {
+      document = {};
+      return;
+    }
+    check_same_setup(document, first);
+    // An engine that has no row yet may have been installed again.
+    for (const auto& item : first.context.items()) {
+      if (item.key().ends_with("_version")) document.set_fact(item.key(), item.value());
     }
   }
 
@@ -59,8 +109,9 @@ struct Ledger::State {
     Json so_far = report();
     so_far["context"][kIncompleteKey] = "the sweep has not ended";
     try {
+      if (!std::exchange(owns_partial, true)) move_aside(partial);
       write_file(partial, json_text(so_far));
-    } catch (const InputError& error) {
+    } catch (const std::runtime_error& error) {
       warn(fmt::format("this sweep cannot be resumed: {}", error.what()));
       partial.clear();
     }
@@ -71,14 +122,17 @@ struct Ledger::State {
   Path partial;
   std::string command_line;
   std::vector<std::string> machines;
-  std::vector<Document> documents;
+  std::vector<GrowingDocument> documents;
+  bool owns_partial;              // or else what lies there is of another sweep
+  std::set<std::string> started;  // the machines that have reported
   bool has_new_rows = false;
   double next_saving = 0;
   std::mutex mutex;
 };
 
 Ledger::Ledger(const Path& file, const std::vector<std::string>& machines, bool resume, std::string command_line)
-    : state_(new State{file, "", std::move(command_line), machines, std::vector<Document>(machines.size())}) {
+    : state_(new State{file, "", std::move(command_line), machines, std::vector<GrowingDocument>(machines.size()),
+                       resume}) {
   if (resume && file.empty()) fail("--resume needs the --benchmark_out of the sweep that it is to finish");
   if (file.empty()) return;
   check_writable(file);
@@ -96,6 +150,11 @@ std::set<std::string> Ledger::timed_rows(const std::string& machine) const {
   return state_->of(machine).timed_rows();
 }
 
+Index Ledger::count_timed_rows(const std::string& machine) const {
+  const std::lock_guard lock(state_->mutex);
+  return std::ssize(state_->of(machine).timed_rows());
+}
+
 bool Ledger::has_new_rows() const {
   const std::lock_guard lock(state_->mutex);
   return state_->has_new_rows;
@@ -106,23 +165,19 @@ void Ledger::add(const std::string& machine, std::string_view report) {
   more.context["command_line"] = state_->command_line;
   if (!machine.empty()) more.context[kMachineKey] = machine;
   const std::lock_guard lock(state_->mutex);
-  Document& document = state_->of(machine);
-  if (document.entries.empty()) {
-    document = {};
-  } else {
-    check_same_setup(document, more);
-  }
-  document.append(more);
-  if (more.entries.empty()) return;
+  GrowingDocument& document = state_->of(machine);
+  if (state_->started.insert(machine).second) state_->start(document, more);
+  const bool has_rows = !more.entries.empty();
+  document.append(std::move(more));
+  if (!has_rows) return;
   state_->has_new_rows = true;
   state_->save_progress();
 }
 
 void Ledger::mark_incomplete(const std::string& machine, const std::string& cause) {
   const std::lock_guard lock(state_->mutex);
-  Json& context = state_->of(machine).context;
-  context[kMachineKey] = machine;
-  context[kIncompleteKey] = cause;
+  state_->of(machine).set_fact(kMachineKey, machine);
+  state_->of(machine).set_fact(kIncompleteKey, cause);
 }
 
 std::string Ledger::text() const {
@@ -133,6 +188,7 @@ std::string Ledger::text() const {
 void Ledger::close(std::string_view report) const {
   if (state_->file.empty()) return;
   write_file(state_->file, report);
+  if (!state_->owns_partial) return move_aside(state_->partial);  // --resume would take it for this sweep's
   std::error_code ignored;
   std::filesystem::remove(state_->partial, ignored);
 }

@@ -13,13 +13,15 @@ namespace ridge {
 // call it. A machine is a target's name, or empty for this one.
 class Ledger {
  public:
-  // `file` may be empty. To resume is to start with the timed rows of FILE.partial, or else of FILE. Throws InputError.
+  // `file` may be empty. To resume is to start with the timed rows of FILE.partial, or else of FILE. Otherwise an
+  // earlier FILE.partial is moved aside before it would be replaced. Throws InputError.
   Ledger(const Path& file, const std::vector<std::string>& machines, bool resume, std::string command_line);
   ~Ledger();
 
   std::set<std::string> timed_rows(const std::string& machine) const;
+  Index count_timed_rows(const std::string& machine) const;
   bool has_new_rows() const;
-  // Takes a report of any number of rows. Throws InputError if the earlier ones are of another CPU or build.
+  // Takes a report of any number of rows. Throws InputError if the earlier ones are of another CPU, build or model.
   void add(const std::string& machine, std::string_view report);
   void mark_incomplete(const std::string& machine, const std::string& cause);
 

@@ -153,6 +153,125 @@ TEST_F(Sweeps, ResumeFinishesAKilledOne) {
   expect_refusal(sweep({"--resume"}), "--benchmark_out");
 }
 
+TEST_F(Sweeps, ResumeRefusesAModelWhoseFilesChanged) {
+  const std::string structure = "7767517\n2 2\nInput in 0 1 x 0=1\nInnerProduct f 1 1 x y 0=1 2=1\n";
+  const std::string weights("\0\0\0\0\1\1\1\x3f", 8);
+  Words command = {"ridge-networks", "--model", folder_.write("dense.param", structure), "--engine=simd",
+                   "--threads=1"};
+  folder_.write("dense.bin", weights);
+  const Json earlier = report(command);
+  command.insert(command.end(), {"--engine=c", "--resume"});
+  const auto expect_refused = [&] {
+    EXPECT_EQ(report(command, 2), earlier);
+    EXPECT_THAT(last_.err, HasSubstr("the model 'dense' changed"));
+  };
+  folder_.write("dense.bin", weights.substr(0, 7) + '\x40');
+  expect_refused();
+  fs::remove(folder_.path("dense.bin"));
+  expect_refused();
+  folder_.write("dense.bin", weights);
+  folder_.write("dense.param", structure.substr(0, structure.size() - 1) + " 9=1\n");
+  expect_refused();
+
+  // The same files in another place are the same model.
+  command[2] = folder_.write("moved/dense.param", structure);
+  folder_.write("moved/dense.bin", weights);
+  EXPECT_EQ(report(command)["benchmarks"].size(), 2);
+}
+
+TEST_F(Sweeps, ResumeTakesAChangedModelThatHasNoRowYetAndAReportWithoutFingerprints) {
+  const std::string other = folder_.write("other.cfg", read_file(model_));
+  Json earlier = report(sweep({"--model", other}));
+  earlier["benchmarks"] = Json(earlier["benchmarks"].begin(), earlier["benchmarks"].begin() + 2);
+  EXPECT_EQ(earlier["context"].erase("model_fingerprint:it's $a net"), 1);
+  saved("report.json.partial", earlier);
+  folder_.write("other.cfg", read_file(model_) + "activation=relu\n");
+  const Json whole = report(sweep({"--model", other, "--resume"}));
+  EXPECT_EQ(whole["benchmarks"].size(), 12);
+  EXPECT_EQ(whole["benchmarks"][0], earlier["benchmarks"][0]);
+  EXPECT_NE(whole["context"]["model_fingerprint:other"], earlier["context"]["model_fingerprint:other"]);
+}
+
+TEST_F(Sweeps, ResumeRefusesOtherShapesRecordsOrEngineVersions) {
+  const Words kernels = {"ridge-kernels", "--provider=simd", "--threads=1",
+                         "--resume",      "--shapes",        folder_.write("list.txt", "m8n8k8\n")};
+  report(kernels);
+  folder_.write("list.txt", "# a comment\r\nm8n8k8\r\n");
+  report(kernels);
+  folder_.write("list.txt", "m4n4k4\n");
+  report(kernels, 2);
+  EXPECT_THAT(last_.err, HasSubstr("the shapes of 'list' changed"));
+
+  fs::remove(file_);
+  const Words networks = {"ridge-networks", "--model", model_, "--engine=auto", "--threads=1", "--resume"};
+  report(networks);
+  ASSERT_EQ(run({"ridge", "tune", model_, "--threads=1", "--budget=1s"}).status, 0);
+  report(networks, 2);
+  EXPECT_THAT(last_.err, HasSubstr("the tuning records of 'auto' changed"));
+
+  fs::remove(file_);
+  Json earlier = report(sweep({"--benchmark_filter=simd"}));
+  earlier["context"]["simd_version"] = "0.0";
+  saved("report.json", earlier);
+  report(sweep({"--resume"}), 2);
+  EXPECT_THAT(last_.err, HasSubstr("the simd_version '0.0'"));
+}
+
+TEST_F(Sweeps, MergeRefusesTwoModelsUnderOneName) {
+  const std::string first = saved("1.json", report(sweep({"--shard=1/2"})));
+  folder_.write(Path(model_).filename(), read_file(model_) + "activation=relu\n");
+  Json second = report(sweep({"--shard=2/2"}));
+  expect_refusal({"ridge", "merge", first, saved("2.json", second)}, "differ in the model 'it's $a net'");
+  second["context"]["cpu_model"] = "another";
+  expect_refusal({"ridge", "merge", first, saved("2.json", second)}, "differ in the model");
+  EXPECT_THAT(run({"ridge", "compare", first, saved("2.json", report(sweep({"--shard=1/2"})))}).err,
+              HasSubstr("is not the same in both reports"));
+}
+
+TEST_F(Sweeps, MergeRefusesShardsOfDifferentShapes) {
+  Words merge = {"ridge", "merge"};
+  for (const auto& [shard, shapes] : {std::pair(1, "m8n8k8 m4n4k4"), {2, "m8n8k8 m2n2k2 m4n4k4"}}) {
+    merge.push_back(saved(fmt::format("{}.json", shard),
+                          report({"ridge-kernels", "--provider=simd", "--threads=1", fmt::format("--shard={}/2", shard),
+                                  "--shapes", folder_.write("list.txt", shapes)})));
+  }
+  expect_refusal(merge, "differ in the shapes of 'list'");
+}
+
+TEST_F(Sweeps, ANewOneMovesAnEarlierPartialReportAside) {
+  const std::string partial = folder_.write("report.json.partial", "first");
+  list(sweep({"--benchmark_out=" + file_}));
+  EXPECT_EQ(read_file(partial), "first");
+  report(sweep({}));
+  EXPECT_THAT(last_.err, HasSubstr(partial + ".1"));
+  folder_.write("report.json.partial", "second");
+  run(sweep({"--benchmark_out=" + file_, "--benchmark_out_format=csv", "--benchmark_min_time=0.01"}));
+  EXPECT_EQ(read_file(partial + ".1"), "first");
+  EXPECT_EQ(read_file(partial + ".2"), "second");
+  EXPECT_FALSE(fs::exists(partial));
+}
+
+TEST_F(Sweeps, CsvKeepsANameThatLooksLikeAFormulaAsText) {
+  Words command = {"ridge-networks",
+                   "--engine=simd",
+                   "--threads=1",
+                   "--benchmark_min_time=0.01",
+                   "--benchmark_format=csv",
+                   "--benchmark_out_format=csv",
+                   "--benchmark_out=" + file_};
+  const Words names = {"=SUM(1,2)", "+1", "-a", "@b", " =c"};
+  for (const std::string& name : names) command.push_back("--model=" + folder_.write(name + ".cfg", read_file(model_)));
+  const Outcome outcome = run(command);
+  for (const std::string& text : {outcome.out, read_file(file_)}) {
+    for (const std::string& name : names) EXPECT_THAT(text, HasSubstr(fmt::format("\n\"'{}/simd/", name)));
+  }
+  // A reason starts with the name of the file.
+  const std::string script = R"(cd "$0" && echo text > =d.onnx && "$@" --model==d.onnx)";
+  command[0] = program_path(command[0]);
+  command.insert(command.begin(), {"/bin/sh", "-c", script, folder_.path()});
+  EXPECT_THAT(run(command).out, testing::AllOf(HasSubstr("true,\"'"), Not(HasSubstr("\"="))));
+}
+
 TEST_F(Sweeps, AFileNameThatIsNotUtf8IsTheCauseInAReadableReport) {
   const std::string model = folder_.write("caf\xe9.cfg", read_file(model_));
   const Outcome outcome = run({"ridge-networks", "--model", model, "--engine=c", "--benchmark_out", file_});
@@ -251,6 +370,14 @@ TEST_F(Targets, GiveARowForAModelThatDoesNotLoadHere) {
     EXPECT_THAT(error_of(there["benchmarks"][0]), HasSubstr("'absent.onnx': No such file"));
     EXPECT_EQ(error_of(there["benchmarks"][1]), "");
   }
+}
+
+TEST_F(Targets, ResumeRefusesAChangedModel) {
+  const Json earlier = report(sweep({"--target=ssh://board", "--benchmark_filter=simd"}));
+  folder_.write(Path(model_).filename(), read_file(model_) + "activation=relu\n");
+  EXPECT_EQ(report(sweep({"--target=ssh://board,ssh://twin", "--resume"}), 2), earlier);
+  EXPECT_THAT(last_.err,
+              testing::AllOf(HasSubstr("board: --resume: the model"), HasSubstr("twin: --resume: the model")));
 }
 
 TEST_F(Targets, NameWhyTheyCannotBeUsed) {

@@ -83,6 +83,13 @@ TEST_F(MlBenchmark, ABatchThatIsTooLargeDoesNotStopTheOthers) {
               testing::AllOf(HasSubstr("throughput"), HasSubstr("24x40/batch:1048576"), HasSubstr("limit")));
 }
 
+TEST_F(MlBenchmark, ItsCsvKeepsANameThatLooksLikeAFormulaAsText) {
+  ASSERT_EQ(run({"ml_benchmark", "--framework=simd", "--network=-A1", local_, "--meta_data=2000:1:0"}).status, 0);
+  std::string saved;
+  for (const Path& file : fs::directory_iterator(".cache/results")) saved += read_file(file);
+  EXPECT_THAT(saved, HasSubstr(",\"'-A1/simd/"));
+}
+
 TEST_F(MlBenchmark, TakesAZooModelInPlaceOfTheLocation) {
   measure({local_, "--meta_data=1:squeezenet"});
   EXPECT_EQ(rows_[0]["weights"], 1235496);

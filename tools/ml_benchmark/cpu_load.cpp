@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "support/table.h"
 #include "support/text.h"
 
 namespace ridge::ml_benchmark {
@@ -23,7 +24,9 @@ void CpuLoad::end_row(const std::string& name) {
   const std::lock_guard lock(mutex_);
   if (waiting_.empty()) sample();
   for (const auto& [seconds, percents] : waiting_) {
-    lines_ += fmt::format("{:.2f},{},{:.0f}\n", seconds, name, fmt::join(percents, ","));
+    TableRow cells = {fmt::format("{:.2f}", seconds), name};
+    for (const double percent : percents) cells.push_back(fmt::format("{:.0f}", percent));
+    lines_ += csv_line(cells);
   }
   waiting_.clear();
 }

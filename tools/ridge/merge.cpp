@@ -4,7 +4,8 @@
 #include <map>
 
 #include "bench/context.h"
-#include "bench/reports/document.h"
+#include "bench/fingerprint.h"
+#include "bench/reports/fingerprints.h"
 #include "support/console.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -35,26 +36,19 @@ std::string machine_of(const Document& document) {
   return "unknown";
 }
 
-// A row that both have timed; empty if there is none.
-std::string shared_row(const Part& first, const Part& second) {
-  if (&first == &second || first.machine != second.machine) return "";
-  std::vector<std::string> shared;
-  std::ranges::set_intersection(first.document.timed_rows(), second.document.timed_rows(), std::back_inserter(shared));
-  return shared.empty() ? "" : shared[0];
-}
-
 // Hosts of one kind that timed the same rows are machines of their own.
 void tell_twins_apart(std::vector<Part>& parts) {
+  std::map<std::pair<std::string, std::string>, std::map<std::string, const Part*>> hosts;  // by machine and row
   std::set<std::string> kinds;
-  for (const Part& first : parts) {
-    for (const Part& second : parts) {
-      const std::string row = shared_row(first, second);
-      if (row.empty()) continue;
-      if (first.document.fact("host_name") == second.document.fact("host_name")) {
-        fail("'{}' and '{}' both have {} from one machine; 'ridge compare' is for old and new", first.file, second.file,
-             row);
+  for (const Part& part : parts) {
+    const std::string host = part.document.fact("host_name");
+    for (const std::string& row : part.document.timed_rows()) {
+      auto& timers = hosts[{part.machine, row}];
+      if (const auto [first, added] = timers.emplace(host, &part); !added) {
+        fail("'{}' and '{}' both have {} from one machine; 'ridge compare' is for old and new", first->second->file,
+             part.file, row);
       }
-      kinds.insert(first.machine);
+      if (timers.size() > 1) kinds.insert(part.machine);
     }
   }
   for (Part& part : parts) {
@@ -62,15 +56,31 @@ void tell_twins_apart(std::vector<Part>& parts) {
   }
 }
 
-Document join_parts(const std::vector<Part>& parts, const std::string& machine) {
-  Document whole;
-  std::vector<std::string> shards;
+// A model's name must mean one model in the whole report. Shards of one machine must also share their other inputs.
+void check_fingerprints(const std::vector<Part>& parts) {
+  std::map<std::pair<std::string, std::string>, std::pair<std::string, const Part*>> firsts;  // by machine and key
   for (const Part& part : parts) {
-    if (part.machine != machine) continue;
+    const bool is_shard = !part.document.fact("shard").empty();
+    for (const auto& [key, digest] : fingerprints_in(part.document)) {
+      const bool is_model = key.starts_with(kModelFingerprint);
+      if (!is_model && !is_shard) continue;
+      const auto& first = firsts.try_emplace({is_model ? "" : part.machine, key}, digest, &part).first->second;
+      if (first.first == digest) continue;
+      fail("'{}' and '{}' differ in {} (the fingerprints are {} and {}), so they cannot be one report",
+           first.second->file, part.file, fingerprint_subject(key), first.first, digest);
+    }
+  }
+}
+
+Document join_parts(const std::vector<Part*>& parts, const std::string& machine) {
+  GrowingDocument joined;
+  std::vector<std::string> shards;
+  for (Part* const next : parts) {
+    Part& part = *next;
     for (const char* key : {"commit", "build_type", "instruction_set"}) {
-      if (whole.fact(key).empty() || whole.fact(key) == part.document.fact(key)) continue;
+      if (joined.fact(key).empty() || joined.fact(key) == part.document.fact(key)) continue;
       warn(fmt::format("'{}' has the {} {}, and an earlier report {}", part.file, key, part.document.fact(key),
-                       whole.fact(key)));
+                       joined.fact(key)));
     }
     if (const std::string cause = part.document.fact("incomplete"); !cause.empty()) {
       warn(fmt::format("'{}' is incomplete: {}", part.file, cause));
@@ -79,8 +89,9 @@ Document join_parts(const std::vector<Part>& parts, const std::string& machine) 
     for (const std::string_view shard : split(listed, ',')) {
       if (!shard.empty()) shards.emplace_back(shard);
     }
-    whole.append(part.document);
+    joined.append(std::move(part.document));
   }
+  Document whole = joined.whole();
   if (shards.empty()) return whole;
   whole.context["shard"] = fmt::format("{}", fmt::join(shards, ","));
   if (std::ssize(shards) < parse_number<Index>(split(shards[0], '/').back())) {
@@ -95,21 +106,26 @@ int merge(const MergeOptions& options) {
   std::vector<Part> parts;
   for (const std::string& file : options.files) {
     const std::string text = read_text(file);
-    for (const Document& document : within(file, [&] { return parse_documents(text); })) {
-      parts.push_back({file, document, machine_of(document)});
+    for (Document& document : within(file, [&] { return parse_documents(text); })) {
+      drop_unused_fingerprints(document);
+      const std::string machine = machine_of(document);
+      parts.push_back({file, std::move(document), machine});
     }
   }
   if (parts.empty()) fail("the reports hold no machine");
   tell_twins_apart(parts);
+  check_fingerprints(parts);
   std::vector<std::string> names;
-  std::vector<Document> machines;
-  for (const Part& part : parts) {
-    if (std::ranges::count(names, part.machine) > 0) continue;
-    names.push_back(part.machine);
-    machines.push_back(join_parts(parts, part.machine));
+  std::map<std::string, std::vector<Part*>> by_machine;
+  for (Part& part : parts) {
+    if (!by_machine.contains(part.machine)) names.push_back(part.machine);
+    by_machine[part.machine].push_back(&part);
   }
+  std::vector<Document> machines;
+  machines.reserve(names.size());
+  for (const std::string& name : names) machines.push_back(join_parts(by_machine[name], name));
   for (std::size_t i = 0; machines.size() > 1 && i < machines.size(); ++i) machines[i].context[kMachineKey] = names[i];
-  const std::string text = json_text(join_documents(machines)) + "\n";
+  const std::string text = json_text(join_documents(std::move(machines))) + "\n";
   if (options.output.empty()) {
     fmt::print("{}", text);
   } else {
