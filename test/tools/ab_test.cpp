@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
 
 #include "test/helpers/process.h"
@@ -71,6 +73,40 @@ TEST_F(Ab, ACrashOrAMissingRowFailsAndAnyNameIsMatchedExactly) {
 TEST_F(Ab, AHangIsAFailedRow) {
   const Json rows = race({scripted("old", "1"), scripted("new", "$(sleep 3)"), "--timeout=1"}, 1);
   EXPECT_EQ(rows[0]["remark"], "the program passed its time limit");
+}
+
+TEST_F(Ab, TakesNoBannerForABenchmark) {
+  // The last part has no line end, so that the first name follows it.
+  const auto with_banner = [&](const std::string& name) {
+    const std::string script =
+        fmt::format("#!/bin/sh\nprintf 'Suite\\n{0} (process %s)\\nready: ' $$\n'{1}' \"$@\"\necho done", name,
+                    rows_named(name + "_rows"));
+    std::filesystem::permissions(folder_.write(name, script), std::filesystem::perms::owner_all);
+    return folder_.path(name);
+  };
+  const Json rows = race({with_banner("old"), with_banner("new"), "--filter=(sum|scan)/1024", "--budget=0.001",
+                          "--min-time=0.001", "--threshold=10000%"},
+                         0);
+  ASSERT_EQ(rows.size(), 2U) << rows;
+  EXPECT_EQ(rows[0]["name"], "sum/1024");
+  EXPECT_EQ(rows[0]["remark"], "8 pairs");
+}
+
+TEST_F(Ab, KeepsBenchmarksThatShareANameApart) {
+  const auto twins = [&](const std::string& name, int second_time) {
+    const std::string script = fmt::format(R"(#!/bin/bash
+for flag; do case $flag in --benchmark_list*) echo twin; echo twin; exit ;; --benchmark_out=*) out=${{flag#*=}} ;; esac; done
+echo '{{"benchmarks": [{{"name": "twin", "family_index": 0, "real_time": 10000}},
+                      {{"name": "twin", "family_index": 1, "real_time": {}}}]}}' >"$out")",
+                                           second_time);
+    std::filesystem::permissions(folder_.write(name, script), std::filesystem::perms::owner_all);
+    return folder_.path(name);
+  };
+  const Json rows = race({twins("old", 100), twins("new", 300)}, 1);
+  ASSERT_EQ(rows.size(), 2U);
+  EXPECT_EQ(rows[0]["verdict"], "same");
+  EXPECT_EQ(rows[1]["name"], "twin #2");
+  EXPECT_EQ(rows[1]["verdict"], "slower");
 }
 
 TEST_F(Ab, RacesRidgesOwnPrograms) {

@@ -146,6 +146,79 @@ TEST_F(Compare, SeldomFailsOnNoiseAlone) {
   EXPECT_LE(failures, 10);
 }
 
+TEST_F(Compare, BorrowsTheSpreadOfTheOtherRows) {
+  using Times = std::vector<double>;
+  for (const Times& others : {Times{100, 108, 95}, {100, 101, 99}, {100, 100, 100}, {92, 100, 110}}) {
+    std::vector<std::string> before = {samples("a", {100, 108, 95}), samples("wild", {100, 300, 90})};
+    std::vector<std::string> after = {samples("a", {140, 152, 133}), samples("wild", {250, 120, 110})};
+    while (before.size() < 20) after.push_back(before.emplace_back(samples(std::to_string(before.size()), others)));
+    const Json rows = compare(report(before), report(after), 1)["rows"];
+    EXPECT_EQ(rows[0]["verdict"], "slower");
+    EXPECT_GT(rows[0]["interval"][0], 0);
+    EXPECT_EQ(rows[1]["verdict"], "noisy");
+  }
+}
+
+// Of 1000 pairs of reports of 20 rows, how many fail. The first rows have the second spread, and row 0 is slowed.
+int count_failures(std::size_t repetitions, double spread, int noisier_rows, double their_spread, double slowing = 1) {
+  std::mt19937 random(11);
+  std::normal_distribution<double> noise;
+  const auto noisy_report = [&](double factor) {
+    Report made;
+    for (int i = 0; i < 20; ++i) {
+      std::vector<double>& times = made.rows.emplace_back(ReportRow{std::to_string(i)}).samples;
+      while (times.size() < repetitions) {
+        times.push_back((i == 0 ? factor : 1) * std::exp(noise(random) * (i < noisier_rows ? their_spread : spread)));
+      }
+    }
+    return made;
+  };
+  int failures = 0;
+  for (int trial = 0; trial < 1000; ++trial) {
+    const Report before = noisy_report(1);
+    failures += compare_reports(before, noisy_report(slowing), {.with_p_values = false}).passed ? 0 : 1;
+  }
+  return failures;
+}
+
+// Half of the 5% risk is that of a row that seems slower.
+TEST_F(Compare, BorrowingKeepsFalseAlarmsRareEvenWhereSomeRowsAreNoisier) {
+  EXPECT_LE(count_failures(3, 0.065, 0, 0), 25);
+  EXPECT_LE(count_failures(3, 0.01, 1, 0.1), 25);
+  EXPECT_LE(count_failures(3, 0.04, 5, 0.12), 25);
+  EXPECT_LE(count_failures(3, 0.01, 10, 0.1), 25);
+  EXPECT_LE(count_failures(5, 0.01, 4, 0.1), 25);
+}
+
+TEST_F(Compare, BorrowingFindsMostLargeChangesFromThreeSamples) { EXPECT_GE(count_failures(3, 0.065, 0, 0, 1.4), 850); }
+
+TEST_F(Compare, KeepsBenchmarksThatShareANameApart) {
+  // Each form is how some version of Google Benchmark tells which benchmark an entry is of.
+  for (const char* form : {R"("family_index": {0}, "repetition_index": {1})",
+                           R"("family_index": 0, "per_family_instance_index": {0})", R"("repetition_index": {1})"}) {
+    const auto twins = [&](double second_time, bool reversed) {
+      std::vector<std::string> entries;
+      for (const int family : {reversed ? 1 : 0, reversed ? 0 : 1}) {
+        for (int i = 0; i < 3; ++i) {
+          entries.push_back(row("twin", std::to_string(i + (family == 0 ? 1000 : second_time)),
+                                fmt::format(fmt::runtime(form), family, i)));
+        }
+      }
+      return report(entries);
+    };
+    const bool has_position = std::string_view(form).starts_with("\"family");
+    const std::string after = twins(300, has_position);
+    const std::string merged = run({"ridge", "merge", folder_.write("part.json", after)}).out;
+    for (const std::string& text : {after, merged}) {
+      const Json rows = compare(twins(100, false), text, 1)["rows"];
+      ASSERT_EQ(rows.size(), 2U) << form;
+      EXPECT_EQ(rows[0]["verdict"], "same");
+      EXPECT_EQ(rows[1]["name"], "twin #2");
+      EXPECT_NEAR(rows[1]["change"].get<double>(), 2, 0.03);
+    }
+  }
+}
+
 TEST_F(Compare, GatesOnMemoryAndError) {
   const auto with = [](const std::string& counters) { return report({row("a", "1", counters)}); };
   const std::string usual = with(R"("peak_rss_mb": 100, "model_rss_mb": 5, "max_error": 2e-6)");

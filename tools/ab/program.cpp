@@ -1,8 +1,9 @@
 #include "tools/ab/program.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 
+#include "bench/reports/namesakes.h"
 #include "support/error.h"
 #include "support/statistics.h"
 #include "support/subprocess.h"
@@ -29,42 +30,72 @@ std::string last_words(const Captured& captured) {
   return line.empty() ? "" : fmt::format(": {}", line.substr(0, kLongest));
 }
 
+std::string escaped(char letter) {
+  const bool special = std::string_view(".[\\()*+?{|^$").find(letter) != std::string_view::npos;
+  return special ? std::string{'\\', letter} : std::string{letter};
+}
+
 std::string exact_pattern(std::string_view name) {
   std::string pattern = "^";
-  for (const char letter : name) {
-    if (std::string_view(".[\\()*+?{|^$").find(letter) != std::string_view::npos) pattern += '\\';
-    pattern += letter;
-  }
+  for (const char letter : name) pattern += escaped(letter);
   return pattern + '$';
+}
+
+// For "abc", it matches "abc", "bc" and "c".
+std::string endings_pattern(std::string_view line) {
+  std::string pattern = "^" + std::string(line.size(), '(');
+  for (const char letter : line) pattern += escaped(letter) + ")?";
+  pattern.back() = '$';
+  return pattern;
+}
+
+// Programs differ in their status where the filter matches nothing.
+bool matched_nothing(const Captured& captured) {
+  return captured.err.find("Failed to match any benchmarks") != std::string::npos;
+}
+
+// The benchmark that the line ends with, or nothing. A banner that has no line end runs into the first name.
+std::string_view name_in(std::string_view line, const BenchmarkProgram& program) {
+  constexpr std::size_t kLongest = 200;
+  const auto has_match = [&](const std::string& pattern) {
+    return !matched_nothing(run_with(program, {"--benchmark_list_tests=true", "--benchmark_filter=" + pattern}));
+  };
+  if (has_match(exact_pattern(line))) return line;
+  line.remove_prefix(line.size() - std::min(line.size(), kLongest));
+  if (!has_match(endings_pattern(line))) return "";
+  while (!line.empty() && !has_match(exact_pattern(line))) line.remove_prefix(1);
+  return line;
 }
 
 }  // namespace
 
-std::vector<std::string> BenchmarkProgram::list(const std::string& filter) const {
+std::vector<Listed> BenchmarkProgram::list(const std::string& filter) const {
   std::vector<std::string> flags = {"--benchmark_list_tests=true"};
   if (!filter.empty()) flags.push_back("--benchmark_filter=" + filter);
   const Captured captured = run_with(*this, flags);
-  // Programs differ in their status where the filter matches nothing.
-  if (captured.err.find("Failed to match any benchmarks") != std::string::npos) return {};
+  if (matched_nothing(captured)) return {};
   if (!captured.failure.empty() || trim(captured.out).empty()) {
     fail("'{}' {}{}", path, captured.failure.empty() ? "lists no benchmark" : captured.failure, last_words(captured));
   }
-  std::vector<std::string> names;
-  std::set<std::string_view> seen;
-  for (const std::string_view line : split(captured.out, '\n')) {
-    if (!trim(line).empty() && seen.insert(line).second) names.emplace_back(line);
+  std::vector<Listed> names;
+  std::map<std::string_view, std::size_t> times_seen;
+  for (std::string_view line : split(captured.out, '\n')) {
+    if (names.empty() && !trim(line).empty()) line = name_in(line, *this);
+    if (!trim(line).empty()) names.push_back({std::string(line), namesake_name(std::string(line), times_seen[line]++)});
   }
   return names;
 }
 
-ReportRow BenchmarkProgram::sample(const std::string& name) const {
+std::optional<ReportRow> BenchmarkProgram::sample(const Listed& listed) const {
   const MemoryFile file;
-  const Captured captured = run_with(*this, {"--benchmark_filter=" + exact_pattern(name),
+  const Captured captured = run_with(*this, {"--benchmark_filter=" + exact_pattern(listed.line),
                                              "--benchmark_out=" + file.path().string(), "--benchmark_out_format=json"});
-  ReportRow row{.name = name, .error = "the program gave no result for it"};
+  if (matched_nothing(captured)) return std::nullopt;
+  ReportRow row{.name = listed.name, .error = "the program gave no result for it"};
   try {
     const Report report = read_report(file.path(), metric);
-    const auto found = std::ranges::find(report.rows, name, &ReportRow::name);
+    const auto found = std::ranges::find(report.rows, listed.name, &ReportRow::name);
+    if (found == report.rows.end() && !report.rows.empty() && captured.failure.empty()) return std::nullopt;
     if (found != report.rows.end()) row = *found;
     if (found != report.rows.end() && !row.has_time()) return row;
   } catch (const InputError&) {

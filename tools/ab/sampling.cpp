@@ -21,65 +21,76 @@ constexpr std::array<std::size_t, 10> kLooks = {8, 12, 18, 27, 40, 60, 90, 135, 
 // One program's side of a row.
 struct Side {
   const BenchmarkProgram* program;
-  ReportRow* row;
+  Listed listed;
+  ReportRow row{listed.name};
+  bool is_benchmark = true;  // and not some other line that the program printed
   std::map<std::string, std::vector<double>> counters;
 
   void add_sample() {
-    const ReportRow sampled = program->sample(row->name);
-    row->error = sampled.error;
-    row->skipped = sampled.skipped;
-    row->samples.insert(row->samples.end(), sampled.samples.begin(), sampled.samples.end());
+    const std::optional<ReportRow> result = program->sample(listed);
+    is_benchmark = result || !row.samples.empty();
+    const ReportRow sampled = result.value_or(ReportRow{.error = "the program no longer has it"});
+    row.error = sampled.error;
+    row.skipped = sampled.skipped;
+    row.samples.insert(row.samples.end(), sampled.samples.begin(), sampled.samples.end());
     for (const auto& [key, value] : sampled.counters) {
       // A counter that once had no number keeps none.
-      if (std::isnan(value) || std::isnan(row->counters[key])) {
-        row->counters[key] = NAN;
+      if (std::isnan(value) || std::isnan(row.counters[key])) {
+        row.counters[key] = NAN;
         continue;
       }
       counters[key].push_back(value);
-      row->counters[key] = median(counters[key]);
+      row.counters[key] = median(counters[key]);
     }
   }
 };
 
 struct Race {
-  std::array<Side, 2> sides;
+  std::array<Side*, 2> sides;
   double seconds = 0;
 
-  bool has_times() const { return sides[0].row->has_time() && sides[1].row->has_time(); }
+  bool has_times() const { return sides[0]->row.has_time() && sides[1]->row.has_time(); }
 
   bool is_over(const Gate& gate, std::size_t rows, double budget_seconds) const {
-    const std::size_t pairs = sides[0].row->samples.size();
+    const std::size_t pairs = sides[0]->row.samples.size();
     if (!has_times() || pairs >= kLooks.back() || (pairs >= kLooks.front() && seconds >= budget_seconds)) return true;
     if (std::ranges::count(kLooks, pairs) == 0) return false;
-    const RowChange row = compare_row(*sides[0].row, *sides[1].row, gate, rows);
+    const RowChange row = compare_row(sides[0]->row, sides[1]->row, gate, {rows});
     const Interval interval = row.interval.value();
     return row.verdict == Verdict::same || interval.low > gate.threshold || interval.high < -gate.threshold;
   }
 };
 
-Report listed(const BenchmarkProgram& program, const std::string& filter) {
+std::vector<Side> list_sides(const BenchmarkProgram& program, const std::string& filter) {
+  std::vector<Side> sides;
+  for (const Listed& listed : program.list(filter)) sides.push_back({&program, listed});
+  return sides;
+}
+
+Report report_of(const std::vector<Side>& sides) {
   Report report;
-  for (const std::string& name : program.list(filter)) report.rows.push_back({name});
+  for (const Side& side : sides) {
+    if (side.is_benchmark) report.rows.push_back(side.row);
+  }
   return report;
 }
 
 // A row that only one program has is run once, to show its time or its error.
-std::vector<Race> pair_up(const BenchmarkProgram& before, Report& old_report, const BenchmarkProgram& after,
-                          Report& new_report) {
-  std::map<std::string, ReportRow*> unmatched;
-  for (ReportRow& row : new_report.rows) unmatched[row.name] = &row;
+std::vector<Race> pair_up(std::vector<Side>& before, std::vector<Side>& after) {
+  std::map<std::string, Side*> unmatched;
+  for (Side& side : after) unmatched[side.row.name] = &side;
   std::vector<Race> races;
-  std::vector<Side> alone;
-  for (ReportRow& row : old_report.rows) {
-    if (const auto match = unmatched.extract(row.name)) {
-      races.push_back({{Side{&before, &row}, Side{&after, match.mapped()}}});
+  std::vector<Side*> alone;
+  for (Side& side : before) {
+    if (const auto match = unmatched.extract(side.row.name)) {
+      races.push_back({{&side, match.mapped()}});
     } else {
-      alone.push_back({&before, &row});
+      alone.push_back(&side);
     }
   }
   if (races.empty()) fail("the two programs have no benchmark in common that passes the filter");
-  for (const auto& [name, row] : unmatched) alone.push_back({&after, row});
-  for (Side& side : alone) side.add_sample();
+  for (const auto& [name, side] : unmatched) alone.push_back(side);
+  for (Side* side : alone) side->add_sample();
   return races;
 }
 
@@ -89,11 +100,11 @@ Comparison race_programs(const BenchmarkProgram& before, const BenchmarkProgram&
                          Gate gate, double budget_seconds) {
   gate.paired = true;
   gate.looks = kLooks.size();
-  Report old_report = listed(before, filter);
-  Report new_report = listed(after, filter);
+  std::vector<Side> old_sides = list_sides(before, filter);
+  std::vector<Side> new_sides = list_sides(after, filter);
   NoiseWatch noise;
-  std::vector<Race> open = pair_up(before, old_report, after, new_report);
-  const std::size_t rows = open.size();
+  std::vector<Race> open = pair_up(old_sides, new_sides);
+  std::size_t rows = open.size();
   std::mt19937 random(std::random_device{}());
   for (int round = 1; !open.empty(); ++round) {
     show_progress(fmt::format("round {}: {} of {} rows are undecided", round, open.size(), rows));
@@ -102,15 +113,16 @@ Comparison race_programs(const BenchmarkProgram& before, const BenchmarkProgram&
     for (Race& race : open) {
       const Stopwatch stopwatch;
       const std::size_t first = random() % 2;
-      race.sides[first].add_sample();
-      race.sides[1 - first].add_sample();
+      race.sides[first]->add_sample();
+      race.sides[1 - first]->add_sample();
       race.seconds += stopwatch.seconds();
     }
     std::erase_if(open, [&](const Race& race) { return race.is_over(gate, rows, budget_seconds); });
+    if (round == 1) rows = open.size();  // only those that have times can give a false alarm
   }
   clear_progress();
 
-  Comparison result = compare_reports(old_report, new_report, gate);
+  Comparison result = compare_reports(report_of(old_sides), report_of(new_sides), gate);
   if (result.passed && !result.mean_change) {
     fail("no benchmark ran in both programs; {}: {}", result.rows[0].name, result.rows[0].remark);
   }

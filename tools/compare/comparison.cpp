@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "bench/context.h"
+#include "bench/fingerprint.h"
 #include "support/error.h"
 #include "support/statistics.h"
 #include "support/text.h"
@@ -19,13 +20,22 @@ std::optional<double> median_of(const ReportRow& row) {
   return row.has_time() ? std::optional(median(row.samples)) : std::nullopt;
 }
 
-// Of the logarithm of new over old.
-Estimate estimate_change(std::vector<double> before, std::vector<double> after, bool paired) {
+Change estimate_change(std::vector<double> before, std::vector<double> after, bool paired) {
   for (double& sample : before) sample = std::log(sample);
   for (double& sample : after) sample = std::log(sample);
-  if (!paired) return difference(estimate_centre(before), estimate_centre(after));
-  std::ranges::transform(after, before, after.begin(), std::minus());
-  return estimate_centre(after);
+  if (paired) {
+    std::ranges::transform(after, before, after.begin(), std::minus());
+    const Estimate ratio = estimate_centre(after);
+    return {ratio, ratio.freedom, 1 / static_cast<double>(after.size())};
+  }
+  const Estimate was = estimate_centre(before);
+  const Estimate now = estimate_centre(after);
+  return {difference(was, now), 2 * std::min(was.freedom, now.freedom),
+          1 / static_cast<double>(before.size()) + 1 / static_cast<double>(after.size())};
+}
+
+bool can_be_tested(const ReportRow& before, const ReportRow& after) {
+  return std::min(before.samples.size(), after.samples.size()) > 1;
 }
 
 // A handful of samples give so wide an interval that a doubled time would pass.
@@ -40,18 +50,23 @@ Verdict side_of(double change) { return change > 0 ? Verdict::slower : Verdict::
 
 // Every row is one more chance of a false alarm, so a change must stand on an interval that is widened for their
 // number. That a row is the same is a claim about it alone.
-void test_times(const ReportRow& before, const ReportRow& after, const Gate& gate, std::size_t rows, RowChange& row) {
-  const Estimate estimate = estimate_change(before.samples, after.samples, gate.paired);
+void test_times(const ReportRow& before, const ReportRow& after, const Gate& gate, const Peers& peers, RowChange& row) {
+  const Change measured = estimate_change(before.samples, after.samples, gate.paired);
+  const Estimate& estimate = measured.estimate;
   const double change = gate.paired ? std::expm1(estimate.centre) : row.change.value();
-  const auto interval_at = [&](double risk) {
-    const double margin = estimate.margin(risk / gate.looks);
+  const auto interval_of = [&](double margin) {
     return Interval{std::min(std::expm1(estimate.centre - margin), change),
                     std::max(std::expm1(estimate.centre + margin), change)};
   };
   const double threshold = gate.threshold + kRounding;
-  const Interval own = interval_at(kRisk);
-  const bool same = own.low >= -threshold && own.high <= threshold;
-  const Interval interval = same ? own : interval_at(kRisk / static_cast<double>(rows));
+  const auto is_within = [&](const Interval& one) { return one.low >= -threshold && one.high <= threshold; };
+  const double risk = kRisk / gate.looks;
+  Interval interval = interval_of(estimate.margin(risk));
+  if (!is_within(interval)) {
+    interval =
+        interval_of(std::min(estimate.margin(risk / static_cast<double>(peers.rows)), peers.spread.margin(measured)));
+  }
+  const bool same = is_within(interval);
   const bool far_apart = are_few_and_far_apart(before.samples, after.samples);
   const bool changed = std::abs(change) > threshold && (interval.low > 0 || interval.high < 0 || far_apart);
   row.change = change;
@@ -67,10 +82,11 @@ void test_times(const ReportRow& before, const ReportRow& after, const Gate& gat
 }
 
 // Where no test is possible, the threshold alone decides.
-void judge_times(const ReportRow& before, const ReportRow& after, const Gate& gate, std::size_t rows, RowChange& row) {
+void judge_times(const ReportRow& before, const ReportRow& after, const Gate& gate, const Peers& peers,
+                 RowChange& row) {
   const double change = median(after.samples) / median(before.samples) - 1;
   row.change = std::abs(change) < kRounding ? 0 : change;
-  if (std::min(before.samples.size(), after.samples.size()) > 1) return test_times(before, after, gate, rows, row);
+  if (can_be_tested(before, after)) return test_times(before, after, gate, peers, row);
   row.verdict = std::abs(change) > gate.threshold + kRounding ? side_of(change) : Verdict::same;
   row.remark = before.aggregate || after.aggregate ? "aggregates only" : "one sample";
 }
@@ -123,6 +139,11 @@ std::vector<std::string> context_warnings(const Report& before, const Report& af
     if (was != now && !close)
       warnings.push_back(fmt::format("the {} differs ({}): {} against {}", meaning, key, was, now));
   }
+  for (const auto& [key, was] : before.context) {
+    if (!key.starts_with(kModelFingerprint) || !after.context.contains(key) || after.fact(key) == was) continue;
+    warnings.push_back(
+        fmt::format("the model '{}' is not the same in both reports", key.substr(kModelFingerprint.size())));
+  }
   for (const auto& [age, report] : {std::pair("old", &before), {"new", &after}}) {
     if (const std::string noise = report->fact("noise"); !noise.empty() && noise != "none") {
       warnings.push_back(fmt::format("the {} report's machine was noisy: {}", age, noise));
@@ -141,7 +162,7 @@ std::string_view verdict_name(Verdict verdict) {
   return kNames.at(static_cast<int>(verdict));
 }
 
-RowChange compare_row(const ReportRow& before, const ReportRow& after, const Gate& gate, std::size_t rows) {
+RowChange compare_row(const ReportRow& before, const ReportRow& after, const Gate& gate, const Peers& peers) {
   RowChange row{before.name, Verdict::same, median_of(before), median_of(after)};
   if (!row.new_seconds) {
     const bool as_before = !row.old_seconds && (after.skipped || !before.skipped);
@@ -151,7 +172,7 @@ RowChange compare_row(const ReportRow& before, const ReportRow& after, const Gat
     row.verdict = Verdict::fixed;
     row.remark = "was: " + before.error;
   } else {
-    judge_times(before, after, gate, rows, row);
+    judge_times(before, after, gate, peers, row);
     row.growths = find_growths(before, after, gate);
   }
   return row;
@@ -163,12 +184,20 @@ Comparison compare_reports(const Report& before, const Report& after, const Gate
                     .independent = gate.paired || (is_fresh(before) && is_fresh(after))};
   std::map<std::string_view, const ReportRow*> unmatched;
   for (const ReportRow& row : after.rows) unmatched[row.name] = &row;
-  const std::size_t shared = std::ranges::count_if(before.rows, [&](const ReportRow& row) {
-    return row.has_time() && unmatched.contains(row.name) && unmatched[row.name]->has_time();
-  });
+  Peers peers;
+  std::vector<Change> changes;
+  for (const ReportRow& row : before.rows) {
+    const auto match = unmatched.find(row.name);
+    if (!row.has_time() || match == unmatched.end() || !match->second->has_time()) continue;
+    ++peers.rows;
+    // Pairs are sampled until they speak for themselves.
+    if (gate.paired || !can_be_tested(row, *match->second)) continue;
+    changes.push_back(estimate_change(row.samples, match->second->samples, false));
+  }
+  if (!changes.empty()) peers.spread = SharedSpread(changes, kRisk / static_cast<double>(peers.rows));
   for (const ReportRow& row : before.rows) {
     const auto match = unmatched.extract(row.name);
-    result.rows.push_back(match ? compare_row(row, *match.mapped(), gate, shared)
+    result.rows.push_back(match ? compare_row(row, *match.mapped(), gate, peers)
                                 : RowChange{row.name, Verdict::missing, median_of(row)});
   }
   if (unmatched.size() == after.rows.size()) fail("the two reports have no benchmark in common");

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tools/compare/report.h"
+#include "tools/compare/shared_spread.h"
 
 namespace ridge {
 
@@ -58,8 +59,13 @@ struct Comparison {
   bool passed = true;
 };
 
-// One of `rows` that are judged together.
-RowChange compare_row(const ReportRow& before, const ReportRow& after, const Gate& gate, std::size_t rows);
+// The rows that are judged together.
+struct Peers {
+  std::size_t rows = 0;
+  SharedSpread spread;
+};
+
+RowChange compare_row(const ReportRow& before, const ReportRow& after, const Gate& gate, const Peers& peers);
 
 // Throws InputError if the reports share no row.
 Comparison compare_reports(const Report& before, const Report& after, const Gate& gate);

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "bench/reports/namesakes.h"
 #include "bench/reports/parsing.h"
 #include "support/error.h"
 #include "support/statistics.h"
@@ -100,13 +101,20 @@ Report interpret(const Parsed& json, const std::string& metric) {
   for (const auto& item : context.items()) {
     report.context[item.key()] = item.value().is_string() ? item.value().get<std::string>() : item.value().dump();
   }
+  const Parsed& entries = json["benchmarks"];
+  std::vector<EntryOrigin> origins;
+  for (const Parsed& entry : entries) {
+    const Identity identity = identify(entry);
+    origins.emplace_back(entry, identity.benchmark, identity.aggregate.value_or(""));
+  }
+  const std::vector<std::size_t> numbers = number_namesakes(origins);
   std::vector<std::string> order;
   std::map<std::string, Gathered> gathered;
-  for (const Parsed& entry : json["benchmarks"]) {
-    const Identity identity = identify(entry);
-    const auto [place, added] = gathered.try_emplace(identity.benchmark, Gathered{{identity.benchmark}});
-    if (added) order.push_back(identity.benchmark);
-    place->second.add(entry, identity);
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const std::string name = namesake_name(origins[i].benchmark, numbers[i]);
+    const auto [place, added] = gathered.try_emplace(name, Gathered{{name}});
+    if (added) order.push_back(name);
+    place->second.add(entries[i], identify(entries[i]));
   }
   for (const std::string& name : order) {
     // A complexity fit has neither a time nor an error.

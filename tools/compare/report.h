@@ -10,7 +10,7 @@ namespace ridge {
 
 // All the entries of one benchmark in a report.
 struct ReportRow {
-  std::string name;
+  std::string name;             // with " #2" for the second benchmark of a name, and so on
   std::vector<double> samples;  // seconds, one for each repetition; the median or mean if there are only aggregates
   bool aggregate = false;
   std::string error;     // why it has no usable time
