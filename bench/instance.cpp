@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "support/memory.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -68,13 +69,20 @@ Instance::Instance(const NetworkJob& job, Index number) {
     session = std::make_unique<Session>(launch, expected.inputs, answers.size());
     description = session->loaded.algorithms;
   }
-  with_reference = agreement(session->outputs, answers, expected.softmaxes, job.precision);
+  with_reference = check_outputs(with_logits(load_requested(job.workload->request())), expected.inputs,
+                                 session->outputs, answers, job.precision, expected.outputs);
+  release_free_memory();
   if (!with_reference.holds()) {
     fail<std::runtime_error>("wrong answer: against reference {}; to find the layer, run: {}", with_reference.text(),
                              diff_command(launch));
   }
-  if (job.precision != Precision::f32)
-    precision_error = agreement(session->outputs, expected.outputs, expected.softmaxes, job.precision).error;
+  if (job.precision != Precision::f32) {
+    const Agreement own = agreement(session->outputs, expected.outputs, expected.softmaxes, job.precision);
+    precision_error = own.error;
+    // Only reference is sure to give logits, and rounded probabilities hide most of them.
+    precision_cosine =
+        std::min(own.cosine, agreement(answers, expected.outputs, expected.softmaxes, job.precision).cosine);
+  }
   if (!launch.request.ranges.empty()) description += "; calibrated on seeded inputs";
   if (framework && session->first_seconds > kWarmAlreadySeconds) return;
   fallback_share = session->ask(protocol::WarmUp{runs_in(kWarmUpSeconds, 100)}).fallback_share;

@@ -35,6 +35,7 @@ class Instance {
   std::string description;     // its algorithms, or a framework's settings
   Agreement with_reference;    // at the same precision
   double precision_error = 0;  // the distance from f32
+  double precision_cosine = 1;
   double fallback_share = 0;
 
  private:

@@ -9,6 +9,8 @@
 #include "graphs/passes/passes.h"
 #include "graphs/precision/calibration.h"
 #include "graphs/precision/precision.h"
+#include "kernels/integer.h"
+#include "models/formats/ncnn/integers.h"
 #include "support/console.h"
 #include "support/error.h"
 #include "support/machine.h"
@@ -21,11 +23,12 @@ namespace {
 constexpr std::string_view kCacheFolder = "reference-v1";
 
 // The softmax that makes a value, perhaps through reshapes and the clamp that stands for a quantised range.
-std::optional<FinalSoftmax> softmax_behind(const Graph& graph, ValueId value, ValueId& logits) {
+std::optional<FinalSoftmax> softmax_behind(const Graph& graph, const std::vector<const Node*>& producers, ValueId value,
+                                           ValueId& logits) {
   std::optional<Encoding> stored;
   for (;; value = logits) {
-    const auto node = std::ranges::find(graph.nodes, value, &Node::output);
-    if (node == graph.nodes.end()) return std::nullopt;
+    const Node* node = producers[value];
+    if (node == nullptr) return std::nullopt;
     logits = node->inputs[0];
     if (const auto* softmax = std::get_if<Softmax>(&node->op)) return FinalSoftmax{.op = *softmax, .stored = stored};
     if (is_range_clamp(graph, *node)) {
@@ -84,8 +87,26 @@ std::vector<Tensor> recall_or_evaluate(const Graph& graph) {
   return outputs;
 }
 
-bool is_finite(const Tensor& tensor) {
-  return std::ranges::all_of(tensor.values, [](float value) { return std::isfinite(value); });
+// A format without zero points rounds only what its products read, and to a range that is symmetric.
+Graph rounded_as_in_ncnn(Graph graph) {
+  const Graph given = ncnn::with_lopsided_ranges_as_clamps(graph);
+  graph = given;
+  graph.nodes.clear();
+  for (Value& value : graph.values) value.precision = Precision::f32;
+  for (Node node : given.nodes) {
+    if (multiplies_integers(given, node)) {
+      Value rounded = given.values[node.inputs[0]];
+      const Encoding steps = rounded.encoding();
+      const int reach = steps.zero == 0 ? INT8_MAX : std::max(steps.zero - steps.lowest, steps.highest - steps.zero);
+      rounded.quantization = {{steps.scale * static_cast<float>(reach) / INT8_MAX}, {0}, -INT8_MAX, INT8_MAX};
+      graph.nodes.push_back({node.name, Activation(), {node.inputs[0]}, graph.values.size()});
+      node.inputs[0] = graph.values.size();
+      graph.values.push_back(rounded);
+      node.parameters = with_weights_within(node.parameters, rounded.encoding().scale, 8);
+    }
+    graph.nodes.push_back(std::move(node));
+  }
+  return graph;
 }
 
 }  // namespace
@@ -101,9 +122,11 @@ CheckedModel with_logits(Model model) {
   CheckedModel checked{std::move(model)};
   Graph& graph = checked.model.graph;
   graph = remove_dead_layers(std::move(graph));
+  std::vector<const Node*> producers(graph.values.size());
+  for (const Node& node : graph.nodes) producers[node.output] = &node;
   for (std::size_t i = 0, count = graph.outputs.size(); i < count; ++i) {
     ValueId logits = 0;
-    const std::optional<FinalSoftmax> softmax = softmax_behind(graph, graph.outputs[i].value, logits);
+    const std::optional<FinalSoftmax> softmax = softmax_behind(graph, producers, graph.outputs[i].value, logits);
     if (!softmax) continue;
     checked.softmaxes.push_back({softmax->op, i, graph.outputs.size(), softmax->stored});
     graph.outputs.push_back({graph.outputs[i].name + "_logits", logits});
@@ -114,12 +137,34 @@ CheckedModel with_logits(Model model) {
 std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision, const Ranges& ranges,
                                       IntegerRules rules) {
   const bool halves = precision == Precision::f16;
-  std::vector<Tensor> outputs =
-      recall_or_evaluate(in_precision(halves ? fold_for_quantizing(graph) : graph, precision, ranges, rules));
+  Graph lowered = in_precision(halves ? fold_for_quantizing(graph) : graph, precision, ranges, rules);
+  if (precision == Precision::int8 && rules.symmetric) lowered = rounded_as_in_ncnn(std::move(lowered));
+  std::vector<Tensor> outputs = recall_or_evaluate(lowered);
   if (halves && !std::ranges::all_of(outputs, is_finite)) {
     fail<Overflow>("in f16, whose largest value is 65504, the model's outputs are not finite");
   }
   return outputs;
+}
+
+std::vector<Tensor> outputs_on_nudged_inputs(const Graph& graph, std::vector<Tensor> inputs) {
+  constexpr float kNudge = 1e-5F;
+  constexpr std::uint64_t kSeed = 999;  // that of no input or weight
+  for (Tensor& input : inputs) {
+    const std::vector<float> nudges = seeded_tensor(input.shape, kSeed).values;
+    for (std::size_t i = 0; i < nudges.size(); ++i) input.values[i] *= 1 + kNudge * nudges[i];
+  }
+  return evaluate(graph, find_provider("reference"), machine().usable_cpus(), inputs);
+}
+
+Agreement check_outputs(const CheckedModel& checked, const std::vector<Tensor>& inputs,
+                        const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
+                        const std::vector<Tensor>& in_f32) {
+  const std::vector<OutputParts> parts = find_output_parts(checked.model.graph);
+  if (precision != Precision::f32) return agreement(actual, expected, checked.softmaxes, precision, parts, in_f32);
+  Agreement found = agreement(actual, expected, checked.softmaxes, precision, parts);
+  if (found.holds() || found.error > kNetworkTolerance) return found;
+  return agreement(actual, expected, checked.softmaxes, precision, parts,
+                   outputs_on_nudged_inputs(checked.model.graph, inputs));
 }
 
 }  // namespace ridge

@@ -144,7 +144,7 @@ Graph in_precision(Graph graph, Precision precision, const Ranges& ranges, Integ
   if (!has_byte_tensors(graph)) return quantize_graph(fold_for_quantizing(std::move(graph)), ranges, {rules});
   graph = in_int8(std::move(graph));
   for (Node& node : graph.nodes) {
-    if (rules.weight_bits == 8 || !multiplies_integers(graph, node)) continue;
+    if ((rules.weight_bits == 8 && !rules.symmetric_weights) || !multiplies_integers(graph, node)) continue;
     node.parameters =
         with_weights_within(node.parameters, graph.values[node.inputs[0]].encoding().scale, rules.weight_bits);
   }

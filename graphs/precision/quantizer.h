@@ -16,6 +16,7 @@ struct IntegerRules {
 
   bool symmetric = false;  // every zero point is 0
   int weight_bits = 8;
+  bool symmetric_weights = false;  // those with a zero point are rounded again
 };
 
 struct QuantizerSettings {

@@ -74,8 +74,11 @@ Agreement agreement_of(const Setup& setup, const Model& model, const CheckedMode
       Inference(setup, engine.prepared(engine.gives_logits(precision) ? checked.model : model, precision, ranges),
                 inputs)
           .run();
-  return agreement(actual, reference_outputs(graph, precision, ranges, engine.integer_rules(precision)),
-                   checked.softmaxes, precision);
+  const std::vector<Tensor> in_f32 = reference_outputs(graph);
+  const std::vector<Tensor> expected =
+      precision == Precision::f32 ? in_f32
+                                  : reference_outputs(graph, precision, ranges, engine.integer_rules(precision));
+  return check_outputs(checked, inputs, actual, expected, precision, in_f32);
 }
 
 Json check_model(const std::string& source, const Options& options) {
@@ -100,8 +103,10 @@ Json check_model(const std::string& source, const Options& options) {
     result["max_error"] = found.error;
     result["cosine"] = found.cosine;
     result["detail"] =
-        fmt::format("error {:.2g}{}", found.error,
-                    found.precision == Precision::int8 ? fmt::format(", cosine {:.5f}", found.cosine) : "");
+        !found.holds()
+            ? found.text()
+            : fmt::format("error {:.2g}{}", found.error,
+                          found.precision == Precision::int8 ? fmt::format(", cosine {:.5f}", found.cosine) : "");
   } catch (const InputError& error) {
     result["result"] = "refused";
     result["detail"] = error.what();

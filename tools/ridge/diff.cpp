@@ -53,7 +53,8 @@ Differences compare_models(const Options& options) {
   const std::vector<Setup> setups = options.model.setups(engines, precisions);
   const auto [first, second] = std::pair(setups[0].engine->integer_rules(setups[0].precision),
                                          setups[1].engine->integer_rules(setups[1].precision));
-  const IntegerRules rules{first.symmetric || second.symmetric, std::min(first.weight_bits, second.weight_bits)};
+  const IntegerRules rules{first.symmetric || second.symmetric, std::min(first.weight_bits, second.weight_bits),
+                           first.symmetric_weights || second.symmetric_weights};
   const InputFiles files(options.inputs);
   const ScratchFolder scratch;
   const DumpRequest request{.folder = options.dump_path.empty() ? scratch.path() : Path(options.dump_path),
