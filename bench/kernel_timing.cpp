@@ -26,10 +26,6 @@ TimedKernel::TimedKernel(const KernelJob& job, const Case& work, const std::func
   if (job.cold) prepare_cold_twins(work, answers(), seconds);
 }
 
-TimedKernel::~TimedKernel() {
-  if (job_.provider->rest) job_.provider->rest();
-}
-
 void TimedKernel::check(const KernelAnswers& answers, Kernel& kernel) {
   const Tensor actual = trial_.run_guarded(kernel);
   const double error = relative_error(actual.values, answers.expected.values);

@@ -33,7 +33,6 @@ class TimedKernel {
  public:
   // Throws Unsupported, or std::runtime_error for a wrong answer.
   TimedKernel(const KernelJob& job, const Case& work, const std::function<const KernelAnswers&()>& answers);
-  ~TimedKernel();
 
   const protocol::LoadKernel::Reply& loaded() const { return loaded_; }
   protocol::TimeKernel::Reply time(Index runs) const;

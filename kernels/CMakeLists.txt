@@ -2,11 +2,12 @@ file(GLOB simd CONFIGURE_DEPENDS simd/*.cpp)
 file(GLOB narrow CONFIGURE_DEPENDS simd/narrow/*.cpp)
 ridge_layer(kernels
   constant.cpp descriptor.cpp device.cpp encoding.cpp integer.cpp layout.cpp loops.cpp ops.cpp problem.cpp provider.cpp
-  runtime.cpp threads.cpp trial.cpp widened.cpp window.cpp work.cpp opencl/program_cache.cpp opencl/recording.cpp
+  runtime.cpp threads.cpp trial.cpp widened.cpp window.cpp work.cpp work_stealing.cpp
+  opencl/program_cache.cpp opencl/recording.cpp
   reference/arithmetic.cpp reference/encoded.cpp reference/movement.cpp reference/provider.cpp
   ${simd} ${narrow})
 target_link_libraries(ridge_kernels PUBLIC ridge_support hwy::hwy
-  PRIVATE ridge::pthreadpool Threads::Threads nlohmann_json::nlohmann_json PkgConfig::xxhash)
+  PRIVATE Threads::Threads nlohmann_json::nlohmann_json PkgConfig::xxhash)
 # Tiles are arrays of vectors, which sizeless vectors cannot form. SSSE3 alone is too rare to repay its build time.
 # The kernels' portable form is the scalar target, in whose place newer compilers would get emulated vectors.
 target_compile_definitions(ridge_kernels PUBLIC HWY_BROKEN_EMU128=1
@@ -21,7 +22,8 @@ file(GLOB_RECURSE shipped CONFIGURE_DEPENDS simd/*.cpp simd/*.h simd/*.cmake)
 list(FILTER shipped EXCLUDE REGEX "/simd/(blocking.cpp|ceilings|provider|sources)[.a-z]*$")
 foreach(name IN ITEMS
     kernels/constant kernels/encoding kernels/integer kernels/layout kernels/loops kernels/ops kernels/problem
-    kernels/threads kernels/widened kernels/window support/memory support/optimisations support/tensor support/text)
+    kernels/threads kernels/widened kernels/window kernels/work_stealing
+    support/memory support/optimisations support/tensor support/text)
   list(APPEND shipped ${PROJECT_SOURCE_DIR}/${name}.h ${PROJECT_SOURCE_DIR}/${name}.cpp)
 endforeach()
 foreach(name IN ITEMS

@@ -22,10 +22,8 @@ struct Provider {
   // Throws Unsupported with the reason. Empty if this build lacks the provider's library.
   std::function<KernelPtr(const Request&)> factory;
   std::vector<Precision> precisions = {Precision::f32};
-  // For a library with threads of its own: how other providers' kernels borrow them, and how to stop them, so that
-  // they do not spin into the next measurement.
-  Threads::Dispatcher dispatcher = nullptr;
-  std::function<void()> rest;
+  // For a library with threads of its own, which the other providers' kernels in its networks borrow.
+  ThreadPool::Factory make_thread_pool = nullptr;
   std::vector<std::string> algorithms;  // those that a user may ask for
   // For the tuner, with the default first. Without any, the provider has just one way.
   std::function<std::vector<Variant>(const Problem&, const Runtime&)> list_variants;

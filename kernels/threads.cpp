@@ -1,12 +1,10 @@
 #include "kernels/threads.h"
 
-#include <pthreadpool.h>
-
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #endif
 
-#include "support/error.h"
+#include "kernels/work_stealing.h"
 
 namespace ridge {
 namespace {
@@ -39,23 +37,14 @@ FlushedDenormals::~FlushedDenormals() {
   if ((former_ & kFlushBits) != kFlushBits) write_control(former_);
 }
 
-Threads::Threads(Index count, Dispatcher dispatcher) : count_(count), dispatcher_(dispatcher) {
-  if (count == 1 || dispatcher != nullptr) return;
-  pool_ = pthreadpool_create(count);
-  if (pool_ == nullptr) fail<std::runtime_error>("cannot start {} threads", count);
+Threads::Threads(Index count, ThreadPool::Factory make_pool) : count_(count) {
+  if (count > 1) pool_ = make_pool != nullptr ? make_pool(count) : make_work_stealing_pool(count);
 }
 
-Threads::~Threads() { pthreadpool_destroy(pool_); }
-
-void Threads::dispatch(Index tasks, Call call, void* context) const {
+void Threads::dispatch(Index tasks, ThreadPool::Call call, void* context) const {
   const FlushedDenormals flushed;
-  if (count_ == 1 || tasks <= 1) {
-    for (Index i = 0; i < tasks; ++i) call(context, i);
-  } else if (dispatcher_ != nullptr) {
-    dispatcher_(count_, tasks, call, context);
-  } else {
-    pthreadpool_parallelize_1d(pool_, call, context, tasks, PTHREADPOOL_FLAG_DISABLE_DENORMALS);
-  }
+  if (count_ > 1 && tasks > 1) return pool_->run(tasks, call, context);
+  for (Index i = 0; i < tasks; ++i) call(context, i);
 }
 
 }  // namespace ridge

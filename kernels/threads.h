@@ -2,10 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 #include "kernels/window.h"
-
-struct pthreadpool;
 
 namespace ridge {
 
@@ -27,21 +26,27 @@ class FlushedDenormals {
   std::uint64_t former_;
 };
 
+// Ridge's own threads, or a library's. Two pools that both spin while idle would fight over the cores, so all the
+// kernels of a network share one.
+class ThreadPool {
+ public:
+  using Call = void (*)(void* context, std::size_t task);
+  using Factory = std::unique_ptr<ThreadPool> (*)(Index threads);
+
+  virtual ~ThreadPool() = default;
+  // Returns when every task is done. The caller takes part, and the other threads flush denormals.
+  virtual void run(Index tasks, Call call, void* context) = 0;
+};
+
 // The threads that kernels run on. The caller is one of them. Tasks run with denormals flushed, and must not throw.
 class Threads {
  public:
-  using Call = void (*)(void* context, std::size_t task);
-  // Runs tasks on a library's own threads. Two pools that both spin while idle would fight over the cores.
-  using Dispatcher = void (*)(Index threads, Index tasks, Call call, void* context);
-
-  explicit Threads(Index count, Dispatcher dispatcher = nullptr);
-  Threads(const Threads&) = delete;
-  Threads& operator=(const Threads&) = delete;
-  ~Threads();
+  // Without a factory, the pool is Ridge's own.
+  explicit Threads(Index count, ThreadPool::Factory make_pool = nullptr);
 
   Index count() const { return count_; }
-  // Null for one thread, and under a dispatcher.
-  pthreadpool* pool() const { return pool_; }
+  // Null for one thread.
+  ThreadPool* pool() const { return pool_.get(); }
 
   // Calls task(i) for each i below `tasks`. A thread starts on its own run of neighbours, then helps the others.
   template <class Task>
@@ -61,11 +66,10 @@ class Threads {
   }
 
  private:
-  void dispatch(Index tasks, Call call, void* context) const;
+  void dispatch(Index tasks, ThreadPool::Call call, void* context) const;
 
   Index count_;
-  Dispatcher dispatcher_;
-  pthreadpool* pool_ = nullptr;
+  std::unique_ptr<ThreadPool> pool_;
 };
 
 }  // namespace ridge

@@ -32,11 +32,14 @@ endfunction()
 
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
 set(kernel_tests kernels/precisions_test.cpp kernels/providers_test.cpp kernels/reference_test.cpp
-  kernels/variants_test.cpp support/machine_test.cpp)
+  kernels/threads_test.cpp kernels/variants_test.cpp support/machine_test.cpp)
 ridge_test_program(ridge-kernel-tests ridge_test ${kernel_tests})
 target_link_libraries(ridge-kernel-tests PRIVATE PkgConfig::hwloc)
 
 list(REMOVE_ITEM tests graphs/memory_test.cpp ${kernel_tests})
+if(NOT TARGET ridge::onednn)
+  list(REMOVE_ITEM tests kernels/onednn_test.cpp)
+endif()
 if(NOT TARGET OpenCL::OpenCL)
   list(REMOVE_ITEM tests kernels/opencl_test.cpp bench/devices_test.cpp tools/cache_test.cpp)
 endif()

@@ -25,7 +25,7 @@ std::vector<const Provider*> list_rivals(const TuningJob& job) {
   std::vector rivals = {job.provider};
   for (const Provider& other : providers()) {
     const bool on_host = !job.provider->has_device() && !other.has_device();
-    const bool shares_threads = job.threads == 1 || other.dispatcher == nullptr;
+    const bool shares_threads = job.threads == 1 || other.make_thread_pool == nullptr;
     if (&other != job.provider && other.available() && other.races && on_host && shares_threads) {
       rivals.push_back(&other);
     }

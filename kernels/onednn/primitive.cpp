@@ -11,6 +11,24 @@ namespace {
 
 using Tag = dnnl::memory::format_tag;
 
+class OpenMpPool : public ThreadPool {
+ public:
+  explicit OpenMpPool(Index threads) : threads_(static_cast<int>(threads)) {}
+  // The threads would otherwise spin into the next measurement.
+  ~OpenMpPool() override { omp_pause_resource_all(omp_pause_soft); }
+
+  void run(Index tasks, Call call, void* context) override {
+#pragma omp parallel for num_threads(threads_) schedule(static)
+    for (Index task = 0; task < tasks; ++task) {
+      flush_denormals();
+      call(context, task);
+    }
+  }
+
+ private:
+  int threads_;
+};
+
 }  // namespace
 
 const dnnl::engine& cpu_engine() {
@@ -144,14 +162,6 @@ void use_threads(Index count) {
   flush_denormals();
 }
 
-void run_on_threads(Index threads, Index tasks, Threads::Call call, void* context) {
-#pragma omp parallel for num_threads(static_cast <int>(threads)) schedule(static)
-  for (Index task = 0; task < tasks; ++task) {
-    flush_denormals();
-    call(context, task);
-  }
-}
-
-void stop_threads() { omp_pause_resource_all(omp_pause_soft); }
+std::unique_ptr<ThreadPool> make_openmp_pool(Index threads) { return std::make_unique<OpenMpPool>(threads); }
 
 }  // namespace ridge::onednn

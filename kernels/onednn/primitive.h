@@ -100,7 +100,6 @@ class PrimitiveKernel : public Kernel {
 
 // Sets how many OpenMP threads the calling thread's primitives get, and flushes denormals on each of them.
 void use_threads(Index count);
-void run_on_threads(Index threads, Index tasks, Threads::Call call, void* context);
-void stop_threads();
+std::unique_ptr<ThreadPool> make_openmp_pool(Index threads);
 
 }  // namespace ridge::onednn

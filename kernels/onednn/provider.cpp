@@ -3,12 +3,18 @@
 #include "kernels/integer.h"
 #include "kernels/onednn/integer_product.h"
 #include "kernels/onednn/primitive.h"
+#include "kernels/onednn/race.h"
 #include "kernels/simd/narrow/kernels.h"
 #include "kernels/simd/tile.h"
 #include "support/error.h"
 
 namespace ridge::onednn {
 namespace {
+
+// Variants.
+constexpr const char* kUsual = "usual";  // direct convolution, and pooling in the layout that arrives
+constexpr const char* kWinograd = "winograd";
+constexpr const char* kBlocked = "blocked";
 
 // Whether oneDNN generated code for this very problem, and did not fall back on something general.
 bool is_specialised(const dnnl::primitive_desc_base& descriptor) {
@@ -27,9 +33,10 @@ KernelPtr make_unary(const Request& request, const dnnl::primitive_desc_base& de
 
 // `plain` describes the weights in the order that Ridge has them.
 KernelPtr make_weighted(const Request& request, const dnnl::primitive_desc_base& descriptor, const Description& plain,
-                        Layout from, Layout to) {
+                        Layout from, Layout to, std::optional<KernelTraits::Transformed> transformed = std::nullopt) {
   KernelTraits traits = uniform_traits("", request.problem, to);
   traits.inputs[0] = from;
+  traits.transformed = transformed;
   auto kernel = std::make_unique<PrimitiveKernel>(
       request, descriptor, std::vector<PrimitiveKernel::Argument>{{DNNL_ARG_SRC, descriptor.src_desc(0)}}, traits);
   const Parameters& parameters = request.parameters;
@@ -59,15 +66,41 @@ bool has_window_in_padding(const Conv& conv, const Problem& problem) {
   return false;
 }
 
+dnnl::convolution_forward::primitive_desc describe_convolution(const Conv& conv, const Problem& problem,
+                                                               dnnl::algorithm algorithm, const Description& input,
+                                                               const Description& bias, const Description& output) {
+  const WindowArguments window(conv.window);
+  return describe_primitive<dnnl::convolution_forward>(make_attributes(problem.epilogue), kInference, algorithm, input,
+                                                       describe_any(grouped_weight_shape(conv, problem.inputs[0])),
+                                                       bias, output, window.stride, window.dilation, window.before,
+                                                       window.after);
+}
+
+// oneDNN 2 has it for 3x3 windows on AVX-512, and uses it only when asked. Throws dnnl::error elsewhere.
+dnnl::convolution_forward::primitive_desc describe_winograd(const Conv& conv, const Problem& problem,
+                                                            const Description& bias) {
+  return describe_convolution(conv, problem, dnnl::algorithm::convolution_winograd,
+                              describe(problem.inputs[0], Layout::blocked16), bias,
+                              describe(problem.output, Layout::blocked16));
+}
+
+KernelPtr prepare_winograd(const Conv& conv, const Request& request) {
+  const Problem& problem = request.problem;
+  const auto descriptor = describe_winograd(conv, problem, describe_bias(request, {conv.channels}));
+  const Index tile = std::string_view(descriptor.impl_info_str()).find("2x3") != std::string_view::npos ? 2 : 4;
+  const Index weights = (tile + 2) * (tile + 2) * conv.channels * problem.inputs[0][1];
+  const Index tiles = problem.output[0] * divide_up(problem.output[2], tile) * divide_up(problem.output[3], tile);
+  return make_weighted(request, descriptor, describe(conv.weight_shape(problem.inputs[0]), Layout::planar),
+                       Layout::blocked16, Layout::blocked16, {{tiles * weights, weights}});
+}
+
 KernelPtr prepare(const Conv& conv, const Request& request) {
+  if (request.algorithm == kWinograd) return prepare_winograd(conv, request);
   const Problem& problem = request.problem;
   const Shape weights = grouped_weight_shape(conv, problem.inputs[0]);
-  const WindowArguments window(conv.window);
   const auto describe_with = [&](const Description& input, const Description& output) {
-    return describe_primitive<dnnl::convolution_forward>(
-        make_attributes(problem.epilogue), kInference, dnnl::algorithm::convolution_direct, input,
-        describe_any(weights), describe_bias(request, {conv.channels}), output, window.stride, window.dilation,
-        window.before, window.after);
+    return describe_convolution(conv, problem, dnnl::algorithm::convolution_direct, input,
+                                describe_bias(request, {conv.channels}), output);
   };
   auto chosen = describe_with(describe_any(problem.inputs[0]), describe_any(problem.output));
   const bool known = layout_of(chosen.src_desc(), problem.inputs[0]) && layout_of(chosen.dst_desc(), problem.output);
@@ -114,6 +147,13 @@ KernelPtr prepare(const Gemm& gemm, const Request& request) {
   return make_weighted(request, descriptor, Description(matrix, kF32, Shape{1, depth}), Layout::planar, Layout::planar);
 }
 
+// oneDNN's pooling has code for one size of block, which goes with its instruction set.
+Layout blocked_layout() {
+  const auto has_avx512 = static_cast<unsigned>(dnnl::cpu_isa::avx512_core);
+  const bool wide = (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & has_avx512) == has_avx512;
+  return wide ? Layout::blocked16 : Layout::blocked8;
+}
+
 KernelPtr prepare(const Pool& pool, const Request& request) {
   const Problem& problem = request.problem;
   auto algorithm = pool.kind == Pool::max ? dnnl::algorithm::pooling_max : dnnl::algorithm::pooling_avg_exclude_padding;
@@ -126,7 +166,7 @@ KernelPtr prepare(const Pool& pool, const Request& request) {
 #else
   using Pooling = dnnl::pooling_v2_forward;
 #endif
-  const Layout layout = image_layout(request);
+  const Layout layout = request.algorithm == kBlocked ? blocked_layout() : image_layout(request);
   const WindowArguments window(pool.window);
   const DataType type = problem.precision == Precision::int8 ? DataType::s8 : DataType::f32;
   const auto descriptor =
@@ -221,6 +261,26 @@ KernelPtr prepare(const Other& /*op*/, const Request& request) {
   decline_operator(request.problem);
 }
 
+bool has_winograd(const Conv& conv, const Problem& problem) {
+  try {
+    return conv.groups == 1 &&
+           is_specialised(describe_winograd(conv, problem, describe({conv.channels}, Layout::planar)));
+  } catch (const dnnl::error&) {
+    return false;
+  }
+}
+
+std::vector<Variant> list_variants(const Problem& problem) {
+  const double cost = static_cast<double>(problem.operations()) / 2;
+  std::vector<Variant> variants = {{kUsual, cost}};
+  if (problem.precision != Precision::f32) return variants;
+  const auto* conv = std::get_if<Conv>(&problem.op);
+  if (conv != nullptr && has_winograd(*conv, problem)) variants.push_back({kWinograd, cost / 2});
+  // On Zen 3, pooling in channels-last takes several times as long as it should.
+  if (std::holds_alternative<Pool>(problem.op)) variants.push_back({kBlocked, cost});
+  return variants;
+}
+
 KernelPtr prepare_any(const Request& request);
 
 // oneDNN has no f16 arithmetic on most CPUs, and only it can convert its blocked layouts.
@@ -244,7 +304,14 @@ KernelPtr prepare_any(const Request& request) {
   use_threads(request.threads.count());
   try {
     if (request.problem.precision != Precision::f32) return prepare_narrow(request);
-    return std::visit([&](const auto& op) { return prepare(op, request); }, request.problem.op);
+    std::vector<Variant> variants = list_variants(request.problem);
+    if (request.arriving[0] == blocked_layout())
+      std::erase_if(variants, [](const Variant& one) { return one.name == kBlocked; });
+    Request settled = request;
+    if (std::ranges::count(variants, request.algorithm, &Variant::name) == 0) {
+      settled.algorithm = fastest_variant(provider(), request, variants);
+    }
+    return std::visit([&](const auto& op) { return prepare(op, settled); }, request.problem.op);
   } catch (const dnnl::error& error) {
     if (error.status == dnnl_out_of_memory) throw std::bad_alloc();
     fail<Unsupported>("oneDNN {}", error.what());
@@ -259,8 +326,8 @@ Provider provider() {
           .version = fmt::format("{}.{}.{}", version.major, version.minor, version.patch),
           .factory = prepare_any,
           .precisions = all_precisions(),
-          .dispatcher = run_on_threads,
-          .rest = stop_threads,
+          .make_thread_pool = make_openmp_pool,
+          .list_variants = [](const Problem& problem, const Runtime& /*runtime*/) { return list_variants(problem); },
           .weight_bits = weight_bits()};
 }
 

@@ -5,7 +5,7 @@ if(owner MATCHES "^([^ ]+): ")
   execute_process(COMMAND dpkg-query --show [[--showformat=${Version}]] ${CMAKE_MATCH_1} OUTPUT_VARIABLE version)
 endif()
 
-target_sources(ridge_kernels PRIVATE half.cpp provider.cpp)
-target_link_libraries(ridge_kernels PRIVATE ridge::xnnpack)
+target_sources(ridge_kernels PRIVATE half.cpp provider.cpp threads.cpp)
+target_link_libraries(ridge_kernels PRIVATE ridge::xnnpack ridge::pthreadpool)
 set_source_files_properties(provider.cpp TARGET_DIRECTORY ridge_kernels
   PROPERTIES COMPILE_DEFINITIONS RIDGE_XNNPACK_VERSION="${version}")

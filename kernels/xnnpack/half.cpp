@@ -2,6 +2,7 @@
 
 #include "kernels/provider.h"
 #include "kernels/xnnpack/status.h"
+#include "kernels/xnnpack/threads.h"
 #include "support/elements.h"
 
 namespace ridge::xnnpack {
@@ -37,7 +38,7 @@ std::vector<Half> halves(const std::vector<float>& values) {
 
 class HalfKernel : public Kernel {
  public:
-  explicit HalfKernel(const Request& request) : problem_(request.problem), pool_(request.threads.pool()) {
+  explicit HalfKernel(const Request& request) : problem_(request.problem), pool_(pthreadpool_of(request.threads)) {
     constexpr float kUnbounded = Activation::kUnbounded;
     check(xnn_initialize(nullptr));
     const Activation& given = problem_.epilogue.activation;
@@ -57,6 +58,7 @@ class HalfKernel : public Kernel {
 #else
     traits_.remark = "f16 arithmetic";
 #endif
+    if (const std::string fewer = remark_on(request.threads); !fewer.empty()) traits_.remark += "; " + fewer;
   }
 
   void run() override {

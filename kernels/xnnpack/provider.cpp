@@ -3,6 +3,7 @@
 #include "kernels/integer.h"
 #include "kernels/xnnpack/half.h"
 #include "kernels/xnnpack/status.h"
+#include "kernels/xnnpack/threads.h"
 #include "support/dot_products.h"
 
 namespace ridge::xnnpack {
@@ -176,8 +177,9 @@ class RuntimeKernel : public Kernel {
   explicit RuntimeKernel(const Request& request) {
     const Subgraph subgraph(request);
     traits_ = uniform_traits(subgraph.algorithm(), request.problem, subgraph.layout());
+    traits_.remark = remark_on(request.threads);
     xnn_runtime_t runtime = nullptr;
-    check(xnn_create_runtime_v2(subgraph.get(), request.threads.pool(), 0, &runtime));
+    check(xnn_create_runtime_v2(subgraph.get(), pthreadpool_of(request.threads), 0, &runtime));
     runtime_.reset(runtime);
   }
 
@@ -220,6 +222,6 @@ KernelPtr prepare(const Request& request) {
 
 }  // namespace
 
-Provider provider() { return {"xnnpack", RIDGE_XNNPACK_VERSION, prepare, all_precisions()}; }
+Provider provider() { return {"xnnpack", RIDGE_XNNPACK_VERSION, prepare, all_precisions(), make_pthreadpool}; }
 
 }  // namespace ridge::xnnpack
