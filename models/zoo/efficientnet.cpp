@@ -8,9 +8,8 @@ namespace {
 
 constexpr Activation kRelu = Activation::relu();
 constexpr Activation kSwish = {Activation::swish};
-// With ncnn's slope, where the paper has a sixth.
-constexpr Activation kHardSigmoid = {Activation::hard_sigmoid, 0.2F, 0.5F};
-constexpr Activation kHardSwish = {Activation::hard_swish, 0.2F, 0.5F};
+constexpr Activation kHardSigmoid = {Activation::hard_sigmoid, 1.0F / 6, 0.5F};
+constexpr Activation kHardSwish = {Activation::hard_swish, 1.0F / 6, 0.5F};
 
 Layer excite(const Layer& x, const std::string& name, Index squeezed, const Activation& inner, const Activation& gate) {
   const Layer summary = x.global_average(name + "/pool").dense(name + "/reduce", squeezed).activate(inner);

@@ -46,6 +46,17 @@ TEST_P(Zoo, IsTheGraphOfNcnnsBenchmark) {
 INSTANTIATE_TEST_SUITE_P(All, Zoo, testing::ValuesIn(published_counts()),
                          [](const auto& test) { return test.param.name; });
 
+TEST(ZooActivations, HardSwishIsTheOneThatFrameworksFuse) {
+  Index count = 0;
+  for (const Node& node : load_model("mobilenet_v3").graph.nodes) {
+    const auto* activation = std::get_if<Activation>(&node.op);
+    if (activation == nullptr || activation->kind == Activation::clamp) continue;
+    EXPECT_EQ(activation->a, 1.0F / 6) << node.name;
+    ++count;
+  }
+  EXPECT_GT(count, 20);
+}
+
 struct Twin {
   std::string name;
   std::string file;
