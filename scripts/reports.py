@@ -76,6 +76,9 @@ def machine_of(report: str) -> str:
 
 def host_of(report: str) -> str:
     """With the caches, since a virtual machine may give several generations of a CPU one name."""
-    sizes = {entry["level"]: entry["size"] for entry in load(report)["context"]["caches"]}
-    caches = (f"L{level} {size / 2**20:g} MiB" for level, size in sizes.items() if level > 1)
+    sizes = {one["level"]: one["size"] for one in load(report)["context"]["caches"] if one["type"] != "Instruction"}
+    caches = (
+        f"L{level} {size / 2**20:g} MiB" if size >= 2**20 else f"L{level} {size >> 10} KiB"
+        for level, size in sizes.items()
+    )
     return f"{machine_of(report)} ({', '.join(caches)})"

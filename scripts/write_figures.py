@@ -98,11 +98,17 @@ def race(introduction: str, own: str, *reports: str) -> list[str]:
 
 @block
 def headline() -> list[str]:
+    def summary(report: str) -> str:
+        leads = {name: lead(engines, "simd")[0] for name, engines in by_subject(report).items()}
+        worst = min(leads, key=lambda name: leads[name])
+        return f"{geometric_mean(leads.values()):.2f} as a geometric mean, and {leads[worst]:.2f} at worst, on {worst}"
+
     return [
         paragraph(
-            f"On one core of an {machine_of('networks')}, its own kernels run nine usual networks "
-            f"{mean_lead('networks', 'simd')[0]:.2f} times as fast as the fastest of ncnn, LiteRT, ONNX Runtime, "
-            "OpenVINO, oneDNN and XNNPACK, as a geometric mean ([the figures](docs/performance.md))."
+            "On nine usual networks, its own kernels race the fastest of ncnn, LiteRT, ONNX Runtime, OpenVINO, oneDNN "
+            f"and XNNPACK. On one core of an {host_of('networks')}, their speed over that peer's is "
+            f"{summary('networks')}. On two threads{elsewhere('two_threads')} it is {summary('two_threads')} "
+            "([the figures](docs/performance.md))."
         )
     ]
 
@@ -132,7 +138,7 @@ def networks() -> list[str]:
             f"{ratios(mean_lead('networks', 'auto'))}."
         ),
         table(["Network", *columns, "Lead of auto"], lines),
-        *race("Two threads", "auto", "two_threads"),
+        *race("Two threads, untuned", "simd", "two_threads"),
         *race("Batch 8 on one thread", "auto", "batch_8"),
         *race("The other graphs of ncnn's benchmark, untuned", "simd", "other_networks", "fastestdet", "transformer"),
     ]
