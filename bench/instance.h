@@ -39,7 +39,8 @@ class Instance {
   double fallback_share = 0;
 
  private:
-  void start_framework(const Launch& launch, const NetworkJob& job);
+  // Returns whether it runs the file as it is.
+  bool start_framework(const Launch& launch, const NetworkJob& job);
 };
 
 }  // namespace ridge

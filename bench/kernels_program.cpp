@@ -32,7 +32,7 @@ struct Options {
   std::vector<std::string> models;
   std::vector<std::string> shapes;
   std::vector<std::string> labels;  // of the files of shapes and the models, which the desk has renamed
-  std::string precisions = "f32";
+  std::string precisions = kFilePrecision;
   std::string threads;
   std::string batches;
   std::string image_size;
@@ -59,6 +59,7 @@ struct Source {
   std::string label;
   std::vector<Descriptor> problems;
   std::exception_ptr refusal;
+  Precision precision = Precision::f32;  // that of a model's file
 };
 
 std::vector<Source> choose_sources(const Options& options) {
@@ -98,13 +99,15 @@ LocalModel fetch_structure(const std::string& source, const Options& options) {
   return fetch_model(request);
 }
 
-std::vector<Descriptor> read_problems(const Source& source, const Options& options) {
+std::vector<Descriptor> read_problems(Source& source, const Options& options) {
   throw_if_refusal(source.text);
   if (source.kind == Source::descriptor) return {parse_descriptor(source.text)};
   if (source.kind == Source::shapes_file) return read_descriptors(source.text);
   const ModelOptions sizes = loading(options);
   const LocalModel local = fetch_structure(source.text, options);
-  const Graph graph = remove_dead_layers(local.naming_origin([&] { return load_model(local.source, sizes); }).graph);
+  Model model = local.naming_origin([&] { return load_model(local.source, sizes); });
+  source.precision = ModelFile(model).repeatable(model.precision);
+  const Graph graph = remove_dead_layers(std::move(model.graph));
   std::vector<Descriptor> problems;
   for (const Node& node : graph.nodes) {
     const Problem problem = graph.problem(node);
@@ -132,12 +135,14 @@ struct Work {
 
 std::vector<Work> distinct_work(const std::vector<Source>& sources, bool batch_is_given) {
   std::vector<Work> work;
-  std::set<std::pair<std::string, Index>> seen;
+  std::set<std::tuple<std::string, Index, Precision>> seen;
   for (const Source& source : sources) {
     if (source.refusal) work.push_back({&source, nullptr, source.label});
     for (const Descriptor& problem : source.problems) {
       const std::string name = descriptor_text(problem.item);
-      if (seen.emplace(name, batch_is_given ? 0 : problem.batch).second) work.push_back({&source, &problem, name});
+      if (seen.emplace(name, batch_is_given ? 0 : problem.batch, source.precision).second) {
+        work.push_back({&source, &problem, name});
+      }
     }
   }
   return work;
@@ -155,7 +160,7 @@ std::vector<Fingerprint> fingerprints_of(const Source& source) {
 
 std::vector<Row> make_rows(const Options& options) {
   const auto chosen = choose_rows(providers(), "provider", options.providers);
-  const std::vector<Precision> precisions = choose_precisions(options.precisions);
+  const std::vector<AskedPrecision> precisions = choose_precisions(options.precisions);
   const std::vector<Index> thread_counts =
       parse_list("--threads", options.threads.empty() ? fmt::format("1,{}", machine().usable_cpus()) : options.threads,
                  kMaxThreads);
@@ -176,11 +181,15 @@ std::vector<Row> make_rows(const Options& options) {
 
   std::vector<Row> rows;
   std::set<std::string> names;
-  const auto add_rows = [&](const Work& work, const Problem& problem, Index batch, const std::exception_ptr& refusal) {
+  const auto add_rows = [&](const Work& work, const Problem& problem, Index batch, AskedPrecision asked,
+                            const std::exception_ptr& refusal) {
     for (const Index threads : thread_counts) {
       for (const auto& [provider, choices] : contenders) {
         const Index cpus = std::min(threads, std::ssize(machine().cpus));
-        Row row = kernel_row({problem, work.name, batch, provider, threads, choices, cpus, options.cold});
+        const Precision own = work.source->precision;
+        const Precision precision =
+            asked.value_or(std::ranges::count(provider->precisions, own) > 0 ? own : Precision::f32);
+        Row row = kernel_row({problem.at(precision), work.name, batch, provider, threads, choices, cpus, options.cold});
         if (work.problem == nullptr) row.family = work.source->kind == Source::model ? "model" : "shapes";
         row.fingerprints = fingerprints[work.source];
         if (names.insert(row.name()).second) rows.push_back(refusal ? refused(row, refusal) : row);
@@ -196,7 +205,7 @@ std::vector<Row> make_rows(const Options& options) {
       const std::exception_ptr refusal =
           work.problem != nullptr ? refusals.attempt(work.source->label, resize) : work.source->refusal;
       any_loaded = any_loaded || !refusal;
-      for (const Precision precision : precisions) add_rows(work, problem.at(precision), batch, refusal);
+      for (const AskedPrecision precision : precisions) add_rows(work, problem, batch, precision, refusal);
     }
   }
   refusals.conclude(any_loaded);
@@ -239,7 +248,7 @@ int kernels_main(int argc, char** argv) {
                  "Take the distinct layers of this zoo network, file, URL or user@host:path");
   command.option("--shape", "HxW", options.image_size, "The input size for --model");
   command.option("--format", "F", options.format, format_help());
-  command.option("--precision", "P,Q", options.precisions, "f32, f16 or int8");
+  command.option("--precision", "P,Q", options.precisions, kPrecisionHelp);
   command.option("--threads", "LIST", options.threads, "Thread counts (default: 1, and all usable CPUs)");
   command.option("--batch", "LIST", options.batches, "Batch sizes (default: a descriptor's mb, or 1)");
   command.flag("--cold", options.cold, "Keep the weights out of the caches");

@@ -13,7 +13,8 @@ void ModelVariant::load(const LocalModel& model, Refusals& refusals) {
   if (workload) size_text = workload->size_text();
 }
 
-Row ModelVariant::row(NetworkJob job) const {
+Row ModelVariant::row(NetworkJob job, AskedPrecision asked) const {
+  job.precision = job.engine->precision_for(workload ? workload->file() : ModelFile(), asked);
   if (workload) {
     job.workload = workload;
     Row row = network_row(label, job);

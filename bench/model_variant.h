@@ -10,8 +10,8 @@ namespace ridge {
 struct ModelVariant {
   // Fills in what follows `request`.
   void load(const LocalModel& model, Refusals& refusals);
-  // `job` needs no workload.
-  Row row(NetworkJob job) const;
+  // `job` needs no workload and no precision.
+  Row row(NetworkJob job, AskedPrecision asked = {}) const;
 
   std::string label;
   protocol::Load request;

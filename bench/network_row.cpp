@@ -164,7 +164,7 @@ Row network_row(const std::string& model_label, const NetworkJob& job) {
   apply_choices(row, job.engine->provider, job.choices, job.without.empty() ? "" : "/without:" + job.without);
   row.settings += job.conditions.name_segments();
   row.prepare = [job, row](bool /*again*/) {
-    job.engine->require(job.precision);
+    job.engine->require(job.precision, job.workload->file());
     return std::make_unique<NetworkSubject>(job, row);
   };
   return row;

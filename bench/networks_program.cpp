@@ -29,7 +29,7 @@ struct Options {
   std::vector<std::string> omissions;
   std::string weights;
   std::string format;
-  std::string precisions = "f32";
+  std::string precisions = kFilePrecision;
   std::string threads;
   std::string cores;
   std::string batches = "1";
@@ -144,7 +144,7 @@ void check_model_count(const Options& options) {
 
 std::vector<Row> make_rows(const Options& options, bool only_listed) {
   const std::vector<NetworkJob> contenders = choose_contenders(options);
-  const std::vector<Precision> precisions = choose_precisions(options.precisions);
+  const std::vector<AskedPrecision> precisions = choose_precisions(options.precisions);
   const std::vector<Allotment> allotments = choose_allotments(options);
   const std::vector<std::string> sources = options.models.empty() ? usual_models() : options.models;
   check_model_count(options);
@@ -153,14 +153,13 @@ std::vector<Row> make_rows(const Options& options, bool only_listed) {
 
   std::vector<Row> rows;
   std::set<std::string> names;
-  const auto add_rows = [&](const ModelVariant& variant, Precision precision) {
+  const auto add_rows = [&](const ModelVariant& variant, AskedPrecision precision) {
     for (const auto& [cores, threads, conditions] : allotments) {
       for (NetworkJob job : contenders) {
-        job.precision = precision;
         job.threads = threads;
         job.conditions = conditions;
         job.cpus = machine().best_cpus(cores);
-        const Row row = variant.row(job);
+        const Row row = variant.row(job, precision);
         if (names.insert(row.name()).second) rows.push_back(row);
       }
     }
@@ -172,7 +171,7 @@ std::vector<Row> make_rows(const Options& options, bool only_listed) {
   for (std::size_t i = 0; i < sources.size(); ++i) {
     for (const ModelVariant& variant : load_variants(sources[i], labels[i], options, only_listed, refusals)) {
       any_loaded = any_loaded || !variant.refusal;
-      for (const Precision precision : precisions) add_rows(variant, precision);
+      for (const AskedPrecision precision : precisions) add_rows(variant, precision);
     }
   }
   refusals.conclude(any_loaded);
@@ -229,7 +228,7 @@ int networks_main(int argc, char** argv) {
   command.option("--format", "F", options.format, format_help());
   command.option("--engine", "A,B", options.engines,
                  "Any that 'ridge engines' lists (default: all, which is every one that is here but c and reference)");
-  command.option("--precision", "P,Q", options.precisions, "f32, f16 or int8");
+  command.option("--precision", "P,Q", options.precisions, kPrecisionHelp);
   command.option("--threads", "LIST", options.threads, "Thread counts (default: one for each usable core)");
   command.option("--cores", "LIST", options.cores,
                  "Pin to this many CPUs, the best first (default: all that are allowed)");

@@ -43,10 +43,9 @@ inline void apply_choices(Row& row, const Provider* provider, const Choices& cho
   row.device = [provider, choices, cpus = row.cpus()]() -> Device& { return provider->open_device(choices, cpus); };
 }
 
-inline std::vector<Precision> choose_precisions(const std::string& given) {
-  std::vector<Precision> chosen;
-  for (const std::string& name : parse_names("--precision", {lower_case(given)}))
-    chosen.push_back(parse_precision(name));
+inline std::vector<AskedPrecision> choose_precisions(const std::string& given) {
+  std::vector<AskedPrecision> chosen;
+  for (const std::string& name : parse_names("--precision", {given})) chosen.push_back(parse_asked_precision(name));
   return chosen;
 }
 

@@ -10,6 +10,7 @@ namespace ridge {
 Workload::Workload(protocol::Load request) : request_(std::move(request)) {
   const Model model = with_logits(load_requested(request_)).model;
   notes_ = model.notes;
+  file_ = ModelFile(model);
   if (model.graph.inputs.empty())
     fail("'{}' has no input, only constants, so there is nothing to time", request_.model);
   size_text_ = ridge::size_text(model.graph);
@@ -35,22 +36,39 @@ Ranges Workload::ranges(Precision precision) {
 }
 
 const std::vector<Tensor>& Workload::outputs(const Engine& engine, Precision precision) {
+  return outputs({precision, engine.integer_rules(precision)});
+}
+
+const std::vector<Tensor>& Workload::own_outputs(Precision precision) {
+  return outputs({file_.repeatable(precision), {}});
+}
+
+const std::vector<Tensor>& Workload::outputs(const Arithmetic& arithmetic) {
+  const auto& [precision, rules] = arithmetic;
   if (precision == Precision::f32) return expectation().outputs;
-  const Arithmetic key(precision, engine.integer_rules(precision));
-  if (!outputs_.contains(key)) {
+  if (!outputs_.contains(arithmetic)) {
     const Graph graph = with_logits(load_requested(request_)).model.graph;
-    outputs_.emplace(key, reference_outputs(graph, precision, ranges(precision), key.second));
+    outputs_.emplace(arithmetic, reference_outputs(graph, precision, ranges(precision), rules));
   }
-  return outputs_[key];
+  return outputs_[arithmetic];
+}
+
+Agreement Workload::check(const std::vector<Tensor>& actual, const std::vector<Tensor>& answers, Precision precision) {
+  const Expectation& expected = expectation();
+  Agreement found = check_outputs(with_logits(load_requested(request_)), expected.inputs, actual, answers, precision,
+                                  expected.outputs);
+  release_free_memory();
+  return found;
 }
 
 Handover& Workload::handover(const Engine& engine, Precision precision) {
   static std::shared_ptr<Handover> latest;
-  std::weak_ptr<Handover>& own = handovers_[{precision, engine.integer_rules(precision)}];
+  const bool logits = engine.gives_logits(file_, precision);
+  std::weak_ptr<Handover>& own = handovers_[{{precision, engine.integer_rules(precision)}, logits}];
   if (own.expired()) {
     latest = nullptr;
     Model model = load_requested(request_);
-    if (engine.gives_logits(precision)) model = with_logits(std::move(model)).model;
+    if (logits) model = with_logits(std::move(model)).model;
     own = latest = std::make_shared<Handover>(engine.prepared(std::move(model), precision, ranges(precision)));
   }
   return *latest;

@@ -18,6 +18,7 @@ class Workload {
   const protocol::Load& request() const { return request_; }
   const std::string& size_text() const { return size_text_; }
   const std::vector<std::string>& notes() const { return notes_; }
+  const ModelFile& file() const { return file_; }
 
   // The rest is worked out only when a row runs, since it reads the weights.
   struct Expectation {
@@ -33,19 +34,26 @@ class Workload {
   Ranges ranges(Precision precision);
   // From reference, on the graph that this engine is given.
   const std::vector<Tensor>& outputs(const Engine& engine, Precision precision);
+  // From reference, on the file as it is.
+  const std::vector<Tensor>& own_outputs(Precision precision);
+  // Holds an engine's outputs to either of those.
+  Agreement check(const std::vector<Tensor>& actual, const std::vector<Tensor>& answers, Precision precision);
   // Converted files are large, so only the last that were asked for are kept.
   Handover& handover(const Engine& engine, Precision precision);
 
  private:
   using Arithmetic = std::pair<Precision, IntegerRules>;
 
+  const std::vector<Tensor>& outputs(const Arithmetic& arithmetic);
+
   protocol::Load request_;
   std::string size_text_;
   std::vector<std::string> notes_;
+  ModelFile file_;
   std::unique_ptr<Expectation> expectation_;
   std::optional<Ranges> ranges_;
   std::map<Arithmetic, std::vector<Tensor>> outputs_;
-  std::map<Arithmetic, std::weak_ptr<Handover>> handovers_;
+  std::map<std::pair<Arithmetic, bool>, std::weak_ptr<Handover>> handovers_;  // with logits, or without
 };
 
 }  // namespace ridge

@@ -10,7 +10,10 @@ namespace ridge {
 std::string fingerprint(const Graph& graph) {
   const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(), XXH3_freeState);
   XXH3_128bits_reset(state.get());
-  const std::string text = graph_text(graph);
+  std::string text = graph_text(graph);
+  for (const Port& input : graph.inputs) {
+    if (input.integers) text += fmt::format("{} from {}\n", input.name, input.integers->begin);
+  }
   XXH3_128bits_update(state.get(), text.data(), text.size());
   std::vector<float> block(1 << 16);
   const auto add = [&](const std::optional<Constant>& constant) {

@@ -45,7 +45,8 @@ inline bool is_identity(const Node& node) {
 struct Port {
   std::string name;
   ValueId value;
-  bool channels_last = false;  // an image input of [batch, height, width, channels]
+  bool channels_last = false;     // an image input of [batch, height, width, channels]
+  std::optional<Range> integers;  // those that an input of bytes can hold
 };
 
 // A network as its operators, which take images channels-first. Inputs and outputs are as the model's file has them,

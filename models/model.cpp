@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "models/conversion.h"
 #include "models/formats/format.h"
 #include "models/locations/location.h"
 #include "models/synthetic.h"
@@ -70,6 +71,8 @@ Model load_model(const std::string& source, const ModelOptions& options) {
   }
   synthesize_weights(model.graph);
   if (!options.tensors.empty()) model.graph.select_outputs(options.tensors);
+  model.has_other_outputs = !options.tensors.empty();
+  if (is_quantized(model.graph)) model.precision = Precision::int8;
   return model;
 }
 
@@ -129,6 +132,11 @@ std::vector<Tensor> seeded_inputs(const Graph& graph) {
     Tensor& made = inputs.emplace_back(seeded_tensor(graph.shape(input.value), inputs.size()));
     if (positive[input.value])
       std::ranges::transform(made.values, made.values.begin(), [](float x) { return std::abs(x); });
+    if (!input.integers) continue;
+    for (float& x : made.values) {
+      const auto step = static_cast<Index>((x + 1) / 2 * static_cast<float>(input.integers->size()));
+      x = static_cast<float>(std::min(input.integers->begin + step, input.integers->end - 1));
+    }
   }
   return inputs;
 }

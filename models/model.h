@@ -36,6 +36,10 @@ struct Model {
   std::vector<std::string> notes;  // what its user should know, such as where the graph was ended
   Path structure_file;             // these two are empty where there is no such file
   Path weights_file;
+  // That of the file: int8 if anything in it is quantised, and f16 if its tensors are, not its weights alone.
+  Precision precision = Precision::f32;
+  bool fixes_other_sizes = false;  // the file states sizes for its inputs, and these are not the graph's
+  bool has_other_outputs = false;  // the user has chosen them
 };
 
 // `source` is a zoo name or a path. Weights that the model lacks become synthetic. No weight is read until a kernel

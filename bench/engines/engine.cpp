@@ -26,11 +26,32 @@ std::vector<Engine> make_table() {
 
 }  // namespace
 
-void Engine::require(Precision precision) const {
+bool Engine::has(Precision precision) const {
+  return std::ranges::count(provider != nullptr ? provider->precisions : framework->precisions, precision) > 0;
+}
+
+bool Engine::takes(const ModelFile& file, Precision precision) const {
+  if (framework == nullptr || framework->format != file.format || !file.difference.empty()) return false;
+  if (precision == Precision::f16 && file.precision == Precision::f32) return has(precision);  // it makes its own
+  if (precision != file.precision) return false;
+  // Ridge writes no f16, so nothing could stand in for a file that the framework then refused.
+  if (precision == Precision::f16 && file.fixes_other_sizes) return false;
+  return has(precision) || std::ranges::count(framework->file_precisions, precision) > 0;
+}
+
+Precision Engine::precision_for(const ModelFile& file, AskedPrecision asked) const {
+  if (asked) return *asked;
+  if (takes(file, file.precision)) return file.precision;
+  const Precision own = file.repeatable(file.precision);
+  const bool needs_the_file = own == Precision::f16 && framework != nullptr && framework->format == file.format;
+  return has(own) && !needs_the_file ? own : Precision::f32;
+}
+
+void Engine::require(Precision precision, const ModelFile& file) const {
   if (framework == nullptr && !available()) fail<Unsupported>("{} is not in this build of Ridge", name);
   if (!available()) fail<Unsupported>("{0} is not installed; run 'ridge engines install {0}'", name);
   if (provider != nullptr) return provider->require(precision);
-  if (std::ranges::count(framework->precisions, precision) == 0) {
+  if (!has(precision) && !takes(file, precision)) {
     fail<Unsupported>("Ridge does not run {} in {}", name, precision_name(precision));
   }
 }
@@ -42,7 +63,6 @@ IntegerRules Engine::integer_rules(Precision precision) const {
 }
 
 Model Engine::prepared(Model model, Precision precision, const Ranges& ranges) const {
-  if (precision != Precision::f32) model.format.clear();  // it is no longer what its file holds
   if (framework == nullptr || precision == Precision::int8) {
     model.graph = in_precision(std::move(model.graph), precision, ranges, integer_rules(precision));
   }

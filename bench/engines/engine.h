@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "bench/engines/framework.h"
+#include "bench/engines/model_file.h"
 #include "graphs/precision/quantizer.h"
 #include "kernels/provider.h"
 #include "models/model.h"
@@ -21,14 +22,22 @@ struct Engine {
   bool follows_records = false;  // those of the tuner
 
   bool available() const { return version.has_value(); }
-  // Throws Unsupported if it is not available, or lacks the precision.
-  void require(Precision precision) const;
+  // Whether it runs any model in this precision.
+  bool has(Precision precision) const;
+  // Whether it is a framework that runs this very file, in this precision.
+  bool takes(const ModelFile& file, Precision precision) const;
+  // The one that was asked for; or else the file's, and f32 if the engine lacks that.
+  Precision precision_for(const ModelFile& file, AskedPrecision asked) const;
+  // Throws Unsupported if it is not available, or lacks the precision for this file.
+  void require(Precision precision, const ModelFile& file = {}) const;
   std::vector<std::string> worker_command() const;
 
-  // Those that its files must follow.
+  // Those that the files which Ridge writes for it must follow.
   IntegerRules integer_rules(Precision precision) const;
-  // In f32 a framework may be given the user's own file, which has no more outputs than it has.
-  bool gives_logits(Precision precision) const { return framework == nullptr || precision != Precision::f32; }
+  // A user's own file has no more outputs than it has.
+  bool gives_logits(const ModelFile& file, Precision precision) const {
+    return framework == nullptr || (precision != Precision::f32 && !takes(file, precision));
+  }
   // The model as it is to be run. A framework makes its own f16.
   Model prepared(Model model, Precision precision, const Ranges& ranges) const;
 };

@@ -23,6 +23,11 @@ Framework saturating(Framework row) {
   return row;
 }
 
+Framework reading_f16(Framework row) {
+  row.file_precisions = {Precision::f16};
+  return row;
+}
+
 Framework ncnn() {
   Framework row = from_wheel("ncnn", "ncnn", "ncnn", "1.0.20261020", all_precisions());
   row.has_batches = false;
@@ -83,6 +88,7 @@ Framework armnn() {
                            .library_folders = {"debian/usr/lib/{}-linux-gnu"},
                            .linker_flags = {"-larmnn", "-larmnnTfLiteParser"}},
                 .slowness = 20,
+                .resizes = false,
                 .misreads = is_newer_than_armnn};
   if (kOnArm) {
     Recipe& recipe = row.recipe;
@@ -102,7 +108,8 @@ Framework darknet() {
                      .library_folders = {"debian/usr/lib/darknet", "debian/usr/lib", "debian/usr/lib/{}-linux-gnu",
                                          "debian/lib/{}-linux-gnu", "debian/usr/lib/{}-linux-gnu/blas",
                                          "debian/usr/lib/{}-linux-gnu/lapack"},
-                     .linker_flags = {"-ldarknet"}}};
+                     .linker_flags = {"-ldarknet"}},
+          .resizes = false};
 }
 
 }  // namespace
@@ -115,11 +122,13 @@ const std::vector<Framework>& frameworks() {
       caffe(),
       caffe2(),
       armnn(),
-      saturating(from_wheel("onnxruntime", "onnx", "onnxruntime", "1.32.0", {Precision::f32, Precision::int8})),
+      reading_f16(
+          saturating(from_wheel("onnxruntime", "onnx", "onnxruntime", "1.32.0", {Precision::f32, Precision::int8}))),
       saturating(from_wheel("openvino", "onnx", "openvino", "2026.5.1", all_precisions())),
-      from_wheel("opencv", "onnx", "opencv-python-headless", "5.1.0.95", {Precision::f32, Precision::int8}),
+      reading_f16(
+          from_wheel("opencv", "onnx", "opencv-python-headless", "5.1.0.95", {Precision::f32, Precision::int8})),
       darknet(),
-      tvm(),
+      reading_f16(tvm()),
   };
   return table;
 }

@@ -31,6 +31,9 @@ struct Framework {
   int weight_bits = 8;      // those of an int8 weight that its sums have room for
   bool has_batches = true;  // or else its adapter runs the items in turn
   double slowness = 1;      // scales the default time limit
+  bool resizes = true;      // whether its API can give a file's inputs other sizes
+  // Those in which it runs only a user's own file.
+  std::vector<Precision> file_precisions;
   // Whether it would load a layer and compute something else. Such a model is refused.
   bool (*misreads)(const Graph& graph, const Node& node) = nullptr;
 };

@@ -38,7 +38,7 @@ Handover::Handover(Model model) : model_(std::move(model)) {
   model_.graph = remove_dead_layers(std::move(model_.graph));
 }
 
-Handover::Started Handover::start(const Launch& launch, const std::vector<Tensor>& inputs) {
+Handover::Started Handover::start(const Launch& launch, const std::vector<Tensor>& inputs, const Check& check) {
   const Framework& framework = *launch.engine->framework;
   const Graph& graph = model_.graph;
   for (const Node& node : graph.nodes) {
@@ -46,29 +46,55 @@ Handover::Started Handover::start(const Launch& launch, const std::vector<Tensor
       fail<Unsupported>("{} would misread layer '{}': {}", framework.name, node.name, graph.problem(node).text());
     }
   }
-  std::string reason = model_.format == framework.format ? difference_from_file(framework) : "";
-  if (model_.format == framework.format && reason.empty()) {
+  const Precision precision = parse_precision(launch.request.precision);
+  const ModelFile file(model_);
+  std::string reason;
+  if (launch.engine->takes(file, precision)) {
     try {
-      const Files own{model_.structure_file, model_.weights_file, own_ports(graph, graph.inputs),
-                      own_ports(graph, graph.outputs)};
-      return {start_on(own, launch, inputs), "the file as it is"};
+      return {start_on_own_file(launch, inputs, check), "the file as it is", true};
     } catch (const Unsupported& refusal) {
+      if (!launch.engine->has(precision)) throw;
       reason = refusal.what();
+    }
+  } else if (file.format == framework.format) {
+    reason = file.difference;
+    if (reason.empty() && file.precision != precision) {
+      reason = fmt::format("the file is in {}", precision_name(file.precision));
     }
   }
   return {start_on(converted(framework.format), launch, inputs),
           reason.empty() ? "converted to " + framework.format : "rewritten, since " + reason};
 }
 
-std::string Handover::difference_from_file(const Framework& framework) const {
+bool Handover::is_resized(const Framework& framework) const {
   const Graph& graph = model_.graph;
-  if (!model_.trained) return "the file has no weights";
-  if (!model_.notes.empty()) return "a part of the file is left out";
-  if (is_quantized(graph)) return "the file is quantised";
   const auto declared = declared_inputs(model_, framework.has_batches ? 1 : graph.batch());
-  const bool same = !declared || std::ranges::equal(*declared, own_ports(graph, graph.inputs), {}, &PortInFile::shape,
-                                                    &PortInFile::shape);
-  return same ? "" : "the input is resized";
+  return declared &&
+         !std::ranges::equal(*declared, own_ports(graph, graph.inputs), {}, &PortInFile::shape, &PortInFile::shape);
+}
+
+std::unique_ptr<Session> Handover::start_on_own_file(const Launch& launch, const std::vector<Tensor>& inputs,
+                                                     const Check& check) const {
+  const Framework& framework = *launch.engine->framework;
+  const Graph& graph = model_.graph;
+  const Files own{model_.structure_file, model_.weights_file, own_ports(graph, graph.inputs),
+                  own_ports(graph, graph.outputs)};
+  // An f16 file comes here only at sizes that it leaves open.
+  if (model_.precision == Precision::f16 || !is_resized(framework)) {
+    std::unique_ptr<Session> session = start_on(own, launch, inputs);
+    const bool may_saturate = model_.precision == Precision::int8 && framework.weight_bits < 8;
+    if (may_saturate && check && !check(session->outputs)) fail<Unsupported>("its 8-bit weights saturate on this CPU");
+    return session;
+  }
+  try {
+    if (framework.resizes && check) {
+      std::unique_ptr<Session> session = start_on(own, launch, inputs);
+      if (check(session->outputs)) return session;
+    }
+  } catch (const std::runtime_error&) {
+    // Shapes that are written into a file make one framework refuse, and another crash or give other outputs.
+  }
+  fail<Unsupported>("the input is resized");
 }
 
 const Handover::Files& Handover::converted(const std::string& format) {

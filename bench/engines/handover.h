@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 
@@ -17,9 +18,12 @@ class Handover {
   struct Started {
     std::unique_ptr<Session> session;
     std::string files;  // what the framework was given and why, for a row's label
+    bool as_it_is = false;
   };
+  using Check = std::function<bool(const std::vector<Tensor>& outputs)>;
   // Inputs and outputs are the model's own, whatever the file makes of them. Throws as Session does.
-  Started start(const Launch& launch, const std::vector<Tensor>& inputs);
+  // A file may go wrong at another size than its own, so it is resized by the framework only under a `check`.
+  Started start(const Launch& launch, const std::vector<Tensor>& inputs, const Check& check = nullptr);
 
  private:
   struct Files {
@@ -29,8 +33,10 @@ class Handover {
     std::vector<PortInFile> outputs;
   };
 
-  // Why a file in the framework's own format would not be the same work; empty if it would.
-  std::string difference_from_file(const Framework& framework) const;
+  bool is_resized(const Framework& framework) const;
+  // Throws Unsupported with the reason why the file has to be written afresh.
+  std::unique_ptr<Session> start_on_own_file(const Launch& launch, const std::vector<Tensor>& inputs,
+                                             const Check& check) const;
   const Files& converted(const std::string& format);
   std::unique_ptr<Session> start_on(const Files& files, Launch launch, std::vector<Tensor> inputs) const;
 

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <set>
+
 #include "bench/engines/handover.h"
 #include "bench/engines/installation.h"
 #include "bench/network_check.h"
@@ -103,7 +105,10 @@ TEST_P(Frameworks, TakeTheirOwnFileAsItIsAndSweep) {
   ASSERT_EQ(swept.size(), 4);
   EXPECT_THAT(swept[0].value("label", ""), HasSubstr("the file as it is"));
   EXPECT_EQ(swept[1].value("label", "").find("items in turn") == std::string::npos, framework_.has_batches);
-  EXPECT_THAT(swept[2].value("label", ""), HasSubstr("the input is resized"));
+  // The others hold a file to the sizes that it states.
+  const bool takes_other_sizes =
+      std::set<std::string>{"ncnn", "tflite", "openvino", "caffe", "caffe2"}.contains(GetParam());
+  EXPECT_THAT(swept[2].value("label", ""), HasSubstr(takes_other_sizes ? "the file as it is" : "the input is resized"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Installed, Frameworks, testing::ValuesIn(names_of(frameworks())),

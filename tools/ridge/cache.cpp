@@ -80,7 +80,8 @@ int build(const Options& options) {
   std::vector<Graph> graphs;
   for (const std::string& source : options.sources) {
     arguments.source = source;
-    graphs.push_back(setup.prepared(arguments.load(arguments.options()), {}).graph);
+    const Model model = arguments.load(arguments.options());
+    graphs.push_back(setup.for_file(ModelFile(model)).prepared(model, {}).graph);
   }
   const Runtime runtime(provider, arguments.thread_count(), choices);
   // A run goes on without its cache, but here that would be a failure.

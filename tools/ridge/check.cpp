@@ -70,14 +70,17 @@ Agreement agreement_of(const Setup& setup, const Model& model, const CheckedMode
   const Precision precision = setup.precision;
   const std::vector<Tensor> inputs = seeded_inputs(graph);
   const Ranges ranges = precision == Precision::int8 ? ranges_on(graph, inputs) : Ranges();
-  const std::vector<Tensor> actual =
-      Inference(setup, engine.prepared(engine.gives_logits(precision) ? checked.model : model, precision, ranges),
-                inputs)
-          .run();
+  const ModelFile file(model);
+  Inference inference(
+      setup, engine.prepared(engine.gives_logits(file, precision) ? checked.model : model, precision, ranges), inputs);
+  const std::vector<Tensor> actual = inference.run();
+  const bool as_it_is = inference.ran_file_as_it_is();
+  const Precision repeated = as_it_is ? file.repeatable(precision) : precision;
   const std::vector<Tensor> in_f32 = reference_outputs(graph);
   const std::vector<Tensor> expected =
-      precision == Precision::f32 ? in_f32
-                                  : reference_outputs(graph, precision, ranges, engine.integer_rules(precision));
+      repeated == Precision::f32
+          ? in_f32
+          : reference_outputs(graph, precision, ranges, as_it_is ? IntegerRules() : engine.integer_rules(precision));
   return check_outputs(checked, inputs, actual, expected, precision, in_f32);
 }
 
@@ -98,7 +101,7 @@ Json check_model(const std::string& source, const Options& options) {
     result["macs"] = graph.macs();
     result["result"] = "loaded";
     if (graph.macs() > most_gmacs * 1'000'000'000) return result;
-    const Agreement found = agreement_of(arguments.setup(), model, checked);
+    const Agreement found = agreement_of(arguments.setup().for_file(ModelFile(model)), model, checked);
     result["result"] = found.holds() ? "passed" : "wrong";
     result["max_error"] = found.error;
     result["cosine"] = found.cosine;

@@ -11,7 +11,7 @@ namespace {
 struct Options {
   ModelArguments model;
   DestinationOptions destination;
-  std::string precision;
+  std::string precision = kFilePrecision;
 };
 
 Destination::Draft draft_in_int8(const Destination& destination, Model model, const std::vector<Tensor>& inputs) {
@@ -38,13 +38,12 @@ Destination::Draft usual_draft(const Destination& destination, const Model& mode
 
 int convert_model(const Options& options) {
   const Destination destination(options.destination);
-  const bool chosen = !options.precision.empty();
-  const Precision precision = chosen ? parse_precision(options.precision) : Precision::f32;
+  const AskedPrecision precision = parse_asked_precision(options.precision);
   if (precision == Precision::f16) fail("--precision: files are written in f32 or int8");
   const Model model = options.model.load(options.model.options());
   if (!model.trained) note("the weights are synthetic");
   const std::vector<Tensor> inputs = seeded_inputs(model.graph);
-  const Destination::Draft draft = !chosen                        ? usual_draft(destination, model, inputs)
+  const Destination::Draft draft = !precision                     ? usual_draft(destination, model, inputs)
                                    : precision == Precision::int8 ? draft_in_int8(destination, model, inputs)
                                                                   : destination.draft(model, inputs);
   const int status = destination.save(draft);
@@ -60,7 +59,7 @@ void add_convert_command(Command& program) {
   options->model.add_source_to(command, "--from");
   options->destination.add_to(command);
   command.option("--precision", "P", options->precision,
-                 "f32 or int8 (default: a quantised model stays so, where the format allows)");
+                 "f32, int8, or file: a quantised model stays so, where the format allows");
   command.footer("Example: ridge convert squeezenet_v1.1.param -o squeezenet.tflite");
   command.action([options] { return convert_model(*options); });
 }

@@ -50,32 +50,35 @@ Differences compare_models(const Options& options) {
   if (options.sides.size() == 1 && engines[0] == engines[1] && precisions[0] == precisions[1]) {
     fail("give two dumps, two .npy files, two models, or one model with --engine=A,B or --precision=A,B");
   }
-  const std::vector<Setup> setups = options.model.setups(engines, precisions);
+  std::vector<Setup> setups = options.model.setups(engines, precisions);
+  const InputFiles files(options.inputs);
+  std::array<Model, 2> models;
+  std::array<std::string, 2> names;
+  for (const std::size_t side : {0, 1}) {
+    ModelArguments arguments = options.model;
+    arguments.source = side == 0 ? options.sides.front() : options.sides.back();
+    models[side] = side < options.sides.size() ? arguments.read(files.sized(arguments.options())) : models[0];
+    names[side] = arguments.model_name();
+    setups[side] = setups[side].for_file(dumped_file(models[side]));
+  }
   const auto [first, second] = std::pair(setups[0].engine->integer_rules(setups[0].precision),
                                          setups[1].engine->integer_rules(setups[1].precision));
   const IntegerRules rules{first.symmetric || second.symmetric, std::min(first.weight_bits, second.weight_bits),
                            first.symmetric_weights || second.symmetric_weights};
-  const InputFiles files(options.inputs);
   const ScratchFolder scratch;
   const DumpRequest request{.folder = options.dump_path.empty() ? scratch.path() : Path(options.dump_path),
                             .fused = !options.no_fuse};
   std::array<Path, 2> folders;
-  Model model;
-  std::vector<Tensor> inputs;
   for (const std::size_t side : {0, 1}) {
-    ModelArguments arguments = options.model;
-    arguments.source = side == 0 ? options.sides.front() : options.sides.back();
-    if (side < options.sides.size()) {
-      model = arguments.read(files.sized(arguments.options()));
-      inputs = files.tensors(model.graph);
-    }
+    const Model& model = models[side];
+    const std::vector<Tensor> inputs = files.tensors(model.graph);
     Model given = model;
     // Both sides get the scales that either needs.
     if (rules != IntegerRules() && setups[side].precision == Precision::int8) {
       given.graph = in_precision(model.graph, Precision::int8, ranges_on(model.graph, inputs), rules);
     }
     show_progress("running on " + setups[side].engine->name);
-    folders[side] = run_and_dump(setups[side], given, arguments.model_name(), inputs, 1, request).folder;
+    folders[side] = run_and_dump(setups[side], given, names[side], inputs, 1, request).folder;
     if (folders[side].empty()) fail("the model has no layer that does any work");
     if (!options.dump_path.empty()) note("dumped to " + folders[side].string());
   }

@@ -31,6 +31,13 @@ void note_kernels(const Plan& plan, Manifest& manifest) {
 
 }  // namespace
 
+Setup Setup::for_file(const ModelFile& file) const {
+  Setup settled = *this;
+  settled.precision = engine->precision_for(file, asked);
+  engine->require(settled.precision, file);
+  return settled;
+}
+
 Model Setup::prepared(Model model, const std::vector<Tensor>& inputs) const {
   model.graph = remove_dead_layers(std::move(model.graph));
   const Ranges ranges = precision == Precision::int8 ? ranges_on(model.graph, inputs) : Ranges();
@@ -57,13 +64,21 @@ std::vector<Tensor> Inference::run() {
     return executor_->outputs();
   }
   const protocol::Load request{.precision = std::string(precision_name(setup_.precision)), .threads = setup_.threads};
-  return handover_->start({setup_.engine, machine().cpus, time_limit_, request}, inputs_).session->outputs;
+  const Handover::Started started = handover_->start({setup_.engine, machine().cpus, time_limit_, request}, inputs_);
+  as_it_is_ = started.as_it_is;
+  return started.session->outputs;
+}
+
+ModelFile dumped_file(const Model& model) {
+  Model dumped = model;
+  dumped.has_other_outputs = true;
+  return ModelFile(dumped);
 }
 
 DumpedRuns run_and_dump(const Setup& setup, const Model& model, const std::string& model_name,
                         const std::vector<Tensor>& inputs, Index runs, const DumpRequest& request) {
   Model prepared = setup.prepared(model, inputs);
-  prepared.format.clear();  // its file lacks the outputs that it now gains
+  prepared.has_other_outputs = true;
   DumpSelection selection = select_for_dump(model.graph, prepared.graph, request);
   Inference inference(setup, std::move(prepared), inputs);
 

@@ -60,8 +60,9 @@ int inspect(const Options& options) {
   const std::string stage = lower_case(options.stage);
   if (std::ranges::count(stages, stage) == 0) fail_unknown("stage", options.stage, stages);
   const Provider& provider = options.model.provider();
-  const Setup setup = options.model.setup();
+  const Setup chosen = options.model.setup();
   Model model = options.model.load(options.model.options());
+  const Setup setup = chosen.for_file(ModelFile(model));
   Graph graph = std::move(model.graph);
   if (stage != "graph") {
     const std::vector<Tensor> inputs =

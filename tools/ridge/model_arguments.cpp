@@ -8,6 +8,17 @@
 #include "support/text.h"
 
 namespace ridge {
+namespace {
+
+// Before the model is read. A framework may have a precision for files of its own format alone.
+void require_possible(const Engine& engine, AskedPrecision asked) {
+  ModelFile most_suitable;
+  most_suitable.precision = asked.value_or(Precision::f32);
+  if (engine.framework != nullptr) most_suitable.format = engine.framework->format;
+  engine.require(most_suitable.precision, most_suitable);
+}
+
+}  // namespace
 
 void ModelArguments::add_to(Command& command) {
   add_source_to(command, "--format");
@@ -35,7 +46,7 @@ void ModelArguments::add_reading_options_to(Command& command, const std::string&
 
 void ModelArguments::add_running_options_to(Command& command, const std::string& engine_form) {
   command.option("--engine", engine_form, engine, "From those that 'ridge engines' lists");
-  command.option("--precision", "P", precision, "f32, f16 or int8");
+  command.option("--precision", "P", precision, kPrecisionHelp);
   command.option("--threads", "N", threads, "The number of threads (default: all usable CPUs)");
   choice_options.add_to(command);
   choice_options.add_records_to(command);
@@ -64,7 +75,7 @@ Model ModelArguments::load(const ModelOptions& chosen) const {
 
 const Engine& ModelArguments::chosen_engine() const {
   const Engine& chosen = find_named(engines(), "engine", engine);
-  chosen.require(parse_precision(precision));
+  require_possible(chosen, parse_asked_precision(precision));
   return chosen;
 }
 
@@ -84,13 +95,14 @@ std::vector<Setup> ModelArguments::setups(std::span<const std::string> engine_na
                                           std::span<const std::string> precisions) const {
   std::vector<const Engine*> chosen;
   for (const std::string& name : engine_names) chosen.push_back(&find_named(engines(), "engine", name));
-  for (std::size_t i = 0; i < chosen.size(); ++i) chosen[i]->require(parse_precision(precisions[i]));
+  for (std::size_t i = 0; i < chosen.size(); ++i) require_possible(*chosen[i], parse_asked_precision(precisions[i]));
   choice_options.check(chosen);
   std::vector<Setup> made;
   for (const Engine* one : chosen) {
     const std::vector<Choices> all = choice_options.expand(*one);
     if (all.size() > 1) fail("--algorithm: this command takes only one");
-    made.push_back({one, parse_precision(precisions[made.size()]), thread_count(), all[0]});
+    const AskedPrecision asked = parse_asked_precision(precisions[made.size()]);
+    made.push_back({one, asked.value_or(Precision::f32), thread_count(), all[0], asked});
   }
   return made;
 }

@@ -29,6 +29,7 @@ struct ModelArguments {
   const Engine& chosen_engine() const;
   const Provider& provider() const;
   Index thread_count() const;
+  // Its precision is settled by Setup::for_file.
   Setup setup() const;
   // One for each pair of names, in place of --engine and --precision. Other choices apply to the engines that have
   // them.
@@ -43,7 +44,7 @@ struct ModelArguments {
   std::string batch = "1";
   std::vector<std::string> tensors;
   std::string engine = "simd";
-  std::string precision = "f32";
+  std::string precision = kFilePrecision;
   std::string threads;
   ChoiceOptions choice_options;
   FetchOptions fetch_options;

@@ -42,22 +42,24 @@ std::vector<NetworkJob> choose_jobs(const Options& options) {
   const std::vector<const Engine*> chosen = choose_rows(engines(), "engine", {arguments.engine});
   arguments.choice_options.check(chosen);
   const Index cores = options.cores.empty() ? std::ssize(machine().cpus) : parse_count("--cores", options.cores);
-  NetworkJob shared{.precision = parse_precision(lower_case(arguments.precision)),
-                    .threads = std::min(arguments.thread_count(), arguments.threads.empty() ? cores : kMaxThreads),
+  const AskedPrecision asked = parse_asked_precision(arguments.precision);
+  NetworkJob shared{.threads = std::min(arguments.thread_count(), arguments.threads.empty() ? cores : kMaxThreads),
                     .cpus = within("--cores", [&] { return machine().best_cpus(cores); }),
                     .timeout_seconds = parse_timeout(options.timeout)};
   shared.workload = load_workload(arguments);
   std::vector<NetworkJob> jobs;
   for (const Engine* engine : chosen) {
     shared.engine = engine;
+    shared.precision = engine->precision_for(shared.workload->file(), asked);
     for (const Choices& choices : arguments.choice_options.expand(*engine)) jobs.emplace_back(shared).choices = choices;
   }
   return jobs;
 }
 
 // An engine that cannot run is an entry with the reason, as in a benchmark.
-Json profile_or_reason(const NetworkJob& job, double seconds, const LayerGroups& groups, int& status) {
-  const std::string name = job.engine->name + name_segments(job.choices);
+Json profile_or_reason(const NetworkJob& job, Precision usual, double seconds, const LayerGroups& groups, int& status) {
+  std::string name = job.engine->name + name_segments(job.choices);
+  if (job.precision != usual) name += fmt::format("/precision:{}", precision_name(job.precision));
   show_progress("profiling " + name);
   try {
     return describe_engine(name, profile_engine(job, seconds), groups);
@@ -75,12 +77,13 @@ int profile_model(const Options& options) {
   const double seconds = parse_seconds("--time", options.time);
   const std::vector<NetworkJob> jobs = choose_jobs(options);
   const NetworkJob& first = jobs.at(0);
+  const Precision precision = std::ranges::max(jobs, {}, &NetworkJob::precision).precision;  // the others lack it
   const LayerGroups groups(remove_dead_layers(load_requested(first.workload->request()).graph));
   Json document = {{kProfileVersionKey, kProfileVersion},
                    {"model", options.model.model_name()},
                    {"shape", first.workload->size_text()},
                    {"batch", first.workload->request().batch},
-                   {"precision", precision_name(first.precision)},
+                   {"precision", precision_name(precision)},
                    {"cores", first.cpus.size()},
                    {"threads", first.threads}};
   int status = kExitFine;
@@ -88,7 +91,7 @@ int profile_model(const Options& options) {
   Json profiles = Json::array();
   for (const NetworkJob& job : jobs) {
     watch.glance();
-    profiles.push_back(profile_or_reason(job, seconds, groups, status));
+    profiles.push_back(profile_or_reason(job, precision, seconds, groups, status));
     if (!options.csv || !profiles.back().contains("error")) continue;
     warn(fmt::format("{}: {}", job.engine->name, profiles.back()["error"].get<std::string>()));
   }

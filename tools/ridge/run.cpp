@@ -2,7 +2,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "graphs/precision/precision.h"
 #include "support/console.h"
 #include "support/error.h"
 #include "support/npy.h"
@@ -87,12 +86,15 @@ void print_output(const std::string& name, const Tensor& tensor, Index top) {
   }
 }
 
-void note_arithmetic(const Model& model, Precision precision) {
+void note_arithmetic(const Model& model, const Setup& setup) {
   if (!model.trained) note("the weights are synthetic, so the outputs mean nothing");
-  const bool quantized = has_byte_tensors(model.graph);
-  if (quantized && precision == Precision::f32) note("the model is quantised; --precision=int8 runs it on integers");
-  if (!quantized && precision == Precision::int8)
+  const ModelFile file(model);
+  if (setup.precision != file.precision && !setup.asked) {
+    note(fmt::format("the file is in {}, and {} runs it in f32", precision_name(file.precision), setup.engine->name));
+  }
+  if (setup.precision == Precision::int8 && !file.has_scales && !setup.engine->takes(file, setup.precision)) {
     note("the model has no scales, so it is calibrated on this input; see 'ridge quantize'");
+  }
 }
 
 std::vector<Tensor> run_plainly(const Setup& setup, Model model, const std::vector<Tensor>& inputs, Index runs) {
@@ -102,7 +104,7 @@ std::vector<Tensor> run_plainly(const Setup& setup, Model model, const std::vect
 }
 
 int run(const Options& options) {
-  const Setup setup = options.model.setup();
+  const Setup chosen = options.model.setup();
   const Index top = parse_count("--top", options.top);
   const Index runs = parse_count("--runs", options.runs);
   const std::optional<DumpRequest> request = dump_request(options);
@@ -110,7 +112,8 @@ int run(const Options& options) {
   Model model = options.model.read(files.sized(options.model.options()));
   std::ranges::for_each(model.notes, note);
   const std::vector<Tensor> inputs = files.tensors(model.graph);
-  note_arithmetic(model, setup.precision);
+  const Setup setup = chosen.for_file(request ? dumped_file(model) : ModelFile(model));
+  note_arithmetic(model, setup);
 
   const std::vector<std::string> names = names_of(model.graph.outputs);
   std::vector<Path> paths;

@@ -76,7 +76,8 @@ int tune_model(const Options& options) {
   const ModelArguments& arguments = options.model;
   const Engine& engine = arguments.chosen_engine();
   if (!engine.follows_records) fail("--engine: {} follows no tuning records; auto and opencl do", engine.name);
-  if (parse_precision(arguments.precision) != Precision::f32) fail("--precision: only f32 is tuned");
+  if (parse_asked_precision(arguments.precision).value_or(Precision::f32) != Precision::f32)
+    fail("--precision: only f32 is tuned");
   if (arguments.choice_options.names_algorithm()) fail("--algorithm: the tuner chooses that");
   const double budget = parse_seconds("--budget", options.budget);
   const Path source = records_path(arguments.choice_options.named_records());

@@ -2,23 +2,44 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[np.float32]
+CACHE_LINE = 64
 
 
 @dataclass
 class Job:
     model: str
     weights: str  # empty where the model's file holds them
-    inputs: dict[str, Array]  # in the file's own layout
+    inputs: dict[str, Array]  # in the file's own layout, as real values even where the file quantises them
     outputs: list[str]
     batch: int
     threads: int
-    precision: str  # for int8 the file is quantised; for f16 it is not
+    precision: str  # for int8 the file is quantised; for f16 it may be in f32
+
+
+def aligned(x: NDArray[Any], element: DTypeLike = np.float32) -> NDArray[Any]:
+    """A copy that starts on a cache line. TensorFlow would copy any other input in each run."""
+    size = x.size * np.dtype(element).itemsize
+    room = np.empty(size + CACHE_LINE, np.uint8)
+    start = -room.ctypes.data % CACHE_LINE
+    copy = room[start : start + size].view(element).reshape(x.shape)
+    copy[...] = x
+    return copy
+
+
+def as_port_type(name: str, x: Array, element: DTypeLike) -> NDArray[Any]:
+    """An input in the type that the file gives it. Only real numbers may be rounded."""
+    if x.dtype == element:
+        return x
+    typed = aligned(x, element)
+    if typed.dtype.kind != "f" and not np.array_equal(typed, x):
+        raise ValueError(f"its input '{name}' holds {typed.dtype}, and the values do not fit that")
+    return typed
 
 
 @dataclass
@@ -33,7 +54,8 @@ class Network(Protocol):
     """An adapter's class of this name is made from a Job. An exception is the framework's refusal.
 
     If the framework can time its layers, the class also has `time_layers`. That returns a list of LayerTime for one
-    warm run, in the same order each time.
+    warm run, in the same order each time. If a run uses up its inputs, the class has `feed`, which is called before
+    each run and outside the clock.
     """
 
     settings: str  # those that matter, for the row's label
@@ -42,4 +64,4 @@ class Network(Protocol):
         """One inference on the job's inputs. This alone is timed."""
 
     def outputs(self) -> Sequence[Array]:
-        """Those of the last run, in the job's order and in any shape."""
+        """Those of the last run, in the job's order and in any shape, as real values."""

@@ -31,24 +31,29 @@ class Network:
         if self._net.load_param(job.model) != 0 or self._net.load_model(job.weights) != 0:
             raise ValueError("it has a layer or weights that this build does not read")
 
-        self._names = job.outputs
+        self._output_count = len(job.outputs)
         self._items = [
-            [(name, ncnn.Mat(x[item] if len(x) == job.batch else x).clone()) for name, x in job.inputs.items()]
+            (
+                [(name, ncnn.Mat(x[item] if len(x) == job.batch else x).clone()) for name, x in job.inputs.items()],
+                [(name, ncnn.Mat()) for name in job.outputs],
+            )
             for item in range(job.batch)
         ]
-        self._results: list[tuple[int, ncnn.Mat]] = []
         self.settings = f"{STORAGE[job.precision]}, packed layout, Winograd and GEMM allowed"
 
     def run(self) -> None:
-        self._results = []
-        for item in self._items:
+        for inputs, outputs in self._items:
             extractor = self._net.create_extractor()
-            for name, blob in item:
+            for name, blob in inputs:
                 extractor.input(name, blob)
-            self._results += [extractor.extract(name) for name in self._names]
+            # Given a Mat, it shares the output's memory. The form that returns one makes a copy.
+            for name, blob in outputs:
+                blob.release()
+                if extractor.extract(name, blob) != 0:
+                    raise ValueError("a layer failed")
 
     def outputs(self) -> list[Array]:
-        if any(status != 0 for status, _ in self._results):
-            raise ValueError("a layer failed")
-        count = len(self._names)
-        return [np.stack([np.array(blob) for _, blob in self._results[i::count]]) for i in range(count)]
+        return [np.stack([np.array(made[i][1]) for _, made in self._items]) for i in range(self._output_count)]
+
+    def __del__(self) -> None:
+        self._items = []  # the outputs go back to a pool, which must still be there

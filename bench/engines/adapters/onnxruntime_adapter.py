@@ -4,11 +4,12 @@ import tempfile
 from pathlib import Path
 
 import onnxruntime as ort
-from job import Array, Job, LayerTime
+from job import Array, Job, LayerTime, as_port_type
 
 ERRORS_ONLY = 3
 ADDED_TO_NAMES = re.compile(r"^fused |(_nchwc)?_kernel_time$")
 RUNS_OF_A_PROFILE = 9
+NUMPY_NAMES = {"float": "float32", "double": "float64"}
 
 
 class Network:
@@ -23,13 +24,23 @@ class Network:
         options.profile_file_prefix = profile_prefix
         self._session = ort.InferenceSession(job.model, options, providers=["CPUExecutionProvider"])
         self._binding = self._session.io_binding()
-        self._job = job  # the binding does not copy its inputs
-        for name, x in job.inputs.items():
+        self._job = job
+        types = {port.name: port.type.removeprefix("tensor(")[:-1] for port in self._session.get_inputs()}
+        # The binding does not copy its inputs.
+        self._inputs = {
+            name: as_port_type(name, x, NUMPY_NAMES.get(types[name], types[name])) for name, x in job.inputs.items()
+        }
+        for name, x in self._inputs.items():
             self._binding.bind_cpu_input(name, x)
-        for name in job.outputs:
-            self._binding.bind_output(name)
         self._profiled_runs: list[list[LayerTime]] = []
         self.settings = "CPU provider, all graph optimisations"
+        if job.precision == "f16":
+            self.settings += ", f32 arithmetic wherever it has no f16 kernel"
+
+    def feed(self) -> None:
+        # An output that stayed bound would be held to the shape in the file, which is often that of one example.
+        for name in self._job.outputs:
+            self._binding.bind_output(name)
 
     def run(self) -> None:
         self._session.run_with_iobinding(self._binding)
@@ -46,6 +57,7 @@ class Network:
         with tempfile.TemporaryDirectory() as folder:
             copy = Network(self._job, f"{folder}/profile")
             for _ in range(1 + RUNS_OF_A_PROFILE):
+                copy.feed()
                 copy.run()
             events = json.loads(Path(copy._session.end_profiling()).read_bytes())
         times = [

@@ -11,10 +11,11 @@ class Network:
         self._results: list[Array] = []
         self.settings = "its own CPU backend"
 
-    def run(self) -> None:
-        # A run may overwrite its inputs.
+    def feed(self) -> None:
         for name, x in self._inputs.items():
             self._net.setInput(x, name)
+
+    def run(self) -> None:
         self._results = self._net.forward(self._names)
 
     def outputs(self) -> list[Array]:

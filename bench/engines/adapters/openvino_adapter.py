@@ -4,7 +4,11 @@ import sys
 sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
 
 import openvino as ov  # noqa: E402
-from job import Array, Job, LayerTime  # noqa: E402
+from job import Array, Job, LayerTime, as_port_type  # noqa: E402
+
+
+def has_f16_tensors(model: ov.Model) -> bool:
+    return any(port.get_element_type() == ov.Type.f16 for layer in model.get_ops() for port in layer.outputs())
 
 
 class Network:
@@ -22,15 +26,17 @@ class Network:
             "PERF_COUNT": counts_time,
         }
         compiled = core.compile_model(model, "CPU", settings)
-        if compiled.get_property("INFERENCE_PRECISION_HINT") != getattr(ov.Type, real_type):
+        arithmetic = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+        if arithmetic != real_type and not has_f16_tensors(model):
             raise ValueError(f"it has no {real_type} on this CPU")
         self._request = compiled.create_infer_request()
         for name, x in job.inputs.items():
-            self._request.set_tensor(name, ov.Tensor(x))
+            port = self._request.get_tensor(name).data
+            port[...] = as_port_type(name, x, port.dtype)
         self._job = job
         self._counting: Network | None = None
         used = compiled.get_property("INFERENCE_NUM_THREADS")
-        self.settings = f"latency hint, {job.precision} arithmetic"
+        self.settings = f"latency hint, {'int8' if job.precision == 'int8' else arithmetic} arithmetic"
         self.settings += "" if used == job.threads else f", only {used} threads used"
 
     def run(self) -> None:

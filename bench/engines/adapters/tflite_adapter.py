@@ -1,5 +1,24 @@
+from typing import Any
+
+import numpy as np
 from ai_edge_litert.interpreter import Interpreter
-from job import Array, Job
+from job import Array, Job, as_port_type
+
+Port = dict[str, Any]
+
+
+def stored_values(port: Port, x: Array) -> Array:
+    scale, zero_point = port["quantization"]
+    if scale == 0 or np.dtype(port["dtype"]).kind == "f":
+        return x
+    limits = np.iinfo(port["dtype"])
+    steps: Array = np.clip(np.rint(x / np.float32(scale)) + zero_point, limits.min, limits.max)
+    return steps
+
+
+def real_values(port: Port, stored: Array) -> Array:
+    scale, zero_point = port["quantization"]
+    return stored if scale == 0 or stored.dtype.kind == "f" else (stored.astype(np.float32) - zero_point) * scale
 
 
 class Network:
@@ -12,12 +31,13 @@ class Network:
                 interpreter.resize_tensor_input(inputs[name]["index"], x.shape)
         interpreter.allocate_tensors()
         for name, x in job.inputs.items():
-            interpreter.set_tensor(inputs[name]["index"], x)
-        outputs = {port["name"]: port["index"] for port in interpreter.get_output_details()}
+            port = inputs[name]
+            interpreter.set_tensor(port["index"], as_port_type(name, stored_values(port, x), port["dtype"]))
+        outputs = {port["name"]: port for port in interpreter.get_output_details()}
         self._outputs = [outputs[name] for name in job.outputs]
         self._interpreter = interpreter
         self.run = interpreter.invoke
         self.settings = "XNNPACK delegate"
 
     def outputs(self) -> list[Array]:
-        return [self._interpreter.get_tensor(index) for index in self._outputs]
+        return [real_values(port, self._interpreter.get_tensor(port["index"])) for port in self._outputs]

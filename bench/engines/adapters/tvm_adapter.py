@@ -1,6 +1,7 @@
 import onnx
 import tvm
-from job import Array, Job
+from job import Array, Job, as_port_type
+from onnx.helper import tensor_dtype_to_np_dtype
 from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
@@ -14,7 +15,11 @@ class Network:
             module = relax.get_pipeline("zero")(relax.transform.DecomposeOpsForInference()(module))
             program = tvm.compile(module, target)
         self._machine = relax.VirtualMachine(program, tvm.cpu())
-        inputs = [job.inputs[port.name] for port in model.graph.input if port.name in job.inputs]
+        inputs = [
+            as_port_type(port.name, job.inputs[port.name], tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type))
+            for port in model.graph.input
+            if port.name in job.inputs
+        ]
         self._machine.set_input("main", *map(tvm.runtime.tensor, inputs))
         names = [port.name for port in model.graph.output]
         self._places = [names.index(name) for name in job.outputs]

@@ -64,11 +64,11 @@ class Server:
     def load(self, request: Message) -> Message:
         adapter = import_adapter(self._adapter, self._library, request["threads"])
         import numpy as np
-        from job import Job, Network
+        from job import Job, Network, aligned
 
         self._engine = request["engine"]
         idle = resident_bytes("VmRSS")
-        inputs = {name: np.load(path) for name, path in zip(request["input_names"], request["inputs"])}
+        inputs = {name: aligned(np.load(path)) for name, path in zip(request["input_names"], request["inputs"])}
         settings = {key: request[key] for key in ("model", "weights", "batch", "threads", "precision")}
         job = Job(inputs=inputs, outputs=request["tensors"], **settings)
         start = time.perf_counter()
@@ -77,6 +77,7 @@ class Server:
         except Exception as error:
             return self._refusal(error)
         seconds = time.perf_counter() - start
+        self._feed = getattr(self._network, "feed", lambda: None)
         return {"seconds": seconds, "algorithms": self._network.settings, "idle_resident_bytes": idle}
 
     def run(self, request: Message) -> Message:
@@ -122,6 +123,7 @@ class Server:
     def _time_paced_runs(self, runs: int, start: float, period: float) -> list[float]:
         seconds = []
         for due in (start + run * period for run in range(runs)):
+            self._feed()
             time.sleep(max(due - time.monotonic(), 0))
             self._network.run()
             seconds.append(time.monotonic() - due)
@@ -131,6 +133,7 @@ class Server:
         run, clock = self._network.run, time.perf_counter
         seconds = []
         for _ in range(runs):
+            self._feed()
             start = clock()
             run()
             seconds.append(clock() - start)

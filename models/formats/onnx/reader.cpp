@@ -62,7 +62,11 @@ class Reader {
       within(fmt::format("layer '{}' ({})", node.name, node.type), [&] { add_node(node); });
     }
     add_outputs();
-    return {.graph = reading_.builder.finish(), .trained = true, .notes = scope_.notes};
+    return {.graph = reading_.builder.finish(),
+            .trained = true,
+            .notes = scope_.notes,
+            .precision = precision_,
+            .fixes_other_sizes = fixes_other_sizes_};
   }
 
  private:
@@ -84,6 +88,11 @@ class Reader {
         if (symbols_.contains(input.name)) fail("another tensor has its name");
         symbols_[input.name] = Symbol::of(reading_.builder.input(input.name, shape, turned), input.type);
       });
+      std::optional<Range>& integers = reading_.builder.graph().inputs.back().integers;
+      if (input.type == Type::u8) integers = {0, UINT8_MAX + 1};
+      if (input.type == Type::i8) integers = {INT8_MIN, INT8_MAX + 1};
+      const auto allows = [](Index declared, Index size) { return declared == 0 || declared == size; };
+      if (!std::ranges::equal(input.shape, shape, allows)) fixes_other_sizes_ = true;
     };
     for (const FileInput& input : file_.inputs) {
       if (scope_.keeps_input(input.name)) add(input);
@@ -104,6 +113,7 @@ class Reader {
     for (const std::string& name : node.inputs) {
       inputs.push_back(name.empty() ? nullptr : &symbol(name));
       if (name.empty()) continue;
+      if (node.type != "Cast" && inputs.back()->type == Type::f16 && inputs.back()->value) precision_ = Precision::f16;
       from_shape = from_shape || inputs.back()->from_shape;
       nesting = std::max(nesting, inputs.back()->nesting);
     }
@@ -143,6 +153,8 @@ class Reader {
   Scope scope_;
   Reading reading_;
   std::map<std::string, Symbol> symbols_;
+  Precision precision_ = Precision::f32;
+  bool fixes_other_sizes_ = false;
 };
 
 // A model starts with field 1, the IR version. Strings, a number and the graph follow, in the order of their fields.

@@ -1,0 +1,23 @@
+#include "bench/engines/model_file.h"
+
+#include "graphs/precision/precision.h"
+#include "support/text.h"
+
+namespace ridge {
+
+AskedPrecision parse_asked_precision(std::string_view name) {
+  const std::string lower = lower_case(name);
+  return lower == kFilePrecision ? AskedPrecision() : parse_precision(lower);
+}
+
+ModelFile::ModelFile(const Model& model)
+    : format(model.format),
+      precision(model.precision),
+      has_scales(has_byte_tensors(model.graph)),
+      fixes_other_sizes(model.fixes_other_sizes) {
+  if (model.has_other_outputs) difference = "the outputs are not the file's";
+  if (!model.notes.empty()) difference = "a part of the file is left out";
+  if (!model.trained) difference = "the file has no weights";
+}
+
+}  // namespace ridge
