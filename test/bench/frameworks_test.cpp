@@ -107,7 +107,7 @@ TEST_P(Frameworks, TakeTheirOwnFileAsItIsAndSweep) {
   EXPECT_EQ(swept[1].value("label", "").find("items in turn") == std::string::npos, framework_.has_batches);
   // The others hold a file to the sizes that it states.
   const bool takes_other_sizes =
-      std::set<std::string>{"ncnn", "tflite", "openvino", "caffe", "caffe2"}.contains(GetParam());
+      std::set<std::string>{"ncnn", "tflite", "openvino", "opencv", "caffe", "caffe2"}.contains(GetParam());
   EXPECT_THAT(swept[2].value("label", ""), HasSubstr(takes_other_sizes ? "the file as it is" : "the input is resized"));
 }
 

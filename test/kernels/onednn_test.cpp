@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <hwy/targets.h>
 
 #include "kernels/descriptor.h"
