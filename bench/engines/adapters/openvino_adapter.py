@@ -7,6 +7,11 @@ import openvino as ov  # noqa: E402
 from job import Array, Job, LayerTime, as_port_type  # noqa: E402
 
 
+def has_f16_arithmetic(core: ov.Core) -> bool:
+    core.set_property("CPU", {"INFERENCE_PRECISION_HINT": "f16"})
+    return bool(core.get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.f16)
+
+
 def has_f16_tensors(model: ov.Model) -> bool:
     return any(port.get_element_type() == ov.Type.f16 for layer in model.get_ops() for port in layer.outputs())
 
@@ -14,21 +19,21 @@ def has_f16_tensors(model: ov.Model) -> bool:
 class Network:
     def __init__(self, job: Job, counts_time: bool = False) -> None:
         core = ov.Core()
-        real_type = "f16" if job.precision == "f16" else "f32"
         model = core.read_model(job.model)
+        # Where the CPU has no f16, OpenVINO would take bf16 if it could, which is coarser than the file.
+        arithmetic = "f16" if job.precision == "f16" and has_f16_arithmetic(core) else "f32"
+        if job.precision == "f16" and arithmetic != "f16" and not has_f16_tensors(model):
+            raise ValueError("it has no f16 on this CPU")
         model.reshape({name: x.shape for name, x in job.inputs.items()})
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": real_type,
+            "INFERENCE_PRECISION_HINT": arithmetic,
             "INFERENCE_NUM_THREADS": job.threads,
             "ENABLE_HYPER_THREADING": True,  # the harness has chosen the CPUs
             "CPU_DENORMALS_OPTIMIZATION": True,
             "PERF_COUNT": counts_time,
         }
         compiled = core.compile_model(model, "CPU", settings)
-        arithmetic = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
-        if arithmetic != real_type and not has_f16_tensors(model):
-            raise ValueError(f"it has no {real_type} on this CPU")
         self._request = compiled.create_infer_request()
         for name, x in job.inputs.items():
             port = self._request.get_tensor(name).data
