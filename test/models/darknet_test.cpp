@@ -165,6 +165,7 @@ TEST_F(Darknet, NamesTheLineOfAFault) {
 
 TEST_F(Darknet, RefusesAKeyThatDarknetWouldPassOver) {
   EXPECT_THAT(error("[conv] Filters=16"), HasSubstr("unknown key 'Filters'; did you mean 'filters'?"));
+  EXPECT_THAT(error("[conv] [route] LAYERS=0"), HasSubstr("did you mean 'layers'?"));
   EXPECT_THAT(error("[maxpool] strid=2"), HasSubstr("did you mean 'stride'?"));
   EXPECT_THAT(error("[connected] filters=16"), HasSubstr("unknown key 'filters'"));
   EXPECT_THAT(error("[avgpool] size=2"), HasSubstr("unknown key 'size'"));

@@ -23,13 +23,17 @@ Index earlier_layer(Index number, Index from) {
 
 LayerLinks links_of(const Section& section, Index layer) {
   LayerLinks links{operator_name(section), tensor_name(layer), {}, {tensor_name(layer)}};
+  const auto listed = [&](const std::string& key) {
+    if (!section.values.contains(key)) refuse_unknown_keys(section);  // it may be misspelt
+    return section.integers(key);
+  };
   Shape named;
   if (section.type == "route") {
-    named = section.integers("layers");
+    named = listed("layers");
   } else {
     links.inputs.push_back(tensor_name(layer - 1));
-    if (section.type == "shortcut") named = section.integers("from");
-    if (section.type == "sam" || section.type == "scale_channels") named = {section.integers("from")[0]};
+    if (section.type == "shortcut") named = listed("from");
+    if (section.type == "sam" || section.type == "scale_channels") named = {listed("from")[0]};
   }
   for (const Index number : named) links.inputs.push_back(tensor_name(earlier_layer(number, layer)));
   return links;
