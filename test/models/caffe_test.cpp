@@ -154,6 +154,8 @@ TEST_F(Caffe, ADataLayerAppliesItsMeanAndScale) {
   folder_.write("mean.binaryproto",
                 "\x08\x01\x10\x01\x18\x03\x20\x03" + field(5, {reinterpret_cast<const char*>(mean.data()), 36}));
   EXPECT_THAT(prepared(trained, {9}), ElementsAre(2 * (9 - 4)));
+  const Path structure = folder_.path("data.prototxt");
+  EXPECT_THAT(find_format(structure, "").companions(structure), ElementsAre("mean.binaryproto"));
 }
 
 TEST_F(Caffe, ALayerMayStayInTraining) {

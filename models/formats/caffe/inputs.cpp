@@ -49,11 +49,13 @@ Shape declared_shape(const schema::Layer& layer, int top) {
   return {1, channels, list.new_height(), list.new_width()};
 }
 
+std::string mean_file_name(const schema::Transform& settings) { return Path(settings.mean_file()).filename(); }
+
 ValueId transformed(Builder& builder, ValueId x, const schema::Transform& settings, const Path& structure,
                     bool trained) {
   if (settings.has_mean_file() && !settings.mean_value().empty()) fail("it has both a mean_file and a mean_value");
   if (settings.has_mean_file()) {
-    const std::string name = Path(settings.mean_file()).filename();
+    const std::string name = mean_file_name(settings);
     if (const std::optional<Path> file = find_beside(structure, name)) {
       x = builder.binary(Binary::subtract, x, mean_image(builder, *file, image_shape(builder.shape(x))));
     } else if (trained) {

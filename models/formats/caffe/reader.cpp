@@ -98,8 +98,16 @@ Model build(const Network& network, const Weights& weights, const ModelOptions& 
 }
 
 std::vector<std::string> companions(const Path& file) {
-  if (lower_case(file.extension().string()) != kWeightsExtension) return {};
-  return {file.stem().string() + std::string(kStructureExtension)};
+  if (lower_case(file.extension().string()) == kWeightsExtension)
+    return {file.stem().string() + std::string(kStructureExtension)};
+  std::vector<std::string> means;
+  const std::shared_ptr<const Network> network = read_network(file);
+  const Deployed deployed = deploy(*network);
+  for (const FileLayer* layer : deployed.layers) {
+    const std::string name = mean_file_name(layer->message.transform_param());
+    if (!name.empty()) means.push_back(name);
+  }
+  return means;
 }
 
 Model read(const Path& file, const ModelOptions& options) {

@@ -47,7 +47,7 @@ ValueId reshape(Layer& layer) {
   }
   // ncnn ends the shape at the first size that is missing.
   if (!std::string_view("chw").ends_with(letters) && letters != "cdhw")
-    fail("it gives the sizes '{}', without those inside them", letters);
+    fail("it gives the sizes '{}', and ncnn takes w, hw, chw or cdhw", letters);
   if (const Shape computed = layer.evaluate(6); !computed.empty()) {
     sizes.assign(computed.rbegin(), computed.rend());
     letters = computed.size() == 4 ? "cdhw" : std::string("chw").substr(3 - std::min<std::size_t>(computed.size(), 3));
