@@ -189,6 +189,7 @@ TEST_F(Ncnn, MovesValues) {
   EXPECT_THAT(apply("PixelShuffle", "0=2 1=1", "0=1 1=1 2=8", eight), ElementsAre(0, 2, 4, 6, 1, 3, 5, 7));
   EXPECT_THAT(apply("Reorg", "0=2", "0=4 1=2 2=1", eight), ElementsAre(0, 2, 1, 3, 4, 6, 5, 7));
   EXPECT_THAT(apply("Permute", "0=7", "0=2 1=2 11=1 2=2", eight), ElementsAre(0, 2, 1, 3, 4, 6, 5, 7));
+  EXPECT_EQ(apply("Reshape", "0=-1 3=1", "0=4 1=1 2=2", eight), eight);
   EXPECT_THAT(apply("Padding", "2=2 3=1 4=2", "0=3", {1, 2, 3}), ElementsAre(3, 2, 1, 2, 3, 2));
   EXPECT_THAT(apply("Tile", "2=2,1", "0=2", {1, 2}), ElementsAre(1, 2, 1, 2));
   EXPECT_THAT(

@@ -57,11 +57,7 @@ ValueId reshape(Layer& layer) {
   for (std::size_t i = 0; i < std::min(sizes.size(), letters.size()); ++i) {
     if (sizes[i] == 0) sizes[i] = lettered_size(letters[i], input);
   }
-  // Converters from TensorFlow ask for a channels-last order when they flatten.
-  if (layer.settings.flag(3)) {
-    if (sizes.size() != 1 || input.size() != 4) fail("it can permute only an image that it flattens");
-    layer.inputs[0] = transpose(layer.builder, layer.input(), {0, 2, 3, 1});
-  }
+  layer.settings.ignore({3});  // once asked for a channels-last order, and ncnn no longer reads it
   sizes.insert(sizes.begin(), input[0]);
   return reshape_blob(layer, sizes);
 }
