@@ -6,8 +6,10 @@
 #include "graphs/passes/passes.h"
 #include "graphs/precision/precision.h"
 #include "graphs/rewriting.h"
+#include "models/formats/exact_division.h"
 #include "models/formats/writing.h"
 #include "support/error.h"
+#include "support/file_set.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -157,19 +159,25 @@ std::vector<PortInFile> own_ports(const Graph& graph, const std::vector<Port>& p
   return own;
 }
 
+void Conversion::mark_synthetic() {
+  for (Written::File& file : files)
+    file.bytes.replace(file.mark_offset.value_or(file.bytes.size()), file.mark.size(), file.mark);
+}
+
 Path Conversion::save(const Path& folder) const {
-  for (const Written::File& file : files) {
-    std::filesystem::create_directories((folder / file.path).parent_path());
-    check_writable(folder / file.path);
+  std::vector<FileContents> contents;
+  for (auto file = files.rbegin(); file != files.rend(); ++file) {  // the structure last
+    std::filesystem::create_directories((folder / file->path).parent_path());
+    contents.push_back({folder / file->path, file->bytes});
   }
-  for (auto file = files.rbegin(); file != files.rend(); ++file) write_file(folder / file->path, file->bytes);
+  write_files(contents);
   return folder / files.at(0).path;
 }
 
 Graph prepare_for_writing(const Graph& graph) {
   if (graph.inputs.empty()) fail("the model has no input, only constants");
-  return remove_dead_layers(fold_scales(
-      spread_quantization(with_channels_first_ports(recognise_shuffles(fold_constants(remove_dead_layers(graph)))))));
+  const Graph folded = with_exact_division(recognise_shuffles(fold_constants(remove_dead_layers(graph))));
+  return remove_dead_layers(fold_scales(spread_quantization(with_channels_first_ports(folded))));
 }
 
 Conversion convert(const Graph& graph, const Format& format, const Path& name) {

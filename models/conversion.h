@@ -27,7 +27,9 @@ struct Conversion {
   std::vector<PortInFile> inputs;
   std::vector<PortInFile> outputs;
 
-  // Writes the files under `folder`, the structure last, and returns the structure's path.
+  // Has the files say that their weights are synthetic.
+  void mark_synthetic();
+  // Writes all the files under `folder` or none, and returns the structure's path.
   Path save(const Path& folder) const;
 };
 

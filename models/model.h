@@ -40,6 +40,8 @@ struct Model {
   Precision precision = Precision::f32;
   bool fixes_other_sizes = false;  // the file states sizes for its inputs, and these are not the graph's
   bool has_other_outputs = false;  // the user has chosen them
+  // Whether its files hold all its weights, and so can go to a framework as they are. They may still be synthetic.
+  bool has_stored_weights = false;
 };
 
 // `source` is a zoo name or a path. Weights that the model lacks become synthetic. No weight is read until a kernel

@@ -6,6 +6,7 @@ add_custom_target(ridge_version
   BYPRODUCTS ${version_source} VERBATIM)
 
 ridge_layer(support
-  cgroup.cpp command.cpp console.cpp distance.cpp files.cpp hash.cpp machine.cpp memory.cpp npy.cpp optimisations.cpp
-  resident.cpp scratch.cpp self.cpp statistics.cpp subprocess.cpp table.cpp tar.cpp tensor.cpp text.cpp ${version_source})
+  cgroup.cpp command.cpp console.cpp distance.cpp file_set.cpp files.cpp hash.cpp input_guard.cpp machine.cpp memory.cpp
+  npy.cpp optimisations.cpp resident.cpp scratch.cpp secrets.cpp self.cpp statistics.cpp subprocess.cpp table.cpp tar.cpp
+  temporary.cpp tensor.cpp text.cpp ${version_source})
 target_link_libraries(ridge_support PUBLIC fmt::fmt PRIVATE CLI11::CLI11 PkgConfig::archive PkgConfig::hwloc PkgConfig::xxhash)

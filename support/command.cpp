@@ -7,6 +7,7 @@
 
 #include "support/console.h"
 #include "support/error.h"
+#include "support/input_guard.h"
 #include "support/text.h"
 #include "support/version.h"
 
@@ -69,6 +70,8 @@ void append_new(std::vector<Value>& values, const Value& value) {
 }  // namespace
 
 struct Command::Program {
+  int run(const std::vector<std::string>& arguments);
+
   CLI::App app;
   std::map<const CLI::App*, Action> actions;
   std::map<const CLI::App*, std::vector<std::string>*> rests;
@@ -118,35 +121,36 @@ void Command::show_as(const std::string& secret, const std::string& shown) {
   if (secret != shown) program_->disguises[secret] = shown;
 }
 
-int Command::run(const std::vector<std::string>& arguments) {
+int Command::Program::run(const std::vector<std::string>& arguments) {
   const auto complain = [&](std::string message) {
-    for (const auto& [secret, shown] : program_->disguises) message = replace_all(message, secret, shown);
+    for (const auto& [secret, shown] : disguises) message = replace_all(message, secret, shown);
     tell("error", hide_passwords(message, arguments));
   };
   try {
     // CLI11 would split or unquote some of them.
     auto own_end = arguments.end();
-    for (const auto& [app, rest] : program_->rests) {
-      if (arguments.empty() || arguments[0] != app->get_name()) continue;
+    for (const auto& [command, rest] : rests) {
+      if (arguments.empty() || arguments[0] != command->get_name()) continue;
       own_end = std::ranges::find(arguments, "--");
       if (own_end != arguments.end()) rest->assign(own_end + 1, arguments.end());
     }
     refuse_empty_values({arguments.begin(), own_end});
-    app_->parse(std::vector<std::string>(std::make_reverse_iterator(own_end), arguments.rend()));
-    const CLI::App* chosen = app_;
+    app.parse(std::vector<std::string>(std::make_reverse_iterator(own_end), arguments.rend()));
+    const CLI::App* chosen = &app;
     for (refuse_extras(*chosen); !chosen->get_subcommands().empty(); refuse_extras(*chosen)) {
       chosen = chosen->get_subcommands().front();
     }
-    if (!program_->actions.contains(chosen)) fail("a command is needed; see --help");
-    const int status = program_->actions.at(chosen)();
+    if (!actions.contains(chosen)) fail("a command is needed; see --help");
+    const int status = actions.at(chosen)();
     clear_progress();
-    if (std::fflush(stdout) != 0) fail("cannot write to standard output");
     return status;
   } catch (const CLI::Success& request) {
-    return app_->exit(request);
+    return app.exit(request);
   } catch (const CLI::ParseError& error) {
     complain(fmt::format("{}; see --help", error.what()));
   } catch (const InputError& error) {
+    complain(error.what());
+  } catch (const OutputIsInput& error) {
     complain(error.what());
   } catch (const Unsupported& error) {
     complain(error.what());
@@ -155,9 +159,17 @@ int Command::run(const std::vector<std::string>& arguments) {
   } catch (const std::bad_alloc&) {
     complain("out of memory");
   } catch (const std::exception& error) {
-    complain(error.what());
+    if (std::ferror(stdout) == 0) complain(error.what());
     return kExitFinding;
   }
+  return kExitBadInput;
+}
+
+int Command::run(const std::vector<std::string>& arguments) {
+  const int status = program_->run(arguments);
+  // A write that failed earlier has left nothing to flush.
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+  tell("error", "cannot write to standard output");
   return kExitBadInput;
 }
 

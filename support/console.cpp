@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdio>
 
+#include "support/secrets.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -20,7 +21,7 @@ std::atomic<bool> progress_showing = false;
 void tell(std::string_view level, std::string_view message) {
   clear_progress();
   std::fflush(stdout);
-  fmt::print(stderr, "{}: {}\n", level, printable(message));
+  fmt::print(stderr, "{}: {}\n", level, printable(with_secrets_hidden(std::string(message))));
 }
 
 void show_progress(std::string_view message) {

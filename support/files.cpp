@@ -14,6 +14,8 @@
 
 #include "support/clock.h"
 #include "support/error.h"
+#include "support/file_set.h"
+#include "support/input_guard.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -31,35 +33,9 @@ FileDescriptor open_for_reading(const Path& path) {
   FileDescriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (file.number() < 0) fail_file("read", path);
   if (fs::is_directory(path)) fail_file("read", path, EISDIR);
+  declare_input(path);
   if (opened_files != nullptr) opened_files->insert(path);
   return file;
-}
-
-// Returns 0, or the cause of the failure.
-int write_directly(const Path& path, std::string_view bytes) {
-  std::ofstream file(path, std::ios::binary);
-  file.write(bytes.data(), std::ssize(bytes));
-  file.close();
-  return file ? 0 : errno;
-}
-
-// The file that a rename may replace: what `path` leads to. Devices, pipes and memory files have none.
-std::optional<Path> replaceable_file(const Path& path) {
-  std::error_code error;
-  if (!fs::exists(path, error)) return path;
-  Path target = fs::canonical(path, error);
-  if (error || !fs::is_regular_file(target)) return std::nullopt;
-  return target;
-}
-
-// Writes `draft`, and renames it to `target`, which is where `path` leads.
-void replace_file(const Path& path, const Path& target, const Path& draft, std::string_view bytes) {
-  int cause = write_directly(draft, bytes);
-  if (cause == 0 && std::rename(draft.c_str(), target.c_str()) != 0) cause = errno;
-  if (cause != 0) {
-    unlink(draft.c_str());
-    fail_file("write", path, cause);
-  }
 }
 
 // The lock is on the folder, since a rename replaces the file. It ends with its process, however that ends.
@@ -156,27 +132,22 @@ std::string read_text(const Path& path) {
 
 std::set<Path> files_read_by(const std::function<void()>& action) {
   std::set<Path> files;
-  opened_files = &files;
+  std::set<Path>* const outer = std::exchange(opened_files, &files);
   try {
     action();
   } catch (...) {
-    opened_files = nullptr;
+    opened_files = outer;
     throw;
   }
-  opened_files = nullptr;
+  opened_files = outer;
+  if (outer != nullptr) outer->insert(files.begin(), files.end());
   return files;
 }
 
-void write_file(const Path& path, std::string_view bytes) {
-  const std::optional<Path> target = replaceable_file(path);
-  if (!target) {
-    if (const int cause = write_directly(path, bytes)) fail_file("write", path, cause);
-    return;
-  }
-  replace_file(path, *target, target->parent_path() / fmt::format(".ridge-{}.part", getpid()), bytes);
-}
+void write_file(const Path& path, std::string_view bytes) { write_files({{path, bytes}}); }
 
 void update_file(const Path& path, const std::function<std::string()>& contents) {
+  const UpdateInPlace update;
   const std::optional<Path> target = replaceable_file(path);
   if (!target) return write_file(path, contents());
   const Path folder = fs::absolute(*target).parent_path();
@@ -184,20 +155,12 @@ void update_file(const Path& path, const std::function<std::string()>& contents)
   if (fs::create_directories(folder, error); error) fail_file("write", path, error.value());
   if (access(target->c_str(), W_OK) != 0 && errno != ENOENT) fail_file("write", path);
   const FileDescriptor lock = lock_folder(folder, path);
-  // Under the lock one name serves every writer, so the draft of one that was killed does not linger.
-  const Path draft = folder / ".ridge-update.part";
-  unlink(draft.c_str());
-  replace_file(path, *target, draft, contents());
+  write_file(path, contents());
 }
 
 bool is_replaceable(const Path& path) { return replaceable_file(path).has_value(); }
 
-void check_writable(const Path& path) {
-  if (fs::is_directory(path)) fail_file("write", path, EISDIR);
-  const std::optional<Path> target = replaceable_file(path);
-  const Path needed = target ? fs::absolute(*target).parent_path() / "." : path;
-  if (access(needed.c_str(), W_OK) != 0) fail_file("write", path);
-}
+void check_writable(const Path& path) { check_all_writable({path}); }
 
 std::string read_system_line(const Path& path) {
   std::ifstream file(path);

@@ -32,20 +32,16 @@ void remove_abandoned(const Path& parent) {
   }
 }
 
-}  // namespace
-
-ScratchFolder::ScratchFolder() {
+Path make_private_folder() {
   const Path parent = fs::absolute(fs::temp_directory_path());
   remove_abandoned(parent);
   std::string name = parent / fmt::format("{}XXXXXX", kPrefix);
   if (mkdtemp(name.data()) == nullptr) fail("cannot make a folder in '{}': {}", parent.string(), std::strerror(errno));
-  path_ = name;
-  lock_ = try_to_lock(path_);
+  return name;
 }
 
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
+}  // namespace
+
+ScratchFolder::ScratchFolder() : folder_(make_private_folder()) { lock_ = try_to_lock(path()); }
 
 }  // namespace ridge

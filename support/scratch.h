@@ -1,23 +1,20 @@
 #pragma once
 
-#include "support/files.h"
+#include "support/temporary.h"
 
 namespace ridge {
 
-// A private folder for files that are too large for memory. It goes with this object or, where the process was killed,
+// A private folder for files that are too large for memory. It is a TemporaryPath, and after SIGKILL or a crash it goes
 // when the next one is made.
 class ScratchFolder {
  public:
   ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder();
 
-  const Path& path() const { return path_; }
+  const Path& path() const { return folder_.path(); }
 
  private:
-  Path path_;
-  FileDescriptor lock_;
+  FileDescriptor lock_;  // held until the folder has gone
+  TemporaryPath folder_;
 };
 
 }  // namespace ridge

@@ -17,7 +17,7 @@ ModelFile::ModelFile(const Model& model)
       fixes_other_sizes(model.fixes_other_sizes) {
   if (model.has_other_outputs) difference = "the outputs are not the file's";
   if (!model.notes.empty()) difference = "a part of the file is left out";
-  if (!model.trained) difference = "the file has no weights";
+  if (!model.has_stored_weights) difference = "the file has no weights";
 }
 
 }  // namespace ridge

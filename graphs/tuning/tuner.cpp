@@ -99,6 +99,7 @@ std::vector<TunedLayer> tune(const Graph& graph, const TuningJob& job) {
       show_progress(fmt::format("tuning {} of {}: {}", layers.size(), tasks.size(), layer.key.problem));
       layer.state = TunedLayer::timed;
       layer.record = race_candidates(task, job.exhaustive, runtime, surroundings, model);
+      if (job.on_timed) job.on_timed(layer.key, layer.record);
     }
   }
   clear_progress();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "graphs/graph.h"
 #include "graphs/tuning/records.h"
 
@@ -9,9 +11,10 @@ struct TuningJob {
   const Provider* provider;  // the engine's own; on the host, the other providers race it
   Index threads;
   Choices choices;
-  double budget_seconds;  // no race starts after this
-  bool exhaustive;        // times every candidate
-  Records known;          // these problems are left alone
+  double budget_seconds;                                          // no race starts after this
+  bool exhaustive;                                                // times every candidate
+  Records known;                                                  // these problems are left alone
+  std::function<void(const RecordKey&, const Record&)> on_timed;  // may be empty
 };
 
 // One of a network's distinct problems.

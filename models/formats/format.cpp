@@ -12,6 +12,7 @@
 #include "models/formats/onnx/reader.h"
 #include "models/formats/tensorflow/reader.h"
 #include "models/formats/tflite/reader.h"
+#include "models/weight_files.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -68,7 +69,10 @@ Model read_model_file(const Path& path, const ModelOptions& options) {
   if (!options.format.empty()) find_named(formats(), "format", options.format);
   const Path file = std::filesystem::is_directory(path) ? file_within(path, options.format) : path;
   const Format& format = find_format(file, options.format);
-  Model model = format.read(file, options);
+  Model model;
+  const std::set<Path> files = files_read_by([&] { model = format.read(file, options); });
+  model.has_stored_weights = model.trained;
+  model.trained = model.has_stored_weights && std::ranges::none_of(files, is_marked_synthetic);
   model.format = format.name;
   if (model.structure_file.empty()) model.structure_file = file;
   return model;

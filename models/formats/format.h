@@ -15,6 +15,10 @@ struct Written {
   struct File {
     Path path;  // relative to the folder that is written to
     std::string bytes;
+    // For a file that holds weights: what to put over its bytes at `mark_offset`, or by default after them, to say that
+    // they are synthetic. It holds kSyntheticMark, and the format's own readers must pass over it.
+    std::string mark;
+    std::optional<std::size_t> mark_offset;
   };
   struct Port {
     std::string name;

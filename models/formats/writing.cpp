@@ -1,11 +1,13 @@
 #include "models/formats/writing.h"
 
 #include <fmt/format.h>
+#include <google/protobuf/unknown_field_set.h>
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
+#include "models/weight_files.h"
 #include "support/error.h"
 #include "support/memory.h"
 #include "support/text.h"
@@ -42,6 +44,9 @@ bool extend(std::vector<float>& scale, std::vector<float>& shift, const WithCons
   const bool inverse = step.kind == Binary::subtract || step.kind == Binary::divide;
   if (inverse ? step.constant_first : !adds && step.kind != Binary::multiply) return false;
   const std::vector<float> values = step.constant.values();
+  // (x - 0.5) times infinity has the sign of the difference, and x times infinity, less infinity, is NaN.
+  const auto can_scale = [&](float value) { return std::isfinite(inverse ? 1 / value : value); };
+  if (!adds && !std::ranges::all_of(values, can_scale)) return false;
   for (std::size_t i = 0; i < scale.size(); ++i) {
     const float value = values[i % values.size()];
     if (adds) {
@@ -63,9 +68,10 @@ Resize::Axis usual_axis(Resize::Kind kind, Sampling sampling, Index from, Index 
 
 }  // namespace
 
-Writing::Writing(Graph graph, Spelling spelling)
+Writing::Writing(Graph graph, Spelling spelling, std::size_t longest_name)
     : graph_(with_outputs_of_their_own(std::move(graph))),
       spelling_(std::move(spelling)),
+      longest_name_(longest_name),
       reader_counts_(graph_.reader_counts()),
       producers_(graph_.values.size()),
       last_readers_(graph_.values.size()),
@@ -147,9 +153,12 @@ const std::string& Writing::result_name(ValueId value) const {
 }
 
 std::string Writing::fresh_name(const std::string& wanted) {
-  const std::string stem = spelling_(wanted.empty() ? "tensor" : wanted);
+  const std::string stem = spelling_(wanted.empty() ? "tensor" : wanted).substr(0, longest_name_);
   std::string name = stem;
-  while (uses_.contains(name)) name = fmt::format("{}_{}", stem, ++uses_[stem]);
+  while (uses_.contains(name)) {
+    const std::string number = fmt::format("_{}", ++uses_[stem]);
+    name = stem.substr(0, longest_name_ - number.size()) + number;
+  }
   uses_[name] = 0;
   return name;
 }
@@ -186,6 +195,14 @@ void fail_lacking(const Node& node) { fail<Unsupported>("{} {}", op_name(node.op
 
 Writing::Spelling spelling_with(std::string allowed) {
   return [allowed = std::move(allowed)](std::string name) { return safe_name(std::move(name), allowed); };
+}
+
+std::string mark_in_field(int number) {
+  google::protobuf::UnknownFieldSet fields;
+  fields.AddLengthDelimited(number, std::string(kSyntheticMark));
+  std::string bytes;
+  fields.SerializeToString(&bytes);
+  return bytes;
 }
 
 void append_floats(std::string& bytes, const Constant& constant) {

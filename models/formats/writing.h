@@ -37,7 +37,7 @@ class Writing {
   // Makes any text a name that the format allows. It must keep digits and underscores.
   using Spelling = std::function<std::string(std::string)>;
 
-  Writing(Graph graph, Spelling spelling);
+  Writing(Graph graph, Spelling spelling, std::size_t longest_name = std::string::npos);
 
   const Graph& graph() const { return graph_; }
   const Shape& shape(ValueId value) const { return graph_.shape(value); }
@@ -79,6 +79,7 @@ class Writing {
  private:
   Graph graph_;
   Spelling spelling_;
+  std::size_t longest_name_;
   std::vector<int> reader_counts_;
   std::vector<const Node*> producers_;
   std::vector<const Node*> last_readers_;
@@ -92,6 +93,9 @@ class Writing {
 
 // Replaces each character but letters, digits, '_' and those `allowed` by '_'.
 Writing::Spelling spelling_with(std::string allowed);
+
+// The mark of synthetic weights as one more field of a binary protobuf message, which has a string of this number.
+std::string mark_in_field(int number);
 
 // A constant's values as little-endian f32, after whatever `bytes` holds.
 void append_floats(std::string& bytes, const Constant& constant);

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "support/error.h"
+#include "support/temporary.h"
 
 namespace ridge {
 namespace {
@@ -60,16 +61,15 @@ Path Draft::path() { return fmt::format("/proc/{}/fd/{}", getpid(), descriptor()
 
 void Draft::publish(const Path& target) {
   fs::create_directories(target.parent_path());
-  const Path named = target.parent_path() / ".ridge-download.part";
+  const TemporaryPath hidden(target.parent_path() / ".ridge-download.part");
+  const Path& named = hidden.path();
   fs::remove(named);
   std::error_code error;
   if (linkat(AT_FDCWD, path().c_str(), AT_FDCWD, named.c_str(), AT_SYMLINK_FOLLOW) != 0) {
     fs::copy_file(path(), named, error);
   }
   if (!error) fs::rename(named, target, error);
-  if (!error) return;
-  unlink(named.c_str());
-  fail_to_write(target, error.value());
+  if (error) fail_to_write(target, error.value());
 }
 
 }  // namespace ridge

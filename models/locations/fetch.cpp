@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cstdlib>
 
 #include "models/formats/format.h"
 #include "models/locations/mirror.h"
 #include "models/locations/sha256.h"
 #include "models/zoo/zoo.h"
+#include "support/scratch.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -46,22 +46,12 @@ decltype(auto) reading_copy(const Path& path, const std::string& origin, Action&
 // A download under its own name, which readers go by, alone in a temporary folder.
 class NamedLink {
  public:
-  NamedLink(const Path& file, const Path& name) {
-    std::string folder = fs::temp_directory_path() / "ridge-XXXXXX";
-    if (mkdtemp(folder.data()) == nullptr) fail("cannot make a folder in '{}'", fs::temp_directory_path().string());
-    path_ = folder / name;
-    fs::create_symlink(file, path_);
-  }
-  NamedLink(const NamedLink&) = delete;
-  NamedLink& operator=(const NamedLink&) = delete;
-  ~NamedLink() {
-    std::error_code ignored;
-    fs::remove_all(path_.parent_path(), ignored);
-  }
+  NamedLink(const Path& file, const Path& name) : path_(folder_.path() / name) { fs::create_symlink(file, path_); }
 
   const Path& path() const { return path_; }
 
  private:
+  ScratchFolder folder_;
   Path path_;
 };
 

@@ -68,6 +68,8 @@ void set_login(Location& location, std::string_view text) {
   if (colon != kNone) location.password = text.substr(colon + 1);
 }
 
+bool is_over_ssh(const Location& location) { return std::ranges::count(words("ssh sftp scp"), location.scheme) > 0; }
+
 // A URL without a sound host comes back with none.
 std::optional<Location> split_url(std::string_view text) {
   const std::string_view scheme = text.substr(0, text.find("://"));
@@ -87,7 +89,7 @@ std::optional<Location> split_url(std::string_view text) {
   location.user = percent_decoded(location.user);
   location.password = percent_decoded(location.password);
   std::string_view rest = text.substr(std::min(text.size(), text.find_first_of("/?#", start)));
-  if (location.is_http()) {
+  if (!is_over_ssh(location)) {
     rest = rest.substr(0, rest.find('#'));
     location.query = rest.substr(std::min(rest.size(), rest.find('?')));
     rest.remove_suffix(location.query.size());
@@ -120,7 +122,8 @@ bool exists_here(const std::string& text) {
 
 std::string Location::text() const {
   if (!is_remote()) return path;
-  const std::string login = password.empty() ? user : fmt::format("{}:{}", user, kStars);
+  std::string login = password.empty() ? user : fmt::format("{}:{}", user, kStars);
+  if (!login.empty() && !is_over_ssh(*this)) login = kStars;
   const std::string server = (login.empty() ? "" : login + "@") + authority();
   if (scheme == "ssh") return server + ":" + path;
   return fmt::format("{}://{}{}{}", scheme, server, path, query.empty() ? "" : fmt::format("?{}", kStars));
@@ -180,14 +183,19 @@ Location ssh_location(const std::string& host, const std::string& user, const st
 }
 
 std::string without_secrets(const std::string& argument) {
-  const std::size_t start = argument.starts_with("--") ? argument.find('=') + 1 : 0;
+  std::size_t start = argument.starts_with("--") ? argument.find('=') + 1 : 0;
+  if (exists_here(argument.substr(start))) return argument;
+  // A URL may follow anything, as in "NAME=URL".
+  if (const std::size_t end = argument.find("://"); end != kNone) {
+    for (start = end; start > 0 && is_made_of(argument.substr(start - 1, 1), "+");) --start;
+  }
   const std::string value = argument.substr(start);
   std::optional<Location> location = split_url(value);
   if (!location) location = split_ssh_path(value);
-  if (!location || exists_here(value)) return argument;
+  if (!location) return argument;
   if (location->host.empty()) return fmt::format("{}{}://{}", argument.substr(0, start), location->scheme, kStars);
-  if (location->password.empty() && location->query.empty()) return argument;
-  return argument.substr(0, start) + location->text();
+  const std::string shown = location->text();
+  return shown.find(kStars) == kNone ? argument : argument.substr(0, start) + shown;
 }
 
 }  // namespace ridge

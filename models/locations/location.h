@@ -20,7 +20,7 @@ struct Location {
   bool is_remote() const { return !scheme.empty(); }
   bool is_http() const { return scheme.starts_with("http"); }
 
-  // As the user wrote it, with stars for the password and for the query, which often holds a token.
+  // As the user wrote it, with stars for the password and for what may be a token: the query, and an HTTP user's name.
   std::string text() const;
   // A digest that tells it from every other location, whatever its password.
   std::string identity() const;

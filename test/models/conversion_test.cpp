@@ -1,11 +1,14 @@
 #include "models/conversion.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "formats/tensorflow/schema.pb.h"
 #include "graphs/builder.h"
 #include "graphs/executor.h"
 #include "graphs/passes/passes.h"
+#include "graphs/rewriting.h"
 #include "support/error.h"
 #include "support/npy.h"
 #include "support/text.h"
@@ -95,6 +98,66 @@ TEST_P(Writers, TakeTrainedNetworksThroughEveryPairOfFormats) {
       }
     }
   }
+}
+
+Graph graph_of(const Tensor& x, const std::function<ValueId(Builder&, ValueId)>& make) {
+  Builder builder;
+  builder.start_layer("layer");
+  builder.output("y", make(builder, builder.input("x", x.shape)));
+  return builder.finish();
+}
+
+TEST(Writing, DividesWholeNumbersExactlyEvenByAReciprocal) {
+  Tensor x{{1, 4001}, std::vector<float>(4001)};
+  std::iota(x.values.begin(), x.values.end(), -2000.0F);
+  const Rule by_reciprocal = [](Builder& builder, const Node& node, const std::vector<ValueId>& inputs) {
+    const auto* binary = std::get_if<Binary>(&node.op);
+    if (binary == nullptr || binary->kind != Binary::divide) return std::optional<ValueId>();
+    return std::optional(
+        builder.binary(Binary::multiply, inputs[0], builder.add(Unary{Unary::reciprocal}, {inputs[1]})));
+  };
+  for (const float divisor : {41.0F, -47.0F, 7.0F}) {
+    for (const auto& steps : {std::vector{Unary::floor}, {Unary::ceil}, {Unary::abs, Unary::floor}}) {
+      const Graph graph = graph_of(x, [&](Builder& builder, ValueId value) {
+        value = builder.with_scalar(Binary::divide, value, divisor);
+        for (const Unary::Kind step : steps) value = builder.add(Unary{step}, {value});
+        return value;
+      });
+      std::vector<float> expected;
+      for (const double value : x.values) {
+        const double quotient = steps.size() == 2 ? std::abs(value / divisor) : value / divisor;
+        expected.push_back(static_cast<float>(steps[0] == Unary::ceil ? std::ceil(quotient) : std::floor(quotient)));
+      }
+      EXPECT_EQ(outputs_of(rewrite(Converted(graph, "ncnn").graph, by_reciprocal), {x})[0].values, expected) << divisor;
+    }
+  }
+}
+
+TEST_P(Writers, FoldNoInfiniteFactorIntoAShift) {
+  const Tensor x{{1, 2, 1, 1}, {0, 1}};
+  const Graph graph = graph_of(x, [](Builder& builder, ValueId value) {
+    value = builder.with_scalar(Binary::multiply, builder.with_scalar(Binary::subtract, value, 0.5F), HUGE_VALF);
+    return builder.activate(value, {Activation::clamp, -1, 1});
+  });
+  try {
+    const Converted converted(graph, GetParam());
+    EXPECT_THAT(outputs_of(converted.graph, {converted.to_file(x)})[0].values, ElementsAre(-1, 1));
+  } catch (const Unsupported& refusal) {
+    EXPECT_THAT(GetParam(), testing::AnyOf("caffe", "darknet")) << refusal.what();
+  }
+}
+
+TEST(Writing, ShortensNamesForNcnnAndKeepsThemApart) {
+  const std::string stem(300, 'n');
+  Builder builder;
+  builder.start_layer(stem);
+  const ValueId x = builder.input(stem + "x", {1, 1});
+  builder.output(stem + "a", builder.with_scalar(Binary::add, x, 1));
+  builder.output(stem + "b", builder.with_scalar(Binary::add, x, 2));
+  const Converted converted(builder.finish(), "ncnn");
+  for (const std::string_view word : words(converted.conversion.files[0].bytes)) EXPECT_LE(word.size(), 255);
+  const std::vector<Tensor> outputs = outputs_of(converted.graph, {{{1, 1}, {10}}});
+  EXPECT_THAT((std::array{outputs[0].values[0], outputs[1].values[0]}), ElementsAre(11, 12));
 }
 
 TEST_P(Writers, TakeAnyNames) {

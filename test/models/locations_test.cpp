@@ -1,4 +1,5 @@
 #include <csignal>
+#include <future>
 
 #include "models/locations/fetch.h"
 #include "models/locations/mirror.h"
@@ -42,7 +43,10 @@ TEST(Location, SplitsAddresses) {
 }
 
 TEST(Location, HidesSecrets) {
-  EXPECT_EQ(without_secrets("--model=https://me:s3@cret@h/m?token=1"), "--model=https://me:***@h/m?***");
+  EXPECT_EQ(without_secrets("--model=https://me:s3@cret@h/m?token=1"), "--model=https://***@h/m?***");
+  EXPECT_EQ(without_secrets("https://token@h/m"), "https://***@h/m");
+  EXPECT_EQ(without_secrets("x=s3://token@h/m?key=1"), "x=s3://***@h/m?***");
+  EXPECT_EQ(without_secrets("sftp://me@h/m"), "sftp://me@h/m");
   EXPECT_EQ(without_secrets("me:secret@h:m"), "me:***@h:m");
   EXPECT_EQ(without_secrets("http://me:secret@/m"), "http://***");
   EXPECT_EQ(without_secrets("--benchmark_filter=batch:1/"), "--benchmark_filter=batch:1/");
@@ -111,13 +115,40 @@ TEST_F(Http, BenchmarksAndShowsNoPassword) {
   const std::string url = web_.url("/net.param", "me:s3cret@");
   std::string all = benchmark(url);
   EXPECT_THAT(web_.take_log(), ElementsAre("/net.param 200", "/net.bin 200"));
-  EXPECT_THAT(all, HasSubstr("--model=" + web_.url("/net.param", "me:***@")));
+  EXPECT_THAT(all, HasSubstr("--model=" + web_.url("/net.param", "***@")));
   const Outcome inspected = run({"ridge", "inspect", url, "--json"});
   EXPECT_EQ(Json::parse(inspected.out)["trained"], true);
   all += inspected.out + inspected.err + error_at(web_.url("/none", "me:s3cret@"));
   all += run({"ridge", "run", url, "--input=x.npy"}).err + run({"ridge", "run", "alexnet", "--weights", url}).err;
   EXPECT_THAT(all, Not(HasSubstr("s3cret")));
   expect_refusal({"ridge", "inspect", url_}, "HTTP status 401");
+}
+
+TEST_F(Http, ShowsNoTokenThatIsAUserName) {
+  web_.put("/net.param", {.body = kStructure, .required_header = "Authorization: Basic czNjcmV0Og=="});  // s3cret:
+  const std::string url = web_.url("/net.param", "s3cret@");
+  EXPECT_THAT(benchmark(url) + run({"ridge", "inspect", url, "--json"}).out, Not(HasSubstr("s3cret")));
+}
+
+TEST(Secrets, LeaveTheListOfProcesses) {
+  const TemporaryFolder folder;
+  for (const std::vector<std::string>& start : {std::vector<std::string>{"ridge", "inspect"},
+                                                {"ridge", "run"},
+                                                {"ridge", "profile"},
+                                                {"ridge-networks", "--model"}}) {
+    std::atomic<pid_t> id = 0;
+    std::promise<std::string> line;
+    const Listener server([&](int /*socket*/) {
+      id.wait(0);
+      line.set_value(read_file(fmt::format("/proc/{}/cmdline", id.load())));
+    });
+    const std::string url = fmt::format("http://me:s3cret@127.0.0.1:{}/net.param?s3cret", server.port());
+    const Process process({start[0], start[1], url}, folder.path());
+    id = process.id();
+    id.notify_all();
+    EXPECT_THAT(line.get_future().get(), testing::AllOf(HasSubstr("net.param"), Not(HasSubstr("s3cret"))));
+    EXPECT_THAT(process.wait().err, Not(HasSubstr("s3cret")));
+  }
 }
 
 TEST_F(Http, RevalidatesTheCache) {

@@ -49,7 +49,15 @@ TEST_F(Ridge, DescribesTheMachineAndTheZoo) {
 }
 
 TEST_F(Ridge, HidesThePasswordOfAMisplacedUrl) {
-  expect_refusal({"ridge", "inspect", "alexnet", "http://me:s/e@cret@127.0.0.1/x"}, "'http://me:***@127.0.0.1/x'");
+  expect_refusal({"ridge", "inspect", "alexnet", "http://me:s/e@cret@127.0.0.1/x"}, "'http://***@127.0.0.1/x'");
+  for (const std::string url :
+       {"http://S3cret@127.0.0.1/x", "http://127.0.0.1/x?S3cret=1,2", "me:S3cret@127.0.0.1:x"}) {
+    for (const std::string option : {"", "-x", "--engine=", "--batch=", "--tensors=", "--input=", "--input=data="}) {
+      const Outcome outcome = run({"ridge", "run", "squeezenet", option + url});
+      EXPECT_EQ(outcome.status, 2);
+      EXPECT_THAT(outcome.err, Not(HasSubstr("3cret"))) << option + url;
+    }
+  }
 }
 
 TEST_F(Ridge, InspectsEachStage) {

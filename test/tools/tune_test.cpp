@@ -1,3 +1,8 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+
 #include "graphs/tuning/records.h"
 #include "support/optimisations.h"
 #include "test/helpers/benchmark_test.h"
@@ -53,6 +58,19 @@ TEST_F(Tune, SharesRecordsBetweenModels) {
 TEST_F(Tune, StopsAtItsBudget) {
   EXPECT_EQ(tune(model_, {"--budget=1e-9s"})["timed"], 0);
   EXPECT_THAT(last_.err, HasSubstr("3 of 3 problems left"));
+}
+
+TEST_F(Tune, KeepsWhatItHasTimedWhenInterrupted) {
+  constexpr std::size_t kLayers = 200;
+  std::string layers = start_;
+  for (std::size_t i = 1; i < kLayers; ++i)
+    layers += fmt::format("[convolutional]\nfilters={}\nsize=1\nactivation=linear\n", i);
+  const std::string model = folder_.write("long.cfg", layers);
+  const Process process({"ridge", "tune", model, "--threads=1", "-o", file_}, folder_.path("cache"));
+  while (read_records(file_).empty()) usleep(1000);
+  kill(process.id(), SIGINT);
+  EXPECT_EQ(process.wait().status, 128 + SIGINT);
+  EXPECT_THAT(read_records(file_).size(), testing::AllOf(testing::Gt(0), testing::Lt(kLayers)));
 }
 
 TEST_F(Tune, IgnoresAnotherMachinesRecordsWithANote) {

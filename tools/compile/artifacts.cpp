@@ -4,7 +4,9 @@
 #include <map>
 
 #include "support/error.h"
+#include "support/file_set.h"
 #include "support/hash.h"
+#include "support/input_guard.h"
 #include "support/json_output.h"
 #include "support/tar.h"
 #include "support/text.h"
@@ -44,6 +46,11 @@ bool vouches(const Listing& listing, const std::string& name, std::string_view b
        path.string());
 }
 
+std::string read_earlier_output(const Path& path) {
+  const UpdateInPlace update;
+  return read_file(path);
+}
+
 // Whether a file lies in the folder itself, with no link on the way to it.
 bool lies_within(const Path& folder, const Path& name) {
   Path path = folder;
@@ -55,8 +62,8 @@ void write_folder(const Artifacts& artifacts, const Path& folder) {
   if (fs::exists(folder) && !fs::is_directory(folder)) fail("'{}' is not a folder", folder.string());
   if (!lies_within(folder, kListingName)) refuse_to_overwrite(folder / kListingName);
   Listing former;
-  if (fs::exists(folder / kListingName)) former = parse_listing(read_text(folder / kListingName), folder);
-  std::vector<const Artifact*> changed;  // the others keep their times, and need no rebuilding
+  if (fs::exists(folder / kListingName)) former = parse_listing(read_earlier_output(folder / kListingName), folder);
+  std::vector<FileContents> changed;  // the others keep their times, and need no rebuilding
   for (const Artifact& artifact : artifacts) {
     const Path path = folder / artifact.name;
     if (!lies_within(folder, artifact.name)) refuse_to_overwrite(path);
@@ -65,27 +72,29 @@ void write_folder(const Artifacts& artifacts, const Path& folder) {
     }
     if (fs::exists(path)) {
       if (!fs::is_regular_file(path)) refuse_to_overwrite(path);
-      const std::string present = read_file(path);
+      const std::string present = read_earlier_output(path);
       if (present == artifact.bytes) continue;
       if (!vouches(former, artifact.name, present)) refuse_to_overwrite(path);
     }
-    changed.push_back(&artifact);
+    changed.push_back({path, artifact.bytes});
   }
-  for (const Artifact* artifact : changed) {
-    fs::create_directories((folder / artifact->name).parent_path());
-    write_file(folder / artifact->name, artifact->bytes);
-  }
+  // The listing changes with the files, so it vouches for them even if the disk fills.
+  const std::string listing = listing_text(artifacts);
+  changed.push_back({folder / kListingName, listing});
+  std::vector<Path> stale;
   for (const auto& entry : former) {
     const Path path = folder / entry.first;
-    const bool stale = std::ranges::count(artifacts, entry.first, &Artifact::name) == 0 &&
-                       lies_within(folder, entry.first) && fs::is_regular_file(path);
-    if (stale && vouches(former, entry.first, read_file(path))) fs::remove(path);
+    const bool is_left = std::ranges::count(artifacts, entry.first, &Artifact::name) == 0 &&
+                         lies_within(folder, entry.first) && fs::is_regular_file(path);
+    if (is_left && vouches(former, entry.first, read_earlier_output(path))) stale.push_back(path);
   }
-  write_file(folder / kListingName, listing_text(artifacts));
+  for (const FileContents& file : changed) fs::create_directories(file.path.parent_path());
+  write_files(changed);
+  for (const Path& path : stale) fs::remove(path);
 }
 
 bool is_own_tar(const Path& path) {
-  std::optional<std::map<std::string, std::string>> files = unpack_tar(read_file(path));
+  std::optional<std::map<std::string, std::string>> files = unpack_tar(read_earlier_output(path));
   if (!files || !files->contains(kListingName)) return false;
   const Listing listing = parse_listing(files->extract(kListingName).mapped(), path);
   return std::ranges::all_of(*files, [&](const auto& file) { return vouches(listing, file.first, file.second); });

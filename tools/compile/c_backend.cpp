@@ -170,7 +170,9 @@ Planning plan_for_c(const Settings& settings) {
   }
   const std::string& section = settings.text("arena_section");
   if (section != safe_name(section, ".")) fail("arena_section: '{}' is not the name of a section", section);
-  return {.rules = {.alignment = alignment, .spends_inputs = true}};
+  const std::string overwrite = lower_case(settings.text("overwrite_inputs"));
+  if (overwrite != "true" && overwrite != "false") fail("overwrite_inputs: '{}' is neither true nor false", overwrite);
+  return {.rules = {.alignment = alignment, .spends_inputs = overwrite == "true"}};
 }
 
 }  // namespace
@@ -181,7 +183,8 @@ Backend c_backend() {
           .features = {"selftest", "benchmark", "profile", "int8"},
           .platforms = {"host", "cortex-m4", "espidf"},
           .own_keys = {{"arena_align", "16", "the alignment of the arena and its tensors, in bytes"},
-                       {"arena_section", "", "the linker's section for the arena"}},
+                       {"arena_section", "", "the linker's section for the arena"},
+                       {"overwrite_inputs", "false", "true saves RAM; the inputs must then be filled before each run"}},
           .planning = plan_for_c,
           .generate = [](const Job& job, Plan plan) { return CWriter(job, std::move(plan)).write(); },
           .most_weights = kMostValues};

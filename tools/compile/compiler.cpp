@@ -9,6 +9,7 @@
 #include "graphs/precision/calibration.h"
 #include "graphs/precision/precision.h"
 #include "graphs/tuning/records.h"
+#include "models/weight_files.h"
 #include "support/clock.h"
 #include "support/console.h"
 #include "support/error.h"
@@ -46,6 +47,10 @@ std::vector<bool> positive_inputs(const Graph& graph) {
 }
 
 }  // namespace
+
+void Compiled::mark_synthetic() {
+  artifacts.at(0).bytes += fmt::format("\n// {}: the outputs mean nothing.\n", kSyntheticMark);
+}
 
 Compiler::Compiler(const Order& order)
     : backend_(find_named(backends(), "backend", order.backend)),
@@ -121,8 +126,11 @@ Compiled Compiler::compile(const Graph& source, const std::string& model_name) c
   done.ram = generated.ram;
   done.rom = generated.constants + generated.code.value_or(0);
   if (max_ram_ && done.ram > *max_ram_) {
-    fail("the model needs {} bytes of RAM, and max_ram is {}. The peak is at layer '{}', with {} bytes of tensors",
-         done.ram, *max_ram_, busiest.layer, busiest.bytes);
+    const bool could_overwrite =
+        !rules.spends_inputs && std::ranges::count(backend_.own_keys, "overwrite_inputs", &Key::name) > 0;
+    const std::string advice = could_overwrite ? "; -c overwrite_inputs=true frees the inputs' share" : "";
+    fail("the model needs {} bytes of RAM, and max_ram is {}. The peak is at layer '{}', with {} bytes of tensors{}",
+         done.ram, *max_ram_, busiest.layer, busiest.bytes, advice);
   }
   if (const Peak largest(layers, generated.step_constants); max_rom_ && done.rom > *max_rom_) {
     fail("the model needs {} bytes of ROM, and max_rom is {}. The largest layer is '{}', with {} bytes", done.rom,

@@ -16,7 +16,10 @@ struct Order {
 };
 
 struct Compiled {
-  Artifacts artifacts;
+  // Has model.h say that the weights are synthetic.
+  void mark_synthetic();
+
+  Artifacts artifacts;  // model.h is the first
   Index rom;
   Index ram;
   std::string plan;  // as text

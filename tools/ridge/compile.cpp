@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "support/console.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "tools/compile/compiler.h"
@@ -38,13 +39,15 @@ int compile_model(CompileOptions& options) {
   if (options.output.empty()) fail("-o needs a value");
   const compile::Compiler compiler(options.order);
   const Model model = options.model.load(compiler.loading(options.model.options()));
-  const compile::Compiled done = compiler.compile(model.graph, options.model.model_name());
+  compile::Compiled done = compiler.compile(model.graph, options.model.model_name());
+  if (!model.trained) done.mark_synthetic();
   if (options.verbose) fmt::print(stderr, "{}", done.plan);
   if (options.print) {
     compile::print_artifacts(done.artifacts);
     return kExitFine;
   }
   compile::write_artifacts(done.artifacts, options.output);
+  if (!model.trained) note("the weights are synthetic");
   for (const compile::Artifact& artifact : done.artifacts) {
     if (options.verbose) fmt::print("{:>12}  {}\n", artifact.bytes.size(), artifact.name);
   }

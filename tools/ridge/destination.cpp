@@ -6,8 +6,11 @@
 #include "graphs/executor.h"
 #include "graphs/passes/passes.h"
 #include "graphs/precision/precision.h"
+#include "models/weight_files.h"
 #include "support/console.h"
 #include "support/error.h"
+#include "support/file_set.h"
+#include "support/input_guard.h"
 #include "support/machine.h"
 #include "support/scratch.h"
 #include "support/text.h"
@@ -38,6 +41,15 @@ std::vector<Tensor> run_written(const Conversion& conversion, const Format& form
   return outputs;
 }
 
+// Whether a file that is in the way may hold weights. One under the structure's name does if it is a whole model.
+bool may_hold_weights(const Path& file, bool is_structure) {
+  if (!is_structure) return file.extension() != ".json";
+  const Format* format = recognise_format(file);
+  if (format == nullptr) return false;
+  if (!format->weights_extension.empty()) return lower_case(file.extension().string()) == format->weights_extension;
+  return format->name != "nnef" && format->name != "caffe2";
+}
+
 void print_ports(std::string_view kind, const std::vector<Port>& ports, const std::vector<PortInFile>& in_file) {
   for (std::size_t i = 0; i < ports.size(); ++i) {
     const PortInFile& port = in_file[i];
@@ -52,20 +64,51 @@ void print_ports(std::string_view kind, const std::vector<Port>& ports, const st
 void DestinationOptions::add_to(Command& command) {
   command.option("-o,--output", "FILE", path, "The file to write; weights go beside it");
   command.option("--format", "F", format, "The format to write, where the file's name does not show it");
+  command.flag("--force", force, "Replace weights that may be trained with synthetic ones");
 }
 
-Destination::Destination(const DestinationOptions& options) {
+Destination::Destination(const DestinationOptions& options) : force_(options.force) {
   if (options.path.empty()) fail("-o is required; see --help");
   path_ = std::filesystem::absolute(options.path);
   if (!path_.has_filename()) path_ = path_.parent_path();
   format_ =
       options.format.empty() ? &format_for_writing(options.path) : &find_named(formats(), "format", options.format);
-  if (!std::filesystem::is_directory(path_)) check_writable(path_);
+  check_all_writable(usual_files());
+}
+
+std::vector<Path> Destination::usual_files() const {
+  if (!format_->files_in_folder.empty() && std::filesystem::is_directory(path_)) return {};
+  if (format_->weights_extension.empty()) return {path_};
+  return {path_, Path(path_).replace_extension(format_->weights_extension)};
+}
+
+void Destination::check_fit_for(const Model& model) const { check_files(usual_files(), !model.trained); }
+
+// The first of `files` is the structure.
+void Destination::check_files(const std::vector<Path>& files, bool synthetic) const {
+  declare_outputs(files);
+  if (force_) return;
+  const UpdateInPlace looking;
+  for (const Path& file : files) {
+    if (!std::filesystem::is_regular_file(file) || std::filesystem::is_empty(file) || is_marked_synthetic(file))
+      continue;
+    const bool is_structure = file == files[0];
+    if (synthetic && (may_hold_weights(file, is_structure))) {
+      fail("'{}' may hold trained weights, and this model's are synthetic; --force replaces it", file.string());
+    }
+    if (!is_structure && !std::filesystem::exists(files[0])) {
+      fail("'{}' may hold another model's weights; --force replaces it", file.string());
+    }
+  }
 }
 
 Destination::Draft Destination::draft(const Model& model, const std::vector<Tensor>& inputs) const {
   show_progress("converting to " + std::string(format_->name));
   Conversion conversion = convert(model.graph, *format_, path_.filename());
+  if (!model.trained) conversion.mark_synthetic();
+  std::vector<Path> files;
+  for (const Written::File& file : conversion.files) files.push_back(path_.parent_path() / file.path);
+  check_files(files, !model.trained);
   show_progress("checking");
   const CheckedModel source = with_logits(model);
   const Agreement read_back =

@@ -11,6 +11,7 @@ struct DestinationOptions {
 
   std::string path;
   std::string format;
+  bool force = false;
 };
 
 // The file that a command writes a model to.
@@ -20,6 +21,8 @@ class Destination {
   explicit Destination(const DestinationOptions& options);
 
   const Format& format() const { return *format_; }
+  // The same for weights that this model's must not replace. A draft checks that too.
+  void check_fit_for(const Model& model) const;
 
   struct Draft {
     Conversion conversion;
@@ -32,8 +35,13 @@ class Destination {
   void print_summary(const Draft& draft, const Graph& graph) const;
 
  private:
+  void check_files(const std::vector<Path>& files, bool synthetic) const;
+  // Those that are known before the model is.
+  std::vector<Path> usual_files() const;
+
   Path path_;
   const Format* format_;
+  bool force_;
 };
 
 }  // namespace ridge

@@ -1,8 +1,10 @@
 #include "bench/engines/provider_worker.h"
+#include "bench/startup.h"
 #include "tools/ridge/commands.h"
 
 int main(int argc, char** argv) {
   if (argc == 2 && std::string_view(argv[1]) == ridge::kProviderWorkerFlag) return ridge::provider_worker_main();
+  const std::vector<std::string> arguments = ridge::start_program(argc, argv).given;
   ridge::Command program("ridge",
                          "Inspects, runs, converts, quantises, tunes, compiles and profiles neural networks, "
                          "and reports and compares benchmarks.");
@@ -26,5 +28,5 @@ int main(int argc, char** argv) {
   program.footer(
       "'ridge COMMAND --help' describes a command. ridge-kernels and ridge-networks do the measuring.\n"
       "Exit status: 0 fine; 1 a finding, such as a regression; 2 bad input.");
-  return program.run({argv + 1, argv + argc});
+  return program.run({arguments.begin() + 1, arguments.end()});
 }

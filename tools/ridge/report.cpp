@@ -16,11 +16,7 @@ int write_report(const Options& options) {
       {".html", write_page}, {".htm", write_page}, {".md", write_markdown}, {".csv", write_csv}, {".svg", write_chart}};
   const auto writer = writers.find(lower_case(Path(options.output).extension().string()));
   if (writer == writers.end()) fail("-o: '{}' must end in .html, .md, .csv or .svg", options.output);
-  for (const std::string& file : options.files) {
-    std::error_code missing;
-    if (std::filesystem::equivalent(file, options.output, missing))
-      fail("-o: '{}' is one of the inputs", options.output);
-  }
+  check_writable(options.output);
   const Results results(options.files);
   write_file(options.output, writer->second(results));
   fmt::print("{}\n", printable(answer_text(results, find_winners(results))));

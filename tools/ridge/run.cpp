@@ -4,6 +4,7 @@
 
 #include "support/console.h"
 #include "support/error.h"
+#include "support/file_set.h"
 #include "support/npy.h"
 #include "support/text.h"
 #include "tools/ridge/commands.h"
@@ -120,7 +121,7 @@ int run(const Options& options) {
   if (!options.output_folder.empty()) {
     paths = output_paths(model.graph, options.output_folder);
     std::filesystem::create_directories(options.output_folder);
-    std::ranges::for_each(paths, check_writable);
+    check_all_writable(paths);
   }
   show_progress("running " + without_secrets(options.model.source));
   const auto [outputs, dump] = request ? run_and_dump(setup, model, options.model.model_name(), inputs, runs, *request)

@@ -90,6 +90,8 @@ int tune_model(const Options& options) {
     job.known = read_records(target);
     if (!arguments.choice_options.named_records().empty()) job.known.merge(read_records(source));
   }
+  // Each is saved at once, so that an interrupted command loses only the problem that it was timing.
+  job.on_timed = [&](const RecordKey& key, const Record& record) { add_records(target, {{key, record}}); };
 
   const Stopwatch stopwatch;
   const std::vector<TunedLayer> layers = tune(graph, job);

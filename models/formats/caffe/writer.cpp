@@ -1,6 +1,7 @@
 #include "models/formats/caffe/writer.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "formats/caffe/schema.pb.h"
 #include "models/formats/caffe/dialect.h"
@@ -10,6 +11,8 @@
 
 namespace ridge::caffe {
 namespace {
+
+constexpr int kNameField = 1;  // of a net
 
 void set_sizes(schema::Dims& dims, const Shape& sizes) { dims.mutable_dim()->Add(sizes.begin(), sizes.end()); }
 
@@ -53,7 +56,8 @@ class NetWriter {
     std::string weights = message_bytes(net_);
     for (schema::Layer& layer : *net_.mutable_layer()) layer.clear_blobs();
     Written written = writing_.ports();
-    written.files = {{name, message_text(net_)}, {Path(name).replace_extension(".caffemodel"), std::move(weights)}};
+    written.files = {{name, message_text(net_)},
+                     {Path(name).replace_extension(".caffemodel"), std::move(weights), mark_in_field(kNameField)}};
     return written;
   }
 
@@ -192,6 +196,11 @@ class NetWriter {
       const bool shared = constant.value().size() == 1;
       if (shared) layer.mutable_prelu_param()->set_channel_shared(true);
       return add_blob(layer, constant->reshaped(shared ? Shape() : Shape{constant->size()}));
+    }
+    // Caffe makes a minimum of differences, and those of infinite bounds are NaN.
+    const auto is_infinite = [](float value) { return std::isinf(value); };
+    if (binary.kind == Binary::multiply && constant && std::ranges::any_of(constant->values(), is_infinite)) {
+      fail<Unsupported>("a choice between tensors, or another product with infinity");
     }
     if (const Affine chain = writing_.affine_from(node_, {0, 0}); !chain.nodes.empty()) return put_chain(chain);
     if (const std::optional<Affine> chain = writing_.channel_affine(*node_)) return put_chain(*chain);

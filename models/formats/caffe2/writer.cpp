@@ -73,8 +73,9 @@ class NetWriter {
     });
     const Path file = name.has_extension() ? name : name / "predict_net.pb";
     Written written = writing_.ports();
-    written.files = {{file, message_for(file, predict_)},
-                     {file.parent_path() / init_net_name(file), message_bytes(init_)}};
+    written.files = {
+        {file, message_for(file, predict_)},
+        {file.parent_path() / init_net_name(file), message_bytes(init_), mark_in_field(schema::Net::kNameFieldNumber)}};
     // Weights are filled just as inputs are, so the nets alone show only an image that the first operator takes.
     const auto& [first_name, first_shape] = *input_shapes.begin();
     const bool is_plain = input_shapes.size() == 1 && first_shape.size() == 4 && predict_.op(0).input(0) == first_name;

@@ -15,6 +15,8 @@
 namespace ridge::ncnn {
 namespace {
 
+constexpr std::size_t kLongestName = 255;  // ncnn reads no more of one
+
 // ncnn knows a float by its exponent, and reads 15 characters of it.
 std::string real_text(float value) { return fmt::format("{:.8e}", std::clamp(value, -FLT_MAX, FLT_MAX)); }
 
@@ -52,7 +54,7 @@ std::string fused_text(const Op& op) {
 // Blobs have no batch: ncnn runs the items in turn. A reshape waits for the layer that needs it.
 class ParamWriter {
  public:
-  explicit ParamWriter(Graph graph) : writing_(std::move(graph), spelling_with("-./:")) {}
+  explicit ParamWriter(Graph graph) : writing_(std::move(graph), spelling_with("-./:"), kLongestName) {}
 
   Written write(const Path& name) {
     for (const Port& port : writing_.graph().inputs) {

@@ -4,12 +4,14 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cfloat>
 #include <cmath>
 #include <numeric>
 
 #include "graphs/rewriting.h"
 #include "models/formats/nnef/tensor_file.h"
 #include "models/formats/writing.h"
+#include "models/weight_files.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -24,7 +26,8 @@ std::string identifier_for(std::string name) {
   return std::isdigit(name[0]) != 0 || keywords.contains(name) ? "t_" + name : name;
 }
 
-std::string scalar_text(float value) { return fmt::format("{:.8e}", value); }
+// The syntax has no infinity.
+std::string scalar_text(float value) { return fmt::format("{:.8e}", std::clamp(value, -FLT_MAX, FLT_MAX)); }
 std::string array_text(const Shape& values) { return fmt::format("[{}]", fmt::join(values, ", ")); }
 
 std::string padding_text(const Shape& before, const Shape& after) {
@@ -71,7 +74,10 @@ class GraphWriter {
         {folder.empty() ? name : folder / "graph.nnef",
          fmt::format("version 1.0;\n\ngraph network( {} ) -> ( {} )\n{{\n{}}}\n",
                      fmt::join(names_of(written.inputs), ", "), fmt::join(names_of(written.outputs), ", "), body_)}};
-    for (Written::File& file : variables_) written.files.push_back({folder / file.path, std::move(file.bytes)});
+    constexpr std::size_t kReserved = 96;  // these last bytes of a tensor file's header have no meaning
+    for (Written::File& file : variables_) {
+      written.files.push_back({folder / file.path, std::move(file.bytes), std::string(kSyntheticMark), kReserved});
+    }
     return written;
   }
 

@@ -73,7 +73,7 @@ class ModelWriter {
       std::visit([&](const auto& op) { put(op); }, node.op);
     });
     Written written = writing_.ports();
-    written.files = {{name, message_bytes(model_)}};
+    written.files = {{name, message_bytes(model_), mark_in_field(onnx::ModelProto::kDocStringFieldNumber)}};
     return written;
   }
 

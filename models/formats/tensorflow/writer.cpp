@@ -4,6 +4,7 @@
 #include "models/formats/channels_last/script.h"
 #include "models/formats/protobuf.h"
 #include "models/formats/writing.h"
+#include "models/weight_files.h"
 
 namespace ridge::tensorflow {
 namespace {
@@ -148,7 +149,9 @@ class GraphWriter {
 Written write(const Graph& graph, const Path& name) {
   const Script script = channels_last::write_script(graph, channels_last::Target::tensorflow);
   Written written = script.ports;
-  written.files = {{name, message_for(name, GraphWriter(script).write())}};
+  constexpr int kUnusedField = 1000;  // a GraphDef has no string of its own
+  Written::File& file = written.files.emplace_back(Written::File{name, message_for(name, GraphWriter(script).write())});
+  file.mark = looks_like_text(file.bytes) ? "# " + std::string(kSyntheticMark) + "\n" : mark_in_field(kUnusedField);
   return written;
 }
 

@@ -6,6 +6,7 @@
 #include "models/formats/tflite/integers.h"
 #include "models/formats/tflite/operators.h"
 #include "models/formats/writing.h"
+#include "models/weight_files.h"
 #include "support/error.h"
 
 namespace ridge::tflite {
@@ -187,7 +188,7 @@ class ModelWriter {
 Written write(const Graph& graph, const Path& name) {
   const Script script = with_integer_steps(channels_last::write_script(graph, channels_last::Target::tflite));
   Written written = script.ports;
-  written.files = {{name, ModelWriter(script).write()}};
+  written.files = {{name, ModelWriter(script).write(), std::string(kSyntheticMark)}};
   return written;
 }
 

@@ -58,6 +58,23 @@ int main(void) {
   succeed("cc both.c ?/model.c ?/weights.c -lm && ./a.out");
 }
 
+TEST_F(CBackend, KeepsItsInputsUnlessToldToSaveTheirMemory) {
+  compile(small_);
+  folder_.write("out/twice.c", R"(#include "model.h"
+int main(void) {
+  for (int i = 0; i < MODEL_INPUT_0_SIZE; ++i) model_input_0()[i] = (float)(i % 7);
+  int wrong = model_run();
+  for (int i = 0; i < MODEL_INPUT_0_SIZE; ++i) wrong |= model_input_0()[i] != (float)(i % 7);
+  const float first = model_output_0()[0];
+  return wrong || model_run() || model_output_0()[0] != first;
+})");
+  build_and_run("-O0");
+  const double usual = metric("RAM");
+  compile(small_, {"-c", "overwrite_inputs=true"});
+  EXPECT_LE(metric("RAM"), usual);
+  EXPECT_THAT(artifact("model.h"), HasSubstr("overwrites the inputs"));
+}
+
 TEST_F(CBackend, KeepsNamesAsText) {
   const std::string hostile = "x */ \"%n\" @prefix@ \n#error out\n ?\?/\n \xff \\";
   Graph graph = load_model(small_).graph;
@@ -118,7 +135,8 @@ class CortexM4 : public CompileTest, public testing::WithParamInterface<std::str
 
 TEST_P(CortexM4, PassesInTheMemoryThatWasForetold) {
   RIDGE_NEED_CORPUS();
-  compile(trained("tflite", GetParam() + ".tflite"), {"--platform=cortex-m4", "-f", "selftest", "-c", "max_ram=60000"});
+  compile(trained("tflite", GetParam() + ".tflite"),
+          {"--platform=cortex-m4", "-f", "selftest", "-c", "max_ram=60000", "overwrite_inputs=true"});
   const Outcome outcome = succeed("cmake -B b -G Ninja && cmake --build b --target run");
   EXPECT_THAT(outcome.out + outcome.err, HasSubstr("selftest passed"));
   for (const std::string memory : {"ROM", "RAM"}) {

@@ -39,5 +39,5 @@ static int benchmark(const network* net, const char* name, const char* label, co
            1e3 * wall / (double)iterations, 1e3 * cpu / (double)iterations, label);
   }
   printf("\n  ]\n}\n");
-  return fflush(stdout) == 0;
+  return fflush(stdout) == 0 && !ferror(stdout);
 }

@@ -34,5 +34,5 @@ static int profile(const network* net, const char* const* names, int (*run_layer
     fprintf(stream, "%12.1f %6.1f  total\n", 1e6 * total, 100.0);
   }
   free(least);
-  return !failed;
+  return !failed && fflush(stream) == 0 && !ferror(stream);
 }

@@ -44,6 +44,8 @@ static double measure(const expectation* output) {
 static int selftest(const network* net, const expectation* outputs, int count) {
   fill_inputs(net);
   int passed = net->run() == 0;
+  if (net->spends_inputs) fill_inputs(net);
+  passed &= net->run() == 0;  // it is the second run that shows what the first has spoilt
   for (int i = 0; i < count; ++i) {
     const int by_cosine = outputs[i].rule == BY_DIRECTION;
     const double found = measure(&outputs[i]), limit = outputs[i].limit;

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/files.h"
+
+// What Ridge can tell of a file of weights without loading its model.
+namespace ridge {
+
+// A file with synthetic weights has this text near one of its ends, at a place that its format leaves free.
+inline constexpr std::string_view kSyntheticMark = "ridge-synthetic-weights";
+
+bool is_marked_synthetic(const Path& file);
+
+// For a format that has no such place, and whose framework reads no further than it needs: the size of a file, less a
+// mark that follows the weights.
+Index size_before_mark(const InputFile& file);
+
+// Throws InputError if one of `files` holds the weights of a model beside it that is not among them.
+void check_no_model_needs(const std::vector<Path>& files);
+
+}  // namespace ridge
