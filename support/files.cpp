@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdlib>
@@ -127,6 +128,7 @@ std::string read_text(const Path& path) {
     fail("'{}' is UTF-16 text; save it as UTF-8", path.string());
   }
   text.erase(0, text.size() - without_byte_order_mark(text).size());
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');  // as old Macs end their lines
   return text;
 }
 

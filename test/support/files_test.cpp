@@ -37,6 +37,11 @@ TEST(Files, TextLosesItsByteOrderMark) {
   EXPECT_THAT(input_error([&] { read_text(folder.write("b", "\xFF\xFEt")); }), HasSubstr("UTF-16"));
 }
 
+TEST(Files, TextMayEndItsLinesWithCarriageReturnsAlone) {
+  const TemporaryFolder folder;
+  EXPECT_EQ(read_text(folder.write("a", "one\rtwo\r")), "one\ntwo\n");
+}
+
 TEST(Npy, RoundTripsEveryRank) {
   const MemoryFile file;
   for (const Shape& shape : {Shape{}, Shape{5}, Shape{1, 3, 4, 2}}) {
