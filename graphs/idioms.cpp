@@ -36,11 +36,23 @@ Shape with_rank(Shape shape, std::size_t rank) {
   return shape;
 }
 
-ValueId swap_last_axes(Builder& builder, ValueId x) {
-  Shape order(rank_of(builder, x));
-  std::iota(order.begin(), order.end(), 0);
-  std::iter_swap(order.end() - 1, order.end() - 2);
-  return transpose(builder, x, order);
+// Whether x comes, element by element, from a function that some numbers lie outside of.
+bool may_be_nan(Builder& builder, ValueId x) {
+  constexpr std::size_t kMaxVisits = 64;
+  std::vector<ValueId> sources = {x};
+  for (std::size_t i = 0; i < std::min(sources.size(), kMaxVisits); ++i) {
+    const Node* node = builder.producer(sources[i]);
+    if (node == nullptr || node->parameters.weights || std::holds_alternative<MatMul>(node->op)) continue;
+    const auto* unary = std::get_if<Unary>(&node->op);
+    const auto* binary = std::get_if<Binary>(&node->op);
+    constexpr std::array kPartial = {Unary::sqrt, Unary::reciprocal, Unary::power, Unary::log};
+    if (unary != nullptr && std::ranges::count(kPartial, unary->kind) > 0) return true;
+    if (binary != nullptr && binary->kind == Binary::divide && !builder.graph().values[node->inputs[1]].constant) {
+      return true;
+    }
+    sources.insert(sources.end(), node->inputs.begin(), node->inputs.end());
+  }
+  return false;
 }
 
 void check_block(const Shape& shape, Index block) {
@@ -71,6 +83,14 @@ ValueId transpose(Builder& builder, ValueId x, const Shape& order) {
   return std::ranges::is_sorted(moving) ? builder.reshape(x, output) : builder.add(Transpose{order}, {x});
 }
 
+ValueId transpose_matrices(Builder& builder, ValueId x) {
+  Shape order(rank_of(builder, x));
+  if (order.size() < 2) fail("its input of {} is not a matrix", shape_text(builder.shape(x)));
+  std::iota(order.begin(), order.end(), 0);
+  std::iter_swap(order.end() - 1, order.end() - 2);
+  return transpose(builder, x, order);
+}
+
 ValueId slice(Builder& builder, ValueId x, Index axis, Index begin, Index end, Index step) {
   axis = normal_axis(axis, rank_of(builder, x));
   if (step == 0) fail("its step is 0");
@@ -97,6 +117,21 @@ ValueId gather(Builder& builder, ValueId x, Index axis, Shape indices, const Sha
   }
   shape.insert(shape.erase(shape.begin() + axis), index_shape.begin(), index_shape.end());
   return builder.reshape(x, shape);
+}
+
+Index position_within(Index index, Index size) {
+  if (index < -size || index >= size) fail("its index {} is outside an axis of {}", index, size);
+  return index < 0 ? index + size : index;
+}
+
+Shape row_numbers(const Shape& indices, std::span<const Index> sizes) {
+  Shape rows(indices.size() / sizes.size());
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    const Index size = sizes[i % sizes.size()];
+    Index& row = rows[i / sizes.size()];
+    row = row * size + position_within(indices[i], size);
+  }
+  return rows;
 }
 
 ValueId pad(Builder& builder, ValueId x, Shape before, Shape after, PadMode mode, float value) {
@@ -215,7 +250,7 @@ ValueId attention(Builder& builder, ValueId query, ValueId key, ValueId value, I
   };
   // The scale folds into the weights that make the query.
   const ValueId queries = by_head(builder.with_scalar(Binary::multiply, query, scale));
-  const ValueId scores = matmul(builder, queries, swap_last_axes(builder, by_head(key)));
+  const ValueId scores = matmul(builder, queries, transpose_matrices(builder, by_head(key)));
   const ValueId shares = builder.add(Softmax{3}, {scores});
   const ValueId mixed = transpose(builder, matmul(builder, shares, by_head(value)), {0, 2, 1, 3});
   return builder.reshape(mixed, {builder.shape(mixed)[0], builder.shape(mixed)[1], -1});
@@ -240,6 +275,29 @@ ValueId log_softmax(Builder& builder, ValueId x, Index axis) {
   const ValueId shifted = builder.binary(Binary::subtract, x, reduce(builder, Reduce::max, x, {axis}, true));
   const ValueId sum = reduce(builder, Reduce::sum, builder.activate(shifted, {Activation::exp}), {axis}, true);
   return builder.binary(Binary::subtract, shifted, builder.add(Unary{Unary::log}, {sum}));
+}
+
+ValueId select(Builder& builder, ValueId truth, ValueId if_true, ValueId if_false) {
+  const auto negative = [&](ValueId x) { return builder.with_scalar(Binary::multiply, x, -1); };
+  if (may_be_nan(builder, if_true) || may_be_nan(builder, if_false)) {
+    // A prelu of -1 gives its slope negated, and a prelu of 0 never looks at it.
+    const ValueId first = builder.binary(Binary::prelu, negative(truth), if_true);
+    const ValueId second = builder.binary(Binary::prelu, builder.with_scalar(Binary::subtract, truth, 1), if_false);
+    return negative(builder.binary(Binary::add, first, second));
+  }
+  // Most formats must write such a prelu as a product, which would turn an infinite mask into NaN. Bounds do not.
+  const ValueId side = builder.with_scalar(Binary::subtract, truth, 0.5F);
+  const ValueId bound = builder.with_scalar(Binary::multiply, side, Activation::kUnbounded);
+  const ValueId chosen = builder.binary(Binary::min, if_true, bound);
+  return builder.binary(Binary::max, chosen, builder.binary(Binary::min, if_false, negative(bound)));
+}
+
+ValueId wrap_integers(Builder& builder, ValueId x, Range range) {
+  const auto period = static_cast<float>(range.size());
+  const ValueId above =
+      range.begin == 0 ? x : builder.with_scalar(Binary::subtract, x, static_cast<float>(range.begin));
+  const ValueId turns = builder.add(Unary{Unary::floor}, {builder.with_scalar(Binary::multiply, above, 1 / period)});
+  return builder.binary(Binary::subtract, x, builder.with_scalar(Binary::multiply, turns, period));
 }
 
 ValueId quantize(Builder& builder, ValueId x, const Quantization& quantization) {

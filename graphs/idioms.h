@@ -11,11 +11,19 @@ Index normal_axis(Index axis, Index rank);
 // Joins with a transposition just before it, and is only a reshape where no value moves.
 ValueId transpose(Builder& builder, ValueId x, const Shape& order);
 
+// Swaps the last two axes.
+ValueId transpose_matrices(Builder& builder, ValueId x);
+
 // As Python's x[begin:end:step] along one axis.
 ValueId slice(Builder& builder, ValueId x, Index axis, Index begin, Index end, Index step = 1);
 
 // As NumPy's take: the axis is replaced by those of `index_shape`. An index may be negative.
 ValueId gather(Builder& builder, ValueId x, Index axis, Shape indices, const Shape& index_shape);
+
+// An index that may count from the end, counted from the front.
+Index position_within(Index index, Index size);
+// Takes `indices` as tuples with an index for each of `sizes`, and gives the row-major number of each.
+Shape row_numbers(const Shape& indices, std::span<const Index> sizes);
 
 // Of "abcd", by two on the left: reflect gives "cb", symmetric "ba", edge "aa", and wrap "cd".
 enum class PadMode { constant, reflect, symmetric, edge, wrap };
@@ -46,6 +54,12 @@ ValueId group_norm(Builder& builder, ValueId x, Index groups, float epsilon);
 
 ValueId power(Builder& builder, ValueId x, float exponent);
 ValueId log_softmax(Builder& builder, ValueId x, Index axis);
+
+// A truth is 1 or 0. Infinities may be chosen, and the NaN of a root, a logarithm or a quotient may be passed over.
+ValueId select(Builder& builder, ValueId truth, ValueId if_true, ValueId if_false);
+
+// The low bits of whole numbers, as a cast to the type of this range leaves them.
+ValueId wrap_integers(Builder& builder, ValueId x, Range range);
 
 // Holds x within what the quantisation can store, and records that. It is not rounded.
 ValueId quantize(Builder& builder, ValueId x, const Quantization& quantization);

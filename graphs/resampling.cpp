@@ -21,11 +21,34 @@ double cubic_weight(double distance, double slope) {
   return distance < 2 ? slope * (((distance - 5) * distance + 8) * distance - 4) : 0;
 }
 
+double widening_of(const Filter& filter, Index axis) { return filter.widening.empty() ? 1 : filter.widening.at(axis); }
+
+Shape positions_on(const Resize::Axis& line, Index size) {
+  const Resize rule{Resize::nearest, {line, line}};
+  Shape positions(line.size);
+  for (Index i = 0; i < line.size; ++i) positions[i] = static_cast<Index>(rule.source(0, i, size));
+  return positions;
+}
+
+// `line`, shifted if need be so that it rounds down to the positions.
+std::optional<Resize::Axis> line_through(const Shape& positions, Resize::Axis line, Index size) {
+  if (positions_on(line, size) == positions) return line;
+  double least = line.offset - 1;
+  double most = line.offset + 1;
+  for (Index i = 0; i < line.size; ++i) {
+    const double offset = static_cast<double>(positions[i]) - static_cast<double>(i) * line.step;
+    if (positions[i] > 0) least = std::max(least, offset);
+    if (positions[i] < size - 1) most = std::min(most, offset + 1);
+  }
+  line.offset = (least + most) / 2;
+  return positions_on(line, size) == positions ? std::optional(line) : std::nullopt;
+}
+
 // The taps of every output along one axis.
 class Taps {
  public:
-  Taps(const Resize::Axis& axis, const Filter& filter, Index size) : axis_(axis), filter_(filter), size_(size) {
-    widening_ = filter.antialias ? std::max(axis.step, 1.0) : 1;
+  Taps(const Resize::Axis& axis, const Filter& filter, double widening, Index size)
+      : axis_(axis), filter_(filter), size_(size), widening_(widening) {
     const double width =
         filter.kind == Filter::area ? axis.step + 1 : (filter.kind == Filter::cubic ? 4 : 2) * widening_;
     const bool sound = axis.size >= 1 && axis.step >= 0 && std::abs(axis.offset) <= kMaxElements;
@@ -72,13 +95,9 @@ class Taps {
 
 ValueId resample_axis(Builder& builder, ValueId x, Index index, const Resize::Axis& axis, const Filter& filter) {
   const Index size = builder.shape(x)[index];
-  const Taps taps(axis, filter, size);
+  const Taps taps(axis, filter, widening_of(filter, index), size);
+  if (filter.kind == Filter::nearest) return gather(builder, x, index, positions_on(axis, size), {axis.size});
   Shape indices(axis.size);
-  if (filter.kind == Filter::nearest) {
-    const Resize rule{Resize::nearest, {axis, axis}};
-    for (Index i = 0; i < axis.size; ++i) indices[i] = static_cast<Index>(rule.source(0, i, size));
-    return gather(builder, x, index, indices, {axis.size});
-  }
   std::vector<std::vector<float>> weights(axis.size);
   for (Index i = 0; i < axis.size; ++i) weights[i] = taps.weights(i);
   Tensor factors{Shape(builder.shape(x).size(), 1), std::vector<float>(axis.size)};
@@ -102,7 +121,7 @@ ValueId resample(Builder& builder, ValueId x, const std::vector<Resize::Axis>& a
   const Shape shape = builder.shape(x);
   if (axes.size() != shape.size()) fail("its sizes do not match its input of {}", shape_text(shape));
   if (shape.size() == 4 && is_identity(axes[0], shape[0]) && is_identity(axes[1], shape[1])) {
-    const bool widens = filter.antialias && std::max(axes[2].step, axes[3].step) > 1;
+    const bool widens = std::max(widening_of(filter, 2), widening_of(filter, 3)) > 1;
     if (filter.kind == Filter::nearest || (filter.kind == Filter::linear && !widens)) {
       return builder.add(Resize{filter.kind == Filter::nearest ? Resize::nearest : Resize::linear, {axes[2], axes[3]}},
                          {x});
@@ -119,6 +138,36 @@ ValueId resize_image(Builder& builder, ValueId x, const std::array<Resize::Axis,
   const Shape shape = builder.shape(x);
   if (shape.size() != 4) fail("it needs an image, and its input is {}", shape_text(shape));
   return resample(builder, x, {{shape[0]}, {shape[1]}, axes[0], axes[1]}, filter);
+}
+
+Shape picked_positions(const Pick& pick, Index count, Index size) {
+  if (count < 1 || static_cast<double>(count) > kMaxTable) fail("{} positions cannot be resampled to {}", size, count);
+  Shape positions(count);
+  for (Index i = 0; i < count; ++i) {
+    const double position = pick(i);
+    positions[i] = position > 0 ? static_cast<Index>(std::min(position, static_cast<double>(size - 1))) : 0;
+  }
+  return positions;
+}
+
+ValueId resample_nearest(Builder& builder, ValueId x, const std::vector<NearestAxis>& axes) {
+  const Shape shape = builder.shape(x);
+  if (axes.size() > shape.size()) fail("its sizes do not match its input of {}", shape_text(shape));
+  const Index first = std::ssize(shape) - std::ssize(axes);
+  std::vector<Resize::Axis> lines;
+  bool moves = false;
+  for (Index axis = 0; axis < std::ssize(shape); ++axis) {
+    const NearestAxis rule = axis < first ? NearestAxis{{shape[axis]}} : axes[axis - first];
+    std::optional<Resize::Axis> line = rule.line;
+    if (rule.pick) {
+      const Shape positions = picked_positions(rule.pick, rule.line.size, shape[axis]);
+      line = line_through(positions, rule.line, shape[axis]);
+      if (!line) x = gather(builder, x, axis, positions, {rule.line.size});
+    }
+    lines.push_back(line.value_or(Resize::Axis{rule.line.size}));
+    moves = moves || (line && !is_identity(*line, shape[axis]));
+  }
+  return moves ? resample(builder, x, lines, {Filter::nearest}) : x;
 }
 
 }  // namespace ridge

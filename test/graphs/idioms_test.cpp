@@ -99,8 +99,20 @@ TEST(Idioms, ResampleWithEachFilter) {
   EXPECT_THAT(resampled(3, {2, 1.5}, {Filter::area}), near({4.0F / 3, 8.0F / 3}));
   // Halfway, the cubic weights are -3/32, 19/32, 19/32 and -3/32.
   EXPECT_THAT(resampled(4, {3, 1, 0.5}, {Filter::cubic}), near({45.0F / 32, 2.5, 115.0F / 32}));
-  EXPECT_THAT(resampled(4, Resize::half_pixel(4, 2), {.antialias = true, .exclude_outside = true}),
+  EXPECT_THAT(resampled(4, Resize::half_pixel(4, 2), {.exclude_outside = true, .widening = {2}}),
               near({12.0F / 7, 23.0F / 7}));
+}
+
+TEST(Idioms, NearestPicksAreAResizeOnlyWhereTheyLieOnALine) {
+  const auto halving = [](const std::vector<float>& positions) -> Make {
+    return [=](Builder& b, ValueId x) {
+      return resample_nearest(b, x, {{{4, 2}, [&](Index output) { return positions[output]; }}});
+    };
+  };
+  const Shape row = {1, 1, 1, 8};
+  EXPECT_THAT(result_of(row, halving({0, 1, 3, 5})), ElementsAre(1, 2, 4, 6));
+  EXPECT_EQ(op_name(graph_of(row, halving({0, 1, 3, 5})).nodes.at(0).op), Resize::kName);
+  EXPECT_THAT(result_of(row, halving({-1, 1, 4, 9})), ElementsAre(1, 2, 5, 8));
 }
 
 TEST(Idioms, AQuantisedRangeJoinsTheClampBeforeIt) {

@@ -20,6 +20,9 @@ using onnx::TensorProto;
 using Names = std::set<std::string>;
 
 const Path kTestData = "/usr/share/libonnx-testdata/data";
+// These align the corners with a size that is not yet rounded. ONNX Runtime and later releases of ONNX do not.
+const Names kOutdated = {"test_resize_downsample_scales_cubic_align_corners",
+                         "test_resize_downsample_scales_linear_align_corners"};
 
 template <class Message>
 Message parse(const Path& path) {
@@ -184,7 +187,7 @@ TEST(OnnxConformance, EveryClaimedCasePasses) {
     SCOPED_TRACE(entry.path().string());
     ++all;
     OnnxCase one(entry.path().parent_path());
-    if (!one.is_claimed()) continue;
+    if (kOutdated.contains(entry.path().parent_path().filename().string()) || !one.is_claimed()) continue;
     ++claimed;
     EXPECT_NO_THROW(one.check(folder));
   }

@@ -2,6 +2,8 @@
 #include <google/protobuf/text_format.h>
 #include <onnx/onnx_pb.h>
 
+#include <numeric>
+
 #include "models/formats/format.h"
 #include "models/model.h"
 #include "support/text.h"
@@ -264,6 +266,109 @@ TEST_F(Onnx, ReadsTheOperatorsOfRecentSets) {
   const std::string fitted = node("Resize", {"x", "", "", "s"}, "y",
                                   ints("axes", {2, 3}) + attribute("keep_aspect_ratio_policy", "s: 'not_larger'"));
   EXPECT_THAT(output_shape({1, 1, 4, 8}, list("s", {4, 4}) + fitted), ElementsAre(1, 1, 2, 4));
+}
+
+// The right values of resizing are ONNX Runtime's.
+TEST_F(Onnx, NearestResizePicksInSinglePrecision) {
+  const std::string rule = attribute("coordinate_transformation_mode", "s: 'asymmetric'");
+  const auto picks = [&](Index from, float scale, const std::string& rounding) {
+    const std::string resize = node("Resize", {"x", "", "s"}, "y", rule + attribute("nearest_mode", rounding));
+    std::vector<float> positions(from);
+    std::iota(positions.begin(), positions.end(), 0);
+    return run_on(load({1, 1, 1, from}, floats("s", {4}, {1, 1, 1, scale}) + resize).graph, positions);
+  };
+  EXPECT_THAT(picks(12, 1.F / 3, "s: 'floor'"), ElementsAre(0, 3, 6, 9));
+  EXPECT_THAT(picks(4, 1.1F, "s: 'floor'"), ElementsAre(0, 1, 2, 3));
+  EXPECT_THAT(picks(10, 0.7F, "s: 'ceil'"), ElementsAre(0, 2, 3, 5, 6, 8, 9));
+}
+
+TEST_F(Onnx, CornersAlignWithTheRoundedSize) {
+  const std::string corners =
+      attribute("mode", "s: 'linear'") + attribute("coordinate_transformation_mode", "s: 'align_corners'");
+  const auto halved = [&](const std::string& more) {
+    const std::string body = floats("s", {4}, {1, 1, 1, 0.5}) + node("Resize", {"x", "", "s"}, "y", corners + more);
+    return run_on(load({1, 1, 1, 7}, body, 18).graph, {0, 1, 2, 3, 4, 5, 6});
+  };
+  EXPECT_THAT(halved(""), near({0, 3, 6}));
+  // The filter widens by the scale, to weights of 1, 2 and 1, and not by the step of 3.
+  EXPECT_THAT(halved(attribute("antialias", "i: 1")), near({0.25, 3, 5.75}));
+}
+
+TEST_F(Onnx, FollowsOnnxRuntimeWhereTheTextDiffers) {
+  const std::string same = attribute("auto_pad", "s: 'SAME_UPPER'");
+  const std::string pool = node("MaxPool", {"x"}, "y", same + ints("kernel_shape", {1, 3}) + ints("dilations", {1, 2}));
+  EXPECT_THAT(run_on(load({1, 1, 1, 5}, pool).graph, {0, 1, 2, 3, 4}), ElementsAre(3, 4, 3));
+  const std::string sparse = same + ints("kernel_shape", {1}) + ints("strides", {3});
+  EXPECT_THAT(run_on(load({1, 1, 6}, node("AveragePool", {"x"}, "y", sparse)).graph, {0, 1, 2, 3, 4, 5}),
+              ElementsAre(1, 4));
+  const std::string spread = node("ConvTranspose", {"x", "w"}, "y", same + ints("strides", {1, 2}));
+  EXPECT_THAT(run_on(load({1, 1, 1, 2}, floats("w", {1, 1, 1, 1}, {2}) + spread).graph, {1, 2}), ElementsAre(2, 0, 4));
+  const std::string backwards = list("last", {-1}) + list("end", {std::numeric_limits<Index>::max()}) +
+                                node("Slice", {"x", "last", "end", "last", "last"}, "y");
+  EXPECT_THAT(run_on(load({1, 3}, backwards).graph, {1, 2, 3}), ElementsAre(3, 2, 1));
+}
+
+TEST_F(Onnx, AnAttentionRowWithoutKeysGivesZeros) {
+  const auto attend = [&](const std::string& mask) {
+    return run_on(load({1, 1, 2, 1}, mask + node("Attention", {"x", "x", "x", "m"}, "y"), 23).graph, {1, 2});
+  };
+  EXPECT_THAT(attend(coded("m", 9, {2, 2}, {0, 0, 0, 1})), ElementsAre(0, 2));
+  for (const float hidden : {-Activation::kUnbounded, std::numeric_limits<float>::lowest()}) {
+    EXPECT_THAT(attend(floats("m", {2, 2}, {hidden, hidden, -1e30F, hidden})), ElementsAre(0, 1));
+  }
+}
+
+TEST_F(Onnx, WherePassesOverTheNanOfTheOtherBranch) {
+  const std::string body = floats("zero", {}, {0}) + node("Greater", {"x", "zero"}, "c") + node("Sqrt", {"x"}, "root") +
+                           node("Neg", {"root"}, "a") + node("Where", {"c", "a", "x"}, "y");
+  EXPECT_THAT(run_on(load({1, 3}, body).graph, {-4, 9, 0}), ElementsAre(-4, -3, 0));
+}
+
+TEST_F(Onnx, ACastToNarrowIntegersKeepsTheLowBits) {
+  const auto cast = [](const char* from, const char* to, int type) {
+    return node("Cast", {from}, to, attribute("to", fmt::format("i: {}", type)));
+  };
+  const std::vector<float> x = {256, 300, -1, -200};
+  EXPECT_THAT(run_on(load({1, 4}, cast("x", "i", 6) + cast("i", "y", 2)).graph, x), ElementsAre(0, 44, 255, 56));
+  EXPECT_THAT(run_on(load({1, 4}, cast("x", "i", 6) + cast("i", "y", 3)).graph, x), ElementsAre(0, 44, -1, 56));
+  const std::string folded =
+      list("i", {300, -1}) + cast("i", "u", 2) + cast("u", "f", 1) + node("Add", {"x", "f"}, "y");
+  EXPECT_THAT(run_on(load({1, 2}, folded).graph, {0, 0}), ElementsAre(44, 255));
+}
+
+TEST_F(Onnx, ReadsWhatOperatorSet29Changed) {
+  const std::string product = floats("w", {2, 1}, {1, 10}) + node("Gemm", {"x", "w"}, "y");
+  EXPECT_THAT(run_on(load({1, 2, 2}, product, 29).graph, {1, 2, 3, 4}), ElementsAre(21, 43));
+  const std::string norm =
+      node("MeanVarianceNormalization", {"x"}, "y", ints("axes", {}) + attribute("epsilon", "f: 1"));
+  EXPECT_THAT(run_on(load({1, 2}, norm, 29).graph, {1, 3}), near({-0.5, 0.5}));
+  EXPECT_THAT(input_error([&] { load({1, 2}, product, 99); }), HasSubstr("operator set is 99"));
+}
+
+TEST_F(Onnx, RefusesByNameWhatItWouldIgnore) {
+  const auto error = [&](const std::string& body) { return input_error([&] { load({1, 1, 2, 2}, body, 25); }); };
+  EXPECT_THAT(error(node("Relu", {"x"}, "y", attribute("alpha", "f: 1"))), HasSubstr("attribute 'alpha'"));
+  EXPECT_THAT(error(node("Elu", {"x"}, "y", attribute("alpha", "s: '2'"))), HasSubstr("'alpha' must hold numbers"));
+  EXPECT_THAT(error(node("Attention", {"x", "x", "x"}, "y", attribute("left_window_size", "i: 1"))),
+              HasSubstr("left_window_size"));
+  EXPECT_THAT(error(node("Add", {"x", "x", "x"}, "y")), HasSubstr("input number 3, 'x'"));
+  EXPECT_THAT(error(node("Dropout", {"x"}, "kept", "output: 'y'")), HasSubstr("output number 2, 'y'"));
+  EXPECT_THAT(error(floats("w", {1, 1, 1, 1}, {1}) + node("Conv", {"x", "w"}, "y", ints("kernel_shape", {2, 2}))),
+              HasSubstr("kernel_shape"));
+  // Arithmetic on shapes takes another path.
+  for (const char* type : {"Neg", "Transpose"}) {
+    EXPECT_THAT(
+        error(list("s", {1}) + node(type, {"s"}, "t", attribute("novel", "i: 0")) + node("Add", {"x", "t"}, "y")),
+        HasSubstr("attribute 'novel'"));
+  }
+}
+
+TEST_F(Onnx, TakesAttributesThatChangeNothing) {
+  const std::string body = floats("one", {1, 1}, {1}) +
+                           node("Relu", {"x"}, "a", ints("consumed_inputs", {0}) + attribute("__tag", "s: 'a'")) +
+                           node("Gemm", {"a", "one"}, "b", attribute("beta", "f: 0") + attribute("broadcast", "i: 1")) +
+                           node("Dropout", {"b", "one"}, "y", attribute("seed", "i: 7") + "output: 'mask'");
+  EXPECT_THAT(run_on(load({1, 1}, body).graph, {3}), ElementsAre(3));
 }
 
 TEST_F(Onnx, NamesTheCauseOfAFault) {

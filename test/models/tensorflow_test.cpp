@@ -79,6 +79,26 @@ class TensorFlow : public testing::Test {
   TemporaryFolder folder_;
 };
 
+TEST_F(TensorFlow, AccountsForEveryAttributeAndInput) {
+  const std::string x = input({1, 2});
+  const std::string notes = attr("T", "type: DT_FLOAT") + attr("_output_shapes", "list { shape { } }");
+  EXPECT_THAT(run(x + node("y", "Squeeze", "x", notes + attr("squeeze_dims", "list { }"))), ElementsAre(1, 2));
+  for (const char* value : {"i: 0", "f: 1", "s: 'a'", "list { i: 1 }", "list { f: 1 }", "type: DT_FLOAT"}) {
+    EXPECT_THAT(refusal(x + node("y", "Relu", "x", attr("novel", value))), HasSubstr("(Relu): its attribute 'novel'"));
+  }
+  EXPECT_THAT(refusal(x + node("y", "LeakyRelu", "x", attr("alpha", "i: 1"))), HasSubstr("attribute 'alpha'"));
+  EXPECT_THAT(refusal(x + node("y", "Relu", "x x")), HasSubstr("its input 1 is not supported"));
+}
+
+TEST_F(TensorFlow, SelectKeepsInfinitiesAndPassesOverNan) {
+  const std::string start = input({1, 2}) + constant("two", {}, {2}) + node("small", "Less", "x two");
+  const std::string mask = constant("mask", {}, {-Activation::kUnbounded}) + node("y", "SelectV2", "small mask x");
+  EXPECT_THAT(run(start + mask), ElementsAre(-Activation::kUnbounded, 2));
+  EXPECT_THAT(
+      run(start + node("d", "Sub", "x two") + node("root", "Sqrt", "d") + node("y", "SelectV2", "small x root")),
+      ElementsAre(1, 0));
+}
+
 TEST_F(TensorFlow, AFirstOutputMayBeNamedWithItsNumber) {
   const std::string text = input({1, 2}) + node("a", "Neg", "x") + node("b", "Square", "a") + node("c", "Neg", "b");
   const Graph graph = load(text, {.sizes = {.named = {{"a:0", {1, 3}}}}, .tensors = {"b:0"}}).graph;
@@ -189,9 +209,10 @@ TEST_F(TensorFlow, OperatorsMeanTheSameInEitherOrder) {
 
 TEST_F(TensorFlow, EachWayOfResizingHasItsOwnPositions) {
   const auto resize = [&](const char* op, const std::string& flag) {
-    return run(input({1, 1, 2, 1}) + row("size", {1, 4}) + node("y", op, "x size", attr(flag, "b: true")));
+    const std::string option = flag.empty() ? "" : attr(flag, "b: true");
+    return run(input({1, 1, 2, 1}) + row("size", {1, 4}) + node("y", op, "x size", option));
   };
-  EXPECT_THAT(resize("ResizeBilinear", "neither"), near({1, 1.5, 2, 2}));
+  EXPECT_THAT(resize("ResizeBilinear", ""), near({1, 1.5, 2, 2}));
   EXPECT_THAT(resize("ResizeBilinear", "align_corners"), near({1, 4.0F / 3, 5.0F / 3, 2}));
   EXPECT_THAT(resize("ResizeBilinear", "half_pixel_centers"), near({1, 1.25, 1.75, 2}));
   EXPECT_THAT(resize("ResizeNearestNeighbor", "align_corners"), near({1, 1, 2, 2}));

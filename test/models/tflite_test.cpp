@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "formats/tflite/schema_generated.h"
 #include "graphs/executor.h"
@@ -34,6 +35,7 @@ struct TensorSpec {
   std::vector<std::int64_t> zero_points;
   int axis = 0;
   bool outside = false;  // its data follows the tables
+  Offset<schema::Sparsity> sparsity;
 };
 
 // Writes a model whose first tensor is its input, and whose last is its output.
@@ -46,15 +48,17 @@ class TfLite : public testing::Test {
                                     : schema::CreateBufferDirect(flat_, &spec.data));
     if (spec.outside) outside_.append(spec.data.begin(), spec.data.end());
     const auto quantization = schema::CreateQuantizationDirect(flat_, &spec.scales, &spec.zero_points, 0, spec.axis);
-    tensors_.push_back(
-        schema::CreateTensorDirect(flat_, &spec.shape, spec.type, buffers_.size() - 1, spec.name, quantization));
+    tensors_.push_back(schema::CreateTensorDirect(flat_, &spec.shape, spec.type, buffers_.size() - 1, spec.name,
+                                                  quantization, spec.sparsity));
     return static_cast<int>(tensors_.size()) - 1;
   }
 
   int layer(Builtin code, const Indices& inputs, const TensorSpec& output, schema::Options type = schema::Options::NONE,
-            Offset<void> options = 0, const char* custom = nullptr) {
+            Offset<void> options = 0, const char* custom = nullptr,
+            const std::vector<std::uint8_t>* custom_options = nullptr) {
     const Indices outputs = {tensor(output)};
-    layers_.push_back(schema::CreateOperatorDirect(flat_, codes_.size(), &inputs, &outputs, type, options));
+    layers_.push_back(
+        schema::CreateOperatorDirect(flat_, codes_.size(), &inputs, &outputs, type, options, custom_options));
     codes_.push_back(schema::CreateOperatorCodeDirect(flat_, 0, custom, 1, code));
     return outputs[0];
   }
@@ -72,6 +76,44 @@ class TfLite : public testing::Test {
 
   std::string refusal() {
     return input_error([&] { load_model(write()); });
+  }
+
+  // The positions that a nearest resize of a row picks.
+  std::vector<float> picks(int from, int to, Type type) {
+    const int x = tensor({"x", {1, 1, from, 1}, type});
+    const int size = tensor({"size", {2}, Type::INT32, bytes_of<std::int32_t>({1, to})});
+    layer(Builtin::RESIZE_NEAREST_NEIGHBOR, {x, size}, {"y", {1, 1, to, 1}, type});
+    std::vector<float> positions(from);
+    std::iota(positions.begin(), positions.end(), 0);
+    return run_on(load_model(write()).graph, positions);
+  }
+
+  // Adds to x a matrix of 2 by 4, whose rows each store one block of two values.
+  void add_sparse(const std::vector<std::uint8_t>& blocks) {
+    const auto dense = [&](int size) { return schema::CreateLevel(flat_, schema::LevelFormat::DENSE, size); };
+    const Indices segments = {0, 1, 2};
+    const auto starts = schema::CreateInt32ListDirect(flat_, &segments).Union();
+    const auto indices = schema::CreateUint8ListDirect(flat_, &blocks).Union();
+    const std::vector levels = {
+        dense(2),
+        schema::CreateLevel(flat_, schema::LevelFormat::SPARSE_CSR, 0, schema::IndexList::Int32List, starts,
+                            schema::IndexList::Uint8List, indices),
+        dense(2)};
+    const Indices order = {0, 1, 2};
+    const Indices blocked = {1};
+    const int x = tensor({"x", {1, 1}});
+    const int w = tensor({.name = "w",
+                          .shape = {2, 4},
+                          .data = bytes_of<float>({1, 2, 3, 4}),
+                          .sparsity = schema::CreateSparsityDirect(flat_, &order, &blocked, &levels)});
+    layer(Builtin::ADD, {x, layer(Builtin::DENSIFY, {w}, {"dense", {2, 4}})}, {"y"});
+  }
+
+  // A table whose only field is this one.
+  Offset<void> options_with_field(flatbuffers::voffset_t field) {
+    const flatbuffers::uoffset_t start = flat_.StartTable();
+    flat_.AddElement<std::int8_t>(flatbuffers::FieldIndexToOffset(field), 1, 0);
+    return flat_.EndTable(start);
   }
 
   flatbuffers::FlatBufferBuilder flat_;
@@ -121,6 +163,65 @@ TEST_F(TfLite, ATransposedConvolutionHasABias) {
   layer(Builtin::TRANSPOSE_CONV, {size, w, x, b}, {"y"}, schema::Options::TransposeConv,
         schema::CreateTransposeConv(flat_, schema::Padding::SAME, 2, 1).Union());
   EXPECT_THAT(run_on(load_model(write()).graph, {1, 2}), near({1, 13, 2, 14, 2, 16, 4, 18}));
+}
+
+TEST_F(TfLite, MediaPipesTransposedConvolutionHasItsOwnOptions) {
+  const int x = tensor({"x", {1, 1, 2, 1}});
+  const int w = tensor({"w", {2, 1, 2, 1}, Type::FLOAT32, bytes_of<float>({1, 2, 3, 4})});
+  const int b = tensor({"b", {2}, Type::FLOAT32, bytes_of<float>({0, 10})});
+  const std::vector<std::uint8_t> options = bytes_of<std::int32_t>({1, 2, 1});
+  layer(Builtin::CUSTOM, {x, w, b}, {"y", {1, 1, 4, 2}}, schema::Options::NONE, 0, "Convolution2DTransposeBias",
+        &options);
+  EXPECT_THAT(run_on(load_model(write()).graph, {1, 2}), near({1, 13, 2, 14, 2, 16, 4, 18}));
+}
+
+// 23 times 14 / 46 is 7, and just under that in f32.
+TEST_F(TfLite, NearestResizePicksInSinglePrecision) { EXPECT_EQ(picks(14, 46, Type::FLOAT32)[23], 6); }
+TEST_F(TfLite, NearestResizeOfBytesPicksInFixedPoint) { EXPECT_EQ(picks(14, 46, Type::UINT8)[23], 7); }
+
+TEST_F(TfLite, SparseWeightsAreMadeDense) {
+  add_sparse({1, 0});
+  EXPECT_THAT(run_on(load_model(write()).graph, {0}), ElementsAre(0, 0, 1, 2, 3, 4, 0, 0));
+}
+
+TEST_F(TfLite, ASparseIndexMustLieInItsAxis) {
+  add_sparse({1, 2});
+  EXPECT_THAT(refusal(), HasSubstr("sparse index 2"));
+}
+
+TEST_F(TfLite, GathersByTuplesOfIndices) {
+  const int x = tensor({"x", {1, 3, 2}});
+  const int rows = tensor({"rows", {2, 2}, Type::INT32, bytes_of<std::int32_t>({0, 2, 0, 0})});
+  layer(Builtin::GATHER_ND, {x, rows}, {"y"});
+  const std::string path = write();
+  EXPECT_THAT(run_on(load_model(path).graph, {1, 2, 3, 4, 5, 6}), ElementsAre(5, 6, 1, 2));
+  EXPECT_THAT(input_error([&] { load_model(path, {.sizes = {.batch = 2}}); }), HasSubstr("own batch"));
+}
+
+TEST_F(TfLite, FollowsLiteRtsDefaultsAndItsFusion) {
+  const int x = layer(Builtin::LEAKY_RELU, {tensor({"x", {1, 2}})}, {"rectified"});
+  layer(Builtin::ADD, {x, x}, {"y"}, schema::Options::Add,
+        schema::CreateOneActivation(flat_, schema::Fused::TANH).Union());
+  EXPECT_THAT(run_on(load_model(write()).graph, {-1, 2}), ElementsAre(0, 4));
+}
+
+TEST_F(TfLite, ACastToNarrowIntegersKeepsTheLowBits) {
+  constexpr auto kCastOptions = static_cast<schema::Options>(37);
+  layer(Builtin::CAST, {tensor({"x", {1, 2}, Type::INT32})}, {"y", {1, 2}, Type::UINT8}, kCastOptions,
+        options_with_field(1));
+  EXPECT_THAT(run_on(load_model(write()).graph, {300, -1}), ElementsAre(44, 255));
+}
+
+TEST_F(TfLite, RefusesAnOptionOfALaterSchema) {
+  const int x = tensor({"x", {1, 2}});
+  layer(Builtin::ADD, {x, x}, {"y"}, schema::Options::Add, options_with_field(2));
+  EXPECT_THAT(refusal(), HasSubstr("layer 'y' (ADD): its attribute 'option 2'"));
+}
+
+TEST_F(TfLite, RefusesAnOptionWhereNoneIsKnown) {
+  constexpr auto kExpOptions = static_cast<schema::Options>(33);
+  layer(Builtin::EXP, {tensor({"x", {1, 2}})}, {"y"}, kExpOptions, options_with_field(0));
+  EXPECT_THAT(refusal(), HasSubstr("'option 0'"));
 }
 
 TEST_F(TfLite, TensorsWithoutNamesStayApart) {

@@ -51,7 +51,12 @@ ValueId rounded_as_result(Layer& layer, ValueId x) {
 
 ValueId cast(Layer& layer, ValueId x) {
   if (layer.settings.result == Numbers::boolean) return unary(layer, Unary::abs, unary(layer, Unary::sign, x));
-  return layer.settings.source == Numbers::real ? rounded_as_result(layer, x) : x;
+  if (layer.settings.source == Numbers::real) return rounded_as_result(layer, x);
+  const std::optional<Range>& source = layer.settings.source_range;
+  const std::optional<Range>& target = layer.settings.result_range;
+  const bool fits = !target || layer.settings.source == Numbers::boolean ||
+                    (source && source->begin >= target->begin && source->end <= target->end);
+  return fits ? x : wrap_integers(layer.builder, x, *target);
 }
 
 // Files write swish as x sigmoid(x), and as one activation it fuses.
@@ -131,13 +136,7 @@ Operator comparison(Relation relation, bool negated) {
 
 Operand select_broadcast(Layer& layer) {
   const std::vector<Operand> all = layer.network.aligned({layer.input(0), layer.input(1), layer.input(2)});
-  const auto where = [&](ValueId chosen, ValueId x) {
-    constexpr float kLargest = std::numeric_limits<float>::max();  // an infinity times 0 would not vanish
-    return layer.builder.binary(Binary::multiply, chosen,
-                                layer.builder.activate(x, {Activation::clamp, -kLargest, kLargest}));
-  };
-  const ValueId first = where(all[0].value, all[1].value);
-  return all[0].with(layer.builder.binary(Binary::add, first, where(negation(layer, all[0].value), all[2].value)));
+  return all[0].with(select(layer.builder, all[0].value, all[1].value, all[2].value));
 }
 
 // Here a vector of conditions chooses along the first axis.
@@ -163,7 +162,9 @@ Operand add_all(Layer& layer) {
 
 Operand add_bias(Layer& layer) {
   Shape channels = {-1};
-  if (layer.settings.word("data_format") == "NCHW") channels.resize(std::max(layer.rank(0) - 1, Index{1}), 1);
+  const std::string format = layer.settings.word("data_format", "NHWC");
+  if (format != "NHWC" && format != "NCHW") fail("the data format {} is not supported", format);
+  if (format == "NCHW") channels.resize(std::max(layer.rank(0) - 1, Index{1}), 1);
   const Operand bias{layer.builder.reshape(layer.plain(1), channels)};
   const std::vector<Operand> both = layer.network.aligned({layer.input(0), bias});
   return both[0].with(layer.builder.binary(Binary::add, both[0].value, both[1].value));

@@ -40,7 +40,7 @@ bool keeps_range(const LayerRecord& layer) {
       "AvgPool", "DepthToSpace", "ExpandDims",   "Gather",         "Identity",  "MaxPool",
       "Mean",    "MirrorPad",    "Pad",          "Reshape",        "Slice",     "SpaceToDepth",
       "SplitV",  "Squeeze",      "StridedSlice", "ResizeBilinear", "Transpose", "ResizeNearestNeighbor",
-      "Tile",    "Unpack"};
+      "Tile",    "Unpack",       "GatherNd"};
   return kOps.contains(layer.op);
 }
 
@@ -64,6 +64,7 @@ class Assembler {
 
   void add_layer(const LayerRecord& record) {
     const LayerLinks& links = record.links;
+    record.settings.asked_for.clear();  // only what the operator itself asks for counts
     Layer layer{network_, network_.builder, record.settings};
     for (const std::string& name : links.inputs) layer.inputs.push_back(find(name));
     network_.builder.start_layer(links.name);
@@ -73,11 +74,13 @@ class Assembler {
     const bool varies = any_input(&Operand::varies);
     const bool measured = any_input(&Operand::measured);
     const std::vector<Operand> results = apply(record.op, layer);
+    const std::string fused = record.settings.word("fused_activation");
+    layer.refuse_unread();
     for (std::size_t i = 0; i < links.outputs.size(); ++i) {
       const std::size_t result = record.results.empty() ? i : record.results[i];
       if (result >= results.size()) fail("its output '{}' is not one that Ridge computes", links.outputs[i]);
       Operand x = results[result];
-      if (const std::string fused = record.settings.word("fused_activation"); !fused.empty()) {
+      if (!fused.empty()) {
         Layer activation{network_, network_.builder, record.settings, {x}};
         x = apply(fused, activation)[0];
       }

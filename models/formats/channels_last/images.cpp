@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include "graphs/idioms.h"
-#include "graphs/resampling.h"
 #include "models/formats/channels_last/layer.h"
+#include "models/formats/picks.h"
 #include "support/error.h"
 
 namespace ridge::channels_last {
@@ -38,9 +38,10 @@ Shape spatial(const Layer& layer, const std::string& name, Index each = 1, Index
 Slide read_slide(const Layer& layer, int axis, Index kernel, Index input_size) {
   Slide slide{kernel, spatial(layer, "strides")[axis], spatial(layer, "dilations")[axis]};
   const std::string padding = layer.settings.word("padding");
+  const Shape amounts = spatial(layer, "explicit_paddings", 2, 0);
+  if (padding != "EXPLICIT" && amounts != Shape(4)) fail("it has explicit_paddings, and its padding is {}", padding);
   if (padding == "SAME") return slide.padded_same(input_size);
   if (padding == "EXPLICIT") {
-    const Shape amounts = spatial(layer, "explicit_paddings", 2, 0);
     slide.pad_before = amounts[2 * axis];
     slide.pad_after = amounts[2 * axis + 1];
   } else if (padding != "VALID") {
@@ -129,9 +130,8 @@ ValueId depthwise_convolution(Layer& layer) {
 }
 
 // It undoes the convolution that would take an image of the given size to its input.
-ValueId transposed_convolution(Layer& layer) {
-  const ValueId x = image(layer, 2);
-  const Shape wanted = layer.integers(0);
+ValueId undo_convolution(Layer& layer, const Shape& wanted, bool measured) {
+  const ValueId x = image(layer);
   if (wanted.size() != 4) fail("its output does not have four axes");
   const Constant filter = read_filter(layer, layer.settings.word("filter_format", "HWOI"));
   Deconv deconv{filter.shape()[0]};
@@ -139,15 +139,28 @@ ValueId transposed_convolution(Layer& layer) {
     const Index input = layer.builder.shape(x)[2 + axis];
     Index size = wanted[axis + (is_channels_first(layer) ? 2 : 1)];
     Slide slide = read_slide(layer, axis, filter.shape()[2 + axis], size);
-    if (layer.network.resizing.image && !layer.input(0).measured) {
+    if (layer.network.resizing.image && !measured) {
       size += (input - slide.output_size(size)) * slide.stride;
     }
     if (slide.output_size(size) != input) fail("an input of size {} cannot give an output of size {}", input, size);
     deconv.window[axis] = slide;
     deconv.extra[axis] = slide.unused_positions(size);
   }
-  layer.inputs.erase(layer.inputs.begin() + 2);  // any bias is now the third
   return layer.builder.add(deconv, {x}, layer.parameters(filter));
+}
+
+// Its inputs are the size of its output, the filter, the image and any bias.
+ValueId transposed_convolution(Layer& layer) {
+  const Shape wanted = layer.integers(0);
+  const bool measured = layer.input(0).measured;
+  layer.inputs[0] = layer.input(2);
+  layer.inputs.erase(layer.inputs.begin() + 2);
+  return undo_convolution(layer, wanted, measured);
+}
+
+// MediaPipe's takes the inputs of a convolution.
+ValueId transposed_convolution_with_bias(Layer& layer) {
+  return undo_convolution(layer, layer.settings.list("output_shape"), false);
 }
 
 ValueId pool(Layer& layer, Pool::Kind kind) {
@@ -169,6 +182,7 @@ ValueId batch_norm(Layer& layer) {
   const float epsilon = layer.settings.real("epsilon", 1e-4F);
   const auto by_channel = [&](std::size_t i) { return builder.reshape(layer.plain(i), {-1, 1, 1}); };
   if (layer.settings.flag("is_training", true)) {  // the statistics are the batch's own: Keras writes layer norm so
+    layer.inputs.resize(3);
     x = builder.add(Normalize{1, epsilon}, {transpose(builder, x, {1, 0, 2, 3})});
     x = transpose(builder, x, {1, 0, 2, 3});
   } else if (std::ranges::none_of(layer.present(1, 5), &Operand::varies)) {
@@ -205,8 +219,14 @@ Operator resize(Filter::Kind kind) {
       if (!centres) axes[axis].offset = 0;
       if (kind == Filter::nearest && (corners || centres)) axes[axis].offset += 0.5;
     }
-    return resize_image(layer.builder, x, axes,
-                        {.kind = kind, .cubic_slope = centres ? -0.5 : -0.75, .exclude_outside = centres});
+    if (kind != Filter::nearest) {
+      return resize_image(layer.builder, x, axes,
+                          {.kind = kind, .cubic_slope = centres ? -0.5 : -0.75, .exclude_outside = centres});
+    }
+    const bool fixed_point = layer.settings.flag("fixed_point") && !corners && !centres;
+    const PickRule rule = fixed_point ? pick_by_fixed_point_ratio : pick_by_ratio(corners, centres);
+    const Shape input = layer.builder.shape(x);
+    return resample_nearest(layer.builder, x, {{axes[0], rule(input[2], size[0])}, {axes[1], rule(input[3], size[1])}});
   });
 }
 
@@ -223,6 +243,7 @@ Operators image_operators() {
       {"AvgPool", of_image([](Layer& layer) { return pool(layer, Pool::average); })},
       {"Conv2D", of_image(convolution)},
       {"Conv2DBackpropInput", of_image(transposed_convolution)},
+      {"Convolution2DTransposeBias", of_image(transposed_convolution_with_bias)},
       {"DepthToSpace", by_blocks(depth_to_space)},
       {"DepthwiseConv2dNative", of_image(depthwise_convolution)},
       {"FusedBatchNorm", of_image(batch_norm)},

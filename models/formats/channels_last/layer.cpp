@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "support/error.h"
+#include "support/text.h"
 
 namespace ridge::channels_last {
 namespace {
@@ -15,6 +16,7 @@ constexpr float kLargestInteger = 0x1p40F;  // past any size, and safe to add to
 
 Operand Layer::input(std::size_t i) const {
   if (!has(i)) fail("its input {} is missing or empty", i);
+  inputs_reached = std::max(inputs_reached, i + 1);
   return inputs[i].value();
 }
 
@@ -62,6 +64,19 @@ Parameters Layer::parameters(const Constant& weights) const {
     made.quantization = stored;
   }
   return made;
+}
+
+void Layer::refuse_unread() const {
+  for (const std::vector<std::string>& names :
+       {keys_of(settings.integers), keys_of(settings.reals), keys_of(settings.lists), keys_of(settings.words),
+        std::vector(settings.others.begin(), settings.others.end())}) {
+    for (const std::string& name : names) {
+      if (!settings.asked_for.contains(name)) fail("its attribute '{}' is not supported", printable(name));
+    }
+  }
+  for (std::size_t i = inputs_reached; i < inputs.size(); ++i) {
+    if (has(i)) fail("its input {} is not supported", i);
+  }
 }
 
 }  // namespace ridge::channels_last

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 
@@ -16,14 +17,18 @@ inline constexpr Index kMaxFilledElements = Index{1} << 27;
 // The kind of number that a tensor holds. Ridge keeps them all as floats.
 enum class Numbers { real, integer, boolean };
 
-// A layer's attributes, under TensorFlow's names where it has them.
+// A layer's attributes, under TensorFlow's names where it has them. It notes which are asked for.
 struct Settings {
   std::map<std::string, Index> integers;
   std::map<std::string, float> reals;
   std::map<std::string, Shape> lists;
   std::map<std::string, std::string> words;
+  std::set<std::string> others;    // those with an empty value, or a kind of value that no operator takes
   Numbers source = Numbers::real;  // of the first input
   Numbers result = Numbers::real;
+  std::optional<Range> source_range;  // of a type of integer of at most 16 bits
+  std::optional<Range> result_range;
+  mutable std::set<std::string> asked_for;
 
   Index integer(const std::string& name, Index otherwise = 0) const { return find(integers, name, otherwise); }
   bool flag(const std::string& name, bool otherwise = false) const { return integer(name, otherwise ? 1 : 0) != 0; }
@@ -33,9 +38,13 @@ struct Settings {
     return find(words, name, otherwise);
   }
 
+  // For attributes that change no result here.
+  void ignore(std::initializer_list<const char*> names) const { asked_for.insert(names.begin(), names.end()); }
+
  private:
   template <class Value>
-  static Value find(const std::map<std::string, Value>& values, const std::string& name, const Value& otherwise) {
+  Value find(const std::map<std::string, Value>& values, const std::string& name, const Value& otherwise) const {
+    if (values.contains(name) || others.contains(name)) asked_for.insert(name);
     return values.contains(name) ? values.at(name) : otherwise;
   }
 };
@@ -46,6 +55,7 @@ struct Layer {
   Builder& builder;
   const Settings& settings;
   std::vector<std::optional<Operand>> inputs;  // a tensor without elements is absent too
+  mutable std::size_t inputs_reached = 0;      // one past the last that was asked for
 
   bool has(std::size_t i) const { return i < inputs.size() && inputs[i].has_value(); }
   Operand input(std::size_t i) const;
@@ -63,6 +73,9 @@ struct Layer {
 
   // For an operator whose second input holds weights, and whose third is any bias.
   Parameters parameters(const Constant& weights) const;
+
+  // Throws InputError that names an attribute or an input that nothing asked for.
+  void refuse_unread() const;
 };
 
 using Operator = std::variant<std::function<Operand(Layer&)>, std::function<std::vector<Operand>(Layer&)>>;

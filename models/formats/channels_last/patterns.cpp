@@ -101,6 +101,7 @@ void bypass_weight_gates(Description& description) {
     if (!is_gate(layer) || neighbours.constant(layer, 0) == nullptr) continue;
     layer.op = layer.links.type = "Identity";
     layer.links.inputs.resize(1);
+    layer.settings = {};
     std::ranges::fill(layer.results, 0);
   }
 }

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "graphs/idioms.h"
 #include "models/formats/channels_last/layer.h"
@@ -9,14 +8,6 @@
 namespace ridge::channels_last {
 namespace {
 
-ValueId swap_last_axes(Builder& builder, ValueId x) {
-  Shape order(builder.shape(x).size());
-  if (order.size() < 2) fail("its input of {} is not a matrix", shape_text(builder.shape(x)));
-  std::iota(order.begin(), order.end(), 0);
-  std::iter_swap(order.rbegin(), order.rbegin() + 1);
-  return transpose(builder, x, order);
-}
-
 // x times the second input, plus any third.
 Operand multiply_by(Layer& layer, ValueId x, bool transposes) {
   Builder& builder = layer.builder;
@@ -25,14 +16,14 @@ Operand multiply_by(Layer& layer, ValueId x, bool transposes) {
     const Constant weights = transposes ? layer.constant(1) : layer.constant(1).transposed();
     return {builder.add(Gemm{weights.shape()[0]}, {x}, layer.parameters(weights))};
   }
-  const ValueId product = matmul(builder, x, transposes ? swap_last_axes(builder, layer.plain(1)) : layer.plain(1));
+  const ValueId product = matmul(builder, x, transposes ? transpose_matrices(builder, layer.plain(1)) : layer.plain(1));
   return {layer.has(2) ? builder.binary(Binary::add, product, layer.plain(2)) : product};
 }
 
 Operator matrix_product(const std::string& transposes_left, const std::string& transposes_right) {
   return [=](Layer& layer) {
     const ValueId x = layer.plain(0);
-    return multiply_by(layer, layer.settings.flag(transposes_left) ? swap_last_axes(layer.builder, x) : x,
+    return multiply_by(layer, layer.settings.flag(transposes_left) ? transpose_matrices(layer.builder, x) : x,
                        layer.settings.flag(transposes_right));
   };
 }

@@ -8,6 +8,7 @@
 #include "graphs/precision/precision.h"
 #include "graphs/rewriting.h"
 #include "models/formats/channels_last/views.h"
+#include "models/formats/picks.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -55,6 +56,18 @@ bool takes_depthwise_kernel(const Conv& conv, const Shape& input, bool is_lite) 
 std::string fusable_name(const Activation& activation) {
   if (activation == Activation::relu()) return "Relu";
   return activation == kRelu6 ? "Relu6" : "";
+}
+
+// The options with which the engines give the result of a Resize, if any do.
+std::optional<Sampling> engine_sampling(const Graph& graph, const Node& node) {
+  const auto& resize = std::get<Resize>(node.op);
+  const Shape& input = graph.shape(node.inputs[0]);
+  if (resize.kind == Resize::linear) return sampling_of(resize, input);
+  const bool holds_bytes = graph.values[node.output].precision == Precision::int8;
+  if (picks_as(resize, input, holds_bytes ? pick_by_fixed_point_ratio : pick_by_ratio())) return Sampling::asymmetric;
+  if (picks_as(resize, input, pick_by_ratio(false, true))) return Sampling::half_pixel;
+  if (picks_as(resize, input, pick_by_ratio(true, false))) return Sampling::align_corners;
+  return std::nullopt;
 }
 
 class ScriptWriter {
@@ -282,7 +295,7 @@ class ScriptWriter {
   }
 
   void put(const Resize& resize) {
-    const Sampling sampling = sampling_of(resize, input_shape()).value();
+    const Sampling sampling = engine_sampling(writing_.graph(), *node_).value();
     as(resize.kind == Resize::nearest ? "ResizeNearestNeighbor" : "ResizeBilinear", image_order_,
        {listed("size", {resize.axes[0].size, resize.axes[1].size})},
        {.integers = {{"align_corners", sampling == Sampling::align_corners},
@@ -383,7 +396,7 @@ bool needs_plainer_terms(const Graph& graph, const Node& node, bool is_lite) {
                                      : std::set{Unary::gelu, Unary::gelu_tanh, Unary::mish};
     return lacking.contains(unary->kind) || (unary->kind == Unary::elu && unary->a != 1);
   }
-  if (const auto* resize = op_of<Resize>(&node)) return !sampling_of(*resize, input);
+  if (is_one_of<Resize>(node)) return !engine_sampling(graph, node);
   if (const auto* spread = op_of<DepthToSpace>(&node)) return spread->block[0] != spread->block[1];
   if (const auto* part = op_of<Slice>(&node)) return part->step < 0;
   if (is_one_of<Binary>(node)) return !is_lite || !has_channel_slopes(graph, node);

@@ -62,7 +62,8 @@ Shape refitted(const Layer& layer, Shape target) {
 Operand reshape(Layer& layer) {
   // Older TFLite files give the shape as a setting, where {0} is that of a scalar.
   const bool by_setting = layer.settings.lists.contains("new_shape") && (!layer.has(1) || layer.rank(1) != 1);
-  Shape target = by_setting ? layer.settings.list("new_shape") : layer.integers(1);
+  const Shape stated = layer.settings.list("new_shape");
+  Shape target = by_setting ? stated : layer.integers(1);
   if (by_setting && target == Shape{0}) target.clear();
   target = refitted(layer, target);
   return target == layer.shape(0) ? layer.input(0) : Operand{layer.builder.reshape(layer.plain(0), target)};

@@ -51,6 +51,8 @@ Operand strided_slice(Layer& layer) {
     fail("its begins, ends and strides do not match");
   }
   const auto marked = [&](const char* mask, Index entry) { return (layer.settings.integer(mask) >> entry & 1) != 0; };
+  // An entry that one mask settles does not ask for the others.
+  layer.settings.ignore({"begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask", "offset"});
   Operand x = layer.input(0);
   Shape output;
   Index axis = 0;
@@ -109,6 +111,8 @@ std::vector<Operand> split_evenly(Layer& layer) {
 }
 
 std::vector<Operand> split_by_sizes(Layer& layer) {
+  const Index count = std::ssize(layer.integers(1));
+  if (layer.settings.integer("num_split", count) != count) fail("its num_split is not its {} sizes", count);
   return pieces(layer, layer.input(0), normal_axis(layer.integer(2), layer.rank(0)), layer.integers(1));
 }
 
@@ -131,6 +135,25 @@ Operand take(Layer& layer) {
   return x.with(gather(layer.builder, x.value, x.held_axis(axis), layer.integers(1), layer.shape(1)));
 }
 
+// The last axis of the second input holds tuples, which index the leading axes of the first.
+Operand take_rows(Layer& layer) {
+  Builder& builder = layer.builder;
+  const Shape input = layer.shape(0);
+  Shape output = layer.shape(1);
+  if (output.empty() || output.back() > std::ssize(input)) {
+    fail("its indices do not fit its input of {}", shape_text(input));
+  }
+  if (layer.input(0).varies && layer.network.resizing.changes_batch() && !layer.input(1).measured) {
+    fail("its constant indices fit only the file's own batch");
+  }
+  const auto leading = std::span(input).first(output.back());
+  const Shape rows = row_numbers(layer.integers(1), leading);
+  output.pop_back();
+  output.insert(output.end(), input.begin() + std::ssize(leading), input.end());
+  const ValueId all = builder.reshape(layer.plain(0), {element_count(leading), -1});
+  return {builder.reshape(gather(builder, all, 0, rows, {std::ssize(rows)}), output)};
+}
+
 Operand reverse(Layer& layer) {
   Operand x = layer.input(0);
   for (const Index axis : layer.integers(1)) x = cut(layer, x, normal_axis(axis, layer.rank(0)), -1, -kPastEnd, -1);
@@ -140,9 +163,9 @@ Operand reverse(Layer& layer) {
 }  // namespace
 
 Operators slicing_operators() {
-  return {
-      {"Gather", take},        {"GatherV2", take},         {"ReverseV2", reverse},          {"Slice", slice_by_size},
-      {"Split", split_evenly}, {"SplitV", split_by_sizes}, {"StridedSlice", strided_slice}, {"Unpack", unpack}};
+  return {{"Gather", take},           {"GatherNd", take_rows},         {"GatherV2", take},
+          {"ReverseV2", reverse},     {"Slice", slice_by_size},        {"Split", split_evenly},
+          {"SplitV", split_by_sizes}, {"StridedSlice", strided_slice}, {"Unpack", unpack}};
 }
 
 }  // namespace ridge::channels_last

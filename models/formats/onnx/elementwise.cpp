@@ -44,12 +44,17 @@ AddNode unary(Unary::Kind kind) {
   return of_one([kind](Builder& builder, ValueId x) { return apply(builder, kind, x); });
 }
 
-// An activation whose `alpha` and `beta` are its `a` and `b`, and have these defaults.
-AddNode activation(Activation defaults) {
-  return single([defaults](const NodeReader& node) {
-    return node.builder.activate(node.input(),
-                                 {defaults.kind, node.real("alpha", defaults.a), node.real("beta", defaults.b)});
-  });
+AddNode activation(Activation fixed) {
+  return of_one([fixed](Builder& builder, ValueId x) { return builder.activate(x, fixed); });
+}
+
+ValueId leaky_relu(const NodeReader& node) {
+  return node.builder.activate(node.input(), {Activation::leaky, node.real("alpha", 0.01F)});
+}
+
+ValueId hard_sigmoid(const NodeReader& node) {
+  return node.builder.activate(node.input(),
+                               {Activation::hard_sigmoid, node.real("alpha", 0.2F), node.real("beta", 0.5F)});
 }
 
 // Before operator set 7, `axis` says where a later operand lines up with the first.
@@ -60,11 +65,19 @@ ValueId operand(const NodeReader& node, std::size_t index) {
   return node.builder.reshape(node.input(index), shape);
 }
 
-// Takes any number of inputs.
 ValueId combine(const NodeReader& node, Binary::Kind kind) {
+  const ValueId x = node.input();
+  return node.builder.binary(kind, x, operand(node, 1));
+}
+
+ValueId combine_all(const NodeReader& node, Binary::Kind kind) {
   ValueId result = node.input();
-  for (std::size_t i = 1; i < node.input_count(); ++i) result = node.builder.binary(kind, result, operand(node, i));
+  for (std::size_t i = 1; i < node.input_count(); ++i) result = node.builder.binary(kind, result, node.input(i));
   return result;
+}
+
+AddNode variadic(Binary::Kind kind) {
+  return single([kind](const NodeReader& node) { return combine_all(node, kind); });
 }
 
 AddNode binary(Binary::Kind kind) {
@@ -85,7 +98,8 @@ ValueId divide(const NodeReader& node) {
 }
 
 ValueId mean(const NodeReader& node) {
-  return node.builder.with_scalar(Binary::divide, combine(node, Binary::add), static_cast<float>(node.input_count()));
+  return node.builder.with_scalar(Binary::divide, combine_all(node, Binary::add),
+                                  static_cast<float>(node.input_count()));
 }
 
 ValueId modulo(const NodeReader& node) {
@@ -98,6 +112,7 @@ ValueId modulo(const NodeReader& node) {
 ValueId raise(const NodeReader& node) {
   Builder& builder = node.builder;
   if (element_count(node.shape(1)) == 1 && node.if_constant(1)) {
+    node.ignore({"axis"});
     return broadcast(builder, power(builder, node.input(), static_cast<float>(node.scalar(1))), node.shape(1));
   }
   const auto is_positive = [](double value) { return value > 0; };
@@ -165,7 +180,9 @@ ValueId thresholded_relu(const NodeReader& node) {
 ValueId shrink(const NodeReader& node) {
   Builder& builder = node.builder;
   const ValueId x = node.input();
-  const ValueId passes = greater(builder, apply(builder, Unary::abs, x), number(builder, node.real("lambd", 0.5F)));
+  const float threshold = node.real("lambd", 0.5F);
+  if (threshold < 0) fail("its lambd of {} is negative", threshold);
+  const ValueId passes = greater(builder, apply(builder, Unary::abs, x), number(builder, threshold));
   const ValueId bias = times(builder, apply(builder, Unary::sign, x), node.real("bias", 0));
   return builder.binary(Binary::multiply, builder.binary(Binary::subtract, x, bias), passes);
 }
@@ -193,6 +210,11 @@ Symbols cast_to(const NodeReader& node, Type type) {
   Symbol result = node.symbol();
   if (type == Type::boolean && result.type != type) return {Symbol::of(is_nonzero(node.builder, node.input()), type)};
   if (is_integral(type) && !is_integral(result.type)) return {Symbol::of(truncated(node.builder, node.input()), type)};
+  const std::optional<Range> target = narrow_range(type);
+  const std::optional<Range> source = narrow_range(result.type);
+  if (target && !(source && source->begin >= target->begin && source->end <= target->end)) {
+    return {Symbol::of(wrap_integers(node.builder, node.input(), *target), type)};
+  }
   result.type = type;
   return {result};
 }
@@ -204,13 +226,6 @@ Symbols where(const NodeReader& node) {
 }  // namespace
 
 ValueId equal(Builder& builder, ValueId x, ValueId y) { return opposite(builder, differs(builder, x, y)); }
-
-// By bounds, since a product with the truth would turn an infinite mask into NaN.
-ValueId select(Builder& builder, ValueId truth, ValueId if_true, ValueId if_false) {
-  const ValueId bound = times(builder, builder.with_scalar(Binary::subtract, truth, 0.5F), Activation::kUnbounded);
-  const ValueId chosen = builder.binary(Binary::min, if_true, bound);
-  return builder.binary(Binary::max, chosen, builder.binary(Binary::min, if_false, negative(builder, bound)));
-}
 
 OperatorTable elementwise_operators() {
   return {
@@ -233,15 +248,15 @@ OperatorTable elementwise_operators() {
       {"Gelu", single(gelu)},
       {"Greater", comparison(greater)},
       {"GreaterOrEqual", comparison(less, true)},
-      {"HardSigmoid", activation({Activation::hard_sigmoid, 0.2F, 0.5F})},
+      {"HardSigmoid", single(hard_sigmoid)},
       {"HardSwish", activation({Activation::hard_swish, 1.0F / 6, 0.5F})},
-      {"LeakyRelu", activation({Activation::leaky, 0.01F})},
+      {"LeakyRelu", single(leaky_relu)},
       {"Less", comparison(less)},
       {"LessOrEqual", comparison(greater, true)},
       {"Log", unary(Unary::log)},
-      {"Max", binary(Binary::max)},
+      {"Max", variadic(Binary::max)},
       {"Mean", single(mean)},
-      {"Min", binary(Binary::min)},
+      {"Min", variadic(Binary::min)},
       {"Mish", unary(Unary::mish)},
       {"Mod", single(modulo)},
       {"Mul", binary(Binary::multiply)},
@@ -263,7 +278,7 @@ OperatorTable elementwise_operators() {
       {"Softsign", of_one(softsign)},
       {"Sqrt", unary(Unary::sqrt)},
       {"Sub", binary(Binary::subtract)},
-      {"Sum", binary(Binary::add)},
+      {"Sum", variadic(Binary::add)},
       {"Swish", single(swish)},
       {"Tan", of_one(tangent)},
       {"Tanh", activation({Activation::tanh})},

@@ -15,6 +15,8 @@ Slice resolve_slice(Index axis, Index size, Index start, Index end, Index step) 
   const auto within_axis = [&](Index position, Index low, Index high) {
     return std::max(std::min(position < 0 ? position + size : position, high), low);
   };
+  // ONNX Runtime takes the largest integer as "to the end" in either direction.
+  if (step < 0 && end >= std::numeric_limits<std::int32_t>::max()) end = -size - 1;
   const Index begin = within_axis(start, 0, step > 0 ? size : size - 1);
   const Index distance = step > 0 ? within_axis(end, 0, size) - begin : begin - within_axis(end, -1, size - 1);
   const Index count = divide_up(std::max(distance, Index{0}), std::abs(step));
@@ -60,6 +62,7 @@ Symbols pieces(const NodeReader& node) {
   const auto count = static_cast<Index>(node.output_count());
   const Shape sizes = node.setting("split", 1).integers();
   if (!sizes.empty() && std::ssize(sizes) != count) fail("it has {} sizes for {} outputs", sizes.size(), count);
+  if (node.integer("num_outputs", count) != count) fail("its num_outputs is not its {} outputs", count);
   Symbols found;
   Index begin = 0;
   for (Index i = 0; i < count; ++i) {
@@ -92,11 +95,6 @@ ValueId gather_axis(const NodeReader& node) {
     merged[axis] = -1;
   }
   return builder.reshape(picked, merged);
-}
-
-Index position_within(Index index, Index size) {
-  if (index < -size || index >= size) fail("its index {} is outside an axis of {}", index, size);
-  return index < 0 ? index + size : index;
 }
 
 ValueId gather_elements(const NodeReader& node) {
@@ -135,12 +133,7 @@ Rows read_rows(const NodeReader& node) {
   rows.count = element_count(std::span(input).first(depth));
   rows.result_shape.pop_back();
   rows.result_shape.insert(rows.result_shape.end(), input.begin() + depth, input.end());
-  const Shape indices = node.literal(1).integers();
-  rows.chosen.resize(indices.size() / depth);
-  for (Index i = 0; i < std::ssize(indices); ++i) {
-    Index& row = rows.chosen[i / depth];
-    row = row * input[i % depth] + position_within(indices[i], input[i % depth]);
-  }
+  rows.chosen = row_numbers(node.literal(1).integers(), std::span(input).first(depth));
   return rows;
 }
 

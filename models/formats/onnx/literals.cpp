@@ -58,7 +58,10 @@ const std::map<std::string, Formula>& formulas() {
 double stored_as(Type type, double value) {
   if (type == Type::boolean) return truth(value != 0);
   if (!is_integral(type)) return type == Type::f64 ? value : static_cast<float>(value);
-  return std::trunc(value);
+  const std::optional<Range> range = narrow_range(type);
+  if (!range) return std::trunc(value);
+  const auto period = static_cast<double>(range->size());
+  return std::trunc(value) - period * std::floor((std::trunc(value) - static_cast<double>(range->begin)) / period);
 }
 
 Type result_type(const NodeReader& node, const Formula& formula) {
@@ -80,7 +83,8 @@ double broadcast_element(const Literal& operand, const Shape& shape, Index posit
 }
 
 Symbols calculate(const NodeReader& node, const Formula& formula) {
-  if ((formula.operands != 0 && node.input_count() != formula.operands) || node.attribute("axis") != nullptr) return {};
+  if (formula.operands != 0 && node.input_count() != formula.operands) return {};
+  if (node.file_node.attributes.contains("axis")) return {};
   std::vector<Literal> operands;
   Shape shape;
   for (std::size_t i = 0; i < (node.file_node.type == "CastLike" ? 1 : node.input_count()); ++i) {
@@ -116,7 +120,9 @@ Symbols rearrange(const NodeReader& node) {
     if (std::ssize(pool) > kMaxLiteral) return {};
   }
   Reading scratch{.opset = node.reading.opset};
-  Symbols outputs = operators().at(node.file_node.type)(NodeReader(scratch, node.file_node, inputs));
+  const NodeReader on_positions(scratch, node.file_node, inputs);
+  Symbols outputs = operators().at(node.file_node.type)(on_positions);
+  on_positions.refuse_unread();
   for (Symbol& output : outputs) {
     if (!output.value) continue;  // it is empty
     const Shape shape = scratch.builder.shape(*output.value);

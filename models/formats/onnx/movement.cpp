@@ -10,6 +10,7 @@ namespace {
 Symbols identity(const NodeReader& node) { return {node.symbol()}; }
 
 Symbols dropout(const NodeReader& node) {
+  if (node.has_input(1)) node.symbol(1);  // the ratio, which only training uses
   if (node.has_input(2) && node.scalar(2) != 0) fail("it is in training mode");
   return identity(node);
 }
@@ -19,7 +20,8 @@ ValueId reshape(const NodeReader& node) {
   const Shape input = node.shape();
   Shape target = node.setting("shape", 1).integers();
   bool computed = node.has_input(1) && node.symbol(1).from_shape;
-  for (Index axis = 0; axis < std::min(std::ssize(target), node.rank()) && !node.flag("allowzero"); ++axis) {
+  const bool zero_copies = !node.flag("allowzero");
+  for (Index axis = 0; zero_copies && axis < std::min(std::ssize(target), node.rank()); ++axis) {
     if (target[axis] != 0) continue;
     target[axis] = input[axis];
     computed = computed || node.changed_batch_axis() == axis;
@@ -118,14 +120,12 @@ ValueId padding(const NodeReader& node) {
   return pad(node.builder, node.input(), before, after, modes.at(mode), value);
 }
 
-ValueId spread_depth(const NodeReader& node) {
-  const std::string mode = node.text("mode", "DCR");
-  if (mode != "DCR" && mode != "CRD") fail("its mode '{}' is not supported", mode);
-  return depth_to_space(node.builder, node.input(), node.integer("blocksize", 0), mode == "DCR");
-}
-
-ValueId collect_depth(const NodeReader& node) {
-  return space_to_depth(node.builder, node.input(), node.integer("blocksize", 0), node.text("mode", "DCR") != "CRD");
+AddNode by_blocks(decltype(depth_to_space)* rearrange) {
+  return single([rearrange](const NodeReader& node) {
+    const std::string mode = node.text("mode", "DCR");
+    if (mode != "DCR" && mode != "CRD") fail("its mode '{}' is not supported", mode);
+    return rearrange(node.builder, node.input(), node.integer("blocksize", 0), mode == "DCR");
+  });
 }
 
 }  // namespace
@@ -133,14 +133,14 @@ ValueId collect_depth(const NodeReader& node) {
 OperatorTable movement_operators() {
   return {
       {"Concat", concat},
-      {"DepthToSpace", single(spread_depth)},
+      {"DepthToSpace", by_blocks(depth_to_space)},
       {"Dropout", dropout},
       {"Expand", single(expand)},
       {"Flatten", single(flatten)},
       {"Identity", identity},
       {"Pad", single(padding)},
       {"Reshape", single(reshape)},
-      {"SpaceToDepth", single(collect_depth)},
+      {"SpaceToDepth", by_blocks(space_to_depth)},
       {"Squeeze", single(squeeze)},
       {"Tile", single([](const NodeReader& n) { return tile(n.builder, n.input(), n.literal(1).integers()); })},
       {"Transpose", single(permute)},

@@ -3,8 +3,39 @@
 #include <numeric>
 
 #include "support/error.h"
+#include "support/text.h"
 
 namespace ridge::onnx_format {
+namespace {
+
+// Whether an attribute changes no result that Ridge gives, whatever its value.
+bool is_harmless(std::string_view type, std::string_view name) {
+  static const std::map<std::string_view, std::set<std::string_view>> kOperatorsByAttribute = {
+      // Shapes say as much.
+      {"broadcast", {"Add", "And", "Div", "Equal", "Gemm", "Greater", "Less", "Mul", "Or", "Pow", "Sub", "Xor"}},
+      {"spatial", {"BatchNormalization"}},
+      // For training.
+      {"is_test", {"BatchNormalization", "Dropout"}},
+      {"momentum", {"BatchNormalization"}},
+      {"ratio", {"Dropout"}},
+      {"seed", {"Dropout"}},
+      // For element types and outputs that are refused.
+      {"qk_matmul_output_mode", {"Attention"}},
+      {"round_mode", {"Cast", "CastLike"}},
+      {"saturate", {"Cast", "CastLike", "QuantizeLinear"}},
+      {"storage_order", {"MaxPool"}},
+      // The type of float to work in, which is f32 throughout.
+      {"output_dtype", {"DequantizeLinear"}},
+      {"precision", {"QuantizeLinear"}},
+      {"softmax_precision", {"Attention"}},
+      {"stash_type", {"GroupNormalization", "LayerNormalization", "RMSNormalization", "Range"}},
+  };
+  // ONNX leaves names that start so to its tools, and consumed_inputs is an early hint for reusing memory.
+  if (name.starts_with("__") || name == "consumed_inputs") return true;
+  return kOperatorsByAttribute.contains(name) && kOperatorsByAttribute.at(name).contains(type);
+}
+
+}  // namespace
 
 ValueId Reading::value(Symbol& symbol) {
   if (symbol.value) return *symbol.value;
@@ -27,6 +58,7 @@ bool NodeReader::has_input(std::size_t index) const {
 
 Symbol& NodeReader::symbol(std::size_t index) const {
   if (index >= input_count() || inputs_[index] == nullptr) fail("its input number {} is missing", index + 1);
+  inputs_reached_ = std::max(inputs_reached_, index + 1);
   return *inputs_[index];
 }
 
@@ -66,7 +98,16 @@ double NodeReader::scalar(std::size_t index) const {
 
 const Attribute* NodeReader::attribute(const std::string& name) const {
   const auto found = file_node.attributes.find(name);
-  return found == file_node.attributes.end() ? nullptr : &found->second;
+  if (found == file_node.attributes.end()) return nullptr;
+  found->second.asked_for = true;
+  return &found->second;
+}
+
+const Literal* NodeReader::numbers(const std::string& name) const {
+  const Attribute* found = attribute(name);
+  if (found == nullptr) return nullptr;
+  if (!found->text.empty() || found->tensor) fail("its attribute '{}' must hold numbers", name);
+  return &found->numbers;
 }
 
 Index NodeReader::integer(const std::string& name, Index fallback) const {
@@ -75,22 +116,23 @@ Index NodeReader::integer(const std::string& name, Index fallback) const {
 }
 
 float NodeReader::real(const std::string& name, float fallback) const {
-  const Attribute* found = attribute(name);
-  return found == nullptr || found->numbers.values.empty() ? fallback : static_cast<float>(found->numbers.values[0]);
+  const Literal* found = numbers(name);
+  return found == nullptr || found->values.empty() ? fallback : static_cast<float>(found->values[0]);
 }
 
 std::string NodeReader::text(const std::string& name, const std::string& fallback) const {
   const Attribute* found = attribute(name);
+  if (found != nullptr && !found->numbers.values.empty()) fail("its attribute '{}' must be a string", name);
   return found != nullptr && !found->text.empty() ? found->text : fallback;
 }
 
 Shape NodeReader::integers(const std::string& name, Shape fallback) const {
-  const Attribute* found = attribute(name);
-  return found != nullptr ? found->numbers.integers() : std::move(fallback);
+  const Literal* found = numbers(name);
+  return found != nullptr ? found->integers() : std::move(fallback);
 }
 
 Literal NodeReader::setting(const std::string& name, std::size_t index) const {
-  if (const Attribute* found = attribute(name)) return found->numbers;
+  if (const Literal* found = numbers(name)) return *found;
   return has_input(index) ? literal(index) : Literal::list({});
 }
 
@@ -99,6 +141,20 @@ Shape NodeReader::axes(std::size_t index) const {
   if (std::ssize(given) > rank()) fail("it names {} axes, and its input has {}", given.size(), rank());
   for (Index& one : given) one = normal_axis(one, rank());
   return given.empty() ? counting(0, rank()) : given;
+}
+
+void NodeReader::ignore(std::initializer_list<const char*> names) const {
+  for (const char* name : names) attribute(name);
+}
+
+void NodeReader::refuse_unread() const {
+  for (const auto& [name, value] : file_node.attributes) {
+    if (value.asked_for || is_harmless(file_node.type, name)) continue;
+    fail("its attribute '{}' is not supported", printable(name));
+  }
+  for (std::size_t i = inputs_reached_; i < input_count(); ++i) {
+    if (has_input(i)) fail("its input number {}, '{}', is not supported", i + 1, printable(file_node.inputs[i]));
+  }
 }
 
 std::optional<Index> NodeReader::changed_batch_axis(std::size_t index) const {

@@ -37,7 +37,7 @@ struct Reading {
   ValueId value(Symbol& symbol);
 };
 
-// One node on its way into the graph.
+// One node on its way into the graph. It notes which attributes and inputs are asked for.
 class NodeReader {
  public:
   // An absent input is null.
@@ -71,6 +71,11 @@ class NodeReader {
   // The same for `axes`, counted from the front. Without any, all those of the first input.
   Shape axes(std::size_t index) const;
 
+  // For attributes that change no result here.
+  void ignore(std::initializer_list<const char*> names) const;
+  // Throws InputError that names an attribute or an input that nothing asked for, unless it is known to be harmless.
+  void refuse_unread() const;
+
   // The axis of the first input that holds the batch, if that is not the file's own.
   std::optional<Index> changed_batch_axis(std::size_t index = 0) const;
 
@@ -79,7 +84,10 @@ class NodeReader {
   const FileNode& file_node;
 
  private:
+  const Literal* numbers(const std::string& name) const;
+
   std::vector<Symbol*> inputs_;
+  mutable std::size_t inputs_reached_ = 0;  // one past the last that was asked for
 };
 
 // begin, begin + 1, ..., end - 1
@@ -109,9 +117,8 @@ OperatorTable window_operators();
 // Does a node's work at once, and exactly, if it is arithmetic on shapes. Empty otherwise.
 Symbols fold_literals(const NodeReader& node);
 
-// These two are in elementwise.cpp. A truth is 1 or 0.
+// In elementwise.cpp. A truth is 1 or 0.
 ValueId equal(Builder& builder, ValueId x, ValueId y);
-ValueId select(Builder& builder, ValueId truth, ValueId if_true, ValueId if_false);
 
 // In quantized.cpp: the scales of an input that was dequantised, if they go by its axis of output channels.
 std::optional<Quantization> weight_quantization(const Symbol& weights, Index channel_axis);

@@ -26,9 +26,12 @@ ValueId gemm(const NodeReader& node) {
   const auto times = [&](ValueId x, float factor) {
     return factor == 1 ? x : builder.with_scalar(Binary::multiply, x, factor);
   };
-  const ValueId x = node.flag("transA") ? transpose(builder, node.input(), {1, 0}) : builder.flatten(node.input());
+  // Since operator set 29, the first input has any number of axes. Early files count on its being flattened.
+  ValueId x = node.reading.opset < 29 ? builder.flatten(node.input()) : node.input();
+  if (node.flag("transA") && builder.shape(x).size() > 1) x = transpose_matrices(builder, x);
   const ValueId product = times(multiply(node, x, node.flag("transB")), node.real("alpha", 1));
-  return node.has_input(2) ? builder.binary(Binary::add, product, times(node.input(2), node.real("beta", 1))) : product;
+  const float beta = node.real("beta", 1);
+  return node.has_input(2) ? builder.binary(Binary::add, product, times(node.input(2), beta)) : product;
 }
 
 // A product with a triangle of ones.
@@ -141,31 +144,50 @@ ValueId einsum(const NodeReader& node) {
   return arrange(node.builder, product, result);
 }
 
+// For each row of an attention's mask, whether it leaves any key. Empty where every row is known to.
+std::optional<ValueId> open_rows(const NodeReader& node) {
+  Builder& builder = node.builder;
+  ValueId open = reduce(builder, Reduce::max, node.input(3), node.rank(3) > 0 ? Shape{-1} : Shape(), true);
+  // The lowest float hides a key too, as in ONNX Runtime. This ramp is 0 there, and 1 from the next float on.
+  constexpr Activation kAboveLowest{Activation::hard_sigmoid, 0x1p-104F, 0x1p24F - 1};
+  if (node.symbol(3).type != Type::boolean) open = builder.activate(open, kAboveLowest);
+  const std::optional<Constant> known = builder.as_constant(open);
+  return known && std::ranges::count(known->values(), 0) == 0 ? std::nullopt : std::optional(open);
+}
+
 // Inputs are [batch, heads, tokens, features], or [batch, tokens, heads * features].
 ValueId multi_head_attention(const NodeReader& node) {
   Builder& builder = node.builder;
   if (node.flag("is_causal") || node.real("softcap", 0) != 0) fail("is_causal and softcap are not supported");
+  for (const char* side : {"left_window_size", "right_window_size"}) {
+    if (node.integer(side, -1) != -1) fail("its sliding window, {}, is not supported", side);
+  }
   for (std::size_t i = 4; i < node.input_count(); ++i) {
     if (node.has_input(i)) fail("a cache of keys and values is not supported");
   }
   const auto by_head = [&](std::size_t index, const char* heads) {
     const Shape shape = node.shape(index);
+    const Index count = node.integer(heads, 0);
     if (shape.size() == 4) return node.input(index);
     if (shape.size() != 3) fail("its input of {} has no heads", shape_text(shape));
-    const ValueId parted = builder.reshape(node.input(index), {shape[0], shape[1], node.integer(heads, 0), -1});
+    const ValueId parted = builder.reshape(node.input(index), {shape[0], shape[1], count, -1});
     return transpose(builder, parted, {0, 2, 1, 3});
   };
   ValueId query = by_head(0, "q_num_heads");
   const float scale = node.real("scale", 1 / std::sqrt(static_cast<float>(builder.shape(query)[3])));
   query = builder.with_scalar(Binary::multiply, query, scale);
   ValueId scores = matmul(builder, query, transpose(builder, by_head(1, "kv_num_heads"), {0, 1, 3, 2}));
-  if (node.has_input(3) && node.symbol(3).type == Type::boolean) {
-    scores = select(builder, node.input(3), scores, builder.constant(Constant::filled({}, -Activation::kUnbounded)));
-  } else if (node.has_input(3)) {
-    scores = builder.binary(Binary::add, scores, node.input(3));
+  const auto number = [&](float value) { return builder.constant(Constant::filled({}, value)); };
+  const std::optional<ValueId> open = node.has_input(3) ? open_rows(node) : std::nullopt;
+  if (node.has_input(3)) {
+    ValueId bias = node.input(3);
+    if (node.symbol(3).type == Type::boolean) bias = select(builder, bias, number(0), number(-Activation::kUnbounded));
+    // A row without keys gives zeros. It goes unmasked until then, since its softmax would be NaN.
+    scores = builder.binary(Binary::add, scores, open ? select(builder, *open, bias, number(0)) : bias);
   }
   const ValueId shares = builder.add(Softmax{3}, {scores});
-  const ValueId mixed = matmul(builder, shares, by_head(2, "kv_num_heads"));
+  ValueId mixed = matmul(builder, shares, by_head(2, "kv_num_heads"));
+  if (open) mixed = builder.binary(Binary::multiply, mixed, *open);
   if (node.rank() == 4) return mixed;
   return builder.reshape(transpose(builder, mixed, {0, 2, 1, 3}), {node.shape()[0], node.shape()[1], -1});
 }

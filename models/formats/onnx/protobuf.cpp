@@ -16,6 +16,9 @@ namespace {
 
 using onnx::TensorProto;
 
+// A later set may give any operator another meaning.
+constexpr Index kNewestOpset = 29;
+
 // The high half of a float.
 struct BrainFloat {
   std::uint16_t bits;
@@ -171,6 +174,7 @@ FileNode take_node(onnx::NodeProto& source, ExternalData& external) {
                  {source.output().begin(), source.output().end()}}};
   within(fmt::format("layer '{}'", node.name), [&] {
     for (auto& attribute : *source.mutable_attribute()) {
+      if (node.attributes.contains(attribute.name())) fail("it has the attribute '{}' twice", attribute.name());
       node.attributes[attribute.name()] = take_attribute(attribute, external);
     }
   });
@@ -214,6 +218,9 @@ File parse_file(const Path& path, const std::optional<Path>& data_file) {
     if (is_standard(opset.domain())) file.opset = opset.version();
   }
   if (file.opset < 1) fail("it names no ONNX operator set, and may be cut short");
+  if (file.opset > kNewestOpset) {
+    fail("its operator set is {}, and the newest that Ridge knows is {}", file.opset, kNewestOpset);
+  }
   onnx::GraphProto& graph = *model.mutable_graph();
   if (data_file) {
     const std::size_t count = locations_in(graph).size();

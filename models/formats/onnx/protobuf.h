@@ -16,6 +16,7 @@ struct Attribute {
   Literal numbers;
   std::string text;
   std::optional<StoredTensor> tensor;
+  mutable bool asked_for = false;  // so that none is ignored unawares
 };
 
 struct FileNode : LayerLinks {

@@ -16,14 +16,10 @@ struct Coding {
 };
 
 Range stored_range(Type type) {
-  switch (type) {
-    case Type::u8: return {0, 1 << 8};
-    case Type::i8: return {-(1 << 7), 1 << 7};
-    case Type::u16: return {0, 1 << 16};
-    case Type::i16: return {-(1 << 15), 1 << 15};
-    case Type::i32: return {-(Index{1} << 31), Index{1} << 31};
-    default: fail("quantisation to element type {} is not supported", static_cast<int>(type));
-  }
+  if (type == Type::i32) return {-(Index{1} << 31), Index{1} << 31};
+  const std::optional<Range> range = narrow_range(type);
+  if (!range || type == Type::boolean) fail("quantisation to element type {} is not supported", static_cast<int>(type));
+  return *range;
 }
 
 // A tensor's quantisation, spread over its shape.

@@ -120,8 +120,14 @@ class Reader {
     const NodeReader reader(reading_, node, inputs);
     Symbols outputs = fold_literals(reader);
     if (outputs.empty()) outputs = operators().at(node.type)(reader);
+    reader.refuse_unread();
     reading_.batch.follow(reading_.builder.graph());
     // Further outputs, such as a dropout's mask, stay unmade, which is an error only if something reads them.
+    for (std::size_t i = outputs.size(); i < node.outputs.size(); ++i) {
+      const std::string& name = node.outputs[i];
+      if (name.empty() || !scope_.read.contains(name) || std::ranges::count(scope_.fed, name) > 0) continue;
+      fail("its output number {}, '{}', is not supported", i + 1, name);
+    }
     for (std::size_t i = 0; i < std::min(outputs.size(), node.outputs.size()); ++i) {
       Symbol& output = outputs[i];
       output.from_shape = output.from_shape || from_shape;

@@ -135,9 +135,11 @@ ValueId rms_norm(const NodeReader& node) {
 
 ValueId mean_variance_norm(const NodeReader& node) {
   Builder& builder = node.builder;
-  const Shape axes = node.integers("axes", {0, 2, 3});
+  Shape axes = node.integers("axes", {0, 2, 3});
+  if (axes.empty()) axes = counting(0, node.rank());
+  const float epsilon = node.real("epsilon", 1e-9F);
   const ValueId centred = builder.binary(Binary::subtract, node.input(), mean_over(builder, node.input(), axes));
-  const ValueId deviation = builder.with_scalar(Binary::add, root_mean_square(builder, centred, axes, 0), 1e-9F);
+  const ValueId deviation = builder.with_scalar(Binary::add, root_mean_square(builder, centred, axes, 0), epsilon);
   return builder.binary(Binary::divide, centred, deviation);
 }
 

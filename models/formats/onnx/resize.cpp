@@ -1,8 +1,9 @@
-// ONNX's Resize, and Upsample before it.
+// ONNX's Resize, and Upsample before it. Where ONNX's text leaves room or differs, this follows ONNX Runtime.
+#include "models/formats/onnx/resize.h"
+
 #include <algorithm>
 #include <cmath>
 
-#include "graphs/resampling.h"
 #include "models/formats/onnx/node.h"
 #include "support/error.h"
 
@@ -14,7 +15,7 @@ struct Stretch {
   Index axis;
   double from;
   Index to;
-  double scale;
+  double scale;           // as the file gives it, or the ratio of the sizes
   double crop_begin = 0;  // as shares of the axis
   double crop_end = 1;
 };
@@ -25,14 +26,13 @@ std::vector<double> scales_of(const NodeReader& node) {
   return node.setting("scales", node.reading.opset < 11 ? 1 : 2).values;
 }
 
-void keep_aspect_ratio(const NodeReader& node, std::vector<Stretch>& stretches) {
-  const std::string policy = node.text("keep_aspect_ratio_policy", "stretch");
+void keep_aspect_ratio(const std::string& policy, std::vector<Stretch>& stretches) {
   if (policy == "stretch" || stretches.empty()) return;
   if (policy != "not_larger" && policy != "not_smaller") fail("its policy '{}' is not supported", policy);
   const auto [least, most] = std::ranges::minmax(stretches, {}, &Stretch::scale);
   for (Stretch& stretch : stretches) {
     stretch.scale = policy == "not_larger" ? least.scale : most.scale;
-    stretch.to = std::llround(stretch.scale * stretch.from);
+    stretch.to = std::llround(static_cast<float>(stretch.scale) * static_cast<float>(stretch.from));
     check_shape({stretch.to});
   }
 }
@@ -42,6 +42,7 @@ std::vector<Stretch> read_stretches(const NodeReader& node) {
   const Shape axes = node.axes(node.input_count());
   const Shape sizes = node.setting("sizes", 3).integers();
   const std::vector<double> scales = scales_of(node);
+  const std::string policy = node.text("keep_aspect_ratio_policy", "stretch");
   if ((sizes.empty() ? scales.size() : sizes.size()) != axes.size()) {
     fail("its scales or sizes do not match its input of {}", shape_text(input));
   }
@@ -54,7 +55,7 @@ std::vector<Stretch> read_stretches(const NodeReader& node) {
     const auto length = static_cast<double>(from);
     stretches.push_back({axes[i], length, to, sizes.empty() ? scales[i] : static_cast<double>(to) / length});
   }
-  if (!sizes.empty()) keep_aspect_ratio(node, stretches);
+  if (!sizes.empty()) keep_aspect_ratio(policy, stretches);
   return stretches;
 }
 
@@ -78,22 +79,71 @@ Resize::Axis sampling(const std::string& mode, const Stretch& stretch) {
   if (mode == "half_pixel_symmetric") return {to, step, centred + (stretch.from - static_cast<double>(to) * step) / 2};
   if (mode == "tf_half_pixel_for_nn") return {to, step, step / 2};
   if (mode != "align_corners" && mode != "tf_crop_and_resize") fail("its coordinate mode '{}' is not supported", mode);
-  // ONNX's reference lines up the corners before it rounds the size down.
   const double last = stretch.from - 1;
   const double covered = (stretch.crop_end - stretch.crop_begin) * last;
   if (to == 1) return {to, 1, stretch.crop_begin * last + (mode == "align_corners" ? 0 : covered / 2)};
-  return {to, covered / (stretch.scale * stretch.from - 1), stretch.crop_begin * last};
+  return {to, covered / static_cast<double>(to - 1), stretch.crop_begin * last};
 }
 
-// What to add to a position so that rounding it down gives the nearest pixel.
-double rounding_offset(const NodeReader& node, const Stretch& stretch) {
+// The same in f32, with each operation in ONNX Runtime's order.
+float runtime_position(const std::string& mode, const Stretch& stretch, Index output) {
+  const auto at = static_cast<float>(output);
+  const auto from = static_cast<float>(stretch.from);
+  const auto to = static_cast<float>(stretch.to);
+  const auto scale = static_cast<float>(stretch.scale);
+  if (mode == "asymmetric") return at / scale;
+  if (mode == "tf_half_pixel_for_nn") return (at + 0.5F) / scale;
+  if (mode == "half_pixel_symmetric") {
+    const float shift = from / 2 * (1 - to / (scale * from));
+    return static_cast<float>(shift + (at + 0.5) / scale - 0.5);
+  }
+  if (mode == "tf_crop_and_resize") {
+    const auto begin = static_cast<float>(stretch.crop_begin);
+    const auto end = static_cast<float>(stretch.crop_end);
+    return to == 1 ? (begin + end) / 2 * (from - 1) : begin * (from - 1) + at * (end - begin) * (from - 1) / (to - 1);
+  }
+  if (to == 1 && mode != "half_pixel") return 0;
+  return mode == "align_corners" ? at * (from - 1) / (to - 1) : (at + 0.5F) / scale - 0.5F;
+}
+
+NearestAxis nearest_axis(const std::string& mode, const std::string& rounding, const Stretch& stretch) {
+  // What to add to a position so that rounding it down gives the nearest pixel.
   constexpr double kJustUnder = 1e-6;
   static const std::map<std::string, double> offsets = {
       {"floor", 0}, {"round_prefer_floor", 0.5 - kJustUnder}, {"round_prefer_ceil", 0.5}, {"ceil", 1 - kJustUnder}};
-  const char* early_mode = stretch.scale < 1 ? "ceil" : "floor";  // as ONNX Runtime has it
-  const std::string mode = node.text("nearest_mode", node.reading.opset < 11 ? early_mode : "round_prefer_floor");
-  if (!offsets.contains(mode)) fail("its rounding mode '{}' is not supported", mode);
-  return offsets.at(mode);
+  if (!offsets.contains(rounding)) fail("its rounding mode '{}' is not supported", rounding);
+  Resize::Axis line = sampling(mode, stretch);
+  line.offset += offsets.at(rounding);
+  return {line, [=](Index output) {
+            constexpr float kTieWidth = 1e-6F;
+            const float position = runtime_position(mode, stretch, output);
+            const bool is_tie = std::abs(position - std::floor(position) - 0.5F) <= kTieWidth;
+            if (rounding.starts_with("round") && !is_tie) return std::round(position);
+            return rounding.ends_with("ceil") ? std::ceil(position) : std::floor(position);
+          }};
+}
+
+ValueId pick_nearest(const NodeReader& node, const std::string& mode, const std::vector<Stretch>& stretches) {
+  std::vector<NearestAxis> axes;
+  for (const Index size : node.shape()) axes.push_back({{size}});
+  for (const Stretch& stretch : stretches) {
+    const char* early_rounding = stretch.scale < 1 ? "ceil" : "floor";
+    const char* fallback = node.reading.opset < 11 ? early_rounding : "round_prefer_floor";
+    axes[stretch.axis] = nearest_axis(mode, node.text("nearest_mode", fallback), stretch);
+  }
+  return resample_nearest(node.builder, node.input(), axes);
+}
+
+ValueId interpolate(const NodeReader& node, const std::string& mode, const std::vector<Stretch>& stretches,
+                    Filter filter) {
+  std::vector<Resize::Axis> axes;
+  for (const Index size : node.shape()) axes.push_back({size});
+  filter.widening.assign(axes.size(), 1);
+  for (const Stretch& stretch : stretches) {
+    axes[stretch.axis] = sampling(mode, stretch);
+    if (node.flag("antialias")) filter.widening[stretch.axis] = std::max(1 / stretch.scale, 1.0);
+  }
+  return resample(node.builder, node.input(), axes, filter);
 }
 
 Filter read_filter(const NodeReader& node) {
@@ -101,17 +151,17 @@ Filter read_filter(const NodeReader& node) {
       {"nearest", Filter::nearest}, {"linear", Filter::linear}, {"bilinear", Filter::linear}, {"cubic", Filter::cubic}};
   const std::string mode = node.text("mode", "nearest");
   if (!kinds.contains(mode)) fail("its mode '{}' is not supported", mode);
-  return {kinds.at(mode), node.real("cubic_coeff_a", -0.75F), node.flag("antialias"), node.flag("exclude_outside")};
+  return {kinds.at(mode), node.real("cubic_coeff_a", -0.75F), node.flag("exclude_outside")};
 }
 
 // Where a crop reaches past the input, it has a fixed value.
-ValueId extrapolate(const NodeReader& node, ValueId x, const Stretch& stretch, const Resize::Axis& axis) {
+ValueId extrapolate(const NodeReader& node, ValueId x, const Stretch& stretch) {
   if (stretch.crop_begin >= 0 && stretch.crop_end <= 1) return x;
   Shape line(node.rank(), 1);
-  line[stretch.axis] = axis.size;
-  Symbol inside{generated(Type::boolean, line, [axis, last = stretch.from - 1](Index i) {
-    const auto position = static_cast<float>(static_cast<double>(i) * axis.step + axis.offset);
-    return position >= 0 && position <= last ? 1.0 : 0.0;
+  line[stretch.axis] = stretch.to;
+  Symbol inside{generated(Type::boolean, line, [stretch](Index i) {
+    const float position = runtime_position("tf_crop_and_resize", stretch, i);
+    return position >= 0 && position <= stretch.from - 1 ? 1.0 : 0.0;
   })};
   const ValueId outside = node.builder.constant(Constant::filled({}, node.real("extrapolation_value", 0)));
   return select(node.builder, node.reading.value(inside), x, outside);
@@ -123,22 +173,27 @@ ValueId resize(const NodeReader& node) {
   const Filter filter = read_filter(node);
   std::vector<Stretch> stretches = read_stretches(node);
   if (mode == "tf_crop_and_resize") read_crop(node, stretches);
-  std::erase_if(stretches,
-                [](const Stretch& one) { return one.scale == 1 && one.crop_begin == 0 && one.crop_end == 1; });
-  if (stretches.empty()) return node.input();
+  node.ignore({"extrapolation_value", "nearest_mode"});  // these count in some modes only
+  const bool antialiases = node.flag("antialias");
+  const auto keeps_size = [](const Stretch& one) { return static_cast<double>(one.to) == one.from; };
+  if (std::ranges::all_of(stretches, keeps_size)) return node.input();
+  std::erase_if(stretches, [&](const Stretch& one) { return one.scale == 1 || (antialiases && keeps_size(one)); });
 
-  std::vector<Resize::Axis> axes;
-  for (const Index size : node.shape()) axes.push_back({size});
-  for (const Stretch& stretch : stretches) {
-    axes[stretch.axis] = sampling(mode, stretch);
-    if (filter.kind == Filter::nearest) axes[stretch.axis].offset += rounding_offset(node, stretch);
-  }
-  ValueId x = resample(node.builder, node.input(), axes, filter);
-  for (const Stretch& stretch : stretches) x = extrapolate(node, x, stretch, sampling(mode, stretch));
+  ValueId x =
+      filter.kind == Filter::nearest ? pick_nearest(node, mode, stretches) : interpolate(node, mode, stretches, filter);
+  for (const Stretch& stretch : stretches) x = extrapolate(node, x, stretch);
   return x;
 }
 
 }  // namespace
+
+PickRule runtime_pick(const std::string& coordinates, const std::string& rounding) {
+  return [=](Index from, Index to) -> Pick {
+    if (from == to) return [](Index output) { return static_cast<float>(output); };
+    const auto length = static_cast<double>(from);
+    return nearest_axis(coordinates, rounding, {0, length, to, static_cast<double>(to) / length}).pick;
+  };
+}
 
 OperatorTable resize_operators() { return {{"Resize", single(resize)}, {"Upsample", single(resize)}}; }
 

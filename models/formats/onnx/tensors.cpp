@@ -20,6 +20,17 @@ bool is_integral(Type type) {
   return type != Type::f32 && type != Type::f16 && type != Type::f64 && type != Type::bf16;
 }
 
+std::optional<Range> narrow_range(Type type) {
+  switch (type) {
+    case Type::boolean: return Range{0, 2};
+    case Type::u8: return Range{0, 1 << 8};
+    case Type::i8: return Range{-(1 << 7), 1 << 7};
+    case Type::u16: return Range{0, 1 << 16};
+    case Type::i16: return Range{-(1 << 15), 1 << 15};
+    default: return std::nullopt;
+  }
+}
+
 Literal Literal::list(const Shape& integers) { return {{std::ssize(integers)}, {integers.begin(), integers.end()}}; }
 
 Shape Literal::integers() const {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernels/constant.h"
+#include "kernels/window.h"
 
 namespace ridge::onnx_format {
 
@@ -27,6 +28,8 @@ enum class Type {
 // Throws InputError for any other type.
 Type element_type(Index number);
 bool is_integral(Type type);
+// The values of an integral type of at most 16 bits.
+std::optional<Range> narrow_range(Type type);
 
 inline constexpr Index kMaxLiteral = 256;
 

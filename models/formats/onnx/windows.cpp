@@ -26,7 +26,7 @@ Shape extent(const NodeReader& node, std::size_t index) {
 
 ValueId add_on_image(const NodeReader& node, const Op& op, ValueId x, const Parameters& parameters = {}) {
   Builder& builder = node.builder;
-  const Shape input = node.shape();
+  const Shape input = builder.shape(x);
   if (input.size() == 4) return builder.add(op, {x}, parameters);
   const ValueId row = builder.add(op, {builder.reshape(x, {input[0], input[1], 1, input[2]})}, parameters);
   return builder.reshape(row, {input[0], builder.shape(row)[1], -1});
@@ -43,7 +43,8 @@ std::string padding_mode(const NodeReader& node) {
 Window given_window(const NodeReader& node, const Shape& kernel) {
   const Shape strides = on_image(node, node.integers("strides"), 1);
   const Shape dilations = on_image(node, node.integers("dilations"), 1);
-  const Shape pads = padding_mode(node) == "NOTSET" ? node.integers("pads") : Shape();
+  Shape pads = node.integers("pads");
+  if (padding_mode(node) != "NOTSET") pads.clear();
   const auto middle = pads.begin() + std::ssize(pads) / 2;
   const Shape before = on_image(node, {pads.begin(), middle}, 0);
   const Shape after = on_image(node, {middle, pads.end()}, 0);
@@ -55,13 +56,39 @@ Window given_window(const NodeReader& node, const Shape& kernel) {
   return window;
 }
 
-Window padded_window(const NodeReader& node, const Shape& kernel) {
+// ONNX Runtime pads a pooling as if it were not dilated.
+Window padded_window(const NodeReader& node, const Shape& kernel, bool counts_dilation) {
   Window window = given_window(node, kernel);
   const std::string mode = padding_mode(node);
   for (int axis = 0; axis < 2 && mode.starts_with("SAME"); ++axis) {
+    const Index dilation = window[axis].dilation;
+    if (!counts_dilation) window[axis].dilation = 1;
     window[axis] = window[axis].padded_same(extent(node, 0)[axis], mode == "SAME_UPPER");
+    window[axis].dilation = dilation;
   }
   return window;
+}
+
+// A stride past the kernel can leave positions over. With SAME padding, ONNX Runtime skips half of them at the start:
+// for a convolution, half of all but one.
+ValueId without_skipped_start(const NodeReader& node, ValueId x, const Window& window, bool convolves) {
+  const std::string mode = padding_mode(node);
+  for (int axis = node.rank() == 3 ? 1 : 0; axis < 2 && mode.starts_with("SAME"); ++axis) {
+    if (window[axis].dilation > 1) continue;
+    const Index over = window[axis].unused_positions(extent(node, 0)[axis]) - (convolves ? 1 : 0);
+    const Index skipped = (mode == "SAME_UPPER" ? over : over - 1) / 2;
+    if (skipped > 0) x = slice(node.builder, x, axis - 2, skipped, kMaxElements);
+  }
+  return x;
+}
+
+Shape kernel_of_weights(const NodeReader& node) {
+  Shape kernel = extent(node, 1);
+  const Shape stated = node.integers("kernel_shape");
+  if (!stated.empty() && on_image(node, stated, 1) != kernel) {
+    fail("its kernel_shape does not match its weights of {}", shape_text(node.shape(1)));
+  }
+  return kernel;
 }
 
 std::optional<Constant> bias_of(const NodeReader& node) {
@@ -69,12 +96,14 @@ std::optional<Constant> bias_of(const NodeReader& node) {
 }
 
 ValueId conv(const NodeReader& node) {
-  const Window window = padded_window(node, extent(node, 1));
-  return add_on_image(node, Conv{node.shape(1)[0], window, node.integer("group", 1)}, node.input(),
+  const Window window = padded_window(node, kernel_of_weights(node), true);
+  return add_on_image(node, Conv{node.shape(1)[0], window, node.integer("group", 1)},
+                      without_skipped_start(node, node.input(), window, true),
                       {node.constant(1), bias_of(node), weight_quantization(node.symbol(1), 0)});
 }
 
-// Cuts or extends a transposed convolution to the size that the node asks for, if it does.
+// Cuts or extends a transposed convolution to the size that the node asks for, if it does. In ONNX Runtime, SAME
+// padding alone only cuts.
 void fit_output(const NodeReader& node, Deconv& op) {
   const std::string mode = padding_mode(node);
   Shape sizes = node.integers("output_shape");
@@ -86,7 +115,7 @@ void fit_output(const NodeReader& node, Deconv& op) {
     const Index wanted = sizes.empty() ? input * slide.stride : on_image(node, sizes, 1)[axis];
     const Index surplus = (input - 1) * slide.stride + slide.span() + op.extra[axis] - wanted;
     const Index cut = std::max(surplus, Index{0});
-    op.extra[axis] += cut - surplus;
+    if (!sizes.empty()) op.extra[axis] += cut - surplus;
     slide.pad_before = mode == "SAME_UPPER" ? cut / 2 : cut - cut / 2;
     slide.pad_after = cut - slide.pad_before;
   }
@@ -94,7 +123,7 @@ void fit_output(const NodeReader& node, Deconv& op) {
 
 // The file's weights are [input channels, channels / groups, taps].
 ValueId conv_transpose(const NodeReader& node) {
-  const Window window = given_window(node, extent(node, 1));
+  const Window window = given_window(node, kernel_of_weights(node));
   const Shape filters = node.shape(1);
   const Index groups = node.integer("group", 1);
   if (groups < 1 || filters[0] % groups != 0 || filters[0] != node.shape()[1]) {
@@ -112,7 +141,8 @@ ValueId conv_transpose(const NodeReader& node) {
 
 Pool read_pool(const NodeReader& node, Pool::Kind kind) {
   if (node.integers("kernel_shape").empty()) fail("it has no kernel_shape");
-  Pool op{kind, padded_window(node, on_image(node, node.integers("kernel_shape"), 1)), node.flag("count_include_pad")};
+  Pool op{kind, padded_window(node, on_image(node, node.integers("kernel_shape"), 1), false),
+          node.flag("count_include_pad")};
   for (int axis = 0; axis < 2 && node.flag("ceil_mode"); ++axis) {
     const Slide given = std::exchange(op.window[axis], op.window[axis].padded_to_ceiling(extent(node, 0)[axis]));
     op.overhang[axis] = op.window[axis].pad_after - given.pad_after;
@@ -121,14 +151,18 @@ Pool read_pool(const NodeReader& node, Pool::Kind kind) {
 }
 
 AddNode pool(Pool::Kind kind) {
-  return single([kind](const NodeReader& node) { return add_on_image(node, read_pool(node, kind), node.input()); });
+  return single([kind](const NodeReader& node) {
+    const Pool op = read_pool(node, kind);
+    return add_on_image(node, op, without_skipped_start(node, node.input(), op.window, false));
+  });
 }
 
 ValueId norm_pool(const NodeReader& node) {
   Builder& builder = node.builder;
   const float exponent = node.real("p", 2);
   const Window window = read_pool(node, Pool::average).window;
-  const ValueId powers = power(builder, builder.add(Unary{Unary::abs}, {node.input()}), exponent);
+  const ValueId x = without_skipped_start(node, node.input(), window, false);
+  const ValueId powers = power(builder, builder.add(Unary{Unary::abs}, {x}), exponent);
   const ValueId mean = add_on_image(node, Pool{Pool::average, window, true}, powers);
   const auto taps = static_cast<float>(window[0].kernel * window[1].kernel);
   return power(builder, builder.with_scalar(Binary::multiply, mean, taps), 1 / exponent);

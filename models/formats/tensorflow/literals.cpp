@@ -49,6 +49,16 @@ channels_last::Numbers numbers_of(schema::Type type) {
   return schema::Type_Name(type).find("INT") != std::string::npos ? Numbers::integer : Numbers::real;
 }
 
+std::optional<Range> narrow_range(schema::Type type) {
+  switch (type) {
+    case schema::DT_UINT8: return Range{0, 1 << 8};
+    case schema::DT_INT8: return Range{-(1 << 7), 1 << 7};
+    case schema::DT_UINT16: return Range{0, 1 << 16};
+    case schema::DT_INT16: return Range{-(1 << 15), 1 << 15};
+    default: return std::nullopt;
+  }
+}
+
 Shape read_dimensions(const schema::Dimensions& dimensions) {
   Shape shape;
   for (const auto& dimension : dimensions.dim()) shape.push_back(dimension.size());

@@ -8,6 +8,8 @@
 namespace ridge::tensorflow {
 
 channels_last::Numbers numbers_of(schema::Type type);
+// The values of a type of integer of at most 16 bits.
+std::optional<Range> narrow_range(schema::Type type);
 
 // A size that is left open is -1.
 Shape read_dimensions(const schema::Dimensions& dimensions);

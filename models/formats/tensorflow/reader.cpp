@@ -43,19 +43,63 @@ const schema::Attribute& attribute(const schema::Node& node, std::string_view ke
   return found != node.attr().end() ? found->value() : schema::Attribute::default_instance();
 }
 
+// Whether an attribute changes no result that Ridge gives, whatever its value.
+bool is_harmless(std::string_view op, std::string_view key) {
+  // Types, which the tensors have too, and the number of inputs.
+  static const std::set<std::string_view> kOfAnyOperator = {
+      "DstT",   "Index",  "N",    "SrcT",     "T",          "Ta",         "Taxis",      "Tb",        "Tblock_shape",
+      "Tcrops", "Tdim",   "Tidx", "Tindices", "Tlen",       "Tmultiples", "Tout",       "Tpaddings", "Tparams",
+      "Tperm",  "Tshape", "U",    "dtype",    "index_type", "out_type",   "output_type"};
+  static const std::map<std::string_view, std::set<std::string_view>> kOperatorsByAttribute = {
+      // For a GPU, for training, or for a narrower float than the f32 that Ridge works in.
+      {"Truncate", {"Cast"}},
+      {"exponential_avg_factor", {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"}},
+      {"grad_a", {"MatMul"}},
+      {"grad_b", {"MatMul"}},
+      {"grad_x", {"BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"}},
+      {"grad_y", {"BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"}},
+      {"use_cudnn_on_gpu", {"Conv2D", "Conv2DBackpropInput"}},
+      // For checks.
+      {"bad_indices_policy", {"GatherNd"}},
+      {"incompatible_shape_error", {"Equal", "NotEqual"}},
+      {"message", {"CheckNumerics"}},
+      {"shape", {"EnsureShape", "PlaceholderWithDefault"}},
+      {"validate_indices", {"Gather"}},
+  };
+  // TensorFlow's own notes, such as _output_shapes, start so.
+  if (key.starts_with('_') || kOfAnyOperator.contains(key)) return true;
+  return kOperatorsByAttribute.contains(key) && kOperatorsByAttribute.at(key).contains(op);
+}
+
 channels_last::Settings read_settings(const schema::Node& node) {
+  // The operators that TFLite shares take these from its options.
+  static const std::set<std::string_view> kOnlyOfTflite = {"filter_format", "fixed_point", "fused_activation",
+                                                           "global",        "new_shape",   "offset"};
   channels_last::Settings settings;
   for (const schema::NamedAttribute& named : node.attr()) {
     const std::string& key = named.key();
     const schema::Attribute& value = named.value();
-    if (key == "filter_format" || key == "fused_activation") fail("the attribute {} is not supported", key);
-    if (value.has_i()) settings.integers[key] = value.i();
-    if (value.has_b()) settings.integers[key] = value.b() ? 1 : 0;
-    if (value.has_f()) settings.reals[key] = value.f();
-    if (value.has_s()) settings.words[key] = printable(value.s());
-    if (!value.list().i().empty()) settings.lists[key] = {value.list().i().begin(), value.list().i().end()};
-    if (key == "T" || key == "SrcT") settings.source = numbers_of(value.type());
-    if (key == "T" || key == "DstT") settings.result = numbers_of(value.type());
+    if (key == "T" || key == "SrcT") {
+      settings.source = numbers_of(value.type());
+      settings.source_range = narrow_range(value.type());
+    }
+    if (key == "T" || key == "DstT") {
+      settings.result = numbers_of(value.type());
+      settings.result_range = narrow_range(value.type());
+    }
+    if (is_harmless(node.op(), key)) continue;
+    if (kOnlyOfTflite.contains(key)) fail("the attribute {} is not supported", key);
+    if (value.has_i() || value.has_b()) {
+      settings.integers[key] = value.has_i() ? value.i() : Index{value.b()};
+    } else if (value.has_f()) {
+      settings.reals[key] = value.f();
+    } else if (value.has_s()) {
+      settings.words[key] = printable(value.s());
+    } else if (!value.list().i().empty()) {
+      settings.lists[key] = {value.list().i().begin(), value.list().i().end()};
+    } else {
+      settings.others.insert(key);
+    }
   }
   return settings;
 }

@@ -1,6 +1,7 @@
 #include "models/formats/tflite/operators.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "support/error.h"
 #include "support/text.h"
@@ -13,6 +14,8 @@ using channels_last::Settings;
 template <class Options>
 void read_activation(const Options* options, Settings& settings) {
   if (options == nullptr || options->activation() == schema::Fused::NONE) return;
+  // LiteRT fuses only bounds. It refuses a tanh on a FULLY_CONNECTED, and leaves it out elsewhere.
+  if (options->activation() == schema::Fused::TANH && !std::is_same_v<Options, schema::FullyConnected>) return;
   const std::string op = shared_operator(EnumNameFused(options->activation()));
   settings.words["fused_activation"] =
       op.empty() ? fmt::format("of fused activation {}", static_cast<int>(options->activation())) : op;
@@ -23,12 +26,15 @@ void read_window(const Options* options, Settings& settings) {
   if (options == nullptr) return;
   read_activation(options, settings);
   settings.words["padding"] = EnumNamePadding(options->padding());
-  settings.words["filter_format"] = "OHWI";
   settings.lists["strides"] = {1, options->stride_h(), options->stride_w(), 1};
   if constexpr (requires { options->dilation_h(); }) {
     settings.lists["dilations"] = {1, options->dilation_h(), options->dilation_w(), 1};
   }
-  if constexpr (requires { options->height(); }) settings.lists["ksize"] = {1, options->height(), options->width(), 1};
+  if constexpr (requires { options->height(); }) {
+    settings.lists["ksize"] = {1, options->height(), options->width(), 1};
+  } else {
+    settings.words["filter_format"] = "OHWI";
+  }
 }
 
 template <class Options>
@@ -53,6 +59,64 @@ void read_single_options(const schema::Operator& op, Settings& settings) {
   if (const auto* options = op.options_as_Reshape()) settings.lists["new_shape"] = read_axes(options->values());
   if (const auto* options = op.options_as_Squeeze()) settings.lists["squeeze_dims"] = read_axes(options->values());
   if (const auto* options = op.options_as_MirrorPad()) settings.words["mode"] = EnumNameMirror(options->mode());
+}
+
+// How many of the first fields of a table of options are accounted for. Those that are not read above are named here.
+int known_fields(schema::Options type) {
+  using Kind = schema::Options;
+  switch (type) {
+    case Kind::Conv: return 7;            // the type of the bias
+    case Kind::Depthwise: return 7;       // a multiplier that the filter implies
+    case Kind::TransposeConv: return 5;   // the type of the bias
+    case Kind::FullyConnected: return 5;  // how LiteRT quantises real inputs on the fly, and the type of the bias
+    case Kind::BatchMatMul: return 3;     // how it quantises them
+    case Kind::Bilinear: return 4;        // a height and a width that LiteRT no longer reads
+    case Kind::Add:
+    case Kind::Sub: return 2;  // whether int16 scales are powers of two
+    case Kind::Pool:
+    case Kind::StridedSlice: return 6;
+    case Kind::FakeQuant:
+    case Kind::Lrn: return 4;
+    case Kind::Concatenation:
+    case Kind::Gather:
+    case Kind::Nearest:
+    case Kind::Pack:  // the number of inputs
+    case Kind::Unpack: return 2;
+    default: break;
+  }
+  // The options of CAST, ARG_MAX, SHAPE, ARG_MIN and SPLIT_V repeat what their tensors say.
+  static const std::map<int, int> kUndeclared = {{37, 2}, {40, 1}, {55, 1}, {57, 1}, {79, 1}};
+  if (kUndeclared.contains(static_cast<int>(type))) return kUndeclared.at(static_cast<int>(type));
+  return std::string_view(EnumNameOptions(type)).empty() ? 0 : 1;
+}
+
+// A table's own index lists its fields, whether or not Ridge's schema declares them.
+void note_unknown_options(const schema::Operator& op, flatbuffers::Verifier& verifier, Settings& settings) {
+  const auto* table = static_cast<const flatbuffers::Table*>(op.options());
+  if (table == nullptr || op.options_type() == schema::Options::NONE) return;
+  if (!table->VerifyTableStart(verifier) || !verifier.EndTable()) fail("its options are damaged");
+  const int slots = flatbuffers::ReadScalar<flatbuffers::voffset_t>(table->GetVTable()) / 2 - 2;
+  constexpr int kMostFields = 64;
+  if (slots > kMostFields) fail("its options have {} fields", slots);
+  for (int field = known_fields(op.options_type()); field < slots; ++field) {
+    if (table->CheckField(flatbuffers::FieldIndexToOffset(field)))
+      settings.others.insert(fmt::format("option {}", field));
+  }
+}
+
+// MediaPipe stores a C structure: the padding, where 1 is SAME and 2 is VALID, and the strides across and down.
+void read_transpose_bias_options(const schema::Operator& op, Settings& settings) {
+  std::array<std::int32_t, 3> fields{};
+  const auto* bytes = op.custom_options();
+  if (bytes == nullptr || bytes->size() < sizeof(fields)) fail("its custom options are cut short");
+  std::memcpy(fields.data(), bytes->data(), sizeof(fields));
+  const auto [padding, across, down] = fields;
+  settings.words["padding"] = padding == 1 ? "SAME" : (padding == 2 ? "VALID" : std::to_string(padding));
+  settings.words["filter_format"] = "OHWI";
+  settings.lists["strides"] = {1, down, across, 1};
+  if (std::any_of(bytes->data() + sizeof(fields), bytes->data() + bytes->size(), std::identity())) {
+    settings.others.insert("custom option 3");
+  }
 }
 
 }  // namespace
@@ -97,14 +161,21 @@ std::string shared_operator(const std::string& type) {
       {"SQUARED_DIFFERENCE", "SquaredDifference"}, {"SQUEEZE", "Squeeze"}, {"STRIDED_SLICE", "StridedSlice"},
       {"SUB", "Sub"}, {"SUM", "Sum"}, {"TANH", "Tanh"}, {"TILE", "Tile"}, {"TRANSPOSE", "Transpose"},
       {"TRANSPOSE_CONV", "Conv2DBackpropInput"}, {"UNPACK", "Unpack"}, {"ZEROS_LIKE", "ZerosLike"},
+      {"Convolution2DTransposeBias", "Convolution2DTransposeBias"}, {"DENSIFY", "Identity"}, {"GATHER_ND", "GatherNd"},
       {"FlexErf", "Erf"}, {"FlexCombinedNonMaxSuppression", "CombinedNonMaxSuppression"},
       {"TFLite_Detection_PostProcess", "TFLite_Detection_PostProcess"}};
   // clang-format on
   return kOperators.contains(type) ? kOperators.at(type) : "";
 }
 
-Settings read_settings(const schema::Operator& op) {
+Settings read_settings(const std::string& type, const schema::Operator& op, flatbuffers::Verifier& verifier) {
   Settings settings;
+  note_unknown_options(op, verifier, settings);
+  if (type == "Convolution2DTransposeBias") read_transpose_bias_options(op, settings);
+  // Without its options, an operator gets zeros from LiteRT, and not TensorFlow's defaults.
+  if (type == "SOFTMAX") settings.reals["beta"] = 0;
+  if (type == "LEAKY_RELU") settings.reals["alpha"] = 0;
+  if (type == "LOCAL_RESPONSE_NORMALIZATION") settings.reals["beta"] = 0;
   read_single_options(op, settings);
   read_window(op.options_as_Conv(), settings);
   read_window(op.options_as_Depthwise(), settings);
@@ -139,9 +210,9 @@ Settings read_settings(const schema::Operator& op) {
     settings.integers = {{"num_bits", range->num_bits()}, {"narrow_range", range->narrow_range()}};
     settings.reals = {{"min", range->min()}, {"max", range->max()}};
   }
-  for (const auto* stack : {op.options_as_Pack(), op.options_as_Unpack()}) {
-    if (stack != nullptr) settings.integers = {{"num", stack->count()}, {"axis", stack->axis()}};
-  }
+  if (const auto* stack = op.options_as_Pack()) settings.integers = {{"axis", stack->axis()}};
+  if (const auto* stack = op.options_as_Unpack())
+    settings.integers = {{"num", stack->count()}, {"axis", stack->axis()}};
   if (const auto* product = op.options_as_BatchMatMul()) {
     settings.integers = {{"adj_x", product->adj_x()}, {"adj_y", product->adj_y()}};
   }

@@ -34,6 +34,7 @@ class Reader {
   Reader(const Path& path, const std::string& bytes)
       : file_(std::make_shared<InputFile>(path)),
         start_(reinterpret_cast<const std::uint8_t*>(bytes.data())),
+        verifier_(start_, bytes.size()),
         model_(*schema::GetModel(start_)),
         graph_(entry(model_.subgraphs(), 0, "subgraph")) {}
 
@@ -96,14 +97,20 @@ class Reader {
   void read_layer(const schema::Operator& op) {
     const std::string type = type_name(entry(model_.codes(), op.code(), "operator code"));
     LayerLinks links{type, type, read_tensors(op.inputs()), read_tensors(op.outputs())};
-    channels_last::Settings settings = read_settings(op);
+    channels_last::Settings settings = read_settings(type, op, verifier_);
     if (!links.outputs.empty() && !links.outputs[0].empty()) {
       links.name = links.outputs[0].substr(0, links.outputs[0].find(';', 1));  // converters list all that they fused
-      settings.result = numbers_of(*graph_.tensors()->Get(op.outputs()->Get(0)));
+      const schema::Tensor& output = *graph_.tensors()->Get(op.outputs()->Get(0));
+      settings.result = numbers_of(output);
+      settings.result_range = narrow_range(output);
+      if (type == "Convolution2DTransposeBias") settings.lists["output_shape"] = read_axes(output.shape());
     }
     if (!links.inputs.empty() && !links.inputs[0].empty()) {
       const schema::Tensor& input = *graph_.tensors()->Get(op.inputs()->Get(0));
       settings.source = numbers_of(input);
+      settings.source_range = narrow_range(input);
+      const bool holds_bytes = input.type() == schema::Type::UINT8 || input.type() == schema::Type::INT8;
+      if (type == "RESIZE_NEAREST_NEIGHBOR" && holds_bytes) settings.integers["fixed_point"] = 1;
       const Shape image = read_axes(input.shape());
       if (image.size() == 4 && type == "AVERAGE_POOL_2D" && settings.word("padding") == "VALID") {
         settings.integers["global"] = settings.list("ksize") == Shape{1, image[1], image[2], 1} ? 1 : 0;
@@ -114,6 +121,7 @@ class Reader {
 
   std::shared_ptr<const InputFile> file_;
   const std::uint8_t* start_;
+  flatbuffers::Verifier verifier_;
   const schema::Model& model_;
   const schema::Subgraph& graph_;
   std::vector<std::string> names_;  // by tensor, once it is read

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "models/formats/tflite/operators.h"
+#include "models/formats/tflite/sparsity.h"
 #include "support/elements.h"
 #include "support/error.h"
 
@@ -78,6 +79,22 @@ Constant stored_values(const Shape& shape, Type type, const Stretch& bytes) {
   });
 }
 
+Constant densified(const Shape& shape, const schema::Tensor& tensor, const Stretch& bytes) {
+  const Shape positions = stored_positions(shape, *tensor.sparsity(), bytes.size);
+  if (positions.empty()) return Constant::filled(shape, 0);
+  const std::vector<float> stored = stored_values({std::ssize(positions)}, tensor.type(), bytes).values();
+  const auto entries = std::make_shared<std::vector<std::pair<Index, float>>>();
+  for (std::size_t i = 0; i < positions.size(); ++i) entries->emplace_back(positions[i], stored[i]);
+  std::ranges::stable_sort(*entries, {}, &std::pair<Index, float>::first);
+  return Constant(shape, [entries](Index first, std::span<float> values) {
+    std::ranges::fill(values, 0);
+    auto next = std::ranges::lower_bound(*entries, first, {}, &std::pair<Index, float>::first);
+    for (; next != entries->end() && next->first < first + std::ssize(values); ++next) {
+      values[next->first - first] = next->second;
+    }
+  });
+}
+
 Constant dequantised(const Constant& stored, const Quantization& quantization, Index axis) {
   const Shape& shape = stored.shape();
   const Index channels = std::ssize(quantization.scales);
@@ -103,19 +120,25 @@ channels_last::Numbers numbers_of(const schema::Tensor& tensor) {
   return holds_integers(tensor) && !is_quantised(tensor) ? Numbers::integer : Numbers::real;
 }
 
+std::optional<Range> narrow_range(const schema::Tensor& tensor) {
+  const std::optional<Storage> storage = storage_of(tensor.type());
+  if (!storage || !storage->integers || storage->coding.bytes > 2 || is_quantised(tensor)) return std::nullopt;
+  return Range{storage->integers->begin, storage->integers->end + 1};
+}
+
 channels_last::TensorRecord read_tensor(const schema::Tensor& tensor, const Stretch& bytes) {
   Shape shape = read_axes(tensor.shape());
   channels_last::TensorRecord record;
   if (is_quantised(tensor)) {
     record.quantization = read_quantization(*tensor.quantization(), *storage_of(tensor.type())->integers);
   }
-  if (bytes.size > 0 || std::ranges::count(shape, 0) > 0) {
+  if (bytes.size > 0 || tensor.sparsity() != nullptr || std::ranges::count(shape, 0) > 0) {
     record.values = [&tensor, shape, bytes, quantization = record.quantization] {
-      if (tensor.sparsity() != nullptr) fail("sparse tensors are not supported");
       if (tensor.quantization() != nullptr && tensor.quantization()->details_type() != 0) {
         fail("custom and blockwise quantisation are not supported");
       }
-      const Constant stored = stored_values(shape, tensor.type(), bytes);
+      const Constant stored =
+          tensor.sparsity() != nullptr ? densified(shape, tensor, bytes) : stored_values(shape, tensor.type(), bytes);
       return quantization ? dequantised(stored, *quantization, tensor.quantization()->axis()) : stored;
     };
   } else if (const Shape signature = read_axes(tensor.shape_signature()); signature.size() == shape.size()) {

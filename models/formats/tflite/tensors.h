@@ -16,6 +16,8 @@ struct Stretch {
 
 // A quantised tensor stands for real numbers.
 channels_last::Numbers numbers_of(const schema::Tensor& tensor);
+// The values of a tensor of integers of at most 16 bits.
+std::optional<Range> narrow_range(const schema::Tensor& tensor);
 
 // A constant's values are read from the file, and dequantised, when they are needed.
 channels_last::TensorRecord read_tensor(const schema::Tensor& tensor, const Stretch& bytes);
