@@ -23,8 +23,8 @@ Framework saturating(Framework row) {
   return row;
 }
 
-Framework reading_f16(Framework row) {
-  row.file_precisions = {Precision::f16};
+Framework reading(Precision precision, Framework row) {
+  row.file_precisions = {precision};
   return row;
 }
 
@@ -118,17 +118,18 @@ const std::vector<Framework>& frameworks() {
   static const std::vector<Framework> table = {
       ncnn(),
       from_wheel("tflite", "tflite", "ai-edge-litert", "2.4.1", {Precision::f32, Precision::int8}),
-      from_wheel("tensorflow", "tensorflow", kOnArm ? "tensorflow" : "tensorflow-cpu", "2.22.0"),
+      reading(Precision::int8,
+              from_wheel("tensorflow", "tensorflow", kOnArm ? "tensorflow" : "tensorflow-cpu", "2.22.0")),
       caffe(),
       caffe2(),
       armnn(),
-      reading_f16(
-          saturating(from_wheel("onnxruntime", "onnx", "onnxruntime", "1.32.0", {Precision::f32, Precision::int8}))),
+      reading(Precision::f16, saturating(from_wheel("onnxruntime", "onnx", "onnxruntime", "1.32.0",
+                                                    {Precision::f32, Precision::int8}))),
       saturating(from_wheel("openvino", "onnx", "openvino", "2026.5.1", all_precisions())),
-      reading_f16(
-          from_wheel("opencv", "onnx", "opencv-python-headless", "5.1.0.95", {Precision::f32, Precision::int8})),
+      reading(Precision::f16,
+              from_wheel("opencv", "onnx", "opencv-python-headless", "5.1.0.95", {Precision::f32, Precision::int8})),
       darknet(),
-      reading_f16(tvm()),
+      reading(Precision::f16, tvm()),
   };
   return table;
 }

@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <set>
-
 #include "bench/engines/handover.h"
 #include "bench/engines/installation.h"
 #include "bench/network_check.h"
@@ -105,10 +103,8 @@ TEST_P(Frameworks, TakeTheirOwnFileAsItIsAndSweep) {
   ASSERT_EQ(swept.size(), 4);
   EXPECT_THAT(swept[0].value("label", ""), HasSubstr("the file as it is"));
   EXPECT_EQ(swept[1].value("label", "").find("items in turn") == std::string::npos, framework_.has_batches);
-  // The others hold a file to the sizes that it states.
-  const bool takes_other_sizes =
-      std::set<std::string>{"ncnn", "tflite", "openvino", "opencv", "caffe", "caffe2"}.contains(GetParam());
-  EXPECT_THAT(swept[2].value("label", ""), HasSubstr(takes_other_sizes ? "the file as it is" : "the input is resized"));
+  const bool fixes_sizes = GetParam() == "onnxruntime" || !framework_.resizes;
+  EXPECT_THAT(swept[2].value("label", ""), HasSubstr(fixes_sizes ? "the input is resized" : "the file as it is"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Installed, Frameworks, testing::ValuesIn(names_of(frameworks())),

@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 #include <onnx/onnx_pb.h>
 
+#include "bench/engines/handover.h"
 #include "bench/engines/installation.h"
 #include "models/conversion.h"
+#include "support/machine.h"
 #include "support/npy.h"
 #include "test/helpers/benchmark_test.h"
 
@@ -134,6 +136,27 @@ TEST_F(OwnFile, OpenSizesAreSetThroughTheFrameworkWhateverTheOutputDeclares) {
   EXPECT_THAT(rows(write_onnx(onnx::TensorProto::FLOAT, {0, 3, 16, 16}), sweep),
               ElementsAre(as_it_is("batch:1"), as_it_is("batch:2")));
   EXPECT_THAT(rows(write_onnx(onnx::TensorProto::FLOAT, {1, 3, 8, 8}), sweep), Each(HasSubstr("the input is resized")));
+}
+
+TEST_F(OwnFile, IsWrittenAfreshIfResizingOrSaturationSpoilsItsAnswer) {
+  Framework framework = find_named(frameworks(), "framework", "onnxruntime");
+  framework.weight_bits = 7;
+  const Engine engine{.name = framework.name, .version = framework.version, .framework = &framework};
+  const auto given = [&](Model model, bool is_right) {
+    const Precision precision = model.precision;
+    const Launch launch{
+        &engine, machine().cpus, 60, {.precision = std::string(precision_name(precision)), .threads = 1}};
+    const std::vector<Tensor> inputs = seeded_inputs(model.graph);
+    return Handover(engine.prepared(std::move(model), precision, {}))
+        .start(launch, inputs, [&](const std::vector<Tensor>& /*outputs*/) { return is_right; })
+        .files;
+  };
+  const Model quantized = load_model(write_quantized("int8.onnx"));
+  EXPECT_EQ(given(quantized, true), "the file as it is");
+  EXPECT_EQ(given(quantized, false), "rewritten, since its 8-bit weights saturate on this CPU");
+  const Model pair = load_model(write_onnx(onnx::TensorProto::FLOAT, {0, 3, 8, 8}), {.sizes = {.batch = 2}});
+  EXPECT_EQ(given(pair, true), "the file as it is");
+  EXPECT_EQ(given(pair, false), "rewritten, since the input is resized");
 }
 
 TEST_F(OwnFile, NcnnWritesItsOutputsWithoutACopy) {

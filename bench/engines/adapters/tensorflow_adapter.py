@@ -24,6 +24,8 @@ class Network:
         self._inputs = list(job.inputs.values())
         self._results: list[Array] = []
         self.settings = "frozen graph, Grappler, default kernels, no XLA"
+        if job.precision == "int8":
+            self.settings += ", f32 arithmetic on rounded values"
 
     def run(self) -> None:
         self._results = self._call(*self._inputs)
