@@ -4,6 +4,7 @@
 
 #include "kernels/descriptor.h"
 #include "kernels/simd/ceilings.h"
+#include "kernels/tolerance.h"
 #include "kernels/work.h"
 #include "support/clock.h"
 #include "support/error.h"
@@ -32,8 +33,7 @@ void TimedKernel::check(const KernelAnswers& answers, Kernel& kernel) {
   const Precision precision = job_.problem.precision;
   const bool integers = precision == Precision::int8;
   const double measure = integers ? steps_apart(actual, answers.expected, job_.problem.output_encoding()) : error;
-  const double limit =
-      integers ? job_.provider->step_tolerance : (precision == Precision::f16 ? kHalfTolerance : kKernelTolerance);
+  const double limit = integers ? job_.provider->step_tolerance : kernel_tolerance(job_.problem, kernel.traits());
   if (!(measure <= limit)) {
     fail<std::runtime_error>("wrong answer: the error against reference is {:.3g}{}, and the limit {:g}", measure,
                              integers ? " steps" : "", limit);

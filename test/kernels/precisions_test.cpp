@@ -5,7 +5,7 @@
 #include "kernels/descriptor.h"
 #include "kernels/integer.h"
 #include "kernels/loops.h"
-#include "kernels/trial.h"
+#include "kernels/tolerance.h"
 #include "kernels/widened.h"
 #include "support/dot_products.h"
 #include "support/elements.h"
@@ -93,14 +93,14 @@ class LowerPrecision : public testing::TestWithParam<Contender> {
                              shape_text(problem.inputs[0]), problem.input_encoding(0).text(), stored.text(),
                              layout_name(placement.arriving), placement.pixel_gap, placement.in_place));
     try {
-      const Tensor actual = Trial(provider_, work, runtime_, placement).run_guarded();
+      const Trial trial(provider_, work, runtime_, placement);
+      const Tensor actual = trial.run_guarded();
       const Tensor expected = reference_output(work);
       if (stored.precision == Precision::int8) {
         const bool exact = is_integer(problem, work.parameters) || moves_values(problem.op);
         EXPECT_LE(steps_apart(actual, expected, stored), exact ? provider_.step_tolerance : 1);
       } else {
-        EXPECT_LE(relative_error(actual.values, expected.values),
-                  problem.precision == Precision::f16 ? kHalfTolerance : kKernelTolerance);
+        EXPECT_LE(relative_error(actual.values, expected.values), kernel_tolerance(problem, trial.kernel().traits()));
       }
       return true;
     } catch (const Unsupported& reason) {
