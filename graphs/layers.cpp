@@ -7,9 +7,11 @@
 namespace ridge {
 namespace {
 
+// Keeps the first of each.
 template <class Item>
-void add_once(std::vector<Item>& items, const Item& item) {
-  if (std::ranges::count(items, item) == 0) items.push_back(item);
+void drop_repeats(std::vector<Item>& items) {
+  std::set<Item> seen;
+  std::erase_if(items, [&](const Item& item) { return !seen.insert(item).second; });
 }
 
 bool only_reorders(const Node& node) {
@@ -25,6 +27,8 @@ std::vector<LayerGroup> list_layers(const Graph& graph) {
   std::map<std::string, std::size_t> ends;
   std::vector<LayerGroup*> makers(graph.values.size());
   std::set<ValueId> read;
+  std::set<std::string_view> input_names;
+  for (const Port& input : graph.inputs) input_names.insert(input.name);
   for (const Node& node : graph.nodes) {
     const ValueId source = meant[node.inputs[0]];
     if (only_reorders(node) && graph.values[node.output].file_order.empty() &&
@@ -33,14 +37,14 @@ std::vector<LayerGroup> list_layers(const Graph& graph) {
       continue;
     }
     LayerGroup& layer = layers.try_emplace(node.name, LayerGroup{node.name}).first->second;
-    const bool works = !std::holds_alternative<Reshape>(node.op) && !is_identity(node) &&
-                       std::ranges::count(graph.inputs, node.name, &Port::name) == 0;
+    const bool works =
+        !std::holds_alternative<Reshape>(node.op) && !is_identity(node) && !input_names.contains(node.name);
     if (!layer.does_work || node.parameters.weights) layer.type = op_name(node.op);
     layer.does_work = layer.does_work || works;
-    for (const std::string& other : node.absorbed) add_once(layer.fused, other);
+    layer.fused.insert(layer.fused.end(), node.absorbed.begin(), node.absorbed.end());
     for (const ValueId input : node.inputs) {
       if (graph.values[input].constant || makers[meant[input]] == &layer) continue;
-      add_once(layer.inputs, meant[input]);
+      layer.inputs.push_back(meant[input]);
       read.insert(meant[input]);
     }
     makers[node.output] = &layer;
@@ -52,7 +56,11 @@ std::vector<LayerGroup> list_layers(const Graph& graph) {
   }
   std::vector<LayerGroup> list;
   list.reserve(layers.size());
-  for (auto& entry : layers) list.push_back(std::move(entry.second));
+  for (auto& entry : layers) {
+    drop_repeats(entry.second.fused);
+    drop_repeats(entry.second.inputs);
+    list.push_back(std::move(entry.second));
+  }
   std::ranges::sort(list, {}, [&](const LayerGroup& layer) { return ends[layer.name]; });
   return list;
 }

@@ -1,8 +1,11 @@
 #include "graphs/memory_planner.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
+#include <utility>
 
+#include "graphs/occupancy.h"
 #include "support/error.h"
 #include "support/optimisations.h"
 
@@ -104,6 +107,20 @@ void slice_in_place(Plan& plan, const std::vector<bool>& dense_only) {
   std::erase_if(plan.steps, [](const Step& step) { return step.kernel == nullptr; });
 }
 
+// Makes every slot a child of its root, since concatenations and slices may nest to any depth.
+void flatten_nests(Plan& plan) {
+  std::vector<SlotId> chain;
+  for (SlotId first = 0; first < plan.slots.size(); ++first) {
+    SlotId root = first;
+    while (const std::optional<SlotId> parent = plan.slots[root].parent) chain.push_back(std::exchange(root, *parent));
+    for (Index offset = 0; !chain.empty(); chain.pop_back()) {
+      Slot& slot = plan.slots[chain.back()];
+      slot.offset = offset += slot.offset;
+      slot.parent = root;
+    }
+  }
+}
+
 void work_in_place(Plan& plan) {
   std::vector<Range> lifetimes = find_lifetimes(plan);
   for (Index i = 0; i < std::ssize(plan.steps); ++i) {
@@ -147,19 +164,15 @@ Index pack_arena(Plan& plan, bool on_device) {
     }
   }
   std::ranges::stable_sort(roots, std::greater(), size);
+  if (roots.empty()) return 0;
 
-  std::vector<SlotId> placed;  // by offset
-  const auto offset_of = [&](SlotId slot) { return plan.slots[slot].offset; };
+  Occupancy occupancy(std::ssize(plan.steps) + 1);
   Index arena_bytes = 0;
   for (const SlotId slot : roots) {
-    Index offset = within_bank(plan, plan.slots[slot], 0);
-    for (const SlotId other : placed) {
-      if (offset + size(slot) <= offset_of(other)) break;
-      const bool meet = lifetimes[other].begin < lifetimes[slot].end && lifetimes[slot].begin < lifetimes[other].end;
-      if (meet) offset = within_bank(plan, plan.slots[slot], std::max(offset, offset_of(other) + size(other)));
-    }
+    const Index offset = occupancy.find_room(lifetimes[slot], size(slot),
+                                             [&](Index from) { return within_bank(plan, plan.slots[slot], from); });
+    occupancy.take(lifetimes[slot], {offset, offset + size(slot)});
     plan.slots[slot].offset = offset;
-    placed.insert(std::ranges::upper_bound(placed, offset, {}, offset_of), slot);
     arena_bytes = std::max(arena_bytes, offset + size(slot));
   }
   return arena_bytes;
@@ -168,10 +181,12 @@ Index pack_arena(Plan& plan, bool on_device) {
 }  // namespace
 
 void plan_memory(Plan& plan) {
+  flatten_nests(plan);
   if (uses(Optimisation::in_place)) {
     const std::vector<bool> dense_only = find_dense_only(plan);
     concatenate_in_place(plan, dense_only);
     slice_in_place(plan, dense_only);
+    flatten_nests(plan);
     work_in_place(plan);
   }
   plan.host_arena_bytes = pack_arena(plan, false);
@@ -180,13 +195,14 @@ void plan_memory(Plan& plan) {
 
 std::vector<Index> bytes_in_use(const Plan& plan) {
   const std::vector<Range> lifetimes = find_lifetimes(plan);
-  std::vector<Index> bytes(plan.steps.size());
+  std::vector<Index> bytes(plan.steps.size() + 2);  // at first, how much each step adds
   for (SlotId slot = 0; slot < plan.slots.size(); ++slot) {
-    if (plan.slots[slot].is_constant()) continue;
-    for (Index i = lifetimes[slot].begin; i < std::min(lifetimes[slot].end, std::ssize(bytes)); ++i) {
-      bytes[i] += plan.slots[slot].bytes();
-    }
+    if (plan.slots[slot].is_constant() || lifetimes[slot].size() <= 0) continue;
+    bytes[lifetimes[slot].begin] += plan.slots[slot].bytes();
+    bytes[lifetimes[slot].end] -= plan.slots[slot].bytes();
   }
+  bytes.resize(plan.steps.size());
+  std::partial_sum(bytes.begin(), bytes.end(), bytes.begin());
   return bytes;
 }
 
