@@ -146,25 +146,28 @@ std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision, c
   return outputs;
 }
 
-std::vector<Tensor> outputs_on_nudged_inputs(const Graph& graph, std::vector<Tensor> inputs) {
-  constexpr float kNudge = 1e-5F;
+std::vector<Tensor> nudged(std::vector<Tensor> inputs, Precision precision) {
+  constexpr std::array kShares = {1e-5F, 1e-3F, 1e-2F};
+  const float share = kShares.at(static_cast<int>(precision));
   constexpr std::uint64_t kSeed = 999;  // that of no input or weight
   for (Tensor& input : inputs) {
     const std::vector<float> nudges = seeded_tensor(input.shape, kSeed).values;
-    for (std::size_t i = 0; i < nudges.size(); ++i) input.values[i] *= 1 + kNudge * nudges[i];
+    for (std::size_t i = 0; i < nudges.size(); ++i) input.values[i] *= 1 + share * nudges[i];
   }
-  return evaluate(graph, find_provider("reference"), machine().usable_cpus(), inputs);
+  return inputs;
 }
 
 Agreement check_outputs(const CheckedModel& checked, const std::vector<Tensor>& inputs,
                         const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
-                        const std::vector<Tensor>& in_f32) {
+                        const std::vector<Tensor>& rounded_otherwise) {
   const std::vector<OutputParts> parts = find_output_parts(checked.model.graph);
-  if (precision != Precision::f32) return agreement(actual, expected, checked.softmaxes, precision, parts, in_f32);
+  if (precision != Precision::f32)
+    return agreement(actual, expected, checked.softmaxes, precision, parts, rounded_otherwise);
   Agreement found = agreement(actual, expected, checked.softmaxes, precision, parts);
   if (found.holds() || found.error > kNetworkTolerance) return found;
-  return agreement(actual, expected, checked.softmaxes, precision, parts,
-                   outputs_on_nudged_inputs(checked.model.graph, inputs));
+  return agreement(
+      actual, expected, checked.softmaxes, precision, parts,
+      evaluate(checked.model.graph, find_provider("reference"), machine().usable_cpus(), nudged(inputs, precision)));
 }
 
 }  // namespace ridge

@@ -32,13 +32,13 @@ struct Overflow : Unsupported {
 std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision = Precision::f32,
                                       const Ranges& ranges = {}, IntegerRules rules = {});
 
-// The outputs of reference in f32 on inputs that differ from these in their last few bits.
-std::vector<Tensor> outputs_on_nudged_inputs(const Graph& graph, std::vector<Tensor> inputs);
+// The inputs, moved by about as much as a precision rounds them. A network's outputs on these are rounded otherwise.
+std::vector<Tensor> nudged(std::vector<Tensor> inputs, Precision precision);
 
-// The whole check of an engine's outputs on `inputs`. How far rounding moves each value is learnt from `in_f32`, the
-// outputs without it. In f32, it is learnt from nudged inputs, and only if the outputs would fail otherwise.
+// The whole check of an engine's outputs on `inputs`. Below f32, how far rounding moves each value is learnt from
+// `rounded_otherwise`, which are best those of f32. In f32, it is learnt from nudged inputs, and only where it matters.
 Agreement check_outputs(const CheckedModel& checked, const std::vector<Tensor>& inputs,
                         const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
-                        const std::vector<Tensor>& in_f32);
+                        const std::vector<Tensor>& rounded_otherwise);
 
 }  // namespace ridge

@@ -6,6 +6,7 @@
 #include "bench/ceilings.h"
 #include "bench/network_timing.h"
 #include "bench/sweep.h"
+#include "bench/usefulness.h"
 #include "support/clock.h"
 #include "support/console.h"
 #include "support/error.h"
@@ -63,6 +64,7 @@ class NetworkSubject : public Subject {
     state.counters.merge(job_.engine->framework != nullptr ? framework_counters(timed) : provider_counters());
     if (job_.precision != Precision::f32) {
       state.counters["precision_error"] = first().precision_error;
+      state.counters[kPrecisionCosine] = first().precision_cosine;
       state.counters["cosine"] = first().with_reference.cosine;
     }
     if (device_ != nullptr) state.counters.merge(device_counters(timed));

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "bench/usefulness.h"
 #include "support/statistics.h"
 #include "support/table.h"
 #include "support/text.h"
@@ -25,6 +26,8 @@ void Summary::add(const Run& run) {
     result.seconds.push_back(run.real_accumulated_time / static_cast<double>(run.iterations));
     const auto share = run.counters.find("peak_percent");
     result.peak_percent.push_back(share != run.counters.end() ? share->second.value : NAN);
+    const auto cosine = run.counters.find(kPrecisionCosine);
+    result.useless = cosine != run.counters.end() && cosine->second.value < kLeastUsefulCosine;
   }
 }
 
@@ -53,6 +56,9 @@ std::vector<std::string> Summary::cells(const std::string& work) const {
     }
     times.back() = median(found->second.seconds);
     texts.push_back(fmt::format("{} {:3.0f}%  ", format_seconds(times.back()), median(found->second.peak_percent)));
+    if (!found->second.useless) continue;
+    times.back() = HUGE_VAL;
+    texts.back().back() = '!';
   }
   const auto fastest = std::ranges::min_element(times);
   if (std::isfinite(*fastest)) texts[fastest - times.begin()].back() = '*';
@@ -83,6 +89,9 @@ std::string Summary::text() const {
     if (!results_.contains(row.name())) continue;
     if (const std::string& error = results_.at(row.name()).error; !error.empty()) {
       reasons += fmt::format("{}: {}\n", row.name(), error);
+    } else if (results_.at(row.name()).useless) {
+      reasons += fmt::format("! {}: it cannot win, since its cosine against f32 is under {:g}\n", row.name(),
+                             kLeastUsefulCosine);
     }
     const std::string work = row.work();
     if (!shown.insert(work).second) continue;

@@ -25,6 +25,7 @@ class Summary {
     std::vector<double> seconds;  // by repetition
     std::vector<double> peak_percent;
     std::string error;
+    bool useless = false;
   };
 
   std::vector<std::string> columns() const;

@@ -90,6 +90,30 @@ std::vector<bool> find_feeders_of_products(const Graph& graph) {
   return feeds;
 }
 
+// Padding before a max pooling, or a mask, may put in values that are meant never to be picked. Where those would set a
+// tensor's range, it takes the range of what is picked from it. Returns which tensors did.
+std::vector<bool> drop_unpicked_extremes(const Graph& graph, const std::vector<bool>& quantized, Ranges& ranges) {
+  constexpr float kMostWaste = 4;
+  std::vector<int> other_readers = graph.reader_counts();
+  Ranges picked(ranges.size());
+  std::vector<bool> dropped(ranges.size());
+  const auto settle = [&](ValueId value) {
+    dropped[value] = quantized[value] && other_readers[value] == 0 &&
+                     ranges[value][1] - ranges[value][0] > kMostWaste * (picked[value][1] - picked[value][0]);
+    if (dropped[value]) ranges[value] = picked[value];
+  };
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    settle(node->output);
+    if (!quantized[node->output] || !picks_values(*node)) continue;
+    for (const ValueId input : node->inputs) {
+      --other_readers[input];
+      picked[input] = united(picked[input], ranges[node->output]);
+    }
+  }
+  for (const Port& input : graph.inputs) settle(input.value);
+  return dropped;
+}
+
 }  // namespace
 
 Executor observing(Graph graph, const std::vector<ValueId>& values, Index threads) {
@@ -115,19 +139,24 @@ Ranges calibrate(const Graph& graph, const Samples& samples, Calibration method,
   };
   Ranges ranges(graph.values.size());
   for_tensors([&](ValueId value, std::span<const float> values) {
-    if (!std::ranges::all_of(values, [](float x) { return std::isfinite(x); })) {
+    const auto [low, high] = std::ranges::minmax(values);
+    const bool has_nan = std::ranges::any_of(values, [](float x) { return std::isnan(x); });
+    ranges[value] = united(ranges[value], {has_nan ? -HUGE_VALF : low, has_nan ? HUGE_VALF : high});
+  });
+  const std::vector<bool> dropped = drop_unpicked_extremes(graph, quantized, ranges);
+  for (const ValueId value : observed) {
+    if (!std::isfinite(ranges[value][0]) || !std::isfinite(ranges[value][1])) {
       fail("'{}' has values that are not finite, so it cannot be calibrated", graph.values[value].name);
     }
-    const auto [low, high] = std::ranges::minmax(values);
-    ranges[value] = {std::min(ranges[value][0], low), std::max(ranges[value][1], high)};
-  });
+  }
   if (method == Calibration::minmax) return ranges;
 
   const std::vector<bool> feeds = find_feeders_of_products(graph);
   std::map<ValueId, Histogram> histograms;
   for_tensors([&](ValueId value, std::span<const float> values) {
     const double reach = std::max(-ranges[value][0], ranges[value][1]);
-    if (feeds[value] && reach > 0) histograms.try_emplace(value, Histogram{reach / kBins}).first->second.add(values);
+    if (feeds[value] && !dropped[value] && reach > 0)
+      histograms.try_emplace(value, Histogram{reach / kBins}).first->second.add(values);
   });
   for (const auto& [value, histogram] : histograms) ranges[value] = clipped_range(ranges[value], histogram, method);
   return ranges;

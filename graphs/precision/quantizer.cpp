@@ -42,34 +42,42 @@ std::vector<ValueId> find_results(const Graph& graph) {
 }
 
 Quantization covering(std::array<float, 2> range, bool symmetric) {
-  constexpr float kLeastSpan = 1e-12F;  // for a tensor that was always zero
+  const float least_span = range[0] < 0 || range[1] > 0 ? 1e-12F : 1e-6F;  // the second is for one that was always zero
   const float low = std::min(range[0], 0.0F);
-  const float high = std::max(range[1], kLeastSpan);
+  const float high = std::max(range[1], least_span);
   if (symmetric) return {{std::max(-low, high) / INT8_MAX}, {0}, -INT8_MAX, INT8_MAX};
   const float scale = high / UINT8_MAX - low / UINT8_MAX;
   return {{scale}, {INT8_MIN + std::lround(-low / scale)}};
 }
 
-// Gives the tensors that share a scale one range, which covers them all.
-Ranges shared_ranges(const Graph& graph, const std::vector<bool>& quantized, Ranges ranges) {
-  std::vector<ValueId> leaders(ranges.size());
-  std::iota(leaders.begin(), leaders.end(), 0);
-  const auto leader_of = [&](ValueId value) {
-    while (leaders[value] != value) value = leaders[value] = leaders[leaders[value]];
-    return value;
-  };
-  for (const Node& node : graph.nodes) {
-    for (const ValueId input : node.inputs) {
-      if (!shares_scale(graph, node) || !quantized[node.output] || !quantized[input]) continue;
-      const ValueId from = leader_of(input);
-      const ValueId to = leader_of(node.output);
-      ranges[to] = {std::min(ranges[to][0], ranges[from][0]), std::max(ranges[to][1], ranges[from][1])};
-      leaders[from] = to;
+// The tensors that share a scale have one range, which covers them all.
+class SharedRanges {
+ public:
+  SharedRanges(const Graph& graph, const std::vector<bool>& quantized, Ranges ranges)
+      : ranges_(std::move(ranges)), leaders_(ranges_.size()) {
+    std::iota(leaders_.begin(), leaders_.end(), 0);
+    for (const Node& node : graph.nodes) {
+      for (const ValueId input : node.inputs) {
+        if (!shares_scale(graph, node) || !quantized[node.output] || !quantized[input]) continue;
+        const ValueId from = leader_of(input);
+        const ValueId to = leader_of(node.output);
+        ranges_[to] = united(ranges_[to], ranges_[from]);
+        leaders_[from] = to;
+      }
     }
   }
-  for (ValueId value = 0; value < ranges.size(); ++value) ranges[value] = ranges[leader_of(value)];
-  return ranges;
-}
+
+  std::array<float, 2>& of(ValueId value) { return ranges_[leader_of(value)]; }
+
+ private:
+  ValueId leader_of(ValueId value) {
+    while (leaders_[value] != value) value = leaders_[value] = leaders_[leaders_[value]];
+    return value;
+  }
+
+  Ranges ranges_;
+  std::vector<ValueId> leaders_;
+};
 
 }  // namespace
 
@@ -110,15 +118,30 @@ std::vector<bool> tensors_to_quantize(const Graph& graph, const std::set<ValueId
 
 Graph quantize_graph(Graph graph, const Ranges& ranges, const QuantizerSettings& settings) {
   const std::vector<bool> quantized = tensors_to_quantize(graph, settings.kept);
-  const Ranges shared = shared_ranges(graph, quantized, ranges);
-  for (ValueId value = 0; value < graph.values.size(); ++value) {
-    if (quantized[value]) graph.values[value].quantization = covering(shared[value], settings.rules.symmetric);
+  const std::vector<ValueId> results = find_results(graph);
+  SharedRanges shared(graph, quantized, ranges);
+  const auto steps_of = [&](ValueId value) { return covering(shared.of(value), settings.rules.symmetric); };
+  // XNNPACK, and so LiteRT, refuses a layer in which one step of what it reads is 256 steps of its output. So fine a
+  // step would tell nothing apart anyway.
+  const auto keep_coarser = [&](ValueId output, float step_read) {
+    constexpr float kMostRatio = 64;
+    if (steps_of(output).scales[0] * kMostRatio < step_read) shared.of(output)[1] = UINT8_MAX * step_read / kMostRatio;
+  };
+  std::set<ValueId> products;
+  for (const Node* product : quantizable_products(graph)) products.insert(product->output);
+  for (Node& node : graph.nodes) {
+    if (products.contains(node.output) && !settings.kept.contains(node.output)) {
+      const float input_step = steps_of(node.inputs[0]).scales[0];
+      node.parameters = with_integer_weights(node.parameters, input_step, settings.rules.weight_bits);
+      keep_coarser(results[node.output], input_step * std::ranges::max(node.parameters.quantization.value().scales));
+    } else if (is_plain_addition(graph, node) || std::holds_alternative<Pool>(node.op)) {
+      for (const ValueId input : node.inputs) {
+        if (quantized[input]) keep_coarser(results[node.output], steps_of(input).scales[0]);
+      }
+    }
   }
-  for (const Node* product : quantizable_products(graph)) {
-    if (settings.kept.contains(product->output)) continue;
-    Parameters& parameters = graph.nodes[product - graph.nodes.data()].parameters;
-    parameters = with_integer_weights(parameters, graph.values[product->inputs[0]].quantization.value().scales[0],
-                                      settings.rules.weight_bits);
+  for (ValueId value = 0; value < graph.values.size(); ++value) {
+    if (quantized[value]) graph.values[value].quantization = steps_of(value);
   }
   return in_int8(std::move(graph));
 }

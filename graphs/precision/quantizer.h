@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <set>
 
@@ -9,6 +10,10 @@ namespace ridge {
 
 // The least and the greatest that each tensor is to hold, by value. Those that are not quantised have zeros.
 using Ranges = std::vector<std::array<float, 2>>;
+
+inline std::array<float, 2> united(std::array<float, 2> one, std::array<float, 2> other) {
+  return {std::min(one[0], other[0]), std::max(one[1], other[1])};
+}
 
 // What a format or an engine allows of int8.
 struct IntegerRules {

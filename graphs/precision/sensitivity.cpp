@@ -18,15 +18,40 @@ std::vector<Tensor> run_on(Executor& executor, const Samples& samples, Index sam
   return executor.outputs();
 }
 
+class RunningCosine {
+ public:
+  // Returns the cosine so far, by the rules of Distance, but -1 for values that are not finite.
+  double add(std::span<const float> actual, std::span<const float> expected) {
+    for (std::size_t i = 0; i < actual.size(); ++i) {
+      const double x = actual[i];
+      const double y = expected[i];
+      if (x == y && std::isinf(x)) continue;
+      products_ += x * y;
+      actual_squares_ += x * x;
+      expected_squares_ += y * y;
+    }
+    if (!std::isfinite(products_)) return -1;
+    if (products_ == 0) return actual_squares_ + expected_squares_ == 0 ? 1 : 0;
+    return products_ / std::sqrt(actual_squares_ * expected_squares_);
+  }
+
+ private:
+  double products_ = 0;
+  double actual_squares_ = 0;
+  double expected_squares_ = 0;
+};
+
 std::vector<Loss> losses_against(const Outputs& expected, Executor executor, const Samples& samples) {
   std::vector<Loss> losses(executor.plan().outputs.size());
+  std::vector<RunningCosine> cosines(losses.size());
   for (Index sample = 0; sample < samples.count; ++sample) {
     const std::vector<Tensor> actual = run_on(executor, samples, sample);
     const std::vector<Tensor> wanted = expected(sample);
     for (std::size_t i = 0; i < losses.size(); ++i) {
       const Distance distance = distance_between(actual[i].values, wanted[i].values);
       const Loss loss = std::isnan(distance.error) ? Loss{HUGE_VAL, -1} : Loss{distance.error, distance.cosine};
-      losses[i] = {std::max(losses[i].error, loss.error), std::min(losses[i].cosine, loss.cosine)};
+      losses[i] = {std::max(losses[i].error, loss.error), std::min(losses[i].cosine, loss.cosine),
+                   cosines[i].add(actual[i].values, wanted[i].values)};
     }
   }
   return losses;

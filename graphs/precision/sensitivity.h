@@ -8,6 +8,7 @@ namespace ridge {
 struct Loss {
   double error = 0;  // max|x - y| / max|y|
   double cosine = 1;
+  double overall_cosine = 1;  // of all the samples together, so that one whose values are near zero does not decide
 };
 
 // For each of these values, how far the quantised graph is from the other.

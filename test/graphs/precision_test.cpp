@@ -69,5 +69,42 @@ TEST(Calibration, ClipsAnOutlierOnlyWhereAsked) {
   EXPECT_THAT(input_error([&] { calibrate(graph, samples, Calibration::minmax, 1); }), HasSubstr("finite"));
 }
 
+ValueId convolve(Builder& builder, ValueId x, float bias = 0) {
+  return builder.add(Conv{4}, {x}, {Constant::seeded({4, 4, 1, 1}, x + 50, 0.5F), Constant::filled({4}, bias)});
+}
+
+TEST(Calibration, LeavesOutPaddingThatAMaxPoolingNeverPicks) {
+  for (const float filler : {-1e4F, std::numeric_limits<float>::lowest(), -HUGE_VALF}) {
+    Builder builder;
+    ValueId x = convolve(builder, builder.input("x", {1, 4, 8, 8}));
+    x = builder.add(Pad{{0, 0, 1, 1}, {0, 0, 1, 1}, filler}, {x});
+    builder.output("y", convolve(builder, builder.add(Pool{Pool::max, {Slide{3}, Slide{3}}}, {x})));
+    const Graph graph = builder.finish();
+    const auto outputs = [&](const Graph& one) {
+      return evaluate(optimize(one), find_provider("simd"), 1, seeded_inputs(graph))[0].values;
+    };
+    EXPECT_LT(relative_error(outputs(lowered_to(Precision::int8, graph)), outputs(graph)), 0.03) << filler;
+  }
+}
+
+TEST(Calibration, GivesATensorThatIsAlwaysZeroAScaleThatLibrariesTake) {
+  for (const bool added : {false, true}) {
+    Builder builder;
+    const ValueId x = builder.input("x", {1, 4, 8, 8});
+    const ValueId negative = convolve(builder, x, -100);
+    const ValueId dead =
+        builder.activate(added ? builder.binary(Binary::add, negative, x) : negative, Activation::relu());
+    builder.output("y", convolve(builder, dead, 1));
+    const Graph graph = optimize(lowered_to(Precision::int8, builder.finish()));
+    for (const Node& node : graph.nodes) {
+      const float weight_step =
+          node.parameters.weights ? std::ranges::max(node.parameters.quantization.value().scales) : 1;
+      for (const ValueId input : node.inputs) {
+        EXPECT_LT(graph.values[input].encoding().scale * weight_step / graph.values[node.output].encoding().scale, 256);
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace ridge

@@ -102,6 +102,7 @@ std::string about_findings(const Results& results) {
     if (count > 0) parts.push_back(fmt::format("{} {}", counted(count, "row"), what));
   };
   add(std::ranges::count_if(results.entries, failed), "failed");
+  add(std::ranges::count_if(results.entries, &Entry::is_useless), "strayed too far from f32 to win");
   add(std::ranges::count(changes, Verdict::slower, &RowChange::verdict), "got slower");
   add(std::ranges::count(changes, Verdict::faster, &RowChange::verdict), "got faster");
   add(std::ranges::count_if(changes, [](const RowChange& row) { return !row.growths.empty(); }),
@@ -140,7 +141,7 @@ std::vector<Winner> find_winners(const Results& results) {
   std::vector<std::string> order;
   std::map<std::string, Entries> by_subject;
   for (const Entry& entry : results.entries) {
-    if (entry.name.kind != kind || !entry.latest().has_time()) continue;
+    if (entry.name.kind != kind || !entry.competes()) continue;
     std::string subject = kind == RowName::other ? entry.latest().name : entry.name.subject;
     if (const std::string& machine = results.source_of(entry).machine; !machine.empty()) subject += " on " + machine;
     if (!by_subject.contains(subject)) order.push_back(subject);
@@ -156,7 +157,10 @@ std::vector<Winner> find_winners(const Results& results) {
 std::string answer_text(const Results& results, const std::vector<Winner>& winners) {
   if (results.entries.empty())
     return fmt::format("{}, layer by layer.", counted(std::ssize(results.profiles), "profile"));
-  if (winners.empty()) return "No benchmark gave a time." + about_findings(results);
+  if (winners.empty()) {
+    const bool timed = std::ranges::any_of(results.entries, &Entry::is_useless);
+    return (timed ? "No benchmark gave a useful answer." : "No benchmark gave a time.") + about_findings(results);
+  }
   if (winners[0].best->name.kind == RowName::other) return about_others(winners) + about_findings(results);
   const bool several_machines = !results.source_of(*winners[0].best).machine.empty();
   return (winners.size() == 1 ? about_one(winners[0]) : about_many(winners, several_machines)) +

@@ -28,6 +28,7 @@ Json entry_json(const Entry& entry) {
           {"settings", entry.name.settings},
           {"source", entry.history.back().first},
           {"seconds", entry.seconds()},
+          {"competes", entry.competes()},
           {"samples", row.samples},
           {"label", row.label},
           {"counters", row.counters},

@@ -6,6 +6,7 @@
 
 #include "bench/context.h"
 #include "bench/reports/document.h"
+#include "bench/usefulness.h"
 #include "support/error.h"
 #include "support/json_input.h"
 #include "support/statistics.h"
@@ -141,6 +142,14 @@ RowName::RowName(const std::string& name) {
 }
 
 double Entry::seconds() const { return median(latest().samples); }
+
+bool Entry::is_useless() const {
+  const std::map<std::string, double>& counters = latest().counters;
+  if (name.kind != RowName::network) return false;
+  if (counters.contains(kPrecisionCosine)) return counters.at(kPrecisionCosine) < kLeastUsefulCosine;
+  // Older reports have only the error, which is 1 for outputs that are all zero.
+  return counters.contains("precision_error") && counters.at("precision_error") >= 1;
+}
 
 Results::Results(const std::vector<std::string>& files) {
   for (const std::string& file : files) {

@@ -36,6 +36,9 @@ struct Entry {
 
   const ReportRow& latest() const { return *history.back().second; }
   double seconds() const;  // the latest median; it must have one
+  // Whether its precision has lost the answer.
+  bool is_useless() const;
+  bool competes() const { return latest().has_time() && !is_useless(); }
 };
 
 // Everything that `ridge report` was given.

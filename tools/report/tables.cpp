@@ -99,7 +99,7 @@ Table machines_table(const Results& results) {
   std::map<std::string, Timings> works;
   for (const Entry& entry : results.entries) {
     const std::string& machine = results.source_of(entry).machine;
-    if (machine.empty() || !entry.latest().has_time()) continue;
+    if (machine.empty() || !entry.competes()) continue;
     if (std::ranges::count(machines, machine) == 0) machines.push_back(machine);
     Timings& work = works[without_width(entry.latest().name)];
     work.rows[entry.latest().name][machine] = &entry;

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "bench/network_check.h"
+#include "bench/usefulness.h"
 #include "graphs/layers.h"
 #include "graphs/passes/passes.h"
 #include "graphs/precision/precision.h"
@@ -28,6 +30,7 @@ struct Options {
   std::string calibration;
   std::string method = "minmax";
   std::string max_error;
+  std::string min_cosine;
   bool reduce_range = false;
   bool json = false;
 };
@@ -58,11 +61,13 @@ Json describe_losses(const Graph& wide, const Graph& quantized, const std::vecto
   const Graph fused = optimize(quantized);
   Json report = {{"layers", Json::array()}, {"outputs", Json::array()}};
   std::vector<ValueId> values;
+  std::set<std::pair<std::string_view, std::string_view>> on_integers;
+  for (const Node& node : fused.nodes) {
+    if (works_on_integers(fused, node)) on_integers.emplace(node.name, op_name(node.op));
+  }
   for (const LayerGroup& layer : list_layers(fused)) {
     if (!layer.does_work || layer.outputs.empty()) continue;
-    const bool integers = std::ranges::any_of(fused.nodes, [&](const Node& node) {
-      return node.name == layer.name && layer.type == op_name(node.op) && works_on_integers(fused, node);
-    });
+    const bool integers = on_integers.contains({layer.name, layer.type});
     report["layers"].push_back({{"name", layer.name}, {"type", layer.type}, {"precision", integers ? "int8" : "f32"}});
     values.push_back(layer.outputs.back());
   }
@@ -75,7 +80,7 @@ Json describe_losses(const Graph& wide, const Graph& quantized, const std::vecto
   auto loss = losses.begin();
   for (Json& list : report) {
     for (Json& entry : list) {
-      entry.update({{"error", loss->error}, {"cosine", loss->cosine}});
+      entry.update({{"error", loss->error}, {"cosine", loss->cosine}, {"overall_cosine", loss->overall_cosine}});
       ++loss;
     }
   }
@@ -109,6 +114,9 @@ int quantize_model(const Options& options) {
     fail("Ridge writes int8 as ONNX, TFLite or ncnn, and not as {}", format.name);
   const Method& method = find_named(kMethods, "method", options.method);
   const double max_error = options.max_error.empty() ? HUGE_VAL : parse_limit("--max-error", options.max_error);
+  const double min_cosine =
+      options.min_cosine.empty() ? kLeastUsefulCosine : parse_limit("--min-cosine", options.min_cosine);
+  if (min_cosine > 1) fail("--min-cosine: '{}' is not a number from 0 to 1", options.min_cosine);
   if (options.calibration.empty()) fail("--calibration is required; see --help");
   const CalibrationFiles files(options.calibration);
   const ImageRecipe recipe = options.images.recipe();
@@ -135,6 +143,17 @@ int quantize_model(const Options& options) {
     if (settings.kept.contains(node.output)) report["kept_in_f32"].push_back(node.name);
   }
   report.update(describe_losses(wide, model.graph, answers, samples, threads));
+  const Json worst = *std::ranges::min_element(
+      report["outputs"], {}, [](const Json& output) { return output["overall_cosine"].get<double>(); });
+  if (const double cosine = worst["overall_cosine"]; min_cosine > 0 && cosine < min_cosine) {
+    clear_progress();
+    (options.json ? print_json : print_losses)(report);
+    tell("error",
+         fmt::format("nothing is written: against f32, output '{}' has a cosine of {:.3f}, and --min-cosine is {:g}. "
+                     "--max-error keeps the most sensitive layers in f32",
+                     worst["name"].get<std::string>(), cosine, min_cosine));
+    return kExitFinding;
+  }
   const Destination::Draft draft = destination.draft(model, samples.inputs(0));
   if (const int status = destination.save(draft); status != kExitFine) return status;
   (options.json ? print_json : print_losses)(report);
@@ -155,6 +174,8 @@ void add_quantize_command(Command& program) {
   command.option("--method", "minmax|percentile|kl", options->method, "How each tensor's range is chosen");
   command.option("--max-error", "E", options->max_error,
                  "Keep the most sensitive layers in f32 until the outputs' error is within this");
+  command.option("--min-cosine", "C", options->min_cosine,
+                 "Write nothing, with status 1, if an output's cosine against f32 is lower (default: 0.9)");
   command.flag("--reduce-range", options->reduce_range,
                "Give the weights 7 bits, for runtimes that saturate on x86 without VNNI");
   command.option("--threads", "N", options->model.threads, "The number of threads (default: all usable CPUs)");

@@ -16,7 +16,7 @@ function contexts() {
 
 function showRaces() {
   for (const [kind, title] of [["network", "Engines by network"], ["kernel", "Providers by problem"]]) {
-    const rows = data.rows.filter((row) => row.kind === kind);
+    const rows = data.rows.filter((row) => row.kind === kind && row.competes);
     if (rows.length > 0) showEngines(addSection(`${kind}s`, title), rows);
   }
   const others = data.rows.filter((row) => row.kind === "other").sort((a, b) => b.seconds - a.seconds).slice(0, 30);
@@ -65,7 +65,7 @@ function showRows() {
   if (data.rows.length === 0) return;
   const USUAL = [
     "p99_ms", "items_per_second", "gflops", "peak_percent", "peak_rss_mb", "load_ms", "missed_percent", "drift_percent",
-    "max_error"
+    "max_error", "precision_cosine"
   ];
   const present = new Set(data.rows.flatMap((row) => Object.keys(row.counters)));
   const foreign = data.rows.filter((row) => row.kind === "other").flatMap((row) => Object.keys(row.counters));
