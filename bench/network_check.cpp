@@ -30,6 +30,7 @@ std::optional<FinalSoftmax> softmax_behind(const Graph& graph, const std::vector
     const Node* node = producers[value];
     if (node == nullptr) return std::nullopt;
     logits = node->inputs[0];
+    if (graph.values[value].precision == Precision::int8 && !stored) stored = graph.values[value].encoding();
     if (const auto* softmax = std::get_if<Softmax>(&node->op)) return FinalSoftmax{.op = *softmax, .stored = stored};
     if (is_range_clamp(graph, *node)) {
       stored = Encoding::of(graph.values[value].quantization.value());
@@ -161,6 +162,11 @@ Agreement check_outputs(const CheckedModel& checked, const std::vector<Tensor>& 
                         const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
                         const std::vector<Tensor>& rounded_otherwise) {
   const std::vector<OutputParts> parts = find_output_parts(checked.model.graph);
+  // Where reference cannot repeat a file's rounding, it is in f32 on both sides, and says nothing of that rounding.
+  if (precision == Precision::int8 &&
+      std::ranges::equal(expected, rounded_otherwise, {}, &Tensor::values, &Tensor::values)) {
+    return agreement(actual, expected, checked.softmaxes, precision, parts);
+  }
   if (precision != Precision::f32)
     return agreement(actual, expected, checked.softmaxes, precision, parts, rounded_otherwise);
   Agreement found = agreement(actual, expected, checked.softmaxes, precision, parts);

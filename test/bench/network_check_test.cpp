@@ -169,6 +169,19 @@ TEST(NetworkCheck, AllowsForScoresThatTheLastBitsOfHugeLogitsMove) {
   EXPECT_TRUE(check_outputs(checked, seeded_inputs(checked.model.graph), actual, expected, Precision::f32, {}).holds());
 }
 
+TEST(NetworkCheck, AllowsForProbabilitiesThatAreStoredInInt8) {
+  Graph graph = classifier(true);
+  graph.values[graph.outputs[0].value].quantization = {{1.0F / 256}, {-128}};
+  graph.values[graph.outputs[0].value].precision = Precision::int8;
+  const CheckedModel checked = with_logits({graph});
+  const std::vector<Tensor> expected =
+      evaluate(checked.model.graph, find_provider("reference"), 1, seeded_inputs(graph));
+  std::vector<Tensor> actual = {expected[0]};
+  EXPECT_TRUE(agreement(actual, expected, checked.softmaxes, Precision::int8).holds());
+  *std::ranges::min_element(actual[0].values) = 0.5F;
+  EXPECT_FALSE(agreement(actual, expected, checked.softmaxes, Precision::int8).holds());
+}
+
 TEST(NetworkCheck, FollowsPartsThroughATransposition) {
   Builder builder;
   const ValueId x = builder.input("x", {1, 1, 2});
