@@ -50,6 +50,12 @@ bool passes_filter(const Row& row) {
   }
 }
 
+// For the filter ".", which is also its default, Google Benchmark copies its list of rows again for each row.
+std::string filter_to_run() {
+  const std::string filter = benchmark::GetBenchmarkFilter();
+  return filter.empty() || filter == "all" || filter == "." ? ".+" : filter;
+}
+
 void add_ceilings(Facts& facts, std::string_view prefix, Index cpus, const Ceilings& measured) {
   if (std::isnan(measured.peak_gflops)) return;
   facts.emplace_back(fmt::format("{}peak_gflops_{}", prefix, cpus), fmt::format("{:.1f}", measured.peak_gflops));
@@ -246,7 +252,7 @@ RunResult run_rows(const std::vector<Row>& all_rows, Arguments arguments, const 
   Reporter file(file_format.get());
   file.on_progress = running.on_progress;
 
-  const std::size_t matched = benchmark::RunSpecifiedBenchmarks(&display, &file);
+  const std::size_t matched = benchmark::RunSpecifiedBenchmarks(&display, &file, filter_to_run());
   if (matched == 0) return {kExitBadInput};  // Google Benchmark has said why
   if (!started) return {};                   // it only listed the rows
 
