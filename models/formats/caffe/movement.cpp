@@ -4,6 +4,7 @@
 
 #include "graphs/idioms.h"
 #include "models/formats/caffe/layers.h"
+#include "models/formats/picks.h"
 #include "support/error.h"
 
 namespace ridge::caffe {
@@ -114,8 +115,8 @@ Outputs upsample(Layer& layer) {
   const ValueId x = layer.only_input();
   const float scale = layer.message.upsample_param().scale();
   const ImageShape input = image_shape(layer.shape());
-  const auto axis = [&](Index size) { return Resize::Axis{Resize::scaled_size(size, scale), 1.0 / scale}; };
-  return {layer.builder.add(Resize{Resize::nearest, {axis(input.height), axis(input.width)}}, {x})};
+  return {resample_nearest(layer.builder, x,
+                           {scaled_by_factor(input.height, scale), scaled_by_factor(input.width, scale)})};
 }
 
 }  // namespace

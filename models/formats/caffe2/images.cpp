@@ -3,6 +3,7 @@
 
 #include "graphs/idioms.h"
 #include "models/formats/caffe2/operators.h"
+#include "models/formats/picks.h"
 #include "models/formats/pooling.h"
 #include "support/error.h"
 
@@ -149,11 +150,12 @@ Outputs resize(Operator& op) {
   if (op.inputs.size() > 1) scales = op.reals(1);
   if (scales.size() != 2) fail("it needs two scales, and has {}", scales.size());
   const ImageShape input = image_shape(op.shape());
-  const auto axis = [](Index from, float scale) {
-    const Index to = Resize::scaled_size(from, scale);
-    return kKind == Resize::linear ? Resize::align_corners(from, to) : Resize::Axis{to, 1.0 / scale};
-  };
-  return {op.builder.add(Resize{kKind, {axis(input.height, scales[0]), axis(input.width, scales[1])}}, {op.input()})};
+  const NearestAxis down = scaled_by_factor(input.height, scales[0]);
+  const NearestAxis across = scaled_by_factor(input.width, scales[1]);
+  if (kKind == Resize::nearest) return {resample_nearest(op.builder, op.input(), {down, across})};
+  const std::array axes = {Resize::align_corners(input.height, down.line.size),
+                           Resize::align_corners(input.width, across.line.size)};
+  return {op.builder.add(Resize{kKind, axes}, {op.input()})};
 }
 
 Outputs pad_image(Operator& op) {

@@ -1,7 +1,6 @@
 // Matrix products and attention.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "graphs/idioms.h"
 #include "models/formats/einsum.h"
@@ -11,13 +10,6 @@
 
 namespace ridge::ncnn {
 namespace {
-
-ValueId swap_last_axes(Builder& builder, ValueId x) {
-  Shape order(builder.shape(x).size());
-  std::iota(order.begin(), order.end(), 0);
-  std::reverse(order.end() - 2, order.end());
-  return transpose(builder, x, order);
-}
 
 // Adds axes of 1 just after the batch.
 ValueId with_rank(Builder& builder, ValueId x, std::size_t rank) {
@@ -56,7 +48,7 @@ ValueId matrix(Layer& layer, std::size_t index, bool transposed) {
   if (shape.size() > 4 || (shape.size() == 4 && shape[2] != 1))
     fail("its input of {} is not a matrix", shape_text(shape));
   const ValueId x = layer.builder.reshape(layer.input(index), {shape[0], -1, shape.back()});
-  return transposed ? swap_last_axes(layer.builder, x) : x;
+  return transposed ? transpose_matrices(layer.builder, x) : x;
 }
 
 // A vector is added to each row if it fits, and else to each column.
@@ -88,7 +80,7 @@ ValueId gemm(Layer& layer) {
                                 : matrix(layer, 0, flip_a);
     y = project(builder, a, b);
   } else if (s.flag(4)) {
-    y = swap_last_axes(builder, project(builder, matrix(layer, 0, !flip_b), stored[0]));
+    y = transpose_matrices(builder, project(builder, matrix(layer, 0, !flip_b), stored[0]));
   } else {
     const ValueId a = matrix(layer, 0, flip_a);
     y = multiply(builder, a, matrix(layer, 1, flip_b));
@@ -99,7 +91,7 @@ ValueId gemm(Layer& layer) {
     y = add_matrix(builder, y, times(builder, layer.input(index), beta));
   }
   y = times(builder, y, s.real(0, 1));
-  if (s.flag(14)) y = swap_last_axes(builder, y);
+  if (s.flag(14)) y = transpose_matrices(builder, y);
   const Shape shape = builder.shape(y);
   return s.flag(11) ? builder.reshape(y, {shape[0], shape[1], 1, shape[2]}) : y;
 }
@@ -109,7 +101,7 @@ ValueId mat_mul(Layer& layer) {
   const bool left_is_vector = layer.shape(0).size() == 2;
   const bool right_is_vector = layer.shape(1).size() == 2;
   ValueId right = with_rank(builder, layer.input(1), 3);
-  if (layer.settings.flag(0) || right_is_vector) right = swap_last_axes(builder, right);
+  if (layer.settings.flag(0) || right_is_vector) right = transpose_matrices(builder, right);
   const ValueId y = multiply(builder, with_rank(builder, layer.input(0), 3), right);
   Shape shape = builder.shape(y);
   if (left_is_vector) shape.erase(shape.end() - 2);
@@ -144,7 +136,7 @@ ValueId einsum_layer(Layer& layer) {
 ValueId attend(Layer& layer, const std::array<ValueId, 3>& operands, float scale) {
   Builder& builder = layer.builder;
   const ValueId query = times(builder, operands[0], scale);
-  ValueId scores = matmul(builder, query, swap_last_axes(builder, operands[1]));
+  ValueId scores = matmul(builder, query, transpose_matrices(builder, operands[1]));
   if (layer.settings.flag(5))
     scores = builder.add(Binary{Binary::add}, {scores, with_rank(builder, layer.inputs.back(), 4)});
   return matmul(builder, builder.add(Softmax{3}, {scores}), operands[2]);

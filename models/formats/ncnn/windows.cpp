@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "graphs/idioms.h"
-#include "graphs/resampling.h"
 #include "models/formats/ncnn/expression.h"
 #include "models/formats/ncnn/layers.h"
+#include "models/formats/picks.h"
 #include "models/formats/pooling.h"
 #include "support/error.h"
 
@@ -186,6 +186,14 @@ std::array<Index, 2> resized_size(Layer& layer) {
   return {lettered_size('h', layer.shape(1)), lettered_size('w', layer.shape(1))};
 }
 
+// Along an axis that has a size, ncnn steps by the ratio of the sizes, and else by the reciprocal of its factor.
+NearestAxis interp_axis(Index from, Index to, bool has_size, float factor) {
+  check_shape({to});
+  if (has_size) return {{to, Resize::half_pixel(from, to).step}, pick_by_ratio()(from, to)};
+  return {{to, 1.0 / factor},
+          [step = 1 / factor](Index output) { return std::floor(static_cast<float>(output) * step); }};
+}
+
 ValueId interp(Layer& layer) {
   constexpr std::array kKinds = {Filter::nearest, Filter::linear, Filter::cubic};
   Settings& s = layer.settings;
@@ -193,23 +201,28 @@ ValueId interp(Layer& layer) {
   if (!Range{1, 4}.contains(s.integer(0))) fail("its resize type {} is not supported", s.integer(0));
   const Filter filter{kKinds[s.integer(0) - 1]};
   const bool corners = s.flag(6);
-  const auto axis = [&](Index from, float factor, Index size) {
-    const Index to = size != 0 ? size : Resize::scaled_size(from, factor);
-    check_shape({to});
-    if (corners && filter.kind != Filter::nearest) return Resize::align_corners(from, to);
-    const double step = size != 0 ? static_cast<double>(from) / static_cast<double>(to) : 1.0 / factor;
-    return Resize::Axis{to, step, filter.kind == Filter::nearest ? 0 : (step - 1) / 2};
-  };
   const std::array<Index, 2> sizes = resized_size(layer);
   const std::array factors = {s.real(1, 1), s.real(2, 1)};
+  // The factors give the output unless both sizes are stated.
+  const bool is_sized = (sizes[0] != 0 && sizes[1] != 0) || !s.text(9).empty();
 
   // Each value of a vector fills a channel, and each row of a matrix is resized alone.
   const Shape given = layer.shape();
   if (given.size() < 4) layer.inputs[0] = builder.reshape(layer.input(), {given[0], given[1], 1, -1});
-  const Resize::Axis down = given.size() == 3 ? Resize::Axis() : axis(layer.image().height, factors[0], sizes[0]);
-  const Resize::Axis across = axis(layer.image().width, factors[1], sizes[1]);
-  const bool same_size = down.size == layer.image().height && across.size == layer.image().width;
-  const ValueId y = same_size ? layer.input() : resize_image(builder, layer.input(), {down, across}, filter);
+  std::vector<NearestAxis> nearest;
+  std::array<Resize::Axis, 2> lines;
+  for (int axis = given.size() == 3 ? 1 : 0; axis < 2; ++axis) {
+    const Index from = layer.shape()[2 + axis];
+    const Index to = is_sized && sizes[axis] != 0 ? sizes[axis] : Resize::scaled_size(from, factors[axis]);
+    nearest.push_back(interp_axis(from, to, sizes[axis] != 0, factors[axis]));
+    const double step = filter.kind == Filter::linear && to == from ? 1 : nearest.back().line.step;
+    lines[axis] = corners ? Resize::align_corners(from, to) : Resize::Axis{to, step, (step - 1) / 2};
+  }
+  ValueId y = layer.input();
+  if (lines[0].size != layer.image().height || lines[1].size != layer.image().width) {
+    y = filter.kind == Filter::nearest ? resample_nearest(builder, y, nearest)
+                                       : resize_image(builder, y, lines, filter);
+  }
   return given.size() == 3 ? builder.reshape(y, {given[0], given[1], -1}) : y;
 }
 

@@ -10,6 +10,7 @@
 #include "graphs/rewriting.h"
 #include "models/formats/ncnn/integers.h"
 #include "models/formats/ncnn/net.h"
+#include "models/formats/picks.h"
 #include "support/error.h"
 
 namespace ridge::ncnn {
@@ -386,7 +387,7 @@ bool needs_plainer_terms(const Graph& graph, const Node& node) {
   const Shape& input = graph.shape(node.inputs[0]);
   if (const auto* pool = op_of<Pool>(&node)) return counts_part_of_padding(*pool, input);
   if (const auto* resize = op_of<Resize>(&node)) {
-    if (resize->kind == Resize::nearest) return !samples_as(*resize, input, Sampling::asymmetric);
+    if (resize->kind == Resize::nearest) return !picks_as(*resize, input, pick_by_ratio());
     return !samples_as(*resize, input, Sampling::half_pixel) && !samples_as(*resize, input, Sampling::align_corners);
   }
   if (const auto* spread = op_of<DepthToSpace>(&node)) return spread->block[0] != spread->block[1];

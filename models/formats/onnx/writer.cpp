@@ -9,6 +9,7 @@
 #include "graphs/precision/precision.h"
 #include "graphs/rewriting.h"
 #include "kernels/integer.h"
+#include "models/formats/onnx/resize.h"
 #include "models/formats/protobuf.h"
 #include "models/formats/writing.h"
 #include "support/error.h"
@@ -54,6 +55,21 @@ Index operator_set_for(const Graph& graph) {
            (unary->kind == Unary::gelu || unary->kind == Unary::gelu_tanh || unary->kind == Unary::mish);
   };
   return std::ranges::any_of(graph.nodes, is_recent) ? 20 : 17;
+}
+
+// The modes in which ONNX Runtime gives the result of `resize`, if any do.
+std::optional<Attributes> resize_attributes(const Resize& resize, const Shape& input) {
+  for (const Sampling sampling : {Sampling::asymmetric, Sampling::half_pixel, Sampling::align_corners}) {
+    const char* mode = std::array{"asymmetric", "half_pixel", "align_corners"}[static_cast<std::size_t>(sampling)];
+    const char* rounding = sampling == Sampling::asymmetric ? "floor" : "round_prefer_ceil";
+    if (resize.kind == Resize::linear && samples_as(resize, input, sampling)) {
+      return Attributes{{"mode", "linear"}, {"coordinate_transformation_mode", mode}};
+    }
+    if (resize.kind == Resize::nearest && picks_as(resize, input, runtime_pick(mode, rounding))) {
+      return Attributes{{"mode", "nearest"}, {"coordinate_transformation_mode", mode}, {"nearest_mode", rounding}};
+    }
+  }
+  return std::nullopt;
 }
 
 class ModelWriter {
@@ -321,12 +337,8 @@ class ModelWriter {
   }
 
   void put(const Resize& resize) {
-    const auto sampling = static_cast<std::size_t>(sampling_of(resize, input_shape()).value());
-    Attributes attributes = {
-        {"mode", resize.kind == Resize::nearest ? "nearest" : "linear"},
-        {"coordinate_transformation_mode", std::array{"asymmetric", "half_pixel", "align_corners"}[sampling]}};
-    if (resize.kind == Resize::nearest) attributes["nearest_mode"] = sampling == 0 ? "floor" : "round_prefer_ceil";
-    as("Resize", attributes, {"", "", integers("sizes", writing_.shape(node_->output))});
+    as("Resize", resize_attributes(resize, input_shape()).value(),
+       {"", "", integers("sizes", writing_.shape(node_->output))});
   }
 
   void put(const Concat& concat) { as("Concat", {{"axis", concat.axis}}); }
@@ -372,7 +384,7 @@ bool needs_plainer_terms(const Graph& graph, const Node& node) {
     return activation->kind == Activation::swish ||
            (activation->kind == Activation::hard_swish && *activation != kUsualHardSwish);
   }
-  if (const auto* resize = op_of<Resize>(&node)) return !sampling_of(*resize, input);
+  if (const auto* resize = op_of<Resize>(&node)) return !resize_attributes(*resize, input);
   if (const auto* spread = op_of<DepthToSpace>(&node)) return spread->block[0] != spread->block[1];
   return op_of<Binary>(&node) != nullptr && graph.shape(node.output) != input;
 }
