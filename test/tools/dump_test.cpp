@@ -201,5 +201,18 @@ TEST_F(Dump, DiffMakesBothDumpsOfAModel) {
   expect_refusal({"ridge", "diff", small_}, "--engine=A,B");
 }
 
+TEST_F(Dump, DiffSeesACommonFactorInInt8) {
+  const Path first = dump(small_, {"--dump", "all", "--precision=int8", "--engine=reference"});
+  const Path second = dump(small_, {"--dump", "all", "--precision=int8", "--engine=simd"});
+  diff({first, second}, 0);
+  for (const fs::directory_entry& entry : fs::directory_iterator(second / "0")) {
+    Tensor tensor = read_npy(entry.path());
+    for (float& value : tensor.values) value *= 1.1F;
+    write_npy(entry.path(), tensor);
+  }
+  EXPECT_THAT(diff({first, second}, 1)["layers"][0].value("mismatch", ""), HasSubstr("1.1 times"));
+  diff({first, second, "--tolerance=0.2"}, 0);
+}
+
 }  // namespace
 }  // namespace ridge

@@ -23,15 +23,6 @@ bool is_exact(const Graph& graph, const Node& node) {
          (activation != nullptr && activation->kind <= Activation::clamp);
 }
 
-float largest_size(const Tensor& tensor) {
-  float largest = 0;
-  for (const float value : tensor.values) {
-    if (!std::isfinite(value)) fail("selftest: on the seeded input, the reference's output is not finite");
-    largest = std::max(largest, std::abs(value));
-  }
-  return largest;
-}
-
 std::string tensor_literal(const Job& job, std::string_view side, std::size_t index, const PortForm& port) {
   const Encoding& encoding = port.encoding;
   return fmt::format("{{(void*){}_{}_{}(), {}, {:d}, {}, {}, {}, {}}}", job.prefix, side, index,
@@ -50,16 +41,27 @@ std::vector<Expectation> expect_outputs(const Graph& source, const Graph& optimi
   std::vector<Tensor> outputs =
       real ? reference_outputs(source)
            : evaluate(optimised, find_provider("reference"), machine().usable_cpus(), seeded_inputs(source));
+  const Precision precision = real ? Precision::f32 : Precision::int8;
+  const std::vector<Tensor> rounded_otherwise =
+      real || !exact ? evaluate(optimised, find_provider("reference"), machine().usable_cpus(),
+                                nudged(seeded_inputs(source), precision))
+                     : outputs;
+  const std::vector<OutputParts> parts = find_output_parts(source);
   std::vector<Expectation> expected;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    Expectation one{.limit = static_cast<float>(kNetworkTolerance) * largest_size(outputs[i])};
+    if (!is_finite(outputs[i])) fail("selftest: on the seeded input, the reference's output is not finite");
+    Expectation one{.limit = static_cast<float>(most_error(precision))};
     const Encoding stored = optimised.values[optimised.outputs[i].value].encoding();
     if (real && std::ranges::count(softmaxes, i, &FinalSoftmax::output) > 0) {
-      one = {.rule = Expectation::probabilities, .limit = kNetworkTolerance};
+      one.rule = Expectation::probabilities;
     } else if (!real && !exact) {
-      one = {.rule = Expectation::direction, .limit = kLeastCosine};
+      one.rule = Expectation::direction;
+      one.scales = error_scales({outputs[i], precision, &parts[i], &rounded_otherwise[i]});
     } else if (stored.precision == Precision::int8) {
       one.limit = 1.5F * stored.scale;  // one step, however the values round
+    } else {
+      one.limit = kNetworkTolerance;
+      one.scales = error_scales({outputs[i], Precision::f32, &parts[i], &rounded_otherwise[i]});
     }
     one.values = std::move(outputs[i]);
     expected.push_back(std::move(one));
@@ -85,9 +87,11 @@ Artifact main_source(const Harness& harness) {
     for (std::size_t i = 0; i < harness.expected.size(); ++i) {
       const Expectation& one = harness.expected[i];
       tables += fmt::format("\nstatic const float expected_{}[] = {};\n", i, array_literal(one.values.values));
-      body +=
-          fmt::format("    {{{}, expected_{}, {}, {}}},\n", tensor_literal(job, "output", i, harness.ports.outputs[i]),
-                      i, kRules.at(one.rule), float_literal(one.limit));
+      if (!one.scales.empty())
+        tables += fmt::format("\nstatic const float scales_{}[] = {};\n", i, array_literal(one.scales));
+      body += fmt::format(
+          "    {{{}, expected_{}, {}, {}, {}}},\n", tensor_literal(job, "output", i, harness.ports.outputs[i]), i,
+          one.scales.empty() ? "NULL" : fmt::format("scales_{}", i), kRules.at(one.rule), float_literal(one.limit));
     }
     body += fmt::format("  }};\n  if (!selftest(&net, outputs, {})) return 1;\n", harness.expected.size());
   }

@@ -13,6 +13,7 @@ struct Expectation {
   Tensor values;
   Rule rule = distance;
   float limit = 0;
+  std::vector<float> scales;  // what each value's error is divided by; empty for 1
 };
 
 // From the reference provider, for the inputs that main.c makes. `source` is the graph before any pass.

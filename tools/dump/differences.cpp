@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "bench/agreement.h"
@@ -72,7 +73,7 @@ Tensor read_channels_first(const OpenDump& dump, Index run, const DumpedTensor& 
   return {reordered.shape(), reordered.values()};
 }
 
-Difference measure_difference(const Tensor& first, const Tensor& second) {
+Difference measure_difference(const Tensor& first, const Tensor& second, bool in_int8 = false) {
   const auto squeezed = [](Shape shape) {
     std::erase(shape, 1);
     return shape;
@@ -90,6 +91,9 @@ Difference measure_difference(const Tensor& first, const Tensor& second) {
     made.fault = has_nan(first) ? (has_nan(second) ? "NaN in both" : "NaN in the first") : "NaN in the second";
   } else if (std::isnan(made.distance.error)) {
     made.fault = "an infinity on one side";
+  } else if (in_int8 && is_finite(first)) {
+    const Finding found = worst_finding(second, {first, Precision::int8});
+    if (found.share > 1) made.mismatch = found.text;
   }
   return made;
 }
@@ -114,10 +118,14 @@ Differences compare_arrays(const Path& first, const Path& second) {
 Differences compare_dumps(const Path& first, const Path& second) {
   const std::array dumps = {open_dump(first), open_dump(second)};
   Differences all{.usual_tolerance = tolerance_between(dumps[0].manifest.setup, dumps[1].manifest.setup)};
+  const bool in_int8 = dumps[0].manifest.setup.precision == "int8" && dumps[1].manifest.setup.precision == "int8";
+  std::array<std::map<std::string_view, const DumpedTensor*>, 2> by_name;
+  for (const int side : {0, 1}) {
+    for (const DumpedTensor& entry : dumps[side].tensors) by_name.at(side)[entry.tensor] = &entry;
+  }
   const auto counterpart = [&](int side, const DumpedTensor& entry) -> const DumpedTensor* {
-    const std::vector<DumpedTensor>& others = dumps[1 - side].tensors;
-    const auto found = std::ranges::find(others, entry.tensor, &DumpedTensor::tensor);
-    return found != others.end() ? &*found : nullptr;
+    const auto found = by_name.at(1 - side).find(entry.tensor);
+    return found != by_name.at(1 - side).end() ? found->second : nullptr;
   };
   for (const int side : {0, 1}) {
     for (const DumpedTensor& entry : dumps[side].tensors) {
@@ -129,7 +137,7 @@ Differences compare_dumps(const Path& first, const Path& second) {
       const DumpedTensor* other = counterpart(0, entry);
       if (other == nullptr) continue;
       Difference& difference = all.tensors.emplace_back(measure_difference(
-          read_channels_first(dumps[0], runs[0], entry), read_channels_first(dumps[1], runs[1], *other)));
+          read_channels_first(dumps[0], runs[0], entry), read_channels_first(dumps[1], runs[1], *other), in_int8));
       // Where only one side fused, the cause may lie anywhere in its group.
       difference.layers = other->made_by.size() > entry.made_by.size() ? other->made_by : entry.made_by;
       difference.tensor = entry.tensor;

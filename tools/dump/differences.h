@@ -15,9 +15,10 @@ struct Difference {
   std::array<Shape, 2> shapes;
   Distance distance;
   double divergence;
-  std::string fault;  // why there are no figures, if so
+  std::string fault;     // why there are no figures, if so
+  std::string mismatch;  // what the check finds between two sides in int8, such as a common factor
 
-  bool is_within(double tolerance) const { return distance.error <= tolerance; }
+  bool is_within(double tolerance) const { return distance.error <= tolerance && mismatch.empty(); }
 };
 
 struct Differences {

@@ -111,9 +111,13 @@ Destination::Draft Destination::draft(const Model& model, const std::vector<Tens
   check_files(files, !model.trained);
   show_progress("checking");
   const CheckedModel source = with_logits(model);
+  const Graph& graph = source.model.graph;
+  const Precision precision = model.graph.lowest_precision();
+  // A format without zero points rounds more coarsely than the model, by an amount that is not known.
+  const bool rounds_alike = precision != Precision::f32 && format_->integers != Format::Integers::symmetric;
   const Agreement read_back =
-      agreement(run_written(conversion, *format_, model.graph, inputs), outputs_of(source.model.graph, inputs),
-                source.softmaxes, model.graph.lowest_precision());
+      check_outputs(source, inputs, run_written(conversion, *format_, model.graph, inputs), outputs_of(graph, inputs),
+                    precision, rounds_alike ? outputs_of(graph, nudged(inputs, precision)) : std::vector<Tensor>());
   clear_progress();
   return {std::move(conversion), read_back};
 }

@@ -116,6 +116,7 @@ Json describe(const Difference& one, double tolerance) {
                {"relative_euclidean_distance", distance.relative_euclidean},
                {"kl_divergence", one.divergence}};
   if (!one.fault.empty()) json["fault"] = one.fault;
+  if (!one.mismatch.empty()) json["mismatch"] = one.mismatch;
   return json;
 }
 
@@ -141,15 +142,19 @@ void print_differences(const Differences& all, const Difference* first, double t
   }
   if (first == nullptr) return fmt::print("Every layer is within the tolerance of {:g}.\n", tolerance);
   const std::span<const std::string> fused = std::span(first->layers).subspan(1);
+  const std::string& cause = first->distance.error <= tolerance ? first->mismatch : first->fault;
   fmt::print("First past the tolerance of {:g}: {}{}; {}\n", tolerance, printable(first->layers[0]),
              fused.empty() ? "" : printable(fmt::format(" (fused with {})", fmt::join(fused, ", "))),
-             first->fault.empty() ? fmt::format("its error is {:.3g}", first->distance.error) : first->fault);
+             cause.empty() ? fmt::format("its error is {:.3g}", first->distance.error) : cause);
 }
 
 int diff(const Options& options) {
   const std::optional<double> given =
       options.tolerance.empty() ? std::nullopt : std::optional(parse_limit("--tolerance", options.tolerance));
-  const Differences all = compare_sides(options);
+  Differences all = compare_sides(options);
+  if (given) {
+    for (Difference& one : all.tensors) one.mismatch.clear();
+  }
   clear_progress();
   const double tolerance = given.value_or(all.usual_tolerance);
   const auto past = std::ranges::find_if(all.tensors, [&](const Difference& one) { return !one.is_within(tolerance); });

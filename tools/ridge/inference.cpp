@@ -1,6 +1,8 @@
 #include "tools/ridge/inference.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "graphs/lowering.h"
 #include "graphs/passes/passes.h"
@@ -20,13 +22,15 @@ std::string model_id(const Graph& graph) {
 
 void note_kernels(const Plan& plan, Manifest& manifest) {
   if (plan.runtime->device != nullptr) manifest.setup.device_id = plan.runtime->device->info().index;
-  for (DumpedLayer& layer : manifest.layers) {
-    for (const Step& step : plan.steps) {
-      if (std::holds_alternative<Convert>(step.problem.op)) continue;
-      if (step.layer != layer.name && std::ranges::count(step.fused, layer.name) == 0) continue;
-      layer.kernels.push_back(step.provider->name + "/" + step.kernel->traits().algorithm);
-    }
+  std::map<std::string, std::vector<std::string>> kernels;  // by layer
+  for (const Step& step : plan.steps) {
+    if (std::holds_alternative<Convert>(step.problem.op)) continue;
+    std::set<std::string> layers(step.fused.begin(), step.fused.end());
+    layers.insert(step.layer);
+    for (const std::string& layer : layers)
+      kernels[layer].push_back(step.provider->name + "/" + step.kernel->traits().algorithm);
   }
+  for (DumpedLayer& layer : manifest.layers) layer.kernels = kernels[layer.name];
 }
 
 }  // namespace
