@@ -4,29 +4,25 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 
-#include "models/locations/location.h"
+#include "bench/startup.h"
 #include "support/text.h"
 
 namespace ridge {
 
-Arguments::Arguments(int argc, char** argv) : whole(argv, argv + argc), flags{whole[0]} {
-  for (std::size_t i = 1; i < whole.size(); ++i) {
-    std::string argument = whole[i];
+Arguments::Arguments(int argc, char** argv) : flags{argv[0]} {
+  const auto [given, shown] = start_program(argc, argv);
+  whole = shown;
+  for (std::size_t i = 1; i < given.size(); ++i) {
+    std::string argument = given[i];
     if (!argument.starts_with("--benchmark_") && !argument.starts_with("--v=")) {
       own.push_back(argument);
       continue;
     }
     // Google Benchmark takes only --name=value.
-    const bool value_follows = i + 1 < whole.size() && !whole[i + 1].starts_with('-');
-    if (argument.find('=') == std::string::npos && value_follows) argument += "=" + whole[++i];
+    const bool value_follows = i + 1 < given.size() && !given[i + 1].starts_with('-');
+    if (argument.find('=') == std::string::npos && value_follows) argument += "=" + given[++i];
     flags.push_back(argument);
-  }
-  // A process shows its arguments to every user, and so does a worker until it has started.
-  for (int i = 1; i < argc; ++i) {
-    whole[i] = without_secrets(whole[i]);
-    std::strncpy(argv[i], whole[i].c_str(), std::strlen(argv[i]));
   }
 }
 

@@ -8,7 +8,7 @@ namespace ridge {
 // The command line of a benchmark program, divided between Ridge and Google Benchmark.
 struct Arguments {
   Arguments() = default;
-  // It hides the passwords in `argv`.
+  // It calls start_program.
   Arguments(int argc, char** argv);
 
   // As Google Benchmark finds it: the last on the command line, or else in the environment.

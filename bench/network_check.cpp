@@ -13,6 +13,7 @@
 #include "models/formats/ncnn/integers.h"
 #include "support/console.h"
 #include "support/error.h"
+#include "support/input_guard.h"
 #include "support/machine.h"
 #include "support/npy.h"
 
@@ -49,6 +50,7 @@ float checksum(std::span<const float> values) {
 std::optional<std::vector<Tensor>> read_entry(const Path& path, const Graph& graph) {
   std::vector<float> stored;
   try {
+    const UpdateInPlace cache;
     stored = read_npy(path).values;
   } catch (const InputError&) {
     return std::nullopt;

@@ -2,6 +2,7 @@
 
 #include "support/console.h"
 #include "support/error.h"
+#include "support/input_guard.h"
 
 namespace ridge {
 namespace {
@@ -15,6 +16,8 @@ std::exception_ptr Refusals::attempt(const std::string& label, const std::functi
   try {
     load();
     return nullptr;
+  } catch (const OutputIsInput&) {
+    throw;
   } catch (const std::exception&) {
     if (labels_.insert(label).second) firsts_.push_back(std::current_exception());
     return std::current_exception();

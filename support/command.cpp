@@ -43,25 +43,6 @@ void refuse_empty_values(const std::vector<std::string>& arguments) {
   }
 }
 
-std::string replace_all(std::string text, const std::string& old, std::string_view replacement) {
-  for (std::size_t i = text.find(old); i != std::string::npos; i = text.find(old, i + replacement.size())) {
-    text.replace(i, old.size(), replacement);
-  }
-  return text;
-}
-
-// A message may quote any argument, and a misplaced one may be a URL with a password.
-std::string hide_passwords(std::string message, const std::vector<std::string>& arguments) {
-  for (const std::string& argument : arguments) {
-    const std::size_t scheme = argument.find("://");
-    const std::size_t colon = scheme == std::string::npos ? scheme : argument.find(':', scheme + 1);
-    const std::size_t at = argument.rfind('@');
-    if (at == std::string::npos || colon >= at) continue;
-    message = replace_all(message, argument.substr(colon, at - colon + 1), ":***@");
-  }
-  return message;
-}
-
 template <class Value>
 void append_new(std::vector<Value>& values, const Value& value) {
   if (std::ranges::find(values, value) == values.end()) values.push_back(value);
@@ -75,7 +56,6 @@ struct Command::Program {
   CLI::App app;
   std::map<const CLI::App*, Action> actions;
   std::map<const CLI::App*, std::vector<std::string>*> rests;
-  std::map<std::string, std::string> disguises;
 };
 
 Command::Command(const std::string& name, const std::string& description)
@@ -117,15 +97,8 @@ void Command::footer(const std::string& text) { app_->footer(text); }
 
 void Command::action(Action action) { program_->actions[app_] = std::move(action); }
 
-void Command::show_as(const std::string& secret, const std::string& shown) {
-  if (secret != shown) program_->disguises[secret] = shown;
-}
-
 int Command::Program::run(const std::vector<std::string>& arguments) {
-  const auto complain = [&](std::string message) {
-    for (const auto& [secret, shown] : disguises) message = replace_all(message, secret, shown);
-    tell("error", hide_passwords(message, arguments));
-  };
+  const auto complain = [](std::string_view message) { tell("error", message); };
   try {
     // CLI11 would split or unquote some of them.
     auto own_end = arguments.end();

@@ -36,8 +36,6 @@ class Command {
   void flag(const std::string& name, bool& value, const std::string& help);
   void footer(const std::string& text);
   void action(Action action);
-  // Error messages that quote `secret` show this instead.
-  void show_as(const std::string& secret, const std::string& shown);
 
   // Parses, runs the chosen action, and turns any exception into one line and an exit status.
   int run(const std::vector<std::string>& arguments);

@@ -10,6 +10,7 @@
 #include "support/clock.h"
 #include "support/console.h"
 #include "support/error.h"
+#include "support/input_guard.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -72,6 +73,7 @@ struct Ledger::State {
   }
 
   void read(const Path& source) {
+    const UpdateInPlace resuming;
     const std::string contents = read_text(source);
     for (Document& earlier : within(source.string(), [&] { return parse_documents(contents); })) {
       const std::string machine = earlier.fact(kMachineKey);

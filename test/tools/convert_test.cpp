@@ -23,7 +23,7 @@ TEST_F(ConvertCommand, WritesTheFormatOfTheNameAndPrintsItsCheck) {
     const Outcome outcome = run({"ridge", "convert", "squeezenet", "--shape=64x64", "-o", folder_.path(name)});
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     EXPECT_THAT(outcome.out, HasSubstr("check passed: read back as " + format));
-    EXPECT_THAT(run({"ridge", "inspect", folder_.path(name)}).out, HasSubstr("(trained)")) << name;
+    EXPECT_THAT(run({"ridge", "inspect", folder_.path(name)}).out, HasSubstr("(synthetic)")) << name;
   }
 }
 

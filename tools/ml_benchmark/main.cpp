@@ -1,9 +1,9 @@
 #include <fmt/chrono.h>
 
-#include <cstring>
 #include <ctime>
 
 #include "bench/engines/provider_worker.h"
+#include "bench/startup.h"
 #include "support/console.h"
 #include "support/error.h"
 #include "support/machine.h"
@@ -60,21 +60,15 @@ int run(int argc, char** argv) {
   if (argc == 2 && std::string_view(argv[1]) == kProviderWorkerFlag) return provider_worker_main();
   Command command("ml_benchmark",
                   "Checks and times one network on one framework, with the flags of the ml-perf scripts.");
-  const std::vector<std::string> arguments(argv + 1, argv + argc);
-  std::vector<std::string> shown = {argv[0]};
-  // A process shows its arguments to every user.
-  for (int i = 1; i < argc; ++i) {
-    command.show_as(argv[i], shown.emplace_back(without_password(argv[i])));
-    std::strncpy(argv[i], shown.back().c_str(), std::strlen(argv[i]));
-  }
+  const CommandLine line = start_program(argc, argv, without_password);
   Flags flags;
   flags.add_to(command);
   command.footer(
       "Example: ml_benchmark --framework=NCNN --network=alexnet --bench_type=core_scale --meta_data=8:8:0\n"
       "Results are saved under .cache/results.\n"
       "Exit status: 0 fine; 1 a row failed its check, crashed or hung; 2 bad input.");
-  command.action([&] { return measure(flags.parse(), shown); });
-  return command.run(arguments);
+  command.action([&] { return measure(flags.parse(), line.shown); });
+  return command.run({line.given.begin() + 1, line.given.end()});
 }
 
 }  // namespace

@@ -122,6 +122,7 @@ int quantize_model(const Options& options) {
   const ImageRecipe recipe = options.images.recipe();
   const Index threads = options.model.thread_count();
   Model model = options.model.load(files.sized(options.model.options()));
+  destination.check_fit_for(model);
   if (!model.trained) note("the weights are synthetic");
   if (is_quantized(model.graph)) note("the model is already quantised; its scales are replaced");
 

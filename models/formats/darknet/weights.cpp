@@ -2,11 +2,13 @@
 
 #include <array>
 
+#include "models/weight_files.h"
 #include "support/error.h"
 
 namespace ridge::darknet {
 
-WeightStream::WeightStream(const Path& path) : path_(path), file_(std::make_shared<const InputFile>(path)) {
+WeightStream::WeightStream(const Path& path)
+    : path_(path), file_(std::make_shared<const InputFile>(path)), size_(size_before_mark(*file_)) {
   std::array<std::int32_t, 3> version{};
   file_->read(advance(sizeof(version)), std::as_writable_bytes(std::span(version)));
   const Index major = version[0];
@@ -18,9 +20,8 @@ WeightStream::WeightStream(const Path& path) : path_(path), file_(std::make_shar
 }
 
 Index WeightStream::advance(Index bytes) {
-  if (bytes > file_->size() - position_) {
-    fail("the weights in '{}' are shorter than the structure needs: they end at byte {}", path_.string(),
-         file_->size());
+  if (bytes > size_ - position_) {
+    fail("the weights in '{}' are shorter than the structure needs: they end at byte {}", path_.string(), size_);
   }
   position_ += bytes;
   return position_ - bytes;
@@ -37,9 +38,8 @@ Constant WeightStream::next(const Shape& shape) {
 }
 
 void WeightStream::finish() const {
-  if (file_ == nullptr || position_ == file_->size()) return;
-  fail("the weights in '{}' are longer than the structure needs, by {} bytes", path_.string(),
-       file_->size() - position_);
+  if (file_ == nullptr || position_ == size_) return;
+  fail("the weights in '{}' are longer than the structure needs, by {} bytes", path_.string(), size_ - position_);
 }
 
 }  // namespace ridge::darknet

@@ -25,6 +25,7 @@ class WeightStream {
 
   Path path_;
   std::shared_ptr<const InputFile> file_;
+  Index size_ = 0;
   Index position_ = 0;
   bool transposed_ = false;
 };

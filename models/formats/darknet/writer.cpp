@@ -7,6 +7,7 @@
 
 #include "models/formats/darknet/activations.h"
 #include "models/formats/writing.h"
+#include "models/weight_files.h"
 #include "support/error.h"
 
 namespace ridge::darknet {
@@ -71,8 +72,10 @@ class CfgWriter {
       places_[node.output] = {count_, {}};  // so that a refusal leaves the rest to be judged
       std::visit([&](const auto& op) { put(op); }, node.op);
     });
-    Written written{.files = {{name, text_}, {Path(name).replace_extension(".weights"), std::move(weights_)}},
-                    .inputs = {{"input"}}};
+    Written written{
+        .files = {{name, text_},
+                  {Path(name).replace_extension(".weights"), std::move(weights_), std::string(kSyntheticMark)}},
+        .inputs = {{"input"}}};
     for (const Port& port : graph.outputs)
       written.outputs.push_back({fmt::format("layer{}", places_[port.value].layer)});
     return written;

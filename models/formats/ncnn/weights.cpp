@@ -1,5 +1,6 @@
 #include "models/formats/ncnn/weights.h"
 
+#include "models/weight_files.h"
 #include "support/error.h"
 
 namespace ridge::ncnn {
@@ -14,14 +15,16 @@ constexpr Index kTableEntries = 256;  // any other tag: a table of floats, then 
 }  // namespace
 
 WeightStream::WeightStream(const std::optional<Path>& path)
-    : path_(path.value_or("")), file_(path ? std::make_shared<const InputFile>(*path) : nullptr) {}
+    : path_(path.value_or("")),
+      file_(path ? std::make_shared<const InputFile>(*path) : nullptr),
+      size_(path ? size_before_mark(*file_) : 0) {}
 
 Index WeightStream::advance(Index bytes) {
   const Index start = offset_;
   offset_ += round_up(bytes, 4);
-  if (offset_ > file_->size()) {
+  if (offset_ > size_) {
     fail("the weights in '{}' are shorter than the structure needs: they end at byte {}, inside this layer",
-         path_.string(), file_->size());
+         path_.string(), size_);
   }
   return start;
 }
@@ -59,9 +62,8 @@ WeightStream::Array WeightStream::tagged(const Shape& shape) {
 }
 
 void WeightStream::finish() const {
-  if (file_ != nullptr && offset_ < file_->size()) {
-    fail("the weights in '{}' are longer than the structure needs: {} bytes, not {}", path_.string(), file_->size(),
-         offset_);
+  if (offset_ < size_) {
+    fail("the weights in '{}' are longer than the structure needs: {} bytes, not {}", path_.string(), size_, offset_);
   }
 }
 

@@ -32,6 +32,7 @@ class WeightStream {
 
   Path path_;
   std::shared_ptr<const InputFile> file_;
+  Index size_;
   Index offset_ = 0;
 };
 

@@ -11,6 +11,7 @@
 #include "models/formats/ncnn/integers.h"
 #include "models/formats/ncnn/net.h"
 #include "models/formats/picks.h"
+#include "models/weight_files.h"
 #include "support/error.h"
 
 namespace ridge::ncnn {
@@ -68,7 +69,8 @@ class ParamWriter {
       std::visit([&](const auto& op) { put(op); }, node.op);
     });
     Written written = writing_.ports();
-    written.files = {{name, net_.text(writing_)}, {Path(name).replace_extension(".bin"), std::move(weights_)}};
+    written.files = {{name, net_.text(writing_)},
+                     {Path(name).replace_extension(".bin"), std::move(weights_), std::string(kSyntheticMark)}};
     return written;
   }
 
