@@ -12,11 +12,13 @@
 namespace ridge {
 
 std::string format_table(const std::vector<TableRow>& rows, std::string_view alignment) {
+  // A longer cell, such as the inputs of a wide concatenation, shifts its own line and pads no other.
+  constexpr std::size_t kWidestColumn = 1000;
   std::vector<std::size_t> widths;
   for (const TableRow& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (std::size_t column = 0; column < row.size(); ++column) {
-      widths[column] = std::max(widths[column], row[column].size());
+      if (row[column].size() <= kWidestColumn) widths[column] = std::max(widths[column], row[column].size());
     }
   }
   std::string text;

@@ -49,6 +49,17 @@ TEST(Occupancy, TriesFewOffsetsHoweverManyTensorsLiveAtOnce) {
   }
 }
 
+TEST(Growth, TheTextOfAWideConcatenationIsLinear) {
+  const auto bytes_for = [](Index count) {
+    Builder builder;
+    std::vector<ValueId> pieces(count, builder.input("x", {1, 1}));
+    for (ValueId& piece : pieces) piece = builder.activate(piece, Activation::relu());
+    builder.output("y", builder.add(Concat{1}, pieces));
+    return graph_text(builder.finish()).size();
+  };
+  EXPECT_LT(bytes_for(3000), 15 * bytes_for(300));
+}
+
 TEST(Growth, NestedConcatenationsLieDirectlyInTheirRoot) {
   constexpr Index kDepth = 50;
   Builder builder;
