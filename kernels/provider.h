@@ -32,9 +32,10 @@ struct Provider {
   // `threads` of its cores. An open device lasts as long as the process.
   std::function<std::vector<DeviceInfo>()> list_devices;
   std::function<Device&(const Choices&, Index threads)> open_device;
-  int weight_bits = 8;     // those of an int8 weight that its sums have room for
-  int step_tolerance = 1;  // how far an int8 output may be from reference's
-  bool races = true;       // whether it is meant to be quick, and so is among "all" and the tuner's rivals
+  int weight_bits = 8;             // those of an int8 weight that its sums have room for
+  bool symmetric_weights = false;  // whether it rounds weights again to be rid of their zero points
+  int step_tolerance = 1;          // how far an int8 output may be from reference's
+  bool races = true;               // whether it is meant to be quick, and so is among "all" and the tuner's rivals
 
   bool available() const { return factory != nullptr; }
   bool has_device() const { return open_device != nullptr; }

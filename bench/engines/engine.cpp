@@ -57,7 +57,8 @@ void Engine::require(Precision precision, const ModelFile& file) const {
 }
 
 IntegerRules Engine::integer_rules(Precision precision) const {
-  if (precision != Precision::int8 || framework == nullptr) return {};
+  if (precision != Precision::int8) return {};
+  if (provider != nullptr) return {false, provider->weight_bits, provider->symmetric_weights};
   return {find_named(formats(), "format", framework->format).integers == Format::Integers::symmetric,
           framework->weight_bits};
 }

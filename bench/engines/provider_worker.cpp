@@ -62,7 +62,8 @@ protocol::Layer describe_step(const Step& step) {
 class ProviderServer : public protocol::Server {
  public:
   protocol::Load::Reply serve(const protocol::Load& request) override {
-    provider_ = find_named(engines(), "engine", request.engine).provider;
+    const Engine& engine = find_named(engines(), "engine", request.engine);
+    provider_ = engine.provider;
     if (provider_ == nullptr) fail("{} is not one of Ridge's own engines", request.engine);
     const Precision precision = parse_precision(request.precision);
     provider_->require(precision);
@@ -73,7 +74,8 @@ class ProviderServer : public protocol::Server {
     go_without(request.without);
     const Index idle_bytes = resident_bytes();
     const Stopwatch stopwatch;
-    Graph graph = in_precision(with_logits(load_requested(request)).model.graph, precision, request.ranges);
+    Graph graph = in_precision(with_logits(load_requested(request)).model.graph, precision, request.ranges,
+                               engine.integer_rules(precision));
     executor_ = std::make_unique<Executor>(lower(optimize(std::move(graph)), *provider_, request.threads, choices));
     const double seconds = stopwatch.seconds();
 

@@ -328,7 +328,8 @@ Provider provider() {
           .precisions = all_precisions(),
           .make_thread_pool = make_openmp_pool,
           .list_variants = [](const Problem& problem, const Runtime& /*runtime*/) { return list_variants(problem); },
-          .weight_bits = weight_bits()};
+          .weight_bits = weight_bits(),
+          .symmetric_weights = true};
 }
 
 }  // namespace ridge::onednn
