@@ -40,15 +40,11 @@ std::vector<std::string> Summary::columns() const {
   return names;
 }
 
-std::vector<std::string> Summary::cells(const std::string& work) const {
-  std::map<std::string, std::string> rivals;  // each column's row
-  for (const Row& row : rows_) {
-    if (row.work() == work) rivals[column_of(row)] = row.name();
-  }
+std::vector<std::string> Summary::cells(const std::vector<std::string>& names) const {
   std::vector<std::string> texts;
   std::vector<double> times;
-  for (const std::string& column : columns()) {
-    const auto found = results_.find(rivals[column]);
+  for (const std::string& name : names) {
+    const auto found = results_.find(name);
     times.push_back(HUGE_VAL);
     if (found == results_.end() || !found->second.error.empty()) {
       texts.emplace_back(found == results_.end() ? "" : "no result  ");
@@ -82,7 +78,14 @@ std::string Summary::legend() const {
 
 std::string Summary::text() const {
   std::vector<TableRow> table = {{""}};
-  for (const std::string& column : columns()) table[0].push_back(column + "  ");
+  const std::vector<std::string> headings = columns();
+  for (const std::string& column : headings) table[0].push_back(column + "  ");
+  std::map<std::string, std::vector<std::string>> rivals;  // for each piece of work, each column's row
+  for (const Row& row : rows_) {
+    const auto column = std::ranges::find(headings, column_of(row));
+    if (column == headings.end()) continue;
+    rivals.try_emplace(row.work(), headings.size()).first->second[column - headings.begin()] = row.name();
+  }
   std::set<std::string> shown;
   std::string reasons;
   for (const Row& row : rows_) {
@@ -95,7 +98,7 @@ std::string Summary::text() const {
     }
     const std::string work = row.work();
     if (!shown.insert(work).second) continue;
-    table.push_back(cells(work));
+    table.push_back(cells(rivals[work]));
     table.back().insert(table.back().begin(), work);
   }
   return format_table(table, "<>") + legend() + reasons;

@@ -29,7 +29,7 @@ class Summary {
   };
 
   std::vector<std::string> columns() const;
-  std::vector<std::string> cells(const std::string& work) const;
+  std::vector<std::string> cells(const std::vector<std::string>& names) const;
   std::string legend() const;
 
   const std::vector<Row>& rows_;
