@@ -126,9 +126,10 @@ int quantize_model(const Options& options) {
   if (!model.trained) note("the weights are synthetic");
   if (is_quantized(model.graph)) note("the model is already quantised; its scales are replaced");
 
-  const Graph wide = model.graph = fold_for_quantizing(std::move(model.graph));
+  const Graph wide = fold_for_quantizing(model.graph);
   if (quantizable_products(wide).empty()) fail("the model has no convolution or matrix product to quantise");
-  const Samples samples = files.samples(wide, recipe);
+  const Samples samples = files.samples(model.graph, recipe);  // folding forgets which inputs are quantised
+  model.graph = wide;
   const std::vector<ValueId> answers = answers_of(model);
   show_progress("calibrating");
   const Ranges ranges = calibrate(wide, samples, method.calibration, threads);
