@@ -3,6 +3,7 @@
 #include <cctype>
 #include <cmath>
 
+#include "models/formats/einsum.h"
 #include "models/formats/onnx/node.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -52,20 +53,13 @@ ValueId cumulative_sum(const NodeReader& node) {
   return transpose(node.builder, node.builder.add(Gemm{size}, {lines}, {triangle}), order);
 }
 
-// A tensor with a letter for each axis. Digits stand for the axes of an ellipsis, counted from the last.
-struct Term {
-  ValueId value;
-  std::string labels;
-};
-
-bool has(std::string_view labels, char label) { return labels.find(label) != std::string_view::npos; }
-
 template <class Test>
 std::string those(std::string labels, const Test& test) {
   std::erase_if(labels, [&](char label) { return !test(label); });
   return labels;
 }
 
+// Digits stand for the axes of an ellipsis, counted from the last.
 std::string spelled_out(std::string labels, Index ellipsis_axes) {
   constexpr std::string_view kDigits = "76543210";
   if (const std::size_t at = labels.find("..."); at != std::string::npos) {
@@ -78,70 +72,28 @@ std::string spelled_out(std::string labels, Index ellipsis_axes) {
   return labels;
 }
 
-// Sums over the axes that `labels` lacks, and puts the rest in its order.
-ValueId arrange(Builder& builder, const Term& term, const std::string& labels) {
-  const std::string kept = those(term.labels, [&](char label) { return has(labels, label); });
-  if (kept.size() != labels.size()) fail("its result has an axis that no input has");
-  Shape summed;
-  for (Index axis = 0; axis < std::ssize(term.labels); ++axis) {
-    if (!has(labels, term.labels[axis])) summed.push_back(axis);
-  }
-  Shape order;
-  for (const char label : labels) order.push_back(static_cast<Index>(kept.find(label)));
-  return transpose(builder, reduce(builder, Reduce::sum, term.value, summed, false), order);
-}
-
-Term contract(Builder& builder, const Term& x, const Term& y, const std::string& needed) {
-  const std::string shared = those(x.labels, [&](char label) { return has(y.labels, label) && has(needed, label); });
-  const std::string inner = those(x.labels, [&](char label) { return has(y.labels, label) && !has(needed, label); });
-  const std::string rows = those(x.labels, [&](char label) { return !has(y.labels, label) && has(needed, label); });
-  const std::string columns = those(y.labels, [&](char label) { return !has(x.labels, label) && has(needed, label); });
-  const auto sizes = [&](const Term& term, const std::string& labels) {
-    Shape found;
-    for (const char label : labels) found.push_back(builder.shape(term.value)[term.labels.find(label)]);
-    return found;
-  };
-  const auto matrices = [&](const Term& term, const std::string& down, const std::string& across) {
-    Shape shape = sizes(term, shared);
-    shape.insert(shape.end(), {element_count(sizes(term, down)), element_count(sizes(term, across))});
-    return builder.reshape(arrange(builder, term, shared + down + across), shape);
-  };
-  const ValueId left = matrices(x, rows, inner);
-  const ValueId product = matmul(builder, left, matrices(y, inner, columns));
-  Shape shape = builder.shape(product);
-  shape.resize(shared.size());
-  for (const Shape& part : {sizes(x, rows), sizes(y, columns)}) shape.insert(shape.end(), part.begin(), part.end());
-  return {builder.reshape(product, shape), shared + rows + columns};
-}
-
-ValueId einsum(const NodeReader& node) {
+ValueId einsum_node(const NodeReader& node) {
   constexpr std::size_t kLongest = 256;
   const std::string equation = those(node.text("equation", ""), [](char letter) { return letter != ' '; });
   if (equation.size() > kLongest) fail("its equation passes the limit of {} letters", kLongest);
   const std::size_t arrow = equation.find("->");
-  std::vector<Term> terms;
+  std::vector<EinsumTerm> terms;
   std::string later;
   for (const std::string_view given : split(std::string_view(equation).substr(0, arrow), ',')) {
     const Index rank = node.rank(terms.size());
     terms.push_back({node.input(terms.size()), spelled_out(std::string(given), rank + 3 - std::ssize(given))});
-    if (std::ssize(terms.back().labels) != rank) fail("its equation does not match its inputs");
     later += terms.back().labels;
   }
   if (terms.empty() || terms.size() != node.input_count()) fail("its equation does not match its inputs");
   std::string unrepeated =
       those(later, [&](char label) { return label > '9' && std::ranges::count(later, label) == 1; });
   std::ranges::sort(unrepeated);
-  const auto ellipsis_axes = std::ssize(those("01234567", [&](char digit) { return has(later, digit); }));
+  const auto ellipsis_axes =
+      std::ssize(those("01234567", [&](char digit) { return later.find(digit) != std::string::npos; }));
   const std::string result =
       spelled_out(arrow == std::string::npos ? "..." + unrepeated : equation.substr(arrow + 2), ellipsis_axes);
 
-  Term product = terms[0];
-  later.erase(0, product.labels.size());
-  for (const Term& term : std::span(terms).subspan(1)) {
-    later.erase(0, term.labels.size());
-    product = contract(node.builder, product, term, later + result);
-  }
-  return arrange(node.builder, product, result);
+  return einsum(node.builder, terms, result);
 }
 
 // For each row of an attention's mask, whether it leaves any key. Empty where every row is known to.
@@ -198,7 +150,7 @@ OperatorTable product_operators() {
   return {
       {"Attention", single(multi_head_attention)},
       {"CumSum", single(cumulative_sum)},
-      {"Einsum", single(einsum)},
+      {"Einsum", single(einsum_node)},
       {"Gemm", single(gemm)},
       {"MatMul", single([](const NodeReader& node) { return multiply(node, node.input(), false); })},
   };
