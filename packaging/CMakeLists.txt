@@ -19,7 +19,7 @@ install(EXPORT ridge-targets NAMESPACE ridge:: DESTINATION ${config})
 install(FILES ../library/ridge-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/ridge-config-version.cmake DESTINATION ${config})
 install(DIRECTORY ${PROJECT_BINARY_DIR}/library/include/ TYPE INCLUDE)
 
-install(FILES ../README.md ../LICENSE TYPE DOC)
+install(FILES ../README.md ../CHANGELOG.md ../LICENSE TYPE DOC)
 install(DIRECTORY ../docs ../examples TYPE DOC)
 foreach(program IN LISTS programs)
   install(FILES completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME ${program})
