@@ -156,15 +156,7 @@ class NetworkSubject : public Subject {
 }  // namespace
 
 Row network_row(const std::string& model_label, const NetworkJob& job) {
-  Row row{.family = model_label,
-          .provider = job.engine->name,
-          .settings = network_settings(job, job.workload->size_text(), job.workload->request().batch),
-          .precision = job.precision,
-          .threads = job.threads * job.conditions.instances(),
-          .cores = std::ssize(job.cpus),
-          .timed_by_worker = true};
-  apply_choices(row, job.engine->provider, job.choices, job.without.empty() ? "" : "/without:" + job.without);
-  row.settings += job.conditions.name_segments();
+  Row row = named_network_row(model_label, job, job.workload->size_text(), job.workload->request().batch);
   row.prepare = [job, row](bool /*again*/) {
     job.engine->require(job.precision, job.workload->file());
     return std::make_unique<NetworkSubject>(job, row);
@@ -172,9 +164,19 @@ Row network_row(const std::string& model_label, const NetworkJob& job) {
   return row;
 }
 
-std::string network_settings(const NetworkJob& job, const std::string& size_text, Index batch) {
-  return fmt::format("{}/shape:{}/batch:{}/cores:{}/threads:{}", precision_name(job.precision), size_text, batch,
-                     job.cpus.size(), job.threads);
+Row named_network_row(const std::string& model_label, const NetworkJob& job, const std::string& size_text,
+                      Index batch) {
+  Row row{.family = model_label,
+          .provider = job.engine->name,
+          .settings = fmt::format("{}/shape:{}/batch:{}/cores:{}/threads:{}", precision_name(job.precision), size_text,
+                                  batch, job.cpus.size(), job.threads),
+          .precision = job.precision,
+          .threads = job.threads * job.conditions.instances(),
+          .cores = std::ssize(job.cpus),
+          .timed_by_worker = true};
+  apply_choices(row, job.engine->provider, job.choices, job.without.empty() ? "" : "/without:" + job.without);
+  row.settings += job.conditions.name_segments();
+  return row;
 }
 
 std::optional<double> parse_timeout(std::string_view text) {

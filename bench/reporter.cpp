@@ -25,7 +25,7 @@ void replace_time(Run& run, const char* counter, double& accumulated) {
 // Google Benchmark quotes its cells, which does not keep a spreadsheet from running one that starts like a formula.
 void keep_as_text(Run& run) {
   for (std::string* cell : {&run.run_name.function_name, &run.report_label, &error_of(run)}) {
-    if (is_formula(*cell)) cell->insert(0, "'");
+    if (is_formula(*cell)) cell->insert(cell->begin(), '\'');
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "models/conversion.h"
 #include "models/formats/format.h"
@@ -78,17 +79,14 @@ Model load_model(const std::string& source, const ModelOptions& options) {
 
 std::vector<std::string> model_labels(const std::vector<std::string>& sources) {
   constexpr int kMostDetail = 64;
-  std::vector<std::string> labels;
-  for (const std::string& source : sources) {
-    const auto collides = [&](int detail) {
-      return std::ranges::any_of(sources, [&](const std::string& other) {
-        return label_of(other, detail) == label_of(source, detail) &&
-               label_of(other, kMostDetail) != label_of(source, kMostDetail);
-      });
-    };
-    int detail = 0;
-    while (find_in_zoo(source) == nullptr && collides(detail)) ++detail;
-    labels.push_back(label_of(source, detail));
+  std::vector<std::string> labels(sources.size());
+  for (int detail = 0; detail <= kMostDetail && std::ranges::count(labels, "") > 0; ++detail) {
+    std::map<std::string, std::set<std::string>> owners;
+    for (const std::string& source : sources) owners[label_of(source, detail)].insert(label_of(source, kMostDetail));
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      const std::string label = label_of(sources[i], detail);
+      if (labels[i].empty() && (find_in_zoo(sources[i]) != nullptr || owners[label].size() == 1)) labels[i] = label;
+    }
   }
   return labels;
 }

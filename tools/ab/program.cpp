@@ -43,7 +43,7 @@ std::string exact_pattern(std::string_view name) {
 
 // For "abc", it matches "abc", "bc" and "c".
 std::string endings_pattern(std::string_view line) {
-  std::string pattern = "^" + std::string(line.size(), '(');
+  std::string pattern = '^' + std::string(line.size(), '(');
   for (const char letter : line) pattern += escaped(letter) + ")?";
   pattern.back() = '$';
   return pattern;

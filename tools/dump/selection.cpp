@@ -13,16 +13,30 @@ namespace ridge {
 namespace {
 
 // No pass fuses across an output.
-std::size_t make_output(Graph& graph, ValueId value) {
-  const std::size_t place = std::ranges::find(graph.outputs, value, &Port::value) - graph.outputs.begin();
-  if (place == graph.outputs.size()) graph.outputs.push_back({fmt::format("dumped_{}", value), value});
-  return place;
-}
+// Makes values into a graph's outputs, each once.
+class OutputMaker {
+ public:
+  explicit OutputMaker(Graph& graph) : graph_(graph) {
+    for (std::size_t i = 0; i < graph.outputs.size(); ++i) places_.try_emplace(graph.outputs[i].value, i);
+  }
+
+  // Returns its place among them.
+  std::size_t add(ValueId value) {
+    const auto [entry, is_new] = places_.try_emplace(value, graph_.outputs.size());
+    if (is_new) graph_.outputs.push_back({fmt::format("dumped_{}", value), value});
+    return entry->second;
+  }
+
+ private:
+  Graph& graph_;
+  std::map<ValueId, std::size_t> places_;
+};
 
 std::vector<LayerGroup> groups_that_run(Graph graph, bool fused) {
   graph = fold_constants(remove_dead_layers(std::move(graph)));
+  OutputMaker outputs(graph);
   for (const LayerGroup& layer : fused ? std::vector<LayerGroup>() : list_layers(graph)) {
-    for (const ValueId value : layer.outputs) make_output(graph, value);
+    for (const ValueId value : layer.outputs) outputs.add(value);
   }
   return list_layers(optimize(std::move(graph)));
 }
@@ -124,12 +138,13 @@ class Selector {
            .shape = axes.empty() ? value.shape : in_order(value.shape, axes),
            .axes = axes,
            .stored_as = value.encoding().text()});
-      selection_.outputs.push_back(make_output(graph_, values[slot]));
+      selection_.outputs.push_back(outputs_.add(values[slot]));
     }
   }
 
   const Graph& source_;
   Graph& graph_;
+  OutputMaker outputs_{graph_};
   const DumpRequest& request_;
   std::vector<LayerGroup> groups_;
   std::map<ValueId, std::string> identities_;

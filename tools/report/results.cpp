@@ -152,6 +152,8 @@ bool Entry::is_useless() const {
 }
 
 Results::Results(const std::vector<std::string>& files) {
+  std::map<Path, int> namesakes;
+  for (const std::string& file : files) ++namesakes[Path(file).filename()];
   for (const std::string& file : files) {
     const std::string text = read_text(file);
     within(file, [&] {
@@ -159,8 +161,7 @@ Results::Results(const std::vector<std::string>& files) {
         profiles.push_back(checked_profile(text));
         return;
       }
-      const auto same_name = [&](const Path& path) { return path.filename() == Path(file).filename(); };
-      const std::string name = std::ranges::count_if(files, same_name) > 1 ? file : Path(file).filename().string();
+      const std::string name = namesakes[Path(file).filename()] > 1 ? file : Path(file).filename().string();
       Report report = parse_report(text);
       if (!report.context.contains("machines")) {
         sources.push_back({name, std::move(report)});

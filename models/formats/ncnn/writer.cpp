@@ -53,6 +53,22 @@ std::string fused_text(const Op& op) {
   }
 }
 
+std::vector<bool> find_outputs(const Graph& graph) {
+  std::vector<bool> found(graph.values.size());
+  for (const Port& output : graph.outputs) found[output.value] = true;
+  return found;
+}
+
+// Only convolutions pass int8 blobs from one to the next.
+std::vector<bool> find_read_as_real(const Graph& graph) {
+  std::vector<bool> found(graph.values.size());
+  for (const Node& reader : graph.nodes) {
+    if (op_of<Conv>(&reader) != nullptr && multiplies_integers(graph, reader)) continue;
+    for (const ValueId input : reader.inputs) found[input] = true;
+  }
+  return found;
+}
+
 // Blobs have no batch: ncnn runs the items in turn. A reshape waits for the layer that needs it.
 class ParamWriter {
  public:
@@ -82,7 +98,7 @@ class ParamWriter {
 
   ValueId x() const { return node_->inputs[0]; }
   const Shape& input_shape() const { return writing_.shape(x()); }
-  bool is_output(ValueId value) const { return std::ranges::count(writing_.graph().outputs, value, &Port::value) > 0; }
+  bool is_output(ValueId value) const { return outputs_[value]; }
 
   // Where the first axis is not the batch, a batch of 1 can still keep it as a blob's own.
   bool starts_with_batch(ValueId value) const {
@@ -160,13 +176,7 @@ class ParamWriter {
     make(result, sizes, type, {input}, settings + fused);
   }
 
-  // Only convolutions pass int8 blobs from one to the next.
-  bool feeds_only_integers(ValueId value) const {
-    return !is_output(value) && std::ranges::all_of(writing_.graph().nodes, [&](const Node& reader) {
-      return std::ranges::count(reader.inputs, value) == 0 ||
-             (op_of<Conv>(&reader) != nullptr && multiplies_integers(writing_.graph(), reader));
-    });
-  }
+  bool feeds_only_integers(ValueId value) const { return !is_output(value) && !read_as_real_[value]; }
 
   void filter(const std::string& type, Index groups, const std::string& settings) {
     if (skipped_axes() == 0) fail<Unsupported>("an image whose first axis is not the batch");
@@ -379,6 +389,8 @@ class ParamWriter {
   }
 
   Writing writing_;
+  std::vector<bool> outputs_ = find_outputs(writing_.graph());
+  std::vector<bool> read_as_real_ = find_read_as_real(writing_.graph());
   Net net_;
   std::string weights_;
   std::map<ValueId, Blob> blobs_;

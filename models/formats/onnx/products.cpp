@@ -98,13 +98,15 @@ ValueId einsum_node(const NodeReader& node) {
 
 // For each row of an attention's mask, whether it leaves any key. Empty where every row is known to.
 std::optional<ValueId> open_rows(const NodeReader& node) {
+  if (!node.has_input(3)) return std::nullopt;
   Builder& builder = node.builder;
   ValueId open = reduce(builder, Reduce::max, node.input(3), node.rank(3) > 0 ? Shape{-1} : Shape(), true);
   // The lowest float hides a key too, as in ONNX Runtime. This ramp is 0 there, and 1 from the next float on.
   constexpr Activation kAboveLowest{Activation::hard_sigmoid, 0x1p-104F, 0x1p24F - 1};
   if (node.symbol(3).type != Type::boolean) open = builder.activate(open, kAboveLowest);
   const std::optional<Constant> known = builder.as_constant(open);
-  return known && std::ranges::count(known->values(), 0) == 0 ? std::nullopt : std::optional(open);
+  if (known && std::ranges::count(known->values(), 0) == 0) return std::nullopt;
+  return open;
 }
 
 // Inputs are [batch, heads, tokens, features], or [batch, tokens, heads * features].
@@ -130,7 +132,7 @@ ValueId multi_head_attention(const NodeReader& node) {
   query = builder.with_scalar(Binary::multiply, query, scale);
   ValueId scores = matmul(builder, query, transpose(builder, by_head(1, "kv_num_heads"), {0, 1, 3, 2}));
   const auto number = [&](float value) { return builder.constant(Constant::filled({}, value)); };
-  const std::optional<ValueId> open = node.has_input(3) ? open_rows(node) : std::nullopt;
+  const std::optional<ValueId> open = open_rows(node);
   if (node.has_input(3)) {
     ValueId bias = node.input(3);
     if (node.symbol(3).type == Type::boolean) bias = select(builder, bias, number(0), number(-Activation::kUnbounded));
