@@ -310,6 +310,7 @@ KernelPtr prepare_any(const Request& request) {
     Request settled = request;
     if (std::ranges::count(variants, request.algorithm, &Variant::name) == 0) {
       settled.algorithm = fastest_variant(provider(), request, variants);
+      use_threads(request.threads.count());  // a race stops them as it ends
     }
     return std::visit([&](const auto& op) { return prepare(op, settled); }, request.problem.op);
   } catch (const dnnl::error& error) {

@@ -117,7 +117,8 @@ TEST_P(TextFrameworks, TakeTheirOwnTextAsAnEditorSavesIt) {
   ASSERT_EQ(run({"ridge", "convert", "squeezenet", "--shape=35x35", "-o", file}).status, 0);
   const std::string text = read_file(file);
   write_file(file, fmt::format("\xEF\xBB\xBF{}", fmt::join(split(text, '\n'), "\r\n")));
-  EXPECT_THAT(rows({"--model", file})[0].value("label", ""), HasSubstr("trained weights"));
+  EXPECT_THAT(rows({"--model", file})[0].value("label", ""),
+              HasSubstr("rewritten, since " + GetParam() + " refuses the file"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Installed, TextFrameworks, testing::Values("ncnn", "caffe", "darknet"),

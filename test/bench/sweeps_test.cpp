@@ -357,7 +357,10 @@ TEST_F(Targets, GetEveryFileOfAModel) {
   const Json rows = report(there);
   const Words names = list(here);
   EXPECT_EQ(names_in(rows), std::multiset(names.begin(), names.end()));
-  for (const Json& row : rows["benchmarks"]) EXPECT_THAT(row.value("label", ""), HasSubstr("trained weights"));
+  const Json local = report(here)["context"];
+  for (const std::string key : {"model_fingerprint:net.nnef", "model_fingerprint:net.param"}) {
+    EXPECT_EQ(rows["context"].at(key), local.at(key));
+  }
 }
 
 TEST_F(Targets, GiveARowForAModelThatDoesNotLoadHere) {

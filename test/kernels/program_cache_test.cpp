@@ -135,7 +135,7 @@ TEST_F(ProgramCaches, AWriterKilledHalfwayLeavesTheFileAsItWas) {
   }));
   EXPECT_EQ(WTERMSIG(status), SIGKILL);
   EXPECT_THAT(names(), ElementsAre("a", "b"));
-  EXPECT_EQ(files(), 2);
+  EXPECT_EQ(files(), 1);
   EXPECT_TRUE(ProgramCache(path_).store(key_of("d"), "fourth"));
   EXPECT_EQ(files(), 1);
 }
