@@ -10,7 +10,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from statistics import geometric_mean
 
-from reports import RESULTS, Row, by_subject, host_of, load, machine_of, names_starting, rows_of
+from reports import RESULTS, Row, by_subject, host_of, load, names_starting, rows_of
 
 PAGES = "README.md", "docs/performance.md", "docs/gate.md"
 BLOCK = re.compile(r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
