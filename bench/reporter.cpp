@@ -53,7 +53,7 @@ void Reporter::ReportRuns(const std::vector<Run>& runs) {
   if (on_progress) unreported_.insert(unreported_.end(), pending_.end() - std::ssize(runs), pending_.end());
   // The aggregates of a row come by themselves, straight after its repetitions.
   const bool more_follow = !runs.empty() && runs.back().run_type == Run::RT_Iteration &&
-                           std::ranges::count(runs, "", error_of<const Run>) > 1;
+                           std::ranges::count_if(runs, [](const Run& run) { return error_of(run).empty(); }) > 1;
   if (on_progress && !more_follow) on_progress(json_report(*context_, std::exchange(unreported_, {})));
   if (writes_as_it_goes()) flush();
 }
