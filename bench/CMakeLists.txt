@@ -1,10 +1,9 @@
 file(GLOB adapters CONFIGURE_DEPENDS engines/adapters/*.py engines/adapters/*.cpp engines/adapters/*.h)
 ridge_embed(ridge_adapters ridge::adapters ${adapters})
 
-file(GLOB harness CONFIGURE_DEPENDS *.cpp)
-file(GLOB parts CONFIGURE_DEPENDS engines/*.cpp remote/*.cpp reports/*.cpp)
-ridge_layer(bench ${harness} ${parts})
-ridge_unite(ridge_bench ${parts})
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+ridge_layer(bench ${sources})
+ridge_unite(ridge_bench ${sources})
 target_link_libraries(ridge_bench
   PUBLIC ridge_models benchmark::benchmark
   PRIVATE ridge_adapters nlohmann_json::nlohmann_json PkgConfig::xxhash Threads::Threads)

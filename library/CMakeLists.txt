@@ -4,12 +4,12 @@ set(headers ${CMAKE_CURRENT_BINARY_DIR}/include)
 
 # What they include is copied under ridge/detail, where it cannot meet a user's own support/ or models/.
 set(details
-  bench/programs.h
-  graphs/executor.h graphs/graph.h graphs/lowering.h graphs/passes/passes.h graphs/plan.h
-  kernels/constant.h kernels/device.h kernels/encoding.h kernels/kernel.h kernels/layout.h kernels/ops.h
-  kernels/problem.h kernels/provider.h kernels/runtime.h kernels/threads.h kernels/window.h
-  models/model.h
-  support/error.h support/files.h support/memory.h support/tensor.h)
+  bench/programs/programs.h
+  graphs/execution/executor.h graphs/ir/graph.h graphs/execution/lowering.h graphs/passes/passes.h graphs/execution/plan.h
+  kernels/types/constant.h kernels/runtime/device.h kernels/types/encoding.h kernels/core/kernel.h kernels/types/layout.h kernels/ops/ops.h
+  kernels/core/problem.h kernels/core/provider.h kernels/runtime/runtime.h kernels/runtime/threads.h kernels/types/window.h
+  models/core/model.h
+  support/error.h support/io/files.h support/system/memory.h support/numeric/tensor.h)
 
 function(ridge_publish source name)
   file(READ ${source} text)

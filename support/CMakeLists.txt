@@ -5,8 +5,6 @@ add_custom_target(ridge_version
           -P ${PROJECT_SOURCE_DIR}/cmake/stamp_version.cmake
   BYPRODUCTS ${version_source} VERBATIM)
 
-ridge_layer(support
-  cgroup.cpp command.cpp console.cpp distance.cpp file_set.cpp files.cpp hash.cpp input_guard.cpp machine.cpp memory.cpp
-  npy.cpp optimisations.cpp resident.cpp scratch.cpp secrets.cpp self.cpp statistics.cpp subprocess.cpp table.cpp tar.cpp
-  temporary.cpp tensor.cpp text.cpp ${version_source})
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+ridge_layer(support ${sources} ${version_source})
 target_link_libraries(ridge_support PUBLIC fmt::fmt PRIVATE CLI11::CLI11 PkgConfig::archive PkgConfig::hwloc PkgConfig::xxhash)

@@ -31,17 +31,18 @@ function(ridge_test_program name helpers)
 endfunction()
 
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
-set(kernel_tests kernels/precisions_test.cpp kernels/providers_test.cpp kernels/reference_test.cpp
-  kernels/threads_test.cpp kernels/variants_test.cpp support/machine_test.cpp)
+set(kernel_tests kernels/providers/precisions_test.cpp kernels/providers/providers_test.cpp
+  kernels/providers/reference_test.cpp kernels/providers/variants_test.cpp kernels/runtime/threads_test.cpp
+  support/system/machine_test.cpp)
 ridge_test_program(ridge-kernel-tests ridge_test ${kernel_tests})
 target_link_libraries(ridge-kernel-tests PRIVATE PkgConfig::hwloc)
 
-list(REMOVE_ITEM tests graphs/memory_test.cpp ${kernel_tests})
+list(REMOVE_ITEM tests graphs/execution/memory_test.cpp ${kernel_tests})
 if(NOT TARGET ridge::onednn)
-  list(REMOVE_ITEM tests kernels/onednn_test.cpp)
+  list(REMOVE_ITEM tests kernels/providers/onednn_test.cpp)
 endif()
 if(NOT TARGET OpenCL::OpenCL)
-  list(REMOVE_ITEM tests kernels/opencl_test.cpp bench/devices_test.cpp tools/cache_test.cpp)
+  list(REMOVE_ITEM tests kernels/providers/opencl_test.cpp bench/harness/devices_test.cpp tools/ridge/cache_test.cpp)
 endif()
 ridge_test_program(ridge-tests ridge_test_helpers ${tests})
 target_link_libraries(ridge-tests PRIVATE ridge_schemas $<TARGET_NAME_IF_EXISTS:OpenCL::OpenCL>)
@@ -54,5 +55,5 @@ target_link_libraries(ridge_fuzz_targets PRIVATE ridge_test_helpers)
 
 # This one replaces malloc, as the sanitizers do.
 if(NOT RIDGE_SANITIZE)
-  ridge_test_program(ridge-memory-tests ridge_test_helpers graphs/memory_test.cpp)
+  ridge_test_program(ridge-memory-tests ridge_test_helpers graphs/execution/memory_test.cpp)
 endif()

@@ -1,9 +1,11 @@
 #include "bench/engines/engine.h"
 
 #include "bench/engines/installation.h"
-#include "bench/engines/provider_worker.h"
+#include "bench/worker/worker.h"
 #include "graphs/precision/calibration.h"
-#include "models/formats/format.h"
+#include "kernels/providers/registry.h"
+#include "models/formats/common/format.h"
+#include "models/formats/registry.h"
 #include "support/error.h"
 #include "support/text.h"
 

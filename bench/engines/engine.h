@@ -7,8 +7,8 @@
 #include "bench/engines/framework.h"
 #include "bench/engines/model_file.h"
 #include "graphs/precision/quantizer.h"
-#include "kernels/provider.h"
-#include "models/model.h"
+#include "kernels/core/provider.h"
+#include "models/core/model.h"
 
 namespace ridge {
 

@@ -1,8 +1,8 @@
 #include "bench/engines/framework.h"
 
-#include "kernels/provider.h"
-#include "models/formats/writing.h"
-#include "support/dot_products.h"
+#include "kernels/core/provider.h"
+#include "models/formats/common/writing.h"
+#include "support/system/cpu_features.h"
 
 namespace ridge {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "graphs/graph.h"
+#include "graphs/ir/graph.h"
 
 namespace ridge {
 

@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "bench/engines/adapters.h"
-#include "support/console.h"
+#include "support/cli/console.h"
 #include "support/error.h"
-#include "support/hash.h"
-#include "support/scratch.h"
-#include "support/subprocess.h"
+#include "support/io/hash.h"
+#include "support/io/scratch.h"
+#include "support/system/process.h"
 #include "support/text.h"
 
 namespace ridge {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "bench/engines/framework.h"
-#include "support/files.h"
+#include "support/io/files.h"
 
 // A framework's own folder under the user's data folder.
 namespace ridge {

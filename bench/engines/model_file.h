@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "models/model.h"
+#include "models/core/model.h"
 
 namespace ridge {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/npy.h"
+#include "support/io/npy.h"
 
 namespace ridge {
 namespace {

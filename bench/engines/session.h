@@ -1,8 +1,8 @@
 #pragma once
 
 #include "bench/engines/engine.h"
-#include "bench/protocol.h"
-#include "bench/worker.h"
+#include "bench/worker/protocol.h"
+#include "bench/worker/worker.h"
 
 namespace ridge {
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "bench/worker.h"
+#include "bench/worker/worker.h"
 #include "support/error.h"
 
 namespace ridge {

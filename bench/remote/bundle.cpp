@@ -1,74 +1,45 @@
 #include "bench/remote/bundle.h"
 
-#include <elf.h>
-
-#include <cstring>
-
-#include "support/self.h"
-#include "support/subprocess.h"
-#include "support/text.h"
+#include "models/loading.h"
+#include "support/io/hash.h"
 
 namespace ridge {
 namespace {
 
-std::string architecture_of(const Path& program) {
-  Elf64_Ehdr header{};
-  if (!std::filesystem::is_regular_file(program)) return "";
-  const std::string head = read_head(program, sizeof(header));
-  std::memcpy(&header, head.data(), head.size());
-  if (!head.starts_with(ELFMAG)) return "";
-  return header.e_machine == EM_X86_64 ? "x86_64" : (header.e_machine == EM_AARCH64 ? "aarch64" : "");
-}
+Path plain_path(const Path& path) { return std::filesystem::absolute(path).lexically_normal(); }
 
-Path find_build(const std::string& architecture, const std::vector<std::string>& builds) {
-  const Path own = own_program();
-  std::vector<Path> candidates;
-  for (const Path build : builds) {
-    if (!std::filesystem::is_directory(build)) fail("--target-build: '{}' is not a folder", build.string());
-    candidates.insert(candidates.end(), {build / own.filename(), build / "bin" / own.filename()});
+Path common_folder(const std::set<Path>& paths) {
+  Path folder = paths.begin()->parent_path();
+  for (const Path& path : paths) {
+    while (*path.parent_path().lexically_relative(folder).begin() == "..") folder = folder.parent_path();
   }
-  candidates.push_back(own);
-  candidates.push_back(own.parent_path() / "../.." / ("build-" + architecture) / "bin" / own.filename());
-  for (const Path& candidate : candidates) {
-    if (architecture_of(candidate) == architecture) return candidate;
-  }
-  fail("its architecture is {}, and this build's is {}; {}", architecture, architecture_of(own),
-       architecture == "aarch64" ? "make one with './run build-aarch64', or name one with --target-build"
-                                 : "Ridge runs on x86_64 and aarch64, and --target-build names another build");
-}
-
-// The loader lists them: "NAME => PATH (ADDRESS)" for each, and "PATH (ADDRESS)" for itself.
-Cargo::Parcel libraries_of(const Path& program) {
-  constexpr const char* kTrace = "LD_TRACE_LOADED_OBJECTS=1";
-  const std::string architecture = architecture_of(program);
-  const bool native = emulator().empty() && architecture == architecture_of(own_program());
-  const Path sysroot = program.parent_path() / "../sysroot";  // of a cross build
-  std::vector<std::string> command = {"env", kTrace, program};
-  if (!native) command = {"qemu-" + architecture, "-L", sysroot, "-E", kTrace, program};
-  const Captured listed = capture_program(command, 60);
-  if (!listed.failure.empty()) fail("cannot list the libraries of '{}': {}", program.string(), trim(listed.err));
-  Cargo::Parcel libraries;
-  for (const std::string_view line : split(listed.out, '\n')) {
-    if (line.ends_with("not found")) fail("'{}' lacks a library: {}", program.string(), trim(line));
-    const std::size_t start = line.find('/');
-    if (start == std::string_view::npos) continue;
-    const Path file = line.substr(start, line.rfind(" (") - start);
-    const Path unpacked = sysroot / file.relative_path();
-    libraries[file.filename()] = !native && std::filesystem::exists(unpacked) ? unpacked : file;
-  }
-  return libraries;
+  return folder;
 }
 
 }  // namespace
 
-std::vector<std::string> add_own_program(Cargo& cargo, const std::string& architecture,
-                                         const std::vector<std::string>& builds) {
-  const Path program = find_build(architecture, builds);
-  const Cargo::Parcel libraries = libraries_of(program);
-  const Path folder = cargo.add(libraries);
-  const auto loader = libraries.lower_bound("ld-linux");
-  if (loader == libraries.end() || !loader->first.starts_with("ld-linux")) return {cargo.add_file(program)};
-  return {folder / loader->first, "--library-path", folder, cargo.add_file(program)};
+std::string Cargo::add(const Parcel& parcel) {
+  std::string listing;
+  for (const auto& [name, file] : parcel) listing += hash_text(name) + hash_text(read_file(file));
+  return parcels_.try_emplace(hash_text(listing), parcel).first->first;
+}
+
+std::string Cargo::add_file(const Path& file) { return Path(add({{file.filename(), file}})) / file.filename(); }
+
+LocalModel Cargo::add_model(const LocalModel& model, ModelOptions options) {
+  if (!model.weights.empty()) options.weights = model.weights;
+  std::set<Path> files;
+  const auto load = [&] { model.naming_origin([&] { return load_model(model.source, options); }); };
+  for (const Path& file : files_read_by(load)) files.insert(plain_path(file));
+  if (files.empty()) return model;
+  const Path folder = common_folder(files);
+  Parcel parcel;
+  for (const Path& file : files) parcel[file.lexically_relative(folder)] = file;
+  const Path there = add(parcel);
+  const auto moved = [&](const std::string& path) {
+    return path.empty() ? "" : (there / plain_path(path).lexically_relative(folder)).string();
+  };
+  return {moved(model.source), moved(model.weights)};
 }
 
 }  // namespace ridge

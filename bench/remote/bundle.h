@@ -1,13 +1,28 @@
 #pragma once
 
-#include "bench/remote/cargo.h"
+#include <map>
+#include <string>
+#include <vector>
+
+#include "models/locations/fetch.h"
 
 namespace ridge {
 
-// Adds this program as it was built for `architecture`, which is what uname -m says, with its libraries and their
-// loader, so that it needs nothing from the target's system. `builds` are folders with other builds of it. Returns the
-// words that start it. Throws InputError if there is no such build.
-std::vector<std::string> add_own_program(Cargo& cargo, const std::string& architecture,
-                                         const std::vector<std::string>& builds);
+// Files for a target, in parcels. A parcel is a folder there that is named for its contents, and so is sent only once.
+class Cargo {
+ public:
+  using Parcel = std::map<std::string, Path>;  // by the name within it
+
+  // These return a path on the target, from the folder that holds the parcels.
+  std::string add(const Parcel& parcel);
+  std::string add_file(const Path& file);
+  // With every file that loading it reads. A zoo name stays as it is.
+  LocalModel add_model(const LocalModel& model, ModelOptions options);
+
+  const std::map<std::string, Parcel>& parcels() const { return parcels_; }
+
+ private:
+  std::map<std::string, Parcel> parcels_;
+};
 
 }  // namespace ridge

@@ -5,7 +5,7 @@
 #include <regex>
 
 #include "models/locations/location.h"
-#include "support/command.h"
+#include "support/cli/command.h"
 #include "support/error.h"
 #include "support/text.h"
 

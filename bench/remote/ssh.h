@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/worker.h"
+#include "bench/worker/worker.h"
 
 namespace ridge {
 

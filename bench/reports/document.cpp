@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "bench/context.h"
+#include "bench/reports/context.h"
 #include "bench/reports/namesakes.h"
 #include "bench/reports/parsing.h"
 #include "support/text.h"

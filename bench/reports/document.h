@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "support/json_output.h"
+#include "support/io/json_output.h"
 
 namespace ridge {
 

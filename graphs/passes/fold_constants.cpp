@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "graphs/passes/passes.h"
-#include "kernels/trial.h"
+#include "kernels/validation/standalone_kernel.h"
 
 namespace ridge {
 

@@ -3,7 +3,7 @@
 
 #include "graphs/passes/merge.h"
 #include "graphs/passes/passes.h"
-#include "kernels/integer.h"
+#include "kernels/core/integer.h"
 
 namespace ridge {
 namespace {

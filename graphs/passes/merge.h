@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "graphs/graph.h"
+#include "graphs/ir/graph.h"
 
 namespace ridge {
 

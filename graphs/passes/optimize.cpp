@@ -1,7 +1,7 @@
 #include <utility>
 
 #include "graphs/passes/passes.h"
-#include "support/optimisations.h"
+#include "kernels/runtime/optimisations.h"
 
 namespace ridge {
 

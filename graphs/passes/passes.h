@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graphs/graph.h"
+#include "graphs/ir/graph.h"
 
 // Each pass returns a graph with the same outputs, and lives in the file of its name.
 namespace ridge {

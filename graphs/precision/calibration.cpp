@@ -4,10 +4,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "graphs/lowering.h"
+#include "graphs/execution/lowering.h"
 #include "graphs/passes/passes.h"
 #include "graphs/precision/precision.h"
-#include "kernels/integer.h"
+#include "kernels/core/integer.h"
+#include "kernels/providers/registry.h"
 #include "support/error.h"
 
 namespace ridge {

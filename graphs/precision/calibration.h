@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "graphs/executor.h"
+#include "graphs/execution/executor.h"
 #include "graphs/precision/quantizer.h"
 
 namespace ridge {

@@ -5,8 +5,8 @@
 
 #include "graphs/passes/merge.h"
 #include "graphs/passes/passes.h"
-#include "kernels/integer.h"
-#include "kernels/loops.h"
+#include "kernels/core/integer.h"
+#include "kernels/core/loops.h"
 
 namespace ridge {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graphs/graph.h"
+#include "graphs/ir/graph.h"
 
 // A graph's precision is that of its values. Ports take and give f32 whatever it is.
 namespace ridge {

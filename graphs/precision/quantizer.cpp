@@ -6,7 +6,7 @@
 
 #include "graphs/passes/passes.h"
 #include "graphs/precision/precision.h"
-#include "kernels/integer.h"
+#include "kernels/core/integer.h"
 
 namespace ridge {
 namespace {

@@ -4,7 +4,7 @@
 #include <compare>
 #include <set>
 
-#include "graphs/graph.h"
+#include "graphs/ir/graph.h"
 
 namespace ridge {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "support/console.h"
-#include "support/distance.h"
+#include "support/cli/console.h"
 #include "support/error.h"
+#include "support/numeric/distance.h"
 
 namespace ridge {
 namespace {

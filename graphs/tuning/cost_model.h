@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/provider.h"
+#include "kernels/core/provider.h"
 
 namespace ridge {
 

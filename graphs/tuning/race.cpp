@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graphs/lowering.h"
-#include "kernels/simd/ceilings.h"
+#include "graphs/execution/lowering.h"
+#include "kernels/providers/simd/peaks.h"
+#include "kernels/validation/tolerance.h"
+#include "support/cli/console.h"
 #include "support/clock.h"
-#include "support/console.h"
 #include "support/error.h"
-#include "support/machine.h"
-#include "support/statistics.h"
+#include "support/numeric/statistics.h"
+#include "support/system/machine.h"
 
 namespace ridge {
 namespace {

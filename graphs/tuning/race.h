@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
+#include "graphs/execution/tuning_records.h"
 #include "graphs/tuning/cost_model.h"
-#include "graphs/tuning/records.h"
-#include "kernels/trial.h"
+#include "kernels/validation/standalone_kernel.h"
 
 namespace ridge {
 

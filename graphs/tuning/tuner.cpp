@@ -5,9 +5,10 @@
 #include <algorithm>
 
 #include "graphs/tuning/race.h"
-#include "kernels/descriptor.h"
+#include "kernels/core/descriptor.h"
+#include "kernels/providers/registry.h"
+#include "support/cli/console.h"
 #include "support/clock.h"
-#include "support/console.h"
 
 namespace ridge {
 namespace {

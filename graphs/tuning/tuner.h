@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "graphs/graph.h"
-#include "graphs/tuning/records.h"
+#include "graphs/execution/tuning_records.h"
+#include "graphs/ir/graph.h"
 
 namespace ridge {
 

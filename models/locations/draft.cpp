@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include "support/error.h"
-#include "support/temporary.h"
+#include "support/io/temporary.h"
 
 namespace ridge {
 namespace {

@@ -5,11 +5,12 @@
 #include <algorithm>
 #include <cctype>
 
-#include "models/formats/format.h"
+#include "models/formats/common/format.h"
+#include "models/formats/registry.h"
 #include "models/locations/mirror.h"
 #include "models/locations/sha256.h"
 #include "models/zoo/zoo.h"
-#include "support/scratch.h"
+#include "support/io/scratch.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -57,7 +58,7 @@ class NamedLink {
 
 bool loads_alone(const Path& structure, const std::string& format) {
   try {
-    load_model(structure, {.sizes = {.image_if_open = {{224, 224}}}, .format = format});
+    read_model_file(structure, {.sizes = {.image_if_open = {{224, 224}}}, .format = format});
     return true;
   } catch (const InputError&) {
     return false;

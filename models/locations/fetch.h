@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
+#include "models/core/model.h"
 #include "models/locations/server.h"
-#include "models/model.h"
-#include "support/command.h"
+#include "support/cli/command.h"
 
 namespace ridge {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "models/locations/sha256.h"
-#include "support/console.h"
+#include "support/cli/console.h"
 #include "support/text.h"
 
 namespace ridge {

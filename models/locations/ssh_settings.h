@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "models/locations/location.h"
-#include "support/files.h"
+#include "support/io/files.h"
 
 namespace ridge {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "support/console.h"
+#include "support/cli/console.h"
 #include "support/version.h"
 
 namespace ridge {

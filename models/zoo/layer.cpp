@@ -1,6 +1,6 @@
 #include "models/zoo/layer.h"
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "support/error.h"
 
 namespace ridge {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "graphs/builder.h"
+#include "graphs/ir/builder.h"
 
 namespace ridge {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "models/zoo/networks.h"
 
 namespace ridge::networks {

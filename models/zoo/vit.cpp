@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "models/zoo/networks.h"
 
 namespace ridge::networks {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "models/input_sizes.h"
+#include "models/core/input_sizes.h"
 #include "models/zoo/networks.h"
 #include "support/text.h"
 

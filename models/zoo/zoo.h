@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "models/model.h"
+#include "models/core/model.h"
 #include "models/zoo/layer.h"
 
 namespace ridge {

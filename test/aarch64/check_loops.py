@@ -15,11 +15,11 @@ LEAST_SHARE = 0.9
 
 # The loop, its source, its function, and its multiplication.
 LOOPS = [
-    ("f32 GEMM, 6x4", "simd/tile.cpp", r"multiply<6, 4, \S+::Whole>", "fmla"),
-    ("f32 GEMM, 6x2", "simd/tile.cpp", r"multiply<6, 2, \S+::Whole>", "fmla"),
-    ("f32 Winograd, 6x2", "simd/point_products.cpp", r"multiply_in_tiles<6>", "fmla"),
-    ("int8 GEMM, 6x2", "simd/narrow/words.cpp", r"multiply<\(ridge::simd::Words\)3, 6, 2>", "sdot"),
-    ("f16 GEMM, 6x2", "simd/narrow/words.cpp", r"multiply<\(ridge::simd::Words\)5, 6, 2>", "fmla"),
+    ("f32 GEMM, 6x4", "gemm/tile.cpp", r"multiply<6, 4, \S+::Whole>", "fmla"),
+    ("f32 GEMM, 6x2", "gemm/tile.cpp", r"multiply<6, 2, \S+::Whole>", "fmla"),
+    ("f32 Winograd, 6x2", "gemm/batched_gemm.cpp", r"multiply_in_tiles<6>", "fmla"),
+    ("int8 GEMM, 6x2", "quantized/words.cpp", r"multiply<\(ridge::simd::Words\)3, 6, 2>", "sdot"),
+    ("f16 GEMM, 6x2", "quantized/words.cpp", r"multiply<\(ridge::simd::Words\)5, 6, 2>", "fmla"),
 ]
 
 

@@ -6,8 +6,9 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "bench/programs.h"
-#include "kernels/provider.h"
+#include "bench/programs/programs.h"
+#include "kernels/core/provider.h"
+#include "kernels/providers/registry.h"
 
 namespace {
 

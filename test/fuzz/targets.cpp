@@ -5,11 +5,13 @@
 #include <cstdlib>
 
 #include "graphs/passes/passes.h"
-#include "kernels/descriptor.h"
-#include "kernels/opencl/program_cache.h"
-#include "models/formats/format.h"
+#include "kernels/core/descriptor.h"
+#include "kernels/providers/opencl/program_cache.h"
+#include "models/formats/common/format.h"
+#include "models/formats/registry.h"
+#include "models/loading.h"
 #include "support/error.h"
-#include "support/npy.h"
+#include "support/io/npy.h"
 
 namespace {
 

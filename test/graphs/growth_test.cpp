@@ -1,12 +1,13 @@
 #include <algorithm>
 #include <numeric>
 
-#include "graphs/builder.h"
-#include "graphs/executor.h"
-#include "graphs/lowering.h"
-#include "graphs/occupancy.h"
-#include "test/helpers/dice.h"
+#include "graphs/execution/executor.h"
+#include "graphs/execution/lowering.h"
+#include "graphs/execution/occupancy.h"
+#include "graphs/ir/builder.h"
+#include "kernels/providers/registry.h"
 #include "test/helpers/fixtures.h"
+#include "test/helpers/random.h"
 
 namespace ridge {
 namespace {

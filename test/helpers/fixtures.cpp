@@ -2,7 +2,8 @@
 
 #include <cstdlib>
 
-#include "kernels/provider.h"
+#include "kernels/core/provider.h"
+#include "kernels/providers/registry.h"
 #include "support/error.h"
 
 namespace ridge {

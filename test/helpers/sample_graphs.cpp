@@ -2,9 +2,10 @@
 
 #include <functional>
 
-#include "graphs/executor.h"
-#include "graphs/idioms.h"
+#include "graphs/execution/executor.h"
+#include "graphs/ir/decompositions.h"
 #include "graphs/passes/passes.h"
+#include "kernels/providers/registry.h"
 
 namespace ridge {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "models/model.h"
+#include "models/core/model.h"
 
 namespace ridge {
 

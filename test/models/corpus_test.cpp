@@ -3,10 +3,13 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
-#include "graphs/executor.h"
+#include "graphs/execution/executor.h"
 #include "graphs/passes/passes.h"
-#include "models/model.h"
-#include "support/npy.h"
+#include "kernels/providers/registry.h"
+#include "models/core/model.h"
+#include "models/data/seeded_inputs.h"
+#include "models/loading.h"
+#include "support/io/npy.h"
 #include "support/text.h"
 #include "test/helpers/fixtures.h"
 

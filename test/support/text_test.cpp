@@ -1,7 +1,7 @@
 #include "support/text.h"
 
-#include "support/command.h"
-#include "support/table.h"
+#include "support/cli/command.h"
+#include "support/cli/table.h"
 #include "test/helpers/fixtures.h"
 
 namespace ridge {

@@ -5,8 +5,8 @@
 
 #include "bench/reports/namesakes.h"
 #include "support/error.h"
-#include "support/statistics.h"
-#include "support/subprocess.h"
+#include "support/numeric/statistics.h"
+#include "support/system/process.h"
 #include "support/text.h"
 
 namespace ridge {

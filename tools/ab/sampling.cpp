@@ -5,11 +5,11 @@
 #include <cmath>
 #include <random>
 
-#include "bench/noise.h"
+#include "bench/harness/noise.h"
+#include "support/cli/console.h"
 #include "support/clock.h"
-#include "support/console.h"
 #include "support/error.h"
-#include "support/statistics.h"
+#include "support/numeric/statistics.h"
 
 namespace ridge {
 namespace {

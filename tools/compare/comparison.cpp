@@ -4,10 +4,10 @@
 #include <array>
 #include <cmath>
 
-#include "bench/context.h"
-#include "bench/fingerprint.h"
+#include "bench/reports/context.h"
+#include "bench/reports/fingerprint.h"
 #include "support/error.h"
-#include "support/statistics.h"
+#include "support/numeric/statistics.h"
 #include "support/text.h"
 
 namespace ridge {

@@ -4,10 +4,10 @@
 
 #include <cmath>
 
-#include "support/console.h"
+#include "support/cli/console.h"
+#include "support/cli/table.h"
 #include "support/error.h"
-#include "support/json_output.h"
-#include "support/table.h"
+#include "support/io/json_output.h"
 #include "support/text.h"
 
 namespace ridge {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "support/command.h"
+#include "support/cli/command.h"
 #include "tools/compare/comparison.h"
 
 namespace ridge {

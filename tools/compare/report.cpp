@@ -8,7 +8,7 @@
 #include "bench/reports/namesakes.h"
 #include "bench/reports/parsing.h"
 #include "support/error.h"
-#include "support/statistics.h"
+#include "support/numeric/statistics.h"
 #include "support/text.h"
 
 namespace ridge {

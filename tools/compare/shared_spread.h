@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "support/statistics.h"
+#include "support/numeric/statistics.h"
 
 namespace ridge {
 

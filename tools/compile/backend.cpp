@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "support/command.h"
+#include "support/cli/command.h"
+#include "support/cli/table.h"
 #include "support/error.h"
-#include "support/table.h"
 #include "support/text.h"
 #include "tools/compile/platform.h"
 

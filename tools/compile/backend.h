@@ -3,7 +3,7 @@
 #include <functional>
 #include <set>
 
-#include "graphs/lowering.h"
+#include "graphs/execution/lowering.h"
 #include "tools/compile/artifacts.h"
 #include "tools/compile/settings.h"
 

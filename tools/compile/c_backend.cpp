@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "graphs/executor.h"
-#include "kernels/c/call.h"
-#include "support/command.h"
+#include "graphs/execution/executor.h"
+#include "kernels/providers/c/call.h"
+#include "support/cli/command.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "tools/compile/interface.h"

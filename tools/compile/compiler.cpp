@@ -4,16 +4,18 @@
 
 #include <algorithm>
 
-#include "graphs/memory_planner.h"
+#include "graphs/execution/memory_planner.h"
+#include "graphs/execution/tuning_records.h"
 #include "graphs/passes/passes.h"
 #include "graphs/precision/calibration.h"
 #include "graphs/precision/precision.h"
-#include "graphs/tuning/records.h"
-#include "models/weight_files.h"
+#include "kernels/providers/registry.h"
+#include "models/data/seeded_inputs.h"
+#include "models/formats/common/synthetic_mark.h"
+#include "support/cli/console.h"
+#include "support/cli/table.h"
 #include "support/clock.h"
-#include "support/console.h"
 #include "support/error.h"
-#include "support/table.h"
 #include "support/text.h"
 #include "tools/compile/harness.h"
 #include "tools/compile/interface.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/model.h"
+#include "models/core/model.h"
 #include "tools/compile/backend.h"
 #include "tools/compile/platform.h"
 

@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "bench/network_check.h"
-#include "graphs/executor.h"
+#include "bench/validation/network_check.h"
+#include "graphs/execution/executor.h"
 #include "graphs/precision/precision.h"
-#include "kernels/integer.h"
-#include "support/machine.h"
+#include "kernels/core/integer.h"
+#include "kernels/providers/registry.h"
+#include "models/data/seeded_inputs.h"
+#include "support/system/machine.h"
 #include "tools/compile/source.h"
 
 namespace ridge::compile {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "kernels/loops.h"
+#include "kernels/core/loops.h"
 #include "support/text.h"
 #include "tools/compile/source.h"
 

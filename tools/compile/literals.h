@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "kernels/problem.h"
+#include "kernels/core/problem.h"
 
 // C++ expressions, in namespace ridge, for the values that describe a kernel.
 namespace ridge::compile {

@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "graphs/executor.h"
-#include "kernels/opencl/recording.h"
-#include "support/command.h"
-#include "support/machine.h"
+#include "graphs/execution/executor.h"
+#include "kernels/providers/opencl/recording.h"
+#include "support/cli/command.h"
+#include "support/system/machine.h"
 #include "tools/compile/interface.h"
 #include "tools/compile/source.h"
 #include "tools/compile/weights_file.h"

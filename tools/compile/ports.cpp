@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/command.h"
+#include "support/cli/command.h"
 #include "support/error.h"
 #include "support/text.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "graphs/lowering.h"
-#include "models/model.h"
+#include "graphs/execution/lowering.h"
+#include "models/core/model.h"
 #include "tools/compile/settings.h"
 
 namespace ridge::compile {

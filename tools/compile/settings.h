@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "support/tensor.h"
+#include "support/numeric/tensor.h"
 
 namespace ridge::compile {
 

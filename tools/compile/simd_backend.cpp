@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
-#include "kernels/integer.h"
-#include "kernels/simd/blocking.h"
-#include "kernels/simd/ceilings.h"
-#include "kernels/simd/sources.h"
-#include "support/command.h"
+#include "kernels/core/integer.h"
+#include "kernels/providers/simd/common/blocking.h"
+#include "kernels/providers/simd/peaks.h"
+#include "kernels/providers/simd/sources.h"
+#include "support/cli/command.h"
 #include "support/text.h"
 #include "tools/compile/interface.h"
 #include "tools/compile/literals.h"
@@ -76,12 +76,13 @@ class SimdWriter {
     }
     const bool narrow = std::ranges::any_of(plan_.steps, is_narrow);
     for (const auto& [name, text] : simd::embedded_files()) {
-      if (!narrow && name.starts_with("kernels/simd/narrow/")) continue;
+      if (!narrow && (name.starts_with("kernels/providers/simd/quantized/") || name.ends_with("/dispatch.cpp")))
+        continue;
       made_.artifacts.push_back({fmt::format("ridge/{}", name), std::string(text)});
     }
-    made_.artifacts.push_back({"ridge/kernels/simd/blocking.cpp",
+    made_.artifacts.push_back({"ridge/kernels/providers/simd/common/blocking.cpp",
                                fmt::format("// The blocks are those of the machine that the model was compiled on.\n"
-                                           "#include \"kernels/simd/blocking.h\"\n\n"
+                                           "#include \"kernels/providers/simd/common/blocking.h\"\n\n"
                                            "ridge::Index ridge::simd::l2_floats() {{ return {}; }}\n",
                                            simd::l2_floats())});
   }

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "support/tensor.h"
+#include "support/numeric/tensor.h"
 
 // The pieces that generated C and C++ are made of.
 namespace ridge::compile {

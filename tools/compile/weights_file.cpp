@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "support/hash.h"
-#include "support/memory.h"
+#include "support/io/hash.h"
+#include "support/system/memory.h"
 
 namespace ridge::compile {
 

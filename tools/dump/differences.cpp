@@ -5,10 +5,10 @@
 #include <map>
 #include <set>
 
-#include "bench/agreement.h"
-#include "kernels/trial.h"
+#include "bench/validation/accuracy_check.h"
+#include "kernels/validation/tolerance.h"
 #include "support/error.h"
-#include "support/npy.h"
+#include "support/io/npy.h"
 #include "support/text.h"
 
 namespace ridge {

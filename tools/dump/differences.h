@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "support/distance.h"
+#include "support/numeric/distance.h"
 #include "tools/dump/manifest.h"
 
 namespace ridge {

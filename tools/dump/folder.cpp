@@ -6,10 +6,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "support/cli/table.h"
 #include "support/error.h"
-#include "support/json_output.h"
-#include "support/npy.h"
-#include "support/table.h"
+#include "support/io/json_output.h"
+#include "support/io/npy.h"
 #include "support/text.h"
 
 namespace ridge {

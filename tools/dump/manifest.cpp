@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "support/json_input.h"
+#include "support/io/json_input.h"
 
 namespace ridge {
 

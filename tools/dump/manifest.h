@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "support/files.h"
+#include "support/io/files.h"
 
 // What a dump says of itself, beside the folders of its runs.
 namespace ridge {

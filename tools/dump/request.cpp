@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "support/console.h"
-#include "support/json_input.h"
-#include "support/json_output.h"
+#include "support/cli/console.h"
+#include "support/io/json_input.h"
+#include "support/io/json_output.h"
 #include "support/text.h"
 
 namespace ridge {

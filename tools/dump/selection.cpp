@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "graphs/layers.h"
+#include "graphs/ir/layers.h"
 #include "graphs/passes/passes.h"
-#include "support/console.h"
+#include "support/cli/console.h"
 #include "support/error.h"
 #include "support/text.h"
 

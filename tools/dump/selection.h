@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graphs/graph.h"
+#include "graphs/ir/graph.h"
 #include "tools/dump/manifest.h"
 #include "tools/dump/request.h"
 

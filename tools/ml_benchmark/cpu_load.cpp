@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "support/table.h"
+#include "support/cli/table.h"
 #include "support/text.h"
 
 namespace ridge::ml_benchmark {

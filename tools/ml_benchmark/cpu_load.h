@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "support/clock.h"
-#include "support/tensor.h"
+#include "support/numeric/tensor.h"
 
 namespace ridge::ml_benchmark {
 

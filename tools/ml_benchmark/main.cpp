@@ -2,11 +2,11 @@
 
 #include <ctime>
 
-#include "bench/engines/provider_worker.h"
-#include "bench/startup.h"
-#include "support/console.h"
+#include "bench/harness/startup.h"
+#include "bench/programs/provider_worker.h"
+#include "support/cli/console.h"
 #include "support/error.h"
-#include "support/machine.h"
+#include "support/system/machine.h"
 #include "support/text.h"
 #include "tools/ml_benchmark/cpu_load.h"
 #include "tools/ml_benchmark/result_text.h"

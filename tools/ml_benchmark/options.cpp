@@ -6,9 +6,10 @@
 #include <array>
 #include <map>
 
-#include "bench/network_row.h"
-#include "kernels/threads.h"
-#include "models/formats/format.h"
+#include "bench/networks/network_row.h"
+#include "kernels/runtime/threads.h"
+#include "models/formats/common/format.h"
+#include "models/formats/registry.h"
 #include "models/zoo/zoo.h"
 #include "support/error.h"
 #include "support/text.h"

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "bench/context.h"
-#include "support/machine.h"
-#include "support/table.h"
+#include "bench/reports/context.h"
+#include "support/cli/table.h"
+#include "support/system/machine.h"
 #include "support/text.h"
 
 namespace ridge::ml_benchmark {

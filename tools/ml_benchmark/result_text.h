@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bench/reporter.h"
+#include "bench/harness/reporter.h"
 #include "tools/ml_benchmark/options.h"
 
 // The three parts of what is printed and saved.

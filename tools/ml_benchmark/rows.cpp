@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "bench/choices.h"
-#include "bench/model_variant.h"
+#include "bench/harness/choices.h"
+#include "bench/networks/model_variant.h"
 #include "graphs/passes/passes.h"
-#include "support/console.h"
+#include "support/cli/console.h"
 #include "support/error.h"
-#include "support/machine.h"
+#include "support/system/machine.h"
 #include "support/text.h"
 
 namespace ridge::ml_benchmark {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bench/harness.h"
+#include "bench/harness/harness.h"
 #include "tools/ml_benchmark/options.h"
 
 namespace ridge::ml_benchmark {

@@ -3,9 +3,9 @@
 #include <map>
 #include <string>
 
-#include "bench/profile.h"
-#include "graphs/graph.h"
-#include "support/json_output.h"
+#include "bench/networks/profile.h"
+#include "graphs/ir/graph.h"
+#include "support/io/json_output.h"
 
 // A profile as JSON, from which its other forms are made. docs/profiling.md has the format.
 namespace ridge {

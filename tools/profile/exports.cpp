@@ -1,7 +1,7 @@
 // A profile for other programs.
 #include <fmt/format.h>
 
-#include "support/table.h"
+#include "support/cli/table.h"
 #include "tools/profile/document.h"
 
 namespace ridge {

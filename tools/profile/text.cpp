@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "support/table.h"
+#include "support/cli/table.h"
 #include "tools/profile/document.h"
 
 namespace ridge {

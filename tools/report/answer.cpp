@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "bench/context.h"
-#include "support/statistics.h"
-#include "support/table.h"
+#include "bench/reports/context.h"
+#include "support/cli/table.h"
+#include "support/numeric/statistics.h"
 #include "support/text.h"
 
 namespace ridge {

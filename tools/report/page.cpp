@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <array>
 
-#include "support/json_output.h"
-#include "support/statistics.h"
+#include "support/io/json_output.h"
+#include "support/numeric/statistics.h"
 #include "support/text.h"
 #include "tools/report/writers.h"
 

@@ -4,12 +4,12 @@
 #include <ctime>
 #include <set>
 
-#include "bench/context.h"
+#include "bench/reports/context.h"
 #include "bench/reports/document.h"
-#include "bench/usefulness.h"
+#include "bench/validation/usefulness.h"
 #include "support/error.h"
-#include "support/json_input.h"
-#include "support/statistics.h"
+#include "support/io/json_input.h"
+#include "support/numeric/statistics.h"
 #include "support/text.h"
 #include "tools/profile/document.h"
 

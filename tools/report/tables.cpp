@@ -6,7 +6,7 @@
 #include <set>
 
 #include "support/error.h"
-#include "support/statistics.h"
+#include "support/numeric/statistics.h"
 #include "support/text.h"
 #include "tools/report/writers.h"
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "support/table.h"
+#include "support/cli/table.h"
 #include "tools/report/answer.h"
 
 // The forms of a report. Names from users' files stay text in each.

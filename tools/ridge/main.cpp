@@ -1,6 +1,6 @@
-#include "bench/engines/provider_worker.h"
-#include "bench/startup.h"
-#include "tools/ridge/commands.h"
+#include "bench/harness/startup.h"
+#include "bench/programs/provider_worker.h"
+#include "tools/ridge/commands/commands.h"
 
 int main(int argc, char** argv) {
   if (argc == 2 && std::string_view(argv[1]) == ridge::kProviderWorkerFlag) return ridge::provider_worker_main();

@@ -1,4 +1,4 @@
-"""The worker of every framework. It answers the requests of bench/protocol.h with one adapter's network."""
+"""The worker of every framework. It answers the requests of bench/worker/protocol.h with one adapter's network."""
 
 import argparse
 import ctypes

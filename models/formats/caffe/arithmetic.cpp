@@ -2,9 +2,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "models/formats/caffe/layers.h"
-#include "models/formats/pooling.h"
+#include "models/formats/common/pooling.h"
 #include "support/error.h"
 
 namespace ridge::caffe {

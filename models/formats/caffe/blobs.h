@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "graphs/builder.h"
-#include "models/formats/scope.h"
+#include "graphs/ir/builder.h"
+#include "models/formats/common/scope.h"
 
 namespace ridge::caffe {
 

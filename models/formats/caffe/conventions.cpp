@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "graphs/idioms.h"
-#include "models/formats/pooling.h"
+#include "graphs/ir/decompositions.h"
+#include "models/formats/common/pooling.h"
 #include "support/error.h"
 
 namespace ridge::caffe {

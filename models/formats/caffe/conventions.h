@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graphs/builder.h"
+#include "graphs/ir/builder.h"
 
 // What Caffe and Caffe2 do alike. Whatever does not fit throws InputError.
 namespace ridge::caffe {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "graphs/passes/passes.h"
-#include "graphs/rewriting.h"
+#include "graphs/rewriting/rewriting.h"
 #include "models/formats/caffe/conventions.h"
-#include "models/formats/writing.h"
+#include "models/formats/common/writing.h"
 
 namespace ridge::caffe {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graphs/graph.h"
+#include "graphs/ir/graph.h"
 
 namespace ridge::caffe {
 

@@ -1,9 +1,9 @@
 #include "models/formats/caffe/inputs.h"
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "models/formats/caffe/conventions.h"
 #include "models/formats/caffe/weights.h"
-#include "models/formats/format.h"
+#include "models/formats/common/format.h"
 #include "support/error.h"
 #include "support/text.h"
 

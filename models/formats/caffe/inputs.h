@@ -1,8 +1,8 @@
 #pragma once
 
 #include "formats/caffe/schema.pb.h"
-#include "graphs/builder.h"
-#include "support/files.h"
+#include "graphs/ir/builder.h"
+#include "support/io/files.h"
 
 // What an Input layer or a data layer says of the network's input.
 namespace ridge::caffe {

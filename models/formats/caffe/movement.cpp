@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "models/formats/caffe/layers.h"
-#include "models/formats/picks.h"
+#include "models/formats/common/picks.h"
 #include "support/error.h"
 
 namespace ridge::caffe {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "formats/caffe/schema.pb.h"
-#include "models/formats/scope.h"
+#include "models/formats/common/scope.h"
 
 namespace ridge::caffe {
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "models/core/input_sizes.h"
 #include "models/formats/caffe/blobs.h"
 #include "models/formats/caffe/inputs.h"
 #include "models/formats/caffe/layers.h"
 #include "models/formats/caffe/writer.h"
-#include "models/formats/protobuf.h"
-#include "models/input_sizes.h"
+#include "models/formats/common/protobuf.h"
 #include "support/error.h"
 #include "support/text.h"
 

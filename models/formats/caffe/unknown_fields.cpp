@@ -8,8 +8,8 @@
 
 #include <utility>
 
-#include "models/formats/format.h"
-#include "models/formats/protobuf.h"
+#include "models/formats/common/format.h"
+#include "models/formats/common/protobuf.h"
 
 namespace ridge::caffe {
 namespace {

@@ -1,5 +1,5 @@
 // The layers that learn.
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "models/formats/caffe/layers.h"
 #include "support/error.h"
 

@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "models/formats/protobuf.h"
-#include "support/elements.h"
+#include "models/formats/common/protobuf.h"
 #include "support/error.h"
+#include "support/numeric/elements.h"
 
 namespace ridge::caffe {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "kernels/constant.h"
+#include "kernels/types/constant.h"
 #include "models/formats/caffe/network.h"
 
 namespace ridge::caffe {

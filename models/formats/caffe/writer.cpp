@@ -5,8 +5,8 @@
 
 #include "formats/caffe/schema.pb.h"
 #include "models/formats/caffe/dialect.h"
-#include "models/formats/protobuf.h"
-#include "models/formats/writing.h"
+#include "models/formats/common/protobuf.h"
+#include "models/formats/common/writing.h"
 #include "support/error.h"
 
 namespace ridge::caffe {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "formats/caffe2/schema.pb.h"
-#include "support/tensor.h"
+#include "support/numeric/tensor.h"
 
 namespace ridge::caffe2 {
 

@@ -1,7 +1,7 @@
 // Activations, arithmetic, products and reductions.
 #include <numeric>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "models/formats/caffe2/operators.h"
 #include "support/error.h"
 

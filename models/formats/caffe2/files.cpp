@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "graphs/builder.h"
+#include "graphs/ir/builder.h"
 #include "models/formats/caffe/unknown_fields.h"
-#include "models/formats/format.h"
-#include "models/formats/protobuf.h"
+#include "models/formats/common/format.h"
+#include "models/formats/common/protobuf.h"
 #include "support/error.h"
 #include "support/text.h"
 

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "formats/caffe2/schema.pb.h"
-#include "models/model.h"
+#include "models/core/model.h"
 
 namespace ridge::caffe2 {
 

@@ -1,10 +1,10 @@
 // The operators that know a tensor's channels, height and width.
 #include <algorithm>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "models/formats/caffe2/operators.h"
-#include "models/formats/picks.h"
-#include "models/formats/pooling.h"
+#include "models/formats/common/picks.h"
+#include "models/formats/common/pooling.h"
 #include "support/error.h"
 
 namespace ridge::caffe2 {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "models/formats/caffe2/operators.h"
 #include "support/error.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "support/error.h"
 
 namespace ridge::caffe2 {

@@ -4,7 +4,7 @@
 
 #include "models/formats/caffe/conventions.h"
 #include "models/formats/caffe2/arguments.h"
-#include "models/formats/scope.h"
+#include "models/formats/common/scope.h"
 
 namespace ridge::caffe2 {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/formats/caffe2/files.h"
-#include "models/formats/scope.h"
+#include "models/formats/common/scope.h"
 
 namespace ridge::caffe2 {
 

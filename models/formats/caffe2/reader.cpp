@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cctype>
 
+#include "models/core/input_sizes.h"
 #include "models/formats/caffe/blobs.h"
 #include "models/formats/caffe2/operators.h"
 #include "models/formats/caffe2/program.h"
 #include "models/formats/caffe2/writer.h"
-#include "models/formats/protobuf.h"
-#include "models/input_sizes.h"
+#include "models/formats/common/protobuf.h"
 #include "support/error.h"
 
 namespace ridge::caffe2 {

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "graphs/rewriting.h"
+#include "graphs/rewriting/rewriting.h"
 #include "models/formats/caffe2/files.h"
-#include "models/formats/protobuf.h"
-#include "models/formats/writing.h"
+#include "models/formats/common/protobuf.h"
+#include "models/formats/common/writing.h"
 #include "support/error.h"
 
 namespace ridge::caffe2 {

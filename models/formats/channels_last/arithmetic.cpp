@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "models/formats/channels_last/layer.h"
 #include "support/error.h"
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <set>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
+#include "models/core/input_sizes.h"
 #include "models/formats/channels_last/description.h"
-#include "models/input_sizes.h"
 #include "support/error.h"
 #include "support/text.h"
 

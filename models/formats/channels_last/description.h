@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/formats/channels_last/layer.h"
-#include "models/formats/scope.h"
+#include "models/formats/common/scope.h"
 
 namespace ridge::channels_last {
 

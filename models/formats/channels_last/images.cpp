@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "models/formats/channels_last/layer.h"
-#include "models/formats/picks.h"
+#include "models/formats/common/picks.h"
 #include "support/error.h"
 
 namespace ridge::channels_last {

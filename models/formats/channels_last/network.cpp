@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 
 namespace ridge::channels_last {
 

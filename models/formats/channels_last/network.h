@@ -3,7 +3,7 @@
 #include <map>
 #include <utility>
 
-#include "graphs/builder.h"
+#include "graphs/ir/builder.h"
 
 // What TensorFlow and TFLite share: their operators, on images of [batch, height, width, channels].
 namespace ridge::channels_last {

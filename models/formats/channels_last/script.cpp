@@ -6,9 +6,9 @@
 
 #include "graphs/passes/passes.h"
 #include "graphs/precision/precision.h"
-#include "graphs/rewriting.h"
+#include "graphs/rewriting/rewriting.h"
 #include "models/formats/channels_last/views.h"
-#include "models/formats/picks.h"
+#include "models/formats/common/picks.h"
 #include "support/error.h"
 #include "support/text.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/formats/channels_last/layer.h"
-#include "models/formats/format.h"
+#include "models/formats/common/format.h"
 
 namespace ridge::channels_last {
 

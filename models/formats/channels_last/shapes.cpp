@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "models/formats/channels_last/layer.h"
 #include "support/error.h"
 

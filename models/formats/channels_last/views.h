@@ -3,7 +3,7 @@
 #include <map>
 
 #include "models/formats/channels_last/script.h"
-#include "models/formats/writing.h"
+#include "models/formats/common/writing.h"
 
 namespace ridge::channels_last {
 

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "support/error.h"
 
 namespace ridge::darknet {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graphs/builder.h"
+#include "graphs/ir/builder.h"
 
 namespace ridge::darknet {
 

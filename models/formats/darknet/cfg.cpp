@@ -3,7 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "graphs/builder.h"
+#include "graphs/ir/builder.h"
 #include "support/error.h"
 #include "support/text.h"
 

@@ -1,6 +1,6 @@
 #include "models/formats/darknet/joins.h"
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "models/formats/darknet/activations.h"
 #include "support/error.h"
 

@@ -5,11 +5,11 @@
 #include <cmath>
 #include <map>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
+#include "models/formats/common/pooling.h"
 #include "models/formats/darknet/activations.h"
 #include "models/formats/darknet/joins.h"
 #include "models/formats/darknet/keys.h"
-#include "models/formats/pooling.h"
 #include "support/error.h"
 
 namespace ridge::darknet {

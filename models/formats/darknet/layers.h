@@ -1,9 +1,9 @@
 #pragma once
 
-#include "graphs/builder.h"
+#include "graphs/ir/builder.h"
+#include "models/formats/common/scope.h"
 #include "models/formats/darknet/cfg.h"
 #include "models/formats/darknet/weights.h"
-#include "models/formats/scope.h"
 
 namespace ridge::darknet {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "models/core/input_sizes.h"
 #include "models/formats/darknet/keys.h"
 #include "models/formats/darknet/layers.h"
 #include "models/formats/darknet/writer.h"
-#include "models/input_sizes.h"
 #include "support/error.h"
 
 namespace ridge::darknet {

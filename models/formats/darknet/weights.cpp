@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "models/weight_files.h"
+#include "models/formats/common/synthetic_mark.h"
 #include "support/error.h"
 
 namespace ridge::darknet {

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "kernels/constant.h"
-#include "support/files.h"
+#include "kernels/types/constant.h"
+#include "support/io/files.h"
 
 namespace ridge::darknet {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "models/formats/common/synthetic_mark.h"
+#include "models/formats/common/writing.h"
 #include "models/formats/darknet/activations.h"
-#include "models/formats/writing.h"
-#include "models/weight_files.h"
 #include "support/error.h"
 
 namespace ridge::darknet {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/formats/format.h"
+#include "models/formats/common/format.h"
 
 namespace ridge::darknet {
 

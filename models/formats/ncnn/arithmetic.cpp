@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "models/formats/ncnn/layers.h"
 #include "support/error.h"
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string_view>
 
-#include "support/tensor.h"
+#include "support/numeric/tensor.h"
 
 namespace ridge::ncnn {
 

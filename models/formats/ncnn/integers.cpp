@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "graphs/precision/precision.h"
-#include "graphs/rewriting.h"
-#include "kernels/integer.h"
+#include "graphs/rewriting/rewriting.h"
+#include "kernels/core/integer.h"
 
 namespace ridge::ncnn {
 namespace {

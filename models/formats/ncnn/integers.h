@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/formats/writing.h"
+#include "models/formats/common/writing.h"
 
 // Writing int8 in ncnn's terms: every range is symmetric, and only the inputs of layers with weights are rounded.
 namespace ridge::ncnn {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "graphs/builder.h"
+#include "graphs/ir/builder.h"
 #include "models/formats/ncnn/param.h"
 #include "models/formats/ncnn/stored.h"
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "models/formats/writing.h"
+#include "models/formats/common/writing.h"
 
 namespace ridge::ncnn {
 

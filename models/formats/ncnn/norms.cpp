@@ -1,5 +1,5 @@
 // Layers that normalise.
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "models/formats/ncnn/layers.h"
 #include "support/error.h"
 

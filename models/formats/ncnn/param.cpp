@@ -6,7 +6,7 @@
 #include <cctype>
 #include <cmath>
 
-#include "graphs/builder.h"
+#include "graphs/ir/builder.h"
 #include "support/error.h"
 #include "support/text.h"
 

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "models/formats/scope.h"
-#include "support/files.h"
+#include "models/formats/common/scope.h"
+#include "support/io/files.h"
 
 namespace ridge::ncnn {
 

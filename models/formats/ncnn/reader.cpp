@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "models/formats/format.h"
+#include "models/core/input_sizes.h"
+#include "models/formats/common/format.h"
 #include "models/formats/ncnn/layers.h"
 #include "models/formats/ncnn/writer.h"
-#include "models/input_sizes.h"
 #include "support/error.h"
 
 namespace ridge::ncnn {

@@ -1,7 +1,7 @@
 // Layers that cut blobs, join them and extend them.
 #include <algorithm>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "models/formats/ncnn/expression.h"
 #include "models/formats/ncnn/layers.h"
 #include "support/error.h"

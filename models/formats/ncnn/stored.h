@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/problem.h"
+#include "kernels/core/problem.h"
 #include "models/formats/ncnn/param.h"
 #include "models/formats/ncnn/weights.h"
 

@@ -1,6 +1,6 @@
 #include "models/formats/ncnn/weights.h"
 
-#include "models/weight_files.h"
+#include "models/formats/common/synthetic_mark.h"
 #include "support/error.h"
 
 namespace ridge::ncnn {

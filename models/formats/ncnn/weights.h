@@ -3,9 +3,9 @@
 #include <memory>
 #include <optional>
 
-#include "kernels/constant.h"
-#include "support/elements.h"
-#include "support/files.h"
+#include "kernels/types/constant.h"
+#include "support/io/files.h"
+#include "support/numeric/elements.h"
 
 namespace ridge::ncnn {
 

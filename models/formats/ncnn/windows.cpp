@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
+#include "models/formats/common/picks.h"
+#include "models/formats/common/pooling.h"
 #include "models/formats/ncnn/expression.h"
 #include "models/formats/ncnn/layers.h"
-#include "models/formats/picks.h"
-#include "models/formats/pooling.h"
 #include "support/error.h"
 
 namespace ridge::ncnn {

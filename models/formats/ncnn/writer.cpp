@@ -7,11 +7,11 @@
 #include <numeric>
 
 #include "graphs/precision/precision.h"
-#include "graphs/rewriting.h"
+#include "graphs/rewriting/rewriting.h"
+#include "models/formats/common/picks.h"
+#include "models/formats/common/synthetic_mark.h"
 #include "models/formats/ncnn/integers.h"
 #include "models/formats/ncnn/net.h"
-#include "models/formats/picks.h"
-#include "models/weight_files.h"
 #include "support/error.h"
 
 namespace ridge::ncnn {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <map>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "models/formats/nnef/network.h"
 
 namespace ridge::nnef {

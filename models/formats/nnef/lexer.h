@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "support/tensor.h"
+#include "support/numeric/tensor.h"
 
 namespace ridge::nnef {
 

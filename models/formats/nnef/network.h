@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "graphs/builder.h"
+#include "graphs/ir/builder.h"
 #include "models/formats/nnef/term.h"
 
 namespace ridge::nnef {

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "models/core/input_sizes.h"
+#include "models/formats/common/scope.h"
 #include "models/formats/nnef/interpreter.h"
 #include "models/formats/nnef/lexer.h"
 #include "models/formats/nnef/library.h"
 #include "models/formats/nnef/quantization.h"
 #include "models/formats/nnef/tensor_file.h"
 #include "models/formats/nnef/writer.h"
-#include "models/formats/scope.h"
-#include "models/input_sizes.h"
 #include "support/error.h"
 #include "support/text.h"
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "graphs/builder.h"
+#include "graphs/ir/builder.h"
 #include "models/formats/nnef/expression_parser.h"
 
 namespace ridge::nnef {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "models/formats/writing.h"
-#include "support/elements.h"
+#include "models/formats/common/writing.h"
 #include "support/error.h"
+#include "support/numeric/elements.h"
 
 namespace ridge::nnef {
 namespace {

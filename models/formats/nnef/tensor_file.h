@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/constant.h"
-#include "support/files.h"
+#include "kernels/types/constant.h"
+#include "support/io/files.h"
 
 namespace ridge::nnef {
 

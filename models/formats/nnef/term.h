@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "graphs/graph.h"
+#include "graphs/ir/graph.h"
 
 namespace ridge::nnef {
 

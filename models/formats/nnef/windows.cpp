@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graphs/resampling.h"
+#include "graphs/ir/resampling.h"
 #include "models/formats/nnef/call.h"
 #include "support/error.h"
 

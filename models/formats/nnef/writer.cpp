@@ -8,10 +8,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "graphs/rewriting.h"
+#include "graphs/rewriting/rewriting.h"
+#include "models/formats/common/synthetic_mark.h"
+#include "models/formats/common/writing.h"
 #include "models/formats/nnef/tensor_file.h"
-#include "models/formats/writing.h"
-#include "models/weight_files.h"
 #include "support/error.h"
 #include "support/text.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "models/formats/format.h"
+#include "models/formats/common/format.h"
 #include "support/error.h"
 
 namespace ridge::onnx_format {

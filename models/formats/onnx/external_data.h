@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "support/files.h"
+#include "support/io/files.h"
 
 namespace ridge::onnx_format {
 

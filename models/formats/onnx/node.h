@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "graphs/idioms.h"
+#include "graphs/ir/decompositions.h"
 #include "models/formats/onnx/batch.h"
 #include "models/formats/onnx/protobuf.h"
 

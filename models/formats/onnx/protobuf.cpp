@@ -8,8 +8,8 @@
 #include <memory>
 
 #include "models/formats/onnx/external_data.h"
-#include "support/elements.h"
 #include "support/error.h"
+#include "support/numeric/elements.h"
 
 namespace ridge::onnx_format {
 namespace {

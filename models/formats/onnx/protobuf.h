@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "models/formats/common/scope.h"
 #include "models/formats/onnx/tensors.h"
-#include "models/formats/scope.h"
-#include "support/files.h"
+#include "support/io/files.h"
 
 // An ONNX file as plain structures, so that only protobuf.cpp needs the schema's heavy header.
 namespace ridge::onnx_format {

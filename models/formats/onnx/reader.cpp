@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "models/core/input_sizes.h"
+#include "models/formats/common/protobuf.h"
 #include "models/formats/onnx/node.h"
 #include "models/formats/onnx/writer.h"
-#include "models/formats/protobuf.h"
-#include "models/input_sizes.h"
 #include "support/error.h"
 
 namespace ridge::onnx_format {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/formats/format.h"
+#include "models/formats/common/format.h"
 
 // The namespace `onnx` belongs to ONNX's own schema.
 namespace ridge::onnx_format {

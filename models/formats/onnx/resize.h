@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "models/formats/picks.h"
+#include "models/formats/common/picks.h"
 
 namespace ridge::onnx_format {
 

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/constant.h"
-#include "kernels/window.h"
+#include "kernels/types/constant.h"
+#include "kernels/types/window.h"
 
 namespace ridge::onnx_format {
 

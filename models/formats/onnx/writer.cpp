@@ -7,11 +7,11 @@
 #include <numeric>
 
 #include "graphs/precision/precision.h"
-#include "graphs/rewriting.h"
-#include "kernels/integer.h"
+#include "graphs/rewriting/rewriting.h"
+#include "kernels/core/integer.h"
+#include "models/formats/common/protobuf.h"
+#include "models/formats/common/writing.h"
 #include "models/formats/onnx/resize.h"
-#include "models/formats/protobuf.h"
-#include "models/formats/writing.h"
 #include "support/error.h"
 
 namespace ridge::onnx_format {

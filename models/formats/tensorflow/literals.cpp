@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "support/elements.h"
 #include "support/error.h"
+#include "support/numeric/elements.h"
 
 namespace ridge::tensorflow {
 namespace {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "models/formats/channels_last/description.h"
-#include "models/formats/protobuf.h"
+#include "models/formats/common/protobuf.h"
 #include "models/formats/tensorflow/literals.h"
 #include "models/formats/tensorflow/writer.h"
 #include "support/error.h"

@@ -2,9 +2,9 @@
 
 #include "formats/tensorflow/schema.pb.h"
 #include "models/formats/channels_last/script.h"
-#include "models/formats/protobuf.h"
-#include "models/formats/writing.h"
-#include "models/weight_files.h"
+#include "models/formats/common/protobuf.h"
+#include "models/formats/common/synthetic_mark.h"
+#include "models/formats/common/writing.h"
 
 namespace ridge::tensorflow {
 namespace {

@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "kernels/integer.h"
+#include "kernels/core/integer.h"
 
 namespace ridge::tflite {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "formats/tflite/schema_generated.h"
-#include "support/tensor.h"
+#include "support/numeric/tensor.h"
 
 namespace ridge::tflite {
 

@@ -6,8 +6,8 @@
 
 #include "models/formats/tflite/operators.h"
 #include "models/formats/tflite/sparsity.h"
-#include "support/elements.h"
 #include "support/error.h"
+#include "support/numeric/elements.h"
 
 namespace ridge::tflite {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "kernels/integer.h"
+#include "kernels/core/integer.h"
+#include "models/formats/common/synthetic_mark.h"
+#include "models/formats/common/writing.h"
 #include "models/formats/tflite/integers.h"
 #include "models/formats/tflite/operators.h"
-#include "models/formats/writing.h"
-#include "models/weight_files.h"
 #include "support/error.h"
 
 namespace ridge::tflite {

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "models/loading.h"
 #include "test/helpers/sample_graphs.h"
 #include "test/tools/compile/fixture.h"
 

@@ -1,4 +1,4 @@
-#include "support/tar.h"
+#include "support/io/tar.h"
 #include "test/tools/compile/fixture.h"
 #include "tools/compile/backend.h"
 

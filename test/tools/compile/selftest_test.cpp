@@ -1,6 +1,6 @@
-#include "graphs/builder.h"
-#include "models/conversion.h"
-#include "models/formats/format.h"
+#include "graphs/ir/builder.h"
+#include "models/formats/common/format.h"
+#include "models/formats/conversion.h"
 #include "test/tools/compile/fixture.h"
 
 namespace ridge {

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "kernels/simd/dispatch.h"
-#include "support/memory.h"
+#include "kernels/providers/simd/dispatch.h"
+#include "support/system/memory.h"
 
 // Prepares a fixed list of Ridge's kernels over one arena, and runs them.
 namespace ridge::compiled {

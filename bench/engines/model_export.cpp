@@ -1,0 +1,147 @@
+#include "bench/engines/model_export.h"
+
+#include <algorithm>
+
+#include "graphs/ir/builder.h"
+#include "graphs/passes/passes.h"
+#include "models/data/seeded_inputs.h"
+#include "models/formats/registry.h"
+#include "models/loading.h"
+#include "support/error.h"
+#include "support/numeric/statistics.h"
+#include "support/system/memory.h"
+#include "support/text.h"
+
+namespace ridge {
+namespace {
+
+// The inputs as the file declares them; empty where it leaves their sizes open.
+std::optional<std::vector<PortInFile>> declared_inputs(const Model& model, Index batch) {
+  ModelOptions options{.sizes = {.batch = batch}, .format = model.format};
+  if (!model.weights_file.empty()) options.weights = model.weights_file;
+  try {
+    const Graph graph = remove_dead_layers(load_model(model.structure_file, options).graph);
+    return own_ports(graph, graph.inputs);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+// One value through a rectifier.
+Model empty_network() {
+  Builder builder;
+  builder.start_layer("relu");
+  builder.output("output", builder.activate(builder.input("input", {1, 1, 1, 1}), Activation::relu()));
+  return {builder.finish()};
+}
+
+}  // namespace
+
+Handover::Handover(Model model) : model_(std::move(model)) {
+  model_.graph = remove_dead_layers(std::move(model_.graph));
+}
+
+Handover::Started Handover::start(const Launch& launch, const std::vector<Tensor>& inputs, const Check& check) {
+  const Framework& framework = *launch.engine->framework;
+  const Graph& graph = model_.graph;
+  for (const Node& node : graph.nodes) {
+    if (framework.misreads != nullptr && framework.misreads(graph, node)) {
+      fail<Unsupported>("{} would misread layer '{}': {}", framework.name, node.name, graph.problem(node).text());
+    }
+  }
+  const Precision precision = parse_precision(launch.request.precision);
+  const ModelFile file(model_);
+  std::string reason;
+  if (launch.engine->takes(file, precision)) {
+    try {
+      return {start_on_own_file(launch, inputs, check), "the file as it is", true};
+    } catch (const Unsupported& refusal) {
+      if (!launch.engine->has(precision)) throw;
+      reason = refusal.what();
+    }
+  } else if (file.format == framework.format) {
+    reason = file.difference;
+    if (reason.empty() && file.precision != precision) {
+      reason = fmt::format("the file is in {}", precision_name(file.precision));
+    }
+  }
+  return {start_on(converted(framework.format), launch, inputs),
+          reason.empty() ? "converted to " + framework.format : "rewritten, since " + reason};
+}
+
+bool Handover::is_resized(const Framework& framework) const {
+  const Graph& graph = model_.graph;
+  const auto declared = declared_inputs(model_, framework.has_batches ? 1 : graph.batch());
+  return declared &&
+         !std::ranges::equal(*declared, own_ports(graph, graph.inputs), {}, &PortInFile::shape, &PortInFile::shape);
+}
+
+std::unique_ptr<Session> Handover::start_on_own_file(const Launch& launch, const std::vector<Tensor>& inputs,
+                                                     const Check& check) const {
+  const Framework& framework = *launch.engine->framework;
+  const Graph& graph = model_.graph;
+  const Files own{model_.structure_file, model_.weights_file, own_ports(graph, graph.inputs),
+                  own_ports(graph, graph.outputs)};
+  // An f16 file comes here only at sizes that it leaves open.
+  if (model_.precision == Precision::f16 || !is_resized(framework)) {
+    std::unique_ptr<Session> session = start_on(own, launch, inputs);
+    const bool may_saturate = model_.precision == Precision::int8 && framework.weight_bits < 8;
+    if (may_saturate && check && !check(session->outputs)) fail<Unsupported>("its 8-bit weights saturate on this CPU");
+    return session;
+  }
+  try {
+    if (framework.resizes && check) {
+      std::unique_ptr<Session> session = start_on(own, launch, inputs);
+      if (check(session->outputs)) return session;
+    }
+  } catch (const std::runtime_error&) {
+    // Shapes that are written into a file make one framework refuse, and another crash or give other outputs.
+  }
+  fail<Unsupported>("the input is resized");
+}
+
+const Handover::Files& Handover::converted(const std::string& format) {
+  if (!converted_.contains(format)) {
+    const Format& row = find_named(formats(), "format", format);
+    Conversion conversion = convert(model_.graph, row, usual_file_name(row));
+    const Path folder = scratch_.path() / format;
+    converted_[format] = {conversion.save(folder), conversion.files.size() > 1 ? folder / conversion.files[1].path : "",
+                          conversion.inputs, conversion.outputs};
+    conversion = {};
+    release_free_memory();
+  }
+  return converted_[format];
+}
+
+std::unique_ptr<Session> Handover::start_on(const Files& files, Launch launch, std::vector<Tensor> inputs) const {
+  protocol::Load& request = launch.request;
+  request.model = files.structure;
+  request.weights = files.weights;
+  request.batch = model_.graph.batch();
+  request.input_names = names_of(files.inputs);
+  request.tensors = names_of(files.outputs);
+  for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = files.inputs.at(i).to_file(inputs[i]);
+  auto session = std::make_unique<Session>(launch, inputs, files.outputs.size());
+  for (std::size_t i = 0; i < files.outputs.size(); ++i) {
+    session->outputs[i] = files.outputs[i].from_file(std::move(session->outputs[i]));
+  }
+  return session;
+}
+
+double call_seconds(const Launch& launch) {
+  constexpr Index kRuns = 200;
+  static std::map<const Engine*, double> measured;
+  if (!measured.contains(launch.engine)) {
+    Launch alone = launch;
+    alone.request.threads = 1;
+    alone.request.precision = precision_name(Precision::f32);
+    const Model model = empty_network();
+    const std::unique_ptr<Session> session = Handover(model).start(alone, seeded_inputs(model.graph)).session;
+    session->ask(protocol::WarmUp{kRuns});
+    const double seconds = median(session->ask(protocol::Time{kRuns}).seconds);
+    measured[launch.engine] = seconds;
+  }
+  return measured[launch.engine];
+}
+
+}  // namespace ridge

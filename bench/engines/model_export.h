@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "bench/engines/session.h"
+#include "models/formats/conversion.h"
+#include "support/io/scratch.h"
+
+namespace ridge {
+
+// Gives one model to frameworks: its own file to those that read it, and otherwise a conversion.
+class Handover {
+ public:
+  explicit Handover(Model model);
+
+  struct Started {
+    std::unique_ptr<Session> session;
+    std::string files;  // what the framework was given and why, for a row's label
+    bool as_it_is = false;
+  };
+  using Check = std::function<bool(const std::vector<Tensor>& outputs)>;
+  // Inputs and outputs are the model's own, whatever the file makes of them. Throws as Session does.
+  // A file may go wrong at another size than its own, so it is resized by the framework only under a `check`.
+  Started start(const Launch& launch, const std::vector<Tensor>& inputs, const Check& check = nullptr);
+
+ private:
+  struct Files {
+    Path structure;
+    Path weights;
+    std::vector<PortInFile> inputs;
+    std::vector<PortInFile> outputs;
+  };
+
+  bool is_resized(const Framework& framework) const;
+  // Throws Unsupported with the reason why the file has to be written afresh.
+  std::unique_ptr<Session> start_on_own_file(const Launch& launch, const std::vector<Tensor>& inputs,
+                                             const Check& check) const;
+  const Files& converted(const std::string& format);
+  std::unique_ptr<Session> start_on(const Files& files, Launch launch, std::vector<Tensor> inputs) const;
+
+  Model model_;
+  ScratchFolder scratch_;
+  std::map<std::string, Files> converted_;  // by format
+};
+
+// The time of one run of a network that does next to nothing: what the call into a framework costs.
+double call_seconds(const Launch& launch);
+
+}  // namespace ridge

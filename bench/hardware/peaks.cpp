@@ -1,0 +1,106 @@
+#include "bench/hardware/peaks.h"
+
+#include <cmath>
+#include <cstdlib>
+#include <future>
+#include <latch>
+#include <map>
+
+#include "kernels/providers/simd/peaks.h"
+#include "support/cli/console.h"
+#include "support/error.h"
+#include "support/system/machine.h"
+#include "support/system/memory.h"
+#include "support/text.h"
+
+namespace ridge {
+namespace {
+
+// On a thread of its own, which leaves the caller's affinity alone.
+template <class Work>
+auto on_cpus(const std::vector<int>& cpus, const Work& work) {
+  const auto pinned = [&] {
+    pin_to_cpus(cpus);
+    const Threads threads(std::ssize(cpus));
+    // Left to itself, the scheduler can keep two new threads on one CPU for longer than the measurement takes.
+    std::latch one_each(threads.count());
+    threads.for_each(threads.count(), [&](Index i) {
+      pin_to_cpus(std::span(cpus).subspan(i, 1));
+      one_each.arrive_and_wait();
+    });
+    return work(threads);
+  };
+  return std::async(std::launch::async, pinned).get();
+}
+
+double measure_peak(Index cpus, Precision precision, double seconds) {
+  return on_cpus(machine().best_cpus(cpus),
+                 [&](const Threads& threads) { return simd::measure_peak_gflops(threads, precision, seconds); });
+}
+
+constexpr Ceilings kUnmeasured = {NAN, NAN};
+
+bool is_switched_off() {
+  const char* setting = std::getenv(kCeilingsVariable);
+  return setting != nullptr && std::string_view(setting) == "off";
+}
+
+}  // namespace
+
+Ceilings ceilings(Index cpus, Precision precision) {
+  static std::map<Index, Ceilings> measured;
+  static std::map<Index, double> integer_peaks;
+  if (is_switched_off()) return kUnmeasured;
+  if (!measured.contains(cpus)) measured[cpus] = measure_ceilings(cpus, Precision::f32);
+  if (precision != Precision::int8) return measured[cpus];
+  if (!integer_peaks.contains(cpus)) integer_peaks[cpus] = measure_peak(cpus, precision, simd::kCeilingSeconds);
+  return {integer_peaks[cpus], measured[cpus].memory_gbps};
+}
+
+const Ceilings& ceilings(Device& device) {
+  static std::map<const Device*, Ceilings> measured;
+  if (is_switched_off()) return kUnmeasured;
+  if (!measured.contains(&device)) {
+    show_progress("measuring the ceilings of " + device.info().name);
+    measured[&device] = {device.measure_peak_gflops(), device.measure_read_gbps()};
+    clear_progress();
+  }
+  return measured[&device];
+}
+
+Ceilings measure_ceilings(Index cpus, Precision precision) {
+  show_progress(fmt::format("measuring the ceilings of {}", counted(cpus, "CPU")));
+  const Ceilings measured = on_cpus(machine().best_cpus(cpus), [&](const Threads& threads) {
+    return Ceilings{simd::measure_peak_gflops(threads, precision),
+                    simd::measure_read_gbps(threads, 4 * machine().cache_flush_bytes())};
+  });
+  clear_progress();
+  return measured;
+}
+
+double measure_read_gbps(Index cpus, Index bytes) {
+  constexpr double kSeconds = 0.1;
+  return on_cpus(machine().best_cpus(cpus),
+                 [&](const Threads& threads) { return simd::measure_read_gbps(threads, bytes, kSeconds); });
+}
+
+double measure_cache_gbps(Index cpus) {
+  return measure_read_gbps(cpus, std::max({machine().l3_bytes, machine().l2_bytes, Index{1} << 20}) / 4);
+}
+
+double glance_at_peak(Index cpus, Precision precision) { return measure_peak(cpus, precision, 0); }
+
+double glance_at_speed() {
+  constexpr Index kWithinL1 = 8 << 10;
+  return on_cpus(machine().best_cpus(1),
+                 [](const Threads& threads) { return simd::measure_read_gbps(threads, kWithinL1, 0.002); });
+}
+
+void evict_caches(const std::vector<int>& cpus) {
+  static const AlignedMemory evictor(machine().cache_flush_bytes());
+  on_cpus(cpus, [](const Threads& threads) {
+    simd::evict_by_reading(threads, evictor.floats(), machine().cache_flush_bytes());
+  });
+}
+
+}  // namespace ridge

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "kernels/core/work.h"
+
+namespace ridge {
+
+// A level of cache, or the memory.
+struct Tier {
+  std::string name;
+  Index bytes;  // 0 for the memory, which holds the rest
+  double gbps;
+};
+
+// The least time that some work can take, if the arithmetic and the traffic overlap wholly.
+struct Bound {
+  double compute_seconds;
+  double memory_seconds;
+
+  double seconds() const { return std::max(compute_seconds, memory_seconds); }
+  bool by_compute() const { return compute_seconds >= memory_seconds; }
+};
+
+struct Roofline {
+  double peak_gflops;
+  std::vector<Tier> tiers;  // nearest first
+
+  // A layer's tensors are taken to lie in the nearest caches that can hold them. Its weights share those with all the
+  // network's.
+  Bound bound(const Work& work, Index network_weight_bytes) const;
+  // Keeps the better of each ceiling, since noise can only lower one.
+  void raise_to(const Roofline& other);
+};
+
+// Of the best `cpus` CPUs, or of a device that they drive.
+Roofline measure_roofline(Index cpus, Precision precision, Device* device);
+
+}  // namespace ridge

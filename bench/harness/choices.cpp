@@ -1,0 +1,132 @@
+#include "bench/harness/choices.h"
+
+#include <algorithm>
+#include <set>
+
+#include "graphs/execution/tuning_records.h"
+#include "kernels/providers/registry.h"
+#include "support/cli/console.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace ridge {
+namespace {
+
+bool has_algorithm(const Provider& provider, const std::string& name) {
+  return std::ranges::count(provider.algorithms, name) > 0;
+}
+
+bool is_provider(const Engine& engine) { return engine.provider != nullptr && engine.provider->name == engine.name; }
+
+void check_algorithm(const std::string& name, const std::vector<const Provider*>& chosen) {
+  const auto accepts = [&](const Provider* one) { return !one->available() || has_algorithm(*one, name); };
+  if (std::ranges::any_of(chosen, accepts)) return;
+  std::vector<std::string> known;
+  for (const Provider& provider : providers()) {
+    if (has_algorithm(provider, name))
+      fail("--algorithm: '{}' belongs to {}, which was not chosen", name, provider.name);
+    known.insert(known.end(), provider.algorithms.begin(), provider.algorithms.end());
+  }
+  if (known.empty()) fail("--algorithm: no provider in this build of Ridge offers a choice");
+  fail_unknown("algorithm", name, known);
+}
+
+}  // namespace
+
+void add_program_cache_option(Command& command, std::string& path) {
+  command.option("--cl-cache", "FILE", path,
+                 "The file of compiled OpenCL programs (default: cl-compiled-program.bin in the cache folder)");
+}
+
+void ChoiceOptions::add_to(Command& command) {
+  command.option("--algorithm", "NAME", algorithms_,
+                 "Use this wherever it applies. simd: direct, winograd2, winograd2x4, winograd4, winograd4x6, "
+                 "winograd6, strassen; opencl: cpu_form, gpu_form; clblast: those, im2col, convgemm");
+  command.option("--device", "INDEX|NAME", device_,
+                 "The OpenCL device, as 'ridge info' lists it (default: the first GPU, or else the first device)");
+  add_program_cache_option(command, program_cache_);
+}
+
+void ChoiceOptions::add_records_to(Command& command) {
+  command.option("--records", "FILE", records_,
+                 "The tuning records for auto and opencl (default: tuning.json in the cache folder)");
+}
+
+std::vector<std::string> ChoiceOptions::algorithms() const {
+  std::vector<std::string> names(algorithms_.size());
+  std::ranges::transform(algorithms_, names.begin(), lower_case);
+  return parse_names("--algorithm", names);
+}
+
+void ChoiceOptions::check(const std::vector<const Provider*>& chosen) const {
+  for (const std::string& name : algorithms()) check_algorithm(name, chosen);
+  for (const Provider* provider : chosen) {
+    if (device_.empty() || !provider->has_device()) continue;
+    try {
+      choose_device(provider->list_devices(), device_);
+    } catch (const Unsupported&) {
+      // A machine without devices is no fault of the command's. Its rows give the reason.
+    }
+  }
+}
+
+void ChoiceOptions::check(const std::vector<const Engine*>& chosen) const {
+  std::vector<const Provider*> own;
+  for (const Engine* engine : chosen) {
+    if (is_provider(*engine)) own.push_back(engine->provider);
+  }
+  if (own.empty() && names_algorithm() && std::ranges::any_of(chosen, &Engine::follows_records)) {
+    fail("--algorithm: auto chooses its own");
+  }
+  check(own);
+  if (std::ranges::any_of(chosen, &Engine::follows_records)) {
+    check_records();
+  } else if (!records_.empty()) {
+    fail("--records: only auto and opencl follow them, and neither was chosen");
+  }
+}
+
+void ChoiceOptions::check_records() const {
+  const Path path = records_path(records_);
+  if (!records_.empty() && !std::filesystem::exists(path)) fail("cannot read '{}': there is no such file", records_);
+  static std::set<Path> checked;
+  if (!checked.insert(path).second) return;
+  std::set<std::string> others;
+  for (const auto& entry : read_records(path)) others.insert(entry.first.machine);
+  others.erase(machine_name(nullptr));
+  // Listing devices starts their drivers, so it waits until a record may be theirs.
+  for (const Engine& engine : engines()) {
+    if (others.empty() || !engine.follows_records || !engine.provider->has_device()) continue;
+    try {
+      for (const DeviceInfo& device : engine.provider->list_devices()) others.erase(machine_name(&device));
+    } catch (const Unsupported&) {
+      // Then none of them is.
+    }
+  }
+  for (const std::string& other : others) {
+    note(fmt::format("{}: the records of another machine are ignored: {}", path.string(), other));
+  }
+}
+
+std::vector<Choices> ChoiceOptions::expand(const Provider& provider) const {
+  const Choices usual = provider.has_device() ? Choices{"", device_, program_cache_} : Choices();
+  std::vector<Choices> all;
+  for (const std::string& name : algorithms()) {
+    if (has_algorithm(provider, name)) all.emplace_back(usual).algorithm = name;
+  }
+  return all.empty() ? std::vector{usual} : all;
+}
+
+std::vector<Choices> ChoiceOptions::expand(const Engine& engine) const {
+  std::vector<Choices> all = is_provider(engine) ? expand(*engine.provider) : std::vector{Choices()};
+  if (engine.follows_records && all[0].algorithm.empty()) all[0].records = records_path(records_);
+  return all;
+}
+
+std::string name_segments(const Choices& choices) {
+  const std::string device = safe_name(std::string(trim(choices.device)));
+  return (choices.algorithm.empty() ? "" : "/algorithm:" + choices.algorithm) +
+         (device.empty() ? "" : "/device:" + device);
+}
+
+}  // namespace ridge

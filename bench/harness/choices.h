@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "bench/engines/engine.h"
+#include "kernels/core/provider.h"
+#include "support/cli/command.h"
+
+namespace ridge {
+
+void add_program_cache_option(Command& command, std::string& path);
+
+// --algorithm, --device and --cl-cache, which every program that runs a kernel has.
+class ChoiceOptions {
+ public:
+  void add_to(Command& command);
+  // --records, for a program that runs networks.
+  void add_records_to(Command& command);
+
+  bool names_algorithm() const { return !algorithms_.empty(); }
+  const std::string& named_records() const { return records_; }
+
+  // Throws InputError for an algorithm that none of these providers has, or a device that is not among those here.
+  void check(const std::vector<const Provider*>& chosen) const;
+  // The same for engines, and for records that cannot be read. It notes those that are another machine's.
+  void check(const std::vector<const Engine*>& chosen) const;
+  // One for each of the asked algorithms that the provider has, or else one for its default.
+  std::vector<Choices> expand(const Provider& provider) const;
+  std::vector<Choices> expand(const Engine& engine) const;
+
+ private:
+  std::vector<std::string> algorithms() const;
+  void check_records() const;
+
+  std::vector<std::string> algorithms_;
+  std::string device_;
+  std::string program_cache_;
+  std::string records_;
+};
+
+// What choices add to a benchmark's name, such as "/algorithm:gpu_form/device:1".
+std::string name_segments(const Choices& choices);
+
+}  // namespace ridge

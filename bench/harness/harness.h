@@ -1,0 +1,91 @@
+#pragma once
+
+#include <benchmark/benchmark.h>
+
+#include <functional>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "bench/hardware/peaks.h"
+#include "bench/harness/arguments.h"
+#include "bench/harness/reporter.h"
+#include "bench/reports/fingerprint.h"
+#include "kernels/runtime/device.h"
+#include "support/cli/command.h"
+#include "support/io/files.h"
+
+namespace ridge {
+
+// A row that is ready to be timed: prepared, checked and warm.
+class Subject {
+ public:
+  virtual ~Subject() = default;
+  // Runs the state's loop, and sets its counters and label.
+  virtual void measure(benchmark::State& state) = 0;
+};
+
+struct Row {
+  // The name is FAMILY/PROVIDER/SETTINGS, where a network's family is its model.
+  std::string family;
+  std::string provider;
+  std::string settings;
+  Precision precision;
+  Index threads;
+  Index cores;
+  bool timed_by_worker;
+  // Called only if the row runs. Unsupported makes it a row with a reason; any other exception, a failed row.
+  // It is called `again` for each further repetition, whose subject must be in a process that has measured nothing yet.
+  std::function<std::unique_ptr<Subject>(bool again)> prepare;
+  std::string choices;  // the part of `settings` that only some providers have, such as a device
+  // For a row that runs on a device: opens it in this process, limited to the row's CPUs.
+  std::function<Device&()> device;
+  Index iterations = 0;  // 0 leaves them to Google Benchmark
+  std::vector<Fingerprint> fingerprints;
+
+  std::string name() const { return family + "/" + provider + "/" + settings; }
+  // With what Google Benchmark adds.
+  std::string full_name() const;
+  // What it has in common with its rivals.
+  std::string work() const;
+  // How many CPUs it can keep busy, and so which ceilings apply.
+  Index cpus() const { return std::min(threads, cores); }
+  Ceilings ceilings() const { return device ? ridge::ceilings(device()) : ridge::ceilings(cpus(), precision); }
+};
+
+inline constexpr std::size_t kMaxRows = 100'000;
+
+// Throws InputError if lists of these lengths multiply to more than kMaxRows. Call it before making the rows.
+void check_row_count(std::initializer_list<std::size_t> lengths);
+
+// The time and the CPU time of one iteration, by a subject's own clocks. They take the place of the harness's in
+// reports.
+inline constexpr const char* kOwnTimeCounter = "own_seconds";
+inline constexpr const char* kOwnCpuCounter = "own_cpu_seconds";
+
+enum class Showing { everything, summary, nothing };
+
+struct Running {
+  Showing showing = Showing::everything;
+  std::set<std::string> left_out;  // by full name
+  std::string shard;               // for the context
+  std::function<void(const Run&)> on_run = [](const Run&) {};
+  // Is given a JSON report of each row as it ends, and one of no rows at the start and at the end.
+  std::function<void(const std::string&)> on_progress = [](const std::string&) {};
+};
+
+struct RunResult {
+  int status = 0;
+  std::optional<std::string> report;  // in the form of --benchmark_out_format; empty if the rows were only listed
+};
+
+// Hands the rows and the --benchmark_* flags to Google Benchmark.
+RunResult run_rows(const std::vector<Row>& rows, Arguments arguments, const Running& running);
+
+// For a program with a command line and a display of its own: runs every row, gives each result to `on_run`, and writes
+// the JSON report. Returns the exit status.
+int run_rows_unseen(const std::vector<Row>& rows, const std::vector<std::string>& command_line, const Path& report,
+                    const std::function<void(const Run&)>& on_run);
+
+}  // namespace ridge

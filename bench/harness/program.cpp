@@ -1,0 +1,113 @@
+#include "bench/harness/program.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "bench/harness/shard.h"
+#include "bench/remote/agent.h"
+#include "bench/remote/controller.h"
+#include "support/text.h"
+
+namespace ridge {
+namespace {
+
+constexpr std::string_view kHelpFooter = R"(
+LIST is 1,2,4 or 1..4, or 1..32x2 for doubling.
+
+Every flag of Google Benchmark works, among them:
+  --benchmark_list_tests                   list the rows and stop
+  --benchmark_filter=REGEX                 run only these rows
+  --benchmark_min_time=SECONDS             time each row for at least this long
+  --benchmark_repetitions=N                repeat in fresh processes, for 'ridge compare'
+  --benchmark_enable_random_interleaving   shuffle the repetitions of all rows
+  --benchmark_out=FILE                     also write a JSON report
+  --benchmark_format=console|json|csv
+
+Exit status: 0 fine; 1 a row failed its check, crashed or hung, one of several models or sizes did not load, or a
+connection was lost; 2 bad input. A sweep may have up to 100000 rows.)";
+
+struct SharedOptions {
+  bool summary_only = false;
+  bool resume = false;
+  bool is_agent = false;
+  std::string shard;
+  std::vector<std::string> targets;
+  std::vector<std::string> builds;
+};
+
+bool reports_json(const Arguments& arguments) {
+  const std::string format = arguments.flag("benchmark_out_format");
+  return format.empty() || format == "json";
+}
+
+RunResult run_share(const SharedOptions& options, const Arguments& arguments, const Sweep& sweep, Running running) {
+  running.showing = options.summary_only ? Showing::summary : Showing::everything;
+  const std::vector<Row> rows = sweep.make_rows(arguments.only_lists());
+  if (!options.shard.empty()) {
+    const Shard shard(options.shard);
+    running.shard = shard.text();
+    running.left_out.merge(shard.rows_of_others(rows));
+  }
+  return run_rows(rows, arguments, running);
+}
+
+int run_here(const SharedOptions& options, const Arguments& arguments, const Sweep& sweep) {
+  Ledger ledger(arguments.flag("benchmark_out"), {""}, options.resume, arguments.text());
+  Running running{.left_out = ledger.timed_rows("")};
+  if (reports_json(arguments)) running.on_progress = [&](const std::string& report) { ledger.add("", report); };
+  const RunResult result = run_share(options, arguments, sweep, running);
+  if (result.report) ledger.close(options.resume ? ledger.text() : *result.report);
+  return result.status;
+}
+
+int run_there(const SharedOptions& options, const Arguments& arguments, const Sweep& sweep) {
+  Errand errand{.builds = options.builds};
+  for (const std::string& text : parse_names("--target", options.targets)) {
+    const Target target(text);
+    if (std::ranges::count(errand.targets, target.name, &Target::name) > 0)
+      fail("--target: '{}' is there twice", target.name);
+    errand.targets.push_back(target);
+  }
+  if (!options.shard.empty()) Shard{options.shard};
+  Ledger ledger(arguments.flag("benchmark_out"), names_of(errand.targets), options.resume, arguments.text());
+
+  std::vector<std::string> local = {"--target", "--target-build", "--benchmark_out"};
+  local.insert(local.end(), sweep.file_options.begin(), sweep.file_options.end());
+  errand.arguments = arguments.without(local);
+  std::ranges::copy(sweep.pack(errand.cargo), std::back_inserter(errand.arguments));
+  errand.shows_output = arguments.flag("benchmark_format") != "json" || options.summary_only || arguments.only_lists();
+
+  const int status = run_on_targets(errand, ledger);
+  if (arguments.only_lists() || (status != kExitFine && !ledger.has_new_rows())) return status;
+  if (!errand.shows_output) fmt::print("{}", ledger.text());
+  ledger.close(ledger.text());
+  return status;
+}
+
+}  // namespace
+
+int run_benchmark_program(Command& command, int argc, char** argv, const Sweep& sweep) {
+  const Arguments arguments(argc, argv);
+  SharedOptions options;
+  command.flag("--summary", options.summary_only, "Print only the closing table, which compares providers");
+  command.option("--target", "ssh://[USER@]HOST[:PORT]", options.targets, "Run there, and not here; may be repeated");
+  command.option("--target-build", "DIR", options.builds, "A build for a target of another architecture");
+  command.option("--shard", "I/N", options.shard, "Run only part I of N, counting from 1; 'ridge merge' joins them");
+  command.flag("--resume", options.resume, "Keep the rows that an interrupted run timed for this --benchmark_out");
+  command.flag(kAgentFlag, options.is_agent, "");
+  command.hide(kAgentFlag);
+  command.footer(std::string(kHelpFooter.substr(1)));
+  command.action([&] {
+    if (options.is_agent) {
+      return run_share(options, arguments, sweep, {.left_out = listen_to_desk(), .on_progress = send_to_desk}).status;
+    }
+    if ((options.resume || !options.targets.empty()) && !reports_json(arguments)) {
+      fail("--resume and --target write JSON; 'ridge report' makes CSV of it");
+    }
+    return options.targets.empty() ? run_here(options, arguments, sweep) : run_there(options, arguments, sweep);
+  });
+  return command.run(arguments.own);
+}
+
+}  // namespace ridge

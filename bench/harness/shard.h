@@ -1,0 +1,19 @@
+#pragma once
+
+#include "bench/harness/harness.h"
+
+namespace ridge {
+
+// --shard=I/N, with I from 1.
+struct Shard {
+  explicit Shard(std::string_view text);
+
+  // Work is dealt in turn, and the rivals for one piece stay together, so that their ratio comes from one machine.
+  std::set<std::string> rows_of_others(const std::vector<Row>& rows) const;
+  std::string text() const;
+
+  Index number = 0;
+  Index count = 0;
+};
+
+}  // namespace ridge

@@ -1,0 +1,107 @@
+#include "bench/harness/summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "bench/validation/usefulness.h"
+#include "support/cli/table.h"
+#include "support/numeric/statistics.h"
+#include "support/text.h"
+
+namespace ridge {
+namespace {
+
+std::string column_of(const Row& row) { return row.provider + row.choices; }
+
+}  // namespace
+
+void Summary::add(const Run& run) {
+  Result& result = results_[run.run_name.function_name];
+  if (!error_of(run).empty()) {
+    result.error = error_of(run);
+  } else if (run.run_type == Run::RT_Iteration || (run.aggregate_name == "median" && result.seconds.empty())) {
+    result.seconds.push_back(run.real_accumulated_time / static_cast<double>(run.iterations));
+    const auto share = run.counters.find("peak_percent");
+    result.peak_percent.push_back(share != run.counters.end() ? share->second.value : NAN);
+    const auto cosine = run.counters.find(kPrecisionCosine);
+    result.useless = cosine != run.counters.end() && cosine->second.value < kLeastUsefulCosine;
+  }
+}
+
+std::vector<std::string> Summary::columns() const {
+  std::vector<std::string> names;
+  for (const Row& row : rows_) {
+    if (results_.contains(row.name()) && std::ranges::count(names, column_of(row)) == 0)
+      names.push_back(column_of(row));
+  }
+  return names;
+}
+
+std::vector<std::string> Summary::cells(const std::vector<std::string>& names) const {
+  std::vector<std::string> texts;
+  std::vector<double> times;
+  for (const std::string& name : names) {
+    const auto found = results_.find(name);
+    times.push_back(HUGE_VAL);
+    if (found == results_.end() || !found->second.error.empty()) {
+      texts.emplace_back(found == results_.end() ? "" : "no result  ");
+      continue;
+    }
+    times.back() = median(found->second.seconds);
+    texts.push_back(fmt::format("{} {:3.0f}%  ", format_seconds(times.back()), median(found->second.peak_percent)));
+    if (!found->second.useless) continue;
+    times.back() = HUGE_VAL;
+    texts.back().back() = '!';
+  }
+  const auto fastest = std::ranges::min_element(times);
+  if (std::isfinite(*fastest)) texts[fastest - times.begin()].back() = '*';
+  return texts;
+}
+
+std::string Summary::legend() const {
+  std::vector<std::string> peaks;
+  for (const Row& row : rows_) {
+    if (!results_.contains(row.name()) || !results_.at(row.name()).error.empty()) continue;
+    const std::string where =
+        row.device
+            ? fmt::format("{} of {}", counted(row.device().info().compute_units, "unit"), row.device().info().name)
+            : counted(row.cpus(), "CPU") + (row.precision == Precision::int8 ? " in int8" : "");
+    const std::string peak = fmt::format("{:.0f} on {}", row.ceilings().peak_gflops, where);
+    if (std::ranges::count(peaks, peak) == 0) peaks.push_back(peak);
+  }
+  if (peaks.empty()) return "";
+  return fmt::format("* fastest; % is the share of the measured peak, in GFLOP/s: {}\n", fmt::join(peaks, ", "));
+}
+
+std::string Summary::text() const {
+  std::vector<TableRow> table = {{""}};
+  const std::vector<std::string> headings = columns();
+  for (const std::string& column : headings) table[0].push_back(column + "  ");
+  std::map<std::string, std::vector<std::string>> rivals;  // for each piece of work, each column's row
+  for (const Row& row : rows_) {
+    const auto column = std::ranges::find(headings, column_of(row));
+    if (column == headings.end()) continue;
+    rivals.try_emplace(row.work(), headings.size()).first->second[column - headings.begin()] = row.name();
+  }
+  std::set<std::string> shown;
+  std::string reasons;
+  for (const Row& row : rows_) {
+    if (!results_.contains(row.name())) continue;
+    if (const std::string& error = results_.at(row.name()).error; !error.empty()) {
+      reasons += fmt::format("{}: {}\n", row.name(), error);
+    } else if (results_.at(row.name()).useless) {
+      reasons += fmt::format("! {}: it cannot win, since its cosine against f32 is under {:g}\n", row.name(),
+                             kLeastUsefulCosine);
+    }
+    const std::string work = row.work();
+    if (!shown.insert(work).second) continue;
+    table.push_back(cells(rivals[work]));
+    table.back().insert(table.back().begin(), work);
+  }
+  return format_table(table, "<>") + legend() + reasons;
+}
+
+}  // namespace ridge

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "bench/harness/choices.h"
+#include "bench/harness/harness.h"
+#include "support/cli/command.h"
+#include "support/text.h"
+
+// The axes that both benchmark programs have.
+namespace ridge {
+
+inline bool races(const Provider& provider) { return provider.races; }
+
+// The rows of a table of providers or engines that an option names. "all", which is also the default, is every
+// available one that races.
+template <class Table>
+auto choose_rows(const Table& table, const std::string& kind, const std::vector<std::string>& given) {
+  std::vector<const typename Table::value_type*> chosen;
+  const auto choose = [&](const auto& row) {
+    if (std::ranges::count(chosen, &row) == 0) chosen.push_back(&row);
+  };
+  for (const std::string& name : given.empty() ? std::vector<std::string>{"all"} : parse_names("--" + kind, given)) {
+    if (lower_case(name) != "all") {
+      choose(find_named(table, kind, name));
+      continue;
+    }
+    for (const auto& row : table) {
+      if (row.available() && races(row)) choose(row);
+    }
+  }
+  return chosen;
+}
+
+// Gives a row the name and the device that go with a provider's choices. Null is a framework.
+inline void apply_choices(Row& row, const Provider* provider, const Choices& choices,
+                          const std::string& more_segments = "") {
+  row.choices = name_segments(choices) + more_segments;
+  row.settings += row.choices;
+  if (provider == nullptr || !provider->has_device()) return;
+  row.device = [provider, choices, cpus = row.cpus()]() -> Device& { return provider->open_device(choices, cpus); };
+}
+
+inline std::vector<AskedPrecision> choose_precisions(const std::string& given) {
+  std::vector<AskedPrecision> chosen;
+  for (const std::string& name : parse_names("--precision", {given})) chosen.push_back(parse_asked_precision(name));
+  return chosen;
+}
+
+}  // namespace ridge

@@ -1,0 +1,110 @@
+#include "bench/kernels/kernel_row.h"
+
+#include <map>
+
+#include "bench/engines/session.h"
+#include "bench/harness/sweep.h"
+#include "bench/worker/worker.h"
+#include "kernels/validation/standalone_kernel.h"
+#include "support/error.h"
+#include "support/io/npy.h"
+
+namespace ridge {
+namespace {
+
+// Every provider and every repetition of a problem is checked against the same output, which is slow to compute.
+const KernelAnswers& answers_to(const KernelJob& job, const Case& work) {
+  constexpr Index kMostValuesKept = Index{1} << 28;
+  static std::map<std::string, KernelAnswers> kept;
+  static Index values_kept = 0;
+  const Precision precision = job.problem.precision;
+  const std::string key = fmt::format("{}/{}/{}/{}", job.descriptor, job.batch, precision_name(precision),
+                                      precision == Precision::int8 ? job.provider->weight_bits : 0);
+  if (!kept.contains(key)) {
+    if (values_kept > kMostValuesKept) {
+      kept.clear();
+      values_kept = 0;
+    }
+    KernelAnswers answers{reference_output(work, machine().usable_cpus())};
+    if (precision != Precision::f32) {
+      KernelJob wide = job;
+      wide.problem = job.problem.at(Precision::f32);
+      answers.in_f32 = reference_output(wide.seeded(), machine().usable_cpus());
+    }
+    values_kept += std::ssize(answers.expected.values) + std::ssize(answers.in_f32.values);
+    kept[key] = std::move(answers);
+  }
+  return kept[key];
+}
+
+class KernelSubject : public Subject {
+ public:
+  KernelSubject(const KernelJob& job, const Row& row, bool in_worker)
+      : problem_(job.problem), ceilings_(row.ceilings()) {
+    const Case work = job.seeded();
+    if (!in_worker) {
+      loaded_ = here_.emplace(job, work, [&]() -> const KernelAnswers& { return answers_to(job, work); }).loaded();
+      return;
+    }
+    const MemoryFile expected;
+    const MemoryFile in_f32;
+    write_npy(expected.path(), answers_to(job, work).expected);
+    write_npy(in_f32.path(), answers_to(job, work).in_f32);
+    loaded_ = worker_.emplace(provider_worker_command(), machine().cpus, -1)
+                  .ask(to_request(job, expected.path(), in_f32.path()));
+  }
+
+  void measure(benchmark::State& state) override {
+    const protocol::TimeKernel request{state.max_iterations};
+    protocol::TimeKernel::Reply timed{};
+    while (state.KeepRunningBatch(request.runs))
+      timed = worker_ ? worker_->ask(request) : here_.value().time(request.runs);
+    const auto runs = static_cast<double>(request.runs);
+    const auto billions_a_second = [&](Index amount) {
+      return 1e-9 * static_cast<double>(amount) * runs / timed.seconds;
+    };
+    state.counters = {{"gflops", billions_a_second(problem_.operations())},
+                      {"gbps", billions_a_second(problem_.bytes())},
+                      {"executed_gflops", billions_a_second(loaded_.operations)},
+                      {"executed_gbps", billions_a_second(loaded_.bytes)},
+                      {"peak_percent", 100 * billions_a_second(problem_.operations()) / ceilings_.peak_gflops},
+                      {"max_error", loaded_.max_error},
+                      {kOwnTimeCounter, timed.seconds / runs},
+                      {kOwnCpuCounter, timed.cpu_seconds / runs}};
+    if (problem_.precision != Precision::f32) state.counters["precision_error"] = loaded_.precision_error;
+    if (loaded_.compute_units > 0) {
+      state.counters["kernel_ms"] = 1e3 * timed.kernel_seconds / runs;
+      state.counters["compute_units"] = static_cast<double>(loaded_.compute_units);
+    }
+    state.SetLabel(loaded_.algorithm);
+  }
+
+ private:
+  Problem problem_;
+  Ceilings ceilings_;
+  protocol::LoadKernel::Reply loaded_{};
+  std::optional<TimedKernel> here_;
+  std::optional<Conversation> worker_;
+};
+
+}  // namespace
+
+Row kernel_row(const KernelJob& job) {
+  Row row{.family = std::string(op_name(job.problem.op)),
+          .provider = job.provider->name,
+          .settings = fmt::format("{}/{}/batch:{}/threads:{}", precision_name(job.problem.precision), job.descriptor,
+                                  job.batch, job.threads),
+          .precision = job.problem.precision,
+          .threads = job.threads,
+          .cores = std::ssize(machine().cpus),
+          .timed_by_worker = false};
+  apply_choices(row, job.provider, job.choices);
+  if (job.cold) row.settings += "/cold:1";
+  row.prepare = [job, row](bool again) {
+    job.provider->require(job.problem.precision);
+    return std::make_unique<KernelSubject>(job, row, again);
+  };
+  return row;
+}
+
+}  // namespace ridge

@@ -1,0 +1,130 @@
+#include "bench/kernels/kernel_timing.h"
+
+#include <algorithm>
+
+#include "kernels/core/descriptor.h"
+#include "kernels/core/work.h"
+#include "kernels/providers/registry.h"
+#include "kernels/providers/simd/peaks.h"
+#include "kernels/validation/tolerance.h"
+#include "support/clock.h"
+#include "support/error.h"
+
+namespace ridge {
+
+TimedKernel::TimedKernel(const KernelJob& job, const Case& work, const std::function<const KernelAnswers&()>& answers)
+    : job_(job), runtime_(*job.provider, job.threads, job.choices), trial_(*job.provider, work, runtime_) {
+  const KernelTraits& traits = trial_.kernel().traits();
+  const Work executed = executed_work(job.problem, traits);
+  loaded_ = {.algorithm = traits.algorithm + (traits.remark.empty() ? "" : "; ") + traits.remark,
+             .operations = executed.operations,
+             .bytes = executed.tensor_bytes + executed.weight_bytes,
+             .compute_units = runtime_.device != nullptr ? runtime_.device->info().compute_units : 0};
+  check(answers(), trial_.kernel());
+  // The thread that queues the work counts as one of the row's, so it gets no core beside the device's.
+  if (runtime_.device != nullptr && runtime_.device->info().is_cpu())
+    confinement_.emplace(machine().best_cpus(job.cpus));
+  const double seconds = warm_up();
+  if (job.cold) prepare_cold_twins(work, answers(), seconds);
+}
+
+void TimedKernel::check(const KernelAnswers& answers, Kernel& kernel) {
+  const Tensor actual = trial_.run_guarded(kernel);
+  const double error = relative_error(actual.values, answers.expected.values);
+  const Precision precision = job_.problem.precision;
+  const bool integers = precision == Precision::int8;
+  const double measure = integers ? steps_apart(actual, answers.expected, job_.problem.output_encoding()) : error;
+  const double limit = integers ? job_.provider->step_tolerance : kernel_tolerance(job_.problem, kernel.traits());
+  if (!(measure <= limit)) {
+    fail<std::runtime_error>("wrong answer: the error against reference is {:.3g}{}, and the limit {:g}", measure,
+                             integers ? " steps" : "", limit);
+  }
+  loaded_.max_error = std::max(loaded_.max_error, error);
+  loaded_.precision_error = precision == Precision::f32 ? 0 : relative_error(actual.values, answers.in_f32.values);
+}
+
+// Returns the time of a run.
+double TimedKernel::warm_up() const {
+  constexpr double kSeconds = 0.02;
+  const FlushedDenormals flushed;
+  const Stopwatch stopwatch;
+  double runs = 0;
+  for (; stopwatch.seconds() < kSeconds; ++runs) {
+    trial_.kernel().run();
+    runtime_.finish();
+  }
+  return stopwatch.seconds() / std::max(runs, 1.0);
+}
+
+// Where a library keeps its packed weights is its secret, so they are evicted by reading a large buffer. That takes
+// milliseconds, so a quick kernel has twins, each with its own weights, which all run once between evictions.
+void TimedKernel::prepare_cold_twins(const Case& work, const KernelAnswers& answers, double run_seconds) {
+  constexpr double kRoundSeconds = 0.005;
+  if (runtime_.device == nullptr) evictor_ = AlignedMemory(machine().cache_flush_bytes());
+  const auto count = static_cast<std::size_t>(std::clamp(kRoundSeconds / run_seconds, 1.0, 256.0));
+  while (twins_.size() < count) {
+    Kernel& twin = *twins_.emplace_back(prepare_case(*job_.provider, work, runtime_));
+    twin.bind(trial_.binding());
+    check(answers, twin);
+  }
+}
+
+void TimedKernel::prepare_round() const {
+  if (job_.cold && runtime_.device != nullptr) {
+    runtime_.device->flush_caches();
+  } else if (job_.cold) {
+    simd::evict_by_reading(runtime_.threads, evictor_.floats(), machine().cache_flush_bytes());
+  }
+  trial_.kernel().run();  // brings the input and the output back, as a layer before would, and wakes the threads
+  runtime_.finish();
+}
+
+// On a device each run is waited for, and its own times of those same runs are read between rounds.
+protocol::TimeKernel::Reply TimedKernel::time(Index runs) const {
+  constexpr Index kRoundOnADevice = 1024;
+  Device* const device = runtime_.device;
+  const Index round = job_.cold ? std::ssize(twins_) : (device != nullptr ? kRoundOnADevice : runs);
+  const FlushedDenormals flushed;
+  protocol::TimeKernel::Reply reply{};
+  for (Index left = runs; left > 0; left -= round) {
+    if (job_.cold || device != nullptr) prepare_round();
+    if (device != nullptr) device->start_profile();
+    const double cpu_before = thread_cpu_seconds();
+    const Stopwatch stopwatch;
+    for (Index i = 0; i < std::min(round, left); ++i) {
+      (job_.cold ? *twins_[i] : trial_.kernel()).run();
+      runtime_.finish();
+    }
+    reply.seconds += stopwatch.seconds();
+    reply.cpu_seconds += thread_cpu_seconds() - cpu_before;
+    if (device != nullptr) reply.kernel_seconds += device->end_profile();
+  }
+  return reply;
+}
+
+protocol::LoadKernel to_request(const KernelJob& job, const Path& expected, const Path& expected_in_f32) {
+  return {.provider = job.provider->name,
+          .descriptor = job.descriptor,
+          .batch = job.batch,
+          .precision = std::string(precision_name(job.problem.precision)),
+          .threads = job.threads,
+          .cpus = job.cpus,
+          .cold = job.cold,
+          .algorithm = job.choices.algorithm,
+          .device = job.choices.device,
+          .program_cache = job.choices.program_cache,
+          .device_threads = most_device_threads(),
+          .expected = expected,
+          .expected_in_f32 = job.problem.precision == Precision::f32 ? Path() : expected_in_f32};
+}
+
+KernelJob from_request(const protocol::LoadKernel& request) {
+  const Problem problem =
+      parse_descriptor(request.descriptor).with_batch(request.batch).at(parse_precision(request.precision));
+  return {problem,         request.descriptor,
+          request.batch,   &find_provider(request.provider),
+          request.threads, {request.algorithm, request.device, request.program_cache},
+          request.cpus,    request.cold};
+}
+
+}  // namespace ridge

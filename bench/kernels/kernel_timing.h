@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+
+#include "bench/worker/protocol.h"
+#include "kernels/validation/standalone_kernel.h"
+#include "support/io/files.h"
+#include "support/system/machine.h"
+
+namespace ridge {
+
+struct KernelJob {
+  Problem problem;
+  std::string descriptor;  // these two name the problem
+  Index batch;
+  const Provider* provider;
+  Index threads;
+  Choices choices;
+  Index cpus;  // for the ceilings
+  bool cold;
+
+  Case seeded() const { return seeded_case(problem, std::holds_alternative<Conv>(problem.op), provider->weight_bits); }
+};
+
+// The outputs of reference.
+struct KernelAnswers {
+  Tensor expected;
+  Tensor in_f32;  // before any input or weight is rounded; empty where the job is in f32
+};
+
+// A kernel in this process, on buffers of its own layouts: prepared, checked and warm.
+class TimedKernel {
+ public:
+  // Throws Unsupported, or std::runtime_error for a wrong answer.
+  TimedKernel(const KernelJob& job, const Case& work, const std::function<const KernelAnswers&()>& answers);
+
+  const protocol::LoadKernel::Reply& loaded() const { return loaded_; }
+  protocol::TimeKernel::Reply time(Index runs) const;
+
+ private:
+  void check(const KernelAnswers& answers, Kernel& kernel);
+  double warm_up() const;
+  void prepare_cold_twins(const Case& work, const KernelAnswers& answers, double run_seconds);
+  void prepare_round() const;
+
+  KernelJob job_;
+  Runtime runtime_;
+  Trial trial_;
+  protocol::LoadKernel::Reply loaded_{};
+  std::vector<KernelPtr> twins_;
+  AlignedMemory evictor_;
+  std::optional<Confinement> confinement_;
+};
+
+// How a job goes to a worker, and back.
+protocol::LoadKernel to_request(const KernelJob& job, const Path& expected, const Path& expected_in_f32);
+KernelJob from_request(const protocol::LoadKernel& request);
+
+}  // namespace ridge

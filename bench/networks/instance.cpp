@@ -1,0 +1,115 @@
+#include "bench/networks/instance.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "support/error.h"
+#include "support/system/memory.h"
+#include "support/text.h"
+
+namespace ridge {
+namespace {
+
+std::string diff_command(const Launch& launch, const ModelFile& file) {
+  const protocol::Load& request = launch.request;
+  std::string command = "ridge diff " + shell_word(request.model);
+  const auto add = [&](std::string_view option, const std::string& value, std::string_view usual = "") {
+    if (value != usual) command += fmt::format(" --{}={}", option, shell_word(value));
+  };
+  add("engine", "reference," + launch.engine->name);
+  add("precision", request.precision, file.precision == Precision::f32 ? "f32" : "");
+  add("weights", request.weights);
+  add("format", request.format);
+  add("shape", request.image_size.empty() ? "" : shape_text(request.image_size));
+  add("batch", std::to_string(request.batch), "1");
+  add("tensors", fmt::format("{}", fmt::join(request.tensors, ",")));
+  add("threads", std::to_string(request.threads));
+  add("algorithm", request.algorithm);
+  add("device", request.device);
+  add("records", request.records);
+  return command;
+}
+
+}  // namespace
+
+double NetworkJob::time_limit() const {
+  const Workload::Expectation& expected = workload->expectation();
+  const Index macs = expected.macs * workload->request().batch * conditions.instances();
+  return timeout_seconds.value_or(usual_time_limit(*engine, macs, expected.weights));
+}
+
+Launch NetworkJob::launch(Index instance) const {
+  protocol::Load request = workload->request();
+  request.precision = precision_name(precision);
+  request.threads = threads;
+  request.algorithm = choices.algorithm;
+  request.device = choices.device;
+  request.program_cache = choices.program_cache;
+  request.records = choices.records;
+  request.without = without;
+  request.ranges = workload->ranges(precision);
+  Range own{0, std::ssize(cpus)};
+  if (own.size() >= conditions.instances() * threads) own = own.piece(instance, conditions.instances());
+  return {engine, {cpus.begin() + own.begin, cpus.begin() + own.end}, time_limit() + conditions.period(), request};
+}
+
+Instance::Instance(const NetworkJob& job, Index number) {
+  constexpr double kWarmUpSeconds = 0.1;
+  constexpr double kWarmAlreadySeconds = 10;  // beside a run as long as this, nothing that is done once shows
+  job.engine->require(job.precision, job.workload->file());
+  const Workload::Expectation& expected = job.workload->expectation();
+  const Launch launch = job.launch(number);
+  const bool framework = job.engine->framework != nullptr;
+  const bool as_it_is = framework && start_framework(launch, job);
+  const std::vector<Tensor>& answers =
+      as_it_is ? job.workload->own_outputs(job.precision) : job.workload->outputs(*job.engine, job.precision);
+  if (!framework) {
+    session = std::make_unique<Session>(launch, expected.inputs, answers.size());
+    description = session->loaded.algorithms;
+  }
+  with_reference = job.workload->check(session->outputs, answers, job.precision);
+  if (!with_reference.holds()) {
+    fail<std::runtime_error>("wrong answer: against reference {}; to find the layer, run: {}", with_reference.text(),
+                             diff_command(launch, job.workload->file()));
+  }
+  if (job.precision != Precision::f32) {
+    const Agreement own = agreement(session->outputs, expected.outputs, expected.softmaxes, job.precision);
+    precision_error = own.error;
+    // Only reference is sure to give logits, and rounded probabilities hide most of them.
+    precision_cosine =
+        std::min(own.cosine, agreement(answers, expected.outputs, expected.softmaxes, job.precision).cosine);
+  }
+  if (!as_it_is && !launch.request.ranges.empty()) description += "; calibrated on seeded inputs";
+  if (framework && session->first_seconds > kWarmAlreadySeconds) return;
+  fallback_share = session->ask(protocol::WarmUp{runs_in(kWarmUpSeconds, 100)}).fallback_share;
+}
+
+Index Instance::runs_in(double seconds, Index most) const {
+  const double runs = seconds / std::max(session->first_seconds, 1e-6);
+  return static_cast<Index>(std::clamp(runs, 1.0, static_cast<double>(most)));
+}
+
+bool Instance::start_framework(const Launch& launch, const NetworkJob& job) {
+  Workload& workload = *job.workload;
+  const Engine& engine = *job.engine;
+  const Workload::Expectation& expected = workload.expectation();
+  // This comes first, so that no worker runs beside reference.
+  const std::vector<Tensor>& answers = engine.takes(workload.file(), job.precision)
+                                           ? workload.own_outputs(job.precision)
+                                           : workload.outputs(engine, job.precision);
+  const auto is_right = [&](const std::vector<Tensor>& outputs) {
+    return workload.check(outputs, answers, job.precision).holds();
+  };
+  Handover::Started started = workload.handover(engine, job.precision).start(launch, expected.inputs, is_right);
+  session = std::move(started.session);
+  const bool in_turn = workload.request().batch > 1 && !engine.framework->has_batches;
+  description = fmt::format("{} {}; {}{}; {}", engine.name, engine.version.value(), session->loaded.algorithms,
+                            in_turn ? "; items in turn" : "", started.files);
+  if (const int bits = engine.integer_rules(job.precision).weight_bits; bits < 8 && !started.as_it_is) {
+    description += fmt::format("; {}-bit weights", bits);
+  }
+  return started.as_it_is;
+}
+
+}  // namespace ridge

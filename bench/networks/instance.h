@@ -1,0 +1,46 @@
+#pragma once
+
+#include "bench/networks/conditions.h"
+#include "bench/networks/workload.h"
+
+namespace ridge {
+
+struct NetworkJob {
+  std::shared_ptr<Workload> workload;
+  const Engine* engine;
+  Precision precision;
+  Index threads;  // of each instance
+  std::vector<int> cpus;
+  std::optional<double> timeout_seconds;  // for each answer of the worker
+  Choices choices;
+  std::string without;  // optimisations, joined by '+'
+  Conditions conditions;
+
+  // For the work of one answer.
+  double time_limit() const;
+  // Instances have CPUs of their own where there are enough, and otherwise share them all.
+  Launch launch(Index instance = 0) const;
+};
+
+// A network in a worker: loaded, checked against reference, and warm.
+class Instance {
+ public:
+  // Throws Unsupported if the engine refuses, and std::runtime_error if it fails or gives a wrong answer.
+  explicit Instance(const NetworkJob& job, Index number = 0);
+
+  // How many runs take about this long, from 1 to `most`.
+  Index runs_in(double seconds, Index most) const;
+
+  std::unique_ptr<Session> session;
+  std::string description;     // its algorithms, or a framework's settings
+  Agreement with_reference;    // at the same precision
+  double precision_error = 0;  // the distance from f32
+  double precision_cosine = 1;
+  double fallback_share = 0;
+
+ private:
+  // Returns whether it runs the file as it is.
+  bool start_framework(const Launch& launch, const NetworkJob& job);
+};
+
+}  // namespace ridge

@@ -1,0 +1,186 @@
+#include "bench/networks/network_row.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "bench/hardware/peaks.h"
+#include "bench/harness/sweep.h"
+#include "bench/networks/network_timing.h"
+#include "bench/validation/usefulness.h"
+#include "support/cli/console.h"
+#include "support/cli/table.h"
+#include "support/clock.h"
+#include "support/error.h"
+#include "support/numeric/statistics.h"
+
+namespace ridge {
+namespace {
+
+constexpr double kMegabyte = 1e6;
+
+// A paced run that ends after the next is due has missed its deadline.
+benchmark::UserCounters deadline_counters(const std::vector<double>& latencies, double period) {
+  const auto missed = static_cast<double>(std::ranges::count_if(latencies, [&](double one) { return one > period; }));
+  return {{"missed_deadlines", missed}, {"missed_percent", 100 * missed / static_cast<double>(latencies.size())}};
+}
+
+// The median of each tenth of a long run.
+benchmark::UserCounters drift_counters(const std::vector<double>& latencies) {
+  constexpr Index kParts = 10;
+  benchmark::UserCounters counters = {{"runs", static_cast<double>(latencies.size())}};
+  std::array<double, kParts> medians{};
+  for (Index i = 0; i < kParts; ++i) {
+    const Range part = Range{0, std::ssize(latencies)}.piece(i, kParts);
+    medians[i] = median({latencies.begin() + part.begin, latencies.begin() + std::max(part.end, part.begin + 1)});
+    counters[fmt::format("tenth{}_ms", i)] = 1e3 * medians[i];
+  }
+  counters["drift_percent"] = 100 * (medians.back() / medians.front() - 1);
+  return counters;
+}
+
+class NetworkSubject : public Subject {
+ public:
+  NetworkSubject(NetworkJob job, const Row& row)
+      : job_(std::move(job)),
+        name_(row.name()),
+        device_(row.device ? &row.device() : nullptr),
+        ceilings_(row.ceilings()) {
+    if (job_.engine->framework != nullptr) call_seconds_ = call_seconds(job_.launch());
+    for (Index i = 0; i < job_.conditions.instances(); ++i) instances_.emplace_back(job_, i);
+  }
+
+  void measure(benchmark::State& state) override {
+    const Conditions& conditions = job_.conditions;
+    Timings timed;
+    while (state.KeepRunningBatch(state.max_iterations)) {
+      const Stopwatch stopwatch;
+      timed = time_instances(instances_, job_, state.max_iterations, [this] { evict(); });
+      // This only tells Google Benchmark when it has had enough.
+      constexpr double kEnough = 1e9;
+      state.SetIterationTime(conditions.duration ? kEnough
+                                                 : (conditions.cold ? stopwatch.seconds() : timed.span_seconds));
+    }
+    state.counters = counters(timed);
+    state.counters.merge(job_.engine->framework != nullptr ? framework_counters(timed) : provider_counters());
+    if (job_.precision != Precision::f32) {
+      state.counters["precision_error"] = first().precision_error;
+      state.counters[kPrecisionCosine] = first().precision_cosine;
+      state.counters["cosine"] = first().with_reference.cosine;
+    }
+    if (device_ != nullptr) state.counters.merge(device_counters(timed));
+    if (conditions.rate) state.counters.merge(deadline_counters(timed.latencies, conditions.period()));
+    if (conditions.duration) state.counters.merge(drift_counters(timed.latencies));
+    state.SetLabel(
+        printable(fmt::format("{} weights; {}{}", expected().trained ? "trained" : "synthetic", first().description,
+                              job_.workload->notes().empty() ? "" : "; ends before detection")));
+  }
+
+ private:
+  const Workload::Expectation& expected() const { return job_.workload->expectation(); }
+  const Instance& first() const { return instances_[0]; }
+  const protocol::Load::Reply& loaded() const { return first().session->loaded; }
+
+  // From outside the worker, so that it serves every engine and adds to no one's memory.
+  void evict() const {
+    if (device_ != nullptr && !device_->info().is_cpu()) device_->flush_caches();
+    evict_caches(job_.cpus);
+  }
+
+  benchmark::UserCounters counters(const Timings& timed) const {
+    const auto runs = static_cast<double>(timed.latencies.size());
+    const double items_per_second = runs * static_cast<double>(job_.workload->request().batch) / timed.span_seconds;
+    const double gflops = 2e-9 * static_cast<double>(expected().macs) * items_per_second;
+    const auto milliseconds = [&](double fraction) { return 1e3 * quantile(timed.latencies, fraction); };
+    Index model_bytes = timed.peak_resident_bytes;
+    double error = 0;
+    for (const Instance& instance : instances_) {
+      model_bytes -= instance.session->loaded.idle_resident_bytes;
+      error = std::max(error, instance.with_reference.error);
+    }
+    return {
+        {"min_ms", milliseconds(0)},
+        {"p50_ms", milliseconds(0.5)},
+        {"p90_ms", milliseconds(0.9)},
+        {"p99_ms", milliseconds(0.99)},
+        {"max_ms", milliseconds(1)},
+        {"stddev_ms", 1e3 * standard_deviation(timed.latencies)},
+        {"items_per_second", items_per_second},
+        {"load_ms", 1e3 * loaded().seconds},
+        {"first_ms", 1e3 * first().session->first_seconds},
+        {"peak_rss_mb", static_cast<double>(timed.peak_resident_bytes) / kMegabyte},
+        {"model_rss_mb", static_cast<double>(model_bytes) / kMegabyte},
+        {"cpu_percent", 100 * timed.cpu_seconds / timed.span_seconds},
+        {"macs", static_cast<double>(expected().macs)},
+        {"weights", static_cast<double>(expected().weights)},
+        {"gflops", gflops},
+        {"peak_percent", 100 * gflops / ceilings_.peak_gflops},
+        {"max_error", error},
+        {kOwnTimeCounter, std::accumulate(timed.latencies.begin(), timed.latencies.end(), 0.0) / runs},
+        {kOwnCpuCounter, timed.cpu_seconds / runs},
+    };
+  }
+
+  benchmark::UserCounters provider_counters() const {
+    return {{"arena_mb", static_cast<double>(loaded().arena_bytes) / kMegabyte},
+            {"fallback_percent", 100 * first().fallback_share}};
+  }
+
+  benchmark::UserCounters framework_counters(const Timings& timed) {
+    constexpr double kHarmlessShare = 0.02;
+    const double share = call_seconds_ / median(timed.latencies);
+    if (share > kHarmlessShare && !std::exchange(warned_, true)) {
+      warn(fmt::format("{}: the call alone takes {}, which is {:.0f}% of this time", name_,
+                       format_seconds(call_seconds_), 100 * share));
+    }
+    return {{"call_ms", 1e3 * call_seconds_}};
+  }
+
+  benchmark::UserCounters device_counters(const Timings& timed) const {
+    return {
+        {"kernel_ms", 1e3 * timed.kernel_seconds / static_cast<double>(timed.latencies.size())},
+        {"compute_units", static_cast<double>(loaded().compute_units)},
+        {"programs_built", static_cast<double>(loaded().programs_built)},
+        {"programs_cached", static_cast<double>(loaded().programs_cached)},
+    };
+  }
+
+  NetworkJob job_;
+  std::string name_;
+  Device* device_;
+  Ceilings ceilings_;
+  std::vector<Instance> instances_;
+  double call_seconds_ = 0;
+  bool warned_ = false;
+};
+
+}  // namespace
+
+Row network_row(const std::string& model_label, const NetworkJob& job) {
+  Row row = named_network_row(model_label, job, job.workload->size_text(), job.workload->request().batch);
+  row.prepare = [job, row](bool /*again*/) {
+    job.engine->require(job.precision, job.workload->file());
+    return std::make_unique<NetworkSubject>(job, row);
+  };
+  return row;
+}
+
+Row named_network_row(const std::string& model_label, const NetworkJob& job, const std::string& size_text,
+                      Index batch) {
+  Row row{.family = model_label,
+          .provider = job.engine->name,
+          .settings = fmt::format("{}/shape:{}/batch:{}/cores:{}/threads:{}", precision_name(job.precision), size_text,
+                                  batch, job.cpus.size(), job.threads),
+          .precision = job.precision,
+          .threads = job.threads * job.conditions.instances(),
+          .cores = std::ssize(job.cpus),
+          .timed_by_worker = true};
+  apply_choices(row, job.engine->provider, job.choices, job.without.empty() ? "" : "/without:" + job.without);
+  row.settings += job.conditions.name_segments();
+  return row;
+}
+
+std::optional<double> parse_timeout(std::string_view text) {
+  return text.empty() ? std::nullopt : std::optional(parse_seconds("--timeout", text));
+}
+
+}  // namespace ridge

@@ -1,0 +1,89 @@
+#include "bench/networks/profile.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "bench/hardware/peaks.h"
+#include "bench/hardware/sensors.h"
+#include "support/clock.h"
+#include "support/numeric/statistics.h"
+
+namespace ridge {
+namespace {
+
+using Runs = std::vector<std::vector<double>>;  // each with the seconds of every layer
+
+double total_of(const std::vector<double>& run) { return std::accumulate(run.begin(), run.end(), 0.0); }
+
+// Each layer's mean over the runs whose totals are the middle fifth. Unlike medians, those add up to a typical run.
+std::vector<double> typical_run(Runs runs) {
+  std::ranges::sort(runs, {}, total_of);
+  const std::size_t dropped = runs.size() * 2 / 5;
+  std::vector<double> means(runs.at(0).size());
+  for (std::size_t run = dropped; run < runs.size() - dropped; ++run) {
+    for (std::size_t i = 0; i < means.size(); ++i)
+      means[i] += runs[run].at(i) / static_cast<double>(runs.size() - 2 * dropped);
+  }
+  return means;
+}
+
+void read_sensors(const Instance& instance, double seconds, EngineProfile& profile) {
+  const Index runs = instance.runs_in(seconds, 100'000);
+  const EventCounters counters(instance.session->process(), hardware_events());
+  const EnergyMeter meter;
+  profile.why_no_events = counters.absence();
+  profile.why_no_energy = meter.absence();
+  if (!counters.absence().empty() && !meter.absence().empty()) return;
+  instance.session->ask(protocol::Time{runs});
+  if (const std::optional<double> joules = meter.joules()) profile.joules = *joules / static_cast<double>(runs);
+  for (const auto& [name, count] : counters.read()) profile.events[name] = count / static_cast<double>(runs);
+}
+
+// `between_requests` is called while the worker waits.
+EngineProfile time_layers(const NetworkJob& job, double seconds, const std::function<void()>& between_requests) {
+  constexpr double kRequestSeconds = 0.05;
+  constexpr std::size_t kLeastRuns = 3;
+  constexpr std::size_t kMostRuns = 5000;
+  const Instance instance(job);
+  protocol::Profile::Reply reply;
+  Runs runs;
+  std::vector<double> whole_runs;
+  for (const Stopwatch stopwatch; whole_runs.size() < (stopwatch.seconds() < seconds ? kMostRuns : kLeastRuns);) {
+    reply = instance.session->ask(protocol::Profile{instance.runs_in(kRequestSeconds, 100)});
+    runs.insert(runs.end(), reply.layer_seconds.begin(), reply.layer_seconds.end());
+    whole_runs.insert(whole_runs.end(), reply.seconds.begin(), reply.seconds.end());
+    between_requests();
+  }
+  EngineProfile profile{instance.description, instance.with_reference.error, median(whole_runs)};
+  const std::vector<double> typical = reply.layers.empty() ? std::vector<double>() : typical_run(std::move(runs));
+  for (std::size_t i = 0; i < typical.size(); ++i) profile.layers.push_back({reply.layers.at(i), typical[i]});
+  read_sensors(instance, std::min(seconds / 2, 1.0), profile);
+  return profile;
+}
+
+}  // namespace
+
+EngineProfile profile_engine(const NetworkJob& job, double seconds) {
+  const Provider* provider = job.engine->provider;
+  if (provider == nullptr) return time_layers(job, seconds, [] {});
+
+  // A ceiling that was read in a slow spell would let layers pass it, so it is read before, between and after.
+  job.engine->require(job.precision);
+  const Index cpus = std::min(job.threads, std::ssize(job.cpus));
+  Device* device = provider->has_device() ? &provider->open_device(job.choices, cpus) : nullptr;
+  Roofline roofline = measure_roofline(cpus, job.precision, device);
+  EngineProfile profile = time_layers(job, seconds, [&] {
+    if (device == nullptr) roofline.peak_gflops = std::max(roofline.peak_gflops, glance_at_peak(cpus, job.precision));
+  });
+  roofline.raise_to(measure_roofline(cpus, job.precision, device));
+
+  Index weight_bytes = 0;
+  for (const LayerProfile& one : profile.layers) weight_bytes += one.layer.weight_bytes;
+  for (LayerProfile& one : profile.layers) {
+    one.bound = roofline.bound({one.layer.operations, one.layer.tensor_bytes, one.layer.weight_bytes}, weight_bytes);
+  }
+  profile.roofline = roofline;
+  return profile;
+}
+
+}  // namespace ridge

@@ -1,0 +1,78 @@
+#include "bench/networks/workload.h"
+
+#include <algorithm>
+
+#include "graphs/precision/calibration.h"
+#include "models/data/seeded_inputs.h"
+#include "support/error.h"
+
+namespace ridge {
+
+Workload::Workload(protocol::Load request) : request_(std::move(request)) {
+  const Model model = with_logits(load_requested(request_)).model;
+  notes_ = model.notes;
+  file_ = ModelFile(model);
+  if (model.graph.inputs.empty())
+    fail("'{}' has no input, only constants, so there is nothing to time", request_.model);
+  size_text_ = ridge::size_text(model.graph);
+}
+
+const Workload::Expectation& Workload::expectation() {
+  if (expectation_ == nullptr) {
+    const auto [model, softmaxes] = with_logits(load_requested(request_));
+    const Graph& graph = model.graph;
+    expectation_ = std::make_unique<Expectation>(Expectation{seeded_inputs(graph), reference_outputs(graph), softmaxes,
+                                                             graph.macs(), graph.weight_count(), model.trained});
+  }
+  return *expectation_;
+}
+
+Ranges Workload::ranges(Precision precision) {
+  if (precision != Precision::int8) return {};
+  if (!ranges_) {
+    ranges_ = ranges_on(with_logits(load_requested(request_)).model.graph, expectation().inputs);
+    release_free_memory();
+  }
+  return *ranges_;
+}
+
+const std::vector<Tensor>& Workload::outputs(const Engine& engine, Precision precision) {
+  return outputs({precision, engine.integer_rules(precision)});
+}
+
+const std::vector<Tensor>& Workload::own_outputs(Precision precision) {
+  return outputs({file_.repeatable(precision), {}});
+}
+
+const std::vector<Tensor>& Workload::outputs(const Arithmetic& arithmetic) {
+  const auto& [precision, rules] = arithmetic;
+  if (precision == Precision::f32) return expectation().outputs;
+  if (!outputs_.contains(arithmetic)) {
+    const Graph graph = with_logits(load_requested(request_)).model.graph;
+    outputs_.emplace(arithmetic, reference_outputs(graph, precision, ranges(precision), rules));
+  }
+  return outputs_[arithmetic];
+}
+
+Agreement Workload::check(const std::vector<Tensor>& actual, const std::vector<Tensor>& answers, Precision precision) {
+  const Expectation& expected = expectation();
+  Agreement found = check_outputs(with_logits(load_requested(request_)), expected.inputs, actual, answers, precision,
+                                  expected.outputs);
+  release_free_memory();
+  return found;
+}
+
+Handover& Workload::handover(const Engine& engine, Precision precision) {
+  static std::shared_ptr<Handover> latest;
+  const bool logits = engine.gives_logits(file_, precision);
+  std::weak_ptr<Handover>& own = handovers_[{{precision, engine.integer_rules(precision)}, logits}];
+  if (own.expired()) {
+    latest = nullptr;
+    Model model = load_requested(request_);
+    if (logits) model = with_logits(std::move(model)).model;
+    own = latest = std::make_shared<Handover>(engine.prepared(std::move(model), precision, ranges(precision)));
+  }
+  return *latest;
+}
+
+}  // namespace ridge

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "bench/engines/model_export.h"
+#include "bench/validation/network_check.h"
+
+namespace ridge {
+
+// A model at one shape and batch: what all its rows share.
+class Workload {
+ public:
+  // `request` needs only the fields that choose the model. Throws InputError if that does not load.
+  explicit Workload(protocol::Load request);
+
+  const protocol::Load& request() const { return request_; }
+  const std::string& size_text() const { return size_text_; }
+  const std::vector<std::string>& notes() const { return notes_; }
+  const ModelFile& file() const { return file_; }
+
+  // The rest is worked out only when a row runs, since it reads the weights.
+  struct Expectation {
+    std::vector<Tensor> inputs;
+    std::vector<Tensor> outputs;  // in f32
+    std::vector<FinalSoftmax> softmaxes;
+    Index macs;
+    Index weights;
+    bool trained;
+  };
+  const Expectation& expectation();
+  // Those of the seeded inputs; none unless the precision is int8 and the model has no scales of its own.
+  Ranges ranges(Precision precision);
+  // From reference, on the graph that this engine is given.
+  const std::vector<Tensor>& outputs(const Engine& engine, Precision precision);
+  // From reference, on the file as it is.
+  const std::vector<Tensor>& own_outputs(Precision precision);
+  // Holds an engine's outputs to either of those.
+  Agreement check(const std::vector<Tensor>& actual, const std::vector<Tensor>& answers, Precision precision);
+  // Converted files are large, so only the last that were asked for are kept.
+  Handover& handover(const Engine& engine, Precision precision);
+
+ private:
+  using Arithmetic = std::pair<Precision, IntegerRules>;
+
+  const std::vector<Tensor>& outputs(const Arithmetic& arithmetic);
+
+  protocol::Load request_;
+  std::string size_text_;
+  std::vector<std::string> notes_;
+  ModelFile file_;
+  std::unique_ptr<Expectation> expectation_;
+  std::optional<Ranges> ranges_;
+  std::map<Arithmetic, std::vector<Tensor>> outputs_;
+  std::map<std::pair<Arithmetic, bool>, std::weak_ptr<Handover>> handovers_;  // with logits, or without
+};
+
+}  // namespace ridge

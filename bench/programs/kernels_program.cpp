@@ -1,0 +1,268 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "bench/harness/program.h"
+#include "bench/harness/refusals.h"
+#include "bench/harness/sweep.h"
+#include "bench/kernels/kernel_row.h"
+#include "bench/programs/programs.h"
+#include "bench/programs/provider_worker.h"
+#include "graphs/passes/passes.h"
+#include "kernels/core/descriptor.h"
+#include "kernels/providers/registry.h"
+#include "models/formats/common/format.h"
+#include "models/formats/registry.h"
+#include "models/loading.h"
+#include "models/locations/fetch.h"
+#include "support/error.h"
+#include "support/system/machine.h"
+
+namespace ridge {
+namespace {
+
+// One or two of each kind of layer that vision networks spend their time in.
+constexpr std::array kUsualProblems = {
+    "ic3ih224oc64kh7sh2ph3", "ic64ih56oc64kh3ph1",  "ic128ih28oc128kh3ph1",   "ic256ih14oc256kh3ph1",
+    "ic256ih56oc256kh3ph1",  "ic512ih7oc512kh3ph1", "ic16ih112oc96kh1",       "ic512ih14oc512kh1",
+    "ic1024ih7oc1024kh1",    "g3ic480ih14oc120kh1", "g32ic32ih112oc32kh3ph1", "g512ic512ih14oc512kh3ph1",
+    "m256n256k256",          "m1024n1024k1024",     "m49n1024k1024",          "m1n4096k4096",
+    "max_ic64ih112kh3sh2",   "avg_ic240ih28kh3sh2", "avg_ic1024ih7kh7",
+};
+
+struct Options {
+  std::vector<std::string> providers;
+  std::vector<std::string> models;
+  std::vector<std::string> shapes;
+  std::vector<std::string> labels;  // of the files of shapes and the models, which the desk has renamed
+  std::string precisions = kFilePrecision;
+  std::string threads;
+  std::string batches;
+  std::string image_size;
+  std::string format;
+  bool cold = false;
+  ChoiceOptions choices;
+  FetchOptions fetching;
+};
+
+// A descriptor has digits, and no dot or slash before its quoted name.
+bool names_file(const std::string& given) {
+  const std::string unnamed = given.substr(0, given.find('"'));
+  std::error_code ignored;
+  return std::filesystem::exists(given, ignored) || unnamed.find_first_of("./") != std::string::npos ||
+         unnamed.find_first_of("0123456789") == std::string::npos;
+}
+
+// A descriptor, a file of them or a model, with its problems or the reason why it has none.
+struct Source {
+  enum Kind { descriptor, shapes_file, model };
+
+  Kind kind;
+  std::string text;
+  std::string label;
+  std::vector<Descriptor> problems;
+  std::exception_ptr refusal;
+  Precision precision = Precision::f32;  // that of a model's file
+};
+
+std::vector<Source> choose_sources(const Options& options) {
+  options.fetching.check_model_count(options.models.size());
+  std::vector<Source> sources;
+  std::vector<std::string> files;
+  for (const std::string& given : options.shapes) {
+    if (is_refusal_argument(given) || names_file(given)) {
+      sources.push_back({Source::shapes_file, files.emplace_back(given)});
+      continue;
+    }
+    for (const std::string& text : parse_names("--shapes", {given})) {
+      sources.push_back({Source::descriptor, text, safe_name(text)});
+    }
+  }
+  for (const std::string& model : options.models) sources.push_back({Source::model, files.emplace_back(model)});
+  if (sources.empty()) {
+    for (const char* text : kUsualProblems) sources.push_back({Source::descriptor, text, text});
+  }
+  const std::vector<std::string> labels = options.labels.size() == files.size() ? options.labels : model_labels(files);
+  auto label = labels.begin();
+  for (Source& source : sources) {
+    if (source.kind != Source::descriptor) source.label = *label++;
+  }
+  return sources;
+}
+
+ModelOptions loading(const Options& options) {
+  ModelOptions chosen{.format = options.format};
+  if (!options.image_size.empty()) chosen.sizes.image = parse_image_size(options.image_size);
+  return chosen;
+}
+
+LocalModel fetch_structure(const std::string& source, const Options& options) {
+  FetchRequest request = options.fetching.request(source, "", options.format);
+  request.needs_weights = false;
+  return fetch_model(request);
+}
+
+std::vector<Descriptor> read_problems(Source& source, const Options& options) {
+  throw_if_refusal(source.text);
+  if (source.kind == Source::descriptor) return {parse_descriptor(source.text)};
+  if (source.kind == Source::shapes_file) return read_descriptors(source.text);
+  const ModelOptions sizes = loading(options);
+  const LocalModel local = fetch_structure(source.text, options);
+  Model model = local.naming_origin([&] { return load_model(local.source, sizes); });
+  source.precision = ModelFile(model).repeatable(model.precision);
+  const Graph graph = remove_dead_layers(std::move(model.graph));
+  std::vector<Descriptor> problems;
+  for (const Node& node : graph.nodes) {
+    const Problem problem = graph.problem(node);
+    if (has_descriptor(problem)) problems.push_back({problem});
+  }
+  if (problems.empty()) fail<Unsupported>("{} has no convolution, matrix product or pooling", source.label);
+  return problems;
+}
+
+std::vector<Source> read_sources(const Options& options, Refusals& refusals) {
+  loading(options);  // a bad --shape is no model's fault
+  std::vector<Source> sources = choose_sources(options);
+  for (Source& source : sources) {
+    source.refusal = refusals.attempt(source.label, [&] { source.problems = read_problems(source, options); });
+  }
+  return sources;
+}
+
+// A distinct problem, or with none a source that was refused.
+struct Work {
+  const Source* source;
+  const Descriptor* problem;
+  std::string name;
+};
+
+std::vector<Work> distinct_work(const std::vector<Source>& sources, bool batch_is_given) {
+  std::vector<Work> work;
+  std::set<std::tuple<std::string, Index, Precision>> seen;
+  for (const Source& source : sources) {
+    if (source.refusal) work.push_back({&source, nullptr, source.label});
+    for (const Descriptor& problem : source.problems) {
+      const std::string name = descriptor_text(problem.item);
+      if (seen.emplace(name, batch_is_given ? 0 : problem.batch, source.precision).second) {
+        work.push_back({&source, &problem, name});
+      }
+    }
+  }
+  return work;
+}
+
+// Of the problems and not of the file, so that a comment in it may change.
+std::vector<Fingerprint> fingerprints_of(const Source& source) {
+  if (source.kind == Source::descriptor || source.refusal) return {};
+  std::string list;
+  for (const Descriptor& problem : source.problems) {
+    list += fmt::format("{} {}\n", descriptor_text(problem.item), problem.batch);
+  }
+  return {shapes_fingerprint(source.label, list)};
+}
+
+std::vector<Row> make_rows(const Options& options) {
+  const auto chosen = choose_rows(providers(), "provider", options.providers);
+  const std::vector<AskedPrecision> precisions = choose_precisions(options.precisions);
+  const std::vector<Index> thread_counts =
+      parse_list("--threads", options.threads.empty() ? fmt::format("1,{}", machine().usable_cpus()) : options.threads,
+                 kMaxThreads);
+  most_device_threads() = std::ranges::max(thread_counts);
+  options.choices.check(chosen);
+  const std::vector<Index> batches = options.batches.empty() ? Shape{} : parse_list("--batch", options.batches);
+  std::vector<std::pair<const Provider*, Choices>> contenders;
+  for (const Provider* provider : chosen) {
+    for (const Choices& choices : options.choices.expand(*provider)) contenders.emplace_back(provider, choices);
+  }
+  Refusals refusals;
+  const std::vector<Source> sources = read_sources(options, refusals);
+  const std::vector<Work> all_work = distinct_work(sources, !batches.empty());
+  check_row_count({all_work.size(), std::max(batches.size(), std::size_t{1}), precisions.size(), thread_counts.size(),
+                   contenders.size()});
+  std::map<const Source*, std::vector<Fingerprint>> fingerprints;
+  for (const Source& source : sources) fingerprints[&source] = fingerprints_of(source);
+
+  std::vector<Row> rows;
+  std::set<std::string> names;
+  const auto add_rows = [&](const Work& work, const Problem& problem, Index batch, AskedPrecision asked,
+                            const std::exception_ptr& refusal) {
+    for (const Index threads : thread_counts) {
+      for (const auto& [provider, choices] : contenders) {
+        const Index cpus = std::min(threads, std::ssize(machine().cpus));
+        const Precision own = work.source->precision;
+        const Precision precision =
+            asked.value_or(std::ranges::count(provider->precisions, own) > 0 ? own : Precision::f32);
+        Row row = kernel_row({problem.at(precision), work.name, batch, provider, threads, choices, cpus, options.cold});
+        if (work.problem == nullptr) row.family = work.source->kind == Source::model ? "model" : "shapes";
+        row.fingerprints = fingerprints[work.source];
+        if (names.insert(row.name()).second) rows.push_back(refusal ? refused(row, refusal) : row);
+      }
+    }
+  };
+  bool any_loaded = false;
+  for (const Work& work : all_work) {
+    const Descriptor item = work.problem != nullptr ? *work.problem : parse_descriptor(kUsualProblems[0]);
+    for (const Index batch : batches.empty() ? Shape{item.batch} : batches) {
+      Problem problem = item.item;  // a refused row takes only its name from this
+      const auto resize = [&] { problem = within(work.name, [&] { return item.with_batch(batch); }); };
+      const std::exception_ptr refusal =
+          work.problem != nullptr ? refusals.attempt(work.source->label, resize) : work.source->refusal;
+      any_loaded = any_loaded || !refusal;
+      for (const AskedPrecision precision : precisions) add_rows(work, problem, batch, precision, refusal);
+    }
+  }
+  refusals.conclude(any_loaded);
+  return rows;
+}
+
+std::string pack_source(const Source& source, const Options& options, Cargo& cargo) {
+  if (source.kind == Source::descriptor) return source.text;
+  if (source.refusal) return refusal_argument(source.refusal);
+  if (source.kind == Source::shapes_file) return cargo.add_file(source.text);
+  return cargo.add_model(fetch_structure(source.text, options), loading(options)).source;
+}
+
+std::vector<std::string> pack(const Options& options, Cargo& cargo) {
+  Refusals refusals;
+  const std::vector<Source> sources = read_sources(options, refusals);
+  if (std::ranges::count(sources, nullptr, &Source::refusal) == 0)
+    refusals.conclude(false);  // otherwise the target warns
+  std::vector<std::string> arguments;
+  for (const Source& source : sources) {
+    arguments.push_back((source.kind == Source::model ? "--model=" : "--shapes=") +
+                        pack_source(source, options, cargo));
+    if (source.kind != Source::descriptor) arguments.push_back("--label=" + source.label);
+  }
+  return arguments;
+}
+
+}  // namespace
+
+int kernels_main(int argc, char** argv) {
+  if (argc == 2 && std::string_view(argv[1]) == kProviderWorkerFlag) return provider_worker_main();
+  Options options;
+  Command command("ridge-kernels", "Checks and times convolution, GEMM and pooling kernels from each provider.");
+  command.option("--provider", "A,B", options.providers,
+                 "simd, eigen, xnnpack, onednn, opencl, clblast, acl, c or reference (default: all but the last two)");
+  command.option(
+      "--shapes", "FILE|DESCRIPTOR", options.shapes,
+      "Problems such as ic64ih56oc64kh3ph1, m256n256k256 or max_ic64ih112kh3sh2, or a benchdnn file of them");
+  command.option("--model", "MODEL", options.models,
+                 "Take the distinct layers of this zoo network, file, URL or user@host:path");
+  command.option("--shape", "HxW", options.image_size, "The input size for --model");
+  command.option("--format", "F", options.format, format_help());
+  command.option("--precision", "P,Q", options.precisions, kPrecisionHelp);
+  command.option("--threads", "LIST", options.threads, "Thread counts (default: 1, and all usable CPUs)");
+  command.option("--batch", "LIST", options.batches, "Batch sizes (default: a descriptor's mb, or 1)");
+  command.flag("--cold", options.cold, "Keep the weights out of the caches");
+  options.choices.add_to(command);
+  options.fetching.add_to(command);
+  command.option("--label", "NAME", options.labels, "");
+  command.hide("--label");
+  return run_benchmark_program(command, argc, argv,
+                               {[&](bool /*only_listed*/) { return make_rows(options); },
+                                {"--model", "--shapes", "--sha256"},
+                                [&](Cargo& cargo) { return pack(options, cargo); }});
+}
+
+}  // namespace ridge

@@ -1,0 +1,257 @@
+#include <fmt/format.h>
+
+#include <set>
+
+#include "bench/harness/program.h"
+#include "bench/harness/sweep.h"
+#include "bench/networks/model_variant.h"
+#include "bench/networks/network_row.h"
+#include "bench/programs/programs.h"
+#include "bench/programs/provider_worker.h"
+#include "kernels/runtime/optimisations.h"
+#include "kernels/runtime/threads.h"
+#include "models/formats/common/format.h"
+#include "models/formats/registry.h"
+#include "models/loading.h"
+#include "models/locations/fetch.h"
+#include "models/zoo/zoo.h"
+#include "support/cli/console.h"
+#include "support/error.h"
+#include "support/system/machine.h"
+#include "support/text.h"
+
+namespace ridge {
+namespace {
+
+struct Options {
+  std::vector<std::string> models;
+  std::vector<std::string> labels;  // of the models, where the desk has renamed their files
+  std::vector<std::string> engines;
+  std::vector<std::string> image_sizes;
+  std::vector<std::string> omissions;
+  std::string weights;
+  std::string format;
+  std::string precisions = kFilePrecision;
+  std::string threads;
+  std::string cores;
+  std::string batches = "1";
+  std::string timeout;
+  ChoiceOptions choices;
+  ConditionOptions conditions;
+  FetchOptions fetching;
+};
+
+struct Allotment {
+  Index cores;
+  Index threads;
+  Conditions conditions;
+};
+
+std::vector<Allotment> choose_allotments(const Options& options) {
+  const Machine& host = machine();
+  std::vector<Allotment> allotments;
+  for (const Index cores :
+       options.cores.empty() ? Shape{std::ssize(host.cpus)} : parse_list("--cores", options.cores)) {
+    within("--cores", [&] { host.best_cpus(cores); });
+    for (const Conditions& conditions : options.conditions.expand()) {
+      const Shape usual = {std::max(std::min(cores, host.usable_cpus()) / conditions.instances(), Index{1})};
+      for (const Index threads :
+           options.threads.empty() ? usual : parse_list("--threads", options.threads, kMaxThreads)) {
+        allotments.push_back({cores, threads, conditions});
+      }
+      check_row_count({allotments.size()});
+    }
+  }
+  return allotments;
+}
+
+// An empty one is the model's own.
+std::vector<Shape> choose_sizes(const Options& options) {
+  std::vector<Shape> sizes(options.image_sizes.empty() ? 1 : 0);
+  for (const std::string& text : parse_names("--shape", options.image_sizes)) {
+    const std::array<Index, 2> size = parse_image_size(text);
+    sizes.push_back({size[0], size[1]});
+  }
+  return sizes;
+}
+
+// One for each size and batch, whether it loads or not.
+std::vector<ModelVariant> load_variants(const std::string& source, const std::string& label, const Options& options,
+                                        bool only_listed, Refusals& refusals) {
+  const std::vector<Shape> sizes = choose_sizes(options);
+  const std::vector<Index> batches = parse_list("--batch", options.batches);
+  LocalModel local;
+  const std::exception_ptr unfetched = refusals.attempt(label, [&] {
+    throw_if_refusal(source);
+    FetchRequest request = options.fetching.request(source, options.weights, options.format);
+    request.needs_weights = !only_listed;
+    local = fetch_model(request);
+  });
+  std::vector<ModelVariant> variants;
+  for (const Shape& size : sizes) {
+    for (const Index batch : batches) {
+      variants.push_back({.label = label,
+                          .request = {.image_size = size, .batch = batch, .format = options.format},
+                          .refusal = unfetched});
+      if (!unfetched) variants.back().load(local, refusals);
+    }
+  }
+  const auto loaded = std::ranges::find(variants, nullptr, &ModelVariant::refusal);
+  if (loaded == variants.end()) return variants;
+  for (const std::string& remark : loaded->workload->notes()) {
+    note(fmt::format("{}: {}", local.origin.empty() ? source : local.origin, remark));
+  }
+  for (ModelVariant& variant : variants) {
+    if (variant.refusal && options.image_sizes.empty()) variant.size_text = loaded->size_text;
+  }
+  return variants;
+}
+
+// A row for each, on the engines that they are about. Empty is the usual row.
+std::vector<std::string> choose_omissions(const Options& options, const Engine& engine) {
+  std::vector<std::string> omissions;
+  for (const std::string& names : parse_names("--without", options.omissions)) {
+    if (lower_case(names) == "each") {
+      omissions.emplace_back();
+      std::ranges::copy(optimisation_names(), std::back_inserter(omissions));
+    } else {
+      omissions.push_back(lower_case(names) == "none" ? ""
+                                                      : within("--without", [&] { return usual_spelling(names); }));
+    }
+  }
+  const bool applies = engine.provider != nullptr && engine.provider->name == "simd";
+  return applies && !omissions.empty() ? omissions : std::vector<std::string>{""};
+}
+
+// Each engine with each of its settings, and as yet no work.
+std::vector<NetworkJob> choose_contenders(const Options& options) {
+  const std::vector<const Engine*> chosen = choose_rows(engines(), "engine", options.engines);
+  options.choices.check(chosen);
+  const std::optional<double> timeout = parse_timeout(options.timeout);
+  std::vector<NetworkJob> jobs;
+  for (const Engine* engine : chosen) {
+    for (const Choices& choices : options.choices.expand(*engine)) {
+      for (const std::string& without : choose_omissions(options, *engine)) {
+        jobs.push_back({.engine = engine, .timeout_seconds = timeout, .choices = choices, .without = without});
+      }
+    }
+  }
+  return jobs;
+}
+
+void check_model_count(const Options& options) {
+  if (!options.weights.empty() && options.models.size() != 1) fail("--weights needs exactly one --model");
+  options.fetching.check_model_count(options.models.size());
+}
+
+std::vector<Row> make_rows(const Options& options, bool only_listed) {
+  const std::vector<NetworkJob> contenders = choose_contenders(options);
+  const std::vector<AskedPrecision> precisions = choose_precisions(options.precisions);
+  const std::vector<Allotment> allotments = choose_allotments(options);
+  const std::vector<std::string> sources = options.models.empty() ? usual_models() : options.models;
+  check_model_count(options);
+  check_row_count({sources.size(), choose_sizes(options).size(), parse_list("--batch", options.batches).size(),
+                   precisions.size(), allotments.size(), contenders.size()});
+
+  std::vector<Row> rows;
+  std::set<std::string> names;
+  const auto add_rows = [&](const ModelVariant& variant, AskedPrecision precision) {
+    for (const auto& [cores, threads, conditions] : allotments) {
+      for (NetworkJob job : contenders) {
+        job.threads = threads;
+        job.conditions = conditions;
+        job.cpus = machine().best_cpus(cores);
+        const Row row = variant.row(job, precision);
+        if (names.insert(row.name()).second) rows.push_back(row);
+      }
+    }
+  };
+  const std::vector<std::string> labels =
+      options.labels.size() == sources.size() ? options.labels : model_labels(sources);
+  Refusals refusals;
+  bool any_loaded = false;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    for (const ModelVariant& variant : load_variants(sources[i], labels[i], options, only_listed, refusals)) {
+      any_loaded = any_loaded || !variant.refusal;
+      for (const AskedPrecision precision : precisions) add_rows(variant, precision);
+    }
+  }
+  refusals.conclude(any_loaded);
+  return rows;
+}
+
+// Any size at which the model loads shows which files it has.
+LocalModel pack_model(const LocalModel& model, const Options& options, Cargo& cargo) {
+  const std::vector<Shape> sizes = choose_sizes(options);
+  for (const Shape& size : sizes) {
+    ModelOptions loading{.format = options.format};
+    if (!size.empty()) loading.sizes.image = {{size[0], size[1]}};
+    try {
+      return cargo.add_model(model, loading);
+    } catch (const InputError&) {
+      if (&size == &sizes.back()) throw;
+    }
+  }
+  return model;
+}
+
+std::vector<std::string> pack(const Options& options, Cargo& cargo) {
+  check_model_count(options);
+  std::vector<std::string> arguments;
+  const std::vector<std::string> labels = model_labels(options.models);
+  Refusals refusals;
+  bool any_loaded = false;
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    LocalModel there;
+    const std::exception_ptr refusal = refusals.attempt(labels[i], [&] {
+      const FetchRequest request = options.fetching.request(options.models[i], options.weights, options.format);
+      there = pack_model(fetch_model(request), options, cargo);
+      any_loaded = true;
+    });
+    if (refusal) there.source = refusal_argument(refusal);
+    arguments.insert(arguments.end(), {"--model=" + there.source, "--label=" + labels[i]});
+    if (!there.weights.empty()) arguments.push_back("--weights=" + there.weights);
+  }
+  if (!any_loaded) refusals.conclude(false);  // otherwise the target warns
+  const std::string& records = options.choices.named_records();
+  if (!records.empty()) arguments.push_back("--records=" + cargo.add_file(records));
+  return arguments;
+}
+
+}  // namespace
+
+int networks_main(int argc, char** argv) {
+  if (argc == 2 && std::string_view(argv[1]) == kProviderWorkerFlag) return provider_worker_main();
+  Options options;
+  Command command("ridge-networks", "Checks and times whole networks on each engine, each in a process of its own.");
+  command.option("--model", "MODEL", options.models,
+                 "A zoo name, a file, a URL or user@host:path; may be repeated (default: nine of the zoo)");
+  command.option("--weights", "FILE", options.weights, "The model's weights, if they are not beside it");
+  command.option("--format", "F", options.format, format_help());
+  command.option("--engine", "A,B", options.engines,
+                 "Any that 'ridge engines' lists (default: all, which is every one that is here but c and reference)");
+  command.option("--precision", "P,Q", options.precisions, kPrecisionHelp);
+  command.option("--threads", "LIST", options.threads, "Thread counts (default: one for each usable core)");
+  command.option("--cores", "LIST", options.cores,
+                 "Pin to this many CPUs, the best first (default: all that are allowed)");
+  command.option("--batch", "LIST", options.batches, "Batch sizes");
+  command.option("--shape", "HxW,HxW", options.image_sizes, "Input sizes (default: the model's own)");
+  command.option("--timeout", "SECONDS", options.timeout,
+                 "Give up on a worker that is silent for this long (default: 30, and more for a large model, OpenCL or "
+                 "a framework)");
+  command.option("--without", "A,B+C", options.omissions,
+                 fmt::format("A row of simd and auto without each of these: {}; none; each",
+                             fmt::join(optimisation_names(), ", ")));
+  options.conditions.add_to(command);
+  options.choices.add_to(command);
+  options.choices.add_records_to(command);
+  options.fetching.add_to(command);
+  command.option("--label", "NAME", options.labels, "");
+  command.hide("--label");
+  return run_benchmark_program(command, argc, argv,
+                               {[&](bool only_listed) { return make_rows(options, only_listed); },
+                                {"--model", "--weights", "--records", "--sha256"},
+                                [&](Cargo& cargo) { return pack(options, cargo); }});
+}
+
+}  // namespace ridge

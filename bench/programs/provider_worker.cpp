@@ -1,0 +1,187 @@
+#include "bench/programs/provider_worker.h"
+
+#include <fmt/format.h>
+
+#include <set>
+#include <thread>
+
+#include "bench/engines/engine.h"
+#include "bench/kernels/kernel_timing.h"
+#include "bench/validation/network_check.h"
+#include "bench/worker/protocol.h"
+#include "bench/worker/worker.h"
+#include "graphs/execution/executor.h"
+#include "graphs/execution/lowering.h"
+#include "graphs/passes/passes.h"
+#include "graphs/precision/calibration.h"
+#include "kernels/core/descriptor.h"
+#include "kernels/core/work.h"
+#include "kernels/runtime/optimisations.h"
+#include "support/clock.h"
+#include "support/error.h"
+#include "support/io/npy.h"
+#include "support/system/machine.h"
+#include "support/system/resident.h"
+#include "support/text.h"
+
+namespace ridge {
+namespace {
+
+// The algorithms of the steps that multiply. One that is not the engine's own is named with its provider.
+std::string list_algorithms(const Plan& plan, const Provider& own) {
+  std::set<std::string> names;
+  std::set<std::string> remarks;
+  for (const Step& step : plan.steps) {
+    if (step.problem.macs() == 0) continue;
+    if (const std::string& remark = step.kernel->traits().remark; !remark.empty()) remarks.insert("; " + remark);
+    names.insert((step.provider == &own ? "" : step.provider->name + "/") + step.kernel->traits().algorithm);
+  }
+  const Index tuned = std::ranges::count(plan.steps, true, &Step::tuned);
+  return fmt::format("{}{}{}", fmt::join(names, ", "), fmt::join(remarks, ""),
+                     tuned > 0 ? fmt::format("; tuned layers: {}", tuned) : "");
+}
+
+protocol::Layer describe_step(const Step& step) {
+  const Problem& problem = step.problem;
+  const Work work = executed_work(problem, step.kernel->traits());
+  const auto* conv = std::get_if<Conv>(&problem.op);
+  return {
+      .name = step.layer,
+      .kind = std::string(conv != nullptr && conv->is_depthwise(problem.inputs[0]) ? "depthwise" : op_name(problem.op)),
+      .provider = step.provider->name,
+      .algorithm = step.kernel->traits().algorithm,
+      .problem = has_descriptor(problem) ? descriptor_text(problem) : shape_text(problem.output),
+      .fused = step.fused,
+      .macs = problem.macs(),
+      .operations = work.operations,
+      .tensor_bytes = work.tensor_bytes,
+      .weight_bytes = work.weight_bytes};
+}
+
+class ProviderServer : public protocol::Server {
+ public:
+  protocol::Load::Reply serve(const protocol::Load& request) override {
+    const Engine& engine = find_named(engines(), "engine", request.engine);
+    provider_ = engine.provider;
+    if (provider_ == nullptr) fail("{} is not one of Ridge's own engines", request.engine);
+    const Precision precision = parse_precision(request.precision);
+    provider_->require(precision);
+    machine();  // probing it is no part of loading
+
+    most_device_threads() = request.threads;
+    const Choices choices{request.algorithm, request.device, request.program_cache, request.records};
+    go_without(request.without);
+    const Index idle_bytes = resident_bytes();
+    const Stopwatch stopwatch;
+    Graph graph = in_precision(with_logits(load_requested(request)).model.graph, precision, request.ranges,
+                               engine.integer_rules(precision));
+    executor_ = std::make_unique<Executor>(lower(optimize(std::move(graph)), *provider_, request.threads, choices));
+    const double seconds = stopwatch.seconds();
+
+    std::vector<Tensor> inputs(request.inputs.size());
+    std::ranges::transform(request.inputs, inputs.begin(), read_npy);
+    executor_->set_inputs(inputs);
+    protocol::Load::Reply reply{seconds, executor_->plan().arena_bytes(), idle_bytes,
+                                list_algorithms(executor_->plan(), *provider_)};
+    if (const Device* used = device()) {
+      reply.compute_units = used->info().compute_units;
+      reply.programs_built = used->program_counts().built;
+      reply.programs_cached = used->program_counts().cached;
+    }
+    return reply;
+  }
+
+  protocol::RunOnce::Reply serve(const protocol::RunOnce& request) override {
+    const double seconds = time_one_run();
+    const std::vector<Tensor> outputs = executor().outputs();
+    for (std::size_t i = 0; i < outputs.size(); ++i) write_npy(request.outputs.at(i), outputs[i]);
+    return {seconds};
+  }
+
+  protocol::WarmUp::Reply serve(const protocol::WarmUp& request) override {
+    double total = 0;
+    double fallen = 0;
+    for (Index run = 0; run < request.runs; ++run) {
+      const std::vector<double> seconds = executor().run_timing_steps();
+      for (std::size_t i = 0; i < seconds.size(); ++i) {
+        total += seconds[i];
+        if (executor().plan().steps[i].provider != provider_) fallen += seconds[i];
+      }
+    }
+    return {total > 0 ? fallen / total : 0};
+  }
+
+  protocol::Time::Reply serve(const protocol::Time& request) override {
+    std::vector<double> seconds(request.runs);
+    const double cpu_before = process_cpu_seconds();
+    double kernel_seconds = 0;
+    for (Index run = 0; run < request.runs; ++run) {
+      if (device() != nullptr) device()->start_profile();
+      const double due = request.start + static_cast<double>(run) * request.period;
+      seconds[run] = request.period > 0 ? time_from(due) : time_one_run();
+      if (device() != nullptr) kernel_seconds += device()->end_profile();
+    }
+    const double cpu_seconds = process_cpu_seconds() - cpu_before;
+    return {std::move(seconds), cpu_seconds, peak_resident_bytes(), kernel_seconds};
+  }
+
+  protocol::Profile::Reply serve(const protocol::Profile& request) override {
+    protocol::Profile::Reply reply;
+    for (const Step& step : executor().plan().steps) reply.layers.push_back(describe_step(step));
+    executor().run();  // the harness has had the CPUs since the last request
+    for (Index run = 0; run < request.runs; ++run) {
+      reply.seconds.push_back(time_one_run());
+      reply.layer_seconds.push_back(executor().run_timing_steps());
+    }
+    return reply;
+  }
+
+  protocol::LoadKernel::Reply serve(const protocol::LoadKernel& request) override {
+    most_device_threads() = request.device_threads;
+    const KernelJob job = from_request(request);
+    const KernelAnswers answers{read_npy(request.expected),
+                                request.expected_in_f32.empty() ? Tensor() : read_npy(request.expected_in_f32)};
+    return kernel_.emplace(job, job.seeded(), [&]() -> const KernelAnswers& { return answers; }).loaded();
+  }
+
+  protocol::TimeKernel::Reply serve(const protocol::TimeKernel& request) override {
+    if (!kernel_) fail("no kernel is loaded");
+    return kernel_->time(request.runs);
+  }
+
+ private:
+  Executor& executor() const {
+    if (executor_ == nullptr) fail("no model is loaded");
+    return *executor_;
+  }
+
+  Device* device() const { return executor().plan().runtime->device; }
+
+  double time_one_run() const {
+    Executor& loaded = executor();
+    const Stopwatch stopwatch;
+    loaded.run();
+    return stopwatch.seconds();
+  }
+
+  double time_from(double due) const {
+    std::this_thread::sleep_for(std::chrono::duration<double>(due - monotonic_seconds()));
+    executor().run();
+    return monotonic_seconds() - due;
+  }
+
+  std::optional<TimedKernel> kernel_;
+  const Provider* provider_ = nullptr;
+  std::unique_ptr<Executor> executor_;
+};
+
+}  // namespace
+
+int provider_worker_main() {
+  Channel channel{FileDescriptor(kWorkerChannel)};
+  ProviderServer server;
+  while (const std::optional<std::string> request = channel.receive()) channel.send(protocol::answer(server, *request));
+  return kExitFine;
+}
+
+}  // namespace ridge

@@ -1,0 +1,157 @@
+#include "bench/remote/controller.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <future>
+
+#include "bench/remote/agent.h"
+#include "bench/remote/own_program.h"
+#include "support/cli/console.h"
+#include "support/clock.h"
+#include "support/io/tar.h"
+#include "support/text.h"
+
+namespace ridge {
+namespace {
+
+constexpr int kCommandNotFound = 127;
+
+// The sweep on one target.
+class Visit {
+ public:
+  Visit(const Errand& errand, const Target& target, Ledger& ledger)
+      : errand_(errand), target_(target), ledger_(ledger), cargo_(errand.cargo) {}
+
+  int run() {
+    try {
+      const std::vector<std::string> program = add_own_program(cargo_, look_around(), errand_.builds);
+      send_cargo();
+      return measure(program);
+    } catch (const std::exception& error) {
+      tell("error", fmt::format("{}: {}", target_.name, error.what()));
+      ledger_.mark_incomplete(target_.name, error.what());
+      return dynamic_cast<const InputError*>(&error) != nullptr ? kExitBadInput : kExitFinding;
+    }
+  }
+
+ private:
+  // Returns the architecture. A login script may print before the answer.
+  std::string look_around() {
+    RemoteShell shell(target_, "echo; echo ridge-target $(uname -s) $(uname -m) $(ls)");
+    shell.channel().finish_sending();
+    std::vector<std::string> answer;
+    while (const std::optional<std::string> line = shell.channel().receive()) {
+      const std::vector<std::string_view> found = words(*line);
+      if (found.size() >= 3 && found[0] == "ridge-target") answer.assign(found.begin() + 1, found.end());
+    }
+    const int status = shell.wait();
+    if (status == kCommandNotFound && shell.last_error().empty()) fail("ssh is needed, and is not on the PATH");
+    if (status == RemoteShell::kSshFailed) fail("cannot log in: {}", shell.last_error());
+    if (answer.empty()) fail("it does not run a shell for this login: {}", shell.last_error());
+    if (answer[0] != "Linux") fail("it runs {} on {}, and Ridge needs Linux", answer[0], answer[1]);
+    present_ = {answer.begin() + 2, answer.end()};
+    return answer[1];
+  }
+
+  // Parcels move into place only when the archive's last file has arrived. Another sweep may be sending them too.
+  void send_cargo() {
+    constexpr const char* kUnpack =
+        R"(t=$(mktemp -d .partXXXXXX) || exit; trap 'rm -rf "$t"' EXIT; trap exit HUP PIPE TERM; )"
+        R"((cd "$t" && tar xf -) && rm "$t/whole" && chmod -R u+x "$t" || exit; )"
+        R"(for p in "$t"/*; do mv "$p" . 2>/dev/null || [ -d "${p##*/}" ] || exit; done)";
+    std::map<std::string, std::string> files;
+    for (const auto& [folder, parcel] : cargo_.parcels()) {
+      if (present_.contains(folder)) continue;
+      for (const auto& [name, file] : parcel) files[Path(folder) / name] = read_file(file);
+    }
+    if (files.empty()) return;
+    files["whole"] = "";
+    const std::string archive = pack_tar({files.begin(), files.end()});
+    note(fmt::format("{}: copying {}, {:.1f} MB", target_.name, counted(std::ssize(files) - 1, "file"),
+                     1e-6 * static_cast<double>(archive.size())));
+    RemoteShell shell(target_, kUnpack);
+    shell.channel().send(archive);
+    shell.channel().finish_sending();
+    const int status = shell.wait();
+    if (status == RemoteShell::kSshFailed) connection_lost(shell);
+    if (status != 0) fail<std::runtime_error>("cannot copy the files: {}", shell.last_error());
+  }
+
+  int measure(std::vector<std::string> command) {
+    command.emplace_back(kAgentFlag);
+    command.insert(command.end(), errand_.arguments.begin(), errand_.arguments.end());
+    for (std::string& word : command) word = shell_word(word);
+    RemoteShell shell(target_, fmt::format("./{}; exit $?", fmt::join(command, " ")));
+    for (const std::string& row : ledger_.timed_rows(target_.name)) shell.channel().send(row);
+    for (Stopwatch silence; shell.channel().send(""); silence = Stopwatch()) {
+      while (silence.seconds() < kHeartbeatSeconds) {
+        if (!relay(shell)) return status_of(shell);
+      }
+    }
+    while (relay(shell)) {
+    }
+    return status_of(shell);
+  }
+
+  // Passes on what comes within a second. Returns false at the end.
+  bool relay(RemoteShell& shell) {
+    pass_on_errors(shell);
+    try {
+      const std::optional<std::string> line = shell.channel().receive(1);
+      if (line && line->starts_with(kReportMark)) {
+        ledger_.add(target_.name, std::string_view(*line).substr(kReportMark.size()));
+        show_progress(
+            fmt::format("{}: {} timed", target_.name, counted(ledger_.count_timed_rows(target_.name), "row")));
+      } else if (line && errand_.shows_output) {
+        clear_progress();
+        fmt::print("{}{}\n", errand_.targets.size() > 1 ? target_.name + ": " : "", printable(*line));
+        std::fflush(stdout);
+      }
+      return line.has_value();
+    } catch (const Channel::TimedOut&) {
+      return true;
+    }
+  }
+
+  void pass_on_errors(RemoteShell& shell) const {
+    for (const std::string& line : shell.take_errors()) tell(target_.name, line);
+  }
+
+  int status_of(RemoteShell& shell) const {
+    const int status = shell.wait();
+    if (status == RemoteShell::kSshFailed) connection_lost(shell);
+    pass_on_errors(shell);
+    if (status > kExitBadInput) fail<std::runtime_error>("the program ended with status {}", status);
+    if (status == kExitBadInput) ledger_.mark_incomplete(target_.name, shell.last_error());
+    return status;
+  }
+
+  [[noreturn]] void connection_lost(RemoteShell& shell) const {
+    const std::vector<std::string> said = shell.take_errors();
+    fail<std::runtime_error>("the connection was lost{}; with --benchmark_out, --resume goes on from the {} timed",
+                             said.empty() ? "" : fmt::format(" ({})", said.back()),
+                             counted(ledger_.count_timed_rows(target_.name), "row"));
+  }
+
+  const Errand& errand_;
+  const Target& target_;
+  Ledger& ledger_;
+  Cargo cargo_;
+  std::set<std::string> present_;  // the parcels that are there
+};
+
+}  // namespace
+
+int run_on_targets(const Errand& errand, Ledger& ledger) {
+  std::vector<std::future<int>> visits;
+  for (const Target& target : errand.targets) {
+    visits.push_back(std::async(std::launch::async, [&] { return Visit(errand, target, ledger).run(); }));
+  }
+  int status = kExitFine;
+  for (std::future<int>& visit : visits) status = std::max(status, visit.get());
+  clear_progress();
+  return status;
+}
+
+}  // namespace ridge

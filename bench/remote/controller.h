@@ -1,0 +1,21 @@
+#pragma once
+
+#include "bench/remote/bundle.h"
+#include "bench/remote/ssh.h"
+#include "bench/reports/checkpoint.h"
+
+namespace ridge {
+
+// A sweep for other machines.
+struct Errand {
+  std::vector<Target> targets;
+  std::vector<std::string> builds;     // folders with this program for other architectures
+  std::vector<std::string> arguments;  // with the paths of the cargo
+  Cargo cargo;
+  bool shows_output = true;
+};
+
+// Runs it on all the targets at once, and puts their rows into the ledger. Returns the worst exit status.
+int run_on_targets(const Errand& errand, Ledger& ledger);
+
+}  // namespace ridge

@@ -1,0 +1,46 @@
+#include "bench/reports/context.h"
+
+#include <fmt/format.h>
+
+#include "bench/engines/engine.h"
+#include "kernels/core/provider.h"
+#include "kernels/providers/simd/peaks.h"
+#include "support/system/machine.h"
+#include "support/system/self.h"
+#include "support/version.h"
+
+namespace ridge {
+
+Facts describe_setup() {
+  const Machine& host = machine();
+  const BuildInfo build = build_info();
+  Facts facts = {
+      {"cpu_model", host.cpu_model},
+      {"instruction_set", std::string(simd::instruction_set())},
+      {"allowed_cpus", fmt::format("{}", fmt::join(host.cpus, ","))},
+      {"cpu_quota", host.cpu_quota ? fmt::format("{}", *host.cpu_quota) : "none"},
+      {"governor", host.governor},
+      {"ridge_version", std::string(build.version)},
+      {"commit", std::string(build.commit)},
+      {"compiler", std::string(build.compiler)},
+      {"build_type", std::string(build.build_type)},
+  };
+  if (!emulator().empty()) facts.emplace_back(kEmulatorKey, emulator());
+  if (host.big_cpus != host.little_cpus) {
+    facts.emplace_back("big_cpus", fmt::format("{}", fmt::join(host.big_cpus, ",")));
+    facts.emplace_back("little_cpus", fmt::format("{}", fmt::join(host.little_cpus, ",")));
+  }
+  for (const Engine& engine : engines()) {
+    if (engine.version) facts.emplace_back(engine.name + "_version", *engine.version);
+  }
+  return facts;
+}
+
+Facts describe_device(const DeviceInfo& device) {
+  return {{"opencl_device", device.name},
+          {"opencl_device_type", device.type},
+          {"opencl_platform", fmt::format("{} ({})", device.platform, device.platform_version)},
+          {"opencl_driver", device.driver}};
+}
+
+}  // namespace ridge

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "kernels/runtime/device.h"
+
+namespace ridge {
+
+// The version of what Ridge adds to Google Benchmark's JSON: its context keys, names and counters.
+inline constexpr int kReportVersion = 1;
+
+// In the context only where the times are an emulator's, and so say nothing of speed.
+inline constexpr const char* kEmulatorKey = "emulated_by";
+
+using Facts = std::vector<std::pair<std::string, std::string>>;
+
+// What a report says about the machine, the build and the libraries. Google Benchmark adds the caches and the load.
+Facts describe_setup();
+
+Facts describe_device(const DeviceInfo& device);
+
+}  // namespace ridge

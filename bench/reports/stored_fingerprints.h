@@ -1,0 +1,20 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "bench/reports/document.h"
+
+// The fingerprints of bench/reports/fingerprint.h, as a report's context holds them.
+namespace ridge {
+
+// By their keys.
+std::map<std::string, std::string> fingerprints_in(const Document& document);
+
+// Those of a model or an engine that has no timed row, and which may therefore change.
+void drop_unused_fingerprints(Document& document);
+
+// The thing that the key stands for, such as "the model 'net'". Empty for any other key of a context.
+std::string fingerprint_subject(std::string_view key);
+
+}  // namespace ridge

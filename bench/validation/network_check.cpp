@@ -1,0 +1,184 @@
+#include "bench/validation/network_check.h"
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "graphs/execution/executor.h"
+#include "graphs/passes/passes.h"
+#include "graphs/precision/calibration.h"
+#include "graphs/precision/precision.h"
+#include "kernels/core/integer.h"
+#include "kernels/providers/registry.h"
+#include "models/data/seeded_inputs.h"
+#include "models/formats/ncnn/integers.h"
+#include "models/loading.h"
+#include "support/cli/console.h"
+#include "support/error.h"
+#include "support/io/input_guard.h"
+#include "support/io/npy.h"
+#include "support/system/machine.h"
+
+namespace ridge {
+namespace {
+
+// Change it whenever the same graph would get other reference outputs.
+constexpr std::string_view kCacheFolder = "reference-v1";
+
+// The softmax that makes a value, perhaps through reshapes and the clamp that stands for a quantised range.
+std::optional<FinalSoftmax> softmax_behind(const Graph& graph, const std::vector<const Node*>& producers, ValueId value,
+                                           ValueId& logits) {
+  std::optional<Encoding> stored;
+  for (;; value = logits) {
+    const Node* node = producers[value];
+    if (node == nullptr) return std::nullopt;
+    logits = node->inputs[0];
+    if (graph.values[value].precision == Precision::int8 && !stored) stored = graph.values[value].encoding();
+    if (const auto* softmax = std::get_if<Softmax>(&node->op)) return FinalSoftmax{.op = *softmax, .stored = stored};
+    if (is_range_clamp(graph, *node)) {
+      stored = Encoding::of(graph.values[value].quantization.value());
+    } else if (!std::holds_alternative<Reshape>(node->op)) {
+      return std::nullopt;
+    }
+  }
+}
+
+// 24 bits, which a float holds exactly.
+float checksum(std::span<const float> values) {
+  return static_cast<float>(XXH3_64bits(values.data(), values.size_bytes()) >> 40);
+}
+
+// An entry is one array: all the outputs end to end, then their checksum. A damaged one is a miss.
+std::optional<std::vector<Tensor>> read_entry(const Path& path, const Graph& graph) {
+  std::vector<float> stored;
+  try {
+    const UpdateInPlace cache;
+    stored = read_npy(path).values;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  std::span<const float> rest = std::span(stored).first(stored.size() - 1);
+  if (checksum(rest) != stored.back()) return std::nullopt;
+  std::vector<Tensor> outputs;
+  for (const Port& output : graph.outputs) {
+    const Index count = element_count(graph.shape(output.value));
+    if (count > std::ssize(rest)) return std::nullopt;
+    outputs.push_back({graph.shape(output.value), {rest.begin(), rest.begin() + count}});
+    rest = rest.subspan(count);
+  }
+  return outputs;
+}
+
+void write_entry(const Path& path, const std::vector<Tensor>& outputs) {
+  std::vector<float> all;
+  for (const Tensor& output : outputs) all.insert(all.end(), output.values.begin(), output.values.end());
+  all.push_back(checksum(all));
+  try {
+    std::error_code reported_by_the_write;
+    std::filesystem::create_directories(path.parent_path(), reported_by_the_write);
+    write_npy(path, {{std::ssize(all)}, all});
+  } catch (const InputError& error) {
+    warn(fmt::format("the reference outputs are not cached: {}", error.what()));
+  }
+}
+
+std::vector<Tensor> recall_or_evaluate(const Graph& graph) {
+  const Path entry = cache_directory() / kCacheFolder / (fingerprint(graph) + ".npy");
+  if (std::optional<std::vector<Tensor>> cached = read_entry(entry, graph)) return *cached;
+  std::vector<Tensor> outputs =
+      evaluate(graph, find_provider("reference"), machine().usable_cpus(), seeded_inputs(graph));
+  release_free_memory();
+  write_entry(entry, outputs);
+  return outputs;
+}
+
+// A format without zero points rounds only what its products read, and to a range that is symmetric.
+Graph rounded_as_in_ncnn(Graph graph) {
+  const Graph given = ncnn::with_lopsided_ranges_as_clamps(graph);
+  graph = given;
+  graph.nodes.clear();
+  for (Value& value : graph.values) value.precision = Precision::f32;
+  for (Node node : given.nodes) {
+    if (multiplies_integers(given, node)) {
+      Value rounded = given.values[node.inputs[0]];
+      const Encoding steps = rounded.encoding();
+      const int reach = steps.zero == 0 ? INT8_MAX : std::max(steps.zero - steps.lowest, steps.highest - steps.zero);
+      rounded.quantization = {{steps.scale * static_cast<float>(reach) / INT8_MAX}, {0}, -INT8_MAX, INT8_MAX};
+      graph.nodes.push_back({node.name, Activation(), {node.inputs[0]}, graph.values.size()});
+      node.inputs[0] = graph.values.size();
+      graph.values.push_back(rounded);
+      node.parameters = with_weights_within(node.parameters, rounded.encoding().scale, 8);
+    }
+    graph.nodes.push_back(std::move(node));
+  }
+  return graph;
+}
+
+}  // namespace
+
+Model load_requested(const protocol::Load& request) {
+  ModelOptions options{.sizes = {.batch = request.batch}, .format = request.format, .tensors = request.tensors};
+  if (!request.weights.empty()) options.weights = request.weights;
+  if (!request.image_size.empty()) options.sizes.image = {request.image_size.at(0), request.image_size.at(1)};
+  return load_model(request.model, options);
+}
+
+CheckedModel with_logits(Model model) {
+  CheckedModel checked{std::move(model)};
+  Graph& graph = checked.model.graph;
+  graph = remove_dead_layers(std::move(graph));
+  std::vector<const Node*> producers(graph.values.size());
+  for (const Node& node : graph.nodes) producers[node.output] = &node;
+  for (std::size_t i = 0, count = graph.outputs.size(); i < count; ++i) {
+    ValueId logits = 0;
+    const std::optional<FinalSoftmax> softmax = softmax_behind(graph, producers, graph.outputs[i].value, logits);
+    if (!softmax) continue;
+    checked.softmaxes.push_back({softmax->op, i, graph.outputs.size(), softmax->stored});
+    graph.outputs.push_back({graph.outputs[i].name + "_logits", logits});
+  }
+  return checked;
+}
+
+std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision, const Ranges& ranges,
+                                      IntegerRules rules) {
+  const bool halves = precision == Precision::f16;
+  Graph lowered = in_precision(halves ? fold_for_quantizing(graph) : graph, precision, ranges, rules);
+  if (precision == Precision::int8 && rules.symmetric) lowered = rounded_as_in_ncnn(std::move(lowered));
+  std::vector<Tensor> outputs = recall_or_evaluate(lowered);
+  if (halves && !std::ranges::all_of(outputs, is_finite)) {
+    fail<Overflow>("in f16, whose largest value is 65504, the model's outputs are not finite");
+  }
+  return outputs;
+}
+
+std::vector<Tensor> nudged(std::vector<Tensor> inputs, Precision precision) {
+  constexpr std::array kShares = {1e-5F, 1e-3F, 1e-2F};
+  const float share = kShares.at(static_cast<int>(precision));
+  constexpr std::uint64_t kSeed = 999;  // that of no input or weight
+  for (Tensor& input : inputs) {
+    const std::vector<float> nudges = seeded_tensor(input.shape, kSeed).values;
+    for (std::size_t i = 0; i < nudges.size(); ++i) input.values[i] *= 1 + share * nudges[i];
+  }
+  return inputs;
+}
+
+Agreement check_outputs(const CheckedModel& checked, const std::vector<Tensor>& inputs,
+                        const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
+                        const std::vector<Tensor>& rounded_otherwise) {
+  const std::vector<OutputParts> parts = find_output_parts(checked.model.graph);
+  // Where reference cannot repeat a file's rounding, it is in f32 on both sides, and says nothing of that rounding.
+  if (precision == Precision::int8 &&
+      std::ranges::equal(expected, rounded_otherwise, {}, &Tensor::values, &Tensor::values)) {
+    return agreement(actual, expected, checked.softmaxes, precision, parts);
+  }
+  if (precision != Precision::f32)
+    return agreement(actual, expected, checked.softmaxes, precision, parts, rounded_otherwise);
+  Agreement found = agreement(actual, expected, checked.softmaxes, precision, parts);
+  if (found.holds() || found.error > kNetworkTolerance) return found;
+  return agreement(
+      actual, expected, checked.softmaxes, precision, parts,
+      evaluate(checked.model.graph, find_provider("reference"), machine().usable_cpus(), nudged(inputs, precision)));
+}
+
+}  // namespace ridge

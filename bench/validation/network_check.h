@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include "bench/validation/accuracy_check.h"
+#include "bench/worker/protocol.h"
+#include "graphs/precision/quantizer.h"
+#include "models/core/model.h"
+#include "support/error.h"
+
+// What a network is checked against before it is timed.
+namespace ridge {
+
+struct CheckedModel {
+  Model model;
+  std::vector<FinalSoftmax> softmaxes;
+};
+
+// The model with the logits among its outputs.
+CheckedModel with_logits(Model model);
+
+Model load_requested(const protocol::Load& request);
+
+// No engine could give the model's answer in this precision.
+struct Overflow : Unsupported {
+  using Unsupported::Unsupported;
+};
+
+// The outputs of the graph from the reference provider, on the seeded inputs. In f32 no pass is applied; otherwise its
+// batch norms are folded before its weights are rounded, as every engine's are. They are cached under a hash of the
+// graph and all its weights. Throws Overflow.
+std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision = Precision::f32,
+                                      const Ranges& ranges = {}, IntegerRules rules = {});
+
+// The inputs, moved by about as much as a precision rounds them. A network's outputs on these are rounded otherwise.
+std::vector<Tensor> nudged(std::vector<Tensor> inputs, Precision precision);
+
+// The whole check of an engine's outputs on `inputs`. Below f32, how far rounding moves each value is learnt from
+// `rounded_otherwise`, which are best those of f32. In f32, it is learnt from nudged inputs, and only where it matters.
+Agreement check_outputs(const CheckedModel& checked, const std::vector<Tensor>& inputs,
+                        const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
+                        const std::vector<Tensor>& rounded_otherwise);
+
+}  // namespace ridge

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/io/files.h"
+
+namespace ridge {
+
+// Where a worker finds its end of the conversation. Its standard output is left to libraries that chatter.
+inline constexpr int kWorkerChannel = 3;
+
+// The only argument of a program that was started as a worker.
+inline constexpr const char* kProviderWorkerFlag = "--ridge-worker";
+
+// That of this very program, which has any providers that it added.
+std::vector<std::string> provider_worker_command();
+
+// Lines of text over a socket.
+class Channel {
+ public:
+  explicit Channel(FileDescriptor socket = FileDescriptor()) : socket_(std::move(socket)) {}
+
+  // False if the other end has gone.
+  bool send(const std::string& line) const;
+
+  // The other end then reads the end of its input.
+  void finish_sending() const;
+
+  struct TimedOut {};
+  // Empty if the other end has gone. Throws TimedOut; a negative limit means none.
+  std::optional<std::string> receive(double limit_seconds = -1);
+
+ private:
+  FileDescriptor socket_;
+  std::string received_;
+};
+
+// A child process that answers each line with a line. It never outlives this object, or this process.
+class Worker {
+ public:
+  // Confines it to `cpus` before it starts, so that its libraries size their pools to them.
+  Worker(std::vector<std::string> command, const std::vector<int>& cpus);
+  // A program from the PATH that talks on its standard input and output. Its standard error goes to `errors`.
+  Worker(std::vector<std::string> command, const Path& errors);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
+
+  pid_t process() const { return process_; }
+
+  // If the worker has gone, `receive` says why.
+  void send(const std::string& request) const { channel_.send(request); }
+  // Throws std::runtime_error, with the cause, if the worker dies or does not answer in time. A negative limit is none.
+  std::string receive(double limit_seconds);
+
+  // For a caller that makes its own sense of silence and endings. `wait` returns the status from waitpid.
+  Channel& channel() { return channel_; }
+  int wait();
+
+ private:
+  // `connect` runs in the child, on its end of the channel, and returns whether it could.
+  void start(std::vector<std::string>& command, const std::function<bool(int socket)>& connect);
+  int stop();
+
+  pid_t process_ = -1;
+  Channel channel_;
+};
+
+}  // namespace ridge

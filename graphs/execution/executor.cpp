@@ -1,0 +1,107 @@
+#include "graphs/execution/executor.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "graphs/execution/lowering.h"
+#include "support/clock.h"
+#include "support/error.h"
+
+namespace ridge {
+
+Executor::Executor(Plan plan) : plan_(std::move(plan)), arena_(plan_.host_arena_bytes + kReadableSlack) {
+  if (plan_.runtime->device != nullptr) allocate_on_device();
+  for (const Step& step : plan_.steps) {
+    Binding binding{.output = buffer(step.output), .scratch = step.scratch ? buffer(*step.scratch) : Buffer()};
+    for (const SlotId input : step.inputs) binding.inputs.push_back(buffer(input));
+    step.kernel->bind(std::move(binding));
+  }
+}
+
+void Executor::allocate_on_device() {
+  Device& device = *plan_.runtime->device;
+  for (Index start = 0; start < plan_.device_arena_bytes; start += plan_.bank_bytes()) {
+    banks_.push_back(device.allocate(std::min(plan_.bank_bytes(), plan_.device_arena_bytes - start)));
+  }
+  for (SlotId id = 0; id < plan_.slots.size(); ++id) {
+    const Slot& slot = plan_.slots[id];
+    if (!slot.on_device || !slot.is_constant()) continue;
+    device_constants_[id] = device.allocate(slot.bytes());
+    device_constants_[id]->upload(0, std::span(slot.constant.bytes(), slot.bytes()));
+    device.finish();
+  }
+}
+
+Buffer Executor::buffer(SlotId slot) const {
+  const Slot& root = plan_.slots[plan_.root(slot)];
+  const Index offset = plan_.offset_in_root(slot);
+  const Index pixel_stride = plan_.slots[slot].pixel_stride;
+  if (!root.on_device) {
+    return {(root.is_constant() ? root.constant.bytes() : arena_.bytes() + root.offset) + offset, pixel_stride};
+  }
+  if (root.is_constant()) return {nullptr, pixel_stride, device_constants_.at(plan_.root(slot)).get(), offset};
+  const Index bank = plan_.bank_bytes();
+  return {nullptr, pixel_stride, banks_[root.offset / bank].get(), root.offset % bank + offset};
+}
+
+void Executor::set_inputs(const std::vector<Tensor>& inputs) {
+  if (inputs.size() != plan_.inputs.size())
+    fail("the network has {} inputs, not {}", plan_.inputs.size(), inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const PlanPort& port = plan_.inputs[i];
+    const Shape& shape = plan_.slots[port.slot].shape;
+    if (inputs[i].shape != shape) {
+      fail("input '{}' is {}, not {}", port.name, shape_text(shape), shape_text(inputs[i].shape));
+    }
+    if (std::ssize(inputs[i].values) != element_count(shape)) {
+      fail<std::logic_error>("input '{}' is {}, and has {} values", port.name, shape_text(shape),
+                             inputs[i].values.size());
+    }
+    std::ranges::copy(inputs[i].values, buffer(port.slot).floats());
+  }
+}
+
+std::vector<Tensor> Executor::outputs() const {
+  std::vector<Tensor> tensors;
+  for (const PlanPort& port : plan_.outputs) {
+    const Shape& shape = plan_.slots[port.slot].shape;
+    const float* values = buffer(port.slot).floats();
+    tensors.push_back({shape, {values, values + element_count(shape)}});
+  }
+  return tensors;
+}
+
+void Executor::run() {
+  const FlushedDenormals flushed;
+  bool queued = false;
+  for (const Step& step : plan_.steps) {
+    const bool on_device = step.kernel->traits().on_device;
+    if (queued && !on_device) plan_.runtime->finish();
+    step.kernel->run();
+    queued = on_device;
+  }
+  if (queued) plan_.runtime->finish();
+}
+
+std::vector<double> Executor::run_timing_steps() {
+  const FlushedDenormals flushed;
+  std::vector<double> seconds;
+  seconds.reserve(plan_.steps.size());
+  for (const Step& step : plan_.steps) {
+    const Stopwatch stopwatch;
+    step.kernel->run();
+    plan_.runtime->finish();
+    seconds.push_back(stopwatch.seconds());
+  }
+  return seconds;
+}
+
+std::vector<Tensor> evaluate(Graph graph, const Provider& provider, Index threads, const std::vector<Tensor>& inputs,
+                             const Choices& choices) {
+  Executor executor(lower(std::move(graph), provider, threads, choices));
+  executor.set_inputs(inputs);
+  executor.run();
+  return executor.outputs();
+}
+
+}  // namespace ridge

@@ -1,0 +1,20 @@
+#include "graphs/execution/transfer.h"
+
+namespace ridge {
+
+KernelPtr make_transfer(const Problem& problem, Layout layout, bool upload) {
+  KernelTraits traits = uniform_traits(upload ? "upload" : "download", problem, layout);
+  traits.on_device = true;
+  const Index bytes = stored_elements(problem.output, layout) * element_bytes(problem.precision);
+  return make_kernel(traits, [upload, bytes](const Binding& buffers) {
+    const Buffer& source = buffers.inputs[0];
+    const Buffer& target = buffers.output;
+    if (upload) {
+      target.memory->upload(target.offset, std::span(static_cast<const std::byte*>(source.data), bytes));
+    } else {
+      source.memory->download(source.offset, std::span(static_cast<std::byte*>(target.data), bytes));
+    }
+  });
+}
+
+}  // namespace ridge

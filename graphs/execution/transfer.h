@@ -1,0 +1,10 @@
+#pragma once
+
+#include "kernels/core/kernel.h"
+
+namespace ridge {
+
+// A kernel that copies a dense tensor from the host to the device, or back, through the device's queue.
+KernelPtr make_transfer(const Problem& problem, Layout layout, bool upload);
+
+}  // namespace ridge

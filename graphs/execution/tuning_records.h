@@ -1,0 +1,61 @@
+#pragma once
+
+#include <compare>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "kernels/core/provider.h"
+#include "support/io/files.h"
+
+// What the tuner has measured, and its file. docs/tuning.md has the format.
+namespace ridge {
+
+inline constexpr int kRecordsVersion = 1;
+inline constexpr Index kMaxRecordsBytes = Index{64} << 20;
+
+// No model is named, so that models share the records of the layers that they share.
+struct RecordKey {
+  static RecordKey of(const Problem& problem, const Runtime& runtime);
+
+  auto operator<=>(const RecordKey&) const = default;  // NOLINT(modernize-use-nullptr)
+
+  std::string machine;
+  std::string problem;
+  Index threads = 1;
+};
+
+// The processor, or the device and its driver. Null is the host.
+std::string machine_name(const DeviceInfo* device);
+
+struct Timing {
+  std::string provider;
+  std::string variant;
+  double seconds = 0;
+  Layout input = Layout::planar;
+  Layout output = Layout::planar;
+};
+
+struct Record {
+  std::vector<Timing> timings;  // of one race, so that they compare; the rule's choice first
+  // The seconds to put the input, or the output, into another layout; 0 where all agree on it.
+  double input_conversion = 0;
+  double output_conversion = 0;
+
+  // The quickest for inputs that lie as `arriving`, counting the conversions before it and those that it leaves to the
+  // next layer. `only` may name the one provider to choose from. Null if none of the providers is in this build.
+  const Timing* quickest(const std::vector<Layout>& arriving, std::string_view only = "") const;
+};
+
+using Records = std::map<RecordKey, Record>;
+
+// The named file, or else that in the cache folder.
+Path records_path(const std::string& named);
+
+// Empty if there is no such file. Throws InputError with the file and the cause.
+Records read_records(const Path& path);
+
+// They replace any with the same keys, and the file keeps the rest.
+void add_records(const Path& path, const Records& records);
+
+}  // namespace ridge

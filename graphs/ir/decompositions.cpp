@@ -1,0 +1,317 @@
+#include "graphs/ir/decompositions.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "support/error.h"
+
+namespace ridge {
+namespace {
+
+// An axis that is padded or repeated gets an index for each position.
+constexpr Index kMaxGathered = Index{1} << 22;
+
+Index rank_of(const Builder& builder, ValueId x) { return std::ssize(builder.shape(x)); }
+
+template <class Source>
+ValueId gather_by(Builder& builder, ValueId x, Index axis, Index count, const Source& source) {
+  if (count < 1 || count > kMaxGathered) fail("it would give axis {} a size of {}", axis, count);
+  Shape indices(count);
+  for (Index i = 0; i < count; ++i) indices[i] = source(i);
+  return gather(builder, x, axis, indices, {count});
+}
+
+Index padded_source(PadMode mode, Index position, Index size) {
+  const auto within_period = [&](Index period) { return (position % period + period) % period; };
+  if (mode == PadMode::edge || size == 1) return std::clamp(position, Index{0}, size - 1);
+  if (mode == PadMode::wrap) return within_period(size);
+  const Index period = mode == PadMode::reflect ? 2 * size - 2 : 2 * size;
+  const Index place = within_period(period);
+  return place < size ? place : period - place - (mode == PadMode::reflect ? 0 : 1);
+}
+
+Shape with_rank(Shape shape, std::size_t rank) {
+  shape.insert(shape.begin(), rank - std::min(rank, shape.size()), 1);
+  return shape;
+}
+
+// Whether x comes, element by element, from a function that some numbers lie outside of.
+bool may_be_nan(Builder& builder, ValueId x) {
+  constexpr std::size_t kMaxVisits = 64;
+  std::vector<ValueId> sources = {x};
+  for (std::size_t i = 0; i < std::min(sources.size(), kMaxVisits); ++i) {
+    const Node* node = builder.producer(sources[i]);
+    if (node == nullptr || node->parameters.weights || std::holds_alternative<MatMul>(node->op)) continue;
+    const auto* unary = std::get_if<Unary>(&node->op);
+    const auto* binary = std::get_if<Binary>(&node->op);
+    constexpr std::array kPartial = {Unary::sqrt, Unary::reciprocal, Unary::power, Unary::log};
+    if (unary != nullptr && std::ranges::count(kPartial, unary->kind) > 0) return true;
+    if (binary != nullptr && binary->kind == Binary::divide && !builder.graph().values[node->inputs[1]].constant) {
+      return true;
+    }
+    sources.insert(sources.end(), node->inputs.begin(), node->inputs.end());
+  }
+  return false;
+}
+
+void check_block(const Shape& shape, Index block) {
+  if (shape.size() != 4 || block < 1 || block > 1 << 15) fail("{} has no blocks of {}", shape_text(shape), block);
+}
+
+}  // namespace
+
+Index normal_axis(Index axis, Index rank) {
+  if (axis < -rank || axis >= rank) fail("a tensor of {} axes has no axis {}", rank, axis);
+  return axis < 0 ? axis + rank : axis;
+}
+
+ValueId transpose(Builder& builder, ValueId x, const Shape& order) {
+  const Shape input = builder.shape(x);
+  const Shape output = Transpose{order}.output_shape(std::span(&input, 1));
+  if (const std::optional<Constant> known = builder.graph().values[x].constant) {
+    return builder.constant(known->permuted(order));
+  }
+  const Node* before = builder.producer(x);
+  if (const auto* first = before != nullptr ? std::get_if<Transpose>(&before->op) : nullptr) {
+    Shape joined;
+    for (const Index axis : order) joined.push_back(first->order[axis]);
+    return transpose(builder, before->inputs[0], joined);
+  }
+  Shape moving = order;
+  std::erase_if(moving, [&](Index axis) { return input[axis] == 1; });
+  return std::ranges::is_sorted(moving) ? builder.reshape(x, output) : builder.add(Transpose{order}, {x});
+}
+
+ValueId transpose_matrices(Builder& builder, ValueId x) {
+  Shape order(rank_of(builder, x));
+  if (order.size() < 2) fail("its input of {} is not a matrix", shape_text(builder.shape(x)));
+  std::iota(order.begin(), order.end(), 0);
+  std::iter_swap(order.end() - 1, order.end() - 2);
+  return transpose(builder, x, order);
+}
+
+ValueId slice(Builder& builder, ValueId x, Index axis, Index begin, Index end, Index step) {
+  axis = normal_axis(axis, rank_of(builder, x));
+  if (step == 0) fail("its step is 0");
+  const Index size = builder.shape(x)[axis];
+  step = std::clamp(step, -size, size);
+  const Index least = step > 0 ? 0 : -1;
+  const auto place = [&](Index at) { return std::clamp(at < 0 ? at + size : at, least, least + size); };
+  const Index count = divide_up(step > 0 ? place(end) - place(begin) : place(begin) - place(end), std::abs(step));
+  if (count < 1) fail("its slice of axis {} is empty", axis);
+  return count == size && step == 1 ? x : builder.add(Slice{axis, place(begin), count, step}, {x});
+}
+
+ValueId gather(Builder& builder, ValueId x, Index axis, Shape indices, const Shape& index_shape) {
+  Shape shape = builder.shape(x);
+  axis = normal_axis(axis, std::ssize(shape));
+  for (Index& index : indices) index += index < 0 ? shape[axis] : 0;
+  const Gather choice{axis, std::move(indices)};
+  output_shape(choice, std::span(&shape, 1));
+  const std::vector<Slice> runs = choice.runs();
+  if (runs.size() > 1 || runs[0].step == 0) {
+    x = builder.add(choice, {x});
+  } else if (runs[0].count < shape[axis] || runs[0].step != 1) {
+    x = builder.add(runs[0], {x});
+  }
+  shape.insert(shape.erase(shape.begin() + axis), index_shape.begin(), index_shape.end());
+  return builder.reshape(x, shape);
+}
+
+Index position_within(Index index, Index size) {
+  if (index < -size || index >= size) fail("its index {} is outside an axis of {}", index, size);
+  return index < 0 ? index + size : index;
+}
+
+Shape row_numbers(const Shape& indices, std::span<const Index> sizes) {
+  Shape rows(indices.size() / sizes.size());
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    const Index size = sizes[i % sizes.size()];
+    Index& row = rows[i / sizes.size()];
+    row = row * size + position_within(indices[i], size);
+  }
+  return rows;
+}
+
+ValueId pad(Builder& builder, ValueId x, Shape before, Shape after, PadMode mode, float value) {
+  const Shape input = builder.shape(x);
+  if (before.size() != input.size() || after.size() != input.size()) {
+    fail("its padding does not match its input of {}", shape_text(input));
+  }
+  for (Index axis = 0; axis < std::ssize(input); ++axis) {
+    const Range allowed{1 - input[axis], kMaxElements};
+    if (!allowed.contains(before[axis]) || !allowed.contains(after[axis]))
+      fail("its padding of axis {} is out of range", axis);
+    x = slice(builder, x, axis, std::max(-before[axis], Index{0}), input[axis] + std::min(after[axis], Index{0}));
+    for (Index* amount : {&before[axis], &after[axis]}) *amount = std::max(*amount, Index{0});
+    if (mode == PadMode::constant || before[axis] + after[axis] == 0) continue;
+    const Index size = builder.shape(x)[axis];
+    x = gather_by(builder, x, axis, before[axis] + size + after[axis],
+                  [&](Index i) { return padded_source(mode, i - before[axis], size); });
+  }
+  const Shape none(input.size());
+  if (mode != PadMode::constant || (before == none && after == none)) return x;
+  return builder.add(Pad{before, after, value}, {x});
+}
+
+ValueId tile(Builder& builder, ValueId x, const Shape& repeats) {
+  const Shape input = builder.shape(x);
+  if (repeats.size() != input.size()) fail("its repeats do not match its input of {}", shape_text(input));
+  check_shape(repeats);
+  for (Index axis = 0; axis < std::ssize(input); ++axis) {
+    if (repeats[axis] == 1) continue;
+    x = gather_by(builder, x, axis, input[axis] * repeats[axis], [&](Index i) { return i % input[axis]; });
+  }
+  return x;
+}
+
+ValueId broadcast(Builder& builder, ValueId x, Shape shape) {
+  const Shape input = with_rank(builder.shape(x), shape.size());
+  shape = with_rank(shape, input.size());
+  check_shape(shape);
+  Shape repeats = Binary().output_shape(std::vector{input, shape});
+  for (std::size_t axis = 0; axis < input.size(); ++axis) repeats[axis] /= input[axis];
+  return tile(builder, builder.reshape(x, input), repeats);
+}
+
+ValueId depth_to_space(Builder& builder, ValueId x, Index block, bool blocks_first) {
+  const Shape input = builder.shape(x);
+  check_block(input, block);
+  const DepthToSpace spread{{block, block}};
+  const Index channels = spread.output_shape(std::span(&input, 1))[1];
+  if (!blocks_first && channels > 1) x = builder.add(Shuffle{channels}, {x});
+  return builder.add(spread, {x});
+}
+
+ValueId space_to_depth(Builder& builder, ValueId x, Index block, bool blocks_first) {
+  check_block(builder.shape(x), block);
+  const ImageShape in(builder.shape(x));
+  if (in.height % block != 0 || in.width % block != 0)
+    fail("{} does not divide into blocks of {}", shape_text(builder.shape(x)), block);
+  x = builder.reshape(x, {in.batch, in.channels, in.height / block, block, in.width / block, block});
+  x = transpose(builder, x, blocks_first ? Shape{0, 3, 5, 1, 2, 4} : Shape{0, 1, 3, 5, 2, 4});
+  return builder.reshape(x, {in.batch, in.channels * block * block, in.height / block, in.width / block});
+}
+
+ValueId reduce(Builder& builder, Reduce::Kind kind, ValueId x, const Shape& axes, bool keep_axes) {
+  const Shape input = builder.shape(x);
+  const Index rank = std::ssize(input);
+  std::vector<bool> reduced(rank + 1);
+  for (const Index axis : axes) reduced[normal_axis(axis, rank)] = true;
+  Shape output;
+  Index begin = 0;
+  for (Index axis = 0; axis <= rank; ++axis) {
+    if (axis < rank && (keep_axes || !reduced[axis])) output.push_back(reduced[axis] ? 1 : input[axis]);
+    if (reduced[axis]) continue;
+    // A pooling works on an image in the layout that it is in.
+    if (rank == 4 && begin == 2 && axis == 4 && (kind == Reduce::mean || kind == Reduce::max)) {
+      x = builder.global_pool(kind == Reduce::mean ? Pool::average : Pool::max, x);
+    } else if (begin < axis) {
+      x = builder.add(Reduce{kind, {begin, axis}}, {x});
+    }
+    begin = axis + 1;
+  }
+  return builder.reshape(x, output);
+}
+
+ValueId matmul(Builder& builder, ValueId x, ValueId y) {
+  Shape left = builder.shape(x);
+  Shape right = builder.shape(y);
+  if (left.empty() || right.empty() || left.back() != right[right.size() - std::min<std::size_t>(right.size(), 2)]) {
+    fail("its inputs of {} and {} cannot be multiplied", shape_text(left), shape_text(right));
+  }
+  if (right.size() == 1) {
+    left.pop_back();
+    return builder.reshape(matmul(builder, x, builder.reshape(y, {right[0], 1})), left);
+  }
+  if (right.size() == 2) {
+    std::optional<Constant> weights = builder.graph().values[y].constant;
+    if (!weights) weights = builder.as_constant(y);
+    if (weights) return builder.add(Gemm{right[1]}, {x}, {weights->transposed()});
+  }
+  const bool is_row = left.size() == 1;
+  const std::size_t rank = std::max(left.size(), right.size());
+  left = with_rank(left, rank);
+  right = with_rank(right, rank);
+  for (Shape* shape : {&left, &right}) shape->back() = (*shape)[rank - 2] = 1;
+  const ValueId product = builder.add(MatMul(), {broadcast(builder, x, right), broadcast(builder, y, left)});
+  Shape output = builder.shape(product);
+  if (is_row) output.erase(output.end() - 2);
+  return builder.reshape(product, output);
+}
+
+ValueId attention(Builder& builder, ValueId query, ValueId key, ValueId value, Index heads, float scale) {
+  const auto by_head = [&](ValueId x) {
+    const Shape shape = builder.shape(x);
+    if (shape.size() != 3 || heads < 1 || shape[2] % heads != 0)
+      fail("{} does not divide into {} heads", shape_text(shape), heads);
+    return transpose(builder, builder.reshape(x, {shape[0], shape[1], heads, shape[2] / heads}), {0, 2, 1, 3});
+  };
+  // The scale folds into the weights that make the query.
+  const ValueId queries = by_head(builder.with_scalar(Binary::multiply, query, scale));
+  const ValueId scores = matmul(builder, queries, transpose_matrices(builder, by_head(key)));
+  const ValueId shares = builder.add(Softmax{3}, {scores});
+  const ValueId mixed = transpose(builder, matmul(builder, shares, by_head(value)), {0, 2, 1, 3});
+  return builder.reshape(mixed, {builder.shape(mixed)[0], builder.shape(mixed)[1], -1});
+}
+
+ValueId group_norm(Builder& builder, ValueId x, Index groups, float epsilon) {
+  const Shape shape = builder.shape(x);
+  if (shape.size() < 2 || groups < 1 || shape[1] % groups != 0)
+    fail("{} does not divide into {} groups", shape_text(shape), groups);
+  return builder.reshape(builder.add(Normalize{2, epsilon}, {builder.reshape(x, {shape[0], groups, -1})}), shape);
+}
+
+ValueId power(Builder& builder, ValueId x, float exponent) {
+  if (exponent == 1) return x;
+  if (exponent == 2) return builder.add(Binary{Binary::multiply}, {x, x});
+  if (exponent == 0.5F) return builder.add(Unary{Unary::sqrt}, {x});
+  if (exponent == -1) return builder.add(Unary{Unary::reciprocal}, {x});
+  return builder.add(Unary{Unary::power, exponent}, {x});
+}
+
+ValueId log_softmax(Builder& builder, ValueId x, Index axis) {
+  const ValueId shifted = builder.binary(Binary::subtract, x, reduce(builder, Reduce::max, x, {axis}, true));
+  const ValueId sum = reduce(builder, Reduce::sum, builder.activate(shifted, {Activation::exp}), {axis}, true);
+  return builder.binary(Binary::subtract, shifted, builder.add(Unary{Unary::log}, {sum}));
+}
+
+ValueId select(Builder& builder, ValueId truth, ValueId if_true, ValueId if_false) {
+  const auto negative = [&](ValueId x) { return builder.with_scalar(Binary::multiply, x, -1); };
+  if (may_be_nan(builder, if_true) || may_be_nan(builder, if_false)) {
+    // A prelu of -1 gives its slope negated, and a prelu of 0 never looks at it.
+    const ValueId first = builder.binary(Binary::prelu, negative(truth), if_true);
+    const ValueId second = builder.binary(Binary::prelu, builder.with_scalar(Binary::subtract, truth, 1), if_false);
+    return negative(builder.binary(Binary::add, first, second));
+  }
+  // Most formats must write such a prelu as a product, which would turn an infinite mask into NaN. Bounds do not.
+  const ValueId side = builder.with_scalar(Binary::subtract, truth, 0.5F);
+  const ValueId bound = builder.with_scalar(Binary::multiply, side, Activation::kUnbounded);
+  const ValueId chosen = builder.binary(Binary::min, if_true, bound);
+  return builder.binary(Binary::max, chosen, builder.binary(Binary::min, if_false, negative(bound)));
+}
+
+ValueId wrap_integers(Builder& builder, ValueId x, Range range) {
+  const auto period = static_cast<float>(range.size());
+  const ValueId above =
+      range.begin == 0 ? x : builder.with_scalar(Binary::subtract, x, static_cast<float>(range.begin));
+  const ValueId turns = builder.add(Unary{Unary::floor}, {builder.with_scalar(Binary::multiply, above, 1 / period)});
+  return builder.binary(Binary::subtract, x, builder.with_scalar(Binary::multiply, turns, period));
+}
+
+ValueId quantize(Builder& builder, ValueId x, const Quantization& quantization) {
+  if (quantization.scales.size() != 1 || quantization.zero_points.size() != 1)
+    fail("it needs one scale and one zero point");
+  if (builder.graph().values[x].quantization == quantization) return x;
+  const float scale = quantization.scales[0];
+  if (!std::isfinite(scale) || scale <= 0) fail("its scale is {}", scale);
+  const auto real = [&](Index stored) {
+    return scale * (static_cast<float>(stored) - static_cast<float>(quantization.zero_points[0]));
+  };
+  x = builder.activate(x, {Activation::clamp, real(quantization.lowest), real(quantization.highest)});
+  builder.graph().values[x].quantization = quantization;
+  return x;
+}
+
+}  // namespace ridge

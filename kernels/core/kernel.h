@@ -1,0 +1,127 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "kernels/core/problem.h"
+#include "kernels/runtime/runtime.h"
+
+namespace ridge {
+
+// What a provider is given to prepare a kernel. Only the threads and the device outlive the call.
+struct Request {
+  const Problem& problem;
+  const Parameters& parameters;
+  const Threads& threads;
+  // Where the inputs lie now. A kernel that works in several layouts saves a conversion by following it.
+  std::vector<Layout> arriving;
+  Device* device = nullptr;
+  std::string algorithm;  // the user's preference, if any
+};
+
+// What a kernel asks of the plan, and what it allows.
+struct KernelTraits {
+  std::string algorithm;
+  std::vector<Layout> inputs;
+  Layout output = Layout::planar;
+  bool strided = false;           // it honours Buffer::pixel_stride, so it can write straight into a concatenation
+  std::optional<Index> in_place;  // an input whose memory the output may take over
+  Index scratch_bytes = 0;
+  bool on_device = false;  // its tensors and scratch are in the device's memory
+  // For an algorithm that changes the amount of work: what it really multiplies and reads.
+  struct Transformed {
+    Index macs;
+    Index weights;
+  };
+  std::optional<Transformed> transformed;
+  std::optional<Index> weight_bytes;  // of each weight as it is held, where the precision does not tell
+  std::string remark;                 // what a row must say of its arithmetic or its data
+};
+
+// Traits for a kernel whose tensors all have one layout.
+inline KernelTraits uniform_traits(std::string algorithm, const Problem& problem, Layout layout) {
+  return {std::move(algorithm), std::vector(problem.inputs.size(), layout), layout};
+}
+
+// The same, for one that honours pixel strides.
+inline KernelTraits strided_traits(std::string algorithm, const Problem& problem,
+                                   Layout layout = Layout::channels_last) {
+  KernelTraits traits = uniform_traits(std::move(algorithm), problem, layout);
+  traits.strided = true;
+  return traits;
+}
+
+// For a kernel that works in either layout: planar if every input already is, else channels-last.
+inline Layout convenient_layout(const Request& request) {
+  const bool planar = std::ranges::count(request.arriving, Layout::planar) == std::ssize(request.arriving);
+  return planar ? Layout::planar : Layout::channels_last;
+}
+
+// Libraries may read this far past a buffer's end, though never write there.
+inline constexpr Index kReadableSlack = 64;
+
+struct Buffer {
+  void* data = nullptr;
+  // In `channels_last`, the elements from one pixel to the next: the channels, or more for a `strided` kernel.
+  Index pixel_stride = 0;
+  // On a device these stand in for `data`. The offset is in bytes.
+  DeviceMemory* memory = nullptr;
+  Index offset = 0;
+
+  template <class Element>
+  Element* as() const {
+    return static_cast<Element*>(data);
+  }
+  float* floats() const { return as<float>(); }
+};
+
+struct Binding {
+  std::vector<Buffer> inputs;
+  Buffer output;
+  Buffer scratch;  // on a cache line; other kernels use it between runs
+};
+
+// A problem made ready to run: its weights are packed and its algorithm is chosen.
+class Kernel {
+ public:
+  Kernel() = default;
+  Kernel(const Kernel&) = delete;
+  Kernel& operator=(const Kernel&) = delete;
+  virtual ~Kernel() = default;
+
+  const KernelTraits& traits() const { return traits_; }
+
+  // Called once, when memory has been planned. It may allocate.
+  void bind(Binding binding) {
+    binding_ = std::move(binding);
+    on_bind();
+  }
+
+  // Does the work, or on a device queues it, and allocates nothing.
+  virtual void run() = 0;
+
+ protected:
+  virtual void on_bind() {}
+
+  KernelTraits traits_;
+  Binding binding_;
+};
+
+using KernelPtr = std::unique_ptr<Kernel>;
+
+// A kernel that is only a function of its buffers.
+inline KernelPtr make_kernel(KernelTraits traits, std::function<void(const Binding&)> body) {
+  struct FunctionKernel : Kernel {
+    FunctionKernel(KernelTraits given, std::function<void(const Binding&)> work) : function(std::move(work)) {
+      traits_ = std::move(given);
+    }
+    void run() override { function(binding_); }
+    std::function<void(const Binding&)> function;
+  };
+  return std::make_unique<FunctionKernel>(std::move(traits), std::move(body));
+}
+
+}  // namespace ridge

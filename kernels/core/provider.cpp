@@ -1,0 +1,37 @@
+#include "kernels/core/provider.h"
+
+#include <algorithm>
+
+#include "support/error.h"
+
+namespace ridge {
+
+Runtime::Runtime(const Provider& provider, Index thread_count, const Choices& choices)
+    : device(provider.has_device() ? &provider.open_device(choices, thread_count) : nullptr),
+      threads(thread_count, provider.make_thread_pool),
+      algorithm(choices.algorithm) {}
+
+std::vector<Variant> Provider::variants(const Problem& problem, const Runtime& runtime) const {
+  std::vector<Variant> all = list_variants ? list_variants(problem, runtime) : std::vector<Variant>();
+  if (all.empty()) all.push_back({"", static_cast<double>(problem.operations()) / 2});
+  return all;
+}
+
+void Provider::require(Precision precision) const {
+  if (!available()) fail<Unsupported>("{} is not in this build of Ridge", name);
+  if (std::ranges::count(precisions, precision) == 0) {
+    fail<Unsupported>("Ridge has no {} kernels from {}", precision_name(precision), name);
+  }
+}
+
+void Provider::require_algorithm(const std::string& algorithm) const {
+  if (algorithm.empty() || std::ranges::count(algorithms, algorithm) > 0) return;
+  fail<Unsupported>("{} has no algorithm '{}'", name, algorithm);
+}
+
+KernelPtr Provider::prepare(const Request& request) const {
+  require(request.problem.precision);
+  return factory(request);
+}
+
+}  // namespace ridge

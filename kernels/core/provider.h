@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "kernels/core/kernel.h"
+
+namespace ridge {
+
+// One way in which a provider can do a problem.
+struct Variant {
+  std::string name;  // for Request::algorithm: an algorithm, then its settings, each after a slash
+  double cost;       // the provider's estimate, in multiply-adds at its best pace
+};
+
+// A source of kernels: one row of the table that drives the executor, the tests and the benchmarks.
+struct Provider {
+  std::string name;
+  std::string version;
+  // Throws Unsupported with the reason. Empty if this build lacks the provider's library.
+  std::function<KernelPtr(const Request&)> factory;
+  std::vector<Precision> precisions = {Precision::f32};
+  // For a library with threads of its own, which the other providers' kernels in its networks borrow.
+  ThreadPool::Factory make_thread_pool = nullptr;
+  std::vector<std::string> algorithms;  // those that a user may ask for
+  // For the tuner, with the default first. Without any, the provider has just one way.
+  std::function<std::vector<Variant>(const Problem&, const Runtime&)> list_variants;
+  std::string fallback = "simd";  // who is asked for what this one declines in a network
+  // For a provider whose kernels run on a device; both throw Unsupported if there is none. A CPU device is limited to
+  // `threads` of its cores. An open device lasts as long as the process.
+  std::function<std::vector<DeviceInfo>()> list_devices;
+  std::function<Device&(const Choices&, Index threads)> open_device;
+  int weight_bits = 8;             // those of an int8 weight that its sums have room for
+  bool symmetric_weights = false;  // whether it rounds weights again to be rid of their zero points
+  int step_tolerance = 1;          // how far an int8 output may be from reference's
+  bool races = true;               // whether it is meant to be quick, and so is among "all" and the tuner's rivals
+
+  bool available() const { return factory != nullptr; }
+  bool has_device() const { return open_device != nullptr; }
+  std::vector<Variant> variants(const Problem& problem, const Runtime& runtime) const;  // at least one
+  // These throw Unsupported with the reason.
+  void require(Precision precision) const;
+  void require_algorithm(const std::string& algorithm) const;
+  KernelPtr prepare(const Request& request) const;
+};
+
+inline std::vector<Precision> all_precisions() { return {Precision::f32, Precision::f16, Precision::int8}; }
+
+}  // namespace ridge

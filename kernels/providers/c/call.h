@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "kernels/core/kernel.h"
+#include "kernels/providers/c/routines.h"
+
+// A kernel of this provider is a list of calls. It can make them, or tell a compiler what they are.
+namespace ridge::c {
+
+// The value of a C struct whose members all have 32 bits. They are set in the order in which it declares them.
+class Record {
+ public:
+  struct Field {
+    std::string designator;  // as ".w.down.stride"
+    std::variant<std::int32_t, float> value;
+  };
+
+  Record& set(std::string_view member, Index value);
+  Record& set_real(std::string_view member, float value);
+  Record& set(std::string_view member, const Record& value);
+
+  const std::vector<Field>& fields() const { return fields_; }
+
+ private:
+  std::vector<Field> fields_;
+};
+
+Record bounds_of(float low, float high);
+// Those of a clamp, and infinite for any other activation.
+Record bounds_of(const Activation& activation);
+
+// A constant array.
+struct Data {
+  std::string role;  // such as "weights"
+  std::string type;  // of an element: float, int8_t, or the struct of `records`
+  std::vector<std::byte> bytes;
+  std::vector<Record> records;
+};
+
+// A tensor, a null pointer, or a constant.
+using Argument = std::variant<void*, std::shared_ptr<const Data>>;
+
+Argument make_data(std::string role, const std::vector<float>& values);
+Argument make_data(std::string role, const std::vector<std::int8_t>& values);
+Argument make_data(std::string role, std::string type, std::vector<Record> records);
+
+struct Call {
+  Call(std::string_view name, std::vector<Argument> given)
+      : routine(&find_routine(name)), arguments(std::move(given)) {}
+
+  const Routine* routine;
+  std::vector<Argument> arguments;
+};
+
+using Calls = std::vector<Call>;
+
+KernelPtr make_calling_kernel(KernelTraits traits, std::function<Calls(const Binding&)> lay_out);
+
+// The calls that running a bound kernel would make, also through kernels that it wraps.
+Calls record_calls(Kernel& kernel);
+
+}  // namespace ridge::c

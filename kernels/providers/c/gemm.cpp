@@ -1,0 +1,134 @@
+// Convolutions and matrix products, with their weights in the order in which src/ reads them.
+#include <algorithm>
+
+#include "kernels/core/integer.h"
+#include "kernels/providers/c/kernels.h"
+
+namespace ridge::c {
+namespace {
+
+constexpr Index kPanelColumns = 16;  // TILE_COLUMNS in conv_f32.c
+
+// The filters as [outputs, height, width, inputs].
+Constant filters_of(const Request& request, const ConvForm& form) {
+  return request.parameters.weights.value().reshaped(form.conv.weight_shape(form.input)).channels_last();
+}
+
+std::vector<float> pack_panels(const Constant& filters, const std::vector<float>& bias, Index groups) {
+  const Index outputs = std::ssize(bias) / groups;
+  const Index panels = divide_up(outputs, kPanelColumns);
+  std::vector<float> filter(filters.size() / std::ssize(bias));
+  const Index panel_size = (std::ssize(filter) + 1) * kPanelColumns;
+  std::vector<float> packed(groups * panels * panel_size);
+  for (Index channel = 0; channel < std::ssize(bias); ++channel) {
+    const Index column = channel % outputs;
+    float* target =
+        &packed[(channel / outputs * panels + column / kPanelColumns) * panel_size + column % kPanelColumns];
+    filters.read(channel * std::ssize(filter), filter);
+    *target = bias[channel];
+    for (const float weight : filter) *(target += kPanelColumns) = weight;
+  }
+  return packed;
+}
+
+// From [channels, taps] to [taps, channels].
+template <class Element>
+std::vector<Element> taps_first(const std::vector<Element>& filters, Index channels) {
+  const Index taps = std::ssize(filters) / channels;
+  std::vector<Element> packed(filters.size());
+  for (Index i = 0; i < std::ssize(filters); ++i) packed[i % taps * channels + i / taps] = filters[i];
+  return packed;
+}
+
+Argument convolution_of(const Problem& problem, const Binding& buffers, const Record& limits) {
+  const ConvForm form = as_convolution(problem);
+  const Conv& conv = form.conv;
+  const auto step = [](const Buffer& buffer, Index channels) { return std::max(buffer.pixel_stride, channels); };
+  const Record window = window_of(conv.window, form.input, conv.output_shape(std::span(&form.input, 1)),
+                                  step(buffers.inputs[0], form.input[1]), step(buffers.output, conv.channels));
+  return make_data("shape", "convolution",
+                   {Record()
+                        .set("w", window)
+                        .set("groups", conv.groups)
+                        .set("inputs", form.input[1] / conv.groups)
+                        .set("outputs", conv.channels / conv.groups)
+                        .set("limits", limits)
+                        .set("residual_step", problem.epilogue.residual ? step(buffers.inputs[1], conv.channels) : 0)
+                        .set("input_zero", problem.input_encoding(0).zero)
+                        .set("real_output", problem.output_encoding().precision == Precision::f32 ? 1 : 0)});
+}
+
+KernelPtr prepare_real_product(const Request& request, const ConvForm& form, bool depthwise) {
+  const Problem& problem = request.problem;
+  const Conv& conv = form.conv;
+  std::vector<float> packed = request.parameters.bias_values();
+  if (depthwise) {
+    std::ranges::copy(taps_first(filters_of(request, form).values(), conv.channels), std::back_inserter(packed));
+  } else {
+    packed = pack_panels(filters_of(request, form), packed, conv.groups);
+  }
+  std::vector<Argument> constants = {make_data("weights", packed)};
+  const bool padded =
+      std::ranges::any_of(conv.window, [](const Slide& slide) { return slide.pad_before + slide.pad_after > 0; });
+  if (!depthwise) {
+    constants.push_back(padded ? make_data("zeros", std::vector<float>(form.input[1] / conv.groups)) : nullptr);
+  }
+  KernelTraits traits = strided_traits(depthwise ? "depthwise" : "direct", problem, form.layout);
+  if (problem.epilogue.residual) traits.in_place = 1;
+  return make_calling_kernel(traits, [=](const Binding& buffers) {
+    Call call(depthwise ? "depthwise_f32" : "conv_f32",
+              {convolution_of(problem, buffers, bounds_of(problem.epilogue.activation)), buffers.output.data,
+               buffers.inputs[0].data, problem.epilogue.residual ? buffers.inputs[1].data : nullptr});
+    std::ranges::copy(constants, std::back_inserter(call.arguments));
+    return with_activation({call}, problem, form.layout, buffers.output);
+  });
+}
+
+KernelPtr prepare_integer_product(const Request& request, const ConvForm& form, bool depthwise) {
+  const Problem& problem = request.problem;
+  const Quantization stored = request.parameters.quantization.value().as_signed();
+  const Requantization rule(problem, request.parameters);
+  std::vector<std::int8_t> zero_points;
+  std::vector<Record> scalings;
+  for (Index channel = 0; channel < form.conv.channels; ++channel) {
+    zero_points.push_back(static_cast<std::int8_t>(stored.zero_point(channel)));
+    scalings.push_back(
+        Record().set_real("multiplier", rule.multipliers[channel]).set_real("offset", rule.offsets[channel]));
+  }
+  const std::vector<std::int8_t> filters = stored_bytes(filters_of(request, form), stored, 0);
+  const Argument weights = make_data("weights", depthwise ? taps_first(filters, form.conv.channels) : filters);
+  const Argument zeros = has_symmetric_weights(request.parameters) ? nullptr : make_data("zeros", zero_points);
+  const Argument rules = make_data("scales", "scaling", std::move(scalings));
+  const KernelTraits traits = strided_traits(depthwise ? "depthwise" : "direct", problem, form.layout);
+  return make_calling_kernel(traits, [=, limits = bounds_of(rule.low, rule.high)](const Binding& buffers) -> Calls {
+    return {{depthwise ? "depthwise_int8" : "conv_int8",
+             {convolution_of(problem, buffers, limits), buffers.output.data, buffers.inputs[0].data, weights, zeros,
+              rules}}};
+  });
+}
+
+}  // namespace
+
+KernelPtr prepare_product(const Request& request) {
+  const ConvForm form = as_convolution(request.problem);
+  const bool depthwise = form.conv.is_depthwise(form.input);
+  return request.problem.precision == Precision::f32 ? prepare_real_product(request, form, depthwise)
+                                                     : prepare_integer_product(request, form, depthwise);
+}
+
+KernelPtr prepare(const MatMul& /*product*/, const Request& request) {
+  const Shape& output = request.problem.output;
+  const Index rows = output[output.size() - 2];
+  const Argument shape = make_data("shape", "matrices",
+                                   {Record()
+                                        .set("batch", element_count(output) / rows / output.back())
+                                        .set("rows", rows)
+                                        .set("depth", request.problem.inputs[0].back())
+                                        .set("columns", output.back())});
+  return make_calling_kernel(
+      uniform_traits("loops", request.problem, Layout::planar), [=](const Binding& buffers) -> Calls {
+        return {{"matmul_f32", {shape, buffers.output.data, buffers.inputs[0].data, buffers.inputs[1].data}}};
+      });
+}
+
+}  // namespace ridge::c

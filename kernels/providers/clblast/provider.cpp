@@ -1,0 +1,186 @@
+#include "kernels/providers/clblast/provider.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/providers/clblast/algorithms.h"
+#include "kernels/providers/opencl/arguments.h"
+#include "kernels/providers/opencl/kernels.h"
+#include "kernels/providers/opencl/provider.h"
+#include "support/cli/console.h"
+#include "support/clock.h"
+#include "support/error.h"
+#include "support/system/memory.h"
+
+namespace ridge::clblast {
+namespace {
+
+using opencl::Memory;
+using opencl::Session;
+
+// CLBlast pads both ends of an axis alike. Where that would give other outputs, the input is padded beforehand.
+struct Shaping {
+  explicit Shaping(const Request& request) : form(as_convolution(request.problem)), pad{Shape(4), Shape(4)} {
+    for (const int axis : {0, 1}) {
+      Slide& slide = form.conv.window[axis];
+      Index& size = form.input[2 + axis];
+      const Index outputs = slide.output_size(size);
+      const Index reach = size + 2 * slide.pad_before - slide.span();
+      if (reach < 0 || reach / slide.stride + 1 != outputs) {
+        const Index shared = std::min(slide.pad_before, slide.pad_after);
+        pad.before[2 + axis] = slide.pad_before - shared;
+        pad.after[2 + axis] = slide.pad_after - shared;
+        size += pad.before[2 + axis] + pad.after[2 + axis];
+        slide.pad_before = shared;
+      }
+      slide.pad_after = slide.pad_before;
+    }
+    const bool is_conv = std::holds_alternative<Conv>(request.problem.op);
+    const bool one_pixel = form.input[2] * form.input[3] == 1;
+    by_rows = !pads() && form.conv.window == Window{} && (one_pixel || request.arriving[0] == Layout::channels_last);
+    layout = by_rows && is_conv ? Layout::channels_last : Layout::planar;
+  }
+
+  bool pads() const { return pad.before != Shape(4) || pad.after != Shape(4); }
+
+  ConvForm form;  // after `pad`
+  Pad pad;
+  bool by_rows;   // whether the ways see channels-last images
+  Layout layout;  // that of the problem's own tensors
+};
+
+// A few rows at a time, so that the host never holds a second copy. Transposing needs the whole.
+std::unique_ptr<Memory> upload(Session& session, const Constant& values) {
+  std::unique_ptr<Memory> memory = session.make_memory(values.size() * kFloatBytes);
+  std::vector<float> block(1 << 18);
+  for (Index first = 0; first < values.size(); first += std::ssize(block)) {
+    const std::span<float> piece = std::span(block).first(std::min(std::ssize(block), values.size() - first));
+    values.read(first, piece);
+    memory->write(first * kFloatBytes, std::as_bytes(piece));
+  }
+  return memory;
+}
+
+// The best of a few runs, after one that may compile.
+double time_way(Session& session, const Way& way, const Operands& operands) {
+  constexpr double kEnoughSeconds = 0.005;
+  way.enqueue(operands);
+  session.finish();
+  double shortest = HUGE_VAL;
+  const Stopwatch total;
+  for (int runs = 0; runs < 5 && total.seconds() < kEnoughSeconds; ++runs) {
+    const Stopwatch one;
+    way.enqueue(operands);
+    session.finish();
+    shortest = std::min(shortest, one.seconds());
+  }
+  return shortest;
+}
+
+// Which is faster depends on the device, its tuning and the shape, so the ways race on buffers of their own.
+Way choose_way(const Request& request, const Shaping& shaping) {
+  Session& session = opencl::session_of(request);
+  const ConvForm& form = shaping.form;
+  std::vector<Way> ways =
+      list_ways(session, form.conv, form.input, shaping.by_rows ? Layout::channels_last : Layout::planar);
+  std::erase_if(ways,
+                [&](const Way& way) { return way.scratch_floats * kFloatBytes > session.info().max_buffer_bytes; });
+  if (const auto asked = std::ranges::find(ways, request.algorithm, &Way::name); asked != ways.end()) return *asked;
+
+  static std::map<std::pair<const Session*, std::string>, std::string> winners;
+  std::string& winner =
+      winners[{&session, fmt::format("{} {} {}", form.conv.attributes(), shape_text(form.input), shaping.by_rows)}];
+  if (winner.empty()) {
+    show_progress("timing CLBlast's ways for " + request.problem.text());
+    const auto filled = [&](Index floats) {
+      return upload(session, Constant::filled({std::max(floats, Index{1})}, 1));
+    };
+    const auto input = filled(element_count(form.input));
+    const auto output = filled(element_count(request.problem.output));
+    const auto weights = filled(request.parameters.weights->size());
+    const auto scratch = filled(std::ranges::max(ways, {}, &Way::scratch_floats).scratch_floats);
+    const Operands operands{{input->handle(), 0}, {output->handle(), 0}, {scratch->handle(), 0}, weights->handle()};
+    std::vector<double> seconds(ways.size());
+    std::ranges::transform(ways, seconds.begin(), [&](const Way& way) { return time_way(session, way, operands); });
+    winner = ways[std::ranges::min_element(seconds) - seconds.begin()].name;
+  }
+  return *std::ranges::find(ways, winner, &Way::name);
+}
+
+class ProductKernel : public Kernel {
+ public:
+  ProductKernel(const Request& request, const opencl::Form& form, const Shaping& shaping)
+      : session_(opencl::session_of(request)),
+        epilogue_(request, form, shaping.layout),
+        way_(choose_way(request, shaping)) {
+    const Constant& weights = *request.parameters.weights;
+    weights_ = upload(session_, way_.transposed_weights ? weights.transposed() : weights);
+    if (shaping.pads()) {
+      const Problem padding = make_problem(shaping.pad, {request.problem.inputs[0]});
+      padder_ = opencl::prepare_movement({padding, {}, request.threads, {Layout::planar}, request.device}, form);
+      padded_bytes_ = round_up(element_count(padding.output) * kFloatBytes, kCacheLine);
+    }
+    traits_ = uniform_traits(way_.name, request.problem, shaping.layout);
+    traits_.scratch_bytes = padded_bytes_ + way_.scratch_floats * kFloatBytes;
+    traits_.on_device = true;
+  }
+
+  void run() override {
+    if (padder_ != nullptr) padder_->run();
+    session_.enqueue_by([&] { way_.enqueue(operands_); });
+    for (const opencl::Launch& launch : finishers_) launch.enqueue();
+  }
+
+ private:
+  void on_bind() override {
+    const auto operand = [](const Buffer& buffer) {
+      return Operand{opencl::handle_of(buffer), opencl::offset_of(buffer)};
+    };
+    operands_ = {
+        .input = operand(binding_.inputs[0]), .output = operand(binding_.output), .weights = weights_->handle()};
+    if (padder_ != nullptr) {
+      padder_->bind({{binding_.inputs[0]}, binding_.scratch});
+      operands_.input = operand(binding_.scratch);
+    }
+    if (way_.scratch_floats > 0) {
+      operands_.scratch = operand(binding_.scratch);
+      operands_.scratch.offset += padded_bytes_ / kFloatBytes;
+    }
+    finishers_ = epilogue_.bind(binding_);
+  }
+
+  Session& session_;
+  opencl::EpilogueStage epilogue_;
+  Way way_;
+  std::unique_ptr<Memory> weights_;
+  KernelPtr padder_;
+  Index padded_bytes_ = 0;
+  Operands operands_{};
+  opencl::Launches finishers_;
+};
+
+KernelPtr prepare(const Request& request) {
+  const Problem& problem = request.problem;
+  const auto* conv = std::get_if<Conv>(&problem.op);
+  if (conv == nullptr && !std::holds_alternative<Gemm>(problem.op)) decline_operator(problem);
+  if (conv != nullptr && conv->groups > 1 && conv->groups == problem.inputs[0][1]) {
+    fail<Unsupported>("CLBlast has no depthwise convolution");
+  }
+  const Shaping shaping(request);
+  return opencl::prepare_within_limits(
+      request, [&](const opencl::Form& form) { return std::make_unique<ProductKernel>(request, form, shaping); });
+}
+
+}  // namespace
+
+Provider provider() {
+  Provider row = opencl::provider();
+  row.fallback = std::exchange(row.name, "clblast");
+  row.version = library_version();
+  row.factory = prepare;
+  row.precisions = {Precision::f32};
+  row.algorithms.insert(row.algorithms.end(), {kIm2col, kConvgemm});
+  return row;
+}
+
+}  // namespace ridge::clblast

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "kernels/core/kernel.h"
+#include "kernels/providers/eigen/routines.h"
+
+namespace ridge::eigen {
+
+// The best build of Eigen that this CPU runs.
+const Routines& routines();
+
+// Conv and Gemm as matrix products.
+KernelPtr prepare_product(const Request& request);
+
+// Depthwise convolution and pooling as array expressions.
+KernelPtr prepare_depthwise(const Conv& conv, const Request& request);
+KernelPtr prepare_pool(const Pool& pool, const Request& request);
+
+inline void activate(const Activation& activation, const Matrix& result) {
+  if (activation.kind == Activation::clamp) routines().clamp(activation.a, activation.b, result);
+}
+
+}  // namespace ridge::eigen

@@ -1,0 +1,134 @@
+#include "kernels/providers/onednn/integer_gemm.h"
+
+#include <cmath>
+
+#include "kernels/core/integer.h"
+#include "kernels/providers/onednn/primitive.h"
+#include "support/error.h"
+#include "support/system/cpu_features.h"
+
+namespace ridge::onednn {
+namespace {
+
+class IntegerProduct : public PrimitiveKernel {
+ public:
+  IntegerProduct(const Request& request, const dnnl::primitive_desc_base& descriptor, Layout layout)
+      : PrimitiveKernel(request, descriptor, {{DNNL_ARG_SRC, descriptor.src_desc(0)}},
+                        uniform_traits("", request.problem, layout)) {
+    if (weight_bits() < 8) traits_.remark = "7-bit weights";
+  }
+
+  template <class Value>
+  void hold_list(int id, const std::vector<Value>& values) {
+    const Description list =
+        describe({std::ssize(values)}, Layout::planar, std::is_integral_v<Value> ? DataType::s32 : DataType::f32);
+    hold(id, values.data(), list, list);
+  }
+};
+
+// Everything is in the output's steps, so that its zero point is a part of the bias.
+dnnl::primitive_attr integer_attributes(const Requantization& rule, const Problem& problem,
+                                        [[maybe_unused]] bool grouped) {
+  const bool bytes = problem.output_encoding().precision == Precision::int8;
+  const bool clamps = bytes ? rule.low > INT8_MIN || rule.high < INT8_MAX : !problem.epilogue.empty();
+  dnnl::primitive_attr attributes =
+      make_attributes({false, clamps ? Activation{Activation::clamp, rule.low, rule.high} : Activation{}});
+  const bool shifted = problem.input_encoding(0).zero != 0;
+#if DNNL_VERSION_MAJOR >= 3
+  attributes.set_scales_mask(DNNL_ARG_WEIGHTS, grouped ? 3 : 1);
+  if (shifted) attributes.set_zero_points_mask(DNNL_ARG_SRC, 0);
+#else
+  attributes.set_output_scales(2, rule.multipliers);
+  if (shifted) attributes.set_zero_points(DNNL_ARG_SRC, 0, {DNNL_RUNTIME_S32_VAL});
+#endif
+  return attributes;
+}
+
+// Below AVX-512, oneDNN 2.6 mishandles the input's zero point in many depthwise layers. Those three taps wide have
+// other code.
+bool is_faulty(const dnnl::primitive_desc_base& descriptor, const Conv& conv, const Problem& problem) {
+  const Slide& across = conv.window[1];
+  return DNNL_VERSION_MAJOR < 3 && std::string_view(descriptor.impl_info_str()).starts_with("jit_uni") &&
+         conv.groups > 1 && conv.is_depthwise(problem.inputs[0]) && problem.input_encoding(0).zero != 0 &&
+         (across.kernel != 3 || across.dilation != 1 || across.stride > 2);
+}
+
+Index widest_pad(const Slide& slide) { return std::max(slide.pad_before, slide.pad_after); }
+
+// Where oneDNN 2.6 gives wrong answers or overruns its buffers, but has a later choice that does not.
+bool is_risky(const dnnl::primitive_desc_base& descriptor, const Conv& conv, const Shape& input) {
+  if (DNNL_VERSION_MAJOR >= 3) return false;
+  const std::string_view name = descriptor.impl_info_str();
+  if (name.find("gemm_") != std::string_view::npos) {
+    return std::ranges::any_of(conv.window, [](const Slide& slide) { return widest_pad(slide) >= slide.span(); });
+  }
+  if (name.find("amx") == std::string_view::npos) return false;
+  if (name.starts_with("jit_1x1")) {
+    constexpr Range kThreeTiles = {27, 49};
+    const Shape output = conv.output_shape(std::span(&input, 1));
+    return kThreeTiles.contains(output[2] * output[3]);
+  }
+  const auto is_plain = [](const Slide& slide, Index size) {
+    return slide.span() <= size && widest_pad(slide) <= slide.kernel / 2;
+  };
+  return !is_plain(conv.window[0], input[2]) || !is_plain(conv.window[1], input[3]);
+}
+
+}  // namespace
+
+int weight_bits() {
+  // ONEDNN_MAX_CPU_ISA can keep oneDNN from the dot products that the CPU has.
+  using enum dnnl::cpu_isa;
+  const dnnl::cpu_isa used = dnnl::get_effective_cpu_isa();
+  return used == sse41 || used == avx || used == avx2 || used == avx512_core ? 7 : library_weight_bits();
+}
+
+KernelPtr prepare_integer_product(const Request& request) {
+  const Problem& problem = request.problem;
+  const auto [conv, input, layout] = as_convolution(problem);
+  const Parameters parameters = with_weights_within(request.parameters, problem.input_encoding(0).scale, weight_bits());
+  // oneDNN halves the weights of a signed input itself where it has room for 7 bits, which loses nothing if they are
+  // even.
+  const int factor = 1 << (8 - weight_bits());
+  Requantization rule(problem, parameters);
+  for (float& multiplier : rule.multipliers) multiplier /= static_cast<float>(factor);
+
+  // The rows of a GEMM become one line of pixels.
+  const Shape source = layout == Layout::planar ? Shape{1, input[1], 1, input[0]} : input;
+  const Shape weights = grouped_weight_shape(conv, source);
+  const WindowArguments window(conv.window);
+  const DataType output_type = problem.output_encoding().precision == Precision::int8 ? DataType::s8 : DataType::f32;
+  auto descriptor = describe_primitive<dnnl::convolution_forward>(
+      integer_attributes(rule, problem, conv.groups > 1), kInference, dnnl::algorithm::convolution_direct,
+      describe(source, Layout::channels_last, DataType::s8), describe_any(weights, DataType::s8),
+      describe({conv.channels}, Layout::planar),
+      describe(conv.output_shape(std::span(&source, 1)), Layout::channels_last, output_type), window.stride,
+      window.dilation, window.before, window.after);
+  while (is_risky(descriptor, conv, source)) {
+    if (!descriptor.next_impl()) fail<Unsupported>("oneDNN 2 is unreliable for this window");
+  }
+  if (is_faulty(descriptor, conv, problem)) {
+    fail<Unsupported>("oneDNN 2 gives wrong answers for this depthwise window with a zero point");
+  }
+
+  auto kernel = std::make_unique<IntegerProduct>(request, descriptor, layout);
+  std::vector<std::int16_t> steps(element_count(weights));
+  read_weight_steps(parameters, 0, steps);
+  std::vector<std::int8_t> bytes(steps.size());
+  std::ranges::transform(steps, bytes.begin(), [&](int step) { return static_cast<std::int8_t>(step * factor); });
+  kernel->hold(DNNL_ARG_WEIGHTS, bytes.data(), describe(weights, Layout::planar, DataType::s8),
+               descriptor.weights_desc());
+#if DNNL_VERSION_MAJOR >= 3
+  kernel->hold_list(DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, rule.multipliers);
+#else
+  // oneDNN 2 adds the bias before it scales.
+  std::ranges::transform(rule.offsets, rule.multipliers, rule.offsets.begin(), std::divides());
+#endif
+  kernel->hold_list(DNNL_ARG_BIAS, rule.offsets);
+  if (const int zero = problem.input_encoding(0).zero; zero != 0) {
+    kernel->hold_list(DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_SRC, std::vector{zero});
+  }
+  return kernel;
+}
+
+}  // namespace ridge::onednn

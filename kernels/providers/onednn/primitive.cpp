@@ -1,0 +1,167 @@
+#include "kernels/providers/onednn/primitive.h"
+
+#include <omp.h>
+
+#include <cstring>
+
+#include "support/error.h"
+
+namespace ridge::onednn {
+namespace {
+
+using Tag = dnnl::memory::format_tag;
+
+class OpenMpPool : public ThreadPool {
+ public:
+  explicit OpenMpPool(Index threads) : threads_(static_cast<int>(threads)) {}
+  // The threads would otherwise spin into the next measurement.
+  ~OpenMpPool() override { omp_pause_resource_all(omp_pause_soft); }
+
+  void run(Index tasks, Call call, void* context) override {
+#pragma omp parallel for num_threads(threads_) schedule(static)
+    for (Index task = 0; task < tasks; ++task) {
+      flush_denormals();
+      call(context, task);
+    }
+  }
+
+ private:
+  int threads_;
+};
+
+}  // namespace
+
+const dnnl::engine& cpu_engine() {
+  static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+  return engine;
+}
+
+Description describe(const Shape& shape, Layout layout, DataType type) {
+  if (shape.empty()) fail<Unsupported>("oneDNN has no scalars");
+  switch (layout) {
+    case Layout::planar: break;
+    case Layout::channels_last: return {shape, type, Tag::nhwc};
+    case Layout::blocked8: return {shape, type, Tag::nChw8c};
+    case Layout::blocked16: return {shape, type, Tag::nChw16c};
+  }
+  return {shape, type, dense_strides(shape)};
+}
+
+Description describe_any(const Shape& shape, DataType type) { return {shape, type, Tag::any}; }
+
+std::optional<Layout> layout_of(const Description& description, const Shape& shape) {
+  for (const Layout layout : {Layout::planar, Layout::channels_last, Layout::blocked8, Layout::blocked16}) {
+    if ((layout == Layout::planar || shape.size() == 4) && description == describe(shape, layout)) return layout;
+  }
+  return std::nullopt;
+}
+
+Shape grouped_weight_shape(const Conv& conv, const Shape& input) {
+  Shape weights = conv.weight_shape(input);
+  if (conv.groups > 1) {
+    weights[0] /= conv.groups;
+    weights.insert(weights.begin(), conv.groups);
+  }
+  return weights;
+}
+
+Eltwise as_eltwise(const Activation& activation) {
+  using Algorithm = dnnl::algorithm;
+  if (activation == Activation::relu()) return {Algorithm::eltwise_relu};
+  switch (activation.kind) {
+    case Activation::clamp: return {Algorithm::eltwise_clip, activation.a, activation.b};
+    case Activation::leaky: return {Algorithm::eltwise_relu, activation.a};
+    case Activation::sigmoid: return {Algorithm::eltwise_logistic};
+    case Activation::swish: return {Algorithm::eltwise_swish, 1};
+    case Activation::tanh: return {Algorithm::eltwise_tanh};
+    case Activation::exp: return {Algorithm::eltwise_exp};
+    case Activation::hard_swish:
+      // oneDNN 2 has only these constants.
+      if (activation.a == 1.0F / 6 && activation.b == 0.5F)
+        return {Algorithm::eltwise_hardswish, activation.a, activation.b};
+      break;
+    default: break;
+  }
+  fail<Unsupported>("oneDNN has no {}", activation.attributes());
+}
+
+dnnl::primitive_attr make_attributes(const Epilogue& epilogue) {
+  dnnl::post_ops steps;
+  if (epilogue.residual) steps.append_sum();
+  if (epilogue.activation.kind != Activation::none) {
+    const Eltwise eltwise = as_eltwise(epilogue.activation);
+#if DNNL_VERSION_MAJOR >= 3
+    steps.append_eltwise(eltwise.algorithm, eltwise.alpha, eltwise.beta);
+#else
+    steps.append_eltwise(1, eltwise.algorithm, eltwise.alpha, eltwise.beta);
+#endif
+  }
+  dnnl::primitive_attr attributes;
+  attributes.set_post_ops(steps);
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  return attributes;
+}
+
+PrimitiveKernel::PrimitiveKernel(const Request& request, const dnnl::primitive_desc_base& descriptor,
+                                 std::vector<Argument> sources, KernelTraits traits)
+    : threads_(request.threads.count()),
+      residual_(request.problem.epilogue.residual),
+      stream_(cpu_engine()),
+      primitive_(descriptor.get()),
+      sources_(std::move(sources)),
+      output_(descriptor.dst_desc(0)),
+      scratchpad_(descriptor.scratchpad_desc()) {
+  traits_ = std::move(traits);
+  traits_.algorithm = descriptor.impl_info_str();
+  traits_.scratch_bytes = static_cast<Index>(scratchpad_.get_size());
+  if (residual_) traits_.in_place = 1;
+}
+
+void PrimitiveKernel::hold(int id, const Constant& constant, const Description& plain, const Description& wanted) {
+  if (plain != wanted) return hold(id, constant.values().data(), plain, wanted);
+  const AlignedMemory& kept = constants_.emplace_back(static_cast<Index>(wanted.get_size()));
+  add_argument(id, wanted, kept.bytes());
+  constant.read(0, std::span(kept.floats(), constant.size()));
+}
+
+void PrimitiveKernel::hold(int id, const void* values, const Description& plain, const Description& wanted) {
+  add_argument(id, wanted, constants_.emplace_back(static_cast<Index>(wanted.get_size())).bytes());
+  dnnl::memory source(plain, cpu_engine(), const_cast<void*>(values));
+  dnnl::reorder(source, memories_.back()).execute(stream_, source, memories_.back());
+  stream_.wait();
+}
+
+void PrimitiveKernel::add_argument(int id, const Description& description, void* data) {
+  arguments_.push_back({id, memories_.emplace_back(description, cpu_engine(), data).get()});
+}
+
+void PrimitiveKernel::on_bind() {
+  for (std::size_t i = 0; i < sources_.size(); ++i) {
+    add_argument(sources_[i].id, sources_[i].description, binding_.inputs[i].data);
+  }
+  add_argument(DNNL_ARG_DST, output_, binding_.output.data);
+  if (traits_.scratch_bytes > 0) add_argument(DNNL_ARG_SCRATCHPAD, scratchpad_, binding_.scratch.data);
+}
+
+void PrimitiveKernel::run() {
+  if (omp_get_max_threads() != threads_) use_threads(threads_);
+  if (residual_ && binding_.inputs[1].data != binding_.output.data) {
+    std::memcpy(binding_.output.data, binding_.inputs[1].data, output_.get_size());
+  }
+  const int count = static_cast<int>(arguments_.size());
+  dnnl::error::wrap_c_api(dnnl_primitive_execute(primitive_.get(), stream_.get(), count, arguments_.data()),
+                          "oneDNN could not run a primitive");
+  stream_.wait();
+}
+
+void use_threads(Index count) {
+  // Threads that OpenMP starts later inherit the caller's flushing; the caller itself is restored.
+  const FlushedDenormals flushed;
+  omp_set_num_threads(static_cast<int>(count));
+#pragma omp parallel
+  flush_denormals();
+}
+
+std::unique_ptr<ThreadPool> make_openmp_pool(Index threads) { return std::make_unique<OpenMpPool>(threads); }
+
+}  // namespace ridge::onednn

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <oneapi/dnnl/dnnl.hpp>
+#include <optional>
+#include <vector>
+
+#include "kernels/core/kernel.h"
+#include "support/system/memory.h"
+
+// The bridge between Ridge's kernels and oneDNN's primitives.
+namespace ridge::onednn {
+
+using Description = dnnl::memory::desc;
+using DataType = dnnl::memory::data_type;
+
+inline constexpr auto kInference = dnnl::prop_kind::forward_inference;
+
+// A window as oneDNN takes it, where a dilation of 0 means none.
+struct WindowArguments {
+  explicit WindowArguments(const Window& window) {
+    for (const Slide& slide : window) {
+      kernel.push_back(slide.kernel);
+      stride.push_back(slide.stride);
+      dilation.push_back(slide.dilation - 1);
+      before.push_back(slide.pad_before);
+      after.push_back(slide.pad_after);
+    }
+  }
+
+  Shape kernel, stride, dilation, before, after;
+};
+
+const dnnl::engine& cpu_engine();
+
+Description describe(const Shape& shape, Layout layout, DataType type = DataType::f32);
+// Leaves the layout to oneDNN.
+Description describe_any(const Shape& shape, DataType type = DataType::f32);
+// The layout that oneDNN chose, if Ridge has a name for it.
+std::optional<Layout> layout_of(const Description& description, const Shape& shape);
+
+// With the groups as a first axis, where there are several.
+Shape grouped_weight_shape(const Conv& conv, const Shape& input);
+
+// Attributes with the epilogue as post-ops. The residual is a sum into the output.
+dnnl::primitive_attr make_attributes(const Epilogue& epilogue);
+
+struct Eltwise {
+  dnnl::algorithm algorithm;
+  float alpha = 0;
+  float beta = 0;
+};
+
+// Throws Unsupported for an activation that oneDNN lacks.
+Eltwise as_eltwise(const Activation& activation);
+
+// A primitive descriptor from an operation's arguments, in oneDNN 2 or 3.
+template <class Primitive, class... Arguments>
+typename Primitive::primitive_desc describe_primitive(const dnnl::primitive_attr& attributes,
+                                                      const Arguments&... arguments) {
+#if DNNL_VERSION_MAJOR >= 3
+  return {cpu_engine(), arguments..., attributes};
+#else
+  return {typename Primitive::desc(arguments...), attributes, cpu_engine()};
+#endif
+}
+
+// Runs one primitive on the plan's buffers.
+class PrimitiveKernel : public Kernel {
+ public:
+  struct Argument {
+    int id;
+    Description description;
+  };
+
+  // `sources` go with the problem's inputs, but for a residual.
+  PrimitiveKernel(const Request& request, const dnnl::primitive_desc_base& descriptor, std::vector<Argument> sources,
+                  KernelTraits traits);
+
+  // Keeps a copy of a constant, of `plain` order, in the order that the primitive wants.
+  void hold(int id, const Constant& constant, const Description& plain, const Description& wanted);
+  void hold(int id, const void* values, const Description& plain, const Description& wanted);
+
+  void run() override;
+
+ private:
+  void on_bind() override;
+  void add_argument(int id, const Description& description, void* data);
+
+  Index threads_;
+  bool residual_;
+  dnnl::stream stream_;
+  dnnl::primitive primitive_;
+  std::vector<Argument> sources_;
+  Description output_;
+  Description scratchpad_;
+  std::vector<AlignedMemory> constants_;
+  std::vector<dnnl::memory> memories_;
+  std::vector<dnnl_exec_arg_t> arguments_;  // the C form, since the C++ call allocates
+};
+
+// Sets how many OpenMP threads the calling thread's primitives get, and flushes denormals on each of them.
+void use_threads(Index count);
+std::unique_ptr<ThreadPool> make_openmp_pool(Index threads);
+
+}  // namespace ridge::onednn

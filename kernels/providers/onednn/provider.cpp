@@ -1,0 +1,336 @@
+#include "kernels/providers/onednn/provider.h"
+
+#include "kernels/core/integer.h"
+#include "kernels/providers/onednn/integer_gemm.h"
+#include "kernels/providers/onednn/primitive.h"
+#include "kernels/providers/onednn/race.h"
+#include "kernels/providers/simd/gemm/tile.h"
+#include "kernels/providers/simd/quantized/kernels.h"
+#include "support/error.h"
+
+namespace ridge::onednn {
+namespace {
+
+// Variants.
+constexpr const char* kUsual = "usual";  // direct convolution, and pooling in the layout that arrives
+constexpr const char* kWinograd = "winograd";
+constexpr const char* kBlocked = "blocked";
+
+// Whether oneDNN generated code for this very problem, and did not fall back on something general.
+bool is_specialised(const dnnl::primitive_desc_base& descriptor) {
+  const std::string_view name = descriptor.impl_info_str();
+  return name.starts_with("jit") || name.starts_with("brg");
+}
+
+// A kernel with one source, whose output has the same layout.
+KernelPtr make_unary(const Request& request, const dnnl::primitive_desc_base& descriptor, Layout layout,
+                     std::optional<Index> in_place = std::nullopt) {
+  KernelTraits traits = uniform_traits("", request.problem, layout);
+  traits.in_place = in_place;
+  return std::make_unique<PrimitiveKernel>(
+      request, descriptor, std::vector<PrimitiveKernel::Argument>{{DNNL_ARG_SRC, descriptor.src_desc(0)}}, traits);
+}
+
+// `plain` describes the weights in the order that Ridge has them.
+KernelPtr make_weighted(const Request& request, const dnnl::primitive_desc_base& descriptor, const Description& plain,
+                        Layout from, Layout to, std::optional<KernelTraits::Transformed> transformed = std::nullopt) {
+  KernelTraits traits = uniform_traits("", request.problem, to);
+  traits.inputs[0] = from;
+  traits.transformed = transformed;
+  auto kernel = std::make_unique<PrimitiveKernel>(
+      request, descriptor, std::vector<PrimitiveKernel::Argument>{{DNNL_ARG_SRC, descriptor.src_desc(0)}}, traits);
+  const Parameters& parameters = request.parameters;
+  kernel->hold(DNNL_ARG_WEIGHTS, parameters.weights.value(), plain, descriptor.weights_desc(0));
+  const Description bias = descriptor.weights_desc(1);
+  if (parameters.bias) kernel->hold(DNNL_ARG_BIAS, *parameters.bias, bias, bias);
+  return kernel;
+}
+
+Description describe_bias(const Request& request, const Shape& shape) {
+  return request.parameters.bias ? describe(shape, Layout::planar) : Description();
+}
+
+// The layout for a primitive that has no say in it: the one that the data is in, unless that is an image's planar
+// one, for which oneDNN has only slow code.
+Layout image_layout(const Request& request) {
+  if (request.arriving[0] != Layout::planar || request.problem.inputs[0].size() != 4) return request.arriving[0];
+  return Layout::channels_last;
+}
+
+bool has_window_in_padding(const Conv& conv, const Problem& problem) {
+  for (const int axis : {0, 1}) {
+    for (Index output = 0; output < problem.output[2 + axis]; ++output) {
+      if (conv.window[axis].taps_within(output, {0, problem.inputs[0][2 + axis]}).size() == 0) return true;
+    }
+  }
+  return false;
+}
+
+dnnl::convolution_forward::primitive_desc describe_convolution(const Conv& conv, const Problem& problem,
+                                                               dnnl::algorithm algorithm, const Description& input,
+                                                               const Description& bias, const Description& output) {
+  const WindowArguments window(conv.window);
+  return describe_primitive<dnnl::convolution_forward>(make_attributes(problem.epilogue), kInference, algorithm, input,
+                                                       describe_any(grouped_weight_shape(conv, problem.inputs[0])),
+                                                       bias, output, window.stride, window.dilation, window.before,
+                                                       window.after);
+}
+
+// oneDNN 2 has it for 3x3 windows on AVX-512, and uses it only when asked. Throws dnnl::error elsewhere.
+dnnl::convolution_forward::primitive_desc describe_winograd(const Conv& conv, const Problem& problem,
+                                                            const Description& bias) {
+  return describe_convolution(conv, problem, dnnl::algorithm::convolution_winograd,
+                              describe(problem.inputs[0], Layout::blocked16), bias,
+                              describe(problem.output, Layout::blocked16));
+}
+
+KernelPtr prepare_winograd(const Conv& conv, const Request& request) {
+  const Problem& problem = request.problem;
+  const auto descriptor = describe_winograd(conv, problem, describe_bias(request, {conv.channels}));
+  const Index tile = std::string_view(descriptor.impl_info_str()).find("2x3") != std::string_view::npos ? 2 : 4;
+  const Index weights = (tile + 2) * (tile + 2) * conv.channels * problem.inputs[0][1];
+  const Index tiles = problem.output[0] * divide_up(problem.output[2], tile) * divide_up(problem.output[3], tile);
+  return make_weighted(request, descriptor, describe(conv.weight_shape(problem.inputs[0]), Layout::planar),
+                       Layout::blocked16, Layout::blocked16, {{tiles * weights, weights}});
+}
+
+KernelPtr prepare(const Conv& conv, const Request& request) {
+  if (request.algorithm == kWinograd) return prepare_winograd(conv, request);
+  const Problem& problem = request.problem;
+  const Shape weights = grouped_weight_shape(conv, problem.inputs[0]);
+  const auto describe_with = [&](const Description& input, const Description& output) {
+    return describe_convolution(conv, problem, dnnl::algorithm::convolution_direct, input,
+                                describe_bias(request, {conv.channels}), output);
+  };
+  auto chosen = describe_with(describe_any(problem.inputs[0]), describe_any(problem.output));
+  const bool known = layout_of(chosen.src_desc(), problem.inputs[0]) && layout_of(chosen.dst_desc(), problem.output);
+  if (!known || !is_specialised(chosen)) {
+    // Groups that do not fill a block of channels may still get generated code in channels-last.
+    const auto other = describe_with(describe(problem.inputs[0], Layout::channels_last),
+                                     describe(problem.output, Layout::channels_last));
+    if (!known || is_specialised(other)) chosen = other;
+  }
+  // oneDNN 2.6's channels-last code crashes: for AVX-512 on a window that lies wholly in padding, and for SSE4.1 on
+  // depthwise channels that do not fill a block.
+  const std::string_view code = chosen.impl_info_str();
+  if ((code.starts_with("brg") && has_window_in_padding(conv, problem)) ||
+      (code == "jit_dw:sse41" && conv.channels % channel_block(Layout::blocked8) != 0)) {
+    chosen = describe_with(describe(problem.inputs[0], Layout::planar), describe(problem.output, Layout::planar));
+  }
+  return make_weighted(request, chosen, describe(weights, Layout::planar),
+                       layout_of(chosen.src_desc(), problem.inputs[0]).value(),
+                       layout_of(chosen.dst_desc(), problem.output).value());
+}
+
+KernelPtr prepare(const Gemm& gemm, const Request& request) {
+  const Problem& problem = request.problem;
+  const Index rows = element_count(problem.output) / gemm.columns;
+  const Index depth = problem.inputs[0].back();
+  const Description input = describe({rows, depth}, Layout::planar);
+  const Description output = describe({rows, gemm.columns}, Layout::planar);
+  const dnnl::primitive_attr attributes = make_attributes(problem.epilogue);
+  if (rows == 1) {
+    const Shape weights = {gemm.columns, depth};
+    const auto descriptor = describe_primitive<dnnl::inner_product_forward>(
+        attributes, kInference, input, describe_any(weights), describe_bias(request, {gemm.columns}), output);
+    return make_weighted(request, descriptor, describe(weights, Layout::planar), Layout::planar, Layout::planar);
+  }
+  // oneDNN 2 reads the weights where they lie. Rows a power of two apart would share a few sets of the cache and halve
+  // its speed, so they are padded; oneDNN 3 packs them itself.
+  constexpr auto kF32 = DataType::f32;
+  const Shape matrix = {depth, gemm.columns};
+  const Index stride = gemm.columns + (gemm.columns % 128 == 0 ? kCacheLine / kFloatBytes : 0);
+  const Description weights =
+      DNNL_VERSION_MAJOR >= 3 ? describe_any(matrix) : Description(matrix, kF32, Shape{stride, 1});
+  const auto descriptor =
+      describe_primitive<dnnl::matmul>(attributes, input, weights, describe_bias(request, {1, gemm.columns}), output);
+  return make_weighted(request, descriptor, Description(matrix, kF32, Shape{1, depth}), Layout::planar, Layout::planar);
+}
+
+// oneDNN's pooling has code for one size of block, which goes with its instruction set.
+Layout blocked_layout() {
+  const auto has_avx512 = static_cast<unsigned>(dnnl::cpu_isa::avx512_core);
+  const bool wide = (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & has_avx512) == has_avx512;
+  return wide ? Layout::blocked16 : Layout::blocked8;
+}
+
+KernelPtr prepare(const Pool& pool, const Request& request) {
+  const Problem& problem = request.problem;
+  auto algorithm = pool.kind == Pool::max ? dnnl::algorithm::pooling_max : dnnl::algorithm::pooling_avg_exclude_padding;
+  if (pool.divides_by_padding(problem.inputs[0])) {
+    if (pool.overhang != std::array<Index, 2>{}) fail<Unsupported>("oneDNN counts all of the padding or none");
+    algorithm = dnnl::algorithm::pooling_avg_include_padding;
+  }
+#if DNNL_VERSION_MAJOR >= 3
+  using Pooling = dnnl::pooling_forward;
+#else
+  using Pooling = dnnl::pooling_v2_forward;
+#endif
+  const Layout layout = request.algorithm == kBlocked ? blocked_layout() : image_layout(request);
+  const WindowArguments window(pool.window);
+  const DataType type = problem.precision == Precision::int8 ? DataType::s8 : DataType::f32;
+  const auto descriptor =
+      describe_primitive<Pooling>(make_attributes({}), kInference, algorithm, describe(problem.inputs[0], layout, type),
+                                  describe(problem.output, layout, type), window.stride, window.kernel, window.dilation,
+                                  window.before, window.after);
+  return make_unary(request, descriptor, layout);
+}
+
+// Operators whose output is described as their input is: once in oneDNN 2, and twice in 3.
+#if DNNL_VERSION_MAJOR >= 3
+#define RIDGE_IN_AND_OUT(description) description, description
+#else
+#define RIDGE_IN_AND_OUT(description) description
+#endif
+
+KernelPtr prepare(const Activation& activation, const Request& request) {
+  const Eltwise eltwise = as_eltwise(activation);
+  const Description data = describe(request.problem.output, request.arriving[0]);
+  const auto descriptor = describe_primitive<dnnl::eltwise_forward>(
+      make_attributes({}), kInference, eltwise.algorithm, RIDGE_IN_AND_OUT(data), eltwise.alpha, eltwise.beta);
+  return make_unary(request, descriptor, request.arriving[0], 0);
+}
+
+KernelPtr prepare(const Lrn& lrn, const Request& request) {
+  const Layout layout = image_layout(request);
+  const Description data = describe(request.problem.output, layout);
+  const auto descriptor =
+      describe_primitive<dnnl::lrn_forward>(make_attributes({}), kInference, dnnl::algorithm::lrn_across_channels,
+                                            RIDGE_IN_AND_OUT(data), lrn.size, lrn.alpha, lrn.beta, lrn.bias);
+  if (!is_specialised(descriptor)) decline_operator(request.problem);
+  return make_unary(request, descriptor, layout);
+}
+
+// A kernel whose sources and output all have `layout`.
+template <class Describe>
+KernelPtr make_joining(const Request& request, Layout layout, int first_id, const Describe& describe_operation) {
+  std::vector<Description> inputs;
+  std::vector<PrimitiveKernel::Argument> sources;
+  for (const Shape& shape : request.problem.inputs) {
+    sources.push_back({first_id + static_cast<int>(inputs.size()), describe(shape, layout)});
+    inputs.push_back(sources.back().description);
+  }
+  return std::make_unique<PrimitiveKernel>(request,
+                                           describe_operation(inputs, describe(request.problem.output, layout)),
+                                           sources, uniform_traits("", request.problem, layout));
+}
+
+KernelPtr prepare(const Binary& binary, const Request& request) {
+  using Algorithm = dnnl::algorithm;
+  constexpr std::array kAlgorithms = {Algorithm::binary_add, Algorithm::binary_sub, Algorithm::binary_mul,
+                                      Algorithm::binary_div, Algorithm::binary_max, Algorithm::binary_min};
+  const Problem& problem = request.problem;
+  if (binary.kind == Binary::prelu || problem.inputs[0] != problem.output) decline_operator(problem);
+  // oneDNN 2.6 writes past the end with vectors wider than a block of channels, and crashes with narrower ones.
+  if (request.arriving[0] == Layout::blocked8 && simd::vector_lanes() != 8) decline_operator(problem);
+  return make_joining(request, request.arriving[0], DNNL_ARG_SRC_0, [&](const auto& inputs, const Description& output) {
+    auto descriptor = describe_primitive<dnnl::binary>(make_attributes(problem.epilogue), kAlgorithms.at(binary.kind),
+                                                       inputs[0], inputs[1], output);
+    if (!is_specialised(descriptor)) decline_operator(problem);
+    return descriptor;
+  });
+}
+
+KernelPtr prepare(const Concat& concat, const Request& request) {
+  const Layout layout = request.arriving[0];
+  const auto whole_blocks = [&](const Shape& shape) { return shape[1] % channel_block(layout) == 0; };
+  if (channel_block(layout) == 1 || !std::ranges::all_of(request.problem.inputs, whole_blocks)) {
+    decline_operator(request.problem);
+  }
+  return make_joining(request, layout, DNNL_ARG_MULTIPLE_SRC, [&](const auto& inputs, const Description& output) {
+    const int axis = static_cast<int>(concat.axis);
+#if DNNL_VERSION_MAJOR >= 3
+    return dnnl::concat::primitive_desc(cpu_engine(), output, axis, inputs, make_attributes({}));
+#else
+    return dnnl::concat::primitive_desc(output, axis, inputs, cpu_engine(), make_attributes({}));
+#endif
+  });
+}
+
+KernelPtr prepare(const Convert& change, const Request& request) {
+  const Description from = describe(request.problem.output, change.from);
+  const Description to = describe(request.problem.output, change.to);
+  return std::make_unique<PrimitiveKernel>(
+      request, dnnl::reorder::primitive_desc(cpu_engine(), from, cpu_engine(), to, make_attributes({})),
+      std::vector<PrimitiveKernel::Argument>{{DNNL_ARG_SRC, from}},
+      KernelTraits{.inputs = {change.from}, .output = change.to});
+}
+
+template <class Other>
+KernelPtr prepare(const Other& /*op*/, const Request& request) {
+  decline_operator(request.problem);
+}
+
+bool has_winograd(const Conv& conv, const Problem& problem) {
+  try {
+    return conv.groups == 1 &&
+           is_specialised(describe_winograd(conv, problem, describe({conv.channels}, Layout::planar)));
+  } catch (const dnnl::error&) {
+    return false;
+  }
+}
+
+std::vector<Variant> list_variants(const Problem& problem) {
+  const double cost = static_cast<double>(problem.operations()) / 2;
+  std::vector<Variant> variants = {{kUsual, cost}};
+  if (problem.precision != Precision::f32) return variants;
+  const auto* conv = std::get_if<Conv>(&problem.op);
+  if (conv != nullptr && has_winograd(*conv, problem)) variants.push_back({kWinograd, cost / 2});
+  // On Zen 3, pooling in channels-last takes several times as long as it should.
+  if (std::holds_alternative<Pool>(problem.op)) variants.push_back({kBlocked, cost});
+  return variants;
+}
+
+KernelPtr prepare_any(const Request& request);
+
+// oneDNN has no f16 arithmetic on most CPUs, and only it can convert its blocked layouts.
+KernelPtr prepare_narrow(const Request& request) {
+  const Problem& problem = request.problem;
+  const auto* change = std::get_if<Convert>(&problem.op);
+  const bool blocked = change != nullptr && channel_block(change->from) * channel_block(change->to) > 1;
+  if (is_cast(problem) || (change != nullptr && !blocked)) decline_operator(problem);
+  if (problem.precision == Precision::f16 || blocked)
+    return prepare_widened(request, prepare_any, simd::narrow::prepare_cast);
+  // The mean of stored values is right where padding does not count.
+  if (const auto* pool = std::get_if<Pool>(&problem.op);
+      pool != nullptr && problem.has_one_encoding() && !pool->divides_by_padding(problem.inputs[0])) {
+    return prepare(*pool, request);
+  }
+  if (!is_integer(problem, request.parameters) || !request.parameters.weights) decline_operator(problem);
+  return prepare_integer_product(request);
+}
+
+KernelPtr prepare_any(const Request& request) {
+  use_threads(request.threads.count());
+  try {
+    if (request.problem.precision != Precision::f32) return prepare_narrow(request);
+    std::vector<Variant> variants = list_variants(request.problem);
+    if (request.arriving[0] == blocked_layout())
+      std::erase_if(variants, [](const Variant& one) { return one.name == kBlocked; });
+    Request settled = request;
+    if (std::ranges::count(variants, request.algorithm, &Variant::name) == 0) {
+      settled.algorithm = fastest_variant(provider(), request, variants);
+      use_threads(request.threads.count());  // a race stops them as it ends
+    }
+    return std::visit([&](const auto& op) { return prepare(op, settled); }, request.problem.op);
+  } catch (const dnnl::error& error) {
+    if (error.status == dnnl_out_of_memory) throw std::bad_alloc();
+    fail<Unsupported>("oneDNN {}", error.what());
+  }
+}
+
+}  // namespace
+
+Provider provider() {
+  const dnnl::version_t& version = *dnnl::version();
+  return {.name = "onednn",
+          .version = fmt::format("{}.{}.{}", version.major, version.minor, version.patch),
+          .factory = prepare_any,
+          .precisions = all_precisions(),
+          .make_thread_pool = make_openmp_pool,
+          .list_variants = [](const Problem& problem, const Runtime& /*runtime*/) { return list_variants(problem); },
+          .weight_bits = weight_bits(),
+          .symmetric_weights = true};
+}
+
+}  // namespace ridge::onednn

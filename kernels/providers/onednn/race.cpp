@@ -1,0 +1,98 @@
+#include "kernels/providers/onednn/race.h"
+
+#include <cmath>
+#include <map>
+
+#include "kernels/validation/standalone_kernel.h"
+#include "kernels/validation/tolerance.h"
+#include "support/clock.h"
+#include "support/error.h"
+#include "support/numeric/distance.h"
+
+namespace ridge::onednn {
+namespace {
+
+constexpr int kRounds = 5;
+// The first variant stands in for reference, and may use the other half.
+constexpr double kTolerance = kKernelTolerance / 2;
+
+// A variant's kernel, then the conversions around it.
+struct Entrant {
+  std::string name;
+  std::vector<std::unique_ptr<Trial>> steps;
+  double seconds = HUGE_VAL;
+
+  const KernelTraits& traits() const { return steps[0]->kernel().traits(); }
+};
+
+class Race {
+ public:
+  Race(const Provider& provider, const Request& request)
+      : provider_(provider),
+        arriving_(request.arriving),
+        work_(seeded_case(request.problem, request.parameters.bias.has_value())),
+        runtime_(provider, request.threads.count()) {}
+
+  void enter(const std::string& name) {
+    Entrant entrant{name};
+    runtime_.algorithm = name;
+    add_step(entrant, work_, arriving_[0]);
+    const Tensor output = entrant.steps[0]->run_guarded();
+    if (entrants_.empty()) expected_ = output;
+    if (!(relative_error(output.values, expected_.values) <= kTolerance)) return;
+    for (std::size_t i = 0; i < arriving_.size(); ++i) {
+      add_conversion(entrant, work_.problem.inputs[i], arriving_[i], entrant.traits().inputs[i]);
+    }
+    if (!entrants_.empty()) {
+      add_conversion(entrant, work_.problem.output, entrant.traits().output, entrants_[0].traits().output);
+    }
+    entrants_.push_back(std::move(entrant));
+  }
+
+  // In turns, so that a slow spell falls on all alike.
+  std::string winner() {
+    const FlushedDenormals flushed;
+    for (int round = 0; round < kRounds && entrants_.size() > 1; ++round) {
+      for (Entrant& entrant : entrants_) {
+        const Stopwatch stopwatch;
+        for (const auto& step : entrant.steps) step->kernel().run();
+        entrant.seconds = std::min(entrant.seconds, stopwatch.seconds());
+      }
+    }
+    return std::ranges::min_element(entrants_, {}, &Entrant::seconds)->name;
+  }
+
+ private:
+  void add_step(Entrant& entrant, const Case& work, Layout arriving) const {
+    entrant.steps.push_back(std::make_unique<Trial>(provider_, work, runtime_, Placement{.arriving = arriving}));
+  }
+
+  void add_conversion(Entrant& entrant, const Shape& shape, Layout from, Layout to) const {
+    if (!same_order(shape, from, to))
+      add_step(entrant, seeded_case(make_problem(Convert{from, to}, {shape}), false), from);
+  }
+
+  const Provider& provider_;
+  std::vector<Layout> arriving_;
+  Case work_;
+  Runtime runtime_;
+  Tensor expected_;
+  std::vector<Entrant> entrants_;
+};
+
+}  // namespace
+
+std::string fastest_variant(const Provider& provider, const Request& request, const std::vector<Variant>& variants) {
+  if (variants.size() == 1) return variants[0].name;
+  static std::map<std::tuple<std::string, std::vector<Shape>, std::vector<Layout>, Index>, std::string> winners;
+  std::string& winner =
+      winners[{request.problem.text(), request.problem.inputs, request.arriving, request.threads.count()}];
+  if (winner.empty()) {
+    Race race(provider, request);
+    for (const Variant& variant : variants) race.enter(variant.name);
+    winner = race.winner();
+  }
+  return winner;
+}
+
+}  // namespace ridge::onednn

@@ -1,0 +1,35 @@
+#include "kernels/providers/opencl/arguments.h"
+
+#include "support/error.h"
+#include "support/system/memory.h"
+
+namespace ridge::opencl {
+
+static_assert(kClamp == int{Activation::clamp} && kHardSwish == int{Activation::hard_swish} &&
+              kExp == int{Activation::exp});
+static_assert(kAdd == int{Binary::add} && kPrelu == int{Binary::prelu});
+static_assert(kMostLoops > kMaxRank, "a shuffle splits one axis");
+
+Int::Int(Index value) : value_(static_cast<std::int32_t>(value)) {
+  constexpr Index kMost = Index{1} << 30;
+  if (std::abs(value) > kMost) fail<Unsupported>("the OpenCL kernels count to {}, and this needs {}", kMost, value);
+}
+
+Index offset_of(const Buffer& buffer) { return buffer.offset / kFloatBytes; }
+
+Place place_of(const Buffer& buffer, Index dense_stride) {
+  return {offset_of(buffer), buffer.pixel_stride > 0 ? buffer.pixel_stride : dense_stride};
+}
+
+Axis axis_of(const Slide& slide, Index input, Index output) {
+  [[maybe_unused]] const Int padded = slide.pad_before + input + slide.pad_after;  // every tap's position must fit
+  return {input, output, slide.kernel, slide.stride, slide.dilation, slide.pad_before};
+}
+
+Finish finish_of(const Epilogue& epilogue, const Place& residual) {
+  constexpr Activation kIdentity{Activation::clamp, -Activation::kUnbounded, Activation::kUnbounded};
+  const Activation activation = epilogue.activation.kind == Activation::none ? kIdentity : epilogue.activation;
+  return {Index{activation.kind}, activation.a, activation.b, epilogue.residual ? 1 : 0, residual};
+}
+
+}  // namespace ridge::opencl

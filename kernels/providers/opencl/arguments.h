@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/core/kernel.h"
+
+// The host's side of the structures that kernels take.
+namespace ridge::opencl {
+
+// A kernel's `int`. Throws Unsupported for a value that leaves it no room to count on.
+class Int {
+ public:
+  Int(Index value = 0);
+
+ private:
+  std::int32_t value_;
+};
+
+#include "kernels/providers/opencl/cl/common/arguments.h"
+
+// In floats.
+Index offset_of(const Buffer& buffer);
+
+// A planar tensor, as a GEMM's, has no pixel stride of its own and takes `dense_stride`.
+Place place_of(const Buffer& buffer, Index dense_stride = 0);
+
+Axis axis_of(const Slide& slide, Index input, Index output);
+
+Finish finish_of(const Epilogue& epilogue, const Place& residual = {});
+
+}  // namespace ridge::opencl

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/providers/opencl/api.h"
+#include "kernels/runtime/device.h"
+
+namespace ridge::opencl {
+
+// Every device that the ICD loader offers. These throw Unsupported, with the reason, if there is none.
+std::vector<DeviceInfo> list_devices();
+cl_device_id device_at(Index index);
+
+// A part of a CPU device with this many compute units. Throws Unsupported if the driver cannot make one.
+DeviceHandle limit_device(const DeviceInfo& whole, Index compute_units);
+
+}  // namespace ridge::opencl

@@ -1,0 +1,71 @@
+#include "kernels/providers/opencl/launch.h"
+
+#include "kernels/providers/opencl/arguments.h"
+
+namespace ridge::opencl {
+namespace {
+
+// Past 65535 items along a dimension PoCL compiles the kernel a second time, which the cache would not cover.
+constexpr Index kMostItemsAcross = 32768;
+
+class QueuedKernel : public Kernel {
+ public:
+  QueuedKernel(KernelTraits traits, std::function<Launches(const Binding&)> lay_out) : lay_out_(std::move(lay_out)) {
+    traits_ = std::move(traits);
+    traits_.on_device = true;
+  }
+
+  void run() override {
+    for (const Launch& launch : launches_) launch.enqueue();
+  }
+
+ private:
+  void on_bind() override { launches_ = lay_out_(binding_); }
+
+  std::function<Launches(const Binding&)> lay_out_;
+  Launches launches_;
+};
+
+}  // namespace
+
+void Launch::enqueue() const {
+  std::vector<Launched>* recorded = recorded_launches();
+  if (recorded == nullptr) return session_->enqueue(kernel_.get(), items_, program_->group);
+  recorded->push_back({program_->key, program_->group, items_, arguments_, std::bind_front(&Program::binary, program_),
+                       std::bind_front(&Program::source, program_)});
+}
+
+void Launch::set(cl_uint position, const Memory& memory) {
+  arguments_[position].memory = &memory;
+  cl_mem handle = memory.handle();
+  set_bytes(position, sizeof(cl_mem), &handle);
+}
+
+void Launch::set_bytes(cl_uint position, std::size_t size, const void* bytes) {
+  check(clSetKernelArg(kernel_.get(), position, size, bytes), "setting an argument");
+}
+
+void Launch::set_tasks(Index tasks) {
+  set(0, Int(tasks));
+  const Index group = program_->group;
+  const Index groups = std::max(divide_up(tasks, group), Index{1});
+  const Index down = divide_up(groups, kMostItemsAcross / group);
+  items_ = {static_cast<std::size_t>(divide_up(groups, down) * group), static_cast<std::size_t>(down)};
+}
+
+void Launch::complete(Index tasks) {
+  // Some drivers finish compiling only at the first launch, so a new program gets one with nothing to do.
+  if (program_->awaits_storing) {
+    set_tasks(0);
+    enqueue();
+    session_->finish();
+    session_->programs().store(*program_);
+  }
+  set_tasks(tasks);
+}
+
+KernelPtr make_queued_kernel(KernelTraits traits, std::function<Launches(const Binding&)> lay_out) {
+  return std::make_unique<QueuedKernel>(std::move(traits), std::move(lay_out));
+}
+
+}  // namespace ridge::opencl

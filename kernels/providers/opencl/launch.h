@@ -1,0 +1,59 @@
+#pragma once
+
+#include <bit>
+#include <functional>
+#include <vector>
+
+#include "kernels/providers/opencl/recording.h"
+#include "kernels/providers/opencl/session.h"
+
+namespace ridge::opencl {
+
+// A program's kernel with all its arguments set, ready to be queued again and again.
+class Launch {
+ public:
+  // The kernel's first parameter is `tasks`; `arguments` are the rest. A Buffer is passed as its whole memory.
+  template <class... Arguments>
+  Launch(Session& session, Program& program, Index tasks, const Arguments&... arguments)
+      : session_(&session), program_(&program), kernel_(program.make_kernel()), arguments_(1 + sizeof...(arguments)) {
+    cl_uint position = 1;
+    (set(position++, arguments), ...);
+    complete(tasks);
+  }
+
+  void enqueue() const;
+
+ private:
+  template <class Value>
+  void set(cl_uint position, const Value& value) {
+    static_assert(std::is_trivially_copyable_v<Value> && alignof(Value) == 4, "kernels take 32-bit values");
+    set_bytes(position, sizeof(value), &value);
+    const auto words = std::bit_cast<std::array<std::int32_t, sizeof(value) / 4>>(value);
+    arguments_[position].words.assign(words.begin(), words.end());
+  }
+  void set(cl_uint position, const Buffer& buffer) { set(position, static_cast<const Memory&>(*buffer.memory)); }
+  void set(cl_uint position, const Memory& memory);
+  void set_bytes(cl_uint position, std::size_t size, const void* bytes);
+  void set_tasks(Index tasks);
+  void complete(Index tasks);
+
+  Session* session_;
+  Program* program_;
+  KernelHandle kernel_;
+  std::vector<Launched::Argument> arguments_;
+  std::array<std::size_t, 2> items_{};
+};
+
+using Launches = std::vector<Launch>;
+
+template <class... Arguments>
+Launches one_launch(Session& session, Program& program, Index tasks, const Arguments&... arguments) {
+  Launches launches;
+  launches.emplace_back(session, program, tasks, arguments...);
+  return launches;
+}
+
+// A kernel that queues what `lay_out` makes of its buffers. It keeps `lay_out`, and so any memory that that holds.
+KernelPtr make_queued_kernel(KernelTraits traits, std::function<Launches(const Binding&)> lay_out);
+
+}  // namespace ridge::opencl

@@ -1,0 +1,26 @@
+#include "kernels/providers/opencl/arguments.h"
+#include "kernels/providers/opencl/kernels.h"
+
+namespace ridge::opencl {
+
+KernelPtr prepare(const MatMul& /*product*/, const Request& request, const Form& form) {
+  const Shape& output = request.problem.output;
+  const Index rows = output.end()[-2];
+  const Index columns = output.back();
+  const Index width = form.width_within(columns);
+  const Index tile_rows = form.gpu || form.register_width < 16 ? 4 : 8;
+  Session& session = session_of(request);
+  Program& program = session.programs().get({"matmul", form.group(), width, {{"ROWS", tile_rows}}});
+  const Index tasks = element_count(output) / (rows * columns) * divide_up(rows, tile_rows) * divide_up(columns, width);
+  const Index depth = request.problem.inputs[0].back();
+  return make_queued_kernel(
+      uniform_traits(form.name() + " matmul", request.problem, Layout::planar),
+      [=, &session, &program](const Binding& buffers) {
+        const Buffer& left = buffers.inputs[0];
+        const Buffer& right = buffers.inputs[1];
+        const Matrices matrices{{offset_of(buffers.output), offset_of(left), offset_of(right)}, rows, depth, columns};
+        return one_launch(session, program, tasks, buffers.output, left, right, matrices);
+      });
+}
+
+}  // namespace ridge::opencl

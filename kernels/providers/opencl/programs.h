@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "kernels/providers/opencl/api.h"
+#include "kernels/providers/opencl/program_cache.h"
+#include "kernels/runtime/device.h"
+
+namespace ridge::opencl {
+
+// A program is the one kernel of cl/NAME.cl, built for one size of work-group. That makes its binary complete once it
+// has been launched, even on a driver that compiles anew for each size.
+struct ProgramSpec {
+  std::string name;
+  Index group = 1;  // the items of a work-group
+  Index width = 1;  // the floats of a vector
+  std::map<std::string, Index> defines;
+  bool cached = true;
+};
+
+struct Program {
+  ProgramKey key;
+  Index group;
+  ProgramHandle handle;
+  bool awaits_storing = false;
+
+  KernelHandle make_kernel() const;
+  std::string source() const;
+  std::string binary() const;
+};
+
+// The device cannot run a kernel in work-groups as large as it was built for.
+struct GroupTooLarge : std::runtime_error {
+  GroupTooLarge() : std::runtime_error("OpenCL: the device cannot run a work-group of this kernel") {}
+};
+
+// The programs of one context: each is made once, from the cache if it can be.
+class Programs {
+ public:
+  Programs(cl_context context, cl_device_id device, DeviceInfo info, Path cache_path);
+
+  // Throws GroupTooLarge, or std::runtime_error with the compiler's log.
+  Program& get(const ProgramSpec& spec);
+  // Puts a program that was built from source into the cache. Its first launch must have ended.
+  void store(Program& program);
+
+  ProgramCounts counts() const { return counts_; }
+
+ private:
+  ProgramCache& cache();
+  bool load(Program& program);
+  void build(Program& program, const std::string& source) const;
+
+  cl_context context_;
+  cl_device_id device_;
+  DeviceInfo info_;
+  Path cache_path_;
+  std::optional<ProgramCache> cache_;
+  std::map<std::string, Program> programs_;  // by name and options
+  ProgramCounts counts_;
+};
+
+}  // namespace ridge::opencl

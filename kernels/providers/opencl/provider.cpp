@@ -1,0 +1,79 @@
+#include "kernels/providers/opencl/provider.h"
+
+#include "kernels/core/f32_fallback.h"
+#include "kernels/core/loops.h"
+#include "kernels/providers/opencl/devices.h"
+#include "kernels/providers/opencl/kernels.h"
+#include "support/version.h"
+
+namespace ridge::opencl {
+namespace {
+
+KernelPtr prepare(const Conv& conv, const Request& request, const Form& form) {
+  if (conv.is_depthwise(request.problem.inputs[0])) return prepare_depthwise(conv, request, form);
+  return prepare_product(request, form);
+}
+
+KernelPtr prepare(const Gemm& /*gemm*/, const Request& request, const Form& form) {
+  return prepare_product(request, form);
+}
+
+template <class Operator>
+KernelPtr prepare(const Operator& /*op*/, const Request& request, const Form& form) {
+  if constexpr (MovesValues<Operator>) {
+    return prepare_movement(request, form);
+  } else if constexpr (AnyOf<Operator, Activation, Binary>) {
+    return prepare_elementwise(request, form);
+  } else {
+    decline_operator(request.problem);
+  }
+}
+
+KernelPtr prepare_any(const Request& request) {
+  if (request.problem.precision != Precision::f32 && !is_cast(request.problem)) {
+    return prepare_widened(request, prepare_any, prepare_any);
+  }
+  return prepare_within_limits(request, [&](const Form& form) {
+    if (is_cast(request.problem)) return prepare_cast(request, form);
+    return std::visit([&](const auto& op) { return prepare(op, request, form); }, request.problem.op);
+  });
+}
+
+// The device's own form comes first. Only a product's work-groups ever have over 64 items.
+std::vector<Variant> list_variants(const Problem& problem, const Runtime& runtime) {
+  constexpr double kForeignForm = 4;
+  const DeviceInfo& device = runtime.device->info();
+  const double cost = static_cast<double>(problem.operations()) / 2;
+  std::vector<Variant> variants = {{kCpuForm, cost * (device.is_cpu() ? 1 : kForeignForm)}};
+  double factor = device.is_cpu() ? kForeignForm : 1;
+  for (Index items = is_dense_product(problem) ? kLargestGroup : 64; items >= 16; items /= 4, factor *= 1.1) {
+    variants.push_back({std::string(kGpuForm) + "/" + std::to_string(items), cost * factor});
+  }
+  std::ranges::stable_sort(variants, {}, &Variant::cost);
+  return variants;
+}
+
+}  // namespace
+
+KernelPtr prepare_within_limits(const Request& request, const std::function<KernelPtr(const Form&)>& prepare_in) {
+  for (Form form(request.device->info(), request.algorithm);; form.most_items /= 2) {
+    try {
+      return prepare_in(form);
+    } catch (const GroupTooLarge&) {
+      if (form.most_items == 1) throw;
+    }
+  }
+}
+
+Provider provider() {
+  return {.name = "opencl",
+          .version = std::string(build_info().version),
+          .factory = prepare_any,
+          .precisions = {Precision::f32, Precision::f16},
+          .algorithms = {kCpuForm, kGpuForm},
+          .list_variants = list_variants,
+          .list_devices = list_devices,
+          .open_device = Session::open};
+}
+
+}  // namespace ridge::opencl

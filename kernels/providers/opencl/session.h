@@ -1,0 +1,87 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "kernels/core/kernel.h"
+#include "kernels/providers/opencl/programs.h"
+
+namespace ridge::opencl {
+
+class Memory : public DeviceMemory {
+ public:
+  Memory(cl_context context, cl_command_queue queue, Index bytes);
+
+  cl_mem handle() const { return handle_.get(); }
+  Index bytes() const override { return bytes_; }
+  void upload(Index offset, std::span<const std::byte> bytes) override;
+  void download(Index offset, std::span<std::byte> bytes) const override;
+  // Uploads, and waits for that.
+  void write(Index offset, std::span<const std::byte> bytes);
+
+ private:
+  cl_command_queue queue_;
+  Index bytes_;
+  MemoryHandle handle_;
+};
+
+inline cl_mem handle_of(const Buffer& buffer) { return static_cast<Memory*>(buffer.memory)->handle(); }
+
+// A device with its context, its one in-order queue and its programs.
+class Session : public Device {
+ public:
+  // On a CPU device, `info.compute_units` may be fewer than it has.
+  Session(const DeviceInfo& info, const Path& cache_path);
+
+  // The session for a user's choices, which is opened once and lasts as long as the process.
+  static Session& open(const Choices& choices, Index threads);
+
+  const DeviceInfo& info() const override { return info_; }
+  std::unique_ptr<DeviceMemory> allocate(Index bytes) override { return make_memory(bytes); }
+  void finish() override;
+  void start_profile() override;
+  double end_profile() override;
+  ProgramCounts program_counts() const override { return programs_.counts(); }
+  double measure_peak_gflops() override;
+  double measure_read_gbps() override;
+  void flush_caches() override;
+
+  std::unique_ptr<Memory> make_memory(Index bytes);
+  // A buffer that already holds these bytes.
+  std::shared_ptr<Memory> make_constant(std::span<const std::byte> bytes);
+  Programs& programs() { return programs_; }
+  cl_command_queue queue() const { return queue_.get(); }
+
+  void enqueue(cl_kernel kernel, const std::array<std::size_t, 2>& items, std::size_t group);
+
+  // For a library, which queues kernels and gives no events for most of them: a profile counts the time between
+  // markers on either side.
+  template <class Call>
+  void enqueue_by(const Call& call) {
+    EventHandle before = mark();
+    call();
+    if (profiling_) spans_.push_back({std::move(before), mark()});
+  }
+
+ private:
+  // From the end of one event to the end of another, or without the first from that other's own start.
+  struct Span {
+    EventHandle before;
+    EventHandle last;
+  };
+
+  EventHandle mark();
+
+  DeviceInfo info_;
+  DeviceHandle device_;
+  ContextHandle context_;
+  QueueHandle queue_;
+  Programs programs_;
+  bool profiling_ = false;
+  std::vector<Span> spans_;
+  std::function<void()> flusher_;
+};
+
+inline Session& session_of(const Request& request) { return static_cast<Session&>(*request.device); }
+
+}  // namespace ridge::opencl

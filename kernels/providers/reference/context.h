@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/core/kernel.h"
+
+namespace ridge::reference {
+
+// What a reference kernel keeps between runs.
+struct Context {
+  Problem problem;
+  const Threads& threads;
+  std::vector<float> weights;
+  std::vector<float> bias;
+};
+
+// Takes position `flat` of a planar tensor apart, and sums map(axis, coordinate) over its axes.
+template <class Map>
+Index map_position(Index flat, const Shape& from, const Map& map) {
+  Index position = 0;
+  for (Index axis = std::ssize(from) - 1; axis >= 0; --axis) {
+    position += map(axis, flat % from[axis]);
+    flat /= from[axis];
+  }
+  return position;
+}
+
+// The distance between neighbours along one axis of a planar tensor.
+inline Index stride_of(const Shape& shape, Index axis) { return element_count(std::span(shape).subspan(axis + 1)); }
+
+}  // namespace ridge::reference

@@ -1,0 +1,218 @@
+// f16 and int8, written out from their definitions. Nothing here that rounds or rescales is shared with a fast path.
+#include "kernels/providers/reference/encoded.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "kernels/core/integer.h"
+#include "support/system/memory.h"
+
+namespace ridge::reference {
+namespace {
+
+// f16 has 11 significant bits, and none below 2^-24. Past its largest value comes infinity.
+float nearest_half(float value) {
+  if (value == 0 || !std::isfinite(value)) return value;
+  const int last_place = std::max(std::ilogb(value) - 10, -24);
+  const double rounded = std::ldexp(std::nearbyint(std::ldexp(double{value}, -last_place)), last_place);
+  return std::abs(rounded) > 65504 ? std::copysign(HUGE_VALF, value) : static_cast<float>(rounded);
+}
+
+// The stored integer for a real value. A NaN becomes the lowest.
+float nearest_integer(float value, float scale, Index zero, Index lowest, Index highest) {
+  const float stored = std::nearbyint(value / scale) + static_cast<float>(zero);
+  return std::fmin(std::fmax(stored, static_cast<float>(lowest)), static_cast<float>(highest));
+}
+
+float nearest_integer(float value, const Encoding& encoding) {
+  return nearest_integer(value, encoding.scale, encoding.zero, encoding.lowest, encoding.highest);
+}
+
+float steps_from_zero(const Encoding& encoding, const Buffer& buffer, Index position) {
+  return static_cast<float>(buffer.as<std::int8_t>()[position] - encoding.zero);
+}
+
+float load(const Encoding& encoding, const Buffer& buffer, Index position) {
+  if (encoding.precision != Precision::int8) return encoding.decode(buffer.data, position);
+  return steps_from_zero(encoding, buffer, position) * encoding.scale;
+}
+
+void store(float value, const Encoding& encoding, const Buffer& buffer, Index position) {
+  if (encoding.precision == Precision::int8) {
+    buffer.as<std::int8_t>()[position] = static_cast<std::int8_t>(nearest_integer(value, encoding));
+  } else {
+    encoding.encode(encoding.precision == Precision::f16 ? nearest_half(value) : value, buffer.data, position);
+  }
+}
+
+KernelPtr prepare_cast(const Request& request) {
+  const Problem& problem = request.problem;
+  const Layout layout = std::get<Convert>(problem.op).from;
+  return make_kernel(uniform_traits("loops", problem, layout), [problem, layout](const Binding& buffers) {
+    const Encoding from = problem.input_encoding(0);
+    const Encoding to = problem.output_encoding();
+    for (Index i = 0, count = stored_elements(problem.output, layout); i < count; ++i) {
+      store(load(from, buffers.inputs[0], i), to, buffers.output, i);
+    }
+  });
+}
+
+// Any operator on the real values. Their copies in f32 lie one after another in the scratch memory.
+class FallbackKernel : public Kernel {
+ public:
+  FallbackKernel(const Request& request, const Factory& wide) : problem_(request.problem) {
+    Parameters parameters = request.parameters;
+    if (parameters.weights && problem_.precision == Precision::f16) {
+      Tensor weights{parameters.weights->shape(), parameters.weights->values()};
+      std::ranges::transform(weights.values, weights.values.begin(), nearest_half);
+      parameters.weights = Constant(std::move(weights));
+    }
+    inner_ = wide({problem_.at(Precision::f32), parameters, request.threads, request.arriving});
+    traits_ = inner_->traits();
+    traits_.remark = problem_.precision == Precision::f16 || problem_.macs() > 0 ? kWideArithmetic : "";
+    traits_.weight_bytes = kFloatBytes;
+    for (std::size_t i = 0; i < problem_.inputs.size(); ++i) {
+      starts_.push_back(starts_.back() + stored_elements(problem_.inputs[i], traits_.inputs[i]));
+    }
+    output_size_ = stored_elements(problem_.output, traits_.output);
+    traits_.scratch_bytes = (starts_.back() + output_size_) * kFloatBytes;
+  }
+
+  void run() override {
+    float* const copies = binding_.scratch.floats();
+    for (std::size_t input = 0; input < binding_.inputs.size(); ++input) {
+      const Encoding encoding = problem_.input_encoding(input);
+      for (Index i = starts_[input]; i < starts_[input + 1]; ++i) {
+        copies[i] = load(encoding, binding_.inputs[input], i - starts_[input]);
+      }
+    }
+    inner_->run();
+    const Encoding output = problem_.output_encoding();
+    for (Index i = 0; i < output_size_; ++i) store(copies[starts_.back() + i], output, binding_.output, i);
+  }
+
+ private:
+  void on_bind() override {
+    Binding copies = binding_;
+    for (std::size_t i = 0; i < copies.inputs.size(); ++i)
+      copies.inputs[i].data = binding_.scratch.floats() + starts_[i];
+    copies.output.data = binding_.scratch.floats() + starts_.back();
+    inner_->bind(copies);
+  }
+
+  Problem problem_;
+  KernelPtr inner_;
+  std::vector<Index> starts_ = {0};  // of each input, then of the output
+  Index output_size_ = 0;
+};
+
+// The output of an integer kernel, whose results are counted in its steps. One in f32 has steps of 1.
+class IntegerOutput {
+ public:
+  explicit IntegerOutput(const Problem& problem) : encoding_(problem.output_encoding()) {
+    const Activation& activation = problem.epilogue.activation;
+    if (activation.kind == Activation::clamp) limits_ = {activation.a, activation.b};
+    if (encoding_.precision != Precision::int8) return;
+    for (float& limit : limits_) limit = nearest_integer(limit, encoding_);
+  }
+
+  float in_steps(double real) const { return static_cast<float>(real / encoding_.scale); }
+  float zero() const { return static_cast<float>(encoding_.zero); }
+
+  void finish(float result, const Buffer& output, Index position) const {
+    store(std::clamp(result, limits_[0], limits_[1]), {encoding_.precision}, output, position);
+  }
+
+ private:
+  Encoding encoding_;
+  std::array<float, 2> limits_ = {-HUGE_VALF, HUGE_VALF};
+};
+
+KernelPtr prepare_addition(const Request& request) {
+  const Problem& problem = request.problem;
+  const IntegerOutput output(problem);
+  const Encoding x = problem.input_encoding(0);
+  const Encoding y = problem.input_encoding(1);
+  const float offset = output.zero() - output.in_steps(double{x.scale} * x.zero + double{y.scale} * y.zero);
+  return make_kernel(uniform_traits("integer loops", problem, Layout::planar), [=](const Binding& buffers) {
+    const auto term = [&](int input, float scale, Index i) {
+      return static_cast<float>(buffers.inputs[input].as<std::int8_t>()[i]) * output.in_steps(scale);
+    };
+    for (Index i = 0, count = element_count(problem.output); i < count; ++i) {
+      output.finish(term(0, x.scale, i) + term(1, y.scale, i) + offset, buffers.output, i);
+    }
+  });
+}
+
+// The weights as they are stored, less their zero points.
+Parameters in_steps(const Parameters& parameters) {
+  if (!parameters.weights) return {};
+  const Quantization& steps = parameters.quantization.value();
+  Tensor weights{parameters.weights->shape(), parameters.weights->values()};
+  const Index depth = std::ssize(weights.values) / weights.shape[0];
+  for (Index channel = 0; channel < weights.shape[0]; ++channel) {
+    const float scale = steps.scale(channel);
+    const Index zero = steps.zero_point(channel);
+    for (float& weight : std::span(weights.values).subspan(channel * depth, depth)) {
+      weight = nearest_integer(weight, scale, zero, steps.lowest, steps.highest) - static_cast<float>(zero);
+    }
+  }
+  return {Constant(std::move(weights))};
+}
+
+// The f32 kernels sum in double, so on whole numbers they are exact integer kernels that cannot overflow.
+class SumKernel : public Kernel {
+ public:
+  SumKernel(const Request& request, const Factory& wide)
+      : problem_(request.problem),
+        output_(problem_),
+        steps_(element_count(problem_.inputs[0])),
+        sums_(element_count(problem_.output)) {
+    traits_ = uniform_traits("integer loops", problem_, Layout::planar);
+    const Parameters& parameters = request.parameters;
+    summing_ = wide({make_problem(problem_.op, problem_.inputs), in_steps(parameters), request.threads});
+    summing_->bind({{{steps_.data()}}, {sums_.data()}});
+    // An average is as one channel whose weights are 1.
+    for (const float bias : parameters.weights ? parameters.bias_values() : std::vector{0.0F}) {
+      const double weight_scale = parameters.weights ? parameters.quantization.value().scale(std::ssize(channels_)) : 1;
+      channels_.push_back(
+          {output_.in_steps(problem_.input_encoding(0).scale * weight_scale), output_.in_steps(bias) + output_.zero()});
+    }
+  }
+
+  void run() override {
+    const Encoding input = problem_.input_encoding(0);
+    for (Index i = 0; i < std::ssize(steps_); ++i) steps_[i] = steps_from_zero(input, binding_.inputs[0], i);
+    summing_->run();
+    const Index plane = std::holds_alternative<Conv>(problem_.op) ? problem_.output[2] * problem_.output[3] : 1;
+    for (Index i = 0; i < std::ssize(sums_); ++i) {
+      const Channel& channel = channels_[i / plane % std::ssize(channels_)];
+      output_.finish(sums_[i] * channel.multiplier + channel.offset, binding_.output, i);
+    }
+  }
+
+ private:
+  struct Channel {
+    float multiplier;
+    float offset;
+  };
+
+  Problem problem_;
+  IntegerOutput output_;
+  std::vector<Channel> channels_;
+  std::vector<float> steps_;
+  std::vector<float> sums_;
+  KernelPtr summing_;
+};
+
+}  // namespace
+
+KernelPtr prepare_encoded(const Request& request, const Factory& wide) {
+  if (is_cast(request.problem)) return prepare_cast(request);
+  if (!is_integer(request.problem, request.parameters)) return std::make_unique<FallbackKernel>(request, wide);
+  if (std::holds_alternative<Binary>(request.problem.op)) return prepare_addition(request);
+  return std::make_unique<SumKernel>(request, wide);
+}
+
+}  // namespace ridge::reference

@@ -1,0 +1,152 @@
+#include "kernels/providers/simd/conv/algorithms.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "kernels/providers/simd/conv/direct.h"
+#include "kernels/providers/simd/winograd/strassen.h"
+#include "kernels/providers/simd/winograd/winograd.h"
+#include "kernels/runtime/optimisations.h"
+#include "support/text.h"
+
+namespace ridge::simd {
+namespace {
+
+constexpr const char* kDirect = "direct";
+
+// Each is named for the outputs of a patch under a 3x3 window. Other windows use the same points.
+struct WinogradSize {
+  const char* name;
+  std::array<int, 2> points;
+};
+
+constexpr std::array<WinogradSize, 5> kWinogradSizes = {{{"winograd2", {4, 4}},
+                                                         {"winograd2x4", {4, 6}},
+                                                         {"winograd4", {6, 6}},
+                                                         {"winograd4x6", {6, 8}},
+                                                         {"winograd6", {8, 8}}}};
+
+// Costs are in the time of one vector's multiply-add. They were fitted to layers timed within their networks.
+constexpr double kTileEnds = 2;        // starting and storing a sum, in steps of the depth
+constexpr double kOutputCost = 2;      // for a vector written to a tensor
+constexpr double kWeightCost = 12;     // for a vector read from memory
+constexpr double kTransformCost = 12;  // for a vector at one point of a patch
+constexpr double kGatherCost = 5;      // for a vector, or for a float where a pixel fills none
+constexpr double kSumCost = 9;         // for a vector at one point of a pair of pixels
+constexpr double kSecondChoice = 1.02;
+
+// `count` products, for each of the groups. Fetching the weights overlaps the arithmetic, though never wholly.
+double products_cost(Index count, Index rows, Index depth, const Conv& conv, Index threads) {
+  const Index columns = count * conv.groups * divide_up(conv.channels / conv.groups, vector_lanes());
+  const double arithmetic =
+      static_cast<double>(columns) * static_cast<double>(rows) * (static_cast<double>(depth) + kTileEnds);
+  const double fetching = static_cast<double>(columns * depth) * kWeightCost * std::sqrt(static_cast<double>(threads));
+  return std::cbrt(std::pow(arithmetic, 3) + std::pow(fetching, 3));
+}
+
+double vectors_of(Index pixels, Index channels) {
+  return static_cast<double>(pixels) * static_cast<double>(divide_up(channels, vector_lanes()));
+}
+
+double winograd_cost(const WinogradForm& form, const ConvForm& problem, Index threads) {
+  const Index points = form.patches() * form.points();
+  const Index passes = (form.axes[0].points > 1 ? 1 : 0) + (form.axes[1].points > 1 ? 1 : 0);
+  const double transformed = vectors_of(points, form.input.channels) + vectors_of(points, form.output.channels);
+  const ImageShape image(problem.input);
+  const double gathered = image.channels < vector_lanes() ? static_cast<double>(image.pixels() * image.channels)
+                                                          : vectors_of(image.pixels(), image.channels);
+  return products_cost(form.points(), form.patches(), form.input.channels / form.groups, problem.conv, threads) +
+         transformed * kTransformCost * (passes == 2 ? 1 : 0.75) + (form.gathers_phases ? gathered * kGatherCost : 0);
+}
+
+double strassen_cost(const PointSizes& sizes, Index threads) {
+  const Index points = sizes.patches * sizes.points;
+  return products_cost(sizes.points, sizes.patches, sizes.inputs, {sizes.outputs}, threads) +
+         (vectors_of(points, sizes.inputs) + vectors_of(points, sizes.outputs)) * kSumCost;
+}
+
+// The wide tile loads less for each multiply-add, and the tall one has less to do between tiles.
+// NEON's vectors are short and up to four units multiply them, which takes the large tile to keep busy.
+TileShape usual_tile(Index vectors, Index depth) {
+  constexpr Index kNeonLanes = 4;
+  const bool has_large = tile_shapes().back().vectors == kLargeTile.vectors;
+  if (has_large && vector_lanes() == kNeonLanes && vectors % kLargeTile.vectors != 1) return kLargeTile;
+  const bool fills_wide = vectors % kWideTile.vectors == 0;
+  const bool fills_tall = vectors % kTallTile.vectors == 0;
+  const bool deep = depth >= 256;
+  return (fills_wide && !fills_tall) || (deep && (fills_wide || vectors >= 16)) ? kWideTile : kTallTile;
+}
+
+struct Way {
+  std::string algorithm;
+  Variant variant;
+  BlockSize blocks = BlockSize::usual;
+  TileShape tile = kTallTile;
+  const WinogradSize* winograd = nullptr;
+};
+
+// Cheapest first.
+std::vector<Way> list_ways(const Problem& problem, Index threads) {
+  const ConvForm form = as_convolution(problem);
+  const Conv& conv = form.conv;
+  const Index rows = element_count(problem.output) / conv.channels;
+  const Index depth = element_count(conv.weight_shape(form.input)) / conv.channels;
+  const double direct = products_cost(1, rows, depth, conv, threads) + vectors_of(rows, conv.channels) * kOutputCost;
+  const TileShape usual = usual_tile(divide_up(conv.channels / conv.groups, vector_lanes()), depth);
+
+  std::vector<Way> ways;
+  const auto add = [&](Way way) {
+    way.variant.cost *= static_cast<double>(vector_lanes());
+    ways.push_back(way);
+    for (const auto& [blocks, name] : {std::pair(BlockSize::half, "/half"), {BlockSize::twice, "/twice"}}) {
+      ways.push_back(
+          {way.algorithm, {way.variant.name + name, way.variant.cost * kSecondChoice}, blocks, way.tile, way.winograd});
+    }
+  };
+  for (const TileShape tile : tile_shapes()) {
+    const double cost = direct * (tile.vectors == usual.vectors ? 1 : kSecondChoice);
+    add({.algorithm = kDirect,
+         .variant = {fmt::format("{}/{}x{}", kDirect, tile.rows, tile.vectors), cost},
+         .tile = tile});
+  }
+  for (const WinogradSize& size : kWinogradSizes) {
+    const std::optional<WinogradForm> patches = WinogradForm::of(conv, ImageShape(form.input), size.points);
+    if (!patches || !uses(Optimisation::winograd) || (patches->gathers_phases && !uses(Optimisation::phases))) continue;
+    add({.algorithm = size.name, .variant = {size.name, winograd_cost(*patches, form, threads)}, .winograd = &size});
+  }
+  if (const std::optional<PointSizes> sizes = strassen_sizes(problem); sizes && uses(Optimisation::strassen)) {
+    add({.algorithm = kStrassen, .variant = {kStrassen, strassen_cost(*sizes, threads)}});
+  }
+  std::ranges::stable_sort(ways, {}, [](const Way& way) { return way.variant.cost; });
+  return ways;
+}
+
+}  // namespace
+
+std::vector<std::string> product_algorithms() {
+  std::vector<std::string> names = names_of(kWinogradSizes);
+  names.insert(names.begin(), kDirect);
+  names.emplace_back(kStrassen);
+  return names;
+}
+
+std::vector<Variant> product_variants(const Problem& problem, Index threads) {
+  std::vector<Variant> variants;
+  for (const Way& way : list_ways(problem, threads)) variants.push_back(way.variant);
+  return variants;
+}
+
+KernelPtr prepare_product(const Request& request) {
+  const std::vector<Way> ways = list_ways(request.problem, request.threads.count());
+  auto way = std::ranges::find(ways, request.algorithm, [](const Way& one) { return one.variant.name; });
+  if (way == ways.end()) way = std::ranges::find(ways, request.algorithm, &Way::algorithm);
+  if (way == ways.end()) way = ways.begin();
+  if (way->algorithm == kStrassen) return prepare_strassen(request, way->blocks);
+  if (way->winograd == nullptr) return prepare_direct(request, way->tile, way->blocks);
+  const ConvForm form = as_convolution(request.problem);
+  return prepare_winograd(request, WinogradForm::of(form.conv, ImageShape(form.input), way->winograd->points).value(),
+                          way->algorithm, way->blocks);
+}
+
+}  // namespace ridge::simd

@@ -1,0 +1,54 @@
+#include "kernels/providers/simd/dispatch.h"
+
+#include "kernels/core/integer.h"
+#include "kernels/providers/simd/quantized/kernels.h"
+
+namespace ridge::simd {
+namespace narrow {
+namespace {
+
+KernelPtr prepare_integer(const Request& request) {
+  const Problem& problem = request.problem;
+  if (std::holds_alternative<Binary>(problem.op)) return prepare_addition(request);
+  if (std::holds_alternative<Pool>(problem.op)) return prepare_pool(request);
+  if (!is_dense_product(problem)) return prepare_depthwise(request);
+  KernelPtr winograd = try_winograd(request);
+  return winograd != nullptr ? std::move(winograd) : prepare_direct(request);
+}
+
+// Winograd's transforms need f32, and save more than the casts around them cost.
+bool suits_half_weights(const Request& request) {
+  const Problem& problem = request.problem;
+  if (!is_dense_product(problem) || problem.epilogue.activation.kind > Activation::clamp) return false;
+  const std::string algorithm =
+      request.algorithm.empty() ? product_variants(problem, request.threads.count())[0].name : request.algorithm;
+  return !algorithm.starts_with("winograd") || as_convolution(problem).conv.window == Window{};
+}
+
+// What has no kernel here is done in f32, between casts.
+KernelPtr prepare(const Request& request) {
+  const Problem& problem = request.problem;
+  const auto* activation = std::get_if<Activation>(&problem.op);
+  if (is_cast(problem) || (activation != nullptr && activation->kind <= Activation::clamp))
+    return prepare_cast(request);
+  if (is_integer(problem, request.parameters)) return prepare_integer(request);
+  if (problem.has_one_encoding()) {
+    const auto* pool = std::get_if<Pool>(&problem.op);
+    if (moves_values(problem.op)) return prepare_movement(request);
+    if (problem.precision == Precision::int8 && pool != nullptr && pool->kind == Pool::max)
+      return prepare_pool(request);
+    if (problem.precision == Precision::f16 && suits_half_weights(request)) return prepare_direct(request);
+  }
+  return prepare_widened(request, prepare_any, prepare_cast);
+}
+
+}  // namespace
+}  // namespace narrow
+
+KernelPtr prepare_any(const Request& request) {
+  if (request.problem.precision != Precision::f32) return narrow::prepare(request);
+  return std::visit([&]<class Operator>(const Operator&) { return prepare_real<Operator>(request); },
+                    request.problem.op);
+}
+
+}  // namespace ridge::simd

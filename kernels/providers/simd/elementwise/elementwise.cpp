@@ -1,0 +1,103 @@
+// Activations and binary arithmetic.
+#include "kernels/providers/simd/common/kernels.h"
+#include "kernels/providers/simd/elementwise/loop_nest.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/providers/simd/elementwise/elementwise.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/providers/simd/common/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ridge::simd::HWY_NAMESPACE {
+namespace {
+
+template <class Function>
+HWY_INLINE void combine_rows(const Plane plane, const Activation activation, const Function& function) {
+  for (Index row = 0; row < plane.outer.count; ++row) {
+    const float* first = plane.first + row * plane.outer.first;
+    const float* second = plane.second + row * plane.outer.second;
+    float* target = plane.target + row * plane.outer.target;
+    for_vectors(plane.inner.count, [&](Index i, auto access) RIDGE_INLINE_LAMBDA {
+      Vector result[1][1] = {{function(plane.inner.first == 0 ? splat(*first) : access.load(first + i),
+                                       plane.inner.second == 0 ? splat(*second) : access.load(second + i))}};
+      activate_in_registers(activation, result);
+      access.store(result[0][0], target + i);
+    });
+    if (!fits_in_registers(activation)) activate_rows(activation, target, 1, 0, plane.inner.count);
+  }
+}
+
+}  // namespace
+
+void activate_plane(const Activation& activation, const Plane& shared) {
+  const Plane plane = shared;  // vector stores may alias anything, but not a local
+  const auto apply = [&](const auto& function) RIDGE_INLINE_LAMBDA {
+    for (Index row = 0; row < plane.outer.count; ++row) {
+      const float* from = plane.first + row * plane.outer.first;
+      float* to = plane.target + row * plane.outer.target;
+      for_vectors(plane.inner.count, [&](Index i, auto access) RIDGE_INLINE_LAMBDA {
+        access.store(function(access.load(from + i)), to + i);
+      });
+    }
+  };
+  const float a = activation.a;
+  const float b = activation.b;
+  const auto hard_sigmoid = [&](Vector x) { return clamp(hn::MulAdd(x, splat(a), splat(b)), 0, 1); };
+  switch (activation.kind) {
+    case Activation::none: return apply([](Vector x) { return x; });
+    case Activation::clamp: return apply([&](Vector x) { return clamp(x, a, b); });
+    case Activation::leaky: return apply([&](Vector x) { return scale_negatives(x, splat(a)); });
+    case Activation::hard_sigmoid: return apply(hard_sigmoid);
+    case Activation::hard_swish: return apply([&](Vector x) { return x * hard_sigmoid(x); });
+    case Activation::sigmoid: return apply([](Vector x) { return splat(1) / logistic_divisor(x); });
+    case Activation::swish: return apply([](Vector x) { return x / logistic_divisor(x); });
+    case Activation::tanh: return apply([](Vector x) { return hn::Tanh(Floats(), x); });
+    case Activation::exp: return apply([](Vector x) { return exponential(x); });
+  }
+}
+
+void activate_rows(const Activation& activation, float* values, Index rows, Index stride, Index count) {
+  const bool joined = stride == count;
+  activate_plane(activation, {{joined ? 1 : rows, stride, stride}, {joined ? rows * count : count}, values, values});
+}
+
+void combine_plane(Binary::Kind kind, const Activation& activation, const Plane& plane) {
+  switch (kind) {
+    case Binary::add: return combine_rows(plane, activation, [](Vector x, Vector y) { return x + y; });
+    case Binary::subtract: return combine_rows(plane, activation, [](Vector x, Vector y) { return x - y; });
+    case Binary::multiply: return combine_rows(plane, activation, [](Vector x, Vector y) { return x * y; });
+    case Binary::divide: return combine_rows(plane, activation, [](Vector x, Vector y) { return x / y; });
+    case Binary::max: return combine_rows(plane, activation, [](Vector x, Vector y) { return hn::Max(x, y); });
+    case Binary::min: return combine_rows(plane, activation, [](Vector x, Vector y) { return hn::Min(x, y); });
+    case Binary::prelu:
+      return combine_rows(plane, activation, [](Vector x, Vector y) { return scale_negatives(x, y); });
+  }
+}
+
+}  // namespace ridge::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ridge::simd {
+namespace {
+
+HWY_EXPORT(activate_plane);
+HWY_EXPORT(combine_plane);
+
+}  // namespace
+
+KernelPtr prepare(const Activation& activation, const Request& request) {
+  return make_elementwise(request, [activation](const Plane& plane) {
+    HWY_DYNAMIC_DISPATCH(activate_plane)(activation, plane);
+  });
+}
+
+KernelPtr prepare(const Binary& binary, const Request& request) {
+  return make_elementwise(request, [binary, activation = request.problem.epilogue.activation](const Plane& plane) {
+    HWY_DYNAMIC_DISPATCH(combine_plane)(binary.kind, activation, plane);
+  });
+}
+
+}  // namespace ridge::simd
+#endif

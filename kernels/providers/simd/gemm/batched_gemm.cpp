@@ -1,0 +1,116 @@
+// Transformed weights are many and each meets few rows, so they stream past once, fetched ahead at an even pace, while
+// the rows stay near.
+#include "kernels/providers/simd/gemm/batched_gemm.h"
+
+#include "support/system/memory.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/providers/simd/gemm/batched_gemm.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/providers/simd/gemm/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ridge::simd::HWY_NAMESPACE {
+namespace {
+
+constexpr int kUnroll = 4;
+constexpr int kStepsPerFetch = 2;
+constexpr int kStepsAtOnce = RIDGE_NEON ? kUnroll : kStepsPerFetch;
+constexpr Index kLeastLead = 1024;  // in floats
+
+// Some tiles of one height against one panel.
+struct Column {
+  const float* input;
+  const float* weights;
+  float* output;
+  Index row_step;
+  Index depth;
+  Index next_input;  // the distance to this panel's share of what the next point reads
+};
+
+template <int kRows, int kVectors>
+HWY_INLINE void multiply_tile(Column& column, Prefetcher& prefetcher) {
+  constexpr Index kWidth = kVectors * kLanes;
+  const float* rows[kRows];
+  Vector set[1][kRows][kVectors];
+  auto& sums = set[0];
+  RIDGE_UNROLL
+  for (int r = 0; r < kRows; ++r, column.input = opaque(column.input + column.row_step)) {
+    rows[r] = column.input;
+    __builtin_prefetch(rows[r] + column.next_input);
+    RIDGE_UNROLL
+    for (Vector& sum : sums[r]) sum = splat(0);
+  }
+  const float* weights = column.weights;
+  Index k = 0;
+  for (const Index last = opaque(column.depth - kUnroll); k <= last; k = opaque(k + kUnroll)) {
+    RIDGE_UNROLL
+    for (int u = 0; u < kUnroll; u += kStepsAtOnce, weights += kStepsAtOnce * kWidth) {
+      for (int fetch = 0; fetch < kStepsAtOnce / kStepsPerFetch; ++fetch) prefetcher.advance();
+      accumulate_steps<kStepsAtOnce>(rows, k + u, weights, set);
+    }
+  }
+  for (; k < column.depth; k = opaque(k + 1), weights += kWidth) accumulate(rows, k, weights, sums);
+  RIDGE_UNROLL
+  for (int r = 0; r < kRows; ++r, column.output = opaque(column.output + column.row_step)) {
+    RIDGE_UNROLL
+    for (int v = 0; v < kVectors; ++v) Whole().store(sums[r][v], column.output + v * kLanes);
+  }
+}
+
+// The rows are dealt evenly: `taller` of the tiles have kRows, and the others one fewer.
+template <int kRows>
+HWY_NOINLINE void multiply_in_tiles(const PointProducts& shared, Index tiles, Index taller) {
+  const PointProducts job = shared;  // vector stores may alias anything, but not a local
+  constexpr int kVectors = kTallTile.vectors;
+  const Index lead = job.fetch_ahead ? std::max(job.depth * kVectors * kLanes, kLeastLead) : 0;
+  const Index fetch_step = std::min(divide_up(kStepsPerFetch * kVectors * kLanes * kFloatBytes, tiles), kCacheLine);
+  const Index input_share = divide_up(job.panels.back().input_offset + job.depth, std::ssize(job.panels));
+  const float* weights = job.weights;
+  for (Index point = 0; point < job.points; ++point) {
+    Index next_input = job.point_step;
+    for (const Panel& panel : job.panels) {
+      Column column{job.input + point * job.point_step + panel.input_offset,
+                    weights,
+                    job.output + point * job.point_step + panel.column,
+                    job.row_step,
+                    job.depth,
+                    next_input - panel.input_offset};
+      Prefetcher prefetcher{weights + lead, job.fetch_ahead ? fetch_step : 0};
+      const auto sweep = [&]<int kWidth>() RIDGE_INLINE_LAMBDA {
+        for (Index i = 0; i < taller; ++i) multiply_tile<kRows, kWidth>(column, prefetcher);
+        if constexpr (kRows > 1) {
+          for (Index i = taller; i < tiles; ++i) multiply_tile<kRows - 1, kWidth>(column, prefetcher);
+        }
+        weights += job.depth * kWidth * kLanes;
+      };
+      panel.width > kLanes ? sweep.template operator()<kVectors>() : sweep.template operator()<1>();
+      next_input += input_share;
+    }
+  }
+}
+
+}  // namespace
+
+void multiply_all_points(const PointProducts& products) {
+  static_assert(kTallTile.rows == 6 && kTallTile.vectors == 2);
+  constexpr std::array kByHeight = {multiply_in_tiles<1>, multiply_in_tiles<2>, multiply_in_tiles<3>,
+                                    multiply_in_tiles<4>, multiply_in_tiles<5>, multiply_in_tiles<6>};
+  const Index tiles = divide_up(products.rows, kTallTile.rows);
+  const Index height = divide_up(products.rows, tiles);
+  kByHeight[height - 1](products, tiles, products.rows - tiles * (height - 1));
+}
+
+}  // namespace ridge::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ridge::simd {
+
+HWY_EXPORT(multiply_all_points);
+
+void multiply_points(const PointProducts& products) { HWY_DYNAMIC_DISPATCH(multiply_all_points)(products); }
+
+}  // namespace ridge::simd
+#endif

@@ -1,0 +1,91 @@
+// The innermost step of every matrix product.
+#if defined(RIDGE_SIMD_TILE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef RIDGE_SIMD_TILE_INL_H
+#undef RIDGE_SIMD_TILE_INL_H
+#else
+#define RIDGE_SIMD_TILE_INL_H
+#endif
+
+#include <utility>
+
+#include "kernels/providers/simd/common/vectors-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ridge::simd::HWY_NAMESPACE {
+
+// Walks over what will be needed soon, so that it comes to L2 while the tile computes.
+struct Prefetcher {
+  const void* address;
+  Index step;  // in bytes
+
+  HWY_INLINE void advance() {
+    __builtin_prefetch(address, 0, 2);
+    address = static_cast<const char*>(address) + step;
+  }
+};
+
+// Adds float `k` of each row, times one row of a panel.
+template <int kRows, int kVectors>
+HWY_INLINE void accumulate(const float* const (&rows)[kRows], Index k, const float* weights,
+                           Vector (&sums)[kRows][kVectors]) {
+  Vector factors[kVectors];
+  RIDGE_UNROLL
+  for (int v = 0; v < kVectors; ++v) factors[v] = hn::Load(Floats(), weights + v * kLanes);
+  RIDGE_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    const Vector input = splat(rows[r][k]);
+    RIDGE_UNROLL
+    for (int v = 0; v < kVectors; ++v) add_product(sums[r][v], input, factors[v]);
+  }
+}
+
+#if RIDGE_NEON
+// NEON multiplies by one lane of a register, so one load of a row serves four steps. `add(sum, factor, row, lane)` is
+// given the lane as a constant. With a vector of weights at a time, 24 sums and 6 rows fit the 32 registers.
+template <int kSteps, int kSets, int kRows, int kVectors, class Sum, class Load, class Add>
+HWY_INLINE void add_by_lane(const Sum (&inputs)[kRows], const Load& load, const Add& add,
+                            Sum (&sums)[kSets][kRows][kVectors]) {
+  const auto step = [&](auto lane) RIDGE_INLINE_LAMBDA {
+    RIDGE_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const Sum factor = load(lane * kVectors + v);
+      RIDGE_UNROLL
+      for (int r = 0; r < kRows; ++r) add(sums[lane % kSets][r][v], factor, inputs[r], lane);
+    }
+  };
+  [&]<int... kLane>(std::integer_sequence<int, kLane...>) RIDGE_INLINE_LAMBDA {
+    (step(std::integral_constant<int, kLane>()), ...);
+  }
+  (std::make_integer_sequence<int, kSteps>());
+}
+#endif
+
+// Adds `kSteps` floats of each row from `k` on, dealt among the sets of sums.
+template <int kSteps, int kSets, int kRows, int kVectors>
+HWY_INLINE void accumulate_steps(const float* const (&rows)[kRows], Index k, const float* weights,
+                                 Vector (&sums)[kSets][kRows][kVectors]) {
+#if RIDGE_NEON
+  static_assert(kSteps % kLanes == 0);
+  RIDGE_UNROLL
+  for (int u = 0; u < kSteps; u += kLanes, weights += kLanes * kVectors * kLanes) {
+    Vector inputs[kRows];
+    RIDGE_UNROLL
+    for (int r = 0; r < kRows; ++r) inputs[r] = Whole().load(rows[r] + k + u);
+    const auto load = [&](int i) RIDGE_INLINE_LAMBDA { return Whole().load(weights + i * kLanes); };
+    const auto add = [](Vector& sum, Vector factor, Vector input, auto lane) RIDGE_INLINE_LAMBDA {
+      auto raw = sum.raw;
+      asm("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(raw) : "w"(factor.raw), "w"(input.raw), "n"(lane.value));
+      sum = Vector(raw);
+    };
+    add_by_lane<kLanes>(inputs, load, add, sums);
+  }
+#else
+  RIDGE_UNROLL
+  for (int u = 0; u < kSteps; ++u) accumulate(rows, k + u, weights + u * kVectors * kLanes, sums[u % kSets]);
+#endif
+}
+
+}  // namespace ridge::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

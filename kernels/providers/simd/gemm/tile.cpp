@@ -1,0 +1,309 @@
+#include "kernels/providers/simd/gemm/tile.h"
+
+#include <algorithm>
+
+#include "support/system/memory.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/providers/simd/gemm/tile.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/providers/simd/gemm/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ridge::simd::HWY_NAMESPACE {
+namespace {
+
+constexpr int kUnroll = 8;
+// The scalar target counts as having 32, so that the large tile is tested on every machine.
+constexpr bool kHas32Registers = !HWY_ARCH_X86 || HWY_TARGET <= HWY_AVX3 || HWY_TARGET == HWY_SCALAR;
+
+constexpr int most_vectors(int rows) {
+  return (kHas32Registers ? kLargeTile : (rows <= kWideTile.rows ? kWideTile : kTallTile)).vectors;
+}
+
+// A segment with the address of each row worked out, once for all the panels.
+struct Run {
+  const float* rows[kTileRows];
+  Index length;
+  Index first_weight;
+};
+
+// Tiles of one height against panels of one width.
+struct Sweep {
+  const TilePass& pass;
+  std::span<const Tile> tiles;
+  std::span<const Panel> panels;
+  const float* weights;
+  Index weight_count;
+};
+
+template <int kRows>
+HWY_INLINE Run* find_runs(const TilePass& pass, const Tile& tile, Run* run) {
+  for (const Segment& segment : pass.segments[tile.pattern]) {
+    const float* start = pass.input + segment.offset;
+    if (segment.live_rows == (1U << kRows) - 1) {
+      RIDGE_UNROLL
+      for (int r = 0; r < kRows; ++r) run->rows[r] = start + tile.origins[r];
+    } else {
+      RIDGE_UNROLL
+      for (int r = 0; r < kRows; ++r)
+        run->rows[r] = (segment.live_rows >> r & 1) != 0 ? start + tile.origins[r] : pass.zeros;
+    }
+    run->length = segment.length;
+    run++->first_weight = segment.first_weight;
+  }
+  return run;
+}
+
+// Adds one run to the sums. `k` is where its rows are first read.
+template <int kSets, int kRows, int kVectors>
+HWY_INLINE void multiply_run(const Run& run, Index k, const float* panel_weights, Prefetcher& prefetcher,
+                             Vector (&sums)[kSets][kRows][kVectors]) {
+  constexpr Index kWidth = kVectors * kLanes;
+  const float* rows[kRows];
+  RIDGE_UNROLL
+  for (int r = 0; r < kRows; ++r) rows[r] = run.rows[r];
+  const float* weights = panel_weights + run.first_weight * kWidth;
+  const Index end = k + run.length;
+  if constexpr (kRows == 1) {
+    // One row uses each weight once, so memory sets the pace, and it is quicker when read in several streams.
+    constexpr int kStreams = 8;
+    const Index share = run.length / kStreams;
+    for (Index i = 0; i < share; ++i) {
+      RIDGE_UNROLL
+      for (int s = 0; s < kStreams; ++s) {
+        accumulate(rows, k + s * share + i, weights + (s * share + i) * kWidth, sums[s % kSets]);
+      }
+    }
+    k += kStreams * share;
+    weights += kStreams * share * kWidth;
+  } else {
+    for (const Index last = opaque(end - kUnroll); k <= last; k = opaque(k + kUnroll), weights += kUnroll * kWidth) {
+      prefetcher.advance();
+      accumulate_steps<kUnroll>(rows, k, weights, sums);
+    }
+  }
+  for (; k < end; k = opaque(k + 1), weights += kWidth) accumulate(rows, k, weights, sums[0]);
+}
+
+// Adds the addend, activates and stores. `last` is the access to each row's last vector.
+template <int kRows, int kVectors, class Access>
+HWY_INLINE void finish(const TilePass& pass, const float* addend, float* output, Vector (&sums)[kRows][kVectors],
+                       Access last) {
+  if (pass.addend != nullptr) {
+    RIDGE_UNROLL
+    for (int r = 0; r < kRows; ++r, addend = opaque(addend + pass.addend_stride)) {
+      RIDGE_UNROLL
+      for (int v = 0; v + 1 < kVectors; ++v) sums[r][v] += Whole().load(addend + v * kLanes);
+      sums[r][kVectors - 1] += last.load(addend + (kVectors - 1) * kLanes);
+    }
+  }
+  activate_in_registers(pass.activation, sums);
+  RIDGE_UNROLL
+  for (int r = 0; r < kRows; ++r, output = opaque(output + pass.output_stride)) {
+    RIDGE_UNROLL
+    for (int v = 0; v + 1 < kVectors; ++v) Whole().store(sums[r][v], output + v * kLanes);
+    last.store(sums[r][kVectors - 1], output + (kVectors - 1) * kLanes);
+  }
+}
+
+// The last tiles of a sweep fetch the weights that follow its own. Those before them fetch a later tile's input.
+class FetchSchedule {
+ public:
+  explicit FetchSchedule(const Sweep& sweep) : sweep_(sweep) {
+    constexpr Index kWeightTiles = 16;
+    const Index tiles = std::ssize(sweep.tiles);
+    const Index weight_tiles = sweep.pass.more_weights ? std::min(tiles, kWeightTiles) : 0;
+    const Index advances = std::ssize(sweep.panels) * divide_up(sweep.pass.depth, kUnroll);  // in each tile
+    const auto step = [&](Index floats, Index over_tiles) {
+      return std::clamp(divide_up(floats * kFloatBytes, over_tiles * advances), Index{0}, kCacheLine);
+    };
+    weights_from_ = sweep.tiles.data() + (tiles - weight_tiles);
+    weight_step_ = weight_tiles > 0 ? step(sweep.weight_count, weight_tiles) : 0;
+    tile_step_ = tiles > 1 ? sweep.tiles[1].origins[0] - sweep.tiles[0].origins[0] : 0;
+    input_step_ = step(tile_step_, 1);
+  }
+
+  // A window's last run is the one that no tile above has read.
+  HWY_INLINE void aim(Prefetcher& prefetcher, const Tile& tile, const float* last_run) const {
+    if (&tile < weights_from_) {
+      prefetcher = {last_run + 2 * tile_step_, input_step_};
+    } else if (&tile == weights_from_) {
+      prefetcher = {sweep_.weights + sweep_.weight_count, weight_step_};
+    }
+  }
+
+ private:
+  const Sweep& sweep_;
+  const Tile* weights_from_;
+  Index weight_step_;
+  Index tile_step_;  // in the input, from a tile to the next
+  Index input_step_;
+};
+
+// The microkernel, inside its loops over tiles and panels.
+template <int kRows, int kVectors, class Access>
+HWY_NOINLINE void multiply(const Sweep& sweep, Access last) {
+  // A low tile has too few sums to hide the latency of FMA, so it keeps several sets and deals the depth among them.
+  // Its width has no say, so that all of a pixel's channels are summed in one order, and equal filters give equal bits.
+  constexpr int kSets = kRows == 1 ? 4 : (kRows == 2 ? 2 : 1);
+  constexpr int kSums = kRows * kVectors;
+  constexpr Index kWidth = kVectors * kLanes;
+  const TilePass pass = sweep.pass;  // vector stores may alias anything, but not a local
+  const FetchSchedule schedule(sweep);
+  Prefetcher prefetcher{pass.input, 0};
+  Run runs[kMaxSegments];
+  for (const Tile& tile : sweep.tiles) {
+    const Run* const end_run = find_runs<kRows>(pass, tile, runs);
+    if (end_run != runs) schedule.aim(prefetcher, tile, end_run[-1].rows[0]);
+    const float* addend = pass.addend + tile.first_row * pass.addend_stride;
+    float* output = pass.output + tile.first_row * pass.output_stride;
+    const float* weights = sweep.weights;
+    for (const Panel& panel : sweep.panels) {
+      Vector sums[kSets][kRows][kVectors];
+      RIDGE_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        const Vector bias = Whole().load(pass.bias + panel.packed_column + v * kLanes);
+        RIDGE_UNROLL
+        for (int i = 0; i < kSets * kRows; ++i) sums[i / kRows][i % kRows][v] = i < kRows ? bias : splat(0);
+      }
+      // The hardware does not follow a tile's strided stores, so each panel fetches its share of the next tile's.
+      const float* next_output = output + kRows * (pass.output_stride + panel.column);
+      RIDGE_UNROLL
+      for (int i = 0; i < kSums / 2; ++i) __builtin_prefetch(next_output + i * 2 * kLanes);
+
+      for (const Run* run = runs; run != end_run; ++run)
+        multiply_run(*run, panel.input_offset, weights, prefetcher, sums);
+      RIDGE_UNROLL
+      for (int i = kSums; i < kSets * kSums; ++i) {
+        sums[0][i % kSums / kVectors][i % kVectors] += sums[i / kSums][i % kSums / kVectors][i % kVectors];
+      }
+      finish(pass, pass.addend != nullptr ? addend + panel.column : nullptr, output + panel.column, sums[0], last);
+      weights += pass.depth * kWidth;
+    }
+  }
+}
+
+// The same for evenly spaced rows and weights that stay in L1. Over so few channels, tables and schedules would cost as
+// much as the arithmetic.
+template <int kRows, int kVectors, class Access>
+HWY_NOINLINE void multiply_shallow(const Sweep& sweep, Access last) {
+  constexpr Index kWidth = kVectors * kLanes;
+  const TilePass pass = sweep.pass;
+  const Index first_row = sweep.tiles[0].first_row;
+  const Panel first = sweep.panels[0];
+  const Index columns = std::ssize(sweep.panels) * kWidth;
+  const float* const first_weights = sweep.weights;
+  const float* const bias = pass.bias + first.packed_column;
+  const float* input = pass.input + sweep.tiles[0].origins[0];
+  const float* addend = pass.addend + first_row * pass.addend_stride;
+  float* output = pass.output + first_row * pass.output_stride + first.column;
+  constexpr Index kLeastLead = 512;
+  const Index tile_floats = kRows * pass.shallow_step;
+  const Index fetch_step = tile_floats * kFloatBytes / (std::ssize(sweep.panels) * pass.depth / kShallowUnroll);
+  for (std::size_t left = sweep.tiles.size(); left > 0; --left) {
+    Prefetcher prefetcher{input + tile_floats + std::max(tile_floats, kLeastLead), fetch_step};
+    const float* rows[kRows];
+    RIDGE_UNROLL
+    for (int r = 0; r < kRows; ++r, input = opaque(input + pass.shallow_step)) rows[r] = input;
+    const float* weights = first_weights;
+    const float* next_output = output + kRows * pass.output_stride;
+    for (Index column = 0; column < columns; column += kWidth, next_output += kRows * kWidth) {
+      Vector sums[1][kRows][kVectors];
+      RIDGE_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        const Vector start = Whole().load(bias + column + v * kLanes);
+        RIDGE_UNROLL
+        for (int r = 0; r < kRows; ++r) sums[0][r][v] = start;
+      }
+      RIDGE_UNROLL
+      for (int i = 0; i < kRows * kVectors / 2; ++i) __builtin_prefetch(next_output + i * 2 * kLanes);
+      Index k = 0;
+      do {
+        prefetcher.advance();
+        accumulate_steps<kShallowUnroll>(rows, k, weights, sums);
+        weights += kShallowUnroll * kWidth;
+        k = opaque(k + kShallowUnroll);
+      } while (k < pass.depth);
+      finish(pass, pass.addend != nullptr ? addend + first.column + column : nullptr, output + column, sums[0], last);
+    }
+    addend += kRows * pass.addend_stride;
+    output += kRows * pass.output_stride;
+  }
+}
+
+// From a sweep's height and width to its instance of the microkernel.
+template <int kRows = kTileRows, int kVectors = most_vectors(kRows)>
+void multiply_any(const Sweep& sweep) {
+  const Index last_lanes = sweep.panels[0].width - (kVectors - 1) * kLanes;
+  if constexpr (kRows > 1) {
+    if (sweep.tiles[0].rows < kRows) return multiply_any<kRows - 1>(sweep);
+  }
+  if constexpr (kVectors > 1) {
+    if (last_lanes <= 0) return multiply_any<kRows, kVectors - 1>(sweep);
+  }
+  const auto start = [&](auto last) {
+    if constexpr (kRows == kTileRows || (kRows == kWideTile.rows && kVectors == kWideTile.vectors)) {
+      if (sweep.pass.shallow_step > 0) return multiply_shallow<kRows, kVectors>(sweep, last);
+    }
+    multiply<kRows, kVectors>(sweep, last);
+  };
+  last_lanes == kLanes ? start(Whole()) : start(Part{last_lanes});
+}
+
+// Takes what comes before `end` off the front of `items`.
+template <class Item>
+std::span<const Item> take(std::span<const Item>& items, typename std::span<const Item>::iterator end) {
+  const std::span<const Item> taken(items.begin(), end);
+  items = {end, items.end()};
+  return taken;
+}
+
+}  // namespace
+
+void multiply_all_tiles(const TilePass& pass) {
+  const float* weights = pass.weights;
+  for (std::span<const Panel> panels = pass.panels; !panels.empty();) {
+    const auto as_wide = [width = panels[0].width](const Panel& panel) { return panel.width == width; };
+    const std::span<const Panel> alike = take(panels, std::ranges::find_if_not(panels, as_wide));
+    const Index count = std::ssize(alike) * round_up(alike[0].width, kLanes) * pass.depth;
+    for (std::span<const Tile> tiles = pass.tiles; !tiles.empty();) {
+      const auto as_tall = [rows = tiles[0].rows](const Tile& tile) { return tile.rows == rows; };
+      multiply_any({pass, take(tiles, std::ranges::partition_point(tiles, as_tall)), alike, weights, count});
+    }
+    weights += count;
+  }
+  if (fits_in_registers(pass.activation)) return;
+  const Range columns{pass.panels.front().column, pass.panels.back().column + pass.panels.back().width};
+  const Range rows{pass.tiles.front().first_row, pass.tiles.back().first_row + pass.tiles.back().rows};
+  activate_rows(pass.activation, pass.output + rows.begin * pass.output_stride + columns.begin, rows.size(),
+                pass.output_stride, columns.size());
+}
+
+Index count_lanes() { return kLanes; }
+
+bool has_32_registers() { return kHas32Registers; }
+
+}  // namespace ridge::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ridge::simd {
+
+HWY_EXPORT(multiply_all_tiles);
+HWY_EXPORT(count_lanes);
+HWY_EXPORT(has_32_registers);
+
+Index vector_lanes() { return HWY_DYNAMIC_DISPATCH(count_lanes)(); }
+
+std::vector<TileShape> tile_shapes() {
+  std::vector shapes = {kTallTile, kWideTile};
+  if (HWY_DYNAMIC_DISPATCH(has_32_registers)()) shapes.push_back(kLargeTile);
+  return shapes;
+}
+
+void multiply_tiles(const TilePass& pass) { HWY_DYNAMIC_DISPATCH(multiply_all_tiles)(pass); }
+
+}  // namespace ridge::simd
+#endif

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "kernels/ops/ops.h"
+
+// The microkernel of GEMM and convolution: a tile of rows by vectors, summed in registers.
+//
+// A row is an output pixel. Its dot product runs over segments of the input, each a run of adjacent floats, so a
+// convolution reads its windows where they lie and needs no im2col buffer. GEMM is the case of one segment.
+// Templates and instruction sets end here: callers are plain code.
+namespace ridge::simd {
+
+// Twelve sums, the vectors of weights and one broadcast input fill AVX2's sixteen registers.
+struct TileShape {
+  int rows;
+  int vectors;
+};
+inline constexpr TileShape kTallTile = {6, 2};
+inline constexpr TileShape kWideTile = {4, 3};
+inline constexpr TileShape kLargeTile = {6, 4};   // for 32 registers
+inline constexpr int kTileRows = kTallTile.rows;  // the most
+inline constexpr Index kMaxSegments = 1024;       // for one tile in one pass; a depth of no more ensures it
+inline constexpr int kShallowUnroll = 4;
+
+// Consecutive output pixels.
+struct Tile {
+  std::array<Index, kTileRows> origins;  // where each window starts in the input; it may start in padding
+  Index first_row;
+  std::int32_t rows;
+  std::int32_t pattern;  // tiles that meet the padding in the same way share their segments
+};
+
+struct Segment {
+  Index offset;  // from a row's origin
+  std::int32_t length;
+  std::int32_t first_weight;  // the row of the panel that goes with its first float
+  std::uint32_t live_rows;    // a bit for each row that has this segment inside the input; the rest read zeros
+};
+
+// As many output channels as a tile is wide. Their weights are packed row by row, zero-padded to whole vectors.
+struct Panel {
+  Index input_offset;   // the first input channel of its group
+  Index column;         // its first output channel
+  Index packed_column;  // the same, counting the padding of the panels before it
+  Index width;
+};
+
+// One pass of some tiles over some panels, for one slice of the depth.
+struct TilePass {
+  std::span<const Tile> tiles;  // consecutive, with the taller ones first
+  std::span<const Panel> panels;
+  std::span<const std::span<const Segment>> segments;  // by pattern
+  const float* input;
+  const float* zeros;    // as many as the depth and a pixel's channels
+  const float* weights;  // the panels, one after another
+  Index depth;           // the rows of each
+  const float* bias;     // by packed column
+  const float* addend;   // a residual, or the sums so far; null for none
+  Index addend_stride;
+  float* output;
+  Index output_stride;
+  Activation activation;
+  bool more_weights;  // whether those that follow in memory will be needed next
+  // For a dense product of one group and one pass, whose weights stay in L1 and whose depth is a multiple of
+  // kShallowUnroll: the distance from a row's input to the next. Otherwise 0.
+  Index shallow_step;
+};
+
+// The floats in a vector of the instruction set in use.
+Index vector_lanes();
+// Those that its registers hold.
+std::vector<TileShape> tile_shapes();
+
+void multiply_tiles(const TilePass& pass);
+
+}  // namespace ridge::simd

@@ -1,0 +1,144 @@
+#include "kernels/providers/simd/peaks.h"
+
+#include <cmath>
+
+#include "kernels/providers/simd/quantized/amx.h"
+#include "support/clock.h"
+#include "support/system/memory.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/providers/simd/peaks.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/providers/simd/quantized/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ridge::simd::HWY_NAMESPACE {
+namespace {
+
+// Makes the compiler compute a value that nothing uses.
+HWY_INLINE void keep(Vector vector) {
+  [[maybe_unused]] volatile float sink = hn::GetLane(hn::SumOfLanes(Floats(), vector));
+}
+
+// Enough independent chains for the latency of FMA on all its units, and few enough for the registers.
+constexpr int kChains = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 12 : 24;
+
+template <Words kWords>
+Index spin_words(Index rounds) {
+  Sums chains[kChains];
+  RIDGE_UNROLL
+  for (int i = 0; i < kChains; ++i) chains[i] = hn::Set(Integers(), i);
+  for (Index round = 0; round < rounds; ++round) {
+    // Each factor is another chain, so that no compiler can hoist the product.
+    RIDGE_UNROLL
+    for (int i = 0; i < kChains; ++i) {
+      const Sums factor = chains[(i + 1) % kChains];
+      (kWords == Words::quads ? add_quad_dots : add_pair_products)(chains[i], factor, factor);
+    }
+  }
+  RIDGE_UNROLL
+  for (const Sums& chain : chains) keep(hn::ConvertTo(Floats(), chain));
+  return rounds * kChains * kLanes * word_depth(kWords) * 2;
+}
+
+}  // namespace
+
+const char* target_name() { return hwy::TargetName(HWY_TARGET); }
+
+// These two return the operations done.
+Index spin_integers(Index rounds, bool quads) {
+  return quads ? spin_words<Words::quads>(rounds) : spin_words<Words::pairs>(rounds);
+}
+
+Index spin_multiply_adds(Index rounds, float factor) {
+  Vector chains[kChains];
+  RIDGE_UNROLL
+  for (int i = 0; i < kChains; ++i) chains[i] = splat(static_cast<float>(i));
+  for (Index round = 0; round < rounds; ++round) {
+    RIDGE_UNROLL
+    for (Vector& chain : chains) chain = hn::MulAdd(chain, splat(factor), splat(1));
+  }
+  RIDGE_UNROLL
+  for (const Vector& chain : chains) keep(chain);
+  return rounds * kChains * kLanes * 2;
+}
+
+// Reads several streams at once, since one alone leaves the prefetchers short of the memory's bandwidth.
+void read_floats(const float* values, Index count) {
+  constexpr int kStreams = 8;
+  Vector sums[kStreams];
+  RIDGE_UNROLL
+  for (Vector& sum : sums) sum = splat(0);
+  const Index length = count / kStreams / kLanes * kLanes;
+  for (Index i = 0; i < length; i += kLanes) {
+    RIDGE_UNROLL
+    for (int stream = 0; stream < kStreams; ++stream) sums[stream] += hn::Load(Floats(), values + stream * length + i);
+  }
+  RIDGE_UNROLL
+  for (const Vector& sum : sums) keep(sum);
+}
+
+}  // namespace ridge::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ridge::simd {
+namespace {
+
+HWY_EXPORT(target_name);
+HWY_EXPORT(spin_integers);
+HWY_EXPORT(spin_multiply_adds);
+HWY_EXPORT(read_floats);
+
+template <class Work>
+double shortest_seconds(double budget_seconds, const Work& work) {
+  double shortest = HUGE_VAL;
+  const Stopwatch total;
+  for (int tries = 0; tries < 3 || total.seconds() < budget_seconds; ++tries) {
+    const Stopwatch one;
+    work();
+    shortest = std::min(shortest, one.seconds());
+  }
+  return shortest;
+}
+
+}  // namespace
+
+std::string_view instruction_set() { return HWY_DYNAMIC_DISPATCH(target_name)(); }
+
+double measure_peak_gflops(const Threads& threads, Precision precision, double budget_seconds) {
+  constexpr Index kRounds = 500'000;  // about a millisecond
+  const auto spin = [&] {
+    if (precision == Precision::int8 && has_amx()) return spin_amx(kRounds / 10);
+    return precision == Precision::int8 ? HWY_DYNAMIC_DISPATCH(spin_integers)(kRounds, has_dot_products())
+                                        : HWY_DYNAMIC_DISPATCH(spin_multiply_adds)(kRounds, 0.5F);
+  };
+  const Index operations = spin() * threads.count();
+  const double seconds =
+      shortest_seconds(budget_seconds, [&] { threads.for_each(threads.count(), [&](Index) { spin(); }); });
+  return static_cast<double>(operations) / seconds * 1e-9;
+}
+
+void evict_by_reading(const Threads& threads, const float* values, Index bytes) {
+  const Index share = bytes / threads.count() / kCacheLine * kCacheLine / kFloatBytes;
+  threads.for_each(threads.count(), [&](Index i) { HWY_DYNAMIC_DISPATCH(read_floats)(values + i * share, share); });
+}
+
+double measure_read_gbps(const Threads& threads, Index bytes, double budget_seconds) {
+  // An odd number of cache lines in each of the eight streams keeps them in different sets of the cache.
+  constexpr Index kUnit = 8 * kCacheLine;
+  const Index share = (bytes / threads.count() / kUnit | 1) * kUnit;
+  const Index repeats = divide_up(Index{16} << 20, share);
+  const AlignedMemory memory(share * threads.count());
+  const double seconds = shortest_seconds(budget_seconds, [&] {
+    threads.for_each(threads.count(), [&](Index thread) {
+      const float* own = memory.floats() + thread * share / kFloatBytes;
+      for (Index i = 0; i < repeats; ++i) HWY_DYNAMIC_DISPATCH(read_floats)(own, share / kFloatBytes);
+    });
+  });
+  return static_cast<double>(share * threads.count() * repeats) / seconds * 1e-9;
+}
+
+}  // namespace ridge::simd
+#endif

@@ -1,0 +1,233 @@
+#include "kernels/providers/simd/quantized/amx.h"
+
+#include "kernels/runtime/optimisations.h"
+#include "support/system/cpu_features.h"
+#include "support/system/memory.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/providers/simd/quantized/amx.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/providers/simd/gemm/tile-inl.h"
+#include "kernels/providers/simd/quantized/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ridge::simd::HWY_NAMESPACE {
+
+#if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX3
+namespace {
+
+// The unit's eight registers: four of sums, by matrix and then by vector, and two each of inputs and weights.
+constexpr int kInputs = 4;
+constexpr int kWeights = 6;
+constexpr Index kVectorBytes = kLanes * kWordBytes;
+
+// Shapes the registers while it lives. Other libraries on this thread shape them otherwise.
+class MatrixUnit {
+ public:
+  explicit MatrixUnit(Index step_words) {
+    struct alignas(kCacheLine) {
+      std::array<std::uint8_t, 16> palette = {1};
+      std::array<std::uint16_t, 16> row_bytes = {};
+      std::array<std::uint8_t, 16> rows = {};
+    } shapes;
+    for (int i = 0; i < kWeights + 2; ++i) {
+      shapes.row_bytes[i] = i >= kInputs && i < kWeights ? step_words * kWordBytes : kVectorBytes;
+      shapes.rows[i] = i >= kWeights ? step_words : kAmxRows;
+    }
+    asm volatile("ldtilecfg %0" : : "m"(shapes));
+  }
+  MatrixUnit(const MatrixUnit&) = delete;
+  MatrixUnit& operator=(const MatrixUnit&) = delete;
+  ~MatrixUnit() { asm volatile("tilerelease"); }
+};
+
+template <int kRegister>
+HWY_INLINE void load_matrix(const void* from, Index row_step) {
+  asm volatile("tileloadd (%0,%1), %%tmm%c2" : : "r"(from), "r"(row_step), "n"(kRegister) : "memory");
+}
+
+template <int kRegister>
+HWY_INLINE void store_matrix(void* to, Index row_step) {
+  asm volatile("tilestored %%tmm%c2, (%0,%1)" : : "r"(to), "r"(row_step), "n"(kRegister) : "memory");
+}
+
+template <int kMatrix, int kVector>
+HWY_INLINE void add_matrix_product() {
+  asm volatile("tdpbusd %%tmm%c2, %%tmm%c1, %%tmm%c0"
+               :
+               : "n"(2 * kMatrix + kVector), "n"(kInputs + kMatrix), "n"(kWeights + kVector));
+}
+
+// Calls body(matrix, vector), with both as constants, for each register of sums that is in use.
+template <int kVectors, class Body>
+HWY_INLINE void for_each_sum(bool both_matrices, const Body& body) {
+  const auto of_matrix = [&](auto matrix) RIDGE_INLINE_LAMBDA {
+    body(matrix, std::integral_constant<int, 0>());
+    if constexpr (kVectors == 2) body(matrix, std::integral_constant<int, 1>());
+  };
+  of_matrix(std::integral_constant<int, 0>());
+  if (both_matrices) of_matrix(std::integral_constant<int, 1>());
+}
+
+// The sums of a pair on their way to the output. The vector units do that while the matrix unit does the next pair.
+template <int kVectors>
+class PendingSums {
+ public:
+  HWY_INLINE PendingSums(const Outputs& outputs, const Panel& panel, const AmxRows& rows)
+      : requantizer_(outputs, panel.packed_column),
+        slots_(rows.slots.data()),
+        real_(outputs.precision == Precision::f32),
+        usual_(outputs.tame && panel.width == kVectors * kLanes),
+        output_(static_cast<std::int8_t*>(outputs.data) + panel.column * (real_ ? kFloatBytes : 1)),
+        stride_(outputs.stride),
+        width_(panel.width) {}
+
+  HWY_INLINE void take(Range rows, bool both_matrices, Sums (&to)[2 * kAmxRows][kVectors]) {
+    for_each_sum<kVectors>(both_matrices, [&](auto matrix, auto vector) RIDGE_INLINE_LAMBDA {
+      store_matrix<2 * matrix + vector>(&to[matrix * kAmxRows][vector], sizeof(to[0]));
+    });
+    sums_ = to;
+    rows_ = rows;
+  }
+
+  HWY_INLINE void finish(Index most_rows) {
+    Index row = rows_.begin;
+    const Index end = std::min(rows_.end, row + most_rows);
+    for (; usual_ && row + 2 <= end; row += 2) {
+      Sums two[2][kVectors];
+      RIDGE_UNROLL
+      for (int i = 0; i < 2 * kVectors; ++i)
+        two[i / kVectors][i % kVectors] = sums_[slots_[row + i / kVectors]][i % kVectors];
+      requantizer_.store_rows(two, output_ + row * stride_, stride_);
+    }
+    for (; row < end; ++row) {
+      if (real_) {
+        requantizer_.store(sums_[slots_[row]], reinterpret_cast<float*>(output_) + row * stride_, width_);
+      } else {
+        requantizer_.store(sums_[slots_[row]], output_ + row * stride_, width_);
+      }
+    }
+    rows_.begin = end;
+  }
+
+ private:
+  Requantizer<kVectors> requantizer_;
+  const std::uint8_t* slots_;
+  bool real_;
+  bool usual_;
+  std::int8_t* output_;
+  Index stride_;
+  Index width_;
+  const Sums (*sums_)[kVectors] = nullptr;
+  Range rows_{0, 0};
+};
+
+// Returns the weights of the next panel, which it fetches meanwhile.
+template <int kVectors>
+HWY_NOINLINE const std::byte* multiply_panel(const WordPass& pass, const AmxRows& rows, const Panel& panel,
+                                             const std::byte* first_weights) {
+  constexpr Index kWeightRow = kVectors * kVectorBytes;
+  const Index row_count = std::ssize(pass.origins);
+  const Index row_step = rows.step;
+  const Index segment_bytes = pass.segment_words * kWordBytes;
+  const Index step_words = pass.segment_words / amx_steps(pass.segment_words);
+  const Index steps = std::ssize(pass.segments) * amx_steps(pass.segment_words);
+  const Index rows_a_step = round_up(divide_up(2 * kAmxRows, steps), 2);
+  const Index lines_a_step = divide_up(step_words * kVectors, std::ssize(rows.pairs));
+  const std::byte* const next_weights = first_weights + steps * step_words * kWeightRow;
+  const std::int32_t* const starts = pass.outputs.starts + panel.packed_column;
+  Prefetcher prefetcher{next_weights, kCacheLine};
+  Sums sums[2 * kAmxRows][kVectors];
+  PendingSums<kVectors> pending(pass.outputs, panel, rows);
+  for (const AmxRows::Pair& pair : rows.pairs) {
+    if (pair.rows.begin >= row_count) break;
+    const Range own{pair.rows.begin, std::min(pair.rows.end, row_count)};
+    const bool both = pair.second_row < own.end;
+    const std::byte* const input = pass.input + panel.input_offset;
+    const std::array inputs = {input + pair.origins[0], input + pair.origins[1]};
+    for_each_sum<kVectors>(both, [&](auto matrix, auto vector) RIDGE_INLINE_LAMBDA {
+      load_matrix<2 * matrix + vector>(starts + vector * kLanes, 0);
+    });
+    const std::byte* weights = first_weights;
+    for (const Index segment : pass.segments) {
+      for (Index at = segment; at < segment + segment_bytes; at += step_words * kWordBytes) {
+        for_each_sum<kVectors>(both, [&](auto matrix, auto vector) RIDGE_INLINE_LAMBDA {
+          if constexpr (vector == 0) load_matrix<kInputs + matrix>(inputs[matrix] + at, row_step);
+          if constexpr (matrix == 0) load_matrix<kWeights + vector>(weights + vector * kVectorBytes, kWeightRow);
+          add_matrix_product<matrix, vector>();
+        });
+        weights += step_words * kWeightRow;
+        for (Index i = 0; i < lines_a_step; ++i) prefetcher.advance();
+        pending.finish(rows_a_step);
+      }
+    }
+    pending.take(own, both, sums);
+  }
+  pending.finish(2 * kAmxRows);
+  return next_weights;
+}
+
+}  // namespace
+
+bool drives_amx() { return may_use_amx(); }
+
+void multiply_matrices(const WordPass& pass, const AmxRows& rows) {
+  const MatrixUnit unit(pass.segment_words / amx_steps(pass.segment_words));
+  const std::byte* weights = pass.weights;
+  for (const Panel& panel : pass.panels) {
+    weights = (panel.width > kLanes ? multiply_panel<2> : multiply_panel<1>)(pass, rows, panel, weights);
+  }
+}
+
+Index spin_matrices(Index rounds) {
+  const MatrixUnit unit(kAmxWords);
+  for (Index round = 0; round < rounds; ++round) {
+    for_each_sum<2>(true, [](auto matrix, auto vector) RIDGE_INLINE_LAMBDA { add_matrix_product<matrix, vector>(); });
+  }
+  return rounds * 2 * kAmxRows * kPairLanes * kAmxWords * word_depth(Words::quads) * 2;
+}
+#else
+bool drives_amx() { return false; }
+void multiply_matrices(const WordPass& /*pass*/, const AmxRows& /*rows*/) { HWY_ABORT("no AMX"); }
+Index spin_matrices(Index /*rounds*/) { HWY_ABORT("no AMX"); }
+#endif
+
+}  // namespace ridge::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ridge::simd {
+
+HWY_EXPORT(drives_amx);
+HWY_EXPORT(multiply_matrices);
+HWY_EXPORT(spin_matrices);
+
+bool has_amx() { return uses(Optimisation::amx) && has_dot_products() && HWY_DYNAMIC_DISPATCH(drives_amx)(); }
+
+AmxRows::AmxRows(std::span<const Index> origins, Index row_step) : step(row_step) {
+  const auto next_row = [&] { return std::ssize(slots); };
+  // Returns where the matrix starts.
+  const auto fill_matrix = [&](Index first_slot) {
+    const Index origin = origins[std::min(next_row(), std::ssize(origins) - 1)];
+    for (Index i = 0; i < kAmxRows && next_row() < std::ssize(origins); ++i) {
+      if (origins[next_row()] == origin + i * step) slots.push_back(first_slot + i);
+    }
+    return origin;
+  };
+  while (next_row() < std::ssize(origins)) {
+    Pair& pair = pairs.emplace_back();
+    pair.rows.begin = next_row();
+    pair.origins[0] = fill_matrix(0);
+    pair.second_row = next_row();
+    pair.origins[1] = fill_matrix(kAmxRows);
+    pair.rows.end = next_row();
+  }
+}
+
+void multiply_on_amx(const WordPass& pass, const AmxRows& rows) { HWY_DYNAMIC_DISPATCH(multiply_matrices)(pass, rows); }
+
+Index spin_amx(Index rounds) { return HWY_DYNAMIC_DISPATCH(spin_matrices)(rounds); }
+
+}  // namespace ridge::simd
+#endif

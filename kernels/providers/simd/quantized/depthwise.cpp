@@ -1,0 +1,105 @@
+#include "kernels/core/integer.h"
+#include "kernels/providers/simd/common/blocking.h"
+#include "kernels/providers/simd/quantized/depthwise_rings.h"
+#include "kernels/providers/simd/quantized/kernels.h"
+#include "kernels/providers/simd/quantized/words.h"
+#include "kernels/providers/simd/quantized/workers.h"
+
+namespace ridge::simd::narrow {
+namespace {
+
+// Each has two vectors of lanes. The last overlaps the one before, unless it is the only one.
+std::vector<Panel> paired_panels(Index channels) {
+  const Index lanes = 2 * vector_lanes();
+  std::vector<Panel> panels;
+  for (Index first = 0; first < channels; first += lanes) {
+    panels.push_back({0, std::max(std::min(first, channels - lanes), Index{0}), first, std::min(channels, lanes)});
+  }
+  return panels;
+}
+
+class DepthwiseKernel : public Kernel {
+ public:
+  explicit DepthwiseKernel(const Request& request)
+      : threads_(request.threads),
+        form_(std::get<Conv>(request.problem.op).window, ImageShape(request.problem.inputs[0]),
+              ImageShape(request.problem.output), has_dot_products() && has_symmetric_weights(request.parameters)),
+        lanes_(2 * vector_lanes()),
+        padding_(lanes_, static_cast<std::int8_t>(request.problem.input_encoding(0).zero)),
+        panels_(paired_panels(form_.in.channels)),
+        constants_(request, panels_, lanes_),
+        share_(
+            round_up(form_.window[0].span() * form_.line_pixels * lanes_ * Index{sizeof(std::int32_t)}, kCacheLine)) {
+    // Every panel reads a part of each cache line of a band, so the band must stay in L2.
+    const Index bytes = (form_.in.pixels() + form_.out.pixels()) / form_.in.batch * form_.in.channels;
+    const Index wanted = threads_.count() == 1 ? 1 : divide_up(2 * threads_.count(), form_.in.batch);
+    bands_ = std::min(std::max(divide_up(bytes, l2_floats() * kFloatBytes / 4), wanted), form_.out.height);
+    traits_ = strided_traits("depthwise", request.problem);
+    traits_.scratch_bytes = std::min(threads_.count(), form_.in.batch * bands_) * share_;
+    if (form_.quads) traits_.remark = kDotProducts;
+    form_.quads ? pack<std::int8_t>(request.parameters) : pack<std::int16_t>(request.parameters);
+  }
+
+  void run() override {
+    const Buffer& input = binding_.inputs[0];
+    for_each_with_scratch(
+        threads_, form_.in.batch * bands_, binding_.scratch, share_, [&](Index task, std::byte* ring) {
+          const Index item = task / bands_;
+          convolve_rings(
+              {.form = form_,
+               .image = input.as<std::int8_t>() + item * form_.in.height * form_.in.width * input.pixel_stride,
+               .pixel_stride = input.pixel_stride,
+               .padding = padding_.data(),
+               .lines = Range{0, form_.out.height}.piece(task % bands_, bands_),
+               .panels = panels_,
+               .weights = reinterpret_cast<const std::int32_t*>(weights_.bytes()),
+               .outputs = outputs_.from_row(item * form_.out.height * form_.out.width),
+               .ring = reinterpret_cast<std::int32_t*>(ring)});
+        });
+  }
+
+ private:
+  template <class Stored>
+  void pack(const Parameters& parameters) {
+    const Index width = form_.window[1].kernel;
+    const Index words = form_.window[0].kernel * form_.line_words * form_.phases;
+    weights_ = AlignedMemory(std::ssize(panels_) * words * lanes_ * Index{sizeof(std::int32_t)});
+    std::vector<std::int16_t> filter(form_.window[0].kernel * width);
+    for (const Panel& panel : panels_) {
+      auto* const packed = reinterpret_cast<Stored*>(weights_.bytes() + panel.packed_column * words * kWordBytes);
+      for (Index lane = 0; lane < lanes_; ++lane) {
+        const Index channel = paired_channel(lanes_, lane);
+        if (channel >= panel.width) continue;
+        read_weight_steps(parameters, panel.column + channel, filter);
+        constants_.set_start(panel.packed_column + lane, filter, padding_[0] + (form_.quads ? quad_offset() : 0));
+        for (Index phase = 0; phase < form_.phases; ++phase) {
+          for (Index tap = 0; tap < std::ssize(filter); ++tap) {
+            const Index place = tap % width + phase;
+            const Index word = (tap / width * form_.line_words + place / form_.word_taps) * form_.phases + phase;
+            packed[(word * lanes_ + lane) * form_.word_taps + place % form_.word_taps] =
+                static_cast<Stored>(filter[tap]);
+          }
+        }
+      }
+    }
+  }
+
+  void on_bind() override { outputs_ = constants_.bind(binding_); }
+
+  const Threads& threads_;
+  RingForm form_;
+  Index lanes_;
+  std::vector<std::int8_t> padding_;
+  std::vector<Panel> panels_;
+  OutputConstants constants_;
+  Index share_;  // of the scratch, for a thread
+  Index bands_ = 1;
+  AlignedMemory weights_;
+  Outputs outputs_{};
+};
+
+}  // namespace
+
+KernelPtr prepare_depthwise(const Request& request) { return std::make_unique<DepthwiseKernel>(request); }
+
+}  // namespace ridge::simd::narrow

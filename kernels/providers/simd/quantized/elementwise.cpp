@@ -1,0 +1,147 @@
+// Casts, clamps and additions: kernels on runs of adjacent values.
+#include "kernels/core/integer.h"
+#include "kernels/providers/simd/quantized/kernels.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/providers/simd/quantized/elementwise.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/providers/simd/quantized/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ridge::simd::HWY_NAMESPACE {
+namespace {
+
+// Calls body(i, count) for each vector of a run. They do not overlap, since the run may be changed in place.
+template <class Body>
+HWY_INLINE void for_run(Index length, const Body& body) {
+  Index i = 0;
+  for (; i + kLanes <= length; i += kLanes) body(i, kLanes);
+  if (i < length) body(i, length - i);
+}
+
+HWY_INLINE Vector load_reals(const float* from, Index count, const Encoding& /*encoding*/) {
+  return load_first(Floats(), from, count);
+}
+
+HWY_INLINE Vector load_reals(const Half* from, Index count, const Encoding& /*encoding*/) {
+  return load_halves(from, count);
+}
+
+HWY_INLINE Vector load_reals(const std::int8_t* from, Index count, const Encoding& encoding) {
+  return hn::ConvertTo(Floats(), load_steps(from, count) - hn::Set(Integers(), encoding.zero)) * splat(encoding.scale);
+}
+
+HWY_INLINE void store_reals(Vector x, float* to, Index count, const Encoding& /*encoding*/) {
+  store_first(x, Floats(), to, count);
+}
+
+HWY_INLINE void store_reals(Vector x, Half* to, Index count, const Encoding& /*encoding*/) {
+  store_halves(x, to, count);
+}
+
+HWY_INLINE void store_reals(Vector x, std::int8_t* to, Index count, const Encoding& encoding) {
+  const Sums steps = nearest_within(x / splat(encoding.scale), static_cast<float>(encoding.lowest - encoding.zero),
+                                    static_cast<float>(encoding.highest - encoding.zero));
+  store_steps(steps + hn::Set(Integers(), encoding.zero), to, count);
+}
+
+template <class Body>
+HWY_INLINE void with_elements(Precision precision, void* data, const Body& body) {
+  if (precision == Precision::f32) return body(static_cast<float*>(data));
+  if (precision == Precision::f16) return body(static_cast<Half*>(data));
+  body(static_cast<std::int8_t*>(data));
+}
+
+}  // namespace
+
+void cast_run(const Encoding from, const Encoding to, const Activation limits, void* source, void* target,
+              Index length) {
+  with_elements(from.precision, source, [&](const auto* input) RIDGE_INLINE_LAMBDA {
+    with_elements(to.precision, target, [&](auto* output) RIDGE_INLINE_LAMBDA {
+      for_run(length, [&](Index i, Index count) RIDGE_INLINE_LAMBDA {
+        store_reals(clamp(load_reals(input + i, count, from), limits.a, limits.b), output + i, count, to);
+      });
+    });
+  });
+}
+
+void add_run(const Requantization& rule, const void* first, const void* second, void* target, Index length) {
+  const Vector first_multiplier = splat(rule.multipliers[0]);
+  const Vector second_multiplier = splat(rule.multipliers[1]);
+  const Vector offset = splat(rule.offsets[0]);
+  for_run(length, [&, low = rule.low, high = rule.high](Index i, Index count) RIDGE_INLINE_LAMBDA {
+    const auto steps = [&](const void* input) RIDGE_INLINE_LAMBDA {
+      return hn::ConvertTo(Floats(), load_steps(static_cast<const std::int8_t*>(input) + i, count));
+    };
+    const Vector sum = steps(first) * first_multiplier + steps(second) * second_multiplier + offset;
+    store_steps(nearest_within(sum, low, high), static_cast<std::int8_t*>(target) + i, count);
+  });
+}
+
+}  // namespace ridge::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ridge::simd {
+
+HWY_EXPORT(cast_run);
+HWY_EXPORT(add_run);
+
+namespace narrow {
+namespace {
+
+// A kernel that calls body(first input, last input, output, length) on runs: pixels, where any tensor has gaps.
+template <class Body>
+KernelPtr make_run_kernel(const std::string& name, const Request& request, Layout layout, Body body) {
+  const Problem& problem = request.problem;
+  KernelTraits traits = strided_traits(name, problem, layout);
+  if (problem.input_encoding(0).precision == problem.output_encoding().precision) traits.in_place = 0;
+  const Index channels = layout == Layout::channels_last ? problem.output[1] : 0;
+  const Index elements = stored_elements(problem.output, layout);
+  const Index input_bytes = problem.input_encoding(0).bytes();
+  const Index output_bytes = problem.output_encoding().bytes();
+  return make_kernel(traits, [=, &threads = request.threads](const Binding& buffers) {
+    const auto has_gaps = [&](const Buffer& buffer) { return buffer.pixel_stride > channels; };
+    const bool gaps = channels > 0 && (has_gaps(buffers.output) || std::ranges::any_of(buffers.inputs, has_gaps));
+    const auto run = [&](Index start, Index length) {
+      const auto at = [&](const Buffer& buffer, Index bytes) {
+        return buffer.as<std::byte>() + start * (gaps ? buffer.pixel_stride : 1) * bytes;
+      };
+      body(at(buffers.inputs.front(), input_bytes), at(buffers.inputs.back(), input_bytes),
+           at(buffers.output, output_bytes), length);
+    };
+    if (!gaps) return threads.for_ranges(elements, 1, [&](Range own) { run(own.begin, own.size()); });
+    threads.for_ranges(elements / channels, channels, [&](Range pixels) {
+      for (Index pixel = pixels.begin; pixel < pixels.end; ++pixel) run(pixel, channels);
+    });
+  });
+}
+
+}  // namespace
+
+KernelPtr prepare_cast(const Request& request) {
+  const Problem& problem = request.problem;
+  const auto* activation = std::get_if<Activation>(&problem.op);
+  const bool clamps = activation != nullptr && activation->kind == Activation::clamp;
+  const Activation limits =
+      clamps ? *activation : Activation{Activation::clamp, -Activation::kUnbounded, Activation::kUnbounded};
+  const Layout layout = activation != nullptr ? convenient_layout(request) : std::get<Convert>(problem.op).from;
+  return make_run_kernel("cast", request, layout,
+                         [limits, from = problem.input_encoding(0), to = problem.output_encoding()](
+                             void* source, void*, void* target, Index length) {
+                           HWY_DYNAMIC_DISPATCH(cast_run)(from, to, limits, source, target, length);
+                         });
+}
+
+KernelPtr prepare_addition(const Request& request) {
+  return make_run_kernel(
+      "elementwise", request, convenient_layout(request),
+      [rule = Requantization(request.problem, {})](void* first, void* second, void* target, Index length) {
+        HWY_DYNAMIC_DISPATCH(add_run)(rule, first, second, target, length);
+      });
+}
+
+}  // namespace narrow
+}  // namespace ridge::simd
+#endif

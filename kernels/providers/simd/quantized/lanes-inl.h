@@ -1,0 +1,324 @@
+// Moving int8 and f16 values in and out of vectors, and the integer arithmetic on them.
+#if defined(RIDGE_SIMD_NARROW_LANES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef RIDGE_SIMD_NARROW_LANES_INL_H
+#undef RIDGE_SIMD_NARROW_LANES_INL_H
+#else
+#define RIDGE_SIMD_NARROW_LANES_INL_H
+#endif
+
+#include <array>
+#include <cstring>
+
+#include "kernels/providers/simd/common/vectors-inl.h"
+#include "kernels/providers/simd/quantized/outputs.h"
+#include "support/numeric/elements.h"
+
+// Lets the assembler take Arm's optional instructions, unless the whole build is for a CPU that has them.
+#if defined(__ARM_FEATURE_DOTPROD) && defined(__ARM_FEATURE_FP16_VECTOR_ARITHMETIC)
+#define RIDGE_ARMV8_2 ""
+#else
+#define RIDGE_ARMV8_2 ".arch armv8.2-a+dotprod+fp16\n\t"
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace ridge::simd::HWY_NAMESPACE {
+
+using Integers = hn::ScalableTag<std::int32_t>;
+using Sums = hn::Vec<Integers>;
+using Shorts = hn::ScalableTag<std::int16_t>;
+constexpr Index kShortLanes = hn::MaxLanes(Shorts());
+constexpr Index kPairLanes = 2 * kLanes;
+
+// Copies under twice `kPiece` bytes. A call to memcpy would spill every vector register.
+template <Index kPiece>
+HWY_INLINE void copy_few(void* to, const void* from, Index bytes) {
+  if constexpr (kPiece > 0) {
+    const Index done = bytes & kPiece;
+    if (done != 0) std::memcpy(to, from, kPiece);
+    copy_few<kPiece / 2>(static_cast<char*>(to) + done, static_cast<const char*>(from) + done, bytes);
+  }
+}
+
+// These touch only the first `count` lanes in memory, where that is not all of them.
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> load_first(Tag tag, const hn::TFromD<Tag>* from, Index count) {
+  if (HWY_LIKELY(count >= Index{hn::MaxLanes(Tag())})) return hn::LoadU(tag, from);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  return hn::MaskedLoad(hn::FirstN(tag, count), tag, from);
+#else
+  hn::TFromD<Tag> lanes[hn::MaxLanes(Tag())] = {};
+  copy_few<sizeof(lanes) / 2>(lanes, from, count * sizeof(lanes[0]));
+  return hn::LoadU(tag, lanes);
+#endif
+}
+
+template <class Tag>
+HWY_INLINE void store_first(hn::Vec<Tag> vector, Tag tag, hn::TFromD<Tag>* to, Index count) {
+  if (HWY_LIKELY(count >= Index{hn::MaxLanes(Tag())})) return hn::StoreU(vector, tag, to);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  hn::BlendedStore(vector, hn::FirstN(tag, count), tag, to);
+#else
+  hn::TFromD<Tag> lanes[hn::MaxLanes(Tag())];
+  hn::StoreU(vector, tag, lanes);
+  copy_few<sizeof(lanes) / 2>(to, lanes, count * sizeof(lanes[0]));
+#endif
+}
+
+// Calls body(i, count) for each vector of `kWidth` in a run. Where there are several, the last overlaps the one before.
+template <Index kWidth, class Body>
+HWY_INLINE void for_overlapping(Index length, const Body& body) {
+  if (length < kWidth) return body(0, length);
+  for (Index i = 0; i < length - kWidth; i += kWidth) body(i, kWidth);
+  body(length - kWidth, kWidth);
+}
+
+// Highway's NearestInt spends three more instructions on values that are too large, which these never are.
+HWY_INLINE Sums nearest(Vector x) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  return Sums{_mm512_cvtps_epi32(x.raw)};
+#elif HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
+  return Sums{_mm256_cvtps_epi32(x.raw)};
+#elif HWY_TARGET == HWY_SCALAR
+  return Sums(static_cast<std::int32_t>(std::nearbyint(std::fmax(x.raw, -0x1p31F))));
+#else
+  return hn::NearestInt(x);
+#endif
+}
+
+HWY_INLINE Sums load_steps(const std::int8_t* from, Index count) {
+  return hn::PromoteTo(Integers(), load_first(hn::Rebind<std::int8_t, Integers>(), from, count));
+}
+
+HWY_INLINE hn::Vec<Shorts> load_shorts(const std::int8_t* from, Index count = kShortLanes) {
+  return hn::PromoteTo(Shorts(), load_first(hn::Rebind<std::int8_t, Shorts>(), from, count));
+}
+
+HWY_INLINE void store_steps(Sums steps, std::int8_t* to, Index count) {
+  const hn::Rebind<std::int8_t, Integers> bytes;
+  store_first(hn::DemoteTo(bytes, steps), bytes, to, count);
+}
+
+// A NaN becomes `low`.
+HWY_INLINE Sums nearest_within(Vector x, float low, float high) {
+  return nearest(hn::Min(hn::Max(x, splat(low)), splat(high)));
+}
+
+// Without instructions for them, Highway truncates and has no infinity.
+#if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || (HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_SCALAR)
+using Halves = hn::Rebind<hwy::float16_t, Floats>;
+using HalfBits = hn::Rebind<std::uint16_t, Floats>;
+
+HWY_INLINE Vector load_halves(const Half* from, Index count = kLanes) {
+  return hn::PromoteTo(
+      Floats(), hn::BitCast(Halves(), load_first(HalfBits(), reinterpret_cast<const std::uint16_t*>(from), count)));
+}
+
+HWY_INLINE void store_halves(Vector x, Half* to, Index count) {
+  store_first(hn::BitCast(HalfBits(), hn::DemoteTo(Halves(), x)), HalfBits(), reinterpret_cast<std::uint16_t*>(to),
+              count);
+}
+#else
+static HWY_NOINLINE HWY_MAYBE_UNUSED Vector load_halves(const Half* from, Index count = kLanes) {
+  float lanes[kLanes];
+  for (Index i = 0; i < kLanes; ++i) lanes[i] = i < count ? static_cast<float>(from[i]) : 0;
+  return hn::LoadU(Floats(), lanes);
+}
+
+static HWY_NOINLINE HWY_MAYBE_UNUSED void store_halves(Vector x, Half* to, Index count) {
+  float lanes[kLanes];
+  hn::StoreU(x, Floats(), lanes);
+  for (Index i = 0; i < std::min(count, kLanes); ++i) to[i] = Half::nearest(lanes[i]);
+}
+#endif
+
+// Each lane of `x` and `y` is two int16. Their two products are added to that lane of the sum, which may wrap around.
+HWY_INLINE void add_pair_products(Sums& sum, Sums x, Sums y) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  // One statement, or GCC multiplies far ahead of adding and runs out of registers.
+  auto raw = sum.raw;
+  decltype(raw) products;
+  asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(raw), "=v"(products) : "v"(x.raw), "v"(y.raw));
+  sum = Sums{raw};
+#elif HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR
+  sum += Sums{_mm_madd_epi16(x.raw, y.raw)};
+#elif RIDGE_NEON
+  const int16x8_t left = vreinterpretq_s16_s32(x.raw);
+  const int16x8_t right = vreinterpretq_s16_s32(y.raw);
+  sum += Sums(vpaddq_s32(vmull_s16(vget_low_s16(left), vget_low_s16(right)), vmull_high_s16(left, right)));
+#else
+  const auto first = [](Sums pair) RIDGE_INLINE_LAMBDA { return hn::ShiftRight<16>(hn::ShiftLeft<16>(pair)); };
+  sum += first(x) * first(y) + hn::ShiftRight<16>(x) * hn::ShiftRight<16>(y);
+#endif
+}
+
+// The scalar target counts as having them, so that their kernels are tested on every machine.
+constexpr bool kMayHaveDotProducts = (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || RIDGE_NEON || HWY_TARGET == HWY_SCALAR;
+// What is added to an int8 input in a quad. x86 multiplies unsigned bytes by signed ones, and NEON two signed ones.
+constexpr int kQuadOffset = RIDGE_NEON ? 0 : 128;
+
+// The same in one instruction. This and the next are only for where has_dot_products().
+HWY_INLINE void add_pair_dots(Sums& sum, Sums x, Sums y) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  auto raw = sum.raw;
+  asm("vpdpwssd %2, %1, %0" : "+v"(raw) : "v"(x.raw), "v"(y.raw));
+  sum = Sums{raw};
+#elif HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
+  auto raw = sum.raw;
+  asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(raw) : "x"(x.raw), "x"(y.raw));
+  sum = Sums{raw};
+#else
+  add_pair_products(sum, x, y);
+#endif
+}
+
+// Each lane of `inputs` is four bytes with kQuadOffset, and of `weights` four int8.
+HWY_INLINE void add_quad_dots(Sums& sum, Sums inputs, Sums weights) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  auto raw = sum.raw;
+  asm("vpdpbusd %2, %1, %0" : "+v"(raw) : "v"(inputs.raw), "v"(weights.raw));
+  sum = Sums{raw};
+#elif HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
+  auto raw = sum.raw;
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(raw) : "x"(inputs.raw), "x"(weights.raw));
+  sum = Sums{raw};
+#elif RIDGE_NEON
+  auto raw = sum.raw;
+  asm(RIDGE_ARMV8_2 "sdot %0.4s, %1.16b, %2.16b" : "+w"(raw) : "w"(inputs.raw), "w"(weights.raw));
+  sum = Sums(raw);
+#else
+  for (int i = 0; i < 4; ++i, inputs = hn::ShiftRight<8>(inputs), weights = hn::ShiftRight<8>(weights)) {
+    sum += (inputs & hn::Set(Integers(), UINT8_MAX)) * hn::ShiftRight<24>(hn::ShiftLeft<24>(weights));
+  }
+#endif
+}
+
+// Two vectors of channels, in the order of paired_channel, which is the one that costs no shuffle across a vector.
+struct Pair {
+  Sums half[2];
+};
+
+// Two vectors' worth of channels as int16. The scalar target has only one lane of any type.
+#if HWY_TARGET == HWY_SCALAR
+using Channels = std::array<std::int16_t, 2>;
+
+HWY_INLINE Channels load_channels(const std::int8_t* from, Index count) {
+  return {from[0], count > 1 ? from[1] : std::int8_t{}};
+}
+
+HWY_INLINE Channels as_quad_bytes(Channels first, Channels second) {
+  const auto lane = [&](int i) { return static_cast<std::int16_t>(first[i] + 0x80 + (second[i] + 0x80) * 0x100); };
+  return {lane(0), lane(1)};
+}
+
+HWY_INLINE Pair zip(Channels first, Channels second) {
+  const auto lane = [&](int i) { return Sums((first[i] & 0xffff) + second[i] * 0x10000); };
+  return {{lane(0), lane(1)}};
+}
+#else
+using Channels = hn::Vec<Shorts>;
+
+HWY_INLINE Channels load_channels(const std::int8_t* from, Index count) { return load_shorts(from, count); }
+
+// Each lane is a channel of `first` and the same of `second`, as two bytes with kQuadOffset.
+HWY_INLINE Channels as_quad_bytes(Channels first, Channels second) {
+#if RIDGE_NEON
+  return Channels(vsliq_n_s16(first.raw, second.raw, 8));
+#else
+  return first + hn::ShiftLeft<8>(second) + hn::Set(Shorts(), static_cast<std::int16_t>(0x8080));
+#endif
+}
+
+// Each lane is a channel of `first` and the same of `second`.
+HWY_INLINE Pair zip(Channels first, Channels second) {
+  return {{hn::BitCast(Integers(), hn::InterleaveLower(Shorts(), first, second)),
+           hn::BitCast(Integers(), hn::InterleaveUpper(Shorts(), first, second))}};
+}
+#endif
+
+// Turns the sums of one or two vectors of channels into outputs.
+template <int kVectors>
+class Requantizer {
+ public:
+  HWY_INLINE Requantizer(const Outputs& outputs, Index packed_column)
+      : low_(outputs.low), high_(outputs.high), lowest_(outputs.lowest), highest_(outputs.highest) {
+    RIDGE_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      multipliers_[v] = Whole().load(outputs.multipliers + packed_column + v * kLanes);
+      offsets_[v] = Whole().load(outputs.offsets + packed_column + v * kLanes);
+    }
+  }
+
+  HWY_INLINE void store(const Sums (&sums)[kVectors], std::int8_t* to, Index count) const {
+    if constexpr (kVectors == 2 && kLanes > 1) {
+#if HWY_TARGET != HWY_SCALAR
+      const auto steps = hn::ReorderDemote2To(Shorts(), nearest(hn::Min(scaled(sums, 0), splat(high_))),
+                                              nearest(hn::Min(scaled(sums, 1), splat(high_))));
+      const hn::Rebind<std::int8_t, Shorts> bytes;
+      const auto lowest = hn::Set(Shorts(), lowest_);
+      store_first(hn::DemoteTo(bytes, hn::Max(steps, lowest)), bytes, to, count);
+#endif
+    } else {
+      for (int v = 0; v < kVectors && v * kLanes < count; ++v) {
+        store_steps(nearest_within(scaled(sums, v), low_, high_), to + v * kLanes, count - v * kLanes);
+      }
+    }
+  }
+
+  // Whole rows, `stride` apart, of Outputs that are `tame`. x86 packs and clamps two at a time.
+  template <int kRows>
+  HWY_INLINE void store_rows(const Sums (&sums)[kRows][kVectors], std::int8_t* to, Index stride) const {
+    int row = 0;
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+    if constexpr (kVectors == 2) {
+      const hn::ScalableTag<std::int8_t> bytes;
+      const hn::Half<decltype(bytes)> half;
+      const auto shorts = [&](int r) RIDGE_INLINE_LAMBDA {
+        return hn::ReorderDemote2To(Shorts(), nearest(scaled(sums[r], 0)), nearest(scaled(sums[r], 1))).raw;
+      };
+      RIDGE_UNROLL
+      for (int pair = 0; pair < kRows / 2; ++pair, row += 2, to = opaque(to + 2 * stride)) {
+#if HWY_TARGET <= HWY_AVX3
+        const hn::Vec<decltype(bytes)> packed{_mm512_maskz_permutexvar_epi64(
+            0xff, _mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), _mm512_packs_epi16(shorts(row), shorts(row + 1)))};
+#else
+        const hn::Vec<decltype(bytes)> packed{
+            _mm256_permute4x64_epi64(_mm256_packs_epi16(shorts(row), shorts(row + 1)), 0b11'01'10'00)};
+#endif
+        const auto steps = hn::Min(hn::Max(packed, hn::Set(bytes, lowest_)), hn::Set(bytes, highest_));
+        hn::StoreU(hn::LowerHalf(half, steps), half, to);
+        hn::StoreU(hn::UpperHalf(half, steps), half, to + stride);
+      }
+    }
+#endif
+    RIDGE_UNROLL
+    for (; row < kRows; ++row, to = opaque(to + stride)) store(sums[row], to, kVectors * kLanes);
+  }
+
+  HWY_INLINE void store(const Sums (&sums)[kVectors], float* to, Index count) const {
+    constexpr Index kRun = kVectors == 1 ? kLanes : std::min(kLanes, kPairedRun);
+    const hn::CappedTag<float, kRun> run;
+    float lanes[kVectors][kLanes];
+    RIDGE_UNROLL
+    for (int v = 0; v < kVectors; ++v) Whole().store(clamp(scaled(sums, v), low_, high_), lanes[v]);
+    for (Index i = 0; i * kRun < count; ++i) {
+      store_first(hn::LoadU(run, &lanes[i % kVectors][i / kVectors * kRun]), run, to + i * kRun, count - i * kRun);
+    }
+  }
+
+ private:
+  HWY_INLINE Vector scaled(const Sums (&sums)[kVectors], int v) const {
+    return hn::ConvertTo(Floats(), sums[v]) * multipliers_[v] + offsets_[v];
+  }
+
+  Vector multipliers_[kVectors];
+  Vector offsets_[kVectors];
+  float low_;
+  float high_;
+  std::int8_t lowest_;
+  std::int8_t highest_;
+};
+
+}  // namespace ridge::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

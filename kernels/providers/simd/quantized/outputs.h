@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "kernels/core/kernel.h"
+#include "kernels/providers/simd/gemm/tile.h"
+
+// How the sums of a product or a depthwise convolution become outputs.
+namespace ridge::simd {
+
+// x86 packs and unpacks within 128 bits, so two vectors of sums hold their channels in alternating runs of four.
+inline constexpr Index kPairedRun = 4;
+
+// Which of a panel's channels is in one of its lanes. Only a panel of two vectors has them out of order.
+Index paired_channel(Index panel_lanes, Index lane);
+
+struct Outputs {
+  const std::int32_t* starts;  // of the sums; these three are by packed column
+  const float* multipliers;
+  const float* offsets;
+  float low;
+  float high;
+  std::int8_t lowest;  // the same two, for int8
+  std::int8_t highest;
+  bool tame;  // they are int8, and no scaled sum can pass 32 bits, so they may be clamped last
+  Precision precision;
+  void* data;
+  Index stride;          // from a pixel to the next, in elements
+  const void* residual;  // for f16; null for none
+  Index residual_stride;
+
+  Outputs from_row(Index row) const;
+};
+
+// The constants of an Outputs, in the order of some panels' lanes.
+class OutputConstants {
+ public:
+  // A panel's lanes are its width, padded to a multiple of `padded_to`.
+  OutputConstants(const Request& request, std::span<const Panel> panels, Index padded_to);
+
+  // Kernels multiply inputs as they are stored, and make up for their zero point at the start of each sum.
+  void set_start(Index packed_column, std::span<const std::int16_t> filter, int input_zero);
+  Outputs bind(const Binding& buffers) const;
+
+ private:
+  std::vector<std::int32_t> starts_;
+  std::vector<float> multipliers_;
+  std::vector<float> offsets_;
+  Outputs fixed_{};
+  Index row_length_;  // of a Gemm, or else 0
+  bool residual_;
+};
+
+}  // namespace ridge::simd

@@ -1,0 +1,96 @@
+#include "kernels/providers/simd/winograd/transformed_kernel.h"
+
+#include <atomic>
+
+#include "kernels/providers/simd/gemm/batched_gemm.h"
+#include "kernels/runtime/optimisations.h"
+
+namespace ridge::simd {
+namespace {
+
+// An odd number of cache lines, so that a patch's points fall in different sets of the cache.
+Index slot_floats(const PointSizes& sizes) {
+  constexpr Index kLine = kCacheLine / kFloatBytes;
+  const Index group_width = sizes.outputs / sizes.groups;
+  const Index stored = sizes.outputs - group_width + round_up(group_width, vector_lanes());
+  return (divide_up(std::max(sizes.inputs, stored), kLine) | 1) * kLine;
+}
+
+}  // namespace
+
+TransformedKernel::TransformedKernel(const Request& request, const std::string& algorithm, const PointSizes& sizes,
+                                     BlockSize size)
+    : threads_(request.threads),
+      panels_(sizes.inputs, sizes.outputs, sizes.groups, kTallTile.vectors),
+      sizes_(sizes),
+      epilogue_(request.problem.epilogue),
+      bias_(request.parameters.bias_values()),
+      slot_(slot_floats(sizes)) {
+  bias_.resize(round_up(std::ssize(bias_), vector_lanes()));
+  choose_blocks(size);
+  traits_ = strided_traits(algorithm, request.problem);
+  if (epilogue_.residual) traits_.in_place = 1;
+  const Index weights = weight_count();
+  traits_.transformed = {weights * sizes.patches, weights};
+  traits_.scratch_bytes = workers() * block_floats() * kFloatBytes;
+}
+
+void TransformedKernel::choose_blocks(BlockSize size) {
+  const Index l2 = l2_floats();
+  const Index threads = threads_.count();
+  const Index weights = weight_count();
+  // Records that stay in L2 are quick to transform, but every block reads all the weights.
+  const Index least = weights < l2 / 2 ? 12 : (weights < 16 * l2 ? 18 : 36);
+  const Index wanted = scaled(std::max(least, l2 / 4 / (sizes_.points * slot_)), size);
+  blocks_ = std::max(tiles() / divide_up(wanted, kTallTile.rows), Index{1});
+  shared_ = threads > 1 && blocks_ < 2 * threads && weights > l2;
+  if (!shared_) blocks_ = std::min(round_up(blocks_, threads), tiles());
+}
+
+Index TransformedKernel::block_floats() const {
+  return std::min(divide_up(tiles(), blocks_) * kTallTile.rows, sizes_.patches) * record_floats();
+}
+
+void TransformedKernel::run() {
+  std::atomic<Index> next = 0;
+  threads_.for_each(workers(), [&](Index worker) {
+    for (Index block = next++; block < blocks_; block = next++) {
+      run_block(block, binding_.scratch.floats() + worker * block_floats());
+    }
+  });
+}
+
+template <class Task>
+void TransformedKernel::step(Index items, const Task& task) const {
+  if (!shared_) return task(Range{0, items});
+  const Index pieces = std::min(items, 2 * threads_.count());
+  threads_.for_each(pieces, [&](Index piece) { task(Range{0, items}.piece(piece, pieces)); });
+}
+
+void TransformedKernel::run_block(Index block, float* products) const {
+  const Range own_tiles = Range{0, tiles()}.piece(block, blocks_);
+  const Range patches{own_tiles.begin * kTallTile.rows, std::min(own_tiles.end * kTallTile.rows, sizes_.patches)};
+  const Index record = record_floats();
+  float* factors = products + (shared_ ? sizes_.points : 1) * slot_;
+  const auto in_image = [&](Range own) { return Range{patches.begin + own.begin, patches.begin + own.end}; };
+  step(patches.size(), [&](Range own) { to_records(in_image(own), {factors + own.begin * record, slot_, record}); });
+  step(sizes_.points, [&](Range points) {
+    const Index depth = sizes_.inputs / sizes_.groups;
+    multiply_points({.points = points.size(),
+                     .rows = patches.size(),
+                     .depth = depth,
+                     .panels = panels_.list,
+                     .weights = weights_.floats() + points.begin * depth * panels_.packed_columns,
+                     .input = factors + points.begin * slot_,
+                     .output = products + points.begin * slot_,
+                     .point_step = slot_,
+                     .row_step = record,
+                     .fetch_ahead = uses(Optimisation::prefetch)});
+  });
+  const OutputEpilogue epilogue{bias_.data(), epilogue_.residual ? binding_.inputs[1] : Buffer{}, epilogue_.activation};
+  step(patches.size(), [&](Range own) {
+    from_records(in_image(own), {products + own.begin * record, slot_, record}, epilogue);
+  });
+}
+
+}  // namespace ridge::simd

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/providers/simd/common/blocking.h"
+#include "kernels/providers/simd/gemm/panels.h"
+#include "kernels/providers/simd/winograd/transformed_tiles.h"
+
+namespace ridge::simd {
+
+// A convolution as one matrix product for each point, with a row for each patch of the image.
+struct PointSizes {
+  Index patches;
+  Index points;
+  Index inputs;  // the channels of a slot
+  Index outputs;
+  Index groups;
+};
+
+// The loop nest of the algorithms that save multiplications by a transform. It takes a block of patches at a time:
+//
+//   transform the inputs    into a record for each patch
+//   multiply                the block's records by the weights, one matrix product for each point
+//   transform the outputs   with the epilogue
+//
+// Where there are blocks enough, each thread takes its own, and a point's products overwrite the slot of the point
+// before, which is spent and still in cache. Otherwise the threads share each step, and so divide the weights.
+class TransformedKernel : public Kernel {
+ public:
+  void run() override;
+
+ protected:
+  TransformedKernel(const Request& request, const std::string& algorithm, const PointSizes& sizes, BlockSize size);
+
+  // Patch i of `patches` has record i.
+  virtual void to_records(Range patches, const Records& records) const = 0;
+  virtual void from_records(Range patches, const Records& records, const OutputEpilogue& epilogue) const = 0;
+
+  const Threads& threads_;
+  Panels panels_;
+  AlignedMemory weights_;  // by point, then panel
+
+ private:
+  void choose_blocks(BlockSize size);
+  Index weight_count() const { return sizes_.points * sizes_.inputs * sizes_.outputs / sizes_.groups; }
+  Index tiles() const { return divide_up(sizes_.patches, kTallTile.rows); }
+  Index workers() const { return shared_ ? 1 : std::min(threads_.count(), blocks_); }
+  Index record_floats() const { return slot_ * ((shared_ ? 2 : 1) * sizes_.points + 1); }
+  Index block_floats() const;
+  template <class Task>
+  void step(Index items, const Task& task) const;
+  void run_block(Index block, float* products) const;
+
+  PointSizes sizes_;
+  Epilogue epilogue_;
+  std::vector<float> bias_;
+  Index slot_;
+  Index blocks_ = 1;     // they are whole tiles of the products, but for the last
+  bool shared_ = false;  // whether the threads work on one block together
+};
+
+}  // namespace ridge::simd

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "support/numeric/tensor.h"
+
+namespace ridge {
+
+// A tensor that is fixed before a network runs. Its values are made on demand, from a file, a seed or another
+// constant, so that a graph is cheap to inspect and a provider can pack weights without a second copy in memory.
+class Constant {
+ public:
+  // Fills `values` with the row-major elements from `first` on.
+  using Source = std::function<void(Index first, std::span<float> values)>;
+
+  Constant() = default;
+  // Without a source this is a placeholder, which a model's loader replaces with synthetic values.
+  explicit Constant(Shape shape, Source source = {});
+  explicit Constant(Tensor tensor);
+
+  static Constant filled(Shape shape, float value);
+  // Uniform within `spread` of `centre`.
+  static Constant seeded(Shape shape, std::uint64_t seed, float spread, float centre = 0);
+
+  bool is_placeholder() const { return source_ == nullptr; }
+  const Shape& shape() const { return shape_; }
+  Index size() const { return element_count(shape_); }
+
+  void read(Index first, std::span<float> values) const;
+  std::vector<float> values() const;
+
+  Constant reshaped(Shape shape) const;
+  // As a matrix, with the first axis for rows and the rest for columns, transposed.
+  Constant transposed() const;
+  // Axis i of the result is axis order[i].
+  Constant permuted(const Shape& order) const;
+  // Filters of [outputs, channels, height, width] as [outputs, height, width, channels].
+  Constant channels_last() const;
+  // Multiplies everything under index i of the first axis by factors[i].
+  Constant scaled(std::vector<float> factors) const;
+
+ private:
+  Shape shape_;
+  std::shared_ptr<const Source> source_;
+};
+
+}  // namespace ridge

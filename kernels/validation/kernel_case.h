@@ -1,0 +1,18 @@
+#pragma once
+
+#include "kernels/core/problem.h"
+
+namespace ridge {
+
+// A problem with its data. One case serves both checking and timing.
+struct Case {
+  Problem problem;
+  Parameters parameters;
+  std::vector<Tensor> inputs;
+};
+
+// Seeded inputs, and weights that keep the output near unit size. They are rounded as they are stored: for int8, to
+// weights of so many bits.
+Case seeded_case(const Problem& problem, bool with_bias, int weight_bits = 8);
+
+}  // namespace ridge

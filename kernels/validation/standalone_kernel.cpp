@@ -1,0 +1,121 @@
+#include "kernels/validation/standalone_kernel.h"
+
+#include <algorithm>
+
+#include "kernels/providers/reference/movement.h"
+#include "kernels/providers/reference/provider.h"
+#include "support/error.h"
+
+namespace ridge {
+namespace {
+
+// As f32 and as f16 it is a NaN, so that a kernel which reads a guard or skips an output also fails its check.
+constexpr std::byte kGuard{0xff};
+
+bool all_guards(std::span<const std::byte> bytes) { return std::ranges::count(bytes, kGuard) == std::ssize(bytes); }
+
+}  // namespace
+
+KernelPtr prepare_case(const Provider& provider, const Case& work, const Runtime& runtime, Layout arriving) {
+  Request request{work.problem, work.parameters, runtime.threads, {}, runtime.device, runtime.algorithm};
+  for (const Shape& shape : work.problem.inputs)
+    request.arriving.push_back(shape.size() == 4 ? arriving : Layout::planar);
+  return provider.prepare(request);
+}
+
+Trial::Guarded::Guarded(const Shape& tensor_shape, Layout tensor_layout, const Encoding& stored_as, Index pixel_gap,
+                        Index guard_elements)
+    : shape(tensor_shape),
+      layout(tensor_layout),
+      encoding(stored_as),
+      pixel_stride(layout == Layout::channels_last ? shape[1] + pixel_gap : 0),
+      elements(pixel_stride > 0 ? ImageShape(shape).pixels() * pixel_stride : stored_elements(shape, layout)),
+      guards(guard_elements),
+      memory((elements + 2 * guards) * encoding.bytes()) {
+  std::ranges::fill(bytes(), kGuard);
+}
+
+Buffer Trial::Guarded::for_kernel() const {
+  return mirror != nullptr ? Buffer{nullptr, pixel_stride, mirror.get(), guards * encoding.bytes()} : on_host();
+}
+
+void Trial::Guarded::store(const Tensor& tensor) const {
+  std::vector<float> laid_out(elements);
+  reference::convert(shape, Layout::planar, {const_cast<float*>(tensor.values.data())}, layout,
+                     {laid_out.data(), pixel_stride});
+  void* const data = on_host().data;
+  for (Index i = 0; i < elements; ++i) {
+    if (!is_gap(i)) encoding.encode(laid_out[i], data, i);
+  }
+}
+
+Tensor Trial::Guarded::load(const Encoding& stored_as) const {
+  std::vector<float> laid_out(elements);
+  const void* const data = on_host().data;
+  for (Index i = 0; i < elements; ++i) laid_out[i] = stored_as.decode(data, i);
+  Tensor tensor{shape, std::vector<float>(element_count(shape))};
+  reference::convert(shape, layout, {laid_out.data(), pixel_stride}, Layout::planar, {tensor.values.data()});
+  return tensor;
+}
+
+bool Trial::Guarded::guards_intact() const {
+  const auto intact = [&, size = encoding.bytes()](Index first, Index count) {
+    return all_guards(bytes().subspan((guards + first) * size, count * size));
+  };
+  for (Index pixel = 0; pixel_stride > 0 && pixel < elements; pixel += pixel_stride) {
+    if (!intact(pixel + shape[1], pixel_stride - shape[1])) return false;
+  }
+  return intact(-guards, guards) && intact(elements, guards);
+}
+
+Trial::Trial(const Provider& provider, const Case& work, const Runtime& runtime, const Placement& placement)
+    : runtime_(runtime),
+      kernel_(prepare_case(provider, work, runtime, placement.arriving)),
+      output_encoding_(work.problem.output_encoding()) {
+  const Problem& problem = work.problem;
+  const KernelTraits& traits = kernel_->traits();
+  const Index gap = traits.strided ? placement.pixel_gap : 0;
+  for (std::size_t i = 0; i < work.inputs.size(); ++i) {
+    buffers_.emplace_back(problem.inputs[i], traits.inputs[i], problem.input_encoding(i), gap, placement.guards)
+        .store(work.inputs[i]);
+  }
+  const Shape scratch = {std::max(divide_up(traits.scratch_bytes, kFloatBytes), Index{1})};
+  buffers_.emplace_back(scratch, Layout::planar, Encoding(), 0, placement.guards);
+  if (placement.in_place && traits.in_place) {
+    output_ = *traits.in_place;
+  } else {
+    output_ = buffers_.size();
+    // Its gap is unlike the inputs', so that a mix-up shows.
+    buffers_.emplace_back(problem.output, traits.output, problem.output_encoding(), 2 * gap, placement.guards);
+  }
+  for (Guarded& buffer : buffers_) {
+    if (!traits.on_device) continue;
+    buffer.mirror = runtime.device->allocate(std::ssize(buffer.bytes()));
+    buffer.mirror->upload(0, buffer.bytes());
+    runtime.finish();
+  }
+  for (std::size_t i = 0; i < work.inputs.size(); ++i) binding_.inputs.push_back(buffers_[i].for_kernel());
+  binding_.scratch = buffers_[work.inputs.size()].for_kernel();
+  binding_.output = buffers_[output_].for_kernel();
+  kernel_->bind(binding_);
+}
+
+Tensor Trial::run_guarded(Kernel& twin) const {
+  const FlushedDenormals flushed;
+  twin.run();
+  for (const Guarded& buffer : buffers_) {
+    if (buffer.mirror != nullptr) buffer.mirror->download(0, buffer.bytes());
+  }
+  runtime_.finish();
+  if (!std::ranges::all_of(buffers_, &Guarded::guards_intact)) {
+    fail<std::runtime_error>("the kernel wrote outside its buffers");
+  }
+  return buffers_[output_].load(output_encoding_);
+}
+
+Tensor reference_output(const Case& work, Index threads) {
+  const Provider provider = reference::provider();
+  return Trial(provider, work, Runtime(provider, threads)).run_guarded();
+}
+
+}  // namespace ridge

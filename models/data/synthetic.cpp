@@ -1,0 +1,201 @@
+#include "models/data/synthetic.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "models/data/moments.h"
+
+namespace ridge {
+namespace {
+
+constexpr float kBiasSpread = 0.1F;
+
+// The share of a window's taps that lie inside `covered`, on average over its places.
+double share_inside(const Window& window, const Shape& places, const Shape& covered) {
+  double share = 1;
+  for (const int axis : {0, 1}) {
+    const Index count = places[2 + axis];
+    const Index sampled = std::min(count, Index{4096});
+    Index inside = 0;
+    for (Index i = 0; i < sampled; ++i) {
+      inside += window[axis].taps_within(i * count / sampled, {0, covered[2 + axis]}).size();
+    }
+    share *= static_cast<double>(std::max(inside, Index{1})) / static_cast<double>(sampled * window[axis].kernel);
+  }
+  return share;
+}
+
+// The share of a filter that adds to one output, on average.
+double share_used(const Op& op, const Shape& input, const Shape& output) {
+  if (const auto* conv = std::get_if<Conv>(&op)) return share_inside(conv->window, output, input);
+  const auto* deconv = std::get_if<Deconv>(&op);
+  if (deconv == nullptr) return 1;
+  return share_inside(deconv->window, input, output) * static_cast<double>(input[2] * input[3]) /
+         static_cast<double>(output[2] * output[3]);
+}
+
+// Around unit size, swish and its like pass a greater share of a larger input, and so does a gate, so an error in size
+// would grow at each layer. On a larger input the first are nearly ReLU, and on a smaller one a gate stays half open.
+std::optional<double> steady_input_size(const Op& op) {
+  constexpr double kNearlyRelu = 3;
+  constexpr double kHalfOpen = 0.7;
+  if (const auto* activation = std::get_if<Activation>(&op)) {
+    if (activation->kind == Activation::swish || activation->kind == Activation::hard_swish) return kNearlyRelu;
+    if (activation->kind == Activation::sigmoid || activation->kind == Activation::hard_sigmoid) return kHalfOpen;
+  } else if (const auto* unary = std::get_if<Unary>(&op)) {
+    if (unary->kind == Unary::gelu || unary->kind == Unary::gelu_tanh || unary->kind == Unary::mish) return kNearlyRelu;
+  }
+  return std::nullopt;
+}
+
+bool needs_positive(const Op& op, std::size_t operand) {
+  if (const auto* binary = std::get_if<Binary>(&op)) return binary->kind == Binary::divide && operand == 1;
+  const auto* unary = std::get_if<Unary>(&op);
+  return unary != nullptr && (unary->kind == Unary::sqrt || unary->kind == Unary::reciprocal ||
+                              unary->kind == Unary::power || unary->kind == Unary::log);
+}
+
+// From the first values, which stand for the rest.
+Moments measure(const Constant& constant) {
+  std::vector<float> values(std::min(constant.size(), Index{256}));
+  constant.read(0, values);
+  const auto count = static_cast<double>(values.size());
+  Moments found{0, 0, 0};
+  for (const double value : values) found.mean += value / count;
+  for (const double value : values) found.steady += (value - found.mean) * (value - found.mean) / count;
+  return found;
+}
+
+bool has_placeholders(const Graph& graph) {
+  const auto is_open = [](const std::optional<Constant>& one) { return one && one->is_placeholder(); };
+  return std::ranges::any_of(graph.values, is_open, &Value::constant) ||
+         std::ranges::any_of(graph.nodes, [&](const Node& node) {
+           return is_open(node.parameters.weights) || is_open(node.parameters.bias);
+         });
+}
+
+// What a value is for. Of several uses, the last kind here wins.
+struct Role {
+  enum Kind { term, matrix, factor, near_one };
+  Kind kind = term;
+  ValueId partner = 0;  // what a matrix or a factor multiplies
+  double gain = 1;      // what it should make of a partner of unit size, for each term of the product
+};
+
+class Synthesizer {
+ public:
+  explicit Synthesizer(Graph& graph)
+      : graph_(graph),
+        moments_(graph),
+        fixed_(graph.values.size()),
+        seen_(graph.values.size()),
+        roles_(graph.values.size()),
+        sizes_(graph.values.size(), 1) {}
+
+  void run() {
+    for (ValueId value = 0; value < fixed_.size(); ++value) fixed_[value] = graph_.values[value].constant.has_value();
+    for (const Node& node : graph_.nodes) {
+      fixed_[node.output] = std::ranges::all_of(node.inputs, [&](ValueId input) { return fixed_[input]; });
+    }
+    std::for_each(graph_.nodes.rbegin(), graph_.nodes.rend(), [&](const Node& node) { ask_of_inputs(node); });
+    for (const Port& input : graph_.inputs) seen_[input.value] = true;
+    for (Node& node : graph_.nodes) {
+      for (const ValueId input : node.inputs) fill_operand(input);
+      if (node.parameters.weights) {
+        fill_parameters(node);
+      } else {
+        moments_.follow(node);
+      }
+      seen_[node.output] = true;
+    }
+    for (const Port& output : graph_.outputs) fill_operand(output.value);
+  }
+
+ private:
+  void ask_of_inputs(const Node& node) {
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      const ValueId input = node.inputs[i];
+      if (const Role role = role_of(node, i); role.kind > roles_[input].kind) roles_[input] = role;
+      sizes_[input] = steady_input_size(node.op).value_or(sizes_[input]);
+      // Batch norm or a gate may lie between a layer and its activation.
+      const auto* binary = std::get_if<Binary>(&node.op);
+      if (binary != nullptr && (binary->kind == Binary::multiply || fixed_[node.inputs[1]])) {
+        sizes_[input] = sizes_[node.output];
+      }
+    }
+  }
+
+  // Where a node works on constants alone, as in reshaping weights or adding epsilon, its inputs share its role.
+  Role role_of(const Node& node, std::size_t operand) const {
+    if (needs_positive(node.op, operand)) return {Role::near_one};
+    if (node.parameters.weights) return {};
+    const auto* binary = std::get_if<Binary>(&node.op);
+    if (fixed_[node.output]) {
+      const Role& role = roles_[node.output];
+      return binary != nullptr && role.kind == Role::factor ? Role{Role::near_one} : role;
+    }
+    if (binary != nullptr && binary->kind == Binary::multiply) {
+      return {Role::factor, node.inputs[1 - operand], sizes_[node.output]};
+    }
+    if (!std::holds_alternative<MatMul>(node.op)) return {};
+    const auto depth = static_cast<double>(graph_.shape(node.inputs[0]).back());
+    return {Role::matrix, node.inputs[1 - operand], sizes_[node.output] / std::sqrt(depth)};
+  }
+
+  double power_of(ValueId value) const { return std::clamp(moments_[value].power(), 1e-6, 1e30); }
+
+  // A term is small. A factor restores the size of its partner, as a trained batch norm does.
+  void fill_operand(ValueId value) {
+    std::optional<Constant>& constant = graph_.values[value].constant;
+    if (!constant || seen_[value]) return;
+    seen_[value] = true;
+    if (!constant->is_placeholder()) {
+      moments_.set(value, measure(*constant));
+      return;
+    }
+    const Role& role = roles_[value];
+    const bool partnered = role.kind == Role::matrix || role.kind == Role::factor;
+    // A partner that is made later has no moments yet.
+    const double size = partnered && seen_[role.partner] ? role.gain / std::sqrt(power_of(role.partner)) : role.gain;
+    const double centre = role.kind >= Role::factor ? size : 0;
+    const double spread = role.kind == Role::matrix ? size / std::sqrt(kUniformPower) : size * kBiasSpread;
+    const double variance = spread * spread * kUniformPower;
+    constant =
+        Constant::seeded(constant->shape(), next_seed_++, static_cast<float>(spread), static_cast<float>(centre));
+    moments_.set(value, role.kind == Role::matrix ? Moments{0, 0, variance} : Moments{centre, variance, 0});
+  }
+
+  void fill_parameters(Node& node) {
+    const ValueId input = node.inputs[0];
+    const double power = power_of(input);
+    const double size = sizes_[node.output];
+    auto& [weights, bias, quantization] = node.parameters;
+    if (weights.value().is_placeholder()) {
+      const Shape shape = weights.value().shape();
+      const Index depth = element_count(shape) / shape[0];
+      const double terms =
+          static_cast<double>(depth) * share_used(node.op, graph_.shape(input), graph_.shape(node.output));
+      const double spread = size / std::sqrt(terms * power * kUniformPower);
+      weights = Constant::seeded(shape, next_seed_++, static_cast<float>(spread));
+    }
+    if (bias && bias->is_placeholder()) bias = Constant::seeded(bias->shape(), next_seed_++, kBiasSpread);
+    const double varying = std::min(moments_[input].varying / power, 1.0);
+    moments_.set(node.output, {0, size * size * (1 - varying), size * size * varying});
+  }
+
+  Graph& graph_;
+  MomentTracker moments_;
+  std::vector<bool> fixed_;  // follows from constants alone
+  std::vector<bool> seen_;   // has its moments
+  std::vector<Role> roles_;
+  std::vector<double> sizes_;       // the root mean square that each value should have
+  std::uint64_t next_seed_ = 1000;  // clear of the inputs' seeds
+};
+
+}  // namespace
+
+void synthesize_weights(Graph& graph) {
+  if (has_placeholders(graph)) Synthesizer(graph).run();
+}
+
+}  // namespace ridge

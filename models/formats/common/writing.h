@@ -1,0 +1,139 @@
+#pragma once
+
+#include <functional>
+#include <set>
+#include <string>
+
+#include "models/formats/common/format.h"
+
+// What the writers share.
+//
+// A writer gets a graph whose images are channels-first, at its ports too. Constants and batch norms are folded, and
+// channel shuffles recognised. No node has an epilogue: a writer fuses what its own format fuses. Everything is written
+// in f32 but for int8 values and the weights that multiply them, and what a format cannot express throws Unsupported.
+namespace ridge {
+
+// A Binary that has one constant operand.
+struct WithConstant {
+  Binary::Kind kind;
+  ValueId variable;
+  Constant constant;
+  bool constant_first;
+};
+
+// A chain of nodes that together multiply by one constant and add another, as batch norm and layer norm leave.
+struct Affine {
+  std::vector<const Node*> nodes;
+  ValueId input = 0;
+  ValueId output = 0;
+  Constant scale;  // each with one axis
+  Constant shift;
+};
+
+// A graph while it is being written: its neighbours, its names, and what has been refused. Each output is made by a
+// node of its own, and read by none.
+class Writing {
+ public:
+  // Makes any text a name that the format allows. It must keep digits and underscores.
+  using Spelling = std::function<std::string(std::string)>;
+
+  Writing(Graph graph, Spelling spelling, std::size_t longest_name = std::string::npos);
+
+  const Graph& graph() const { return graph_; }
+  const Shape& shape(ValueId value) const { return graph_.shape(value); }
+  const std::optional<Constant>& constant(ValueId value) const { return graph_.values[value].constant; }
+  // Null for an input or a constant.
+  const Node* producer(ValueId value) const { return producers_[value]; }
+  // Null unless one node reads the value, once.
+  const Node* sole_reader(ValueId value) const;
+  // The same, but null too for a value that must be rounded before that node.
+  const Node* fusable_reader(ValueId value) const {
+    return quantization(value) != nullptr ? nullptr : sole_reader(value);
+  }
+  // Null unless the value is stored as int8.
+  const Quantization* quantization(ValueId value) const;
+
+  std::optional<WithConstant> with_constant(const Node& node) const;
+  // The longest chain from `first`, which may be null, whose constants vary along all of `axes` and no other, or not at
+  // all. It may have no node.
+  Affine affine_from(const Node* first, Range axes) const;
+  // The chain from `node` for each channel of an image or a vector, unless that is one step with one number.
+  std::optional<Affine> channel_affine(const Node& node) const;
+
+  // A tensor's own name. Ports keep theirs, as far as the spelling allows.
+  const std::string& name(ValueId value) const { return names_[value]; }
+  // The same for formats in which a rectifier works in place: the tensor before it goes by the rectifier's name.
+  const std::string& result_name(ValueId value) const;
+  // A name like `wanted` that nothing else has.
+  std::string fresh_name(const std::string& wanted);
+  // The ports under those names, with no files yet.
+  Written ports() const;
+
+  // Has `write_nodes` pass over a node that was written as a part of an earlier one.
+  void absorb(const Node& node) { absorbed_.insert(node.output); }
+  void absorb(const Affine& chain);
+  // Calls `write` for each node in order. Then throws one Unsupported that names each layer for which that threw one.
+  // Such a reason is what the format lacks, as "a pooling with dilation".
+  void write_nodes(std::string_view format, const std::function<void(const Node&)>& write);
+
+ private:
+  Graph graph_;
+  Spelling spelling_;
+  std::size_t longest_name_;
+  std::vector<int> reader_counts_;
+  std::vector<const Node*> producers_;
+  std::vector<const Node*> last_readers_;
+  std::vector<std::string> names_;
+  std::map<std::string, Index> uses_;  // of each name
+  std::set<ValueId> absorbed_;
+};
+
+// Throws the Unsupported for an operator that a format has no layer for.
+[[noreturn]] void fail_lacking(const Node& node);
+
+// Replaces each character but letters, digits, '_' and those `allowed` by '_'.
+Writing::Spelling spelling_with(std::string allowed);
+
+// The mark of synthetic weights as one more field of a binary protobuf message, which has a string of this number.
+std::string mark_in_field(int number);
+
+// A constant's values as little-endian f32, after whatever `bytes` holds.
+void append_floats(std::string& bytes, const Constant& constant);
+
+// Whether a node is a prelu whose slopes are constant: one for all, or one for each index of axis 1.
+bool has_channel_slopes(const Graph& graph, const Node& node);
+
+// The operator of a node, which may be null, if it is of this kind.
+template <class Kind>
+const Kind* op_of(const Node* node) {
+  return node != nullptr ? std::get_if<Kind>(&node->op) : nullptr;
+}
+
+template <class... Kinds>
+bool is_one_of(const Node& node) {
+  return (std::holds_alternative<Kinds>(node.op) || ...);
+}
+
+inline constexpr Activation kRelu6 = {Activation::clamp, 0, 6};
+inline constexpr Activation kUsualHardSwish = {Activation::hard_swish, 1.0F / 6, 0.5F};
+
+bool is_dilated(const Window& window);
+// Few formats can say these of a pooling: that a side's padding is as wide as its kernel, or that an average divides by
+// some of its padding and not the rest.
+bool pads_past_kernel(const Window& window);
+bool counts_part_of_padding(const Pool& pool, const Shape& input);
+
+// Whether two slides give the same outputs from `input` positions, though one may have padding that it never reaches.
+bool slide_alike(const Slide& one, const Slide& other, Index input);
+
+// How the formats line up the pixels of a resized image: by the first pixels' corners, by the outer edges, or by the
+// centres of the end pixels.
+enum class Sampling { asymmetric, half_pixel, align_corners };
+
+bool samples_as(const Resize& resize, const Shape& input, Sampling sampling);
+std::optional<Sampling> sampling_of(const Resize& resize, const Shape& input);
+
+// A Deconv's weights as [input channels, output channels / groups, height, width], as most formats store them.
+Constant filters_by_input(const Node& deconv);
+
+}  // namespace ridge

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "models/formats/common/format.h"
+
+// From a model to the files of any format.
+namespace ridge {
+
+// How one of a model's inputs or outputs lies in a file, which may name it otherwise and move an image's channels.
+struct PortInFile {
+  std::string name;
+  Shape shape;  // the model's own
+  Shape order;  // the file's axis i is the model's axis order[i]; empty where they agree
+
+  Tensor to_file(const Tensor& tensor) const;
+  // Formats differ in axes of size 1, so only the number of values must fit. Throws std::runtime_error if it does not.
+  Tensor from_file(Tensor tensor) const;
+};
+
+// The ports of a graph as they are.
+std::vector<PortInFile> own_ports(const Graph& graph, const std::vector<Port>& ports);
+
+struct Conversion {
+  std::vector<Written::File> files;
+  std::vector<PortInFile> inputs;
+  std::vector<PortInFile> outputs;
+
+  // Has the files say that their weights are synthetic.
+  void mark_synthetic();
+  // Writes all the files under `folder` or none, and returns the structure's path.
+  Path save(const Path& folder) const;
+};
+
+// The graph as writers get it; see formats/writing.h. Its ports are marked `channels_last` where the model's were.
+Graph prepare_for_writing(const Graph& graph);
+
+// `name` is a file's, without its folder. Throws Unsupported with the layers that the format cannot express.
+Conversion convert(const Graph& graph, const Format& format, const Path& name);
+
+// The format that a file of this name would have. Throws InputError if the name does not tell.
+const Format& format_for_writing(const Path& file);
+
+// A name for a model's file in this format.
+Path usual_file_name(const Format& format);
+
+bool is_quantized(const Graph& graph);
+
+}  // namespace ridge

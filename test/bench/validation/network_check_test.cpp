@@ -1,0 +1,215 @@
+#include "bench/validation/network_check.h"
+
+#include <cmath>
+
+#include "graphs/ir/builder.h"
+#include "graphs/passes/passes.h"
+#include "graphs/precision/calibration.h"
+#include "kernels/providers/registry.h"
+#include "models/data/seeded_inputs.h"
+#include "test/helpers/fixtures.h"
+
+namespace ridge {
+namespace {
+
+TEST(NetworkCheck, ASoftmaxOverOneClassMayRoundButNotBeWrong) {
+  const Tensor ones{{1, 1, 2}, {1, 1}};
+  const auto error_of = [&](float probability) {
+    return agreement({{ones.shape, {1, probability}}}, {ones, ones}, {{Softmax{1}, 0, 1}}).error;
+  };
+  EXPECT_LT(error_of(0.9999999F), 1e-6);
+  EXPECT_GT(error_of(0.99F), kNetworkTolerance);
+}
+
+TEST(NetworkCheck, F16RoundsFoldedWeightsAndRefusesAnOverflow) {
+  const TemporaryFolder folder;
+  const ScopedVariable cache("RIDGE_CACHE_DIR", folder.path());
+  const auto scaled_product = [](float weight, float scale) {
+    Builder builder;
+    const ValueId y =
+        builder.add(Conv{1}, {builder.input("x", {1, 1, 4, 4})}, {Constant::filled({1, 1, 1, 1}, weight)});
+    builder.output("y", builder.per_channel(Binary::multiply, y, Constant::filled({1}, scale)));
+    return builder.finish();
+  };
+  const Graph tame = scaled_product(1e6, 1e-6);
+  EXPECT_LT(relative_error(reference_outputs(tame, Precision::f16)[0].values, seeded_inputs(tame)[0].values), 1e-3);
+  EXPECT_THROW(reference_outputs(scaled_product(1e3, 1e3), Precision::f16), Overflow);
+}
+
+ValueId convolve(Builder& builder, ValueId x, Index channels, float spread = 0.5F, float bias = 0) {
+  const Shape weights = {channels, builder.shape(x)[1], 1, 1};
+  return builder.add(Conv{channels}, {x},
+                     {Constant::seeded(weights, 100 + x + channels, spread), Constant::filled({channels}, bias)});
+}
+
+// Of 1,000 classes, for a batch of 3.
+Graph classifier(bool with_softmax) {
+  Builder builder;
+  const ValueId hidden = builder.activate(convolve(builder, builder.input("x", {3, 16, 1, 1}), 32), Activation::relu());
+  const ValueId logits = builder.flatten(convolve(builder, hidden, 1000));
+  builder.output("y", with_softmax ? builder.add(Softmax{1}, {logits}) : logits);
+  return builder.finish();
+}
+
+// Four channels of boxes, up to about 1,280, and then six of scores.
+Graph detector(bool flattened) {
+  Builder builder;
+  const ValueId x = builder.input("x", {3, 8, 8, 8});
+  ValueId boxes = builder.with_scalar(Binary::multiply, convolve(builder, x, 4), 640);
+  ValueId scores = builder.activate(convolve(builder, x, 6), {Activation::sigmoid});
+  if (flattened) {
+    boxes = builder.flatten(boxes);
+    scores = builder.flatten(scores);
+  }
+  builder.output("y", builder.add(Concat{1}, {boxes, scores}));
+  return builder.finish();
+}
+
+class Check : public testing::TestWithParam<Precision> {
+ protected:
+  using Fault = std::function<void(Tensor&)>;
+
+  // Whether simd's outputs pass, once the fault is in the first. Without its logits, it stands for a framework.
+  static bool passes(const Graph& source, const Fault& fault, bool gives_logits = true) {
+    const CheckedModel checked = with_logits({source});
+    const Graph& graph = checked.model.graph;
+    const std::vector<Tensor> inputs = seeded_inputs(graph);
+    const Ranges ranges = ranges_on(graph, inputs);
+    std::vector<Tensor> actual =
+        evaluate(optimize(in_precision(graph, GetParam(), ranges)), find_provider("simd"), 1, inputs);
+    if (!gives_logits) actual.resize(source.outputs.size());
+    fault(actual[0]);
+    return check_outputs(checked, inputs, actual, reference_outputs(graph, GetParam(), ranges), GetParam(),
+                         reference_outputs(graph))
+        .holds();
+  }
+
+  // Applies `change` to the values at some indices of an axis.
+  static Fault along(std::size_t axis, Range indices, float (*change)(float)) {
+    return [=](Tensor& tensor) {
+      const Index stride = element_count(std::span(tensor.shape).subspan(axis + 1));
+      for (Index i = 0; i < std::ssize(tensor.values); ++i) {
+        if (indices.contains(i / stride % tensor.shape[axis])) tensor.values[i] = change(tensor.values[i]);
+      }
+    };
+  }
+
+  static void no_fault(Tensor& /*tensor*/) {}
+  static float larger(float value) { return 1.1F * value; }
+  static float zero(float /*value*/) { return 0; }
+  static void repeat_first_item(Tensor& tensor) {
+    const Index size = std::ssize(tensor.values) / tensor.shape[0];
+    std::copy_n(tensor.values.begin(), size, tensor.values.end() - size);
+  }
+
+  TemporaryFolder folder_;
+  ScopedVariable cache_{"RIDGE_CACHE_DIR", folder_.path()};
+};
+
+TEST_P(Check, SeesScaleOneClassAndOneItemWithOrWithoutASoftmax) {
+  for (const auto& [with_softmax, gives_logits] : {std::pair(false, true), {true, true}, {true, false}}) {
+    SCOPED_TRACE(testing::Message() << "softmax " << with_softmax << ", logits " << gives_logits);
+    const Graph graph = classifier(with_softmax);
+    EXPECT_TRUE(passes(graph, no_fault, gives_logits));
+    EXPECT_FALSE(passes(graph, along(0, {0, 3}, larger), gives_logits));
+    EXPECT_FALSE(passes(graph, along(0, {1, 2}, larger), gives_logits));
+    EXPECT_FALSE(passes(graph, repeat_first_item, gives_logits));
+    for (const Index wrong : {0, 517, 999}) {
+      EXPECT_FALSE(passes(graph, along(1, {wrong, wrong + 1}, zero), gives_logits)) << wrong;
+    }
+  }
+}
+
+TEST_P(Check, SeesScoresBesideBoxes) {
+  for (const Index area : {1, 64}) {
+    const Graph graph = detector(area > 1);
+    EXPECT_TRUE(passes(graph, no_fault));
+    EXPECT_FALSE(passes(graph, along(1, {7 * area, 7 * area + 1}, [](float score) { return score + 0.56F; })));
+    EXPECT_FALSE(passes(graph, along(1, {4 * area, 10 * area}, larger)));
+    EXPECT_FALSE(passes(graph, repeat_first_item));
+  }
+}
+
+TEST_P(Check, SeesASmallChannelBesideALargeOne) {
+  Builder builder;
+  // The activation keeps the factors from being folded into the weights, and so from sharing one int8 scale.
+  const ValueId y = builder.activate(convolve(builder, builder.input("x", {1, 8, 8, 8}), 3), {Activation::leaky, 0.5F});
+  builder.output("y", builder.per_channel(Binary::multiply, y, Constant(Tensor{{3}, {3000, 1, 1}})));
+  const Graph graph = builder.finish();
+  EXPECT_TRUE(passes(graph, no_fault));
+  EXPECT_FALSE(passes(graph, along(1, {2, 3}, zero)));
+}
+
+TEST_P(Check, AllowsRoughScoresThatAreAllTinyButNotOtherTinyValues) {
+  Builder scores;
+  scores.output(
+      "y", scores.activate(convolve(scores, scores.input("x", {1, 3, 8, 8}), 4, 0.5F, -11), {Activation::sigmoid}));
+  const Graph graph = scores.finish();
+  EXPECT_TRUE(passes(graph, along(0, {0, 1}, [](float score) { return score + 2e-7F; })));
+  EXPECT_FALSE(passes(graph, along(1, {2, 3}, [](float score) { return score + 1e-3F; })));
+
+  Builder sums;
+  sums.output("y", convolve(sums, sums.input("x", {1, 3, 8, 8}), 4, 1e-4F));
+  EXPECT_FALSE(passes(sums.finish(), along(0, {0, 1}, larger)));
+}
+
+INSTANTIATE_TEST_SUITE_P(AtEachPrecision, Check, testing::Values(Precision::f32, Precision::f16, Precision::int8),
+                         [](const auto& test) { return std::string(precision_name(test.param)); });
+
+TEST(NetworkCheck, AllowsForScoresThatTheLastBitsOfHugeLogitsMove) {
+  Builder builder;
+  const ValueId x = builder.with_scalar(Binary::multiply, builder.input("x", {1, 1, 64, 64}), 1e4);
+  const ValueId fraction = builder.add(Unary{Unary::sin}, {x});
+  builder.output("y", builder.add(Concat{1}, {x, builder.activate(fraction, {Activation::sigmoid})}));
+  const CheckedModel checked = with_logits({builder.finish()});
+  std::vector<Tensor> inputs = seeded_inputs(checked.model.graph);
+  const auto outputs = [&] { return evaluate(checked.model.graph, find_provider("reference"), 1, inputs); };
+  const std::vector<Tensor> expected = outputs();
+  for (float& value : inputs[0].values) value *= 1 + 2e-6F;
+  const std::vector<Tensor> actual = outputs();
+  EXPECT_FALSE(agreement(actual, expected, {}, Precision::f32, find_output_parts(checked.model.graph)).holds());
+  EXPECT_TRUE(check_outputs(checked, seeded_inputs(checked.model.graph), actual, expected, Precision::f32, {}).holds());
+}
+
+TEST(NetworkCheck, AllowsForProbabilitiesThatAreStoredInInt8) {
+  Graph graph = classifier(true);
+  graph.values[graph.outputs[0].value].quantization = {{1.0F / 256}, {-128}};
+  graph.values[graph.outputs[0].value].precision = Precision::int8;
+  const CheckedModel checked = with_logits({graph});
+  const std::vector<Tensor> expected =
+      evaluate(checked.model.graph, find_provider("reference"), 1, seeded_inputs(graph));
+  std::vector<Tensor> actual = {expected[0]};
+  EXPECT_TRUE(agreement(actual, expected, checked.softmaxes, Precision::int8).holds());
+  *std::ranges::min_element(actual[0].values) = 0.5F;
+  EXPECT_FALSE(agreement(actual, expected, checked.softmaxes, Precision::int8).holds());
+}
+
+TEST(NetworkCheck, FollowsPartsThroughATransposition) {
+  Builder builder;
+  const ValueId x = builder.input("x", {1, 1, 2});
+  const ValueId joined = builder.add(Concat{1}, {x, builder.activate(x, {Activation::sigmoid})});
+  builder.output("y", builder.flatten(builder.add(Transpose{{0, 2, 1}}, {joined})));
+  const OutputParts found = find_output_parts(builder.finish())[0];
+  EXPECT_THAT(found.part_of, ElementsAre(0, 1, 0, 1));
+  EXPECT_FALSE(found.parts.at(0).probabilities);
+  EXPECT_TRUE(found.parts.at(1).probabilities);
+}
+
+TEST(NetworkCheck, ReferenceRoundsAsAnEngineWithoutZeroPointsDoes) {
+  const TemporaryFolder folder;
+  const ScopedVariable cache("RIDGE_CACHE_DIR", folder.path());
+  Builder builder;
+  const ValueId x = builder.input("x", {1, 1, 8, 8});
+  const ValueId y = builder.add(Conv{1}, {x}, {Constant::filled({1, 1, 1, 1}, 1)});
+  builder.output("y", y);
+  Graph graph = builder.finish();
+  graph.values[x].quantization = graph.values[y].quantization = {{0.1F}, {-100}};
+  graph.nodes[0].parameters.quantization = {{1}, {0}};
+  const float step = 0.1F * (127 + 100) / 127;
+  std::vector<float> expected = seeded_inputs(graph)[0].values;
+  for (float& value : expected) value = step * std::nearbyint(value / step);
+  EXPECT_THAT(reference_outputs(graph, Precision::int8, {}, {.symmetric = true})[0].values, near(expected));
+}
+
+}  // namespace
+}  // namespace ridge

@@ -1,0 +1,78 @@
+#include "support/system/memory.h"
+
+#include <atomic>
+#include <cerrno>
+
+#include "graphs/execution/executor.h"
+#include "graphs/execution/lowering.h"
+#include "graphs/passes/passes.h"
+#include "kernels/providers/registry.h"
+#include "models/core/model.h"
+#include "models/loading.h"
+#include "support/system/resident.h"
+#include "test/helpers/fixtures.h"
+
+namespace {
+std::atomic<long> allocations = 0;
+}
+
+// These count every allocation in the process, the libraries' too.
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" {
+void* __libc_malloc(std::size_t);
+void* __libc_memalign(std::size_t, std::size_t);
+
+void* malloc(std::size_t size) {
+  ++allocations;
+  return __libc_malloc(size);
+}
+
+int posix_memalign(void** memptr, std::size_t alignment, std::size_t size) {
+  ++allocations;
+  *memptr = __libc_memalign(alignment, size);
+  return *memptr != nullptr ? 0 : ENOMEM;
+}
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
+namespace ridge {
+namespace {
+
+Executor load(const std::string& model, const std::string& provider, Index threads) {
+  return Executor(lower(optimize(load_model(model).graph), find_provider(provider), threads));
+}
+
+class Memory : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    if (find_provider(GetParam()).has_device()) GTEST_SKIP() << "a driver allocates as it likes";
+  }
+};
+
+TEST_P(Memory, ARunAllocatesNothing) {
+  if (GetParam() == "reference" || GetParam() == "onednn") GTEST_SKIP() << GetParam() << " makes no such promise";
+  for (const char* model : {"mobilenet_v2", "shufflenet", "googlenet", "alexnet"}) {
+    const long at_start = allocations;
+    Executor executor = load(model, GetParam(), 2);
+    const long before = allocations;
+    executor.run();
+    const long after = allocations;
+    EXPECT_GT(before, at_start);
+    EXPECT_EQ(after, before) << model;
+  }
+}
+
+TEST_P(Memory, ALoadedNetworkHoldsItsWeightsOnce) {
+  const Index weight_bytes = load_model("alexnet").graph.weight_count() * kFloatBytes;
+  release_free_memory();
+  const Index before = resident_bytes();
+  const Executor executor = load("alexnet", GetParam(), 1);
+  EXPECT_GT(resident_bytes() - before, weight_bytes * 0.95);
+  EXPECT_LT(resident_bytes() - before, weight_bytes * 1.15);
+}
+
+INSTANTIATE_TEST_SUITE_P(All, Memory, testing::ValuesIn(available_providers()),
+                         [](const auto& test) { return test.param; });
+
+}  // namespace
+}  // namespace ridge

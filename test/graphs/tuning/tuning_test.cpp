@@ -1,0 +1,127 @@
+#include "graphs/execution/executor.h"
+#include "graphs/execution/lowering.h"
+#include "graphs/execution/tuning_records.h"
+#include "graphs/passes/passes.h"
+#include "graphs/tuning/cost_model.h"
+#include "kernels/core/descriptor.h"
+#include "kernels/providers/registry.h"
+#include "models/core/model.h"
+#include "models/data/seeded_inputs.h"
+#include "models/loading.h"
+#include "test/helpers/fixtures.h"
+
+namespace ridge {
+namespace {
+
+constexpr Layout kLast = Layout::channels_last;
+
+// As the first release wrote it. Every later one must read it.
+constexpr const char* kVersion1 = R"({"ridge_tuning_version": 1, "records": [
+{"machine":"Some CPU; AVX2; L2 512 KiB; L3 32768 KiB","problem":"conv/f32/ic8ih8oc8kh3ph1/batch:1/relu","threads":2,"input_conversion":1e-06,"output_conversion":2e-06,"timings":[{"provider":"simd","variant":"winograd4/half","seconds":3e-06,"input":"channels_last","output":"channels_last"},{"provider":"onednn","variant":"","seconds":4e-06,"input":"planar","output":"blocked8"}]}
+]}
+)";
+
+TEST(Records, OfVersion1AreReadAndWrittenAlike) {
+  const TemporaryFolder folder;
+  const Records records = read_records(folder.write("old.json", kVersion1));
+  const Record& record =
+      records.at({"Some CPU; AVX2; L2 512 KiB; L3 32768 KiB", "conv/f32/ic8ih8oc8kh3ph1/batch:1/relu", 2});
+  EXPECT_EQ(record.timings.at(0).variant, "winograd4/half");
+  EXPECT_EQ(record.timings.at(1).output, Layout::blocked8);
+  add_records(folder.path("new/new.json"), records);
+  EXPECT_EQ(read_file(folder.path("new/new.json")), kVersion1);
+
+  const Runtime runtime(find_provider("simd"), 2);
+  const Problem problem = make_problem(Conv{8, square_window(3, 1, 1)}, {{1, 8, 8, 8}}, {false, Activation::relu()});
+  EXPECT_EQ(RecordKey::of(problem, runtime).problem, records.begin()->first.problem);
+}
+
+TEST(Records, SurviveAnEditorAndKeepTheirNeighbours) {
+  const TemporaryFolder folder;
+  std::string edited = "\xEF\xBB\xBF";
+  for (const char letter : std::string_view(kVersion1)) edited += letter == '\n' ? "\r\n\r\n" : std::string(1, letter);
+  const std::string path = folder.write("records.json", edited);
+  add_records(path, {{{"this", "problem"}, {.input_conversion = 1}}});
+  add_records(path, {{{"this", "problem"}, {.input_conversion = 2}}});
+  const Records records = read_records(path);
+  EXPECT_EQ(records.size(), 2);
+  EXPECT_EQ(records.at({"this", "problem"}).input_conversion, 2);
+}
+
+TEST(Records, ThatCannotBeReadAreNamedAndNeverOverwritten) {
+  const TemporaryFolder folder;
+  const std::string whole = kVersion1;
+  for (const auto& [text, cause] : std::vector<std::pair<std::string, std::string>>{
+           {whole.substr(0, 200), "not a file of tuning records"},
+           {R"({"benchmarks": []})", "not a file of tuning records"},
+           {R"({"ridge_tuning_version": 1, "records": [{"machine": 3}]})", "not a file of tuning records"},
+           {R"({"ridge_tuning_version": 2})", "its version is 2"},
+           {std::string(100000, '['), "nested"}}) {
+    const std::string path = folder.write("bad.json", text);
+    EXPECT_THAT(input_error([&] { add_records(path, {}); }), AllOf(HasSubstr("bad.json"), HasSubstr(cause)));
+    EXPECT_EQ(read_file(path), text);
+  }
+}
+
+TEST(Records, CountTheConversionsAroundALayer) {
+  const Layout blocked = Layout::blocked8;
+  Record record{
+      {{"simd", "rule", 10, kLast, kLast}, {"reference", "blocked", 7, blocked, blocked}, {"gone", "", 1}}, 2, 2};
+  EXPECT_EQ(record.quickest({kLast})->variant, "rule");
+  EXPECT_EQ(record.quickest({blocked})->variant, "blocked");
+  EXPECT_EQ(record.quickest({Layout::planar, kLast})->variant, "rule");
+  record.timings[1].seconds = 5;
+  EXPECT_EQ(record.quickest({kLast})->variant, "blocked");
+}
+
+// Whatever mixture of providers and layouts the records ask for, the answer stays the same.
+TEST(Records, ChooseEachLayersKernel) {
+  const Graph graph = load_model("resnet18", {.sizes = {.image = {{64, 64}}}}).graph;
+  const Graph optimized = optimize(graph);
+  const Provider& simd = find_provider("simd");
+  std::vector<Timing> choices = {{"simd", "winograd2/half"}, {"simd", "a variant of a later release"}};
+  for (const std::string& name : available_providers()) {
+    if (!find_provider(name).has_device()) choices.push_back({name});
+  }
+  const Runtime runtime(simd, 1);
+  Records records;
+  for (const Node& node : optimized.nodes) {
+    if (!std::holds_alternative<Conv>(node.op)) continue;
+    records.insert({RecordKey::of(optimized.problem(node), runtime), {{choices[records.size() % choices.size()]}}});
+  }
+  const TemporaryFolder folder;
+  const Choices following{.records = folder.path("records.json")};
+  add_records(following.records, records);
+
+  Index tuned = 0;
+  for (const Step& step : lower(optimized, simd, 1, following).steps) {
+    if (!step.tuned) continue;
+    ++tuned;
+    EXPECT_EQ(step.provider->name, records.at(RecordKey::of(step.problem, runtime)).timings[0].provider);
+  }
+  EXPECT_GE(tuned, 20);
+  EXPECT_FALSE(std::ranges::any_of(lower(optimized, simd, 2, following).steps, &Step::tuned));
+  const std::vector<Tensor> inputs = seeded_inputs(graph);
+  EXPECT_LT(relative_error(evaluate(optimized, simd, 1, inputs, following)[0].values,
+                           evaluate(graph, find_provider("reference"), 2, inputs)[0].values),
+            1e-4);
+}
+
+TEST(CostModel, LosesHopeInWhatKeepsLosing) {
+  const Provider& simd = find_provider("simd");
+  const Problem problem = parse_descriptor("ic8ih8oc8kh1").item;
+  const Candidate rule{&simd, {"rule", 100}};
+  const Candidate slow{&simd, {"slow", 100}};
+  const Candidate quick{&simd, {"quick", 120}};
+  CostModel model;
+  EXPECT_LT(model.hope(problem, slow, rule), model.hope(problem, quick, rule));
+  EXPECT_LT(model.hope(problem, quick, rule), 1);
+  model.learn(problem, slow, rule, 1.5);
+  model.learn(problem, quick, rule, 0.9);
+  EXPECT_GT(model.hope(problem, slow, rule), 1);
+  EXPECT_LT(model.hope(problem, quick, rule), 0.9);
+  EXPECT_LT(model.hope(parse_descriptor("ic8ih8oc8kh3").item, slow, rule), 1);
+}
+
+}  // namespace
+}  // namespace ridge

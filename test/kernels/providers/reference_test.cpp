@@ -1,0 +1,98 @@
+#include <cmath>
+
+#include "kernels/validation/standalone_kernel.h"
+#include "test/helpers/fixtures.h"
+
+namespace ridge {
+namespace {
+
+// Every other provider is held to reference, so reference is held to values worked out by hand.
+std::vector<float> compute(const Op& op, const std::vector<Tensor>& inputs, const std::vector<float>& weights = {},
+                           const std::vector<float>& bias = {}, const Epilogue& epilogue = {}) {
+  std::vector<Shape> shapes;
+  for (std::size_t i = 0; i < inputs.size() - (epilogue.residual ? 1 : 0); ++i) shapes.push_back(inputs[i].shape);
+  Case work{make_problem(op, shapes, epilogue), {}, inputs};
+  if (!weights.empty()) work.parameters.weights = Constant(Tensor{weight_shape(op, shapes[0]), weights});
+  if (!bias.empty()) work.parameters.bias = Constant(Tensor{{std::ssize(bias)}, bias});
+  return reference_output(work).values;
+}
+
+TEST(Reference, ConvolvesWithStrideDilationAndPadding) {
+  const Tensor image{{1, 1, 3, 3}, {1, 2, 3, 4, 5, 6, 7, 8, 9}};
+  const std::vector<float> filter = {1, 10, 100, 1000};
+  EXPECT_THAT(compute(Conv{1, square_window(2)}, {image}, filter), ElementsAre(5421, 6532, 8754, 9865));
+  EXPECT_THAT(compute(Conv{1, square_window(2, 2, 1)}, {image}, filter), ElementsAre(1000, 3200, 7040, 9865));
+  EXPECT_THAT(compute(Conv{1, {Slide{2, 1, 2}, Slide{2, 1, 2}}}, {image}, filter, {0.5}), ElementsAre(9731.5));
+}
+
+TEST(Reference, TellsGroupsFromDepthwiseWithAMultiplier) {
+  EXPECT_THAT(compute(Conv{2, {}, 2}, {{{1, 4, 1, 1}, {1, 2, 3, 4}}}, {1, 10, 100, 1000}), ElementsAre(21, 4300));
+  EXPECT_THAT(compute(Conv{4, {}, 2}, {{{1, 2, 1, 1}, {1, 2}}}, {1, 10, 100, 1000}), ElementsAre(1, 10, 200, 2000));
+}
+
+TEST(Reference, AddsTheResidualBeforeTheActivation) {
+  EXPECT_THAT(
+      compute(Gemm{2}, {{{1, 2}, {1, 2}}, {{1, 2}, {-10, 10}}}, {1, 1, -1, -1}, {1, 1}, {true, Activation::relu()}),
+      ElementsAre(0, 8));
+}
+
+TEST(Reference, AveragesCountPaddingOnlyIfAsked) {
+  const Tensor ones{{1, 1, 2, 2}, {1, 1, 1, 1}};
+  EXPECT_FLOAT_EQ(compute(Pool{Pool::average, square_window(3, 1, 1), true}, {ones})[0], 4.0F / 9);
+  EXPECT_FLOAT_EQ(compute(Pool{Pool::average, square_window(3, 1, 1), false}, {ones})[0], 1);
+  const Pool ceiling{Pool::average, {Slide{}, Slide{3, 2, 1, 1, 2}}, true, {0, 1}};
+  EXPECT_THAT(compute(ceiling, {{{1, 1, 1, 4}, {1, 1, 1, 1}}}), near({2.0F / 3, 1, 0.5}));
+}
+
+TEST(Reference, MaximaIgnorePadding) {
+  EXPECT_THAT(compute(Pool{Pool::max, {Slide{}, Slide{2, 2, 1, 1, 0}}}, {{{1, 1, 1, 3}, {-1, -3, -2}}}),
+              ElementsAre(-1, -2));
+}
+
+TEST(Reference, Normalises) {
+  EXPECT_THAT(compute(Lrn{3, 3, 0.5, 4}, {{{1, 3, 1, 1}, {1, 2, 4}}}), near({1.0F / 3, 0.4F, 4 / std::sqrt(24.0F)}));
+  EXPECT_THAT(compute(Softmax{0}, {{{2, 2}, {0, 1000, std::log(3.0F), 1000}}}), near({0.25, 0.5, 0.75, 0.5}));
+}
+
+TEST(Reference, MovesValues) {
+  const Tensor six{{1, 6, 1, 1}, {0, 1, 2, 3, 4, 5}};
+  const Tensor matrix{{2, 3}, six.values};
+  EXPECT_THAT(compute(Shuffle{2}, {six}), ElementsAre(0, 3, 1, 4, 2, 5));
+  EXPECT_THAT(compute(Transpose{{1, 0}}, {matrix}), ElementsAre(0, 3, 1, 4, 2, 5));
+  EXPECT_THAT(compute(Slice{1, 2, 2, -2}, {matrix}), ElementsAre(2, 0, 5, 3));
+  EXPECT_THAT(compute(Concat{1}, {matrix, {{2, 1}, {8, 9}}}), ElementsAre(0, 1, 2, 8, 3, 4, 5, 9));
+  EXPECT_THAT(compute(Pad{{0, 1}, {0, 0}, 7}, {matrix}), ElementsAre(7, 0, 1, 2, 7, 3, 4, 5));
+  EXPECT_THAT(compute(Binary{Binary::subtract}, {{{2, 1}, {10, 20}}, {{1, 2}, {1, 2}}}), ElementsAre(9, 8, 19, 18));
+}
+
+TEST(Reference, Resizes) {
+  const Tensor pair{{1, 1, 1, 2}, {0, 12}};
+  EXPECT_THAT(compute(Resize{Resize::nearest, {{{}, {4, 0.5}}}}, {pair}), ElementsAre(0, 0, 12, 12));
+  EXPECT_THAT(compute(Resize{Resize::linear, {{{}, Resize::half_pixel(2, 4)}}}, {pair}), near({0, 3, 9, 12}));
+  EXPECT_THAT(compute(Resize{Resize::linear, {{{}, Resize::align_corners(2, 4)}}}, {pair}), near({0, 4, 8, 12}));
+}
+
+TEST(Windows, PadAsFormatsMean) {
+  EXPECT_EQ((Slide{2, 2, 1, 1, 1}.padded_to_ceiling(5).output_size(5)), 3);
+  EXPECT_EQ((Slide{3, 2}.padded_to_ceiling(112).output_size(112)), 56);
+  EXPECT_EQ((Slide{7, 2}.padded_same(224)), (Slide{7, 2, 1, 2, 3}));
+  EXPECT_EQ((Slide{3, 2}.padded_same(6)), (Slide{3, 2, 1, 0, 1}));
+  EXPECT_EQ((Slide{3, 2}.padded_same(6, false)), (Slide{3, 2, 1, 1, 0}));
+}
+
+TEST(Trials, NoticeAWriteOutsideTheOutputAndAnOutputLeftUnwritten) {
+  const Case work = seeded_case(make_problem(Activation::relu(), {{4}}), false);
+  const auto writing_at = [](Index position) {
+    return Provider{"stray", "", [position](const Request& request) {
+                      return make_kernel(uniform_traits("", request.problem, Layout::planar),
+                                         [position](const Binding& buffers) { buffers.output.floats()[position] = 0; });
+                    }};
+  };
+  const Runtime runtime(writing_at(0), 1);
+  EXPECT_THROW(Trial(writing_at(4), work, runtime).run_guarded(), std::runtime_error);
+  EXPECT_THROW(Trial(writing_at(-1), work, runtime).run_guarded(), std::runtime_error);
+  EXPECT_TRUE(std::isnan(Trial(writing_at(0), work, runtime).run_guarded().values[1]));
+}
+
+}  // namespace
+}  // namespace ridge

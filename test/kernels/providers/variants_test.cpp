@@ -1,0 +1,160 @@
+#include <hwy/targets.h>
+
+#include <set>
+
+#include "kernels/core/descriptor.h"
+#include "kernels/providers/registry.h"
+#include "kernels/validation/standalone_kernel.h"
+#include "kernels/validation/tolerance.h"
+#include "test/helpers/fixtures.h"
+#include "test/helpers/random.h"
+
+namespace ridge {
+namespace {
+
+// Every algorithm, tile and size of block that simd offers, on each instruction set.
+class Variants : public testing::TestWithParam<std::int64_t> {
+ protected:
+  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+
+  void check_all(const Op& op, const Shape& input) {
+    const Case work = seeded_case(make_problem(op, {input}, {dice_.one_in(3), dice_.activation()}), !dice_.one_in(4));
+    const Tensor expected = reference_output(work, 2);
+    Runtime runtime(simd_, dice_.pick<Index>({1, 1, 3}));
+    for (const Variant& variant : simd_.variants(work.problem, runtime)) {
+      runtime.algorithm = variant.name;
+      const Trial trial(
+          simd_, work, runtime,
+          {dice_.pick({Layout::planar, Layout::channels_last}), dice_.pick<Index>({0, 5}), dice_.one_in(2)});
+      const std::string& algorithm = trial.kernel().traits().algorithm;
+      met_.insert(algorithm);
+      EXPECT_TRUE(variant.name.empty() || variant.name.starts_with(algorithm)) << variant.name;
+      EXPECT_LE(relative_error(trial.run_guarded().values, expected.values), kKernelTolerance)
+          << variant.name << " on " << runtime.threads.count() << " threads: " << work.problem.text() << " of "
+          << shape_text(input);
+    }
+  }
+
+  const Provider& simd_ = find_provider("simd");
+  Dice dice_{static_cast<std::uint64_t>(GTEST_FLAG_GET(random_seed))};
+  std::set<std::string> met_;
+};
+
+TEST_P(Variants, OnRandomWindows) {
+  for (int i = 0; i < 120; ++i) {
+    const Index stride = dice_.pick<Index>({1, 1, 1, 2, 2, 3});
+    const Index groups = stride == 1 ? dice_.pick<Index>({1, 1, 2, 3}) : 1;
+    Shape input = {dice_.pick<Index>({1, 1, 3}), groups * dice_.pick<Index>({2, 3, 8, 17}), 0, 0};
+    Window window;
+    for (std::size_t axis = 0; axis < 2; ++axis) {
+      const Index kernel = dice_.pick<Index>({1, 2, 3, 3, 3, 4, 5, 6, 7}) * stride - dice_.between(0, stride - 1);
+      window[axis] = {kernel, dice_.one_in(6) ? 1 : stride, stride == 1 ? dice_.pick<Index>({1, 1, 1, 2, 5}) : 1,
+                      dice_.between(0, kernel + 1), dice_.between(0, kernel + 1)};
+      input[2 + axis] = std::max(window[axis].span() - window[axis].pad_before, Index{1}) + dice_.between(0, 15);
+    }
+    check_all(Conv{groups * dice_.pick<Index>({1, 7, 16, 20, 33}), window, groups}, input);
+  }
+  EXPECT_THAT(met_, testing::UnorderedElementsAre("direct", "winograd2", "winograd2x4", "winograd4", "winograd4x6",
+                                                  "winograd6"));
+}
+
+TEST_P(Variants, OnRandomPointwiseLayers) {
+  for (int i = 0; i < 60; ++i) {
+    const auto channels = [&] { return dice_.pick<Index>({4, 12, 27, 32, 32, 64, 96}); };
+    const Window window = {Slide{1, dice_.pick<Index>({1, 1, 2})}, Slide{1, dice_.pick<Index>({1, 1, 1, 3})}};
+    check_all(Conv{channels(), window}, {dice_.between(1, 3), channels(), dice_.between(1, 9), dice_.between(1, 9)});
+  }
+  EXPECT_THAT(met_, testing::UnorderedElementsAre("direct", "strassen"));
+}
+
+TEST_P(Variants, OnRandomDepthwiseLayers) {
+  for (int i = 0; i < 120; ++i) {
+    const auto channels = dice_.pick<Index>({3, 16, 21, 32, 100});
+    Shape input = {dice_.pick<Index>({1, 1, 2}), channels, 0, 0};
+    Window window;
+    for (std::size_t axis = 0; axis < 2; ++axis) {
+      const Index kernel = axis == 0 ? dice_.between(1, 8) : dice_.pick<Index>({3, 5, 7});
+      window[axis] = {kernel, dice_.between(1, 3 - axis), 1, dice_.between(0, kernel + 2),
+                      dice_.between(0, kernel + 2)};
+      input[2 + axis] = std::max(kernel - window[axis].pad_before, Index{1}) + dice_.between(0, 16);
+    }
+    check_all(Conv{channels, window, channels}, input);
+  }
+  EXPECT_THAT(met_, ElementsAre("depthwise"));
+}
+
+// Several blocks for each thread, and weights so large that the threads share one.
+TEST_P(Variants, OnProblemsThatOutgrowTheirBlocks) {
+  for (const char* text : {"ic16ih75oc24kh3ph1", "ic250ih9oc250kh3ph1", "ic250ih7oc290kh3ph1", "ic3ih120oc16kh7sh2ph3",
+                           "ic300ih30oc40kh1", "ic640ih7oc512kh1", "ic64ih41oc32kh1", "m5n1100k300"}) {
+    const Problem problem = parse_descriptor(text).item;
+    for (int i = 0; i < 2; ++i) check_all(problem.op, problem.inputs[0]);
+  }
+  EXPECT_EQ(met_.size(), simd_.algorithms.size());
+}
+
+INSTANTIATE_TEST_SUITE_P(Simd, Variants, testing::ValuesIn(hwy::SupportedAndGeneratedTargets()),
+                         [](const auto& target) { return hwy::TargetName(target.param); });
+
+std::string algorithm_for(const std::string& descriptor, const std::string& asked = "") {
+  const Provider& simd = find_provider("simd");
+  const Runtime runtime(simd, 1, {asked});
+  return prepare_case(simd, seeded_case(parse_descriptor(descriptor).item, true), runtime)->traits().algorithm;
+}
+
+TEST(TheRule, ShrinksThePatchAsTheWeightsOutgrowTheImage) {
+  EXPECT_EQ(algorithm_for("ic128ih48oc128kh3ph1"), "winograd6");
+  EXPECT_EQ(algorithm_for("ic512ih6oc512kh3ph1"), "winograd2");
+  EXPECT_EQ(algorithm_for("ic512ih1oc512kh3ph1"), "direct");
+  EXPECT_EQ(algorithm_for("ic3ih96oc32kh3sh2ph1"), "direct");
+}
+
+TEST(TheRule, TakesStrassensWayOnlyOverManyChannelsAndPixels) {
+  EXPECT_EQ(algorithm_for("ic768ih12oc768kh1"), "strassen");
+  EXPECT_EQ(algorithm_for("ic32ih12oc768kh1"), "direct");
+  EXPECT_EQ(algorithm_for("ic768ih2oc768kh1"), "direct");
+}
+
+TEST(TheRule, YieldsToAnAlgorithmWhereThatApplies) {
+  EXPECT_EQ(algorithm_for("ic128ih48oc128kh3ph1", "direct"), "direct");
+  EXPECT_EQ(algorithm_for("ic16ih12oc16kh5", "winograd4"), "winograd4");
+  EXPECT_EQ(algorithm_for("ic16ih12oc16kh1", "winograd4"), "direct");
+}
+
+// After a rectifier every input is positive, so no rounding error cancels by luck.
+TEST(Winograd, KeepsWithinTheToleranceOnDeepLayersOfPositiveInputs) {
+  const Provider& simd = find_provider("simd");
+  Case work = seeded_case(parse_descriptor("ic2048ih12oc16kh3ph1").item, false);
+  for (float& value : work.inputs[0].values) value = std::abs(value);
+  const Runtime runtime(simd, 1, {"winograd6"});
+  EXPECT_LT(relative_error(Trial(simd, work, runtime).run_guarded().values, reference_output(work).values),
+            kKernelTolerance);
+}
+
+// Folded batch norms leave channels whose sizes differ by thousands, and the next layer may magnify the small ones.
+TEST(Strassen, KeepsEachChannelAccurateWhereTheirSizesDiffer) {
+  constexpr Index kChannels = 64;
+  constexpr Index kPixels = 25;
+  const auto size_of = [](Index channel) { return std::pow(10.0F, static_cast<float>(channel % 7 - 3)); };
+  Case work = seeded_case(parse_descriptor("ic64ih5oc64kh1").item, false);
+  std::vector<float> weights = work.parameters.weights->values();
+  for (Index i = 0; i < std::ssize(weights); ++i) {
+    weights[i] *= i / kChannels == 5 || i % kChannels == 9 ? 0 : size_of(i / kChannels) / size_of(i % kChannels);
+  }
+  work.parameters.weights = Constant(Tensor{work.parameters.weights->shape(), weights});
+  for (Index i = 0; i < kChannels * kPixels; ++i) work.inputs[0].values[i] *= size_of(i / kPixels);
+
+  const Provider& simd = find_provider("simd");
+  const Runtime runtime(simd, 1, {"strassen"});
+  const Trial trial(simd, work, runtime);
+  ASSERT_EQ(trial.kernel().traits().algorithm, "strassen");
+  const Tensor actual = trial.run_guarded();
+  const Tensor expected = reference_output(work);
+  for (Index i = 0; i < kChannels * kPixels; ++i) {
+    EXPECT_NEAR(actual.values[i], expected.values[i], kKernelTolerance * size_of(i / kPixels)) << i;
+  }
+}
+
+}  // namespace
+}  // namespace ridge

@@ -1,0 +1,132 @@
+#include "models/data/synthetic.h"
+
+#include <cmath>
+
+#include "graphs/execution/executor.h"
+#include "graphs/ir/decompositions.h"
+#include "graphs/passes/passes.h"
+#include "kernels/providers/registry.h"
+#include "models/data/seeded_inputs.h"
+#include "models/loading.h"
+#include "models/zoo/zoo.h"
+#include "support/text.h"
+#include "test/helpers/fixtures.h"
+
+namespace ridge {
+namespace {
+
+double root_mean_square(const Tensor& tensor) {
+  double squares = 0;
+  for (const float value : tensor.values) squares += value * value;
+  return std::sqrt(squares / static_cast<double>(tensor.values.size()));
+}
+
+auto near_unit_size() { return testing::AllOf(testing::Gt(0.1), testing::Lt(10)); }
+
+// Runs a batch of two to the input of a last softmax, and looks at every layer with weights on the way.
+void expect_sound_activations(Graph graph) {
+  if (std::holds_alternative<Softmax>(graph.nodes.back().op))
+    graph.outputs = {{"logits", graph.nodes.back().inputs[0]}};
+  for (const Node& node : graph.nodes) {
+    if (node.parameters.weights) graph.outputs.push_back({node.name, node.output});
+  }
+  const std::vector<Tensor> outputs = evaluate(optimize(graph), find_provider("simd"), 1, seeded_inputs(graph));
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (graph.outputs[i].name == "mbox_conf_flatten") continue;  // probabilities
+    EXPECT_THAT(root_mean_square(outputs[i]), near_unit_size()) << graph.outputs[i].name;
+  }
+  // An engine that ran one item twice must fail the check.
+  const std::span<const float> both = outputs[0].values;
+  EXPECT_GT(relative_error(both.first(both.size() / 2), both.last(both.size() / 2)), 5e-3);
+}
+
+class SyntheticZoo : public testing::TestWithParam<std::string> {};
+
+TEST_P(SyntheticZoo, KeepsActivationsNearUnitSizeAndTellsItemsApart) {
+  expect_sound_activations(load_model(GetParam(), {.sizes = {.batch = 2, .image = {{96, 96}}}}).graph);
+}
+
+// The two coarser FCNs are parts of the finest, and as slow at any size.
+std::vector<std::string> distinct_networks() {
+  std::vector<std::string> names = names_of(zoo());
+  for (const char* part : {"voc_fcn16s", "voc_fcn32s"}) std::erase(names, part);
+  return names;
+}
+
+INSTANTIATE_TEST_SUITE_P(All, SyntheticZoo, testing::ValuesIn(distinct_networks()),
+                         [](const auto& test) { return test.param; });
+
+constexpr Index kChannels = 64;
+
+ValueId placeholder(Builder& builder, const Shape& shape) { return builder.constant(Constant(shape)); }
+ValueId mix(Builder& builder, ValueId x) { return builder.add(Conv{kChannels}, {x}); }
+
+// A block is repeated, so that any error in its gain compounds.
+using Block = ValueId (*)(Builder&, ValueId);
+
+void expect_steady(Block block, int repeats = 16) {
+  Builder builder;
+  ValueId x = mix(builder, builder.input("x", {2, kChannels, 8, 8}));
+  for (int i = 0; i < repeats; ++i) x = block(builder, x);
+  builder.output("y", x);
+  Graph graph = builder.finish();
+  synthesize_weights(graph);
+  expect_sound_activations(graph);
+}
+
+TEST(SyntheticWeights, AllowForTheStrideOfATransposedConvolution) {
+  expect_steady([](Builder& builder, ValueId x) {
+    x = builder.add(Deconv{kChannels, square_window(4, 2, 1)}, {x});
+    return slice(builder, slice(builder, x, 2, 0, 16, 2), 3, 1, 16, 2);
+  });
+}
+
+TEST(SyntheticWeights, MakeVariancesAndDivisorsPositiveThroughReshapes) {
+  expect_steady([](Builder& builder, ValueId x) {
+    const auto each = [&] { return builder.add(Reshape{{kChannels, 1, 1}}, {placeholder(builder, {kChannels})}); };
+    const ValueId deviation = power(builder, builder.with_scalar(Binary::add, each(), 1e-5F), 0.5F);
+    const ValueId factor = builder.binary(Binary::divide, each(), deviation);
+    x = builder.binary(Binary::multiply, builder.binary(Binary::subtract, mix(builder, x), each()), factor);
+    return builder.activate(builder.binary(Binary::divide, x, each()), Activation::relu());
+  });
+}
+
+TEST(SyntheticWeights, ScaleATransposedMatrixByItsDepth) {
+  expect_steady([](Builder& builder, ValueId x) {
+    const ValueId rows = builder.reshape(builder.activate(x, Activation::relu()), {2, kChannels, 64});
+    const ValueId matrix = builder.add(Transpose{{0, 2, 1}}, {placeholder(builder, {1, 64, 64})});
+    return builder.reshape(matmul(builder, rows, matrix), builder.shape(x));
+  });
+}
+
+TEST(SyntheticWeights, FollowActivationsThatAreWrittenOut) {
+  expect_steady(
+      [](Builder& builder, ValueId x) {
+        const ValueId ramp = builder.activate(builder.with_scalar(Binary::add, x, 3), {Activation::clamp, 0, 6});
+        return mix(builder, builder.with_scalar(Binary::divide, builder.binary(Binary::multiply, x, ramp), 6));
+      },
+      8);
+  expect_steady([](Builder& builder, ValueId x) { return mix(builder, builder.add(Unary{Unary::mish}, {x})); });
+}
+
+TEST(SyntheticWeights, FollowSumsSoftmaxAndNorms) {
+  expect_steady(
+      [](Builder& builder, ValueId x) {
+        return mix(builder, builder.binary(Binary::add, x, reduce(builder, Reduce::sum, x, {2, 3}, true)));
+      },
+      4);
+  expect_steady([](Builder& builder, ValueId x) { return mix(builder, builder.add(Softmax{1}, {x})); }, 4);
+  expect_steady([](Builder& builder, ValueId x) {
+    return mix(builder, group_norm(builder, builder.with_scalar(Binary::multiply, x, 100), 4, 1e-5F));
+  });
+}
+
+TEST(SyntheticWeights, RestoreUnitSizeInABatchNorm) {
+  expect_steady([](Builder& builder, ValueId x) {
+    const Constant each(Shape{kChannels});
+    return builder.batch_norm(builder.with_scalar(Binary::multiply, x, 3), {each, each, each, each, 0});
+  });
+}
+
+}  // namespace
+}  // namespace ridge

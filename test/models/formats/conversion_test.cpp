@@ -1,0 +1,221 @@
+#include "models/formats/conversion.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "formats/tensorflow/schema.pb.h"
+#include "graphs/execution/executor.h"
+#include "graphs/ir/builder.h"
+#include "graphs/passes/passes.h"
+#include "graphs/rewriting/rewriting.h"
+#include "kernels/providers/registry.h"
+#include "models/data/seeded_inputs.h"
+#include "models/formats/registry.h"
+#include "models/loading.h"
+#include "support/error.h"
+#include "support/io/npy.h"
+#include "support/text.h"
+#include "test/helpers/fixtures.h"
+#include "test/helpers/sample_graphs.h"
+
+namespace ridge {
+namespace {
+
+const Format& format_named(const std::string& name) { return find_named(formats(), "format", name); }
+
+std::vector<Tensor> outputs_of(const Graph& graph, const std::vector<Tensor>& inputs) {
+  return evaluate(optimize(graph), find_provider("simd"), 1, inputs);
+}
+
+// A model as it is read back from a format, with the way to its source's ports.
+struct Converted {
+  Converted(const Graph& source, const std::string& format)
+      : conversion(convert(source, format_named(format), usual_file_name(format_named(format)))) {
+    const ModelOptions options{.sizes = {.batch = source.batch()}, .tensors = names_of(conversion.outputs)};
+    const Model model = load_model(conversion.save(folder.path()), options);
+    EXPECT_EQ(model.format, format);
+    graph = model.graph;
+  }
+
+  Tensor to_file(const Tensor& input) const {
+    return {graph.shape(graph.inputs[0].value), conversion.inputs[0].to_file(input).values};
+  }
+  std::vector<Tensor> from_file(std::vector<Tensor> outputs) const {
+    for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] = conversion.outputs[i].from_file(outputs[i]);
+    return outputs;
+  }
+
+  TemporaryFolder folder;
+  Conversion conversion;
+  Graph graph;
+};
+
+std::string structure_of(const std::string& model, const std::string& format) {
+  const Format& row = format_named(format);
+  return convert(load_model(model).graph, row, usual_file_name(row)).files[0].bytes;
+}
+
+class Writers : public testing::TestWithParam<std::string> {};
+
+TEST_P(Writers, KeepTheMeaningOfEachOperatorOrRefuseItByName) {
+  // How many of the samples each format has no words for. A writer may lower its figure, but not raise it.
+  const std::map<std::string, std::size_t> most_refusals = {{"onnx", 0},       {"ncnn", 0},    {"nnef", 3},
+                                                            {"tensorflow", 0}, {"tflite", 1},  {"caffe2", 3},
+                                                            {"caffe", 18},     {"darknet", 61}};
+  for (const Index batch : {1, 2}) {
+    std::vector<std::string> refused;
+    for (const SampleModel& sample : sample_models(batch)) {
+      SCOPED_TRACE(sample.name + " at batch " + std::to_string(batch));
+      const Graph& graph = sample.model.graph;
+      const Tensor input = seeded_inputs(graph)[0];
+      try {
+        const Converted converted(graph, GetParam());
+        const Tensor output = converted.from_file(outputs_of(converted.graph, {converted.to_file(input)}))[0];
+        EXPECT_LT(relative_error(output.values, outputs_of(graph, {input})[0].values), 1e-5);
+      } catch (const Unsupported& refusal) {
+        EXPECT_THAT(refusal.what(), HasSubstr("(layer '"));
+        refused.push_back(sample.name);
+      } catch (const std::exception& error) {
+        ADD_FAILURE() << error.what();
+      }
+    }
+    EXPECT_LE(refused.size(), most_refusals.at(GetParam())) << testing::PrintToString(refused);
+  }
+}
+
+TEST_P(Writers, TakeTrainedNetworksThroughEveryPairOfFormats) {
+  RIDGE_NEED_CORPUS();
+  for (const char* name : {"ncnn_squeezenet_v1.1", "darknet_yolo-fastest-1.1"}) {
+    const Path folder = corpus() / "expected" / name;
+    const std::string model = nlohmann::json::parse(read_text(folder / "case.json"))["model"];
+    const Tensor input = read_npy(folder / "input0.npy");
+    const Converted first(load_model(corpus() / model, {.sizes = {.in_order = {input.shape}}}).graph, GetParam());
+    for (const std::string& format : names_of(formats())) {
+      SCOPED_TRACE(name + (" on to " + format));
+      const Converted second(first.graph, format);
+      const std::vector<Tensor> outputs =
+          first.from_file(second.from_file(outputs_of(second.graph, {second.to_file(first.to_file(input))})));
+      for (std::size_t i = 0; i < outputs.size(); ++i) {
+        const Tensor expected = read_npy(folder / fmt::format("output{}.npy", i));
+        EXPECT_LT(relative_error(outputs[i].values, expected.values), 1e-3);
+      }
+    }
+  }
+}
+
+Graph graph_of(const Tensor& x, const std::function<ValueId(Builder&, ValueId)>& make) {
+  Builder builder;
+  builder.start_layer("layer");
+  builder.output("y", make(builder, builder.input("x", x.shape)));
+  return builder.finish();
+}
+
+TEST(Writing, DividesWholeNumbersExactlyEvenByAReciprocal) {
+  Tensor x{{1, 4001}, std::vector<float>(4001)};
+  std::iota(x.values.begin(), x.values.end(), -2000.0F);
+  const Rule by_reciprocal = [](Builder& builder, const Node& node, const std::vector<ValueId>& inputs) {
+    const auto* binary = std::get_if<Binary>(&node.op);
+    if (binary == nullptr || binary->kind != Binary::divide) return std::optional<ValueId>();
+    return std::optional(
+        builder.binary(Binary::multiply, inputs[0], builder.add(Unary{Unary::reciprocal}, {inputs[1]})));
+  };
+  for (const float divisor : {41.0F, -47.0F, 7.0F}) {
+    for (const auto& steps : {std::vector{Unary::floor}, {Unary::ceil}, {Unary::abs, Unary::floor}}) {
+      const Graph graph = graph_of(x, [&](Builder& builder, ValueId value) {
+        value = builder.with_scalar(Binary::divide, value, divisor);
+        for (const Unary::Kind step : steps) value = builder.add(Unary{step}, {value});
+        return value;
+      });
+      std::vector<float> expected;
+      for (const double value : x.values) {
+        const double quotient = steps.size() == 2 ? std::abs(value / divisor) : value / divisor;
+        expected.push_back(static_cast<float>(steps[0] == Unary::ceil ? std::ceil(quotient) : std::floor(quotient)));
+      }
+      EXPECT_EQ(outputs_of(rewrite(Converted(graph, "ncnn").graph, by_reciprocal), {x})[0].values, expected) << divisor;
+    }
+  }
+}
+
+TEST_P(Writers, FoldNoInfiniteFactorIntoAShift) {
+  const Tensor x{{1, 2, 1, 1}, {0, 1}};
+  const Graph graph = graph_of(x, [](Builder& builder, ValueId value) {
+    value = builder.with_scalar(Binary::multiply, builder.with_scalar(Binary::subtract, value, 0.5F), HUGE_VALF);
+    return builder.activate(value, {Activation::clamp, -1, 1});
+  });
+  try {
+    const Converted converted(graph, GetParam());
+    EXPECT_THAT(outputs_of(converted.graph, {converted.to_file(x)})[0].values, ElementsAre(-1, 1));
+  } catch (const Unsupported& refusal) {
+    EXPECT_THAT(GetParam(), testing::AnyOf("caffe", "darknet")) << refusal.what();
+  }
+}
+
+TEST(Writing, ShortensNamesForNcnnAndKeepsThemApart) {
+  const std::string stem(300, 'n');
+  Builder builder;
+  builder.start_layer(stem);
+  const ValueId x = builder.input(stem + "x", {1, 1});
+  builder.output(stem + "a", builder.with_scalar(Binary::add, x, 1));
+  builder.output(stem + "b", builder.with_scalar(Binary::add, x, 2));
+  const Converted converted(builder.finish(), "ncnn");
+  for (const std::string_view word : words(converted.conversion.files[0].bytes)) EXPECT_LE(word.size(), 255);
+  const std::vector<Tensor> outputs = outputs_of(converted.graph, {{{1, 1}, {10}}});
+  EXPECT_THAT((std::array{outputs[0].values[0], outputs[1].values[0]}), ElementsAre(11, 12));
+}
+
+TEST_P(Writers, TakeAnyNames) {
+  Builder builder;
+  builder.start_layer("a \"b\"\n#[c]=;");
+  const ValueId x = builder.activate(builder.input("1 in", {1, 2, 3, 3}), Activation::relu());
+  builder.output("graph", builder.activate(x, {Activation::tanh}));
+  builder.output("1_in", builder.activate(x, {Activation::sigmoid}));
+  const Graph graph = builder.finish();
+  const Tensor input = seeded_inputs(graph)[0];
+  const Converted converted(graph, GetParam());
+  const std::vector<Tensor> outputs = converted.from_file(outputs_of(converted.graph, {converted.to_file(input)}));
+  for (const int i : {0, 1}) EXPECT_THAT(outputs[i].values, near(outputs_of(graph, {input})[i].values));
+}
+
+INSTANTIATE_TEST_SUITE_P(Formats, Writers, testing::ValuesIn(names_of(formats())),
+                         [](const auto& format) { return format.param; });
+
+TEST(Conversion, NcnnGetsItsFusedLayers) {
+  const std::string text = structure_of("shufflenet", "ncnn");
+  EXPECT_THAT(text, HasSubstr("\nShuffleChannel "));
+  for (const char* stray : {"\nBatchNorm ", "\nPermute ", "\nPadding "}) EXPECT_THAT(text, Not(HasSubstr(stray)));
+  EXPECT_THAT(structure_of("squeezenet", "ncnn"), Not(HasSubstr("\nReLU ")));
+  EXPECT_THAT(structure_of("squeezenet", "ncnn"), HasSubstr(" -23330=8,3,56,56,16,3,56,56,16\n"));
+}
+
+TEST(Conversion, TensorFlowGetsNoStrayTransposesOrPads) {
+  for (const char* model : {"squeezenet", "resnet18", "googlenet"}) {
+    tensorflow::schema::Graph graph;
+    ASSERT_TRUE(graph.ParseFromString(structure_of(model, "tensorflow")));
+    for (const auto& node : graph.node()) EXPECT_THAT(node.op(), Not(testing::AnyOf("Transpose", "Pad"))) << model;
+  }
+}
+
+TEST(Conversion, TensorFlowGetsAPadInPlaceOfExplicitDepthwisePadding) {
+  tensorflow::schema::Graph graph;
+  ASSERT_TRUE(graph.ParseFromString(structure_of("mobilenet_v2", "tensorflow")));
+  std::map<std::string, int> counts;
+  for (const auto& node : graph.node()) {
+    ++counts[node.op()];
+    if (node.op() != "DepthwiseConv2dNative") continue;
+    for (const auto& attribute : node.attr()) EXPECT_NE(attribute.value().s(), "EXPLICIT") << node.name();
+  }
+  EXPECT_EQ(counts["Pad"], 4);  // one for each depthwise layer of stride 2
+  EXPECT_EQ(counts["Transpose"], 0);
+}
+
+TEST(Conversion, TfliteComesBackFromOnnxAsItWas) {
+  RIDGE_NEED_CORPUS();
+  const Graph original = load_model(corpus() / "tflite/trained/mobilenet_v1_0.25_224_float.tflite").graph;
+  const Graph back = Converted(Converted(original, "onnx").graph, "tflite").graph;
+  EXPECT_EQ(back.shape(back.inputs[0].value), original.shape(original.inputs[0].value));
+  EXPECT_LE(optimize(back).nodes.size(), optimize(original).nodes.size());
+}
+
+}  // namespace
+}  // namespace ridge

@@ -1,0 +1,201 @@
+// ONNX's own cases, from Debian's libonnx-testdata.
+#include <fmt/format.h>
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <set>
+
+#include "graphs/execution/executor.h"
+#include "graphs/passes/passes.h"
+#include "kernels/providers/registry.h"
+#include "models/formats/onnx/node.h"
+#include "models/loading.h"
+#include "support/error.h"
+#include "support/numeric/elements.h"
+#include "test/helpers/fixtures.h"
+
+namespace ridge {
+namespace {
+
+namespace fs = std::filesystem;
+using onnx::TensorProto;
+using Names = std::set<std::string>;
+
+const Path kTestData = "/usr/share/libonnx-testdata/data";
+// These align the corners with a size that is not yet rounded. ONNX Runtime and later releases of ONNX do not.
+const Names kOutdated = {"test_resize_downsample_scales_cubic_align_corners",
+                         "test_resize_downsample_scales_linear_align_corners"};
+
+template <class Message>
+Message parse(const Path& path) {
+  Message message;
+  EXPECT_TRUE(message.ParseFromString(read_file(path))) << path;
+  return message;
+}
+
+const std::map<int, ElementCoding>& claimed_types() {
+  static const std::map<int, ElementCoding> codings = {
+      {TensorProto::FLOAT, kCodingOf<float>},        {TensorProto::DOUBLE, kCodingOf<double>},
+      {TensorProto::FLOAT16, kCodingOf<Half>},       {TensorProto::INT64, kCodingOf<std::int64_t>},
+      {TensorProto::INT32, kCodingOf<std::int32_t>}, {TensorProto::INT8, kCodingOf<std::int8_t>},
+      {TensorProto::UINT8, kCodingOf<std::uint8_t>}, {TensorProto::BOOL, kCodingOf<std::uint8_t>}};
+  return codings;
+}
+
+Tensor decode(const TensorProto& proto) {
+  const ElementCoding coding = claimed_types().at(proto.data_type());
+  Tensor tensor{{proto.dims().begin(), proto.dims().end()}, std::vector<float>(proto.raw_data().size() / coding.bytes)};
+  coding.decode(proto.raw_data().data(), tensor.values);
+  return tensor;
+}
+
+// One folder: a model, with inputs and the outputs that they give.
+class OnnxCase {
+ public:
+  explicit OnnxCase(const Path& folder)
+      : data_(folder / "test_data_set_0"), model_(parse<onnx::ModelProto>(folder / "model.onnx")) {}
+
+  // Ridge claims a case whose operators it reads, whose tensors it can hold, and that passes no limit of an operator.
+  bool is_claimed() {
+    const auto& graph = model_.graph();
+    const auto is_read = [](const onnx::NodeProto& node) {
+      return node.domain().empty() && onnx_format::operators().contains(node.op_type());
+    };
+    const auto has_type = [](const onnx::ValueInfoProto& value) {
+      return claimed_types().contains(value.type().tensor_type().elem_type());
+    };
+    if (!std::ranges::all_of(graph.node(), is_read) || !std::ranges::all_of(graph.input(), has_type) ||
+        !std::ranges::all_of(graph.output(), has_type)) {
+      return false;
+    }
+    read_tensors();
+    return std::ranges::all_of(expected_, is_held) &&
+           std::ranges::none_of(graph.node(), [&](const onnx::NodeProto& node) { return passes_a_limit(node); });
+  }
+
+  void check(const TemporaryFolder& folder) {
+    ModelOptions options;
+    std::vector<Tensor> inputs;
+    const Names varying = varying_inputs();
+    for (const auto& [name, tensor] : given_) {
+      if (!varying.contains(name)) *model_.mutable_graph()->add_initializer() = tensor;
+    }
+    // A network needs an input, even where the whole case is constant.
+    onnx::ValueInfoProto& spare = *model_.mutable_graph()->add_input();
+    spare.set_name("spare");
+    spare.mutable_type()->mutable_tensor_type()->mutable_shape();
+    for (const std::string& name : varying) options.sizes.named[name] = decode(given_.at(name)).shape;
+
+    const Graph graph = load_model(folder.write("case.onnx", model_.SerializeAsString()), options).graph;
+    for (const Port& input : graph.inputs) {
+      inputs.push_back(varying.contains(input.name) ? decode(given_.at(input.name)) : Tensor{{}, {0}});
+    }
+    for (const char* provider : {"reference", "simd"}) {
+      const std::vector<Tensor> outputs = evaluate(optimize(graph), find_provider(provider), 1, inputs);
+      ASSERT_EQ(outputs.size(), expected_.size());
+      for (std::size_t i = 0; i < outputs.size(); ++i) expect_match(outputs[i], expected_[i], provider);
+    }
+  }
+
+ private:
+  void read_tensors() {
+    Names stored;
+    for (const TensorProto& tensor : model_.graph().initializer()) stored.insert(tensor.name());
+    for (const auto& input : model_.graph().input()) {
+      if (stored.contains(input.name())) continue;
+      auto tensor = parse<TensorProto>(data_ / fmt::format("input_{}.pb", given_.size()));
+      tensor.set_name(input.name());
+      given_[input.name()] = tensor;
+    }
+    for (int i = 0; i < model_.graph().output_size(); ++i) {
+      expected_.push_back(parse<TensorProto>(data_ / fmt::format("output_{}.pb", i)));
+    }
+  }
+
+  // It is not empty, and f32 has room for it.
+  static bool is_held(const TensorProto& proto) {
+    const std::vector<float> values = decode(proto).values;
+    const auto is_finite = [](float value) { return std::isfinite(value); };
+    return !values.empty() && (proto.data_type() != TensorProto::DOUBLE || std::ranges::all_of(values, is_finite));
+  }
+
+  bool passes_a_limit(const onnx::NodeProto& node) const {
+    const std::string& type = node.op_type();
+    const auto input = [&](int i) {
+      return i < node.input_size() && given_.contains(node.input(i)) ? decode(given_.at(node.input(i))) : Tensor();
+    };
+    for (const onnx::AttributeProto& attribute : node.attribute()) {
+      const std::string& name = attribute.name();
+      if ((name == "training_mode" || name == "batch_dims") && attribute.i() != 0) return true;
+      if (name == "reduction" && attribute.s() != "none") return true;
+      if (name == "equation" && std::ranges::adjacent_find(attribute.s(), is_repeated_letter) != attribute.s().end()) {
+        return true;
+      }
+    }
+    if (Names{"Conv", "ConvTranspose", "MaxPool", "AveragePool"}.contains(type) && input(0).shape.size() > 4)
+      return true;
+    if (Names{"MaxPool", "Dropout"}.contains(type) && node.output_size() > 1) return true;
+    if (type == "QuantizeLinear") return !given_.contains(node.input(1));
+    if (type == "Dropout") return input(2).values == std::vector{1.F};
+    const auto is_positive = [](float value) { return value > 0; };
+    return type == "Pow" && input(1).values.size() > 1 && !std::ranges::all_of(input(0).values, is_positive);
+  }
+
+  static bool is_repeated_letter(char one, char next) { return one == next && one != '.'; }
+
+  // The f32 inputs that are not weights or settings.
+  Names varying_inputs() const {
+    const Names operands_alike = {"Add",  "Concat", "Div",  "Einsum", "Equal", "Greater", "Less", "MatMul",
+                                  "Gemm", "Max",    "Mean", "Min",    "Mul",   "Sub",     "Sum",  "Where"};
+    Names varying;
+    for (const auto& [name, tensor] : given_) {
+      if (tensor.data_type() == TensorProto::FLOAT) varying.insert(name);
+    }
+    for (const onnx::NodeProto& node : model_.graph().node()) {
+      if (operands_alike.contains(node.op_type())) continue;
+      const bool raises_to_many = node.op_type() == "Pow" && given_.contains(node.input(1)) &&
+                                  decode(given_.at(node.input(1))).values.size() > 1;
+      for (int i = node.op_type() == "Range" || raises_to_many ? 0 : 1; i < node.input_size(); ++i) {
+        varying.erase(node.input(i));
+      }
+    }
+    return varying;
+  }
+
+  // The tolerances are those of ONNX's own runner, with room for f32 near zero.
+  static void expect_match(const Tensor& actual, const TensorProto& proto, const char* provider) {
+    const Tensor expected = decode(proto);
+    ASSERT_EQ(actual.shape, expected.shape) << provider;
+    for (std::size_t i = 0; i < expected.values.size(); ++i) {
+      const float wanted = expected.values[i];
+      if (actual.values[i] == wanted || (std::isnan(wanted) && std::isnan(actual.values[i]))) continue;
+      ASSERT_NEAR(actual.values[i], wanted, 1e-3 * std::abs(wanted) + 1e-6) << provider << ", element " << i;
+    }
+  }
+
+  Path data_;
+  onnx::ModelProto model_;
+  std::map<std::string, TensorProto> given_;
+  std::vector<TensorProto> expected_;
+};
+
+TEST(OnnxConformance, EveryClaimedCasePasses) {
+  if (!fs::is_directory(kTestData)) GTEST_SKIP() << "there is no " << kTestData << "; install libonnx-testdata";
+  const TemporaryFolder folder;
+  Index all = 0;
+  Index claimed = 0;
+  for (const auto& entry : fs::recursive_directory_iterator(kTestData)) {
+    if (entry.path().filename() != "model.onnx") continue;
+    SCOPED_TRACE(entry.path().string());
+    ++all;
+    OnnxCase one(entry.path().parent_path());
+    if (kOutdated.contains(entry.path().parent_path().filename().string()) || !one.is_claimed()) continue;
+    ++claimed;
+    EXPECT_NO_THROW(one.check(folder));
+  }
+  fmt::print("Ridge claims {} of {} cases\n", claimed, all);
+  EXPECT_GT(claimed, all / 2);
+}
+
+}  // namespace
+}  // namespace ridge

@@ -1,0 +1,140 @@
+#include <nlohmann/json.hpp>
+
+#include "graphs/passes/passes.h"
+#include "graphs/precision/calibration.h"
+#include "graphs/precision/precision.h"
+#include "kernels/providers/registry.h"
+#include "kernels/validation/tolerance.h"
+#include "models/data/seeded_inputs.h"
+#include "models/formats/conversion.h"
+#include "models/formats/registry.h"
+#include "models/loading.h"
+#include "support/error.h"
+#include "support/io/npy.h"
+#include "support/numeric/distance.h"
+#include "support/text.h"
+#include "test/helpers/process.h"
+#include "test/helpers/sample_graphs.h"
+
+namespace ridge {
+namespace {
+
+Tensor first_output(const Graph& graph, const std::vector<Tensor>& inputs, const char* provider = "simd") {
+  return evaluate(optimize(graph), find_provider(provider), 1, inputs)[0];
+}
+
+Index integer_products(const Graph& graph) {
+  const Graph fused = optimize(graph);
+  return std::ranges::count_if(fused.nodes, [&](const Node& node) { return multiplies_integers(fused, node); });
+}
+
+class LiteRt : public ProgramTest, public testing::WithParamInterface<std::string> {};
+
+TEST_P(LiteRt, AgreesWithinOneStepOnEachLayerGivenTheSameInput) {
+  RIDGE_NEED_CORPUS();
+  const Path python = installed_engines() / "engines/tflite/python/bin/python";
+  if (!std::filesystem::exists(python)) GTEST_SKIP() << "tflite is not installed; see ./run test";
+  const std::string file = corpus() / "tflite/trained" / (GetParam() + ".tflite");
+  const Outcome outcome = run({python, "-c", R"(import json, sys, flatbuffers, numpy
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+model = schema.ModelT.InitFromPackedBuf(open(sys.argv[1], "rb").read(), 0)
+for tensor in model.subgraphs[0].tensors:  # LiteRT refuses the axis that old files give a bias's scales
+    if len(tensor.shape) == 1 and tensor.quantization:
+        tensor.quantization.quantizedDimension = 0
+packer = flatbuffers.Builder()
+packer.Finish(model.Pack(packer), b"TFL3")
+net = Interpreter(model_content=bytes(packer.Output()), experimental_op_resolver_type=OpResolverType.BUILTIN_REF,
+                  experimental_preserve_all_tensors=True)
+net.allocate_tensors()
+first = net.get_input_details()[0]
+net.set_tensor(first["index"], numpy.random.default_rng(1).integers(0, 256, first["shape"]).astype(first["dtype"]))
+net.invoke()
+tensors = {tensor["index"]: tensor for tensor in net.get_tensor_details()}
+def save(index):
+    scale, zero = tensors[index]["quantization"]
+    numpy.save(f"{sys.argv[2]}/{index}.npy", (net.get_tensor(index).astype("f4") - zero) * numpy.float32(scale))
+    return {"name": tensors[index]["name"], "file": f"{index}.npy", "scale": scale}
+made = {first["index"]: save(first["index"])}
+layers = []
+for op in net._get_ops_details():
+    made[op["outputs"][0]] = save(op["outputs"][0])
+    layers.append({"inputs": [made[i] for i in op["inputs"] if i in made], "output": made[op["outputs"][0]]})
+print(json.dumps(layers)))",
+                               file, folder_.path()});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  Index products = 0;
+  for (const nlohmann::json& layer : nlohmann::json::parse(outcome.out)) {
+    ModelOptions options{.tensors = {layer["output"]["name"].get<std::string>()}};
+    std::map<std::string, Tensor> given;
+    for (const nlohmann::json& input : layer["inputs"]) {
+      options.sizes.named[input["name"]] = (given[input["name"]] = read_npy(folder_.path(input["file"]))).shape;
+    }
+    const Graph graph = in_int8(load_model(file, options).graph);
+    std::vector<Tensor> inputs;
+    for (const Port& port : graph.inputs) inputs.push_back(given.at(port.name));
+    const Tensor expected = read_npy(folder_.path(layer["output"]["file"]));
+    for (const char* provider : {"simd", "reference"}) {
+      EXPECT_LE(steps_apart(first_output(graph, inputs, provider), expected, {.scale = layer["output"]["scale"]}), 1)
+          << options.tensors[0] << " on " << provider;
+    }
+    products += integer_products(graph);
+  }
+  EXPECT_GE(products, 10);
+  EXPECT_EQ(products, integer_products(in_int8(load_model(file).graph)));
+}
+
+INSTANTIATE_TEST_SUITE_P(Corpus, LiteRt,
+                         testing::Values("kws_dscnn_int8", "mobilenet_v1_0.25_128_uint8", "person_detect_int8",
+                                         "resnet8_cifar10_int8"),
+                         [](const auto& model) { return model.param.substr(0, model.param.find('_')); });
+
+class IntegerWriters : public testing::TestWithParam<std::string> {
+ protected:
+  // How far the file's output is from the graph's, and whether its products are still of integers.
+  void expect_the_same_from_a_file(const Graph& graph, double least_cosine) const {
+    const TemporaryFolder folder;
+    const Conversion conversion = convert(graph, format_, usual_file_name(format_));
+    const ModelOptions options{.sizes = {.batch = graph.batch()}, .tensors = names_of(conversion.outputs)};
+    const Graph read = in_int8(load_model(conversion.save(folder.path()), options).graph);
+    const Tensor input = seeded_inputs(graph)[0];
+    const Tensor fed{read.shape(read.inputs[0].value), conversion.inputs[0].to_file(input).values};
+    const Tensor output = conversion.outputs[0].from_file(first_output(read, {fed}));
+    EXPECT_GE(distance_between(output.values, first_output(graph, {input}).values).cosine, least_cosine);
+    EXPECT_GE(integer_products(read), integer_products(graph));
+  }
+
+  Graph quantized(const Graph& graph) const {
+    return in_precision(graph, Precision::int8, ranges_on(graph, seeded_inputs(graph)),
+                        {format_.integers == Format::Integers::symmetric});
+  }
+
+  const Format& format_ = find_named(formats(), "format", GetParam());
+};
+
+TEST_P(IntegerWriters, KeepEachOperatorAndItsScales) {
+  Index written = 0;
+  for (const SampleModel& sample : sample_models(1)) {
+    SCOPED_TRACE(sample.name);
+    try {
+      expect_the_same_from_a_file(quantized(sample.model.graph), 0.999);
+      ++written;
+    } catch (const Unsupported& refusal) {
+      EXPECT_THAT(refusal.what(), HasSubstr("(layer '"));
+    }
+  }
+  EXPECT_GE(written, std::ssize(sample_models(1)) - 1);
+}
+
+TEST_P(IntegerWriters, KeepWholeNetworks) {
+  for (const char* name : {"squeezenet", "shufflenet", "mobilenet_v2", "resnet18"}) {
+    SCOPED_TRACE(name);
+    expect_the_same_from_a_file(quantized(load_model(name, {.sizes = {.image = {{64, 64}}}}).graph), 0.98);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Formats, IntegerWriters, testing::Values("onnx", "tflite", "ncnn"),
+                         [](const auto& format) { return format.param; });
+
+}  // namespace
+}  // namespace ridge

@@ -1,0 +1,330 @@
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "formats/tflite/schema_generated.h"
+#include "graphs/execution/executor.h"
+#include "graphs/execution/lowering.h"
+#include "graphs/passes/passes.h"
+#include "kernels/providers/registry.h"
+#include "models/core/model.h"
+#include "models/data/seeded_inputs.h"
+#include "models/loading.h"
+#include "support/text.h"
+#include "test/helpers/fixtures.h"
+#include "test/helpers/sample_graphs.h"
+
+namespace ridge {
+namespace {
+
+namespace schema = tflite::schema;
+using flatbuffers::Offset;
+using schema::Builtin;
+using schema::Type;
+using Indices = std::vector<std::int32_t>;
+
+template <class Element>
+std::vector<std::uint8_t> bytes_of(const std::vector<Element>& values) {
+  const auto* first = reinterpret_cast<const std::uint8_t*>(values.data());
+  return {first, first + values.size() * sizeof(Element)};
+}
+
+struct TensorSpec {
+  const char* name;
+  Indices shape;
+  Type type = Type::FLOAT32;
+  std::vector<std::uint8_t> data;
+  std::vector<float> scales;
+  std::vector<std::int64_t> zero_points;
+  int axis = 0;
+  bool outside = false;  // its data follows the tables
+  Offset<schema::Sparsity> sparsity;
+};
+
+// Writes a model whose first tensor is its input, and whose last is its output.
+class TfLite : public testing::Test {
+ protected:
+  static constexpr std::size_t kOutsideOffset = 4096;
+
+  int tensor(const TensorSpec& spec) {
+    buffers_.push_back(spec.outside ? schema::CreateBuffer(flat_, 0, kOutsideOffset + outside_.size(), spec.data.size())
+                                    : schema::CreateBufferDirect(flat_, &spec.data));
+    if (spec.outside) outside_.append(spec.data.begin(), spec.data.end());
+    const auto quantization = schema::CreateQuantizationDirect(flat_, &spec.scales, &spec.zero_points, 0, spec.axis);
+    tensors_.push_back(schema::CreateTensorDirect(flat_, &spec.shape, spec.type, buffers_.size() - 1, spec.name,
+                                                  quantization, spec.sparsity));
+    return static_cast<int>(tensors_.size()) - 1;
+  }
+
+  int layer(Builtin code, const Indices& inputs, const TensorSpec& output, schema::Options type = schema::Options::NONE,
+            Offset<void> options = 0, const char* custom = nullptr,
+            const std::vector<std::uint8_t>* custom_options = nullptr) {
+    const Indices outputs = {tensor(output)};
+    layers_.push_back(
+        schema::CreateOperatorDirect(flat_, codes_.size(), &inputs, &outputs, type, options, custom_options));
+    codes_.push_back(schema::CreateOperatorCodeDirect(flat_, 0, custom, 1, code));
+    return outputs[0];
+  }
+
+  // Once for each test.
+  std::string write() {
+    const Indices inputs = {0};
+    const Indices outputs = {static_cast<int>(tensors_.size()) - 1};
+    const std::vector graphs = {schema::CreateSubgraphDirect(flat_, &tensors_, &inputs, &outputs, &layers_)};
+    schema::FinishModelBuffer(flat_, schema::CreateModelDirect(flat_, 3, &codes_, &graphs, &buffers_));
+    std::string bytes(reinterpret_cast<const char*>(flat_.GetBufferPointer()), flat_.GetSize());
+    bytes.resize(kOutsideOffset);
+    return folder_.write("model", bytes + outside_);
+  }
+
+  std::string refusal() {
+    return input_error([&] { load_model(write()); });
+  }
+
+  // The positions that a nearest resize of a row picks.
+  std::vector<float> picks(int from, int to, Type type) {
+    const int x = tensor({"x", {1, 1, from, 1}, type});
+    const int size = tensor({"size", {2}, Type::INT32, bytes_of<std::int32_t>({1, to})});
+    layer(Builtin::RESIZE_NEAREST_NEIGHBOR, {x, size}, {"y", {1, 1, to, 1}, type});
+    std::vector<float> positions(from);
+    std::iota(positions.begin(), positions.end(), 0);
+    return run_on(load_model(write()).graph, positions);
+  }
+
+  // Adds to x a matrix of 2 by 4, whose rows each store one block of two values.
+  void add_sparse(const std::vector<std::uint8_t>& blocks) {
+    const auto dense = [&](int size) { return schema::CreateLevel(flat_, schema::LevelFormat::DENSE, size); };
+    const Indices segments = {0, 1, 2};
+    const auto starts = schema::CreateInt32ListDirect(flat_, &segments).Union();
+    const auto indices = schema::CreateUint8ListDirect(flat_, &blocks).Union();
+    const std::vector levels = {
+        dense(2),
+        schema::CreateLevel(flat_, schema::LevelFormat::SPARSE_CSR, 0, schema::IndexList::Int32List, starts,
+                            schema::IndexList::Uint8List, indices),
+        dense(2)};
+    const Indices order = {0, 1, 2};
+    const Indices blocked = {1};
+    const int x = tensor({"x", {1, 1}});
+    const int w = tensor({.name = "w",
+                          .shape = {2, 4},
+                          .data = bytes_of<float>({1, 2, 3, 4}),
+                          .sparsity = schema::CreateSparsityDirect(flat_, &order, &blocked, &levels)});
+    layer(Builtin::ADD, {x, layer(Builtin::DENSIFY, {w}, {"dense", {2, 4}})}, {"y"});
+  }
+
+  // A table whose only field is this one.
+  Offset<void> options_with_field(flatbuffers::voffset_t field) {
+    const flatbuffers::uoffset_t start = flat_.StartTable();
+    flat_.AddElement<std::int8_t>(flatbuffers::FieldIndexToOffset(field), 1, 0);
+    return flat_.EndTable(start);
+  }
+
+  flatbuffers::FlatBufferBuilder flat_;
+
+ private:
+  TemporaryFolder folder_;
+  std::vector<Offset<schema::Buffer>> buffers_ = {schema::CreateBuffer(flat_)};
+  std::vector<Offset<schema::Tensor>> tensors_;
+  std::vector<Offset<schema::OperatorCode>> codes_;
+  std::vector<Offset<schema::Operator>> layers_;
+  std::string outside_;
+};
+
+TEST_F(TfLite, QuantisedLayersTakeAndGiveRealValuesWithinTheirRanges) {
+  const int x = tensor({"x", {1, 1, 2, 2}, Type::INT8, {}, {0.5}, {0}});
+  const int w = tensor({"w", {1, 1, 1, 2}, Type::INT8, bytes_of<std::int8_t>({4, -3}), {0.5, 2}, {0, 0}, 3});
+  const int b = tensor({"b", {2}, Type::INT32, bytes_of<std::int32_t>({4, 10}), {0.25, 1}, {0, 0}});
+  const auto options = schema::CreateDepthwise(flat_, schema::Padding::VALID, 1, 1);
+  layer(Builtin::DEPTHWISE_CONV_2D, {x, w, b}, {"y", {1, 1, 2, 2}, Type::INT8, {}, {6.0F / 255}, {-128}},
+        schema::Options::Depthwise, options.Union());
+  const Graph graph = load_model(write()).graph;
+  EXPECT_THAT(run_on(graph, {1, 1, 3, 2}), near({3, 4, 6, 0}));
+  const Node conv =
+      *std::ranges::find_if(graph.nodes, [](const Node& node) { return node.parameters.weights.has_value(); });
+  EXPECT_EQ(conv.parameters.quantization, (Quantization{{0.5, 2}, {0, 0}, -128, 127}));
+  EXPECT_TRUE(graph.values[graph.tensors.at("x")].quantization);
+}
+
+TEST_F(TfLite, HybridWeightsAndHalvesAreReadFromAnywhereInTheFile) {
+  const int x = tensor({"x", {1, 2}});
+  const int w = tensor({"w", {2, 2}, Type::UINT8, {130, 126, 128, 132}, {0.5}, {128}, 0, true});
+  const int halves = tensor({"halves", {2}, Type::FLOAT16, bytes_of<std::uint16_t>({0x3c00, 0xc000})});
+  const int b = layer(Builtin::DEQUANTIZE, {halves}, {"b", {2}});
+  layer(Builtin::FULLY_CONNECTED, {x, w, b}, {"y", {1, 2}}, schema::Options::FullyConnected,
+        schema::CreateFullyConnected(flat_, schema::Fused::RELU6).Union());
+  const std::string path = write();
+  EXPECT_THAT(run_on(load_model(path).graph, {7, 5}), near({3, 6}));
+  write_file(path, read_file(path).substr(0, kOutsideOffset + 3));
+  EXPECT_THAT(input_error([&] { load_model(path); }), HasSubstr("tensor 'w': the file ends"));
+}
+
+TEST_F(TfLite, ATransposedConvolutionHasABias) {
+  const int x = tensor({"x", {1, 1, 2, 1}});
+  const int size = tensor({"size", {4}, Type::INT32, bytes_of<std::int32_t>({1, 1, 4, 2})});
+  const int w = tensor({"w", {2, 1, 2, 1}, Type::FLOAT32, bytes_of<float>({1, 2, 3, 4})});
+  const int b = tensor({"b", {2}, Type::FLOAT32, bytes_of<float>({0, 10})});
+  layer(Builtin::TRANSPOSE_CONV, {size, w, x, b}, {"y"}, schema::Options::TransposeConv,
+        schema::CreateTransposeConv(flat_, schema::Padding::SAME, 2, 1).Union());
+  EXPECT_THAT(run_on(load_model(write()).graph, {1, 2}), near({1, 13, 2, 14, 2, 16, 4, 18}));
+}
+
+TEST_F(TfLite, MediaPipesTransposedConvolutionHasItsOwnOptions) {
+  const int x = tensor({"x", {1, 1, 2, 1}});
+  const int w = tensor({"w", {2, 1, 2, 1}, Type::FLOAT32, bytes_of<float>({1, 2, 3, 4})});
+  const int b = tensor({"b", {2}, Type::FLOAT32, bytes_of<float>({0, 10})});
+  const std::vector<std::uint8_t> options = bytes_of<std::int32_t>({1, 2, 1});
+  layer(Builtin::CUSTOM, {x, w, b}, {"y", {1, 1, 4, 2}}, schema::Options::NONE, 0, "Convolution2DTransposeBias",
+        &options);
+  EXPECT_THAT(run_on(load_model(write()).graph, {1, 2}), near({1, 13, 2, 14, 2, 16, 4, 18}));
+}
+
+// 23 times 14 / 46 is 7, and just under that in f32.
+TEST_F(TfLite, NearestResizePicksInSinglePrecision) { EXPECT_EQ(picks(14, 46, Type::FLOAT32)[23], 6); }
+TEST_F(TfLite, NearestResizeOfBytesPicksInFixedPoint) { EXPECT_EQ(picks(14, 46, Type::UINT8)[23], 7); }
+
+TEST_F(TfLite, SparseWeightsAreMadeDense) {
+  add_sparse({1, 0});
+  EXPECT_THAT(run_on(load_model(write()).graph, {0}), ElementsAre(0, 0, 1, 2, 3, 4, 0, 0));
+}
+
+TEST_F(TfLite, ASparseIndexMustLieInItsAxis) {
+  add_sparse({1, 2});
+  EXPECT_THAT(refusal(), HasSubstr("sparse index 2"));
+}
+
+TEST_F(TfLite, GathersByTuplesOfIndices) {
+  const int x = tensor({"x", {1, 3, 2}});
+  const int rows = tensor({"rows", {2, 2}, Type::INT32, bytes_of<std::int32_t>({0, 2, 0, 0})});
+  layer(Builtin::GATHER_ND, {x, rows}, {"y"});
+  const std::string path = write();
+  EXPECT_THAT(run_on(load_model(path).graph, {1, 2, 3, 4, 5, 6}), ElementsAre(5, 6, 1, 2));
+  EXPECT_THAT(input_error([&] { load_model(path, {.sizes = {.batch = 2}}); }), HasSubstr("own batch"));
+}
+
+TEST_F(TfLite, FollowsLiteRtsDefaultsAndItsFusion) {
+  const int x = layer(Builtin::LEAKY_RELU, {tensor({"x", {1, 2}})}, {"rectified"});
+  layer(Builtin::ADD, {x, x}, {"y"}, schema::Options::Add,
+        schema::CreateOneActivation(flat_, schema::Fused::TANH).Union());
+  EXPECT_THAT(run_on(load_model(write()).graph, {-1, 2}), ElementsAre(0, 4));
+}
+
+TEST_F(TfLite, ACastToNarrowIntegersKeepsTheLowBits) {
+  constexpr auto kCastOptions = static_cast<schema::Options>(37);
+  layer(Builtin::CAST, {tensor({"x", {1, 2}, Type::INT32})}, {"y", {1, 2}, Type::UINT8}, kCastOptions,
+        options_with_field(1));
+  EXPECT_THAT(run_on(load_model(write()).graph, {300, -1}), ElementsAre(44, 255));
+}
+
+TEST_F(TfLite, RefusesAnOptionOfALaterSchema) {
+  const int x = tensor({"x", {1, 2}});
+  layer(Builtin::ADD, {x, x}, {"y"}, schema::Options::Add, options_with_field(2));
+  EXPECT_THAT(refusal(), HasSubstr("layer 'y' (ADD): its attribute 'option 2'"));
+}
+
+TEST_F(TfLite, RefusesAnOptionWhereNoneIsKnown) {
+  constexpr auto kExpOptions = static_cast<schema::Options>(33);
+  layer(Builtin::EXP, {tensor({"x", {1, 2}})}, {"y"}, kExpOptions, options_with_field(0));
+  EXPECT_THAT(refusal(), HasSubstr("'option 0'"));
+}
+
+TEST_F(TfLite, TensorsWithoutNamesStayApart) {
+  const int x = tensor({"", {1, 2}});
+  layer(Builtin::ADD, {layer(Builtin::L2_NORMALIZATION, {x}, {"same"}), layer(Builtin::NEG, {x}, {"same"})}, {""});
+  EXPECT_THAT(run_on(load_model(write()).graph, {3, 4}), near({-2.4, -3.2}));
+}
+
+TEST_F(TfLite, TheGraphEndsAtDetection) {
+  const int x = tensor({"x", {1, 1, 4}});
+  const int anchors = tensor({"anchors", {1, 4}, Type::FLOAT32, bytes_of<float>({0, 0, 1, 1})});
+  const Indices inputs = {layer(Builtin::RELU, {x}, {"boxes"}), layer(Builtin::LOGISTIC, {x}, {"scores"}), anchors};
+  layer(Builtin::CUSTOM, inputs, {"found"}, schema::Options::NONE, 0, "TFLite_Detection_PostProcess");
+  const Model model = load_model(write());
+  EXPECT_THAT(names_of(model.graph.outputs), ElementsAre("boxes", "scores"));
+  EXPECT_THAT(model.notes, ElementsAre(HasSubstr("TFLite_Detection_PostProcess")));
+}
+
+TEST_F(TfLite, UnsupportedOperatorsAreNamedTogether) {
+  layer(Builtin::WHILE, {layer(Builtin::LSTM, {tensor({"x", {1, 2}})}, {"a"})}, {"y"});
+  EXPECT_THAT(refusal(), HasSubstr("LSTM, WHILE"));
+}
+
+TEST_F(TfLite, AShortConstantIsRefused) {
+  layer(Builtin::ADD, {tensor({"x", {1, 2}}), tensor({"w", {2}, Type::FLOAT32, bytes_of<float>({1})})}, {"y"});
+  EXPECT_THAT(refusal(), HasSubstr("constant 'w': it has 4 bytes"));
+}
+
+TEST_F(TfLite, AnIndexPastTheTensorsIsRefused) {
+  layer(Builtin::ADD, {tensor({"x", {1, 2}}), 9}, {"y"});
+  EXPECT_THAT(refusal(), HasSubstr("operator 0: there is no tensor 9"));
+}
+
+class TfLiteCorpus : public testing::Test {
+ protected:
+  void SetUp() override { RIDGE_NEED_CORPUS(); }
+  static Path path(const std::string& name) { return corpus() / "tflite" / name; }
+
+  // They follow one byte.
+  static std::vector<float> read_values(Path model, const std::string& extension) {
+    const std::string bytes = read_file(model.replace_extension(extension));
+    std::vector<float> values(bytes.size() / sizeof(float));
+    std::memcpy(values.data(), &bytes[1], values.size() * sizeof(float));
+    return values;
+  }
+};
+
+TEST_F(TfLiteCorpus, CasesMatch) {
+  int count = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(path("cases"))) {
+    const Path& file = entry.path();
+    if (file.extension() != ".tflite") continue;
+    ++count;
+    const Index item = std::ssize(seeded_inputs(load_model(file).graph)[0].values);
+    const Graph graph = load_model(file, {.sizes = {.batch = std::ssize(read_values(file, "inp0")) / item}}).graph;
+    std::vector<Tensor> inputs = seeded_inputs(graph);
+    for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i].values = read_values(file, "inp" + std::to_string(i));
+    for (const char* provider : {"reference", "simd"}) {
+      const Tensor output = evaluate(optimize(graph), find_provider(provider), 1, inputs).at(0);
+      EXPECT_LT(relative_error(output.values, read_values(file, "out0")), 1e-5) << file << " on " << provider;
+    }
+  }
+  EXPECT_EQ(count, 16);
+}
+
+TEST_F(TfLiteCorpus, TheSecondItemOfABatchIsAsItWouldBeAlone) {
+  for (const auto& entry : std::filesystem::directory_iterator(path("trained"))) {
+    const Path& file = entry.path();
+    const Graph pair = load_model(file, {.sizes = {.batch = 2}}).graph;
+    const auto second = [](const std::vector<float>& all) {
+      return std::vector(all.begin() + std::ssize(all) / 2, all.end());
+    };
+    const std::vector<float> input = seeded_inputs(pair)[0].values;
+    EXPECT_LT(relative_error(second(run_on(pair, input)), run_on(load_model(file).graph, second(input))), 1e-4) << file;
+  }
+}
+
+TEST_F(TfLiteCorpus, NetworksTakeOtherImages) {
+  const auto output = [](const char* name, Index side) {
+    const Graph graph = load_model(path(name), {.sizes = {.image = {{side, side}}}}).graph;
+    return graph.shape(graph.outputs.at(0).value);
+  };
+  EXPECT_THAT(output("trained/mobilenet_v1_0.25_224_float.tflite", 96), ElementsAre(1, 1001));
+  EXPECT_THAT(output("trained/mobilenet_v1_0.25_128_uint8.tflite", 320), ElementsAre(1, 1001));
+  EXPECT_THAT(output("trained/mediapipe_face_detection_short_range.tflite", 256), ElementsAre(1, 4 * 896, 16));
+}
+
+TEST_F(TfLiteCorpus, MobileNetHasNoCopies) {
+  const Graph graph = optimize(load_model(path("trained/mobilenet_v1_0.25_224_float.tflite")).graph);
+  EXPECT_EQ(lower(graph, find_provider("simd"), 1).steps.size(), 30U);  // 28 convolutions, a pooling and a softmax
+}
+
+TEST_F(TfLiteCorpus, AnyCutGivesAMessage) {
+  const TemporaryFolder folder;
+  const std::string bytes = read_file(path("trained/resnet8_cifar10_int8.tflite"));
+  for (std::size_t tenth = 0; tenth < 10; ++tenth) {
+    const std::string cut = folder.write("cut.tflite", bytes.substr(0, bytes.size() * tenth / 10));
+    EXPECT_THAT(input_error([&] { load_model(cut); }), HasSubstr("cut.tflite"));
+  }
+}
+
+}  // namespace
+}  // namespace ridge

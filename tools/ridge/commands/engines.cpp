@@ -1,0 +1,89 @@
+#include "bench/engines/engine.h"
+#include "bench/engines/installation.h"
+#include "support/cli/console.h"
+#include "support/cli/table.h"
+#include "support/error.h"
+#include "support/io/json_output.h"
+#include "support/text.h"
+#include "tools/ridge/commands/commands.h"
+
+namespace ridge {
+namespace {
+
+std::string remark_on(const Engine& engine) {
+  if (engine.framework == nullptr) return engine.available() ? "built in" : "not in this build";
+  const Framework& framework = *engine.framework;
+  if (!engine.available()) return "not installed";
+  return is_up_to_date(framework) ? "installed" : "installed; install it again for " + framework.version;
+}
+
+int list_engines(bool as_json) {
+  std::vector<TableRow> rows = {{"name", "version", "format", "state"}};
+  Json json = Json::array();
+  for (const Engine& engine : engines()) {
+    const std::string format = engine.framework != nullptr ? engine.framework->format : "any";
+    rows.push_back({engine.name, printable(engine.version.value_or("-")), format, remark_on(engine)});
+    json.push_back({{"name", engine.name},
+                    {"framework", engine.framework != nullptr},
+                    {"available", engine.available()},
+                    {"version", engine.version ? Json(*engine.version) : Json()},
+                    {"format", format}});
+  }
+  as_json ? print_json(json) : fmt::print("{}", format_table(rows, "<"));
+  return kExitFine;
+}
+
+std::vector<const Framework*> choose_frameworks(const std::vector<std::string>& names) {
+  std::vector<const Framework*> chosen;
+  for (const std::string& name : parse_names("NAME", names)) {
+    if (lower_case(name) == "all") {
+      for (const Framework& framework : frameworks()) chosen.push_back(&framework);
+      continue;
+    }
+    const Engine& engine = find_named(engines(), "engine", name);
+    if (engine.framework == nullptr) fail("{} is not one to install: it is {}", engine.name, remark_on(engine));
+    chosen.push_back(engine.framework);
+  }
+  return chosen;
+}
+
+// One that fails does not stop the others.
+int install_engines(const std::vector<std::string>& names, bool force) {
+  int status = kExitFine;
+  for (const Framework* framework : choose_frameworks(names)) {
+    try {
+      const bool needed = force || !is_up_to_date(*framework);
+      if (needed) install(*framework);
+      fmt::print("{} {} is {}installed in {}\n", framework->name, framework->version, needed ? "" : "already ",
+                 printable(prefix_of(*framework).string()));
+      std::fflush(stdout);
+    } catch (const std::runtime_error& error) {
+      tell("error", fmt::format("{} is not installed: {}", framework->name, error.what()));
+      status = kExitFinding;
+    }
+  }
+  return status;
+}
+
+}  // namespace
+
+void add_engines_command(Command& program) {
+  struct Options {
+    bool json = false;
+    bool force = false;
+    std::vector<std::string> names;
+  };
+  const auto options = std::make_shared<Options>();
+  Command command = program.subcommand("engines", "List the engines, or install frameworks");
+  command.flag("--json", options->json, "Print JSON");
+  command.action([options] { return list_engines(options->json); });
+
+  Command installing =
+      command.subcommand("install", "Put frameworks under the data folder, each at its pinned version");
+  installing.option("NAME", "", options->names, "Frameworks, or all");
+  installing.flag("--force", options->force, "Install afresh one that is already there");
+  installing.footer("The data folder is RIDGE_DATA_DIR, by default 'ridge' in the XDG data folder.");
+  installing.action([options] { return install_engines(options->names, options->force); });
+}
+
+}  // namespace ridge

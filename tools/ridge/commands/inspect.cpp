@@ -1,0 +1,121 @@
+#include "graphs/execution/lowering.h"
+#include "graphs/passes/passes.h"
+#include "models/data/seeded_inputs.h"
+#include "support/cli/console.h"
+#include "support/error.h"
+#include "support/io/json_output.h"
+#include "support/text.h"
+#include "tools/ridge/commands/commands.h"
+#include "tools/ridge/common/model_arguments.h"
+
+namespace ridge {
+namespace {
+
+struct Options {
+  ModelArguments model;
+  std::string stage = "graph";
+  bool json = false;
+};
+
+Json describe_ports(const Graph& graph, const std::vector<Port>& ports) {
+  Json list = Json::array();
+  for (const Port& port : ports) list.push_back({{"name", port.name}, {"shape", graph.shape(port.value)}});
+  return list;
+}
+
+Json describe_operation(const std::string& name, const Problem& problem, Index batch) {
+  return {{"name", name},
+          {"type", op_name(problem.op)},
+          {"operator", problem.text()},
+          {"input_shapes", problem.inputs},
+          {"shape", problem.output},
+          {"precision", precision_name(problem.precision)},
+          {"macs", problem.macs() / batch}};
+}
+
+Json describe_layers(const Graph& graph) {
+  Json layers = Json::array();
+  for (const Node& node : graph.nodes) {
+    Json& layer = layers.emplace_back(describe_operation(node.name, graph.problem(node), graph.batch()));
+    layer["weights"] = graph.weight_count(node);
+    layer["fused"] = node.absorbed;
+  }
+  return layers;
+}
+
+Json describe_steps(const Plan& plan, Index batch) {
+  Json steps = Json::array();
+  for (const Step& step : plan.steps) {
+    Json& layer = steps.emplace_back(describe_operation(step.layer, step.problem, batch));
+    layer["provider"] = step.provider->name;
+    layer["algorithm"] = step.kernel->traits().algorithm;
+    layer["tuned"] = step.tuned;
+    layer["layout"] = layout_name(plan.slots[step.output].layout);
+    layer["on_device"] = step.kernel->traits().on_device;
+  }
+  return steps;
+}
+
+int inspect(const Options& options) {
+  const std::vector<std::string> stages = {"graph", "optimized", "plan"};
+  const std::string stage = lower_case(options.stage);
+  if (std::ranges::count(stages, stage) == 0) fail_unknown("stage", options.stage, stages);
+  const Provider& provider = options.model.provider();
+  const Setup chosen = options.model.setup();
+  Model model = options.model.load(options.model.options());
+  const Setup setup = chosen.for_file(ModelFile(model));
+  Graph graph = std::move(model.graph);
+  if (stage != "graph") {
+    const std::vector<Tensor> inputs =
+        setup.precision == Precision::int8 ? seeded_inputs(graph) : std::vector<Tensor>();
+    graph = optimize(setup.prepared({std::move(graph)}, inputs).graph);
+  }
+
+  Json json = {{"model", without_secrets(options.model.source)},
+               {"format", model.format},
+               {"stage", stage},
+               {"trained", model.trained},
+               {"notes", model.notes},
+               {"inputs", describe_ports(graph, graph.inputs)},
+               {"outputs", describe_ports(graph, graph.outputs)},
+               {"macs", graph.macs()},
+               {"weights", graph.weight_count()}};
+  std::string totals = fmt::format("MACs     {}\nweights  {} ({})\n", graph.macs(), graph.weight_count(),
+                                   model.trained ? "trained" : "synthetic");
+  std::string listing;
+  if (stage == "plan") {
+    const Index batch = graph.batch();
+    show_progress("preparing kernels");
+    const Plan plan = lower(std::move(graph), provider, setup.threads, setup.choices);
+    clear_progress();
+    json["arena_bytes"] = plan.arena_bytes();
+    json["layers"] = describe_steps(plan, batch);
+    listing = plan_text(plan);
+    totals += fmt::format("arena    {} bytes ({:.2f} MB)\n", plan.arena_bytes(),
+                          static_cast<double>(plan.arena_bytes()) / 1e6);
+  } else {
+    json["layers"] = describe_layers(graph);
+    listing = graph_text(graph);
+  }
+  if (options.json) {
+    print_json(json);
+  } else {
+    fmt::print("{}\n{}", listing, totals);
+  }
+  return kExitFine;
+}
+
+}  // namespace
+
+void add_inspect_command(Command& program) {
+  const auto options = std::make_shared<Options>();
+  Command command = program.subcommand("inspect", "List a model's layers, shapes, weights and MACs");
+  options->model.add_to(command);
+  command.option("--stage", "STAGE", options->stage,
+                 "graph: as read; optimized: after the passes; plan: the engine's kernels and their memory");
+  command.flag("--json", options->json, "Print JSON");
+  command.footer("MACs are those of convolutions and matrix products, for one item of the batch.");
+  command.action([options] { return inspect(*options); });
+}
+
+}  // namespace ridge

@@ -1,0 +1,190 @@
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "bench/validation/network_check.h"
+#include "bench/validation/usefulness.h"
+#include "graphs/ir/layers.h"
+#include "graphs/passes/passes.h"
+#include "graphs/precision/precision.h"
+#include "graphs/precision/sensitivity.h"
+#include "kernels/core/integer.h"
+#include "support/cli/console.h"
+#include "support/cli/table.h"
+#include "support/error.h"
+#include "support/io/json_output.h"
+#include "support/text.h"
+#include "tools/ridge/commands/commands.h"
+#include "tools/ridge/common/calibration_files.h"
+#include "tools/ridge/common/destination.h"
+#include "tools/ridge/common/input_files.h"
+#include "tools/ridge/common/model_arguments.h"
+
+namespace ridge {
+namespace {
+
+struct Options {
+  ModelArguments model;
+  DestinationOptions destination;
+  RecipeOptions images;
+  std::string calibration;
+  std::string method = "minmax";
+  std::string max_error;
+  std::string min_cosine;
+  bool reduce_range = false;
+  bool json = false;
+};
+
+struct Method {
+  std::string_view name;
+  Calibration calibration;
+};
+constexpr std::array kMethods = {Method{"minmax", Calibration::minmax}, Method{"percentile", Calibration::percentile},
+                                 Method{"kl", Calibration::kl}};
+
+// What the error is taken on: each output, or its logits.
+std::vector<ValueId> answers_of(const Model& model) {
+  const auto [checked, softmaxes] = with_logits(model);
+  std::vector<ValueId> answers;
+  for (const Port& output : model.graph.outputs) answers.push_back(output.value);
+  for (const FinalSoftmax& softmax : softmaxes) answers[softmax.output] = checked.graph.outputs[softmax.logits].value;
+  return answers;
+}
+
+bool works_on_integers(const Graph& graph, const Node& node) {
+  const Problem problem = graph.problem(node);
+  return is_integer(problem, node.parameters) || (problem.precision == Precision::int8 && picks_values(node));
+}
+
+Json describe_losses(const Graph& wide, const Graph& quantized, const std::vector<ValueId>& answers,
+                     const Samples& samples, Index threads) {
+  const Graph fused = optimize(quantized);
+  Json report = {{"layers", Json::array()}, {"outputs", Json::array()}};
+  std::vector<ValueId> values;
+  std::set<std::pair<std::string_view, std::string_view>> on_integers;
+  for (const Node& node : fused.nodes) {
+    if (works_on_integers(fused, node)) on_integers.emplace(node.name, op_name(node.op));
+  }
+  for (const LayerGroup& layer : list_layers(fused)) {
+    if (!layer.does_work || layer.outputs.empty()) continue;
+    const bool integers = on_integers.contains({layer.name, layer.type});
+    report["layers"].push_back({{"name", layer.name}, {"type", layer.type}, {"precision", integers ? "int8" : "f32"}});
+    values.push_back(layer.outputs.back());
+  }
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    report["outputs"].push_back(
+        {{"name", wide.outputs[i].name}, {"before_softmax", answers[i] != wide.outputs[i].value}});
+    values.push_back(answers[i]);
+  }
+  const std::vector<Loss> losses = measure_losses(wide, quantized, values, samples, threads);
+  auto loss = losses.begin();
+  for (Json& list : report) {
+    for (Json& entry : list) {
+      entry.update({{"error", loss->error}, {"cosine", loss->cosine}, {"overall_cosine", loss->overall_cosine}});
+      ++loss;
+    }
+  }
+  return report;
+}
+
+void print_losses(const Json& report) {
+  const auto figure = [](const Json& value, std::string_view form) {
+    return fmt::format(fmt::runtime(form), value.get<double>());
+  };
+  std::vector<TableRow> rows = {{"layer", "type", "precision", "error", "cosine"}};
+  for (const Json& layer : report["layers"]) {
+    rows.push_back({printable(layer["name"].get<std::string>()), layer["type"], layer["precision"],
+                    figure(layer["error"], "{:.3g}"), figure(layer["cosine"], "{:.5f}")});
+  }
+  fmt::print("{}\nAgainst f32, the worst of {}, calibrated by {}:\n", format_table(rows, "<<<>"),
+             counted(report["samples"], "sample"), report["method"].get<std::string>());
+  for (const Json& output : report["outputs"]) {
+    fmt::print("  {}{}: error {}, cosine {}\n", printable(output["name"].get<std::string>()),
+               output["before_softmax"] ? ", before its softmax" : "", figure(output["error"], "{:.3g}"),
+               figure(output["cosine"], "{:.5f}"));
+  }
+  if (!report["kept_in_f32"].empty())
+    fmt::print("{} kept in f32 for --max-error\n", counted(std::ssize(report["kept_in_f32"]), "layer"));
+}
+
+int quantize_model(const Options& options) {
+  const Destination destination(options.destination);
+  const Format& format = destination.format();
+  if (format.integers == Format::Integers::none)
+    fail("Ridge writes int8 as ONNX, TFLite or ncnn, and not as {}", format.name);
+  const Method& method = find_named(kMethods, "method", options.method);
+  const double max_error = options.max_error.empty() ? HUGE_VAL : parse_limit("--max-error", options.max_error);
+  const double min_cosine =
+      options.min_cosine.empty() ? kLeastUsefulCosine : parse_limit("--min-cosine", options.min_cosine);
+  if (min_cosine > 1) fail("--min-cosine: '{}' is not a number from 0 to 1", options.min_cosine);
+  if (options.calibration.empty()) fail("--calibration is required; see --help");
+  const CalibrationFiles files(options.calibration);
+  const ImageRecipe recipe = options.images.recipe();
+  const Index threads = options.model.thread_count();
+  Model model = options.model.load(files.sized(options.model.options()));
+  destination.check_fit_for(model);
+  if (!model.trained) note("the weights are synthetic");
+  if (is_quantized(model.graph)) note("the model is already quantised; its scales are replaced");
+
+  const Graph wide = fold_for_quantizing(model.graph);
+  if (quantizable_products(wide).empty()) fail("the model has no convolution or matrix product to quantise");
+  const Samples samples = files.samples(model.graph, recipe);  // folding forgets which inputs are quantised
+  model.graph = wide;
+  const std::vector<ValueId> answers = answers_of(model);
+  show_progress("calibrating");
+  const Ranges ranges = calibrate(wide, samples, method.calibration, threads);
+  QuantizerSettings settings{{format.integers == Format::Integers::symmetric, options.reduce_range ? 7 : 8}};
+  if (max_error < HUGE_VAL)
+    settings = keep_sensitive_layers(wide, ranges, settings, answers, samples, max_error, threads);
+  if (settings.kept.size() == quantizable_products(wide).size()) warn("--max-error holds only with every layer in f32");
+  model.graph = quantize_graph(wide, ranges, settings);
+
+  show_progress("measuring the errors");
+  Json report = {{"method", method.name}, {"samples", samples.count}, {"kept_in_f32", Json::array()}};
+  for (const Node& node : wide.nodes) {
+    if (settings.kept.contains(node.output)) report["kept_in_f32"].push_back(node.name);
+  }
+  report.update(describe_losses(wide, model.graph, answers, samples, threads));
+  const Json worst = *std::ranges::min_element(
+      report["outputs"], {}, [](const Json& output) { return output["overall_cosine"].get<double>(); });
+  if (const double cosine = worst["overall_cosine"]; min_cosine > 0 && cosine < min_cosine) {
+    clear_progress();
+    (options.json ? print_json : print_losses)(report);
+    tell("error",
+         fmt::format("nothing is written: against f32, output '{}' has a cosine of {:.3f}, and --min-cosine is {:g}. "
+                     "--max-error keeps the most sensitive layers in f32",
+                     worst["name"].get<std::string>(), cosine, min_cosine));
+    return kExitFinding;
+  }
+  const Destination::Draft draft = destination.draft(model, samples.inputs(0));
+  if (const int status = destination.save(draft); status != kExitFine) return status;
+  (options.json ? print_json : print_losses)(report);
+  if (!options.json) destination.print_summary(draft, model.graph);
+  return kExitFine;
+}
+
+}  // namespace
+
+void add_quantize_command(Command& program) {
+  const auto options = std::make_shared<Options>();
+  Command command = program.subcommand("quantize", "Calibrate a model, write it in int8, and report what that cost");
+  options->model.add_source_to(command, "--from");
+  options->destination.add_to(command);
+  command.option("--calibration", "DIR", options->calibration,
+                 "A folder of images or .npy files, like the real inputs");
+  options->images.add_to(command);
+  command.option("--method", "minmax|percentile|kl", options->method, "How each tensor's range is chosen");
+  command.option("--max-error", "E", options->max_error,
+                 "Keep the most sensitive layers in f32 until the outputs' error is within this");
+  command.option("--min-cosine", "C", options->min_cosine,
+                 "Write nothing, with status 1, if an output's cosine against f32 is lower (default: 0.9)");
+  command.flag("--reduce-range", options->reduce_range,
+               "Give the weights 7 bits, for runtimes that saturate on x86 without VNNI");
+  command.option("--threads", "N", options->model.threads, "The number of threads (default: all usable CPUs)");
+  command.flag("--json", options->json, "Print JSON");
+  command.footer(
+      "Example: ridge quantize squeezenet_v1.1.param --calibration photos --bgr --mean=104,117,123 -o int8.tflite");
+  command.action([options] { return quantize_model(*options); });
+}
+
+}  // namespace ridge

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "bench/validation/accuracy_check.h"
+#include "models/formats/conversion.h"
+#include "support/cli/command.h"
+
+namespace ridge {
+
+struct DestinationOptions {
+  void add_to(Command& command);
+
+  std::string path;
+  std::string format;
+  bool force = false;
+};
+
+// The file that a command writes a model to.
+class Destination {
+ public:
+  // Throws InputError now for a file that could not be written later.
+  explicit Destination(const DestinationOptions& options);
+
+  const Format& format() const { return *format_; }
+  // The same for weights that this model's must not replace. A draft checks that too.
+  void check_fit_for(const Model& model) const;
+
+  struct Draft {
+    Conversion conversion;
+    Agreement read_back;  // with the model, at its precision
+  };
+  // Throws Unsupported with the layers that the format cannot express.
+  Draft draft(const Model& model, const std::vector<Tensor>& inputs) const;
+  // Writes nothing, and says so, if the draft failed its check. Returns the exit status.
+  int save(const Draft& draft) const;
+  void print_summary(const Draft& draft, const Graph& graph) const;
+
+ private:
+  void check_files(const std::vector<Path>& files, bool synthetic) const;
+  // Those that are known before the model is.
+  std::vector<Path> usual_files() const;
+
+  Path path_;
+  const Format* format_;
+  bool force_;
+};
+
+}  // namespace ridge

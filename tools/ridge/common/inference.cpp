@@ -1,0 +1,111 @@
+#include "tools/ridge/common/inference.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "graphs/execution/lowering.h"
+#include "graphs/passes/passes.h"
+#include "graphs/precision/calibration.h"
+#include "support/cli/console.h"
+#include "support/system/machine.h"
+#include "tools/dump/folder.h"
+
+namespace ridge {
+namespace {
+
+// A number that follows from the structure and the weights.
+std::string model_id(const Graph& graph) {
+  constexpr int kDigits = 7;
+  return std::to_string(std::stoul(fingerprint(graph).substr(0, kDigits), nullptr, 16));
+}
+
+void note_kernels(const Plan& plan, Manifest& manifest) {
+  if (plan.runtime->device != nullptr) manifest.setup.device_id = plan.runtime->device->info().index;
+  std::map<std::string, std::vector<std::string>> kernels;  // by layer
+  for (const Step& step : plan.steps) {
+    if (std::holds_alternative<Convert>(step.problem.op)) continue;
+    std::set<std::string> layers(step.fused.begin(), step.fused.end());
+    layers.insert(step.layer);
+    for (const std::string& layer : layers)
+      kernels[layer].push_back(step.provider->name + "/" + step.kernel->traits().algorithm);
+  }
+  for (DumpedLayer& layer : manifest.layers) layer.kernels = kernels[layer.name];
+}
+
+}  // namespace
+
+Setup Setup::for_file(const ModelFile& file) const {
+  Setup settled = *this;
+  settled.precision = engine->precision_for(file, asked);
+  engine->require(settled.precision, file);
+  return settled;
+}
+
+Model Setup::prepared(Model model, const std::vector<Tensor>& inputs) const {
+  model.graph = remove_dead_layers(std::move(model.graph));
+  const Ranges ranges = precision == Precision::int8 ? ranges_on(model.graph, inputs) : Ranges();
+  return engine->prepared(std::move(model), precision, ranges);
+}
+
+Inference::Inference(Setup setup, Model model, std::vector<Tensor> inputs)
+    : setup_(std::move(setup)),
+      inputs_(std::move(inputs)),
+      time_limit_(
+          usual_time_limit(*setup_.engine, model.graph.macs() * model.graph.batch(), model.graph.weight_count())) {
+  if (const Provider* provider = setup_.engine->provider) {
+    executor_ =
+        std::make_unique<Executor>(lower(optimize(std::move(model.graph)), *provider, setup_.threads, setup_.choices));
+    executor_->set_inputs(inputs_);
+  } else {
+    handover_ = std::make_unique<Handover>(std::move(model));
+  }
+}
+
+std::vector<Tensor> Inference::run() {
+  if (executor_ != nullptr) {
+    executor_->run();
+    return executor_->outputs();
+  }
+  const protocol::Load request{.precision = std::string(precision_name(setup_.precision)), .threads = setup_.threads};
+  const Handover::Started started = handover_->start({setup_.engine, machine().cpus, time_limit_, request}, inputs_);
+  as_it_is_ = started.as_it_is;
+  return started.session->outputs;
+}
+
+ModelFile dumped_file(const Model& model) {
+  Model dumped = model;
+  dumped.has_other_outputs = true;
+  return ModelFile(dumped);
+}
+
+DumpedRuns run_and_dump(const Setup& setup, const Model& model, const std::string& model_name,
+                        const std::vector<Tensor>& inputs, Index runs, const DumpRequest& request) {
+  Model prepared = setup.prepared(model, inputs);
+  prepared.has_other_outputs = true;
+  DumpSelection selection = select_for_dump(model.graph, prepared.graph, request);
+  Inference inference(setup, std::move(prepared), inputs);
+
+  Manifest& manifest = selection.manifest;
+  manifest.model_name = model_name;
+  manifest.model_id = model_id(remove_dead_layers(model.graph));
+  manifest.setup = {
+      setup.engine->name, std::string(precision_name(setup.precision)), setup.threads, setup.choices.algorithm, 0,
+      request.fused};
+  manifest.statistics = request.statistics;
+  if (const Plan* plan = inference.plan()) note_kernels(*plan, manifest);
+
+  DumpedRuns done;
+  std::optional<DumpFolder> folder;
+  for (Index run = 0; run < runs; ++run) {
+    done.outputs = inference.run();
+    if (!request.wants(run) || selection.outputs.empty()) continue;
+    if (!folder) done.folder = folder.emplace(request.folder, selection).path();
+    folder->add_run(run, done.outputs);
+  }
+  if (!folder && !selection.outputs.empty()) warn("nothing is dumped: dump_step names none of the runs; see --runs");
+  done.outputs.resize(model.graph.outputs.size());
+  return done;
+}
+
+}  // namespace ridge

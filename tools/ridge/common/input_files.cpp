@@ -1,0 +1,119 @@
+#include "tools/ridge/common/input_files.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "models/data/seeded_inputs.h"
+#include "support/cli/console.h"
+#include "support/error.h"
+#include "support/text.h"
+
+namespace ridge {
+namespace {
+
+// "1,2,3", where each may be a fraction such as 1/255.
+std::vector<float> parse_numbers(std::string_view option, std::string_view text) {
+  std::vector<float> numbers;
+  for (const std::string_view item : split(text, ',')) {
+    const std::size_t slash = item.find('/');
+    const auto part = [](std::string_view digits) { return parse_number<float>(trim(digits)).value_or(NAN); };
+    numbers.push_back(part(item.substr(0, slash)) /
+                      (slash == std::string_view::npos ? 1 : part(item.substr(slash + 1))));
+    if (!std::isfinite(numbers.back())) fail("{}: '{}' is not a number", option, item);
+  }
+  return numbers;
+}
+
+}  // namespace
+
+void RecipeOptions::add_to(Command& command) {
+  command.flag("--bgr", bgr, "Put an image's channels in the order blue, green, red");
+  command.option("--mean", "A[,B,C]", mean, "Subtract this from an image's pixels, which run from 0 to 255");
+  command.option("--scale", "A[,B,C]", scale, "Then multiply them by this, such as 1/255");
+}
+
+ImageRecipe RecipeOptions::recipe() const {
+  return {bgr, parse_numbers("--mean", mean), parse_numbers("--scale", scale)};
+}
+
+void InputOptions::add_to(Command& command) {
+  command.option("--input", "[NAME=]FILE", files,
+                 "A .npy file, whose shape resizes the model, or an image; may be repeated (default: seeded values)");
+  images.add_to(command);
+}
+
+// A float input that a layer then quantises has no quantisation under its own name.
+InputPort::InputPort(const Graph& graph, const Port& port) : port_(port), shape_(graph.shape(port.value)) {
+  if (graph.tensors.contains(port.name)) quantization_ = graph.values[graph.tensors.at(port.name)].quantization;
+}
+
+Tensor InputPort::from_array(NpyArray array, const Path& file) const {
+  if (!quantization_ || !array.has_integers) return std::move(array.tensor);
+  const Quantization& q = *quantization_;
+  for (float& value : array.tensor.values) {
+    if (value < static_cast<float>(q.lowest) || value > static_cast<float>(q.highest)) {
+      fail("'{}' holds the integer {}, and the input '{}' takes {} to {}; give those, or real values as float32",
+           file.string(), value, port_.name, q.lowest, q.highest);
+    }
+    value = (value - static_cast<float>(q.zero_point(0))) * q.scale(0);
+  }
+  return std::move(array.tensor);
+}
+
+Tensor InputPort::from_image(const Path& file, ImageRecipe recipe) const {
+  const ImageRecipe plain;
+  if (quantization_ && quantization_->fits_a_byte() && recipe.mean == plain.mean && recipe.scale == plain.scale) {
+    recipe.mean = {static_cast<float>(quantization_->as_unsigned().zero_point(0))};
+    recipe.scale = {quantization_->scale(0)};
+  }
+  return read_image(file, shape_, recipe, port_.channels_last);
+}
+
+InputFiles::InputFiles(const InputOptions& options) : recipe_(options.images.recipe()) {
+  for (const std::string& argument : options.files) {
+    const std::size_t equals = argument.find('=');
+    std::error_code ignored;
+    const bool named = equals != std::string::npos && !std::filesystem::exists(argument, ignored);
+    File file{named ? argument.substr(0, equals) : "", named ? argument.substr(equals + 1) : argument};
+    if (named && std::ranges::count(files_, file.name, &File::name) > 0) fail("input '{}' is given twice", file.name);
+    if (lower_case(file.path.extension().string()) == ".npy") file.array = read_npy_array(file.path);
+    files_.push_back(std::move(file));
+  }
+}
+
+ModelOptions InputFiles::sized(ModelOptions options) const {
+  InputSizes& sizes = options.sizes;
+  for (const File& file : files_) {
+    Shape& shape = file.name.empty() ? sizes.in_order.emplace_back() : sizes.named[file.name];
+    if (file.array) {
+      shape = file.array->tensor.shape;
+    } else if (!sizes.image_if_open) {
+      sizes.image_if_open = image_size(file.path);
+    }
+  }
+  return options;
+}
+
+std::vector<Tensor> InputFiles::tensors(const Graph& graph) const {
+  if (files_.empty()) {
+    note("there is no --input, so the model runs on seeded values");
+    return seeded_inputs(graph);
+  }
+  std::vector<Tensor> inputs;
+  auto next_unnamed = files_.begin();
+  for (const Port& port : graph.inputs) {
+    auto file = std::ranges::find(files_, port.name, &File::name);
+    if (file == files_.end()) {
+      file = std::ranges::find(next_unnamed, files_.end(), "", &File::name);
+      if (file == files_.end()) fail("no --input is given for '{}'", port.name);
+      next_unnamed = file + 1;
+    }
+    const InputPort input(graph, port);
+    const std::optional<NpyArray>& array = file->array;
+    inputs.push_back(array ? Tensor{input.shape(), input.from_array(*array, file->path).values}
+                           : input.from_image(file->path, recipe_));
+  }
+  return inputs;
+}
+
+}  // namespace ridge

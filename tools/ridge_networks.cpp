@@ -1,3 +1,0 @@
-#include "bench/programs.h"
-
-int main(int argc, char** argv) { return ridge::networks_main(argc, argv); }
