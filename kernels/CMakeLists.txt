@@ -1,6 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   types/*.cpp ops/*.cpp runtime/*.cpp core/*.cpp validation/*.cpp providers/reference/*.cpp providers/simd/*.cpp)
-ridge_layer(kernels ${sources} providers/registry.cpp providers/opencl/program_cache.cpp providers/opencl/recording.cpp)
+ridge_layer(kernels ${sources} providers/registry.cpp providers/opencl/program_cache.cpp)
 target_link_libraries(ridge_kernels PUBLIC ridge_support hwy::hwy
   PRIVATE Threads::Threads nlohmann_json::nlohmann_json PkgConfig::xxhash)
 # Tiles are arrays of vectors, which sizeless vectors cannot form. SSSE3 alone is too rare to repay its build time.
@@ -27,7 +27,9 @@ foreach(name IN ITEMS
   list(APPEND shipped ${PROJECT_SOURCE_DIR}/${name}.h)
 endforeach()
 ridge_embed(ridge_simd_sources ridge::simd BASE ${PROJECT_SOURCE_DIR} ${shipped})
-target_link_libraries(ridge_kernels PRIVATE ridge_simd_sources)
+ridge_embed(ridge_fp16_sources ridge::simd::fp16
+  BASE ${FP16_INCLUDE_DIR} ${FP16_INCLUDE_DIR}/fp16/fp16.h ${FP16_INCLUDE_DIR}/fp16/bitcasts.h)
+target_link_libraries(ridge_kernels PRIVATE ridge_simd_sources ridge_fp16_sources)
 
 add_subdirectory(providers/c)
 

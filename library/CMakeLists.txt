@@ -2,27 +2,25 @@
 set(layers ridge_bench ridge_models ridge_graphs ridge_kernels ridge_support)
 set(headers ${CMAKE_CURRENT_BINARY_DIR}/include)
 
-# What they include is copied under ridge/detail, where it cannot meet a user's own support/ or models/.
-set(details
-  bench/programs/programs.h
-  graphs/execution/executor.h graphs/ir/graph.h graphs/execution/lowering.h graphs/passes/passes.h graphs/execution/plan.h
-  kernels/types/constant.h kernels/runtime/device.h kernels/types/encoding.h kernels/core/kernel.h kernels/types/layout.h kernels/ops/ops.h
-  kernels/core/problem.h kernels/core/provider.h kernels/runtime/runtime.h kernels/runtime/threads.h kernels/types/window.h
-  models/core/model.h
-  support/error.h support/io/files.h support/system/memory.h support/numeric/tensor.h)
-
+# What a header includes is copied under ridge/detail, where it cannot meet a user's own support/ or models/.
 function(ridge_publish source name)
+  get_property(published DIRECTORY PROPERTY CMAKE_CONFIGURE_DEPENDS)
+  if(source IN_LIST published)
+    return()
+  endif()
   file(READ ${source} text)
+  string(REGEX MATCHALL "#include \"(bench|graphs|kernels|models|support)/[^\"]+" includes "${text}")
   string(REGEX REPLACE "#include \"(bench|graphs|kernels|models|support)/" "#include \"ridge/detail/\\1/" text "${text}")
   file(GENERATE OUTPUT ${headers}/ridge/${name} CONTENT "${text}")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  list(TRANSFORM includes REPLACE "#include \"" "")
+  foreach(header IN LISTS includes)
+    ridge_publish(${PROJECT_SOURCE_DIR}/${header} detail/${header})
+  endforeach()
 endfunction()
 
 foreach(name IN ITEMS benchmarks.h kernels.h networks.h)
   ridge_publish(${CMAKE_CURRENT_SOURCE_DIR}/ridge/${name} ${name})
-endforeach()
-foreach(name IN LISTS details)
-  ridge_publish(${PROJECT_SOURCE_DIR}/${name} detail/${name})
 endforeach()
 
 file(CONFIGURE OUTPUT none.cpp CONTENT "")

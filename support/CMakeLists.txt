@@ -7,4 +7,6 @@ add_custom_target(ridge_version
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 ridge_layer(support ${sources} ${version_source})
-target_link_libraries(ridge_support PUBLIC fmt::fmt PRIVATE CLI11::CLI11 PkgConfig::archive PkgConfig::hwloc PkgConfig::xxhash)
+target_link_libraries(ridge_support PUBLIC fmt::fmt
+  PRIVATE Boost::headers CLI11::CLI11 PkgConfig::archive PkgConfig::hwloc PkgConfig::xxhash)
+target_include_directories(ridge_support SYSTEM PUBLIC ${FP16_INCLUDE_DIR})

@@ -37,11 +37,11 @@ Model empty_network() {
 
 }  // namespace
 
-Handover::Handover(Model model) : model_(std::move(model)) {
+ModelExport::ModelExport(Model model) : model_(std::move(model)) {
   model_.graph = remove_dead_layers(std::move(model_.graph));
 }
 
-Handover::Started Handover::start(const Launch& launch, const std::vector<Tensor>& inputs, const Check& check) {
+ModelExport::Started ModelExport::start(const Launch& launch, const std::vector<Tensor>& inputs, const Check& check) {
   const Framework& framework = *launch.engine->framework;
   const Graph& graph = model_.graph;
   for (const Node& node : graph.nodes) {
@@ -69,15 +69,15 @@ Handover::Started Handover::start(const Launch& launch, const std::vector<Tensor
           reason.empty() ? "converted to " + framework.format : "rewritten, since " + reason};
 }
 
-bool Handover::is_resized(const Framework& framework) const {
+bool ModelExport::is_resized(const Framework& framework) const {
   const Graph& graph = model_.graph;
   const auto declared = declared_inputs(model_, framework.has_batches ? 1 : graph.batch());
   return declared &&
          !std::ranges::equal(*declared, own_ports(graph, graph.inputs), {}, &PortInFile::shape, &PortInFile::shape);
 }
 
-std::unique_ptr<Session> Handover::start_on_own_file(const Launch& launch, const std::vector<Tensor>& inputs,
-                                                     const Check& check) const {
+std::unique_ptr<Session> ModelExport::start_on_own_file(const Launch& launch, const std::vector<Tensor>& inputs,
+                                                        const Check& check) const {
   const Framework& framework = *launch.engine->framework;
   const Graph& graph = model_.graph;
   const Files own{model_.structure_file, model_.weights_file, own_ports(graph, graph.inputs),
@@ -100,7 +100,7 @@ std::unique_ptr<Session> Handover::start_on_own_file(const Launch& launch, const
   fail<Unsupported>("the input is resized");
 }
 
-const Handover::Files& Handover::converted(const std::string& format) {
+const ModelExport::Files& ModelExport::converted(const std::string& format) {
   if (!converted_.contains(format)) {
     const Format& row = find_named(formats(), "format", format);
     Conversion conversion = convert(model_.graph, row, usual_file_name(row));
@@ -113,7 +113,7 @@ const Handover::Files& Handover::converted(const std::string& format) {
   return converted_[format];
 }
 
-std::unique_ptr<Session> Handover::start_on(const Files& files, Launch launch, std::vector<Tensor> inputs) const {
+std::unique_ptr<Session> ModelExport::start_on(const Files& files, Launch launch, std::vector<Tensor> inputs) const {
   protocol::Load& request = launch.request;
   request.model = files.structure;
   request.weights = files.weights;
@@ -136,7 +136,7 @@ double call_seconds(const Launch& launch) {
     alone.request.threads = 1;
     alone.request.precision = precision_name(Precision::f32);
     const Model model = empty_network();
-    const std::unique_ptr<Session> session = Handover(model).start(alone, seeded_inputs(model.graph)).session;
+    const std::unique_ptr<Session> session = ModelExport(model).start(alone, seeded_inputs(model.graph)).session;
     session->ask(protocol::WarmUp{kRuns});
     const double seconds = median(session->ask(protocol::Time{kRuns}).seconds);
     measured[launch.engine] = seconds;

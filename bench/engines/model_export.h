@@ -11,9 +11,9 @@
 namespace ridge {
 
 // Gives one model to frameworks: its own file to those that read it, and otherwise a conversion.
-class Handover {
+class ModelExport {
  public:
-  explicit Handover(Model model);
+  explicit ModelExport(Model model);
 
   struct Started {
     std::unique_ptr<Session> session;

@@ -38,27 +38,27 @@ double measure_peak(Index cpus, Precision precision, double seconds) {
                  [&](const Threads& threads) { return simd::measure_peak_gflops(threads, precision, seconds); });
 }
 
-constexpr Ceilings kUnmeasured = {NAN, NAN};
+constexpr Peaks kUnmeasured = {NAN, NAN};
 
 bool is_switched_off() {
-  const char* setting = std::getenv(kCeilingsVariable);
+  const char* setting = std::getenv(kPeaksVariable);
   return setting != nullptr && std::string_view(setting) == "off";
 }
 
 }  // namespace
 
-Ceilings ceilings(Index cpus, Precision precision) {
-  static std::map<Index, Ceilings> measured;
+Peaks peaks(Index cpus, Precision precision) {
+  static std::map<Index, Peaks> measured;
   static std::map<Index, double> integer_peaks;
   if (is_switched_off()) return kUnmeasured;
-  if (!measured.contains(cpus)) measured[cpus] = measure_ceilings(cpus, Precision::f32);
+  if (!measured.contains(cpus)) measured[cpus] = measure_peaks(cpus, Precision::f32);
   if (precision != Precision::int8) return measured[cpus];
-  if (!integer_peaks.contains(cpus)) integer_peaks[cpus] = measure_peak(cpus, precision, simd::kCeilingSeconds);
+  if (!integer_peaks.contains(cpus)) integer_peaks[cpus] = measure_peak(cpus, precision, simd::kPeakSeconds);
   return {integer_peaks[cpus], measured[cpus].memory_gbps};
 }
 
-const Ceilings& ceilings(Device& device) {
-  static std::map<const Device*, Ceilings> measured;
+const Peaks& peaks(Device& device) {
+  static std::map<const Device*, Peaks> measured;
   if (is_switched_off()) return kUnmeasured;
   if (!measured.contains(&device)) {
     show_progress("measuring the ceilings of " + device.info().name);
@@ -68,11 +68,11 @@ const Ceilings& ceilings(Device& device) {
   return measured[&device];
 }
 
-Ceilings measure_ceilings(Index cpus, Precision precision) {
+Peaks measure_peaks(Index cpus, Precision precision) {
   show_progress(fmt::format("measuring the ceilings of {}", counted(cpus, "CPU")));
-  const Ceilings measured = on_cpus(machine().best_cpus(cpus), [&](const Threads& threads) {
-    return Ceilings{simd::measure_peak_gflops(threads, precision),
-                    simd::measure_read_gbps(threads, 4 * machine().cache_flush_bytes())};
+  const Peaks measured = on_cpus(machine().best_cpus(cpus), [&](const Threads& threads) {
+    return Peaks{simd::measure_peak_gflops(threads, precision),
+                 simd::measure_read_gbps(threads, 4 * machine().cache_flush_bytes())};
   });
   clear_progress();
   return measured;
@@ -88,9 +88,9 @@ double measure_cache_gbps(Index cpus) {
   return measure_read_gbps(cpus, std::max({machine().l3_bytes, machine().l2_bytes, Index{1} << 20}) / 4);
 }
 
-double glance_at_peak(Index cpus, Precision precision) { return measure_peak(cpus, precision, 0); }
+double sample_peak(Index cpus, Precision precision) { return measure_peak(cpus, precision, 0); }
 
-double glance_at_speed() {
+double sample_core_speed() {
   constexpr Index kWithinL1 = 8 << 10;
   return on_cpus(machine().best_cpus(1),
                  [](const Threads& threads) { return simd::measure_read_gbps(threads, kWithinL1, 0.002); });

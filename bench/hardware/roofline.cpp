@@ -37,7 +37,7 @@ Roofline measure_roofline(Index cpus, Precision precision, Device* device) {
     return {device->measure_peak_gflops(), {{"memory", 0, device->measure_read_gbps()}}};
   }
   const Machine& host = machine();
-  const Ceilings measured = measure_ceilings(cpus, precision);
+  const Peaks measured = measure_peaks(cpus, precision);
   Roofline roofline{measured.peak_gflops};
   // A part of each is read, so that it surely stays there. L3 is shared with other cores, and other tenants.
   const auto add = [&](const char* name, Index bytes, Index parts) {

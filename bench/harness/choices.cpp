@@ -63,7 +63,7 @@ void ChoiceOptions::check(const std::vector<const Provider*>& chosen) const {
   for (const Provider* provider : chosen) {
     if (device_.empty() || !provider->has_device()) continue;
     try {
-      choose_device(provider->list_devices(), device_);
+      choose_device(provider->list_devices(most_device_threads_), device_);
     } catch (const Unsupported&) {
       // A machine without devices is no fault of the command's. Its rows give the reason.
     }
@@ -98,7 +98,8 @@ void ChoiceOptions::check_records() const {
   for (const Engine& engine : engines()) {
     if (others.empty() || !engine.follows_records || !engine.provider->has_device()) continue;
     try {
-      for (const DeviceInfo& device : engine.provider->list_devices()) others.erase(machine_name(&device));
+      for (const DeviceInfo& device : engine.provider->list_devices(most_device_threads_))
+        others.erase(machine_name(&device));
     } catch (const Unsupported&) {
       // Then none of them is.
     }
@@ -109,7 +110,10 @@ void ChoiceOptions::check_records() const {
 }
 
 std::vector<Choices> ChoiceOptions::expand(const Provider& provider) const {
-  const Choices usual = provider.has_device() ? Choices{"", device_, program_cache_} : Choices();
+  const Choices usual =
+      provider.has_device()
+          ? Choices{.device = device_, .program_cache = program_cache_, .most_device_threads = most_device_threads_}
+          : Choices();
   std::vector<Choices> all;
   for (const std::string& name : algorithms()) {
     if (has_algorithm(provider, name)) all.emplace_back(usual).algorithm = name;

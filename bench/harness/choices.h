@@ -18,6 +18,9 @@ class ChoiceOptions {
   // --records, for a program that runs networks.
   void add_records_to(Command& command);
 
+  // See Choices::most_device_threads.
+  void limit_device_threads(Index most) { most_device_threads_ = most; }
+
   bool names_algorithm() const { return !algorithms_.empty(); }
   const std::string& named_records() const { return records_; }
 
@@ -37,6 +40,7 @@ class ChoiceOptions {
   std::string device_;
   std::string program_cache_;
   std::string records_;
+  Index most_device_threads_ = 0;
 };
 
 // What choices add to a benchmark's name, such as "/algorithm:gpu_form/device:1".

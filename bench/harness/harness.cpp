@@ -56,7 +56,7 @@ std::string filter_to_run() {
   return filter.empty() || filter == "all" || filter == "." ? ".+" : filter;
 }
 
-void add_ceilings(Facts& facts, std::string_view prefix, Index cpus, const Ceilings& measured) {
+void add_peaks(Facts& facts, std::string_view prefix, Index cpus, const Peaks& measured) {
   if (std::isnan(measured.peak_gflops)) return;
   facts.emplace_back(fmt::format("{}peak_gflops_{}", prefix, cpus), fmt::format("{:.1f}", measured.peak_gflops));
   facts.emplace_back(fmt::format("{}memory_gbps_{}", prefix, cpus), fmt::format("{:.1f}", measured.memory_gbps));
@@ -66,8 +66,8 @@ void add_cpus(Facts& facts, const std::vector<Row>& rows) {
   std::map<Index, bool> has_integers;  // by the number of CPUs
   for (const Row& row : rows) has_integers[row.cpus()] |= row.precision == Precision::int8;
   for (const auto& [cpus, integers] : has_integers) {
-    add_ceilings(facts, "", cpus, ceilings(cpus));
-    if (integers) add_ceilings(facts, "int8_", cpus, ceilings(cpus, Precision::int8));
+    add_peaks(facts, "", cpus, peaks(cpus));
+    if (integers) add_peaks(facts, "int8_", cpus, peaks(cpus, Precision::int8));
   }
 }
 
@@ -81,7 +81,7 @@ void add_device(Facts& facts, const std::vector<Row>& rows) {
     try {
       Device& device = row.device();
       if (!std::exchange(described, true)) std::ranges::copy(describe_device(device.info()), std::back_inserter(facts));
-      add_ceilings(facts, "opencl_", row.cpus(), ceilings(device));
+      add_peaks(facts, "opencl_", row.cpus(), peaks(device));
     } catch (const std::runtime_error&) {
       // The row meets the same trouble, and reports it.
     }
@@ -141,7 +141,7 @@ class Runner {
       const Index before = std::exchange(iterations_[&row], state.max_iterations);
       if (&row != current_ || state.max_iterations <= before) {
         subject_.reset();
-        noise_.glance();
+        noise_.sample_speed();
         current_ = &row;
         warn_if_crowded(row);
         show_progress("checking " + row.name());

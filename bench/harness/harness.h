@@ -51,7 +51,7 @@ struct Row {
   std::string work() const;
   // How many CPUs it can keep busy, and so which ceilings apply.
   Index cpus() const { return std::min(threads, cores); }
-  Ceilings ceilings() const { return device ? ridge::ceilings(device()) : ridge::ceilings(cpus(), precision); }
+  Peaks peaks() const { return device ? ridge::peaks(device()) : ridge::peaks(cpus(), precision); }
 };
 
 inline constexpr std::size_t kMaxRows = 100'000;

@@ -98,10 +98,10 @@ Facts Noise::facts() const {
 
 NoiseWatch::NoiseWatch() : start_(read_system_counts(machine().cpus)) {}
 
-void NoiseWatch::glance() { speeds_.push_back(glance_at_speed()); }
+void NoiseWatch::sample_speed() { speeds_.push_back(sample_core_speed()); }
 
 Noise NoiseWatch::finish() {
-  glance();
+  sample_speed();
   return noise_between(start_, read_system_counts(machine().cpus), speeds_, machine().governor);
 }
 

@@ -46,7 +46,7 @@ class NoiseWatch {
   NoiseWatch();
 
   // Reads a core's speed, which takes a few milliseconds. Call it when nothing else of the measurement runs.
-  void glance();
+  void sample_speed();
   // The workers must have ended, or they count as others' load.
   Noise finish();
 

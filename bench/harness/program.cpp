@@ -53,35 +53,35 @@ RunResult run_share(const SharedOptions& options, const Arguments& arguments, co
 }
 
 int run_here(const SharedOptions& options, const Arguments& arguments, const Sweep& sweep) {
-  Ledger ledger(arguments.flag("benchmark_out"), {""}, options.resume, arguments.text());
-  Running running{.left_out = ledger.timed_rows("")};
-  if (reports_json(arguments)) running.on_progress = [&](const std::string& report) { ledger.add("", report); };
+  Checkpoint checkpoint(arguments.flag("benchmark_out"), {""}, options.resume, arguments.text());
+  Running running{.left_out = checkpoint.timed_rows("")};
+  if (reports_json(arguments)) running.on_progress = [&](const std::string& report) { checkpoint.add("", report); };
   const RunResult result = run_share(options, arguments, sweep, running);
-  if (result.report) ledger.close(options.resume ? ledger.text() : *result.report);
+  if (result.report) checkpoint.close(options.resume ? checkpoint.text() : *result.report);
   return result.status;
 }
 
 int run_there(const SharedOptions& options, const Arguments& arguments, const Sweep& sweep) {
-  Errand errand{.builds = options.builds};
+  RemoteSweep sweep{.builds = options.builds};
   for (const std::string& text : parse_names("--target", options.targets)) {
     const Target target(text);
-    if (std::ranges::count(errand.targets, target.name, &Target::name) > 0)
+    if (std::ranges::count(sweep.targets, target.name, &Target::name) > 0)
       fail("--target: '{}' is there twice", target.name);
-    errand.targets.push_back(target);
+    sweep.targets.push_back(target);
   }
   if (!options.shard.empty()) Shard{options.shard};
-  Ledger ledger(arguments.flag("benchmark_out"), names_of(errand.targets), options.resume, arguments.text());
+  Checkpoint checkpoint(arguments.flag("benchmark_out"), names_of(sweep.targets), options.resume, arguments.text());
 
   std::vector<std::string> local = {"--target", "--target-build", "--benchmark_out"};
   local.insert(local.end(), sweep.file_options.begin(), sweep.file_options.end());
-  errand.arguments = arguments.without(local);
-  std::ranges::copy(sweep.pack(errand.cargo), std::back_inserter(errand.arguments));
-  errand.shows_output = arguments.flag("benchmark_format") != "json" || options.summary_only || arguments.only_lists();
+  sweep.arguments = arguments.without(local);
+  std::ranges::copy(sweep.pack(sweep.bundle), std::back_inserter(sweep.arguments));
+  sweep.shows_output = arguments.flag("benchmark_format") != "json" || options.summary_only || arguments.only_lists();
 
-  const int status = run_on_targets(errand, ledger);
-  if (arguments.only_lists() || (status != kExitFine && !ledger.has_new_rows())) return status;
-  if (!errand.shows_output) fmt::print("{}", ledger.text());
-  ledger.close(ledger.text());
+  const int status = run_on_targets(sweep, checkpoint);
+  if (arguments.only_lists() || (status != kExitFine && !checkpoint.has_new_rows())) return status;
+  if (!sweep.shows_output) fmt::print("{}", checkpoint.text());
+  checkpoint.close(checkpoint.text());
   return status;
 }
 
@@ -100,7 +100,9 @@ int run_benchmark_program(Command& command, int argc, char** argv, const Sweep& 
   command.footer(std::string(kHelpFooter.substr(1)));
   command.action([&] {
     if (options.is_agent) {
-      return run_share(options, arguments, sweep, {.left_out = listen_to_desk(), .on_progress = send_to_desk}).status;
+      return run_share(options, arguments, sweep,
+                       {.left_out = listen_to_controller(), .on_progress = send_to_controller})
+          .status;
     }
     if ((options.resume || !options.targets.empty()) && !reports_json(arguments)) {
       fail("--resume and --target write JSON; 'ridge report' makes CSV of it");

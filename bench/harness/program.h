@@ -12,7 +12,7 @@ struct Sweep {
   // For a target: the options that name files here, and the arguments that take their place once `pack` has put the
   // files into the cargo.
   std::vector<std::string> file_options;
-  std::function<std::vector<std::string>(Cargo&)> pack;
+  std::function<std::vector<std::string>(Bundle&)> pack;
 };
 
 // `command` has the program's own options, and gains those that all share. Returns the exit status.

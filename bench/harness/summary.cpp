@@ -69,7 +69,7 @@ std::string Summary::legend() const {
         row.device
             ? fmt::format("{} of {}", counted(row.device().info().compute_units, "unit"), row.device().info().name)
             : counted(row.cpus(), "CPU") + (row.precision == Precision::int8 ? " in int8" : "");
-    const std::string peak = fmt::format("{:.0f} on {}", row.ceilings().peak_gflops, where);
+    const std::string peak = fmt::format("{:.0f} on {}", row.peaks().peak_gflops, where);
     if (std::ranges::count(peaks, peak) == 0) peaks.push_back(peak);
   }
   if (peaks.empty()) return "";

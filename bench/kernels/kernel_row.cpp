@@ -13,7 +13,7 @@ namespace ridge {
 namespace {
 
 // Every provider and every repetition of a problem is checked against the same output, which is slow to compute.
-const KernelAnswers& answers_to(const KernelJob& job, const Case& work) {
+const KernelAnswers& answers_to(const KernelJob& job, const KernelCase& work) {
   constexpr Index kMostValuesKept = Index{1} << 28;
   static std::map<std::string, KernelAnswers> kept;
   static Index values_kept = 0;
@@ -39,9 +39,8 @@ const KernelAnswers& answers_to(const KernelJob& job, const Case& work) {
 
 class KernelSubject : public Subject {
  public:
-  KernelSubject(const KernelJob& job, const Row& row, bool in_worker)
-      : problem_(job.problem), ceilings_(row.ceilings()) {
-    const Case work = job.seeded();
+  KernelSubject(const KernelJob& job, const Row& row, bool in_worker) : problem_(job.problem), peaks_(row.peaks()) {
+    const KernelCase work = job.seeded();
     if (!in_worker) {
       loaded_ = here_.emplace(job, work, [&]() -> const KernelAnswers& { return answers_to(job, work); }).loaded();
       return;
@@ -67,7 +66,7 @@ class KernelSubject : public Subject {
                       {"gbps", billions_a_second(problem_.bytes())},
                       {"executed_gflops", billions_a_second(loaded_.operations)},
                       {"executed_gbps", billions_a_second(loaded_.bytes)},
-                      {"peak_percent", 100 * billions_a_second(problem_.operations()) / ceilings_.peak_gflops},
+                      {"peak_percent", 100 * billions_a_second(problem_.operations()) / peaks_.peak_gflops},
                       {"max_error", loaded_.max_error},
                       {kOwnTimeCounter, timed.seconds / runs},
                       {kOwnCpuCounter, timed.cpu_seconds / runs}};
@@ -81,7 +80,7 @@ class KernelSubject : public Subject {
 
  private:
   Problem problem_;
-  Ceilings ceilings_;
+  Peaks peaks_;
   protocol::LoadKernel::Reply loaded_{};
   std::optional<TimedKernel> here_;
   std::optional<Conversation> worker_;

@@ -12,15 +12,16 @@
 
 namespace ridge {
 
-TimedKernel::TimedKernel(const KernelJob& job, const Case& work, const std::function<const KernelAnswers&()>& answers)
-    : job_(job), runtime_(*job.provider, job.threads, job.choices), trial_(*job.provider, work, runtime_) {
-  const KernelTraits& traits = trial_.kernel().traits();
+TimedKernel::TimedKernel(const KernelJob& job, const KernelCase& work,
+                         const std::function<const KernelAnswers&()>& answers)
+    : job_(job), runtime_(*job.provider, job.threads, job.choices), standalone_(*job.provider, work, runtime_) {
+  const KernelTraits& traits = standalone_.kernel().traits();
   const Work executed = executed_work(job.problem, traits);
   loaded_ = {.algorithm = traits.algorithm + (traits.remark.empty() ? "" : "; ") + traits.remark,
              .operations = executed.operations,
              .bytes = executed.tensor_bytes + executed.weight_bytes,
              .compute_units = runtime_.device != nullptr ? runtime_.device->info().compute_units : 0};
-  check(answers(), trial_.kernel());
+  check(answers(), standalone_.kernel());
   // The thread that queues the work counts as one of the row's, so it gets no core beside the device's.
   if (runtime_.device != nullptr && runtime_.device->info().is_cpu())
     confinement_.emplace(machine().best_cpus(job.cpus));
@@ -29,7 +30,7 @@ TimedKernel::TimedKernel(const KernelJob& job, const Case& work, const std::func
 }
 
 void TimedKernel::check(const KernelAnswers& answers, Kernel& kernel) {
-  const Tensor actual = trial_.run_guarded(kernel);
+  const Tensor actual = standalone_.run_guarded(kernel);
   const double error = relative_error(actual.values, answers.expected.values);
   const Precision precision = job_.problem.precision;
   const bool integers = precision == Precision::int8;
@@ -50,7 +51,7 @@ double TimedKernel::warm_up() const {
   const Stopwatch stopwatch;
   double runs = 0;
   for (; stopwatch.seconds() < kSeconds; ++runs) {
-    trial_.kernel().run();
+    standalone_.kernel().run();
     runtime_.finish();
   }
   return stopwatch.seconds() / std::max(runs, 1.0);
@@ -58,13 +59,13 @@ double TimedKernel::warm_up() const {
 
 // Where a library keeps its packed weights is its secret, so they are evicted by reading a large buffer. That takes
 // milliseconds, so a quick kernel has twins, each with its own weights, which all run once between evictions.
-void TimedKernel::prepare_cold_twins(const Case& work, const KernelAnswers& answers, double run_seconds) {
+void TimedKernel::prepare_cold_twins(const KernelCase& work, const KernelAnswers& answers, double run_seconds) {
   constexpr double kRoundSeconds = 0.005;
   if (runtime_.device == nullptr) evictor_ = AlignedMemory(machine().cache_flush_bytes());
   const auto count = static_cast<std::size_t>(std::clamp(kRoundSeconds / run_seconds, 1.0, 256.0));
   while (twins_.size() < count) {
     Kernel& twin = *twins_.emplace_back(prepare_case(*job_.provider, work, runtime_));
-    twin.bind(trial_.binding());
+    twin.bind(standalone_.binding());
     check(answers, twin);
   }
 }
@@ -75,7 +76,7 @@ void TimedKernel::prepare_round() const {
   } else if (job_.cold) {
     simd::evict_by_reading(runtime_.threads, evictor_.floats(), machine().cache_flush_bytes());
   }
-  trial_.kernel().run();  // brings the input and the output back, as a layer before would, and wakes the threads
+  standalone_.kernel().run();  // brings the input and the output back, as a layer before would, and wakes the threads
   runtime_.finish();
 }
 
@@ -92,7 +93,7 @@ protocol::TimeKernel::Reply TimedKernel::time(Index runs) const {
     const double cpu_before = thread_cpu_seconds();
     const Stopwatch stopwatch;
     for (Index i = 0; i < std::min(round, left); ++i) {
-      (job_.cold ? *twins_[i] : trial_.kernel()).run();
+      (job_.cold ? *twins_[i] : standalone_.kernel()).run();
       runtime_.finish();
     }
     reply.seconds += stopwatch.seconds();
@@ -113,7 +114,7 @@ protocol::LoadKernel to_request(const KernelJob& job, const Path& expected, cons
           .algorithm = job.choices.algorithm,
           .device = job.choices.device,
           .program_cache = job.choices.program_cache,
-          .device_threads = most_device_threads(),
+          .device_threads = job.choices.most_device_threads,
           .expected = expected,
           .expected_in_f32 = job.problem.precision == Precision::f32 ? Path() : expected_in_f32};
 }
@@ -121,10 +122,17 @@ protocol::LoadKernel to_request(const KernelJob& job, const Path& expected, cons
 KernelJob from_request(const protocol::LoadKernel& request) {
   const Problem problem =
       parse_descriptor(request.descriptor).with_batch(request.batch).at(parse_precision(request.precision));
-  return {problem,         request.descriptor,
-          request.batch,   &find_provider(request.provider),
-          request.threads, {request.algorithm, request.device, request.program_cache},
-          request.cpus,    request.cold};
+  return {problem,
+          request.descriptor,
+          request.batch,
+          &find_provider(request.provider),
+          request.threads,
+          {.algorithm = request.algorithm,
+           .device = request.device,
+           .program_cache = request.program_cache,
+           .most_device_threads = request.device_threads},
+          request.cpus,
+          request.cold};
 }
 
 }  // namespace ridge

@@ -19,7 +19,9 @@ struct KernelJob {
   Index cpus;  // for the ceilings
   bool cold;
 
-  Case seeded() const { return seeded_case(problem, std::holds_alternative<Conv>(problem.op), provider->weight_bits); }
+  KernelCase seeded() const {
+    return seeded_case(problem, std::holds_alternative<Conv>(problem.op), provider->weight_bits);
+  }
 };
 
 // The outputs of reference.
@@ -32,7 +34,7 @@ struct KernelAnswers {
 class TimedKernel {
  public:
   // Throws Unsupported, or std::runtime_error for a wrong answer.
-  TimedKernel(const KernelJob& job, const Case& work, const std::function<const KernelAnswers&()>& answers);
+  TimedKernel(const KernelJob& job, const KernelCase& work, const std::function<const KernelAnswers&()>& answers);
 
   const protocol::LoadKernel::Reply& loaded() const { return loaded_; }
   protocol::TimeKernel::Reply time(Index runs) const;
@@ -40,12 +42,12 @@ class TimedKernel {
  private:
   void check(const KernelAnswers& answers, Kernel& kernel);
   double warm_up() const;
-  void prepare_cold_twins(const Case& work, const KernelAnswers& answers, double run_seconds);
+  void prepare_cold_twins(const KernelCase& work, const KernelAnswers& answers, double run_seconds);
   void prepare_round() const;
 
   KernelJob job_;
   Runtime runtime_;
-  Trial trial_;
+  StandaloneKernel standalone_;
   protocol::LoadKernel::Reply loaded_{};
   std::vector<KernelPtr> twins_;
   AlignedMemory evictor_;

@@ -74,11 +74,11 @@ Instance::Instance(const NetworkJob& job, Index number) {
                              diff_command(launch, job.workload->file()));
   }
   if (job.precision != Precision::f32) {
-    const Agreement own = agreement(session->outputs, expected.outputs, expected.softmaxes, job.precision);
+    const AccuracyCheck own = check_accuracy(session->outputs, expected.outputs, expected.softmaxes, job.precision);
     precision_error = own.error;
     // Only reference is sure to give logits, and rounded probabilities hide most of them.
     precision_cosine =
-        std::min(own.cosine, agreement(answers, expected.outputs, expected.softmaxes, job.precision).cosine);
+        std::min(own.cosine, check_accuracy(answers, expected.outputs, expected.softmaxes, job.precision).cosine);
   }
   if (!as_it_is && !launch.request.ranges.empty()) description += "; calibrated on seeded inputs";
   if (framework && session->first_seconds > kWarmAlreadySeconds) return;
@@ -101,7 +101,7 @@ bool Instance::start_framework(const Launch& launch, const NetworkJob& job) {
   const auto is_right = [&](const std::vector<Tensor>& outputs) {
     return workload.check(outputs, answers, job.precision).holds();
   };
-  Handover::Started started = workload.handover(engine, job.precision).start(launch, expected.inputs, is_right);
+  ModelExport::Started started = workload.model_export(engine, job.precision).start(launch, expected.inputs, is_right);
   session = std::move(started.session);
   const bool in_turn = workload.request().batch > 1 && !engine.framework->has_batches;
   description = fmt::format("{} {}; {}{}; {}", engine.name, engine.version.value(), session->loaded.algorithms,

@@ -32,9 +32,9 @@ class Instance {
   Index runs_in(double seconds, Index most) const;
 
   std::unique_ptr<Session> session;
-  std::string description;     // its algorithms, or a framework's settings
-  Agreement with_reference;    // at the same precision
-  double precision_error = 0;  // the distance from f32
+  std::string description;       // its algorithms, or a framework's settings
+  AccuracyCheck with_reference;  // at the same precision
+  double precision_error = 0;    // the distance from f32
   double precision_cosine = 1;
   double fallback_share = 0;
 

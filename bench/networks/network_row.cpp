@@ -41,10 +41,7 @@ benchmark::UserCounters drift_counters(const std::vector<double>& latencies) {
 class NetworkSubject : public Subject {
  public:
   NetworkSubject(NetworkJob job, const Row& row)
-      : job_(std::move(job)),
-        name_(row.name()),
-        device_(row.device ? &row.device() : nullptr),
-        ceilings_(row.ceilings()) {
+      : job_(std::move(job)), name_(row.name()), device_(row.device ? &row.device() : nullptr), peaks_(row.peaks()) {
     if (job_.engine->framework != nullptr) call_seconds_ = call_seconds(job_.launch());
     for (Index i = 0; i < job_.conditions.instances(); ++i) instances_.emplace_back(job_, i);
   }
@@ -113,7 +110,7 @@ class NetworkSubject : public Subject {
         {"macs", static_cast<double>(expected().macs)},
         {"weights", static_cast<double>(expected().weights)},
         {"gflops", gflops},
-        {"peak_percent", 100 * gflops / ceilings_.peak_gflops},
+        {"peak_percent", 100 * gflops / peaks_.peak_gflops},
         {"max_error", error},
         {kOwnTimeCounter, std::accumulate(timed.latencies.begin(), timed.latencies.end(), 0.0) / runs},
         {kOwnCpuCounter, timed.cpu_seconds / runs},
@@ -147,7 +144,7 @@ class NetworkSubject : public Subject {
   NetworkJob job_;
   std::string name_;
   Device* device_;
-  Ceilings ceilings_;
+  Peaks peaks_;
   std::vector<Instance> instances_;
   double call_seconds_ = 0;
   bool warned_ = false;

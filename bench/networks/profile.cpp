@@ -73,7 +73,7 @@ EngineProfile profile_engine(const NetworkJob& job, double seconds) {
   Device* device = provider->has_device() ? &provider->open_device(job.choices, cpus) : nullptr;
   Roofline roofline = measure_roofline(cpus, job.precision, device);
   EngineProfile profile = time_layers(job, seconds, [&] {
-    if (device == nullptr) roofline.peak_gflops = std::max(roofline.peak_gflops, glance_at_peak(cpus, job.precision));
+    if (device == nullptr) roofline.peak_gflops = std::max(roofline.peak_gflops, sample_peak(cpus, job.precision));
   });
   roofline.raise_to(measure_roofline(cpus, job.precision, device));
 

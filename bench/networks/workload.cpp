@@ -54,23 +54,24 @@ const std::vector<Tensor>& Workload::outputs(const Arithmetic& arithmetic) {
   return outputs_[arithmetic];
 }
 
-Agreement Workload::check(const std::vector<Tensor>& actual, const std::vector<Tensor>& answers, Precision precision) {
+AccuracyCheck Workload::check(const std::vector<Tensor>& actual, const std::vector<Tensor>& answers,
+                              Precision precision) {
   const Expectation& expected = expectation();
-  Agreement found = check_outputs(with_logits(load_requested(request_)), expected.inputs, actual, answers, precision,
-                                  expected.outputs);
+  AccuracyCheck found = check_outputs(with_logits(load_requested(request_)), expected.inputs, actual, answers,
+                                      precision, expected.outputs);
   release_free_memory();
   return found;
 }
 
-Handover& Workload::handover(const Engine& engine, Precision precision) {
-  static std::shared_ptr<Handover> latest;
+ModelExport& Workload::model_export(const Engine& engine, Precision precision) {
+  static std::shared_ptr<ModelExport> latest;
   const bool logits = engine.gives_logits(file_, precision);
-  std::weak_ptr<Handover>& own = handovers_[{{precision, engine.integer_rules(precision)}, logits}];
+  std::weak_ptr<ModelExport>& own = model_exports_[{{precision, engine.integer_rules(precision)}, logits}];
   if (own.expired()) {
     latest = nullptr;
     Model model = load_requested(request_);
     if (logits) model = with_logits(std::move(model)).model;
-    own = latest = std::make_shared<Handover>(engine.prepared(std::move(model), precision, ranges(precision)));
+    own = latest = std::make_shared<ModelExport>(engine.prepared(std::move(model), precision, ranges(precision)));
   }
   return *latest;
 }

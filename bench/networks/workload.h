@@ -37,9 +37,9 @@ class Workload {
   // From reference, on the file as it is.
   const std::vector<Tensor>& own_outputs(Precision precision);
   // Holds an engine's outputs to either of those.
-  Agreement check(const std::vector<Tensor>& actual, const std::vector<Tensor>& answers, Precision precision);
+  AccuracyCheck check(const std::vector<Tensor>& actual, const std::vector<Tensor>& answers, Precision precision);
   // Converted files are large, so only the last that were asked for are kept.
-  Handover& handover(const Engine& engine, Precision precision);
+  ModelExport& model_export(const Engine& engine, Precision precision);
 
  private:
   using Arithmetic = std::pair<Precision, IntegerRules>;
@@ -53,7 +53,7 @@ class Workload {
   std::unique_ptr<Expectation> expectation_;
   std::optional<Ranges> ranges_;
   std::map<Arithmetic, std::vector<Tensor>> outputs_;
-  std::map<std::pair<Arithmetic, bool>, std::weak_ptr<Handover>> handovers_;  // with logits, or without
+  std::map<std::pair<Arithmetic, bool>, std::weak_ptr<ModelExport>> model_exports_;  // with logits, or without
 };
 
 }  // namespace ridge

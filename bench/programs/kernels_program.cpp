@@ -167,12 +167,13 @@ std::vector<Row> make_rows(const Options& options) {
   const std::vector<Index> thread_counts =
       parse_list("--threads", options.threads.empty() ? fmt::format("1,{}", machine().usable_cpus()) : options.threads,
                  kMaxThreads);
-  most_device_threads() = std::ranges::max(thread_counts);
-  options.choices.check(chosen);
+  ChoiceOptions choice_options = options.choices;
+  choice_options.limit_device_threads(std::ranges::max(thread_counts));
+  choice_options.check(chosen);
   const std::vector<Index> batches = options.batches.empty() ? Shape{} : parse_list("--batch", options.batches);
   std::vector<std::pair<const Provider*, Choices>> contenders;
   for (const Provider* provider : chosen) {
-    for (const Choices& choices : options.choices.expand(*provider)) contenders.emplace_back(provider, choices);
+    for (const Choices& choices : choice_options.expand(*provider)) contenders.emplace_back(provider, choices);
   }
   Refusals refusals;
   const std::vector<Source> sources = read_sources(options, refusals);
@@ -215,14 +216,14 @@ std::vector<Row> make_rows(const Options& options) {
   return rows;
 }
 
-std::string pack_source(const Source& source, const Options& options, Cargo& cargo) {
+std::string pack_source(const Source& source, const Options& options, Bundle& bundle) {
   if (source.kind == Source::descriptor) return source.text;
   if (source.refusal) return refusal_argument(source.refusal);
-  if (source.kind == Source::shapes_file) return cargo.add_file(source.text);
-  return cargo.add_model(fetch_structure(source.text, options), loading(options)).source;
+  if (source.kind == Source::shapes_file) return bundle.add_file(source.text);
+  return bundle.add_model(fetch_structure(source.text, options), loading(options)).source;
 }
 
-std::vector<std::string> pack(const Options& options, Cargo& cargo) {
+std::vector<std::string> pack(const Options& options, Bundle& bundle) {
   Refusals refusals;
   const std::vector<Source> sources = read_sources(options, refusals);
   if (std::ranges::count(sources, nullptr, &Source::refusal) == 0)
@@ -230,7 +231,7 @@ std::vector<std::string> pack(const Options& options, Cargo& cargo) {
   std::vector<std::string> arguments;
   for (const Source& source : sources) {
     arguments.push_back((source.kind == Source::model ? "--model=" : "--shapes=") +
-                        pack_source(source, options, cargo));
+                        pack_source(source, options, bundle));
     if (source.kind != Source::descriptor) arguments.push_back("--label=" + source.label);
   }
   return arguments;
@@ -262,7 +263,7 @@ int kernels_main(int argc, char** argv) {
   return run_benchmark_program(command, argc, argv,
                                {[&](bool /*only_listed*/) { return make_rows(options); },
                                 {"--model", "--shapes", "--sha256"},
-                                [&](Cargo& cargo) { return pack(options, cargo); }});
+                                [&](Bundle& bundle) { return pack(options, bundle); }});
 }
 
 }  // namespace ridge

@@ -8,7 +8,6 @@
 #include "bench/networks/network_row.h"
 #include "bench/programs/programs.h"
 #include "bench/programs/provider_worker.h"
-#include "kernels/runtime/optimisations.h"
 #include "kernels/runtime/threads.h"
 #include "models/formats/common/format.h"
 #include "models/formats/registry.h"
@@ -115,8 +114,9 @@ std::vector<std::string> choose_omissions(const Options& options, const Engine& 
       omissions.emplace_back();
       std::ranges::copy(optimisation_names(), std::back_inserter(omissions));
     } else {
-      omissions.push_back(lower_case(names) == "none" ? ""
-                                                      : within("--without", [&] { return usual_spelling(names); }));
+      omissions.push_back(lower_case(names) == "none" ? "" : within("--without", [&] {
+        return Optimisations::all_but(names).omitted_names();
+      }));
     }
   }
   const bool applies = engine.provider != nullptr && engine.provider->name == "simd";
@@ -181,13 +181,13 @@ std::vector<Row> make_rows(const Options& options, bool only_listed) {
 }
 
 // Any size at which the model loads shows which files it has.
-LocalModel pack_model(const LocalModel& model, const Options& options, Cargo& cargo) {
+LocalModel pack_model(const LocalModel& model, const Options& options, Bundle& bundle) {
   const std::vector<Shape> sizes = choose_sizes(options);
   for (const Shape& size : sizes) {
     ModelOptions loading{.format = options.format};
     if (!size.empty()) loading.sizes.image = {{size[0], size[1]}};
     try {
-      return cargo.add_model(model, loading);
+      return bundle.add_model(model, loading);
     } catch (const InputError&) {
       if (&size == &sizes.back()) throw;
     }
@@ -195,7 +195,7 @@ LocalModel pack_model(const LocalModel& model, const Options& options, Cargo& ca
   return model;
 }
 
-std::vector<std::string> pack(const Options& options, Cargo& cargo) {
+std::vector<std::string> pack(const Options& options, Bundle& bundle) {
   check_model_count(options);
   std::vector<std::string> arguments;
   const std::vector<std::string> labels = model_labels(options.models);
@@ -205,7 +205,7 @@ std::vector<std::string> pack(const Options& options, Cargo& cargo) {
     LocalModel there;
     const std::exception_ptr refusal = refusals.attempt(labels[i], [&] {
       const FetchRequest request = options.fetching.request(options.models[i], options.weights, options.format);
-      there = pack_model(fetch_model(request), options, cargo);
+      there = pack_model(fetch_model(request), options, bundle);
       any_loaded = true;
     });
     if (refusal) there.source = refusal_argument(refusal);
@@ -214,7 +214,7 @@ std::vector<std::string> pack(const Options& options, Cargo& cargo) {
   }
   if (!any_loaded) refusals.conclude(false);  // otherwise the target warns
   const std::string& records = options.choices.named_records();
-  if (!records.empty()) arguments.push_back("--records=" + cargo.add_file(records));
+  if (!records.empty()) arguments.push_back("--records=" + bundle.add_file(records));
   return arguments;
 }
 
@@ -251,7 +251,7 @@ int networks_main(int argc, char** argv) {
   return run_benchmark_program(command, argc, argv,
                                {[&](bool only_listed) { return make_rows(options, only_listed); },
                                 {"--model", "--weights", "--records", "--sha256"},
-                                [&](Cargo& cargo) { return pack(options, cargo); }});
+                                [&](Bundle& bundle) { return pack(options, bundle); }});
 }
 
 }  // namespace ridge

@@ -16,7 +16,6 @@
 #include "graphs/precision/calibration.h"
 #include "kernels/core/descriptor.h"
 #include "kernels/core/work.h"
-#include "kernels/runtime/optimisations.h"
 #include "support/clock.h"
 #include "support/error.h"
 #include "support/io/npy.h"
@@ -68,14 +67,19 @@ class ProviderServer : public protocol::Server {
     provider_->require(precision);
     machine();  // probing it is no part of loading
 
-    most_device_threads() = request.threads;
-    const Choices choices{request.algorithm, request.device, request.program_cache, request.records};
-    go_without(request.without);
+    const Choices choices{request.algorithm,
+                          request.device,
+                          request.program_cache,
+                          request.records,
+                          Optimisations::all_but(request.without),
+                          request.threads};
+    if (!choices.optimisations.has(Optimisation::huge_pages)) disable_huge_pages();
     const Index idle_bytes = resident_bytes();
     const Stopwatch stopwatch;
     Graph graph = in_precision(with_logits(load_requested(request)).model.graph, precision, request.ranges,
                                engine.integer_rules(precision));
-    executor_ = std::make_unique<Executor>(lower(optimize(std::move(graph)), *provider_, request.threads, choices));
+    executor_ = std::make_unique<Executor>(
+        lower(optimize(std::move(graph), choices.optimisations), *provider_, request.threads, choices));
     const double seconds = stopwatch.seconds();
 
     std::vector<Tensor> inputs(request.inputs.size());
@@ -137,7 +141,6 @@ class ProviderServer : public protocol::Server {
   }
 
   protocol::LoadKernel::Reply serve(const protocol::LoadKernel& request) override {
-    most_device_threads() = request.device_threads;
     const KernelJob job = from_request(request);
     const KernelAnswers answers{read_npy(request.expected),
                                 request.expected_in_f32.empty() ? Tensor() : read_npy(request.expected_in_f32)};

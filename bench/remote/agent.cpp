@@ -11,7 +11,7 @@
 
 namespace ridge {
 
-std::set<std::string> listen_to_desk() {
+std::set<std::string> listen_to_controller() {
   constexpr double kPatienceSeconds = 6 * kHeartbeatSeconds;
   const auto next_line = [desk = std::make_shared<Channel>(FileDescriptor(STDIN_FILENO))]() -> std::string {
     try {
@@ -28,7 +28,7 @@ std::set<std::string> listen_to_desk() {
   return rows;
 }
 
-void send_to_desk(std::string report) {
+void send_to_controller(std::string report) {
   std::ranges::replace(report, '\n', ' ');
   fmt::print("{}{}\n", kReportMark, report);
   std::fflush(stdout);

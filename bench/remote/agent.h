@@ -13,8 +13,8 @@ inline constexpr std::string_view kReportMark = "\036ridge report ";
 inline constexpr double kHeartbeatSeconds = 10;
 
 // Returns the rows to leave out. From now on, this process and its workers end when the desk hangs up or falls silent.
-std::set<std::string> listen_to_desk();
+std::set<std::string> listen_to_controller();
 
-void send_to_desk(std::string report);
+void send_to_controller(std::string report);
 
 }  // namespace ridge

@@ -18,24 +18,24 @@ Path common_folder(const std::set<Path>& paths) {
 
 }  // namespace
 
-std::string Cargo::add(const Parcel& parcel) {
+std::string Bundle::add(const Folder& folder_files) {
   std::string listing;
-  for (const auto& [name, file] : parcel) listing += hash_text(name) + hash_text(read_file(file));
-  return parcels_.try_emplace(hash_text(listing), parcel).first->first;
+  for (const auto& [name, file] : folder_files) listing += hash_text(name) + hash_text(read_file(file));
+  return folders_.try_emplace(hash_text(listing), folder_files).first->first;
 }
 
-std::string Cargo::add_file(const Path& file) { return Path(add({{file.filename(), file}})) / file.filename(); }
+std::string Bundle::add_file(const Path& file) { return Path(add({{file.filename(), file}})) / file.filename(); }
 
-LocalModel Cargo::add_model(const LocalModel& model, ModelOptions options) {
+LocalModel Bundle::add_model(const LocalModel& model, ModelOptions options) {
   if (!model.weights.empty()) options.weights = model.weights;
   std::set<Path> files;
   const auto load = [&] { model.naming_origin([&] { return load_model(model.source, options); }); };
   for (const Path& file : files_read_by(load)) files.insert(plain_path(file));
   if (files.empty()) return model;
   const Path folder = common_folder(files);
-  Parcel parcel;
-  for (const Path& file : files) parcel[file.lexically_relative(folder)] = file;
-  const Path there = add(parcel);
+  Folder folder_files;
+  for (const Path& file : files) folder_files[file.lexically_relative(folder)] = file;
+  const Path there = add(folder_files);
   const auto moved = [&](const std::string& path) {
     return path.empty() ? "" : (there / plain_path(path).lexically_relative(folder)).string();
   };

@@ -9,20 +9,20 @@
 namespace ridge {
 
 // Files for a target, in parcels. A parcel is a folder there that is named for its contents, and so is sent only once.
-class Cargo {
+class Bundle {
  public:
-  using Parcel = std::map<std::string, Path>;  // by the name within it
+  using Folder = std::map<std::string, Path>;  // by the name within it
 
   // These return a path on the target, from the folder that holds the parcels.
-  std::string add(const Parcel& parcel);
+  std::string add(const Folder& folder_files);
   std::string add_file(const Path& file);
   // With every file that loading it reads. A zoo name stays as it is.
   LocalModel add_model(const LocalModel& model, ModelOptions options);
 
-  const std::map<std::string, Parcel>& parcels() const { return parcels_; }
+  const std::map<std::string, Folder>& folders() const { return folders_; }
 
  private:
-  std::map<std::string, Parcel> parcels_;
+  std::map<std::string, Folder> folders_;
 };
 
 }  // namespace ridge

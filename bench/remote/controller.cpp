@@ -20,17 +20,17 @@ constexpr int kCommandNotFound = 127;
 // The sweep on one target.
 class Visit {
  public:
-  Visit(const Errand& errand, const Target& target, Ledger& ledger)
-      : errand_(errand), target_(target), ledger_(ledger), cargo_(errand.cargo) {}
+  Visit(const RemoteSweep& sweep, const Target& target, Checkpoint& checkpoint)
+      : sweep_(sweep), target_(target), checkpoint_(checkpoint), bundle_(sweep.bundle) {}
 
   int run() {
     try {
-      const std::vector<std::string> program = add_own_program(cargo_, look_around(), errand_.builds);
-      send_cargo();
+      const std::vector<std::string> program = add_own_program(bundle_, look_around(), sweep_.builds);
+      send_bundle();
       return measure(program);
     } catch (const std::exception& error) {
       tell("error", fmt::format("{}: {}", target_.name, error.what()));
-      ledger_.mark_incomplete(target_.name, error.what());
+      checkpoint_.mark_incomplete(target_.name, error.what());
       return dynamic_cast<const InputError*>(&error) != nullptr ? kExitBadInput : kExitFinding;
     }
   }
@@ -55,15 +55,15 @@ class Visit {
   }
 
   // Parcels move into place only when the archive's last file has arrived. Another sweep may be sending them too.
-  void send_cargo() {
+  void send_bundle() {
     constexpr const char* kUnpack =
         R"(t=$(mktemp -d .partXXXXXX) || exit; trap 'rm -rf "$t"' EXIT; trap exit HUP PIPE TERM; )"
         R"((cd "$t" && tar xf -) && rm "$t/whole" && chmod -R u+x "$t" || exit; )"
         R"(for p in "$t"/*; do mv "$p" . 2>/dev/null || [ -d "${p##*/}" ] || exit; done)";
     std::map<std::string, std::string> files;
-    for (const auto& [folder, parcel] : cargo_.parcels()) {
+    for (const auto& [folder, folder_files] : bundle_.folders()) {
       if (present_.contains(folder)) continue;
-      for (const auto& [name, file] : parcel) files[Path(folder) / name] = read_file(file);
+      for (const auto& [name, file] : folder_files) files[Path(folder) / name] = read_file(file);
     }
     if (files.empty()) return;
     files["whole"] = "";
@@ -80,10 +80,10 @@ class Visit {
 
   int measure(std::vector<std::string> command) {
     command.emplace_back(kAgentFlag);
-    command.insert(command.end(), errand_.arguments.begin(), errand_.arguments.end());
+    command.insert(command.end(), sweep_.arguments.begin(), sweep_.arguments.end());
     for (std::string& word : command) word = shell_word(word);
     RemoteShell shell(target_, fmt::format("./{}; exit $?", fmt::join(command, " ")));
-    for (const std::string& row : ledger_.timed_rows(target_.name)) shell.channel().send(row);
+    for (const std::string& row : checkpoint_.timed_rows(target_.name)) shell.channel().send(row);
     for (Stopwatch silence; shell.channel().send(""); silence = Stopwatch()) {
       while (silence.seconds() < kHeartbeatSeconds) {
         if (!relay(shell)) return status_of(shell);
@@ -100,12 +100,12 @@ class Visit {
     try {
       const std::optional<std::string> line = shell.channel().receive(1);
       if (line && line->starts_with(kReportMark)) {
-        ledger_.add(target_.name, std::string_view(*line).substr(kReportMark.size()));
+        checkpoint_.add(target_.name, std::string_view(*line).substr(kReportMark.size()));
         show_progress(
-            fmt::format("{}: {} timed", target_.name, counted(ledger_.count_timed_rows(target_.name), "row")));
-      } else if (line && errand_.shows_output) {
+            fmt::format("{}: {} timed", target_.name, counted(checkpoint_.count_timed_rows(target_.name), "row")));
+      } else if (line && sweep_.shows_output) {
         clear_progress();
-        fmt::print("{}{}\n", errand_.targets.size() > 1 ? target_.name + ": " : "", printable(*line));
+        fmt::print("{}{}\n", sweep_.targets.size() > 1 ? target_.name + ": " : "", printable(*line));
         std::fflush(stdout);
       }
       return line.has_value();
@@ -123,7 +123,7 @@ class Visit {
     if (status == RemoteShell::kSshFailed) connection_lost(shell);
     pass_on_errors(shell);
     if (status > kExitBadInput) fail<std::runtime_error>("the program ended with status {}", status);
-    if (status == kExitBadInput) ledger_.mark_incomplete(target_.name, shell.last_error());
+    if (status == kExitBadInput) checkpoint_.mark_incomplete(target_.name, shell.last_error());
     return status;
   }
 
@@ -131,22 +131,22 @@ class Visit {
     const std::vector<std::string> said = shell.take_errors();
     fail<std::runtime_error>("the connection was lost{}; with --benchmark_out, --resume goes on from the {} timed",
                              said.empty() ? "" : fmt::format(" ({})", said.back()),
-                             counted(ledger_.count_timed_rows(target_.name), "row"));
+                             counted(checkpoint_.count_timed_rows(target_.name), "row"));
   }
 
-  const Errand& errand_;
+  const RemoteSweep& sweep_;
   const Target& target_;
-  Ledger& ledger_;
-  Cargo cargo_;
+  Checkpoint& checkpoint_;
+  Bundle bundle_;
   std::set<std::string> present_;  // the parcels that are there
 };
 
 }  // namespace
 
-int run_on_targets(const Errand& errand, Ledger& ledger) {
+int run_on_targets(const RemoteSweep& sweep, Checkpoint& checkpoint) {
   std::vector<std::future<int>> visits;
-  for (const Target& target : errand.targets) {
-    visits.push_back(std::async(std::launch::async, [&] { return Visit(errand, target, ledger).run(); }));
+  for (const Target& target : sweep.targets) {
+    visits.push_back(std::async(std::launch::async, [&] { return Visit(sweep, target, checkpoint).run(); }));
   }
   int status = kExitFine;
   for (std::future<int>& visit : visits) status = std::max(status, visit.get());

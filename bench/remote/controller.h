@@ -7,15 +7,15 @@
 namespace ridge {
 
 // A sweep for other machines.
-struct Errand {
+struct RemoteSweep {
   std::vector<Target> targets;
   std::vector<std::string> builds;     // folders with this program for other architectures
   std::vector<std::string> arguments;  // with the paths of the cargo
-  Cargo cargo;
+  Bundle bundle;
   bool shows_output = true;
 };
 
 // Runs it on all the targets at once, and puts their rows into the ledger. Returns the worst exit status.
-int run_on_targets(const Errand& errand, Ledger& ledger);
+int run_on_targets(const RemoteSweep& sweep, Checkpoint& checkpoint);
 
 }  // namespace ridge

@@ -1,7 +1,5 @@
 #include "bench/remote/ssh.h"
 
-#include <sys/wait.h>
-
 #include <regex>
 
 #include "models/locations/location.h"
@@ -53,8 +51,8 @@ std::vector<std::string> RemoteShell::take_errors() {
 }
 
 int RemoteShell::wait() {
-  const int status = ssh_.wait();
-  return WIFEXITED(status) ? WEXITSTATUS(status) : kSshFailed;
+  const ProcessEnding ending = ssh_.wait();
+  return ending.signal == 0 ? ending.status : kSshFailed;
 }
 
 std::string RemoteShell::last_error() const {

@@ -58,7 +58,7 @@ void move_aside(const Path& partial) {
 
 }  // namespace
 
-struct Ledger::State {
+struct Checkpoint::State {
   GrowingDocument& of(const std::string& machine) {
     return documents.at(std::ranges::find(machines, machine) - machines.begin());
   }
@@ -132,7 +132,8 @@ struct Ledger::State {
   std::mutex mutex;
 };
 
-Ledger::Ledger(const Path& file, const std::vector<std::string>& machines, bool resume, std::string command_line)
+Checkpoint::Checkpoint(const Path& file, const std::vector<std::string>& machines, bool resume,
+                       std::string command_line)
     : state_(new State{file, "", std::move(command_line), machines, std::vector<GrowingDocument>(machines.size()),
                        resume}) {
   if (resume && file.empty()) fail("--resume needs the --benchmark_out of the sweep that it is to finish");
@@ -145,24 +146,24 @@ Ledger::Ledger(const Path& file, const std::vector<std::string>& machines, bool 
   if (std::filesystem::exists(source)) state_->read(source);
 }
 
-Ledger::~Ledger() = default;
+Checkpoint::~Checkpoint() = default;
 
-std::set<std::string> Ledger::timed_rows(const std::string& machine) const {
+std::set<std::string> Checkpoint::timed_rows(const std::string& machine) const {
   const std::lock_guard lock(state_->mutex);
   return state_->of(machine).timed_rows();
 }
 
-Index Ledger::count_timed_rows(const std::string& machine) const {
+Index Checkpoint::count_timed_rows(const std::string& machine) const {
   const std::lock_guard lock(state_->mutex);
   return std::ssize(state_->of(machine).timed_rows());
 }
 
-bool Ledger::has_new_rows() const {
+bool Checkpoint::has_new_rows() const {
   const std::lock_guard lock(state_->mutex);
   return state_->has_new_rows;
 }
 
-void Ledger::add(const std::string& machine, std::string_view report) {
+void Checkpoint::add(const std::string& machine, std::string_view report) {
   Document more = parse_documents(report).at(0);
   more.context["command_line"] = state_->command_line;
   if (!machine.empty()) more.context[kMachineKey] = machine;
@@ -176,18 +177,18 @@ void Ledger::add(const std::string& machine, std::string_view report) {
   state_->save_progress();
 }
 
-void Ledger::mark_incomplete(const std::string& machine, const std::string& cause) {
+void Checkpoint::mark_incomplete(const std::string& machine, const std::string& cause) {
   const std::lock_guard lock(state_->mutex);
   state_->of(machine).set_fact(kMachineKey, machine);
   state_->of(machine).set_fact(kIncompleteKey, cause);
 }
 
-std::string Ledger::text() const {
+std::string Checkpoint::text() const {
   const std::lock_guard lock(state_->mutex);
   return json_text(state_->report()) + "\n";
 }
 
-void Ledger::close(std::string_view report) const {
+void Checkpoint::close(std::string_view report) const {
   if (state_->file.empty()) return;
   write_file(state_->file, report);
   if (!state_->owns_partial) return move_aside(state_->partial);  // --resume would take it for this sweep's

@@ -11,12 +11,12 @@ namespace ridge {
 
 // The finished rows of a sweep. They are kept in FILE.partial, itself a report, until FILE is written. Any thread may
 // call it. A machine is a target's name, or empty for this one.
-class Ledger {
+class Checkpoint {
  public:
   // `file` may be empty. To resume is to start with the timed rows of FILE.partial, or else of FILE. Otherwise an
   // earlier FILE.partial is moved aside before it would be replaced. Throws InputError.
-  Ledger(const Path& file, const std::vector<std::string>& machines, bool resume, std::string command_line);
-  ~Ledger();
+  Checkpoint(const Path& file, const std::vector<std::string>& machines, bool resume, std::string command_line);
+  ~Checkpoint();
 
   std::set<std::string> timed_rows(const std::string& machine) const;
   Index count_timed_rows(const std::string& machine) const;

@@ -98,9 +98,9 @@ std::string cosine_text(double cosine) {
   return fmt::format("the cosine is {:.5f}, and the limit {:g}", cosine, kLeastCosine);
 }
 
-Agreement agreement_of_output(const Tensor& actual, const ExpectedOutput& expected) {
+AccuracyCheck agreement_of_output(const Tensor& actual, const ExpectedOutput& expected) {
   const Distance distance = distance_between(actual.values, expected.tensor.values);
-  Agreement found{expected.precision, distance.error, distance.cosine};
+  AccuracyCheck found{expected.precision, distance.error, distance.cosine};
   if (!is_finite(actual) || !is_finite(expected.tensor)) {
     return {expected.precision, HUGE_VAL, -1, {HUGE_VAL, "a value is not finite"}};
   }
@@ -121,16 +121,16 @@ bool is_finite(const Tensor& tensor) {
   return std::ranges::all_of(tensor.values, [](float value) { return std::isfinite(value); });
 }
 
-std::string Agreement::text() const {
+std::string AccuracyCheck::text() const {
   if (!holds()) return worst.text;
   return precision == Precision::int8
              ? cosine_text(cosine)
              : fmt::format("the error is {:.3g}, and the limit {:g}", error, most_error(precision));
 }
 
-Agreement agreement(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
-                    const std::vector<FinalSoftmax>& softmaxes, Precision precision,
-                    const std::vector<OutputParts>& parts, const std::vector<Tensor>& rounded_otherwise) {
+AccuracyCheck check_accuracy(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
+                             const std::vector<FinalSoftmax>& softmaxes, Precision precision,
+                             const std::vector<OutputParts>& parts, const std::vector<Tensor>& rounded_otherwise) {
   const bool has_logits = actual.size() == expected.size();
   if ((!has_logits && actual.size() + softmaxes.size() != expected.size()) ||
       !std::ranges::equal(actual, std::span(expected).first(actual.size()), {}, &Tensor::shape, &Tensor::shape)) {
@@ -142,9 +142,9 @@ Agreement agreement(const std::vector<Tensor>& actual, const std::vector<Tensor>
     return agreement_of_output(tensor, {expected[i], precision, parts.empty() ? nullptr : &parts[i],
                                         rounded_otherwise.empty() ? nullptr : &rounded_otherwise[i]});
   };
-  Agreement all{precision};
+  AccuracyCheck all{precision};
   for (std::size_t i = 0; i < actual.size(); ++i) {
-    const auto include = [&](const Agreement& one) {
+    const auto include = [&](const AccuracyCheck& one) {
       all.error = std::max(all.error, one.error);
       all.cosine = std::min(all.cosine, one.cosine);
       all.worst.consider(one.worst.share, [&] {

@@ -19,7 +19,7 @@ struct FinalSoftmax {
   std::optional<Encoding> stored;  // where the model's file quantises the probabilities
 };
 
-struct Agreement {
+struct AccuracyCheck {
   Precision precision;
   double error = 0;  // these two are the worst of any output, taken whole
   double cosine = 1;
@@ -34,8 +34,9 @@ bool is_finite(const Tensor& tensor);
 
 // A final softmax is held to the logits in `actual`. Where that lacks them, they are worked out from its logarithms.
 // `parts` and `rounded_otherwise` go by the outputs of `expected`, and make the check finer; see ExpectedOutput.
-Agreement agreement(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
-                    const std::vector<FinalSoftmax>& softmaxes, Precision precision = Precision::f32,
-                    const std::vector<OutputParts>& parts = {}, const std::vector<Tensor>& rounded_otherwise = {});
+AccuracyCheck check_accuracy(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
+                             const std::vector<FinalSoftmax>& softmaxes, Precision precision = Precision::f32,
+                             const std::vector<OutputParts>& parts = {},
+                             const std::vector<Tensor>& rounded_otherwise = {});
 
 }  // namespace ridge

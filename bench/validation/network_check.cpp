@@ -163,20 +163,20 @@ std::vector<Tensor> nudged(std::vector<Tensor> inputs, Precision precision) {
   return inputs;
 }
 
-Agreement check_outputs(const CheckedModel& checked, const std::vector<Tensor>& inputs,
-                        const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
-                        const std::vector<Tensor>& rounded_otherwise) {
+AccuracyCheck check_outputs(const CheckedModel& checked, const std::vector<Tensor>& inputs,
+                            const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
+                            const std::vector<Tensor>& rounded_otherwise) {
   const std::vector<OutputParts> parts = find_output_parts(checked.model.graph);
   // Where reference cannot repeat a file's rounding, it is in f32 on both sides, and says nothing of that rounding.
   if (precision == Precision::int8 &&
       std::ranges::equal(expected, rounded_otherwise, {}, &Tensor::values, &Tensor::values)) {
-    return agreement(actual, expected, checked.softmaxes, precision, parts);
+    return check_accuracy(actual, expected, checked.softmaxes, precision, parts);
   }
   if (precision != Precision::f32)
-    return agreement(actual, expected, checked.softmaxes, precision, parts, rounded_otherwise);
-  Agreement found = agreement(actual, expected, checked.softmaxes, precision, parts);
+    return check_accuracy(actual, expected, checked.softmaxes, precision, parts, rounded_otherwise);
+  AccuracyCheck found = check_accuracy(actual, expected, checked.softmaxes, precision, parts);
   if (found.holds() || found.error > kNetworkTolerance) return found;
-  return agreement(
+  return check_accuracy(
       actual, expected, checked.softmaxes, precision, parts,
       evaluate(checked.model.graph, find_provider("reference"), machine().usable_cpus(), nudged(inputs, precision)));
 }

@@ -37,8 +37,8 @@ std::vector<Tensor> nudged(std::vector<Tensor> inputs, Precision precision);
 
 // The whole check of an engine's outputs on `inputs`. Below f32, how far rounding moves each value is learnt from
 // `rounded_otherwise`, which are best those of f32. In f32, it is learnt from nudged inputs, and only where it matters.
-Agreement check_outputs(const CheckedModel& checked, const std::vector<Tensor>& inputs,
-                        const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
-                        const std::vector<Tensor>& rounded_otherwise);
+AccuracyCheck check_outputs(const CheckedModel& checked, const std::vector<Tensor>& inputs,
+                            const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
+                            const std::vector<Tensor>& rounded_otherwise);
 
 }  // namespace ridge

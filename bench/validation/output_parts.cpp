@@ -68,7 +68,7 @@ std::vector<int> count_final_readers(const Graph& graph) {
 // Puts the numbers of the inputs' parts through a node that rearranges values.
 OutputParts rearranged(const Graph& graph, const Node& node, const std::vector<OutputParts>& inputs) {
   OutputParts joined{.parts = {}};
-  Case work{graph.problem(node).at(Precision::f32)};
+  KernelCase work{graph.problem(node).at(Precision::f32)};
   for (const OutputParts& input : inputs) {
     Tensor& numbers = work.inputs.emplace_back(Tensor{work.problem.inputs[work.inputs.size()]});
     numbers.values.resize(element_count(numbers.shape), static_cast<float>(joined.parts.size()));

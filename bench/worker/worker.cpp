@@ -2,29 +2,20 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <csignal>
 #include <cstring>
 #include <utility>
 
 #include "support/clock.h"
 #include "support/error.h"
-#include "support/system/machine.h"
 #include "support/system/self.h"
 
 namespace ridge {
-namespace {
-
-constexpr int kCouldNotStart = 127;
-
-}  // namespace
 
 std::vector<std::string> provider_worker_command() {
   std::vector<std::string> command = own_command();
@@ -63,57 +54,26 @@ std::optional<std::string> Channel::receive(double limit_seconds) {
 void Channel::finish_sending() const { shutdown(socket_.number(), SHUT_WR); }
 
 Worker::Worker(std::vector<std::string> command, const std::vector<int>& cpus) {
-  start(command, [&](int socket) {
-    pin_to_cpus(cpus);
-    return dup2(socket, kWorkerChannel) >= 0 && fcntl(kWorkerChannel, F_SETFD, 0) == 0 &&
-           dup2(STDERR_FILENO, STDOUT_FILENO) >= 0;
-  });
+  const FileDescriptor socket = open_channel();
+  process_.emplace(std::move(command),
+                   ProcessOptions{{{STDOUT_FILENO, STDERR_FILENO}, {kWorkerChannel, socket.number()}}, cpus});
 }
 
 Worker::Worker(std::vector<std::string> command, const Path& errors) {
   const FileDescriptor file(open(errors.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-  start(command, [&](int socket) {
-    return dup2(socket, STDIN_FILENO) >= 0 && dup2(socket, STDOUT_FILENO) >= 0 &&
-           dup2(file.number(), STDERR_FILENO) >= 0;
-  });
+  const FileDescriptor socket = open_channel();
+  process_.emplace(std::move(command), ProcessOptions{{{STDIN_FILENO, socket.number()},
+                                                       {STDOUT_FILENO, socket.number()},
+                                                       {STDERR_FILENO, file.number()}}});
 }
 
-void Worker::start(std::vector<std::string>& command, const std::function<bool(int socket)>& connect) {
-  std::vector<char*> arguments(command.size() + 1);
-  std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
+FileDescriptor Worker::open_channel() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     fail<std::runtime_error>("cannot start a worker: {}", std::strerror(errno));
   }
   channel_ = Channel(FileDescriptor(ends[0]));
-  const FileDescriptor far_end(ends[1]);
-  const pid_t parent = getpid();
-  process_ = fork();
-  if (process_ == 0) {
-    [&]() noexcept {
-      // The kernel kills the worker however the parent ends, even by SIGKILL.
-      prctl(PR_SET_PDEATHSIG, SIGKILL);
-      if (getppid() == parent && connect(far_end.number())) execvp(arguments[0], arguments.data());
-      _exit(kCouldNotStart);
-    }();
-  }
-  if (process_ < 0) fail<std::runtime_error>("cannot start a worker: {}", std::strerror(errno));
-}
-
-Worker::~Worker() { stop(); }
-
-int Worker::stop() {
-  if (process_ > 0) kill(process_, SIGKILL);  // one that is already dying keeps its own status
-  return wait();
-}
-
-int Worker::wait() {
-  int status = 0;
-  if (const pid_t process = std::exchange(process_, -1); process > 0) {
-    while (waitpid(process, &status, 0) < 0 && errno == EINTR) {
-    }
-  }
-  return status;
+  return FileDescriptor(ends[1]);
 }
 
 std::string Worker::receive(double limit_seconds) {
@@ -122,11 +82,11 @@ std::string Worker::receive(double limit_seconds) {
   } catch (const Channel::TimedOut&) {
     fail<std::runtime_error>("the worker hung: no answer in {:.3g} s (see --timeout)", limit_seconds);
   }
-  const int status = stop();
-  if (WIFSIGNALED(status)) {
-    fail<std::runtime_error>("the worker crashed: signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
+  const ProcessEnding ending = process_->stop();
+  if (ending.signal != 0) {
+    fail<std::runtime_error>("the worker crashed: signal {} ({})", ending.signal, strsignal(ending.signal));
   }
-  fail<std::runtime_error>("the worker ended early, with status {}", WEXITSTATUS(status));
+  fail<std::runtime_error>("the worker ended early, with status {}", ending.status);
 }
 
 }  // namespace ridge

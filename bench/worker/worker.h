@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "support/io/files.h"
+#include "support/system/process.h"
 
 namespace ridge {
 
@@ -46,28 +47,24 @@ class Worker {
   Worker(std::vector<std::string> command, const std::vector<int>& cpus);
   // A program from the PATH that talks on its standard input and output. Its standard error goes to `errors`.
   Worker(std::vector<std::string> command, const Path& errors);
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
-  ~Worker();
 
-  pid_t process() const { return process_; }
+  pid_t process() const { return process_->id(); }
 
   // If the worker has gone, `receive` says why.
   void send(const std::string& request) const { channel_.send(request); }
   // Throws std::runtime_error, with the cause, if the worker dies or does not answer in time. A negative limit is none.
   std::string receive(double limit_seconds);
 
-  // For a caller that makes its own sense of silence and endings. `wait` returns the status from waitpid.
+  // For a caller that makes its own sense of silence and endings.
   Channel& channel() { return channel_; }
-  int wait();
+  ProcessEnding wait() { return process_->wait(); }
 
  private:
-  // `connect` runs in the child, on its end of the channel, and returns whether it could.
-  void start(std::vector<std::string>& command, const std::function<bool(int socket)>& connect);
-  int stop();
+  // Returns the far end.
+  FileDescriptor open_channel();
 
-  pid_t process_ = -1;
   Channel channel_;
+  std::optional<ChildProcess> process_;
 };
 
 }  // namespace ridge

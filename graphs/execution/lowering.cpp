@@ -28,7 +28,8 @@ class Lowering {
     for (const Port& input : graph_.inputs) {
       const Encoding inner = graph_.values[input.value].encoding();
       const bool encoded = plan_.rules.encoded_inputs.contains(plan_.inputs.size());
-      const SlotId slot = add_slot(graph_.shape(input.value), Layout::planar, false, encoded ? inner : Encoding());
+      const SlotId slot =
+          add_slot(graph_.shape(input.value), Layout::channels_first, false, encoded ? inner : Encoding());
       plan_.inputs.push_back({input.name, slot});
       slots_[input.value] = in_encoding(slot, inner, input.name);
     }
@@ -44,7 +45,7 @@ class Lowering {
       const bool encoded = plan_.rules.encoded_outputs.contains(plan_.outputs.size());
       const Encoding outer = encoded ? graph_.values[output.value].encoding() : Encoding();
       const SlotId slot = in_encoding(slot_of(output.value), outer, output.name);
-      plan_.outputs.push_back({output.name, delivered(slot, Layout::planar, false, output.name)});
+      plan_.outputs.push_back({output.name, delivered(slot, Layout::channels_first, false, output.name)});
     }
     plan_memory(plan_);
     return std::move(plan_);
@@ -74,7 +75,7 @@ class Lowering {
 
   SlotId slot_of(ValueId value) {
     if (std::optional<Constant>& constant = graph_.values[value].constant) {
-      const SlotId slot = add_constant(constant->shape(), Layout::planar);
+      const SlotId slot = add_constant(constant->shape(), Layout::channels_first);
       constant->read(0, std::span(plan_.slots[slot].constant.floats(), constant->size()));
       constant.reset();
       slots_[value] = slot;
@@ -86,7 +87,7 @@ class Lowering {
     std::vector<SlotId> inputs;
     for (const ValueId input : node.inputs) inputs.push_back(slot_of(input));
     if (const auto* reshape = std::get_if<Reshape>(&node.op)) {
-      return add_view(reshape->shape, Layout::planar, in_layout(inputs[0], Layout::planar, node.name));
+      return add_view(reshape->shape, Layout::channels_first, in_layout(inputs[0], Layout::channels_first, node.name));
     }
     if (is_identity(node)) return inputs[0];
     if (const std::optional<SlotId> view = transpose_by_view(node, inputs[0])) return *view;
@@ -120,11 +121,11 @@ class Lowering {
     const auto* transpose = std::get_if<Transpose>(&node.op);
     if (transpose == nullptr) return std::nullopt;
     const Layout layout = plan_.slots[input].layout;
-    if (transpose->order == Shape{0, 3, 1, 2} && layout == Layout::planar) {
+    if (transpose->order == Shape{0, 3, 1, 2} && layout == Layout::channels_first) {
       return add_view(graph_.shape(node.output), Layout::channels_last, input);
     }
     if (transpose->order == Shape{0, 2, 3, 1} && layout == Layout::channels_last) {
-      return add_view(graph_.shape(node.output), Layout::planar, input);
+      return add_view(graph_.shape(node.output), Layout::channels_first, input);
     }
     return std::nullopt;
   }
@@ -152,7 +153,8 @@ class Lowering {
                                  const Parameters& parameters, std::vector<SlotId> inputs,
                                  const std::string& algorithm) {
     const Runtime& runtime = *plan_.runtime;
-    const Request request{problem, parameters, runtime.threads, layouts_of(inputs), runtime.device, algorithm};
+    const Request request{problem,        parameters, runtime.threads,      layouts_of(inputs),
+                          runtime.device, algorithm,  runtime.optimisations};
     KernelPtr kernel;
     try {
       kernel = provider.prepare(request);
@@ -167,7 +169,7 @@ class Lowering {
     Step step{layer, problem, &provider, std::move(kernel), inputs, output};
     if (plan_.rules.exported) step.recipe = {algorithm, request.arriving, parameters};
     if (traits.scratch_bytes > 0) {
-      step.scratch = add_slot({divide_up(traits.scratch_bytes, kFloatBytes)}, Layout::planar, traits.on_device);
+      step.scratch = add_slot({divide_up(traits.scratch_bytes, kFloatBytes)}, Layout::channels_first, traits.on_device);
     }
     plan_.steps.push_back(std::move(step));
     return output;

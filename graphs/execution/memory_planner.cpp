@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "graphs/execution/occupancy.h"
-#include "kernels/runtime/optimisations.h"
 #include "support/error.h"
 
 namespace ridge {
@@ -48,7 +47,7 @@ std::vector<bool> find_dense_only(const Plan& plan) {
 // Whether each piece of the concatenation is one unbroken stretch of the output's memory.
 bool pieces_are_stretches(const Step& step, Index axis, Layout layout) {
   const Shape& shape = step.problem.output;
-  if (layout == Layout::planar) return element_count(std::span(shape).first(axis)) == 1;
+  if (layout == Layout::channels_first) return element_count(std::span(shape).first(axis)) == 1;
   const auto whole_blocks = [&](const Shape& piece) { return piece[1] % channel_block(layout) == 0; };
   return layout != Layout::channels_last && axis == 1 && shape[0] == 1 &&
          std::ranges::all_of(step.problem.inputs, whole_blocks);
@@ -182,7 +181,7 @@ Index pack_arena(Plan& plan, bool on_device) {
 
 void plan_memory(Plan& plan) {
   flatten_nests(plan);
-  if (uses(Optimisation::in_place)) {
+  if (plan.runtime->optimisations.has(Optimisation::in_place)) {
     const std::vector<bool> dense_only = find_dense_only(plan);
     concatenate_in_place(plan, dense_only);
     slice_in_place(plan, dense_only);

@@ -15,7 +15,7 @@ using SlotId = std::size_t;
 // A tensor's place in memory: in an arena, inside another slot, or in a constant's own memory.
 struct Slot {
   Shape shape;
-  Layout layout = Layout::planar;
+  Layout layout = Layout::channels_first;
   Encoding encoding;
   bool on_device = false;
   std::optional<SlotId> parent;

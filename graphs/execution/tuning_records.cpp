@@ -20,7 +20,7 @@ using Json = nlohmann::ordered_json;
 constexpr const char* kVersionKey = "ridge_tuning_version";
 
 Layout layout_in(const Json& name) {
-  for (const Layout layout : {Layout::planar, Layout::channels_last, Layout::blocked8, Layout::blocked16}) {
+  for (const Layout layout : {Layout::channels_first, Layout::channels_last, Layout::blocked8, Layout::blocked16}) {
     if (layout_name(layout) == name.get<std::string>()) return layout;
   }
   fail("there is no layout '{}'", name.get<std::string>());

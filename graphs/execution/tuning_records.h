@@ -32,8 +32,8 @@ struct Timing {
   std::string provider;
   std::string variant;
   double seconds = 0;
-  Layout input = Layout::planar;
-  Layout output = Layout::planar;
+  Layout input = Layout::channels_first;
+  Layout output = Layout::channels_first;
 };
 
 struct Record {

@@ -148,7 +148,7 @@ std::optional<Constant> Builder::as_constant(ValueId value) {
   }
   for (const ValueId next : unknown) {
     const Node& node = *producer(next);
-    Case work{graph_.problem(node), node.parameters};
+    KernelCase work{graph_.problem(node), node.parameters};
     folded_elements_ += work.problem.bytes() / kFloatBytes + work.problem.operations();
     if (folded_elements_ > kMaxFoldedElements) fail("its constants pass the limit of {} values", kMaxFoldedElements);
     for (const ValueId input : node.inputs) work.inputs.push_back({shape(input), origins_[input].known->values()});

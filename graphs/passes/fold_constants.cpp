@@ -9,7 +9,7 @@ Graph fold_constants(Graph graph) {
   const auto is_constant = [&](ValueId value) { return graph.values[value].constant.has_value(); };
   for (const Node& node : graph.nodes) {
     if (!std::ranges::all_of(node.inputs, is_constant)) continue;
-    Case work{graph.problem(node).at(Precision::f32), node.parameters};
+    KernelCase work{graph.problem(node).at(Precision::f32), node.parameters};
     for (const ValueId input : node.inputs) {
       work.inputs.push_back({graph.shape(input), graph.values[input].constant.value().values()});
     }

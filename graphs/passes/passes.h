@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graphs/ir/graph.h"
+#include "kernels/runtime/optimisations.h"
 
 // Each pass returns a graph with the same outputs, and lives in the file of its name.
 namespace ridge {
@@ -24,6 +25,6 @@ Graph expand_deconvolutions(Graph graph);
 Graph fuse_epilogues(Graph graph);
 
 // All of the above, with the graph verified after each.
-Graph optimize(Graph graph);
+Graph optimize(Graph graph, Optimisations optimisations = {});
 
 }  // namespace ridge

@@ -273,7 +273,7 @@ struct Plainer {
 
 }  // namespace
 
-std::optional<ValueId> in_plainer_terms(Builder& builder, const Node& node, const std::vector<ValueId>& inputs) {
+std::optional<ValueId> decompose(Builder& builder, const Node& node, const std::vector<ValueId>& inputs) {
   return std::visit(Plainer{builder, node, inputs}, node.op);
 }
 

@@ -55,12 +55,11 @@ Graph rewrite(const Graph& graph, const Rule& rule) {
   return remove_dead_layers(builder.finish());
 }
 
-Graph simplify_nodes(Graph graph, const std::function<bool(const Graph& graph, const Node& node)>& wanted) {
+Graph decompose_nodes(Graph graph, const std::function<bool(const Graph& graph, const Node& node)>& wanted) {
   for (bool changed = true; changed;) {
     changed = false;
     graph = rewrite(graph, [&](Builder& builder, const Node& node, const std::vector<ValueId>& inputs) {
-      const std::optional<ValueId> plainer =
-          wanted(graph, node) ? in_plainer_terms(builder, node, inputs) : std::nullopt;
+      const std::optional<ValueId> plainer = wanted(graph, node) ? decompose(builder, node, inputs) : std::nullopt;
       changed = changed || plainer;
       return plainer;
     });

@@ -35,9 +35,9 @@ Graph rewrite(const Graph& graph, const Rule& rule);
 //   Slice with a step             a Slice of whole steps, or else as a Gather
 //   Transpose of over five axes   Transposes of five, which leave the batch in front if it was
 //   Gather                        Slices and a Concat
-std::optional<ValueId> in_plainer_terms(Builder& builder, const Node& node, const std::vector<ValueId>& inputs);
+std::optional<ValueId> decompose(Builder& builder, const Node& node, const std::vector<ValueId>& inputs);
 
 // Puts each node that `wanted` picks in plainer terms, and so on with the results. A node without a plainer form stays.
-Graph simplify_nodes(Graph graph, const std::function<bool(const Graph& graph, const Node& node)>& wanted);
+Graph decompose_nodes(Graph graph, const std::function<bool(const Graph& graph, const Node& node)>& wanted);
 
 }  // namespace ridge

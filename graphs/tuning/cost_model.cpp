@@ -11,8 +11,8 @@ namespace {
 std::string sort_of(const Problem& problem, const Candidate& candidate) {
   const auto* conv = std::get_if<Conv>(&problem.op);
   const bool windowed = conv != nullptr && conv->window[0].kernel * conv->window[1].kernel > 1;
-  return fmt::format("{} {} {} {} {}", op_name(problem.op), is_dense_product(problem), windowed,
-                     candidate.provider->name, candidate.variant.name);
+  return fmt::format("{} {} {} {} {}", op_name(problem.op), uses_gemm(problem), windowed, candidate.provider->name,
+                     candidate.variant.name);
 }
 
 double estimated_multiple(const Candidate& candidate, const Candidate& rule) {

@@ -15,10 +15,10 @@
 namespace ridge {
 namespace {
 
-double seconds_of_run(const Trial& trial, const Runtime& runtime) {
+double seconds_of_run(const StandaloneKernel& standalone, const Runtime& runtime) {
   const FlushedDenormals flushed;
   const Stopwatch stopwatch;
-  trial.kernel().run();
+  standalone.kernel().run();
   runtime.finish();
   return stopwatch.seconds();
 }
@@ -35,14 +35,14 @@ Surroundings::Surroundings(Index network_weight_bytes)
       evictor_bytes_(std::min(network_weight_bytes, machine().cache_flush_bytes())),
       evictor_(evictor_bytes_) {}
 
-void Surroundings::restore(const Trial& trial, const Problem& problem, const Runtime& runtime) const {
+void Surroundings::restore(const StandaloneKernel& standalone, const Problem& problem, const Runtime& runtime) const {
   if (runtime.device != nullptr) {
     if (weight_bytes_ > runtime.device->info().cache_bytes) runtime.device->flush_caches();
     return;
   }
   simd::evict_by_reading(runtime.threads, evictor_.floats(), evictor_bytes_);
-  const Binding& buffers = trial.binding();
-  bring_near(buffers.scratch, trial.kernel().traits().scratch_bytes / kFloatBytes);
+  const Binding& buffers = standalone.binding();
+  bring_near(buffers.scratch, standalone.kernel().traits().scratch_bytes / kFloatBytes);
   bring_near(buffers.output, element_count(problem.output));
   for (std::size_t i = buffers.inputs.size(); i-- > 0;) bring_near(buffers.inputs[i], element_count(problem.inputs[i]));
 }
@@ -55,15 +55,16 @@ Race::Race(const Problem& problem, Layout arriving, Runtime& runtime)
 
 bool Race::enter(const Candidate& candidate) {
   runtime_.algorithm = candidate.variant.name;
-  std::unique_ptr<Trial> trial;
+  std::unique_ptr<StandaloneKernel> standalone;
   try {
-    trial = std::make_unique<Trial>(*candidate.provider, work_, runtime_, Placement{.arriving = arriving_});
+    standalone =
+        std::make_unique<StandaloneKernel>(*candidate.provider, work_, runtime_, Placement{.arriving = arriving_});
   } catch (const Unsupported&) {
     return false;
   }
-  const double error = relative_error(trial->run_guarded().values, expected_.values);
+  const double error = relative_error(standalone->run_guarded().values, expected_.values);
   if (error <= kKernelTolerance) {
-    entrants_.push_back({candidate, std::move(trial)});
+    entrants_.push_back({candidate, std::move(standalone)});
     return true;
   }
   warn(fmt::format("{} {} is left out of {}: its error is {:.2g}", candidate.provider->name, candidate.variant.name,
@@ -82,8 +83,8 @@ Record Race::run(const Surroundings& surroundings) {
   const double seconds = kSecondsEach * static_cast<double>(entrants_.size());
   for (int round = 0; round < kMostRounds && (round < kLeastRounds || stopwatch.seconds() < seconds); ++round) {
     for (std::size_t i = 0; i < entrants_.size(); ++i) {
-      surroundings.restore(*entrants_[i].trial, work_.problem, runtime_);
-      const double time = seconds_of_run(*entrants_[i].trial, runtime_);
+      surroundings.restore(*entrants_[i].standalone, work_.problem, runtime_);
+      const double time = seconds_of_run(*entrants_[i].standalone, runtime_);
       if (i == 0) first_times.push_back(time);
       ratios[i].push_back(time / first_times.back());
     }
@@ -93,9 +94,9 @@ Record Race::run(const Surroundings& surroundings) {
   std::vector<Layout> inputs;
   std::vector<Layout> outputs;
   for (std::size_t i = 0; i < entrants_.size(); ++i) {
-    const auto& [candidate, trial] = entrants_[i];
-    inputs.push_back(trial->kernel().traits().inputs[0]);
-    outputs.push_back(trial->kernel().traits().output);
+    const auto& [candidate, standalone] = entrants_[i];
+    inputs.push_back(standalone->kernel().traits().inputs[0]);
+    outputs.push_back(standalone->kernel().traits().output);
     record.timings.push_back({candidate.provider->name, candidate.variant.name, median(first_times) * median(ratios[i]),
                               inputs[i], outputs[i]});
   }
@@ -108,13 +109,13 @@ Record Race::run(const Surroundings& surroundings) {
 double Race::conversion_seconds(const Shape& shape, const std::vector<Layout>& layouts) const {
   const auto other = std::ranges::find_if(layouts, [&](Layout layout) { return layout != layouts[0]; });
   if (other == layouts.end() || same_order(shape, layouts[0], *other)) return 0;
-  const Case work = seeded_case(make_problem(Convert{*other, layouts[0]}, {shape}), false);
+  const KernelCase work = seeded_case(make_problem(Convert{*other, layouts[0]}, {shape}), false);
   for (const Provider* provider :
        converters(*entrants_[0].candidate.provider, {entrants_[other - layouts.begin()].candidate.provider})) {
     try {
-      const Trial trial(*provider, work, runtime_, {.arriving = *other});
-      return median(
-          {seconds_of_run(trial, runtime_), seconds_of_run(trial, runtime_), seconds_of_run(trial, runtime_)});
+      const StandaloneKernel standalone(*provider, work, runtime_, {.arriving = *other});
+      return median({seconds_of_run(standalone, runtime_), seconds_of_run(standalone, runtime_),
+                     seconds_of_run(standalone, runtime_)});
     } catch (const Unsupported&) {
       // The last is reference, which converts anything.
     }

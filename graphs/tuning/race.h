@@ -16,7 +16,7 @@ class Surroundings {
  public:
   explicit Surroundings(Index network_weight_bytes);
 
-  void restore(const Trial& trial, const Problem& problem, const Runtime& runtime) const;
+  void restore(const StandaloneKernel& standalone, const Problem& problem, const Runtime& runtime) const;
 
  private:
   Index weight_bytes_;
@@ -38,12 +38,12 @@ class Race {
  private:
   struct Entrant {
     Candidate candidate;
-    std::unique_ptr<Trial> trial;
+    std::unique_ptr<StandaloneKernel> standalone;
   };
 
   double conversion_seconds(const Shape& shape, const std::vector<Layout>& layouts) const;
 
-  Case work_;
+  KernelCase work_;
   Layout arriving_;
   Runtime& runtime_;
   Tensor expected_;

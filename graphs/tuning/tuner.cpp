@@ -42,10 +42,12 @@ std::vector<Task> list_tasks(const Graph& graph, const TuningJob& job, const Run
     if (!has_descriptor(problem)) continue;
     const auto [place, is_new] = places.try_emplace(RecordKey::of(problem, runtime), tasks.size());
     if (is_new) {
-      const bool planar = problem.inputs[0].size() != 4 || std::holds_alternative<Gemm>(problem.op) ||
-                          std::ranges::count(graph.inputs, node.inputs[0], &Port::value) > 0;
+      const bool channels_first = problem.inputs[0].size() != 4 || std::holds_alternative<Gemm>(problem.op) ||
+                                  std::ranges::count(graph.inputs, node.inputs[0], &Port::value) > 0;
       tasks.push_back(
-          {problem, {}, {.key = place->first, .arriving = planar ? Layout::planar : Layout::channels_last}});
+          {problem,
+           {},
+           {.key = place->first, .arriving = channels_first ? Layout::channels_first : Layout::channels_last}});
       for (const Provider* provider : list_rivals(job)) {
         for (const Variant& variant : provider->variants(problem, runtime))
           tasks.back().candidates.push_back({provider, variant});

@@ -6,17 +6,17 @@
 namespace ridge {
 namespace {
 
-class WidenedKernel : public Kernel {
+class F32FallbackKernel : public Kernel {
  public:
-  WidenedKernel(const Request& request, const Factory& wide, const Factory& cast) {
+  F32FallbackKernel(const Request& request, const Factory& wide, const Factory& cast) {
     const Problem& problem = request.problem;
     const Parameters parameters =
         problem.precision == Precision::f16 ? with_half_weights(request.parameters) : request.parameters;
-    inner_ = wide(
-        {problem.at(Precision::f32), parameters, request.threads, request.arriving, request.device, request.algorithm});
+    inner_ = wide({problem.at(Precision::f32), parameters, request.threads, request.arriving, request.device,
+                   request.algorithm, request.optimisations});
     const KernelTraits& own = inner_->traits();
     traits_ = own;
-    traits_.remark = problem.precision == Precision::f16 || problem.macs() > 0 ? kWideArithmetic : "";
+    traits_.remark = problem.precision == Precision::f16 || problem.macs() > 0 ? kF32Arithmetic : "";
     traits_.weight_bytes = kFloatBytes;
     traits_.in_place.reset();
     traits_.strided = true;
@@ -46,6 +46,15 @@ class WidenedKernel : public Kernel {
     for (const Copy& input : std::span(copies_).first(copies_.size() - 1)) input.run();
     inner_->run();
     copies_.back().run();
+  }
+
+  std::vector<const Kernel*> parts() const override {
+    std::vector<const Kernel*> all;
+    for (const Copy& copy : copies_) {
+      if (&copy == &copies_.back()) std::ranges::copy(inner_->parts(), std::back_inserter(all));
+      if (copy.cast != nullptr) all.push_back(copy.cast.get());
+    }
+    return all;
   }
 
  private:
@@ -104,8 +113,8 @@ Parameters with_half_weights(Parameters parameters) {
   return parameters;
 }
 
-KernelPtr prepare_widened(const Request& request, const Factory& wide, const Factory& cast) {
-  return std::make_unique<WidenedKernel>(request, wide, cast);
+KernelPtr prepare_f32_fallback(const Request& request, const Factory& wide, const Factory& cast) {
+  return std::make_unique<F32FallbackKernel>(request, wide, cast);
 }
 
 }  // namespace ridge

@@ -20,13 +20,14 @@ struct Request {
   std::vector<Layout> arriving;
   Device* device = nullptr;
   std::string algorithm;  // the user's preference, if any
+  Optimisations optimisations;
 };
 
 // What a kernel asks of the plan, and what it allows.
 struct KernelTraits {
   std::string algorithm;
   std::vector<Layout> inputs;
-  Layout output = Layout::planar;
+  Layout output = Layout::channels_first;
   bool strided = false;           // it honours Buffer::pixel_stride, so it can write straight into a concatenation
   std::optional<Index> in_place;  // an input whose memory the output may take over
   Index scratch_bytes = 0;
@@ -56,8 +57,9 @@ inline KernelTraits strided_traits(std::string algorithm, const Problem& problem
 
 // For a kernel that works in either layout: planar if every input already is, else channels-last.
 inline Layout convenient_layout(const Request& request) {
-  const bool planar = std::ranges::count(request.arriving, Layout::planar) == std::ssize(request.arriving);
-  return planar ? Layout::planar : Layout::channels_last;
+  const bool channels_first =
+      std::ranges::count(request.arriving, Layout::channels_first) == std::ssize(request.arriving);
+  return channels_first ? Layout::channels_first : Layout::channels_last;
 }
 
 // Libraries may read this far past a buffer's end, though never write there.
@@ -102,6 +104,9 @@ class Kernel {
 
   // Does the work, or on a device queues it, and allocates nothing.
   virtual void run() = 0;
+
+  // The kernels that do its work, in the order in which they run: itself, unless it only wraps others.
+  virtual std::vector<const Kernel*> parts() const { return {this}; }
 
  protected:
   virtual void on_bind() {}

@@ -138,7 +138,7 @@ KernelTraits elementwise_traits(const Request& request) {
 KernelTraits movement_traits(const Request& request) {
   const Problem& problem = request.problem;
   KernelTraits traits = strided_traits("copy", problem, convenient_layout(request));
-  if (std::holds_alternative<Transpose>(problem.op)) traits.output = Layout::planar;
+  if (std::holds_alternative<Transpose>(problem.op)) traits.output = Layout::channels_first;
   if (const auto* change = std::get_if<Convert>(&problem.op)) {
     if (channel_block(change->from) > 1 || channel_block(change->to) > 1) decline_operator(problem);
     traits.inputs = {change->from};

@@ -63,13 +63,14 @@ Problem make_problem(const Op& op, std::vector<Shape> inputs, const Epilogue& ep
   return {op, std::move(inputs), std::move(output), epilogue};
 }
 
-ConvForm as_convolution(const Problem& problem) {
+EquivalentConv as_convolution(const Problem& problem) {
   const Shape& input = problem.inputs[0];
   if (const auto* conv = std::get_if<Conv>(&problem.op)) return {*conv, input, Layout::channels_last};
-  return {Conv{problem.output.back()}, {element_count(input) / input.back(), input.back(), 1, 1}, Layout::planar};
+  return {
+      Conv{problem.output.back()}, {element_count(input) / input.back(), input.back(), 1, 1}, Layout::channels_first};
 }
 
-bool is_dense_product(const Problem& problem) {
+bool uses_gemm(const Problem& problem) {
   const auto* conv = std::get_if<Conv>(&problem.op);
   return conv != nullptr ? !conv->is_depthwise(problem.inputs[0]) : std::holds_alternative<Gemm>(problem.op);
 }

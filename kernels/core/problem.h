@@ -59,16 +59,16 @@ struct Problem {
 Problem make_problem(const Op& op, std::vector<Shape> inputs, const Epilogue& epilogue = {});
 
 // A Conv as it is, or a Gemm as a 1x1 convolution with a pixel for each row.
-struct ConvForm {
+struct EquivalentConv {
   Conv conv;
   Shape input;
   Layout layout;  // the one that puts the problem's own tensors in channels-last order
 };
 
-ConvForm as_convolution(const Problem& problem);
+EquivalentConv as_convolution(const Problem& problem);
 
 // A Gemm, or a Conv that is not depthwise.
-bool is_dense_product(const Problem& problem);
+bool uses_gemm(const Problem& problem);
 
 // For a provider that has no kernel for an operator.
 [[noreturn]] void decline_operator(const Problem& problem);

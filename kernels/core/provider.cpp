@@ -9,7 +9,8 @@ namespace ridge {
 Runtime::Runtime(const Provider& provider, Index thread_count, const Choices& choices)
     : device(provider.has_device() ? &provider.open_device(choices, thread_count) : nullptr),
       threads(thread_count, provider.make_thread_pool),
-      algorithm(choices.algorithm) {}
+      algorithm(choices.algorithm),
+      optimisations(choices.optimisations) {}
 
 std::vector<Variant> Provider::variants(const Problem& problem, const Runtime& runtime) const {
   std::vector<Variant> all = list_variants ? list_variants(problem, runtime) : std::vector<Variant>();

@@ -29,7 +29,7 @@ struct Provider {
   std::string fallback = "simd";  // who is asked for what this one declines in a network
   // For a provider whose kernels run on a device; both throw Unsupported if there is none. A CPU device is limited to
   // `threads` of its cores. An open device lasts as long as the process.
-  std::function<std::vector<DeviceInfo>()> list_devices;
+  std::function<std::vector<DeviceInfo>(Index most_threads)> list_devices;
   std::function<Device&(const Choices&, Index threads)> open_device;
   int weight_bits = 8;             // those of an int8 weight that its sums have room for
   bool symmetric_weights = false;  // whether it rounds weights again to be rid of their zero points

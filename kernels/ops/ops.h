@@ -297,8 +297,8 @@ struct Reshape {
 // A change of layout, or else of encoding. Only plans have it.
 struct Convert {
   static constexpr std::string_view kName = "convert";
-  Layout from = Layout::planar;
-  Layout to = Layout::planar;
+  Layout from = Layout::channels_first;
+  Layout to = Layout::channels_first;
 
   Shape output_shape(Shapes inputs) const;
   std::string attributes() const;

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "support/error.h"
-#include "support/system/machine.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -20,11 +19,6 @@ std::string listing(const std::vector<DeviceInfo>& devices) {
 }
 
 }  // namespace
-
-Index& most_device_threads() {
-  static Index most = std::ssize(machine().cpus);
-  return most;
-}
 
 DeviceInfo choose_device(const std::vector<DeviceInfo>& devices, std::string_view choice) {
   if (choice.empty()) {

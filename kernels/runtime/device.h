@@ -33,10 +33,6 @@ struct DeviceInfo {
 // case. Without a choice it is the first GPU, or else the first device. Throws InputError unless just one matches.
 DeviceInfo choose_device(const std::vector<DeviceInfo>& devices, std::string_view choice);
 
-// The most threads that this process will want of a CPU device; by default, one for each of its CPUs. Set before the
-// first device is listed, it keeps a driver from starting others, which would wake for every kernel.
-Index& most_device_threads();
-
 // Copies join the device's queue, so the host's side must stay as it is until the device has finished.
 class DeviceMemory {
  public:

@@ -22,12 +22,18 @@ enum class Optimisation {
 // In the order above.
 const std::vector<std::string>& optimisation_names();
 
-bool uses(Optimisation optimisation);
+// Those that are switched on, which by default is all.
+class Optimisations {
+ public:
+  // `names` are joined by '+', in any order and letter case. Throws InputError for an unknown one.
+  static Optimisations all_but(std::string_view names);
 
-// For the whole process, before it loads a model. `names` are joined by '+'; empty switches all back on.
-void go_without(std::string_view names);
+  bool has(Optimisation optimisation) const { return (omitted_ >> static_cast<int>(optimisation) & 1) == 0; }
+  // The names of those that are off, in the one spelling that a row's name has.
+  std::string omitted_names() const;
 
-// The same names in one spelling and order. Throws InputError for an unknown one.
-std::string usual_spelling(std::string_view names);
+ private:
+  unsigned omitted_ = 0;
+};
 
 }  // namespace ridge

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "kernels/runtime/device.h"
+#include "kernels/runtime/optimisations.h"
 #include "kernels/runtime/threads.h"
 
 namespace ridge {
@@ -15,6 +16,10 @@ struct Choices {
   std::string device;         // an index, or part of a name
   std::string program_cache;  // the file of compiled programs
   std::string records;        // the file of tuning records to follow; empty for none
+  Optimisations optimisations;
+  // The most threads that this process will want of a CPU device, or 0 for one on each CPU. It keeps a driver from
+  // starting others, which would wake for every kernel. A driver reads it once, when its devices are first listed.
+  Index most_device_threads = 0;
 };
 
 // What a provider's kernels run on. It must outlive them.
@@ -30,6 +35,7 @@ struct Runtime {
   Device* device;  // null for a provider that runs on the host
   Threads threads;
   std::string algorithm;
+  Optimisations optimisations;
 };
 
 }  // namespace ridge

@@ -35,7 +35,7 @@ Index channel_block(Layout layout) {
 }
 
 Index stored_elements(const Shape& shape, Layout layout) {
-  if (layout == Layout::planar) return element_count(shape);
+  if (layout == Layout::channels_first) return element_count(shape);
   const ImageShape image(shape);
   return image.pixels() * round_up(image.channels, channel_block(layout));
 }
@@ -48,7 +48,7 @@ bool same_order(const Shape& shape, Layout first, Layout second) {
 }
 
 Shape layout_strides(const Shape& shape, Layout layout, Index pixel_stride) {
-  if (layout == Layout::planar) return dense_strides(shape);
+  if (layout == Layout::channels_first) return dense_strides(shape);
   const ImageShape image(shape);
   return {image.height * image.width * pixel_stride, 1, image.width * pixel_stride, pixel_stride};
 }

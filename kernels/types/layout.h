@@ -14,9 +14,9 @@ Index element_bytes(Precision precision);
 
 // How a tensor lies in memory. Shapes are always channels-first; all but `planar` are for images, of rank 4.
 enum class Layout {
-  planar,         // row-major: NCHW
-  channels_last,  // NHWC
-  blocked8,       // channels in zero-padded blocks: NCHW8c
+  channels_first,  // row-major: NCHW
+  channels_last,   // NHWC
+  blocked8,        // channels in zero-padded blocks: NCHW8c
   blocked16,
 };
 

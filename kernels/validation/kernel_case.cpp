@@ -6,8 +6,8 @@
 
 namespace ridge {
 
-Case seeded_case(const Problem& problem, bool with_bias, int weight_bits) {
-  Case work{problem};
+KernelCase seeded_case(const Problem& problem, bool with_bias, int weight_bits) {
+  KernelCase work{problem};
   std::uint64_t seed = 0;
   for (const Shape& shape : problem.inputs) {
     const Encoding encoding = problem.input_encoding(work.inputs.size());

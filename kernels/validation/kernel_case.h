@@ -5,7 +5,7 @@
 namespace ridge {
 
 // A problem with its data. One case serves both checking and timing.
-struct Case {
+struct KernelCase {
   Problem problem;
   Parameters parameters;
   std::vector<Tensor> inputs;
@@ -13,6 +13,6 @@ struct Case {
 
 // Seeded inputs, and weights that keep the output near unit size. They are rounded as they are stored: for int8, to
 // weights of so many bits.
-Case seeded_case(const Problem& problem, bool with_bias, int weight_bits = 8);
+KernelCase seeded_case(const Problem& problem, bool with_bias, int weight_bits = 8);
 
 }  // namespace ridge

@@ -16,15 +16,16 @@ bool all_guards(std::span<const std::byte> bytes) { return std::ranges::count(by
 
 }  // namespace
 
-KernelPtr prepare_case(const Provider& provider, const Case& work, const Runtime& runtime, Layout arriving) {
-  Request request{work.problem, work.parameters, runtime.threads, {}, runtime.device, runtime.algorithm};
+KernelPtr prepare_case(const Provider& provider, const KernelCase& work, const Runtime& runtime, Layout arriving) {
+  Request request{work.problem,   work.parameters,   runtime.threads,      {},
+                  runtime.device, runtime.algorithm, runtime.optimisations};
   for (const Shape& shape : work.problem.inputs)
-    request.arriving.push_back(shape.size() == 4 ? arriving : Layout::planar);
+    request.arriving.push_back(shape.size() == 4 ? arriving : Layout::channels_first);
   return provider.prepare(request);
 }
 
-Trial::Guarded::Guarded(const Shape& tensor_shape, Layout tensor_layout, const Encoding& stored_as, Index pixel_gap,
-                        Index guard_elements)
+StandaloneKernel::Guarded::Guarded(const Shape& tensor_shape, Layout tensor_layout, const Encoding& stored_as,
+                                   Index pixel_gap, Index guard_elements)
     : shape(tensor_shape),
       layout(tensor_layout),
       encoding(stored_as),
@@ -35,13 +36,13 @@ Trial::Guarded::Guarded(const Shape& tensor_shape, Layout tensor_layout, const E
   std::ranges::fill(bytes(), kGuard);
 }
 
-Buffer Trial::Guarded::for_kernel() const {
+Buffer StandaloneKernel::Guarded::for_kernel() const {
   return mirror != nullptr ? Buffer{nullptr, pixel_stride, mirror.get(), guards * encoding.bytes()} : on_host();
 }
 
-void Trial::Guarded::store(const Tensor& tensor) const {
+void StandaloneKernel::Guarded::store(const Tensor& tensor) const {
   std::vector<float> laid_out(elements);
-  reference::convert(shape, Layout::planar, {const_cast<float*>(tensor.values.data())}, layout,
+  reference::convert(shape, Layout::channels_first, {const_cast<float*>(tensor.values.data())}, layout,
                      {laid_out.data(), pixel_stride});
   void* const data = on_host().data;
   for (Index i = 0; i < elements; ++i) {
@@ -49,16 +50,16 @@ void Trial::Guarded::store(const Tensor& tensor) const {
   }
 }
 
-Tensor Trial::Guarded::load(const Encoding& stored_as) const {
+Tensor StandaloneKernel::Guarded::load(const Encoding& stored_as) const {
   std::vector<float> laid_out(elements);
   const void* const data = on_host().data;
   for (Index i = 0; i < elements; ++i) laid_out[i] = stored_as.decode(data, i);
   Tensor tensor{shape, std::vector<float>(element_count(shape))};
-  reference::convert(shape, layout, {laid_out.data(), pixel_stride}, Layout::planar, {tensor.values.data()});
+  reference::convert(shape, layout, {laid_out.data(), pixel_stride}, Layout::channels_first, {tensor.values.data()});
   return tensor;
 }
 
-bool Trial::Guarded::guards_intact() const {
+bool StandaloneKernel::Guarded::guards_intact() const {
   const auto intact = [&, size = encoding.bytes()](Index first, Index count) {
     return all_guards(bytes().subspan((guards + first) * size, count * size));
   };
@@ -68,7 +69,8 @@ bool Trial::Guarded::guards_intact() const {
   return intact(-guards, guards) && intact(elements, guards);
 }
 
-Trial::Trial(const Provider& provider, const Case& work, const Runtime& runtime, const Placement& placement)
+StandaloneKernel::StandaloneKernel(const Provider& provider, const KernelCase& work, const Runtime& runtime,
+                                   const Placement& placement)
     : runtime_(runtime),
       kernel_(prepare_case(provider, work, runtime, placement.arriving)),
       output_encoding_(work.problem.output_encoding()) {
@@ -80,7 +82,7 @@ Trial::Trial(const Provider& provider, const Case& work, const Runtime& runtime,
         .store(work.inputs[i]);
   }
   const Shape scratch = {std::max(divide_up(traits.scratch_bytes, kFloatBytes), Index{1})};
-  buffers_.emplace_back(scratch, Layout::planar, Encoding(), 0, placement.guards);
+  buffers_.emplace_back(scratch, Layout::channels_first, Encoding(), 0, placement.guards);
   if (placement.in_place && traits.in_place) {
     output_ = *traits.in_place;
   } else {
@@ -100,7 +102,7 @@ Trial::Trial(const Provider& provider, const Case& work, const Runtime& runtime,
   kernel_->bind(binding_);
 }
 
-Tensor Trial::run_guarded(Kernel& twin) const {
+Tensor StandaloneKernel::run_guarded(Kernel& twin) const {
   const FlushedDenormals flushed;
   twin.run();
   for (const Guarded& buffer : buffers_) {
@@ -113,9 +115,9 @@ Tensor Trial::run_guarded(Kernel& twin) const {
   return buffers_[output_].load(output_encoding_);
 }
 
-Tensor reference_output(const Case& work, Index threads) {
+Tensor reference_output(const KernelCase& work, Index threads) {
   const Provider provider = reference::provider();
-  return Trial(provider, work, Runtime(provider, threads)).run_guarded();
+  return StandaloneKernel(provider, work, Runtime(provider, threads)).run_guarded();
 }
 
 }  // namespace ridge

@@ -17,13 +17,14 @@ struct Placement {
 };
 
 // Prepares a case's kernel for images that arrive in this layout.
-KernelPtr prepare_case(const Provider& provider, const Case& work, const Runtime& runtime,
+KernelPtr prepare_case(const Provider& provider, const KernelCase& work, const Runtime& runtime,
                        Layout arriving = Placement().arriving);
 
 // One kernel outside a network, on buffers of its own layouts with guard values around them.
-class Trial {
+class StandaloneKernel {
  public:
-  Trial(const Provider& provider, const Case& work, const Runtime& runtime, const Placement& placement = {});
+  StandaloneKernel(const Provider& provider, const KernelCase& work, const Runtime& runtime,
+                   const Placement& placement = {});
 
   Kernel& kernel() const { return *kernel_; }
   const Binding& binding() const { return binding_; }
@@ -64,6 +65,6 @@ class Trial {
 };
 
 // The case's output from the reference provider.
-Tensor reference_output(const Case& work, Index threads = 1);
+Tensor reference_output(const KernelCase& work, Index threads = 1);
 
 }  // namespace ridge

@@ -22,8 +22,8 @@ std::array<Index, 2> image_size(const Path& path) {
 
 Tensor read_image(const Path& path, const Shape& shape, const ImageRecipe& recipe, bool channels_last) {
   if (channels_last) {
-    const Tensor planar = read_image(path, {shape[0], shape[3], shape[1], shape[2]}, recipe);
-    return {shape, Constant(planar).permuted({0, 2, 3, 1}).values()};
+    const Tensor channels_first = read_image(path, {shape[0], shape[3], shape[1], shape[2]}, recipe);
+    return {shape, Constant(channels_first).permuted({0, 2, 3, 1}).values()};
   }
   if (shape.size() != 4 || (shape[1] != 1 && shape[1] != 3)) {
     fail("an image cannot fill an input of {}; give a .npy file", shape_text(shape));

@@ -1,16 +1,13 @@
 #include "models/locations/ssh_settings.h"
 
-#include <fcntl.h>
 #include <pwd.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 
 #include "support/error.h"
+#include "support/system/process.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -19,29 +16,13 @@ namespace {
 constexpr int kUsualPort = 22;
 
 // The standard output of one of OpenSSH's programs.
-std::string output_of(std::vector<std::string> command) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  const MemoryFile output;
-  const MemoryFile errors;
-  posix_spawn_file_actions_t streams;
-  posix_spawn_file_actions_init(&streams);
-  posix_spawn_file_actions_addopen(&streams, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&streams, STDOUT_FILENO, output.path().c_str(), O_WRONLY, 0);
-  posix_spawn_file_actions_addopen(&streams, STDERR_FILENO, errors.path().c_str(), O_WRONLY, 0);
-  pid_t child = 0;
-  const int cause = posix_spawnp(&child, arguments[0], &streams, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&streams);
-  if (cause != 0) fail("cannot run {}: {}; install openssh-client", command[0], std::strerror(cause));
-  int status = 0;
-  waitpid(child, &status, 0);
+std::string output_of(const std::vector<std::string>& command) {
+  const Captured captured = within("install openssh-client", [&] { return capture_program(command); });
   // ssh-keygen ends with 1 where it finds nothing.
-  if (!WIFEXITED(status) || WEXITSTATUS(status) > 1) {
-    fail("{} failed: {}", command[0], trim(split(read_file(errors.path()), '\n').front()));
+  if (captured.ending.signal != 0 || captured.ending.status > 1) {
+    fail("{} failed: {}", command[0], trim(split(captured.err, '\n').front()));
   }
-  return read_file(output.path());
+  return captured.out;
 }
 
 // OpenSSH takes the home folder from the account, whatever HOME says.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fp16/fp16.h>
+
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -14,31 +16,9 @@ struct Half {
   std::uint16_t bits;
 
   // Halves go to the even neighbour, and what is too large becomes infinite.
-  static Half nearest(float value) {
-    constexpr std::uint32_t kInfinity = 255 << 23;
-    constexpr std::uint32_t kOverflow = (127 + 16) << 23;
-    constexpr std::uint32_t kLeastNormal = (127 - 14) << 23;
-    const std::uint32_t sign = std::bit_cast<std::uint32_t>(value) >> 16 & 0x8000;
-    const std::uint32_t wide = std::bit_cast<std::uint32_t>(value) & 0x7fffffff;
-    std::uint32_t narrow = (wide - ((127 - 15) << 23) + 0xfff + (wide >> 13 & 1)) >> 13;
-    // Added to a half, a subnormal's last place becomes that of an f32.
-    if (wide < kLeastNormal) narrow = std::bit_cast<std::uint32_t>(std::bit_cast<float>(wide) + 0.5F) & 0x7ff;
-    if (wide >= kOverflow) narrow = wide > kInfinity ? 0x7e00 : 0x7c00;
-    return {static_cast<std::uint16_t>(sign | narrow)};
-  }
+  static Half nearest(float value) { return {fp16_ieee_from_fp32_value(value)}; }
 
-  explicit operator float() const {
-    const int exponent = (bits >> 10) & 31;
-    const int fraction = bits & 1023;
-    float magnitude = 0;
-    if (exponent == 0) {
-      magnitude = static_cast<float>(fraction) * 0x1p-24F;
-    } else {
-      const int wide_exponent = exponent == 31 ? 255 : exponent - 15 + 127;
-      magnitude = std::bit_cast<float>(wide_exponent << 23 | fraction << 13);
-    }
-    return bits >> 15 != 0 ? -magnitude : magnitude;
-  }
+  explicit operator float() const { return fp16_ieee_to_fp32_value(bits); }
 };
 
 // Converts packed elements of type `Stored`, at any alignment, to floats.

@@ -1,8 +1,8 @@
 #include "support/numeric/statistics.h"
 
 #include <algorithm>
+#include <boost/math/distributions/students_t.hpp>
 #include <cmath>
-#include <numbers>
 #include <numeric>
 
 namespace ridge {
@@ -39,19 +39,6 @@ double share_as_extreme(const std::vector<int>& ranks, std::size_t count, double
   return extreme / std::accumulate(ways[count].begin(), ways[count].end(), 0.0);
 }
 
-// The chance that Student's t lies within +-sqrt(freedom) * tan(angle), which for whole degrees is a finite series.
-double student_within(double angle, int freedom) {
-  const bool odd = freedom % 2 == 1;
-  const double cosine = std::cos(angle);
-  double sum = 0;
-  double term = odd ? cosine : 1;
-  for (int power = odd ? 1 : 0; power <= freedom - 2; power += 2) {
-    sum += term;
-    term *= cosine * cosine * (power + 1) / (power + 2);
-  }
-  return odd ? (angle + std::sin(angle) * sum) * 2 / std::numbers::pi : std::sin(angle) * sum;
-}
-
 }  // namespace
 
 double quantile(std::vector<double> samples, double fraction) {
@@ -81,12 +68,7 @@ double Estimate::margin(double risk) const {
   constexpr double kAsGoodAsEndless = 1000;
   const int degrees = static_cast<int>(std::min(freedom + 1e-9, kAsGoodAsEndless));
   if (degrees < 1) return HUGE_VAL;
-  double angle = 0;
-  for (int halvings = 1; halvings < 48; ++halvings) {
-    const double tried = angle + std::ldexp(std::numbers::pi / 2, -halvings);
-    if (student_within(tried, degrees) < 1 - risk) angle = tried;
-  }
-  return standard_error * std::sqrt(degrees) * std::tan(angle);
+  return standard_error * boost::math::quantile(boost::math::complement(boost::math::students_t(degrees), risk / 2));
 }
 
 Estimate estimate_centre(std::vector<double> samples) {

@@ -27,6 +27,9 @@ class AlignedMemory {
   std::unique_ptr<std::byte, Free> memory_;
 };
 
+// Asks the system to give this process no more huge pages. Throws Unsupported if it cannot.
+void disable_huge_pages();
+
 // Returns freed memory to the system, which the allocator would otherwise keep.
 void release_free_memory();
 

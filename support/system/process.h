@@ -1,22 +1,57 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <map>
 #include <string>
 #include <vector>
 
-// Running a program from the PATH to its end, with no shell. It does not outlive this process.
+// Running other programs, from the PATH and with no shell.
 namespace ridge {
 
-// What it prints goes to standard error. Throws InputError if there is no such program, and std::runtime_error if it
-// fails.
-void run_program(std::vector<std::string> command);
+struct ProcessOptions {
+  std::map<int, int> descriptors;  // each of the child's, and the one of this process that it is to be
+  std::vector<int> cpus;           // where it is confined before it starts; empty for those of this process
+  double limit_seconds = 0;        // after which it is stopped; 0 is no limit
+};
+
+struct ProcessEnding {
+  int status = 0;
+  int signal = 0;  // the one that ended it, if any did
+
+  bool not_found() const;
+  // Such as "failed with status 1"; empty if it ended well.
+  std::string failure() const;
+};
+
+// It never outlives this object, or this process.
+class ChildProcess {
+ public:
+  ChildProcess(std::vector<std::string> command, const ProcessOptions& options);
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  ~ChildProcess() { stop(); }
+
+  pid_t id() const { return id_; }
+  ProcessEnding wait();
+  // Kills it. One that is already dying keeps its own ending.
+  ProcessEnding stop();
+
+ private:
+  pid_t id_ = -1;
+};
+
+// Runs it to its end. What it prints goes to standard error. Throws InputError if there is no such program, and
+// std::runtime_error if it fails.
+void run_program(const std::vector<std::string>& command);
 
 struct Captured {
-  std::string failure;  // such as "failed with status 1"; empty if it ended well
+  ProcessEnding ending;
   std::string out;
   std::string err;
 };
 
-// It is stopped at the time limit. Throws InputError if there is no such program.
-Captured capture_program(std::vector<std::string> command, double limit_seconds);
+// Runs it to its end, with no input. Throws InputError if there is no such program.
+Captured capture_program(const std::vector<std::string>& command, double limit_seconds = 0);
 
 }  // namespace ridge

@@ -16,13 +16,13 @@ bool overlap(Range one, Range other) { return one.begin < other.end && other.beg
 
 TEST(Occupancy, FindsTheLowestFreeOffset) {
   constexpr Index kSteps = 37;
-  Dice dice(1);
+  RandomGenerator random(1);
   Occupancy occupancy(kSteps);
   std::vector<std::pair<Range, Range>> taken;
   for (int i = 0; i < 60; ++i) {
-    const Index first = dice.between(0, kSteps - 1);
-    const Range life{first, dice.between(first + 1, std::min(first + 12, kSteps))};
-    const Index size = dice.between(1, 9);
+    const Index first = random.between(0, kSteps - 1);
+    const Range life{first, random.between(first + 1, std::min(first + 12, kSteps))};
+    const Index size = random.between(1, 9);
     Index lowest = 0;
     const auto clashes = [&](const auto& other) {
       return overlap(life, other.first) && overlap({lowest, lowest + size}, other.second);
@@ -36,12 +36,12 @@ TEST(Occupancy, FindsTheLowestFreeOffset) {
 
 TEST(Occupancy, TriesFewOffsetsHoweverManyTensorsLiveAtOnce) {
   for (const Index count : {1'000, 10'000}) {
-    Dice dice(2);
+    RandomGenerator random(2);
     Occupancy occupancy(count);
     Index tries = 0;
     Index total = 0;
     for (Index i = 0; i < count; ++i) {
-      const Range life{dice.between(0, count - 1), count};
+      const Range life{random.between(0, count - 1), count};
       const Index offset = occupancy.find_room(life, 1, [&](Index from) { return ++tries, from; });
       ASSERT_EQ(offset, total++);
       occupancy.take(life, {offset, offset + 1});

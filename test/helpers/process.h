@@ -41,13 +41,13 @@ class ProgramTest : public testing::Test {
   // Expects status 2, no results, and one line that holds `cause`.
   void expect_refusal(const std::vector<std::string>& command, const std::string& cause) const;
   // They are off unless a test asks: where the caches are large, they take seconds in each process.
-  void measure_ceilings() { no_ceilings_.reset(); }
+  void measure_peaks() { no_peaks_.reset(); }
 
   TemporaryFolder folder_;
 
  private:
   ScopedVariable data_folder_{"RIDGE_DATA_DIR", folder_.path("data")};
-  std::optional<ScopedVariable> no_ceilings_{std::in_place, "RIDGE_CEILINGS", "off"};
+  std::optional<ScopedVariable> no_peaks_{std::in_place, "RIDGE_CEILINGS", "off"};
 };
 
 }  // namespace ridge

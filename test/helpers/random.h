@@ -8,9 +8,9 @@
 namespace ridge {
 
 // Seeded choices for property tests, the same with every standard library.
-class Dice {
+class RandomGenerator {
  public:
-  explicit Dice(std::uint64_t seed) : engine_(seed) {}
+  explicit RandomGenerator(std::uint64_t seed) : engine_(seed) {}
 
   Index between(Index low, Index high) { return low + static_cast<Index>(engine_() % (high - low + 1)); }
   bool one_in(Index count) { return between(1, count) == 1; }

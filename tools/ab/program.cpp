@@ -74,8 +74,9 @@ std::vector<Listed> BenchmarkProgram::list(const std::string& filter) const {
   if (!filter.empty()) flags.push_back("--benchmark_filter=" + filter);
   const Captured captured = run_with(*this, flags);
   if (matched_nothing(captured)) return {};
-  if (!captured.failure.empty() || trim(captured.out).empty()) {
-    fail("'{}' {}{}", path, captured.failure.empty() ? "lists no benchmark" : captured.failure, last_words(captured));
+  if (!captured.ending.failure().empty() || trim(captured.out).empty()) {
+    fail("'{}' {}{}", path, captured.ending.failure().empty() ? "lists no benchmark" : captured.ending.failure(),
+         last_words(captured));
   }
   std::vector<Listed> names;
   std::map<std::string_view, std::size_t> times_seen;
@@ -95,13 +96,13 @@ std::optional<ReportRow> BenchmarkProgram::sample(const Listed& listed) const {
   try {
     const Report report = read_report(file.path(), metric);
     const auto found = std::ranges::find(report.rows, listed.name, &ReportRow::name);
-    if (found == report.rows.end() && !report.rows.empty() && captured.failure.empty()) return std::nullopt;
+    if (found == report.rows.end() && !report.rows.empty() && captured.ending.failure().empty()) return std::nullopt;
     if (found != report.rows.end()) row = *found;
     if (found != report.rows.end() && !row.has_time()) return row;
   } catch (const InputError&) {
     // How the program ended says more than what it left.
   }
-  if (!captured.failure.empty()) row.error = "the program " + captured.failure;
+  if (!captured.ending.failure().empty()) row.error = "the program " + captured.ending.failure();
   if (row.has_time()) row.samples = {median(row.samples)};
   return row;
 }

@@ -108,7 +108,7 @@ Comparison race_programs(const BenchmarkProgram& before, const BenchmarkProgram&
   std::mt19937 random(std::random_device{}());
   for (int round = 1; !open.empty(); ++round) {
     show_progress(fmt::format("round {}: {} of {} rows are undecided", round, open.size(), rows));
-    noise.glance();
+    noise.sample_speed();
     std::ranges::shuffle(open, random);
     for (Race& race : open) {
       const Stopwatch stopwatch;

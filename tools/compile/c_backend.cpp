@@ -93,7 +93,7 @@ class CWriter {
     slots.push_back(step.output);
     if (step.scratch) slots.push_back(*step.scratch);
     std::string text = indent + step_comment(step) + "\n";
-    for (const c::Call& call : c::record_calls(*step.kernel)) {
+    for (const c::Call& call : c::list_calls(*step.kernel)) {
       routines_[call.routine->name] = call.routine;
       code_ += kCallBytes + kArgumentBytes * std::ssize(call.arguments);
       std::vector<std::string> arguments;

@@ -25,7 +25,7 @@ bool is_exact(const Graph& graph, const Node& node) {
          (activation != nullptr && activation->kind <= Activation::clamp);
 }
 
-std::string tensor_literal(const Job& job, std::string_view side, std::size_t index, const PortForm& port) {
+std::string tensor_literal(const Job& job, std::string_view side, std::size_t index, const PortSpec& port) {
   const Encoding& encoding = port.encoding;
   return fmt::format("{{(void*){}_{}_{}(), {}, {:d}, {}, {}, {}, {}}}", job.prefix, side, index,
                      element_count(port.shape), encoding.precision == Precision::int8, float_literal(encoding.scale),

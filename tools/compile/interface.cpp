@@ -13,10 +13,10 @@ std::string port_signature(const Job& job, const std::string& side, std::size_t 
                      encoding.precision == Precision::int8 ? "int8_t" : "float", job.prefix, side, index);
 }
 
-std::string declare_ports(const Job& job, const std::string& side, const std::vector<PortForm>& ports) {
+std::string declare_ports(const Job& job, const std::string& side, const std::vector<PortSpec>& ports) {
   std::string text = fmt::format("\n#define {}S {}\n", upper_case(job.prefix + "_" + side), ports.size());
   for (std::size_t i = 0; i < ports.size(); ++i) {
-    const PortForm& port = ports[i];
+    const PortSpec& port = ports[i];
     const std::string macro = upper_case(fmt::format("{}_{}_{}", job.prefix, side, i));
     text += fmt::format("\n// {0}\n#define {1}_SHAPE {{{2}}}\n#define {1}_SIZE {3}\n", comment_text(port.name), macro,
                         fmt::join(port.shape, ", "), element_count(port.shape));

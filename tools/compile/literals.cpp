@@ -68,7 +68,7 @@ std::string expression(const Value& value) {
   } else if constexpr (std::is_integral_v<Value>) {
     return fmt::format("{}", value);
   } else if constexpr (std::is_same_v<Value, Layout>) {
-    return value == Layout::planar ? "Layout::planar" : "Layout::channels_last";
+    return value == Layout::channels_first ? "Layout::channels_first" : "Layout::channels_last";
   } else if constexpr (std::is_same_v<Value, Precision>) {
     return fmt::format("Precision::{}", precision_name(value));
   } else if constexpr (std::is_enum_v<Value>) {

@@ -100,7 +100,7 @@ class OpenclWriter {
                                 plan_.slots[step.output].bytes()));
       return;
     }
-    for (const opencl::Launched& launch : opencl::record_launches(*step.kernel)) {
+    for (const opencl::Launched& launch : opencl::list_launches(*step.kernel)) {
       const Index first = arguments_.count;
       for (const opencl::Launched::Argument& argument : launch.arguments) {
         arguments_.add(argument.memory != nullptr

@@ -36,14 +36,14 @@ Shape shape_from(const std::string& key, const std::string& text) {
 
 // Calls change(port, value) for each port that a key speaks of. If `spreads`, a lone value without a name is for all.
 template <class Change>
-void each_override(const Settings& settings, const std::string& key, bool spreads, std::vector<PortForm>& ports,
+void each_override(const Settings& settings, const std::string& key, bool spreads, std::vector<PortSpec>& ports,
                    const Change& change) {
   std::vector<Override> overrides = overrides_of(settings, key);
   if (spreads && overrides.size() == 1 && overrides[0].name.empty()) overrides.resize(ports.size(), overrides[0]);
   std::size_t next = 0;
   for (const Override& one : overrides) {
     if (one.name.empty() && next == ports.size()) fail("{}: there are more values than the model's {}", key, next);
-    const auto port = one.name.empty() ? ports.begin() + next++ : std::ranges::find(ports, one.name, &PortForm::name);
+    const auto port = one.name.empty() ? ports.begin() + next++ : std::ranges::find(ports, one.name, &PortSpec::name);
     within(key, [&] {
       if (port == ports.end()) fail_unknown("tensor", one.name, names_of(ports));
       change(*port, one.value);
@@ -51,16 +51,16 @@ void each_override(const Settings& settings, const std::string& key, bool spread
   }
 }
 
-void change_type(PortForm& port, const std::string& type) {
+void change_type(PortSpec& port, const std::string& type) {
   const bool real = type == "f32" || type == "float32";
   if (!real && type != "int8") fail("'{}' is neither f32 nor int8", type);
   if (!real && port.inner.precision != Precision::int8) fail("'{}' is not quantised, so it cannot be int8", port.name);
   port.encoding = real ? Encoding() : port.inner;
 }
 
-std::vector<PortForm> forms_of(const Settings& settings, const std::string& key, const Graph& graph,
+std::vector<PortSpec> forms_of(const Settings& settings, const std::string& key, const Graph& graph,
                                const std::vector<Port>& ports, std::set<std::size_t>& encoded) {
-  std::vector<PortForm> forms;
+  std::vector<PortSpec> forms;
   for (const Port& port : ports) {
     const Value& value = graph.values[port.value];
     forms.push_back({port.name, value.shape, value.encoding(), value.encoding()});
@@ -96,7 +96,7 @@ void apply_input_shapes(const Settings& settings, InputSizes& sizes) {
 Ports choose_ports(const Settings& settings, const Graph& graph, PlanRules& rules) {
   Ports ports{forms_of(settings, "input_types", graph, graph.inputs, rules.encoded_inputs),
               forms_of(settings, "output_types", graph, graph.outputs, rules.encoded_outputs)};
-  each_override(settings, "output_shapes", false, ports.outputs, [](PortForm& port, const std::string& text) {
+  each_override(settings, "output_shapes", false, ports.outputs, [](PortSpec& port, const std::string& text) {
     const Shape shape = shape_from(port.name, text);
     if (element_count(shape) != element_count(port.shape)) {
       fail("'{}' is {}, which cannot be seen as {}", port.name, shape_text(port.shape), shape_text(shape));

@@ -7,7 +7,7 @@
 namespace ridge::compile {
 
 // An input or an output, as the generated code has it.
-struct PortForm {
+struct PortSpec {
   std::string name;
   Shape shape;
   Encoding encoding;  // of the values in its memory
@@ -15,8 +15,8 @@ struct PortForm {
 };
 
 struct Ports {
-  std::vector<PortForm> inputs;
-  std::vector<PortForm> outputs;
+  std::vector<PortSpec> inputs;
+  std::vector<PortSpec> outputs;
 };
 
 // An input that is quantised before anything else reads it becomes int8 itself.

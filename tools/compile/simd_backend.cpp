@@ -75,7 +75,9 @@ class SimdWriter {
       made_.artifacts.push_back({"ridge/" + name, std::string(embedded_files().at(name))});
     }
     const bool narrow = std::ranges::any_of(plan_.steps, is_narrow);
-    for (const auto& [name, text] : simd::embedded_files()) {
+    auto files = simd::embedded_files();
+    files.insert(simd::fp16::embedded_files().begin(), simd::fp16::embedded_files().end());
+    for (const auto& [name, text] : files) {
       if (!narrow && (name.starts_with("kernels/providers/simd/quantized/") || name.ends_with("/dispatch.cpp")))
         continue;
       made_.artifacts.push_back({fmt::format("ridge/{}", name), std::string(text)});
@@ -110,7 +112,7 @@ class SimdWriter {
         "{{.prepare = simd::{},\n          .problem = {},\n          .algorithm = {},\n          .arriving = {},\n"
         "          .inputs = {{{}}},\n          .output = {},\n"
         "          .scratch_offset = {}, .scratch_bytes = {}, .strided = {}, .in_place = {},\n          .stored = {}}}",
-        is_narrow(step) ? "prepare_any" : fmt::format("prepare_real<{}>", type_name(step.problem.op)),
+        is_narrow(step) ? "prepare_any" : fmt::format("prepare_f32<{}>", type_name(step.problem.op)),
         literal(step.problem), string_literal(algorithm), literal(step.recipe.arriving), fmt::join(inputs, ", "),
         place_literal(step.output), step.scratch ? offset_of(*step.scratch) : 0, traits.scratch_bytes, traits.strided,
         in_place ? std::to_string(*traits.in_place) : "std::nullopt", store(step));

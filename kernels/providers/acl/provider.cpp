@@ -143,7 +143,7 @@ KernelPtr prepare(const Request& request) {
   layer.output = (image ? image_sizes : row_sizes)(problem.output);
   const FlushedDenormals flushed;  // for the threads that it starts
   try {
-    return std::make_unique<LibraryKernel>(layer, problem, image ? Layout::channels_last : Layout::planar);
+    return std::make_unique<LibraryKernel>(layer, problem, image ? Layout::channels_last : Layout::channels_first);
   } catch (const std::runtime_error& refusal) {
     fail<Unsupported>("the Arm Compute Library refuses {}: {}", problem.text(), refusal.what());
   }

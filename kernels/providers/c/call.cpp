@@ -9,8 +9,6 @@
 namespace ridge::c {
 namespace {
 
-thread_local Calls* recording = nullptr;
-
 template <class Element>
 std::vector<std::byte> bytes_of(const std::vector<Element>& values) {
   const auto bytes = std::as_bytes(std::span(values));
@@ -24,12 +22,10 @@ class CallingKernel : public Kernel {
   }
 
   void run() override {
-    if (recording != nullptr) {
-      recording->insert(recording->end(), calls_.begin(), calls_.end());
-      return;
-    }
     for (std::size_t i = 0; i < calls_.size(); ++i) calls_[i].routine->call(pointers_[i].data());
   }
+
+  const Calls& calls() const { return calls_; }
 
  private:
   void on_bind() override {
@@ -98,11 +94,11 @@ KernelPtr make_calling_kernel(KernelTraits traits, std::function<Calls(const Bin
   return std::make_unique<CallingKernel>(std::move(traits), std::move(lay_out));
 }
 
-Calls record_calls(Kernel& kernel) {
+Calls list_calls(const Kernel& kernel) {
   Calls calls;
-  recording = &calls;
-  kernel.run();
-  recording = nullptr;
+  for (const Kernel* part : kernel.parts()) {
+    std::ranges::copy(dynamic_cast<const CallingKernel&>(*part).calls(), std::back_inserter(calls));
+  }
   return calls;
 }
 

@@ -61,6 +61,6 @@ using Calls = std::vector<Call>;
 KernelPtr make_calling_kernel(KernelTraits traits, std::function<Calls(const Binding&)> lay_out);
 
 // The calls that running a bound kernel would make, also through kernels that it wraps.
-Calls record_calls(Kernel& kernel);
+Calls list_calls(const Kernel& kernel);
 
 }  // namespace ridge::c

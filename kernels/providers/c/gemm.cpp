@@ -10,7 +10,7 @@ namespace {
 constexpr Index kPanelColumns = 16;  // TILE_COLUMNS in conv_f32.c
 
 // The filters as [outputs, height, width, inputs].
-Constant filters_of(const Request& request, const ConvForm& form) {
+Constant filters_of(const Request& request, const EquivalentConv& form) {
   return request.parameters.weights.value().reshaped(form.conv.weight_shape(form.input)).channels_last();
 }
 
@@ -41,7 +41,7 @@ std::vector<Element> taps_first(const std::vector<Element>& filters, Index chann
 }
 
 Argument convolution_of(const Problem& problem, const Binding& buffers, const Record& limits) {
-  const ConvForm form = as_convolution(problem);
+  const EquivalentConv form = as_convolution(problem);
   const Conv& conv = form.conv;
   const auto step = [](const Buffer& buffer, Index channels) { return std::max(buffer.pixel_stride, channels); };
   const Record window = window_of(conv.window, form.input, conv.output_shape(std::span(&form.input, 1)),
@@ -58,7 +58,7 @@ Argument convolution_of(const Problem& problem, const Binding& buffers, const Re
                         .set("real_output", problem.output_encoding().precision == Precision::f32 ? 1 : 0)});
 }
 
-KernelPtr prepare_real_product(const Request& request, const ConvForm& form, bool depthwise) {
+KernelPtr prepare_real_product(const Request& request, const EquivalentConv& form, bool depthwise) {
   const Problem& problem = request.problem;
   const Conv& conv = form.conv;
   std::vector<float> packed = request.parameters.bias_values();
@@ -84,7 +84,7 @@ KernelPtr prepare_real_product(const Request& request, const ConvForm& form, boo
   });
 }
 
-KernelPtr prepare_integer_product(const Request& request, const ConvForm& form, bool depthwise) {
+KernelPtr prepare_integer_product(const Request& request, const EquivalentConv& form, bool depthwise) {
   const Problem& problem = request.problem;
   const Quantization stored = request.parameters.quantization.value().as_signed();
   const Requantization rule(problem, request.parameters);
@@ -110,7 +110,7 @@ KernelPtr prepare_integer_product(const Request& request, const ConvForm& form, 
 }  // namespace
 
 KernelPtr prepare_product(const Request& request) {
-  const ConvForm form = as_convolution(request.problem);
+  const EquivalentConv form = as_convolution(request.problem);
   const bool depthwise = form.conv.is_depthwise(form.input);
   return request.problem.precision == Precision::f32 ? prepare_real_product(request, form, depthwise)
                                                      : prepare_integer_product(request, form, depthwise);
@@ -126,7 +126,7 @@ KernelPtr prepare(const MatMul& /*product*/, const Request& request) {
                                         .set("depth", request.problem.inputs[0].back())
                                         .set("columns", output.back())});
   return make_calling_kernel(
-      uniform_traits("loops", request.problem, Layout::planar), [=](const Binding& buffers) -> Calls {
+      uniform_traits("loops", request.problem, Layout::channels_first), [=](const Binding& buffers) -> Calls {
         return {{"matmul_f32", {shape, buffers.output.data, buffers.inputs[0].data, buffers.inputs[1].data}}};
       });
 }

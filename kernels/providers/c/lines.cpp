@@ -31,22 +31,22 @@ KernelTraits in_place_traits(const Problem& problem, Layout layout) {
 
 KernelPtr prepare(const Softmax& softmax, const Request& request) {
   const Shape& shape = request.problem.output;
-  const Layout layout = softmax.axis == 1 ? convenient_layout(request) : Layout::planar;
-  const Record lines = layout == Layout::planar ? lines_of(shape, {softmax.axis, softmax.axis + 1})
-                                                : lines_of({element_count(shape) / shape[1], shape[1]}, {1, 2});
+  const Layout layout = softmax.axis == 1 ? convenient_layout(request) : Layout::channels_first;
+  const Record lines = layout == Layout::channels_first ? lines_of(shape, {softmax.axis, softmax.axis + 1})
+                                                        : lines_of({element_count(shape) / shape[1], shape[1]}, {1, 2});
   return make_line_kernel(in_place_traits(request.problem, layout), "softmax_f32",
                           make_data("shape", "lines", {lines}));
 }
 
 KernelPtr prepare(const Reduce& reduce, const Request& request) {
   const Record shape = Record().set("l", lines_of(request.problem.inputs[0], reduce.axes)).set("kind", reduce.kind);
-  return make_line_kernel(uniform_traits("lines", request.problem, Layout::planar), "reduce_f32",
+  return make_line_kernel(uniform_traits("lines", request.problem, Layout::channels_first), "reduce_f32",
                           make_data("shape", "reduction", {shape}));
 }
 
 KernelPtr prepare(const Normalize& normalize, const Request& request) {
   const Shape& shape = request.problem.output;
-  return make_line_kernel(in_place_traits(request.problem, Layout::planar), "normalize_f32",
+  return make_line_kernel(in_place_traits(request.problem, Layout::channels_first), "normalize_f32",
                           make_data("shape", "lines", {lines_of(shape, {normalize.axis, std::ssize(shape)})}),
                           make_data("epsilon", std::vector{normalize.epsilon}));
 }

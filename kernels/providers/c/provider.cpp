@@ -37,7 +37,7 @@ KernelPtr prepare_any(const Request& request) {
       return prepare_lookup(request);
     }
   }
-  return is_cast(problem) ? prepare_cast(request) : prepare_widened(request, prepare_operator, prepare_cast);
+  return is_cast(problem) ? prepare_cast(request) : prepare_f32_fallback(request, prepare_operator, prepare_cast);
 }
 
 }  // namespace

@@ -196,7 +196,7 @@ std::vector<Way> list_ways(opencl::Session& session, const Conv& conv, const Sha
   setenv("CLBLAST_BUILD_OPTIONS", "-w -cl-denorms-are-zero ", 0);
   thread_local const ProgramReleaser releaser;
   const Geometry geometry(conv, input);
-  if (layout == Layout::planar) return {by_im2col(session, geometry), by_convgemm(session, geometry)};
+  if (layout == Layout::channels_first) return {by_im2col(session, geometry), by_convgemm(session, geometry)};
   std::vector ways = {by_rows(session, geometry, false), by_rows(session, geometry, true)};
   if (geometry.in.pixels() == 1) ways.push_back(by_gemv(session, geometry));
   return ways;

@@ -38,12 +38,12 @@ struct Shaping {
     const bool is_conv = std::holds_alternative<Conv>(request.problem.op);
     const bool one_pixel = form.input[2] * form.input[3] == 1;
     by_rows = !pads() && form.conv.window == Window{} && (one_pixel || request.arriving[0] == Layout::channels_last);
-    layout = by_rows && is_conv ? Layout::channels_last : Layout::planar;
+    layout = by_rows && is_conv ? Layout::channels_last : Layout::channels_first;
   }
 
   bool pads() const { return pad.before != Shape(4) || pad.after != Shape(4); }
 
-  ConvForm form;  // after `pad`
+  EquivalentConv form;  // after `pad`
   Pad pad;
   bool by_rows;   // whether the ways see channels-last images
   Layout layout;  // that of the problem's own tensors
@@ -80,9 +80,9 @@ double time_way(Session& session, const Way& way, const Operands& operands) {
 // Which is faster depends on the device, its tuning and the shape, so the ways race on buffers of their own.
 Way choose_way(const Request& request, const Shaping& shaping) {
   Session& session = opencl::session_of(request);
-  const ConvForm& form = shaping.form;
+  const EquivalentConv& form = shaping.form;
   std::vector<Way> ways =
-      list_ways(session, form.conv, form.input, shaping.by_rows ? Layout::channels_last : Layout::planar);
+      list_ways(session, form.conv, form.input, shaping.by_rows ? Layout::channels_last : Layout::channels_first);
   std::erase_if(ways,
                 [&](const Way& way) { return way.scratch_floats * kFloatBytes > session.info().max_buffer_bytes; });
   if (const auto asked = std::ranges::find(ways, request.algorithm, &Way::name); asked != ways.end()) return *asked;
@@ -117,7 +117,8 @@ class ProductKernel : public Kernel {
     weights_ = upload(session_, way_.transposed_weights ? weights.transposed() : weights);
     if (shaping.pads()) {
       const Problem padding = make_problem(shaping.pad, {request.problem.inputs[0]});
-      padder_ = opencl::prepare_movement({padding, {}, request.threads, {Layout::planar}, request.device}, form);
+      padder_ =
+          opencl::prepare_movement({padding, {}, request.threads, {Layout::channels_first}, request.device}, form);
       padded_bytes_ = round_up(element_count(padding.output) * kFloatBytes, kCacheLine);
     }
     traits_ = uniform_traits(way_.name, request.problem, shaping.layout);

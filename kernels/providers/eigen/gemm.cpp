@@ -56,7 +56,7 @@ class ProductKernel : public Kernel {
 
  private:
   Matrix part(const Buffer& buffer, Index channels, Range rows, Range columns) const {
-    const Index stride = traits_.output == Layout::planar ? channels : buffer.pixel_stride;
+    const Index stride = traits_.output == Layout::channels_first ? channels : buffer.pixel_stride;
     return {buffer.floats() + rows.begin * stride + columns.begin, rows.size(), columns.size(), stride};
   }
 
@@ -118,7 +118,7 @@ class ProductKernel : public Kernel {
 }  // namespace
 
 KernelPtr prepare_product(const Request& request) {
-  const ConvForm form = as_convolution(request.problem);
+  const EquivalentConv form = as_convolution(request.problem);
   return std::make_unique<ProductKernel>(request, form.conv, form.input, form.layout);
 }
 

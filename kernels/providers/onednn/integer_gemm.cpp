@@ -20,8 +20,8 @@ class IntegerProduct : public PrimitiveKernel {
 
   template <class Value>
   void hold_list(int id, const std::vector<Value>& values) {
-    const Description list =
-        describe({std::ssize(values)}, Layout::planar, std::is_integral_v<Value> ? DataType::s32 : DataType::f32);
+    const Description list = describe({std::ssize(values)}, Layout::channels_first,
+                                      std::is_integral_v<Value> ? DataType::s32 : DataType::f32);
     hold(id, values.data(), list, list);
   }
 };
@@ -94,14 +94,14 @@ KernelPtr prepare_integer_product(const Request& request) {
   for (float& multiplier : rule.multipliers) multiplier /= static_cast<float>(factor);
 
   // The rows of a GEMM become one line of pixels.
-  const Shape source = layout == Layout::planar ? Shape{1, input[1], 1, input[0]} : input;
+  const Shape source = layout == Layout::channels_first ? Shape{1, input[1], 1, input[0]} : input;
   const Shape weights = grouped_weight_shape(conv, source);
   const WindowArguments window(conv.window);
   const DataType output_type = problem.output_encoding().precision == Precision::int8 ? DataType::s8 : DataType::f32;
   auto descriptor = describe_primitive<dnnl::convolution_forward>(
       integer_attributes(rule, problem, conv.groups > 1), kInference, dnnl::algorithm::convolution_direct,
       describe(source, Layout::channels_last, DataType::s8), describe_any(weights, DataType::s8),
-      describe({conv.channels}, Layout::planar),
+      describe({conv.channels}, Layout::channels_first),
       describe(conv.output_shape(std::span(&source, 1)), Layout::channels_last, output_type), window.stride,
       window.dilation, window.before, window.after);
   while (is_risky(descriptor, conv, source)) {
@@ -116,7 +116,7 @@ KernelPtr prepare_integer_product(const Request& request) {
   read_weight_steps(parameters, 0, steps);
   std::vector<std::int8_t> bytes(steps.size());
   std::ranges::transform(steps, bytes.begin(), [&](int step) { return static_cast<std::int8_t>(step * factor); });
-  kernel->hold(DNNL_ARG_WEIGHTS, bytes.data(), describe(weights, Layout::planar, DataType::s8),
+  kernel->hold(DNNL_ARG_WEIGHTS, bytes.data(), describe(weights, Layout::channels_first, DataType::s8),
                descriptor.weights_desc());
 #if DNNL_VERSION_MAJOR >= 3
   kernel->hold_list(DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, rule.multipliers);

@@ -39,7 +39,7 @@ const dnnl::engine& cpu_engine() {
 Description describe(const Shape& shape, Layout layout, DataType type) {
   if (shape.empty()) fail<Unsupported>("oneDNN has no scalars");
   switch (layout) {
-    case Layout::planar: break;
+    case Layout::channels_first: break;
     case Layout::channels_last: return {shape, type, Tag::nhwc};
     case Layout::blocked8: return {shape, type, Tag::nChw8c};
     case Layout::blocked16: return {shape, type, Tag::nChw16c};
@@ -50,8 +50,9 @@ Description describe(const Shape& shape, Layout layout, DataType type) {
 Description describe_any(const Shape& shape, DataType type) { return {shape, type, Tag::any}; }
 
 std::optional<Layout> layout_of(const Description& description, const Shape& shape) {
-  for (const Layout layout : {Layout::planar, Layout::channels_last, Layout::blocked8, Layout::blocked16}) {
-    if ((layout == Layout::planar || shape.size() == 4) && description == describe(shape, layout)) return layout;
+  for (const Layout layout : {Layout::channels_first, Layout::channels_last, Layout::blocked8, Layout::blocked16}) {
+    if ((layout == Layout::channels_first || shape.size() == 4) && description == describe(shape, layout))
+      return layout;
   }
   return std::nullopt;
 }

@@ -47,13 +47,14 @@ KernelPtr make_weighted(const Request& request, const dnnl::primitive_desc_base&
 }
 
 Description describe_bias(const Request& request, const Shape& shape) {
-  return request.parameters.bias ? describe(shape, Layout::planar) : Description();
+  return request.parameters.bias ? describe(shape, Layout::channels_first) : Description();
 }
 
 // The layout for a primitive that has no say in it: the one that the data is in, unless that is an image's planar
 // one, for which oneDNN has only slow code.
 Layout image_layout(const Request& request) {
-  if (request.arriving[0] != Layout::planar || request.problem.inputs[0].size() != 4) return request.arriving[0];
+  if (request.arriving[0] != Layout::channels_first || request.problem.inputs[0].size() != 4)
+    return request.arriving[0];
   return Layout::channels_last;
 }
 
@@ -90,7 +91,7 @@ KernelPtr prepare_winograd(const Conv& conv, const Request& request) {
   const Index tile = std::string_view(descriptor.impl_info_str()).find("2x3") != std::string_view::npos ? 2 : 4;
   const Index weights = (tile + 2) * (tile + 2) * conv.channels * problem.inputs[0][1];
   const Index tiles = problem.output[0] * divide_up(problem.output[2], tile) * divide_up(problem.output[3], tile);
-  return make_weighted(request, descriptor, describe(conv.weight_shape(problem.inputs[0]), Layout::planar),
+  return make_weighted(request, descriptor, describe(conv.weight_shape(problem.inputs[0]), Layout::channels_first),
                        Layout::blocked16, Layout::blocked16, {{tiles * weights, weights}});
 }
 
@@ -115,9 +116,10 @@ KernelPtr prepare(const Conv& conv, const Request& request) {
   const std::string_view code = chosen.impl_info_str();
   if ((code.starts_with("brg") && has_window_in_padding(conv, problem)) ||
       (code == "jit_dw:sse41" && conv.channels % channel_block(Layout::blocked8) != 0)) {
-    chosen = describe_with(describe(problem.inputs[0], Layout::planar), describe(problem.output, Layout::planar));
+    chosen = describe_with(describe(problem.inputs[0], Layout::channels_first),
+                           describe(problem.output, Layout::channels_first));
   }
-  return make_weighted(request, chosen, describe(weights, Layout::planar),
+  return make_weighted(request, chosen, describe(weights, Layout::channels_first),
                        layout_of(chosen.src_desc(), problem.inputs[0]).value(),
                        layout_of(chosen.dst_desc(), problem.output).value());
 }
@@ -126,14 +128,15 @@ KernelPtr prepare(const Gemm& gemm, const Request& request) {
   const Problem& problem = request.problem;
   const Index rows = element_count(problem.output) / gemm.columns;
   const Index depth = problem.inputs[0].back();
-  const Description input = describe({rows, depth}, Layout::planar);
-  const Description output = describe({rows, gemm.columns}, Layout::planar);
+  const Description input = describe({rows, depth}, Layout::channels_first);
+  const Description output = describe({rows, gemm.columns}, Layout::channels_first);
   const dnnl::primitive_attr attributes = make_attributes(problem.epilogue);
   if (rows == 1) {
     const Shape weights = {gemm.columns, depth};
     const auto descriptor = describe_primitive<dnnl::inner_product_forward>(
         attributes, kInference, input, describe_any(weights), describe_bias(request, {gemm.columns}), output);
-    return make_weighted(request, descriptor, describe(weights, Layout::planar), Layout::planar, Layout::planar);
+    return make_weighted(request, descriptor, describe(weights, Layout::channels_first), Layout::channels_first,
+                         Layout::channels_first);
   }
   // oneDNN 2 reads the weights where they lie. Rows a power of two apart would share a few sets of the cache and halve
   // its speed, so they are padded; oneDNN 3 packs them itself.
@@ -144,7 +147,8 @@ KernelPtr prepare(const Gemm& gemm, const Request& request) {
       DNNL_VERSION_MAJOR >= 3 ? describe_any(matrix) : Description(matrix, kF32, Shape{stride, 1});
   const auto descriptor =
       describe_primitive<dnnl::matmul>(attributes, input, weights, describe_bias(request, {1, gemm.columns}), output);
-  return make_weighted(request, descriptor, Description(matrix, kF32, Shape{1, depth}), Layout::planar, Layout::planar);
+  return make_weighted(request, descriptor, Description(matrix, kF32, Shape{1, depth}), Layout::channels_first,
+                       Layout::channels_first);
 }
 
 // oneDNN's pooling has code for one size of block, which goes with its instruction set.
@@ -264,7 +268,7 @@ KernelPtr prepare(const Other& /*op*/, const Request& request) {
 bool has_winograd(const Conv& conv, const Problem& problem) {
   try {
     return conv.groups == 1 &&
-           is_specialised(describe_winograd(conv, problem, describe({conv.channels}, Layout::planar)));
+           is_specialised(describe_winograd(conv, problem, describe({conv.channels}, Layout::channels_first)));
   } catch (const dnnl::error&) {
     return false;
   }
@@ -290,7 +294,7 @@ KernelPtr prepare_narrow(const Request& request) {
   const bool blocked = change != nullptr && channel_block(change->from) * channel_block(change->to) > 1;
   if (is_cast(problem) || (change != nullptr && !blocked)) decline_operator(problem);
   if (problem.precision == Precision::f16 || blocked)
-    return prepare_widened(request, prepare_any, simd::narrow::prepare_cast);
+    return prepare_f32_fallback(request, prepare_any, simd::narrow::prepare_cast);
   // The mean of stored values is right where padding does not count.
   if (const auto* pool = std::get_if<Pool>(&problem.op);
       pool != nullptr && problem.has_one_encoding() && !pool->divides_by_padding(problem.inputs[0])) {

@@ -19,7 +19,7 @@ constexpr double kTolerance = kKernelTolerance / 2;
 // A variant's kernel, then the conversions around it.
 struct Entrant {
   std::string name;
-  std::vector<std::unique_ptr<Trial>> steps;
+  std::vector<std::unique_ptr<StandaloneKernel>> steps;
   double seconds = HUGE_VAL;
 
   const KernelTraits& traits() const { return steps[0]->kernel().traits(); }
@@ -63,8 +63,9 @@ class Race {
   }
 
  private:
-  void add_step(Entrant& entrant, const Case& work, Layout arriving) const {
-    entrant.steps.push_back(std::make_unique<Trial>(provider_, work, runtime_, Placement{.arriving = arriving}));
+  void add_step(Entrant& entrant, const KernelCase& work, Layout arriving) const {
+    entrant.steps.push_back(
+        std::make_unique<StandaloneKernel>(provider_, work, runtime_, Placement{.arriving = arriving}));
   }
 
   void add_conversion(Entrant& entrant, const Shape& shape, Layout from, Layout to) const {
@@ -74,7 +75,7 @@ class Race {
 
   const Provider& provider_;
   std::vector<Layout> arriving_;
-  Case work_;
+  KernelCase work_;
   Runtime runtime_;
   Tensor expected_;
   std::vector<Entrant> entrants_;

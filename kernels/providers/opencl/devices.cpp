@@ -17,8 +17,9 @@ constexpr Index kMostBufferBytes = Index{4} << 30;
 // PoCL would start a thread for each CPU of the machine, whatever this process may use. It reads this variable once.
 class PoclThreadLimit {
  public:
-  PoclThreadLimit() : ours_(std::getenv(kVariable) == nullptr) {
-    const Index threads = std::min(most_device_threads(), std::ssize(machine().cpus));
+  explicit PoclThreadLimit(Index most) : ours_(std::getenv(kVariable) == nullptr) {
+    const Index cpus = std::ssize(machine().cpus);
+    const Index threads = most > 0 ? std::min(most, cpus) : cpus;
     if (ours_) setenv(kVariable, std::to_string(threads).c_str(), 1);
   }
   ~PoclThreadLimit() {
@@ -36,8 +37,8 @@ struct Found {
 };
 
 // A driver that fails to answer has no devices, and does not hide those of the others.
-Found find_devices() {
-  const PoclThreadLimit limit;
+Found find_devices(Index most_threads) {
+  const PoclThreadLimit limit(most_threads);
   Found found;
   if (clGetPlatformIDs(0, nullptr, &found.platforms) != CL_SUCCESS || found.platforms == 0) return {};
   std::vector<cl_platform_id> platforms(found.platforms);
@@ -52,8 +53,8 @@ Found find_devices() {
   return found;
 }
 
-const std::vector<cl_device_id>& all_devices() {
-  static const Found found = find_devices();
+const std::vector<cl_device_id>& all_devices(Index most_threads = 0) {
+  static const Found found = find_devices(most_threads);
   if (found.platforms == 0) fail<Unsupported>("no OpenCL platform is installed");
   if (found.devices.empty()) fail<Unsupported>("no OpenCL device was found on any platform");
   return found.devices;
@@ -92,9 +93,9 @@ DeviceInfo describe(cl_device_id device, Index index) {
 
 }  // namespace
 
-std::vector<DeviceInfo> list_devices() {
+std::vector<DeviceInfo> list_devices(Index most_threads) {
   std::vector<DeviceInfo> devices;
-  for (cl_device_id device : all_devices()) devices.push_back(describe(device, std::ssize(devices)));
+  for (cl_device_id device : all_devices(most_threads)) devices.push_back(describe(device, std::ssize(devices)));
   return devices;
 }
 

@@ -15,7 +15,8 @@ KernelPtr make_fold(const Request& request, const Form& form, const char* name, 
   Program& program = session.programs().get({name, form.group(), form.gpu ? 1 : form.register_width});
   const Index tasks = element_count(shape) / length * program.group;
   return make_queued_kernel(
-      uniform_traits("lines", request.problem, Layout::planar), [=, &session, &program](const Binding& buffers) {
+      uniform_traits("lines", request.problem, Layout::channels_first),
+      [=, &session, &program](const Binding& buffers) {
         const AxisLines lines{offset_of(buffers.inputs[0]), offset_of(buffers.output), length, inner};
         return one_launch(session, program, tasks, buffers.output, buffers.inputs[0], lines, more...);
       });

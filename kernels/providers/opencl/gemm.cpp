@@ -15,7 +15,7 @@ namespace {
 struct Sizes {
   explicit Sizes(const Problem& problem) : form(as_convolution(problem)), in(form.input), out(output_of(form)) {}
 
-  static Shape output_of(const ConvForm& form) { return form.conv.output_shape(std::span(&form.input, 1)); }
+  static Shape output_of(const EquivalentConv& form) { return form.conv.output_shape(std::span(&form.input, 1)); }
 
   Index groups() const { return form.conv.groups; }
   Index group_inputs() const { return in.channels / groups(); }
@@ -24,7 +24,7 @@ struct Sizes {
   Index depth() const { return taps() * group_inputs(); }
   bool pointwise() const { return form.conv.window == Window{}; }
 
-  ConvForm form;
+  EquivalentConv form;
   ImageShape in;
   ImageShape out;
 };

@@ -8,7 +8,7 @@ namespace {
 // Past 65535 items along a dimension PoCL compiles the kernel a second time, which the cache would not cover.
 constexpr Index kMostItemsAcross = 32768;
 
-class QueuedKernel : public Kernel {
+class QueuedKernel : public LaunchingKernel {
  public:
   QueuedKernel(KernelTraits traits, std::function<Launches(const Binding&)> lay_out) : lay_out_(std::move(lay_out)) {
     traits_ = std::move(traits);
@@ -17,6 +17,12 @@ class QueuedKernel : public Kernel {
 
   void run() override {
     for (const Launch& launch : launches_) launch.enqueue();
+  }
+
+  std::vector<Launched> launches() const override {
+    std::vector<Launched> all(launches_.size());
+    std::ranges::transform(launches_, all.begin(), &Launch::description);
+    return all;
   }
 
  private:
@@ -28,11 +34,15 @@ class QueuedKernel : public Kernel {
 
 }  // namespace
 
-void Launch::enqueue() const {
-  std::vector<Launched>* recorded = recorded_launches();
-  if (recorded == nullptr) return session_->enqueue(kernel_.get(), items_, program_->group);
-  recorded->push_back({program_->key, program_->group, items_, arguments_, std::bind_front(&Program::binary, program_),
-                       std::bind_front(&Program::source, program_)});
+void Launch::enqueue() const { session_->enqueue(kernel_.get(), items_, program_->group); }
+
+Launched Launch::description() const {
+  return {program_->key,
+          program_->group,
+          items_,
+          arguments_,
+          std::bind_front(&Program::binary, program_),
+          std::bind_front(&Program::source, program_)};
 }
 
 void Launch::set(cl_uint position, const Memory& memory) {

@@ -22,6 +22,7 @@ class Launch {
   }
 
   void enqueue() const;
+  Launched description() const;
 
  private:
   template <class Value>

@@ -31,7 +31,7 @@ KernelPtr prepare(const Operator& /*op*/, const Request& request, const Form& fo
 
 KernelPtr prepare_any(const Request& request) {
   if (request.problem.precision != Precision::f32 && !is_cast(request.problem)) {
-    return prepare_widened(request, prepare_any, prepare_any);
+    return prepare_f32_fallback(request, prepare_any, prepare_any);
   }
   return prepare_within_limits(request, [&](const Form& form) {
     if (is_cast(request.problem)) return prepare_cast(request, form);
@@ -46,7 +46,7 @@ std::vector<Variant> list_variants(const Problem& problem, const Runtime& runtim
   const double cost = static_cast<double>(problem.operations()) / 2;
   std::vector<Variant> variants = {{kCpuForm, cost * (device.is_cpu() ? 1 : kForeignForm)}};
   double factor = device.is_cpu() ? kForeignForm : 1;
-  for (Index items = is_dense_product(problem) ? kLargestGroup : 64; items >= 16; items /= 4, factor *= 1.1) {
+  for (Index items = uses_gemm(problem) ? kLargestGroup : 64; items >= 16; items /= 4, factor *= 1.1) {
     variants.push_back({std::string(kGpuForm) + "/" + std::to_string(items), cost * factor});
   }
   std::ranges::stable_sort(variants, {}, &Variant::cost);

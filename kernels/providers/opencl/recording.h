@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -26,10 +27,19 @@ struct Launched {
   std::function<std::string()> source;
 };
 
-// The launches that running a bound kernel would queue, also through kernels that it wraps.
-std::vector<Launched> record_launches(Kernel& kernel);
+// A kernel that does nothing but queue launches.
+class LaunchingKernel : public Kernel {
+ public:
+  virtual std::vector<Launched> launches() const = 0;
+};
 
-// While this thread records, where launches go instead of the queue. Otherwise null.
-std::vector<Launched>* recorded_launches();
+// The launches that running a bound kernel would queue, also through kernels that it wraps.
+inline std::vector<Launched> list_launches(const Kernel& kernel) {
+  std::vector<Launched> launches;
+  for (const Kernel* part : kernel.parts()) {
+    std::ranges::move(dynamic_cast<const LaunchingKernel&>(*part).launches(), std::back_inserter(launches));
+  }
+  return launches;
+}
 
 }  // namespace ridge::opencl

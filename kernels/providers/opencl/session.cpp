@@ -53,7 +53,7 @@ Session::Session(const DeviceInfo& info, const Path& cache_path)
       programs_(context_.get(), device_.get(), info, cache_path) {}
 
 Session& Session::open(const Choices& choices, Index threads) {
-  DeviceInfo info = choose_device(list_devices(), choices.device);
+  DeviceInfo info = choose_device(list_devices(choices.most_device_threads), choices.device);
   if (info.is_cpu()) info.compute_units = std::min(info.compute_units, threads);
   const Path cache_path = program_cache_path(choices.program_cache);
   // Never destroyed: at exit, a driver may be gone before the objects that it made.

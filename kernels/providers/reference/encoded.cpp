@@ -70,7 +70,7 @@ class FallbackKernel : public Kernel {
     }
     inner_ = wide({problem_.at(Precision::f32), parameters, request.threads, request.arriving});
     traits_ = inner_->traits();
-    traits_.remark = problem_.precision == Precision::f16 || problem_.macs() > 0 ? kWideArithmetic : "";
+    traits_.remark = problem_.precision == Precision::f16 || problem_.macs() > 0 ? kF32Arithmetic : "";
     traits_.weight_bytes = kFloatBytes;
     for (std::size_t i = 0; i < problem_.inputs.size(); ++i) {
       starts_.push_back(starts_.back() + stored_elements(problem_.inputs[i], traits_.inputs[i]));
@@ -135,7 +135,7 @@ KernelPtr prepare_addition(const Request& request) {
   const Encoding x = problem.input_encoding(0);
   const Encoding y = problem.input_encoding(1);
   const float offset = output.zero() - output.in_steps(double{x.scale} * x.zero + double{y.scale} * y.zero);
-  return make_kernel(uniform_traits("integer loops", problem, Layout::planar), [=](const Binding& buffers) {
+  return make_kernel(uniform_traits("integer loops", problem, Layout::channels_first), [=](const Binding& buffers) {
     const auto term = [&](int input, float scale, Index i) {
       return static_cast<float>(buffers.inputs[input].as<std::int8_t>()[i]) * output.in_steps(scale);
     };
@@ -169,7 +169,7 @@ class SumKernel : public Kernel {
         output_(problem_),
         steps_(element_count(problem_.inputs[0])),
         sums_(element_count(problem_.output)) {
-    traits_ = uniform_traits("integer loops", problem_, Layout::planar);
+    traits_ = uniform_traits("integer loops", problem_, Layout::channels_first);
     const Parameters& parameters = request.parameters;
     summing_ = wide({make_problem(problem_.op, problem_.inputs), in_steps(parameters), request.threads});
     summing_->bind({{{steps_.data()}}, {sums_.data()}});

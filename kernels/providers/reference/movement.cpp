@@ -99,7 +99,7 @@ void compute(const Convert& change, const Context& context, const Binding& buffe
 }
 
 void convert(const Shape& shape, Layout from, const Buffer& source, Layout to, const Buffer& target) {
-  if (from == Layout::planar && to == Layout::planar) {
+  if (from == Layout::channels_first && to == Layout::channels_first) {
     std::copy_n(source.floats(), element_count(shape), target.floats());
     return;
   }

@@ -10,7 +10,7 @@ namespace {
 
 KernelPtr prepare(const Request& request) {
   if (request.problem.precision != Precision::f32) return prepare_encoded(request, prepare);
-  KernelTraits traits = uniform_traits("loops", request.problem, Layout::planar);
+  KernelTraits traits = uniform_traits("loops", request.problem, Layout::channels_first);
   if (const auto* change = std::get_if<Convert>(&request.problem.op)) {
     traits.inputs = {change->from};
     traits.output = change->to;

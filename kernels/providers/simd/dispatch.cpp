@@ -4,14 +4,14 @@
 #include "kernels/providers/simd/quantized/kernels.h"
 
 namespace ridge::simd {
-namespace narrow {
+namespace quantized {
 namespace {
 
 KernelPtr prepare_integer(const Request& request) {
   const Problem& problem = request.problem;
   if (std::holds_alternative<Binary>(problem.op)) return prepare_addition(request);
   if (std::holds_alternative<Pool>(problem.op)) return prepare_pool(request);
-  if (!is_dense_product(problem)) return prepare_depthwise(request);
+  if (!uses_gemm(problem)) return prepare_depthwise(request);
   KernelPtr winograd = try_winograd(request);
   return winograd != nullptr ? std::move(winograd) : prepare_direct(request);
 }
@@ -19,9 +19,10 @@ KernelPtr prepare_integer(const Request& request) {
 // Winograd's transforms need f32, and save more than the casts around them cost.
 bool suits_half_weights(const Request& request) {
   const Problem& problem = request.problem;
-  if (!is_dense_product(problem) || problem.epilogue.activation.kind > Activation::clamp) return false;
-  const std::string algorithm =
-      request.algorithm.empty() ? product_variants(problem, request.threads.count())[0].name : request.algorithm;
+  if (!uses_gemm(problem) || problem.epilogue.activation.kind > Activation::clamp) return false;
+  const std::string algorithm = request.algorithm.empty()
+                                    ? conv_variants(problem, request.threads.count(), request.optimisations)[0].name
+                                    : request.algorithm;
   return !algorithm.starts_with("winograd") || as_convolution(problem).conv.window == Window{};
 }
 
@@ -39,15 +40,15 @@ KernelPtr prepare(const Request& request) {
       return prepare_pool(request);
     if (problem.precision == Precision::f16 && suits_half_weights(request)) return prepare_direct(request);
   }
-  return prepare_widened(request, prepare_any, prepare_cast);
+  return prepare_f32_fallback(request, prepare_any, prepare_cast);
 }
 
 }  // namespace
-}  // namespace narrow
+}  // namespace quantized
 
 KernelPtr prepare_any(const Request& request) {
-  if (request.problem.precision != Precision::f32) return narrow::prepare(request);
-  return std::visit([&]<class Operator>(const Operator&) { return prepare_real<Operator>(request); },
+  if (request.problem.precision != Precision::f32) return quantized::prepare(request);
+  return std::visit([&]<class Operator>(const Operator&) { return prepare_f32<Operator>(request); },
                     request.problem.op);
 }
 

@@ -9,9 +9,9 @@ namespace ridge::simd {
 
 // For a problem in f32. A program that names only the operators it needs links only their kernels.
 template <class Operator>
-KernelPtr prepare_real(const Request& request) {
+KernelPtr prepare_f32(const Request& request) {
   if constexpr (AnyOf<Operator, Conv, Gemm>) {
-    return is_dense_product(request.problem) ? prepare_product(request) : prepare_depthwise(request);
+    return uses_gemm(request.problem) ? prepare_conv(request) : prepare_depthwise(request);
   } else if constexpr (requires(Operator op) { prepare(op, request); }) {
     return prepare(std::get<Operator>(request.problem.op), request);
   } else if constexpr (MovesValues<Operator>) {

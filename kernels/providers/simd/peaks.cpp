@@ -110,8 +110,8 @@ std::string_view instruction_set() { return HWY_DYNAMIC_DISPATCH(target_name)();
 double measure_peak_gflops(const Threads& threads, Precision precision, double budget_seconds) {
   constexpr Index kRounds = 500'000;  // about a millisecond
   const auto spin = [&] {
-    if (precision == Precision::int8 && has_amx()) return spin_amx(kRounds / 10);
-    return precision == Precision::int8 ? HWY_DYNAMIC_DISPATCH(spin_integers)(kRounds, has_dot_products())
+    if (precision == Precision::int8 && has_amx({})) return spin_amx(kRounds / 10);
+    return precision == Precision::int8 ? HWY_DYNAMIC_DISPATCH(spin_integers)(kRounds, has_dot_products({}))
                                         : HWY_DYNAMIC_DISPATCH(spin_multiply_adds)(kRounds, 0.5F);
   };
   const Index operations = spin() * threads.count();

@@ -11,7 +11,7 @@ namespace ridge::simd {
 namespace {
 
 std::vector<Variant> list_variants(const Problem& problem, const Runtime& runtime) {
-  if (is_dense_product(problem)) return product_variants(problem, runtime.threads.count());
+  if (uses_gemm(problem)) return conv_variants(problem, runtime.threads.count(), runtime.optimisations);
   return std::holds_alternative<Conv>(problem.op) ? depthwise_variants(problem) : std::vector<Variant>();
 }
 
@@ -23,7 +23,7 @@ Provider provider() {
                                  instruction_set()),
           .factory = prepare_any,
           .precisions = all_precisions(),
-          .algorithms = product_algorithms(),
+          .algorithms = conv_algorithms(),
           .list_variants = list_variants,
           .fallback = "reference",
           .step_tolerance = 0};

@@ -105,7 +105,7 @@ class HalfKernel : public Kernel {
     const auto* pool = std::get_if<Pool>(&problem_.op);
     if (pool == nullptr) {
       // The rows of a GEMM are one line of pixels.
-      const bool rows = traits_.output == Layout::planar;
+      const bool rows = traits_.output == Layout::channels_first;
       call(xnn_setup_convolution2d_nhwc_f16, main_.get(), rows ? 1 : in.batch, in.height, rows ? in.batch : in.width,
            input, output, pool_);
     } else if (pool->kind == Pool::max) {

@@ -38,7 +38,9 @@ class Subgraph {
   }
 
   xnn_subgraph_t get() const { return subgraph_.get(); }
-  Layout layout() const { return std::holds_alternative<Gemm>(problem_.op) ? Layout::planar : Layout::channels_last; }
+  Layout layout() const {
+    return std::holds_alternative<Gemm>(problem_.op) ? Layout::channels_first : Layout::channels_last;
+  }
   const std::string& algorithm() const { return algorithm_; }
 
  private:
@@ -62,7 +64,7 @@ class Subgraph {
   std::uint32_t define(const Shape& shape, std::uint32_t id, std::uint32_t flags) const {
     if (layout() == Layout::channels_last && shape.size() != 4) decline_operator(problem_);
     const Index rows = element_count(shape) / shape.back();
-    const Shape stored = layout() == Layout::planar ? Shape{rows, shape.back()} : channels_last(shape);
+    const Shape stored = layout() == Layout::channels_first ? Shape{rows, shape.back()} : channels_last(shape);
     if (!is_int8()) return define_value(stored, nullptr, id, flags);
     std::vector<std::size_t> dimensions(stored.begin(), stored.end());
     dimensions.insert(dimensions.begin(), 4 - dimensions.size(), 1);
@@ -200,7 +202,7 @@ class RuntimeKernel : public Kernel {
 // On Arm its kernels add two products in 16 bits, unless they use dot products. Two of -128 by -128 do not fit.
 bool may_overflow([[maybe_unused]] const Problem& problem, [[maybe_unused]] const Parameters& parameters) {
 #if defined(__aarch64__)
-  if (is_dense_product(problem) && has_neon_dot_products()) return false;
+  if (uses_gemm(problem) && has_neon_dot_products()) return false;
   return std::ranges::count(stored_bytes(*parameters.weights, parameters.quantization->as_signed(), 0), INT8_MIN) > 0;
 #else
   return false;

@@ -11,7 +11,7 @@
 namespace ridge::caffe {
 namespace {
 
-bool needs_plainer_terms(const Graph& graph, const Node& node) {
+bool needs_decomposition(const Graph& graph, const Node& node) {
   if (const auto* deconv = op_of<Deconv>(&node)) {
     const auto is_even = [&](int axis) {
       return deconv->window[axis].pad_before == deconv->window[axis].pad_after - deconv->extra[axis];
@@ -167,7 +167,7 @@ Graph in_caffe_terms(Graph graph) {
   const Rule rule = [](Builder& builder, const Node& node, const std::vector<ValueId>& inputs) {
     return std::visit(Dialect{builder, node, inputs}, node.op);
   };
-  return remove_dead_layers(fold_constants(rewrite(simplify_nodes(std::move(graph), needs_plainer_terms), rule)));
+  return remove_dead_layers(fold_constants(rewrite(decompose_nodes(std::move(graph), needs_decomposition), rule)));
 }
 
 Pool evenly_padded(Pool pool, const Shape& input) {

@@ -375,7 +375,7 @@ bool is_usual(const Graph& graph, const Node& node) {
                                named_padding(deconv->window, graph.shape(node.output)));
 }
 
-bool needs_plainer_terms(const Graph& graph, const Node& node, bool is_lite) {
+bool needs_decomposition(const Graph& graph, const Node& node, bool is_lite) {
   const Shape& input = graph.shape(node.inputs[0]);
   if (const auto* conv = op_of<Conv>(&node)) {
     // With oneDNN's kernels on, as they are with AVX-512, TensorFlow aborts on a depthwise one with explicit padding.
@@ -407,11 +407,11 @@ bool needs_plainer_terms(const Graph& graph, const Node& node, bool is_lite) {
 
 Script write_script(const Graph& graph, Target target) {
   const auto wanted = [&](const Graph& own, const Node& node) {
-    return needs_plainer_terms(own, node, target == Target::tflite);
+    return needs_decomposition(own, node, target == Target::tflite);
   };
-  Graph plain = simplify_nodes(graph, wanted);
+  Graph plain = decompose_nodes(graph, wanted);
   if (!std::ranges::all_of(plain.nodes, [&](const Node& node) { return is_usual(plain, node); })) {
-    plain = simplify_nodes(expand_deconvolutions(plain), wanted);
+    plain = decompose_nodes(expand_deconvolutions(plain), wanted);
   }
   return ScriptWriter(std::move(plain), target).write();
 }

@@ -397,7 +397,7 @@ class ParamWriter {
   const Node* node_ = nullptr;
 };
 
-bool needs_plainer_terms(const Graph& graph, const Node& node) {
+bool needs_decomposition(const Graph& graph, const Node& node) {
   const Shape& input = graph.shape(node.inputs[0]);
   if (const auto* pool = op_of<Pool>(&node)) return counts_part_of_padding(*pool, input);
   if (const auto* resize = op_of<Resize>(&node)) {
@@ -412,7 +412,7 @@ bool needs_plainer_terms(const Graph& graph, const Node& node) {
 }  // namespace
 
 Written write(const Graph& graph, const Path& name) {
-  const Graph plain = simplify_nodes(with_integer_groups_apart(graph), needs_plainer_terms);
+  const Graph plain = decompose_nodes(with_integer_groups_apart(graph), needs_decomposition);
   return ParamWriter(with_lopsided_ranges_as_clamps(plain)).write(name);
 }
 

@@ -212,7 +212,7 @@ class GraphWriter {
   const Node* node_ = nullptr;
 };
 
-bool needs_plainer_terms(const Graph& graph, const Node& node) {
+bool needs_decomposition(const Graph& graph, const Node& node) {
   const Shape& input = graph.shape(node.inputs[0]);
   if (const auto* pool = op_of<Pool>(&node)) return pool->is_global(input) || counts_part_of_padding(*pool, input);
   if (const auto* activation = op_of<Activation>(&node)) {
@@ -227,7 +227,7 @@ bool needs_plainer_terms(const Graph& graph, const Node& node) {
 }  // namespace
 
 Written write(const Graph& graph, const Path& name) {
-  return GraphWriter(simplify_nodes(graph, needs_plainer_terms)).write(name);
+  return GraphWriter(decompose_nodes(graph, needs_decomposition)).write(name);
 }
 
 }  // namespace ridge::nnef

@@ -375,7 +375,7 @@ class ModelWriter {
   const Node* node_ = nullptr;
 };
 
-bool needs_plainer_terms(const Graph& graph, const Node& node) {
+bool needs_decomposition(const Graph& graph, const Node& node) {
   const Shape& input = graph.shape(node.inputs[0]);
   if (const auto* pool = op_of<Pool>(&node)) {
     return pads_past_kernel(pool->window) || counts_part_of_padding(*pool, input);
@@ -392,7 +392,7 @@ bool needs_plainer_terms(const Graph& graph, const Node& node) {
 }  // namespace
 
 Written write(const Graph& graph, const Path& name) {
-  return ModelWriter(simplify_nodes(graph, needs_plainer_terms)).write(name);
+  return ModelWriter(decompose_nodes(graph, needs_decomposition)).write(name);
 }
 
 }  // namespace ridge::onnx_format

@@ -44,7 +44,7 @@ class Frameworks : public BenchmarkTest, public testing::WithParamInterface<std:
     const Engine engine{.name = framework_.name, .version = framework_.version, .framework = &framework_};
     std::vector<Tensor> outputs;
     try {
-      outputs = Handover(model)
+      outputs = ModelExport(model)
                     .start({&engine, machine().cpus, 300, {.precision = "f32", .threads = 1}}, inputs)
                     .session->outputs;
     } catch (const Unsupported& refusal) {

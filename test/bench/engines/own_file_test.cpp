@@ -149,7 +149,7 @@ TEST_F(OwnFile, IsWrittenAfreshIfResizingOrSaturationSpoilsItsAnswer) {
     const Launch launch{
         &engine, machine().cpus, 60, {.precision = std::string(precision_name(precision)), .threads = 1}};
     const std::vector<Tensor> inputs = seeded_inputs(model.graph);
-    return Handover(engine.prepared(std::move(model), precision, {}))
+    return ModelExport(engine.prepared(std::move(model), precision, {}))
         .start(launch, inputs, [&](const std::vector<Tensor>& /*outputs*/) { return is_right; })
         .files;
   };

@@ -25,7 +25,7 @@ TEST_F(OnDevices, ChoicesEnterTheNamesOfTheRowsThatTheyChange) {
 }
 
 TEST_F(OnDevices, AReportNamesTheDeviceAndUsesItsCeilings) {
-  measure_ceilings();
+  measure_peaks();
   for (const std::vector<std::string>& command :
        {std::vector<std::string>{"ridge-kernels", "--provider=opencl", "--shapes=m64n64k64", "--threads=1", "--cold"},
         {"ridge-networks", model_, "--engine=opencl", "--threads=1"}}) {
@@ -102,7 +102,7 @@ TEST_F(OnDevices, RowsThatAreFilteredOutStartNoDriver) {
 }
 
 TEST_F(OnDevices, InfoListsThemWithTheirCeilings) {
-  measure_ceilings();
+  measure_peaks();
   const Json device = Json::parse(run({"ridge", "info", "--json"}).out)["opencl_devices"].at(0);
   EXPECT_NE(device["driver"], "");
   EXPECT_GT(device["peak_gflops"].get<double>(), 0);

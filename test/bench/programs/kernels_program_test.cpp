@@ -20,7 +20,7 @@ TEST_F(KernelsProgram, NamesEachPieceOfWorkOnce) {
 }
 
 TEST_F(KernelsProgram, ReportsCountersThatAgreeWithTheTime) {
-  measure_ceilings();
+  measure_peaks();
   const Json json =
       report({"ridge-kernels", "--shapes=m32n32k32", "--threads=1", "--batch=2", "--provider=all,reference,c"});
   EXPECT_EQ(json["benchmarks"].size(), available_providers().size());
@@ -86,7 +86,7 @@ TEST_F(KernelsProgram, OneDnnGetsSevenBitsWhenItIsKeptFromDotProducts) {
 #endif
 
 TEST_F(KernelsProgram, Int8HasAPeakOfItsOwn) {
-  measure_ceilings();
+  measure_peaks();
   const Json json =
       report({"ridge-kernels", "--provider=simd", "--shapes=m64n64k64", "--threads=1", "--precision=int8"});
   const double peak = std::stod(json["context"].value("int8_peak_gflops_1", "0"));

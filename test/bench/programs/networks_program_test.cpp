@@ -47,7 +47,7 @@ TEST_F(NetworksProgram, ListsEverySweepWithoutWorking) {
 }
 
 TEST_F(NetworksProgram, ReportsEveryCounter) {
-  measure_ceilings();
+  measure_peaks();
   const Json rows = report({"ridge-networks", model_, "--batch=4", "--shape=16x8"})["benchmarks"];
   EXPECT_EQ(rows.size(), available_providers().size() - 1);  // with auto, and without c and reference
   for (const Json& row : rows) {

@@ -11,7 +11,7 @@ TEST(KernelCheck, HoldsF16ToTheWayThatAKernelSums) {
   const Problem problem = parse_descriptor("m8n8k32").with_batch(1).at(Precision::f16);
   const auto passes = [&](const std::string& provider, float factor) {
     const KernelJob job{problem, "m8n8k32", 1, &find_provider(provider), 1};
-    const Case work = job.seeded();
+    const KernelCase work = job.seeded();
     KernelAnswers answers{reference_output(work), reference_output(work)};
     for (float& value : answers.expected.values) value *= factor;
     try {

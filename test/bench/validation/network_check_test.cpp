@@ -15,7 +15,7 @@ namespace {
 TEST(NetworkCheck, ASoftmaxOverOneClassMayRoundButNotBeWrong) {
   const Tensor ones{{1, 1, 2}, {1, 1}};
   const auto error_of = [&](float probability) {
-    return agreement({{ones.shape, {1, probability}}}, {ones, ones}, {{Softmax{1}, 0, 1}}).error;
+    return check_accuracy({{ones.shape, {1, probability}}}, {ones, ones}, {{Softmax{1}, 0, 1}}).error;
   };
   EXPECT_LT(error_of(0.9999999F), 1e-6);
   EXPECT_GT(error_of(0.99F), kNetworkTolerance);
@@ -167,7 +167,7 @@ TEST(NetworkCheck, AllowsForScoresThatTheLastBitsOfHugeLogitsMove) {
   const std::vector<Tensor> expected = outputs();
   for (float& value : inputs[0].values) value *= 1 + 2e-6F;
   const std::vector<Tensor> actual = outputs();
-  EXPECT_FALSE(agreement(actual, expected, {}, Precision::f32, find_output_parts(checked.model.graph)).holds());
+  EXPECT_FALSE(check_accuracy(actual, expected, {}, Precision::f32, find_output_parts(checked.model.graph)).holds());
   EXPECT_TRUE(check_outputs(checked, seeded_inputs(checked.model.graph), actual, expected, Precision::f32, {}).holds());
 }
 
@@ -179,9 +179,9 @@ TEST(NetworkCheck, AllowsForProbabilitiesThatAreStoredInInt8) {
   const std::vector<Tensor> expected =
       evaluate(checked.model.graph, find_provider("reference"), 1, seeded_inputs(graph));
   std::vector<Tensor> actual = {expected[0]};
-  EXPECT_TRUE(agreement(actual, expected, checked.softmaxes, Precision::int8).holds());
+  EXPECT_TRUE(check_accuracy(actual, expected, checked.softmaxes, Precision::int8).holds());
   *std::ranges::min_element(actual[0].values) = 0.5F;
-  EXPECT_FALSE(agreement(actual, expected, checked.softmaxes, Precision::int8).holds());
+  EXPECT_FALSE(check_accuracy(actual, expected, checked.softmaxes, Precision::int8).holds());
 }
 
 TEST(NetworkCheck, FollowsPartsThroughATransposition) {

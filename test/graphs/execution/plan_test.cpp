@@ -62,30 +62,30 @@ TEST(Plans, KeepTheZooOnTheDeviceBetweenOneUploadAndOneReadBack) {
 }
 
 // Images of one size, each made from any earlier ones, so that lifetimes, views and layouts tangle.
-Graph random_graph(Dice& dice) {
+Graph random_graph(RandomGenerator& random) {
   Builder builder;
   std::vector<ValueId> made = {
-      builder.input("x", {dice.pick<Index>({1, 1, 2}), 8, dice.pick<Index>({1, 5}), dice.pick<Index>({1, 6})})};
+      builder.input("x", {random.pick<Index>({1, 1, 2}), 8, random.pick<Index>({1, 5}), random.pick<Index>({1, 6})})};
   const auto any = [&] {
-    return made[dice.between(dice.one_in(3) ? 0 : std::max(std::ssize(made) - 3, Index{0}), std::ssize(made) - 1)];
+    return made[random.between(random.one_in(3) ? 0 : std::max(std::ssize(made) - 3, Index{0}), std::ssize(made) - 1)];
   };
   const auto conv = [&](Index channels) {
-    const Index kernel = dice.pick<Index>({1, 3});
+    const Index kernel = random.pick<Index>({1, 3});
     return builder.add(Conv{channels, square_window(kernel, 1, kernel / 2)}, {any()},
                        {.bias = Constant(Shape{channels})});
   };
   const auto next = [&](ValueId x, const Shape& shape) {
-    switch (dice.between(0, 10)) {
+    switch (random.between(0, 10)) {
       case 0: return builder.add(Conv{shape[1], square_window(3, 1, 1), shape[1]}, {x});
       case 1: return builder.binary(Binary::add, x, conv(shape[1]));
-      case 2: return builder.activate(x, dice.activation());
-      case 3: return builder.add(Pool{dice.pick({Pool::max, Pool::average}), square_window(3, 1, 1)}, {x});
+      case 2: return builder.activate(x, random.activation());
+      case 3: return builder.add(Pool{random.pick({Pool::max, Pool::average}), square_window(3, 1, 1)}, {x});
       case 4: return builder.reshape(builder.activate(builder.flatten(x), Activation::relu()), shape);
       case 5: return builder.binary(Binary::multiply, x, builder.global_pool(Pool::average, x));
       case 6: return builder.binary(Binary::subtract, x, builder.constant(Constant::seeded(shape, 1, 1)));
       case 7:
       case 8: return shape[1] > 40 ? builder.add(Slice{1, 1, 8}, {x}) : builder.add(Concat{1}, {x, any()});
-      default: return conv(dice.pick<Index>({1, 5, 8, 16}));
+      default: return conv(random.pick<Index>({1, 5, 8, 16}));
     }
   };
   while (made.size() < 14) {
@@ -105,7 +105,7 @@ std::vector<Tensor> evaluate_plainly(const Graph& graph) {
   std::vector<Tensor> tensors(graph.values.size());
   tensors[graph.inputs[0].value] = seeded_inputs(graph)[0];
   for (const Node& node : graph.nodes) {
-    Case work{graph.problem(node), node.parameters};
+    KernelCase work{graph.problem(node), node.parameters};
     for (const ValueId input : node.inputs) {
       const std::optional<Constant>& constant = graph.values[input].constant;
       work.inputs.push_back(constant ? Tensor{constant->shape(), constant->values()} : tensors[input]);
@@ -119,8 +119,8 @@ std::vector<Tensor> evaluate_plainly(const Graph& graph) {
 
 void check_random_graphs(const Provider& provider, const Choices& choices = {}) {
   for (int seed = 0; seed < 150; ++seed) {
-    Dice dice(seed);
-    const Graph graph = random_graph(dice);
+    RandomGenerator random(seed);
+    const Graph graph = random_graph(random);
     const std::vector<Tensor> expected = evaluate_plainly(graph);
     Executor executor(lower(optimize(graph), provider, 1, choices));
     executor.set_inputs(seeded_inputs(graph));
@@ -138,8 +138,8 @@ void check_random_graphs(const Provider& provider, const Choices& choices = {}) 
 TEST(Plans, MoveTensorsWhereLayersFallToTheHost) {
   Provider partial = find_provider("opencl");
   if (!partial.available()) GTEST_SKIP() << "this build has no OpenCL";
-  partial.factory = [whole = partial.factory, dice = Dice(1)](const Request& request) mutable {
-    if (dice.one_in(3)) decline_operator(request.problem);
+  partial.factory = [whole = partial.factory, random = RandomGenerator(1)](const Request& request) mutable {
+    if (random.one_in(3)) decline_operator(request.problem);
     return whole(request);
   };
   check_random_graphs(partial, {"gpu_form"});

@@ -152,17 +152,18 @@ TEST(Deconvolution, SpreadsEachInputOverItsWindow) {
 }
 
 TEST(Deconvolution, IsTheSameAsAConvolutionOfItsPhases) {
-  Dice dice(1);
+  RandomGenerator random(1);
   for (int i = 0; i < 300; ++i) {
-    const Index groups = dice.pick<Index>({1, 1, 2, 3});
-    const Shape input = {dice.between(1, 2), groups * dice.between(1, 3), dice.between(1, 6), dice.between(1, 6)};
-    Deconv deconv{groups * dice.between(1, 3), {}, groups, {dice.between(0, 3), dice.between(0, 1)}};
+    const Index groups = random.pick<Index>({1, 1, 2, 3});
+    const Shape input = {random.between(1, 2), groups * random.between(1, 3), random.between(1, 6),
+                         random.between(1, 6)};
+    Deconv deconv{groups * random.between(1, 3), {}, groups, {random.between(0, 3), random.between(0, 1)}};
     for (const int axis : {0, 1}) {
       Slide& slide = deconv.window[axis];
-      slide = {dice.between(1, 5), dice.between(1, 4), dice.pick<Index>({1, 1, 2, 3})};
+      slide = {random.between(1, 5), random.between(1, 4), random.pick<Index>({1, 1, 2, 3})};
       const Index spare = (input[2 + axis] - 1) * slide.stride + slide.span() - 1;
-      slide.pad_before = dice.between(0, spare);
-      slide.pad_after = dice.between(0, spare - slide.pad_before);
+      slide.pad_before = random.between(0, spare);
+      slide.pad_after = random.between(0, spare - slide.pad_before);
     }
     const Graph graph = graph_of(input, [&](Builder& b, ValueId x) {
       const Constant each = Constant::seeded({deconv.channels}, 2, 1);

@@ -31,7 +31,8 @@ TEST(Precisions, EachOperatorAgreesWithReferenceOnEachProvider) {
       for (const std::string& name : available_providers()) {
         const Provider& provider = find_provider(name);
         if (provider.has_device() || std::ranges::count(provider.precisions, precision) == 0) continue;
-        const Agreement found = agreement(evaluate(optimize(graph), provider, 2, inputs), expected, {}, precision);
+        const AccuracyCheck found =
+            check_accuracy(evaluate(optimize(graph), provider, 2, inputs), expected, {}, precision);
         EXPECT_TRUE(found.holds()) << sample.name << " on " << name << ": " << found.text();
       }
     }
@@ -43,7 +44,7 @@ TEST(Precisions, ActivationsStayInt8BetweenLayers) {
     const Graph graph = lowered_to(Precision::int8, load_model(name, {.sizes = {.image = {{64, 64}}}}).graph);
     const Plan plan = lower(optimize(graph), find_provider("simd"), 1);
     const auto is_wide = [](const Step& step) {
-      return step.problem.precision != Precision::int8 || step.kernel->traits().remark == kWideArithmetic;
+      return step.problem.precision != Precision::int8 || step.kernel->traits().remark == kF32Arithmetic;
     };
     // The input's layout, and the last pooling and softmax.
     EXPECT_LE(std::ranges::count_if(plan.steps, is_wide), 3) << name;

@@ -69,7 +69,7 @@ TEST(Records, CountTheConversionsAroundALayer) {
       {{"simd", "rule", 10, kLast, kLast}, {"reference", "blocked", 7, blocked, blocked}, {"gone", "", 1}}, 2, 2};
   EXPECT_EQ(record.quickest({kLast})->variant, "rule");
   EXPECT_EQ(record.quickest({blocked})->variant, "blocked");
-  EXPECT_EQ(record.quickest({Layout::planar, kLast})->variant, "rule");
+  EXPECT_EQ(record.quickest({Layout::channels_first, kLast})->variant, "rule");
   record.timings[1].seconds = 5;
   EXPECT_EQ(record.quickest({kLast})->variant, "blocked");
 }

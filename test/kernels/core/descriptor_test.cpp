@@ -21,13 +21,13 @@ TEST(Descriptors, HaveOneSpelling) {
 }
 
 TEST(Descriptors, NameTheWorkThatTheyWereMadeFrom) {
-  Dice dice(1);
+  RandomGenerator random(1);
   for (int i = 0; i < 2000; ++i) {
-    const Shape input = {1, 4, dice.between(1, 12), dice.between(1, 12)};
-    const bool pooling = dice.one_in(2);
-    const Window window = {dice.slide(input[2], pooling), dice.slide(input[3], pooling)};
-    const Pool pool{Pool::average, window, dice.one_in(2), {dice.between(0, window[0].pad_after), 0}};
-    const Problem problem = make_problem(pooling ? Op(pool) : Conv{6, window, dice.between(1, 2)}, {input});
+    const Shape input = {1, 4, random.between(1, 12), random.between(1, 12)};
+    const bool pooling = random.one_in(2);
+    const Window window = {random.slide(input[2], pooling), random.slide(input[3], pooling)};
+    const Pool pool{Pool::average, window, random.one_in(2), {random.between(0, window[0].pad_after), 0}};
+    const Problem problem = make_problem(pooling ? Op(pool) : Conv{6, window, random.between(1, 2)}, {input});
     const std::string text = descriptor_text(problem);
     const Problem read = parse_descriptor(text).item;
     ASSERT_EQ(read.output, problem.output) << text;

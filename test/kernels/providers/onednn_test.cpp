@@ -18,14 +18,14 @@ class OneDnn : public testing::Test {
  protected:
   // The implementation of each variant, once it is checked.
   std::vector<std::string> implementations(const Problem& problem) {
-    const Case work = seeded_case(problem, true);
+    const KernelCase work = seeded_case(problem, true);
     const Tensor expected = reference_output(work, 2);
     std::vector<std::string> names;
     for (const Variant& variant : provider_.variants(problem, runtime_)) {
       runtime_.algorithm = variant.name;
-      const Trial trial(provider_, work, runtime_);
-      const KernelTraits& traits = trial.kernel().traits();
-      EXPECT_LE(relative_error(trial.run_guarded().values, expected.values), kKernelTolerance)
+      const StandaloneKernel standalone(provider_, work, runtime_);
+      const KernelTraits& traits = standalone.kernel().traits();
+      EXPECT_LE(relative_error(standalone.run_guarded().values, expected.values), kKernelTolerance)
           << variant.name << ": " << problem.text() << " of " << shape_text(problem.inputs[0]);
       names.push_back(fmt::format("{} {}", traits.algorithm, layout_name(traits.output)));
     }
@@ -41,13 +41,14 @@ TEST_F(OneDnn, OffersWinogradWhereItHasIt) {
     GTEST_SKIP() << "only oneDNN 2 has Winograd, and only on AVX-512";
   }
   EXPECT_THAT(implementations(parse_descriptor("ic32ih14oc32kh3ph1").item), Contains(HasSubstr("wino")));
-  Dice dice(1);
+  RandomGenerator random(1);
   for (int i = 0; i < 60; ++i) {
-    const auto slide = [&] { return Slide{3, 1, 1, dice.between(0, 2), dice.between(0, 2)}; };
-    const auto channels = [&] { return dice.pick<Index>({3, 16, 24, 32, 48}); };
-    implementations(make_problem(Conv{channels(), {slide(), slide()}},
-                                 {{dice.pick<Index>({1, 2, 5}), channels(), dice.between(3, 17), dice.between(3, 17)}},
-                                 {dice.one_in(3), dice.one_in(2) ? Activation::relu() : Activation()}));
+    const auto slide = [&] { return Slide{3, 1, 1, random.between(0, 2), random.between(0, 2)}; };
+    const auto channels = [&] { return random.pick<Index>({3, 16, 24, 32, 48}); };
+    implementations(
+        make_problem(Conv{channels(), {slide(), slide()}},
+                     {{random.pick<Index>({1, 2, 5}), channels(), random.between(3, 17), random.between(3, 17)}},
+                     {random.one_in(3), random.one_in(2) ? Activation::relu() : Activation()}));
   }
 }
 
@@ -60,10 +61,10 @@ TEST_F(OneDnn, NeverChoosesAQuickVariantThatIsWrong) {
   Provider rigged = provider_;
   rigged.factory = [](const Request& request) {
     if (request.algorithm == "right") return find_provider("reference").prepare(request);
-    return make_kernel(uniform_traits("", request.problem, Layout::planar), [](const Binding& /*buffers*/) {});
+    return make_kernel(uniform_traits("", request.problem, Layout::channels_first), [](const Binding& /*buffers*/) {});
   };
-  const Case work = seeded_case(make_problem(Gemm{64}, {{8, 64}}), true);
-  const Request request{work.problem, work.parameters, runtime_.threads, {Layout::planar}};
+  const KernelCase work = seeded_case(make_problem(Gemm{64}, {{8, 64}}), true);
+  const Request request{work.problem, work.parameters, runtime_.threads, {Layout::channels_first}};
   EXPECT_EQ(onednn::fastest_variant(rigged, request, {{"right"}, {"idle"}}), "right");
 }
 

@@ -35,11 +35,11 @@ Provider on_altered_device(const std::string& name, const std::function<void(Dev
 // Buffers have no guards, so that a simulator sees a read one float past their end. Returns the algorithm.
 std::string check_bare(const Provider& provider, const std::string& form, const Problem& problem, Index gap = 0) {
   SCOPED_TRACE(fmt::format("{} on {}, {}", problem.text(), shape_text(problem.inputs[0]), form));
-  const Case work = seeded_case(problem, true);
+  const KernelCase work = seeded_case(problem, true);
   const Runtime runtime(provider, 2, {form});
-  const Trial trial(provider, work, runtime, {.pixel_gap = gap, .in_place = gap == 0, .guards = 0});
-  EXPECT_LE(relative_error(trial.run_guarded().values, reference_output(work).values), kKernelTolerance);
-  return trial.kernel().traits().algorithm;
+  const StandaloneKernel standalone(provider, work, runtime, {.pixel_gap = gap, .in_place = gap == 0, .guards = 0});
+  EXPECT_LE(relative_error(standalone.run_guarded().values, reference_output(work).values), kKernelTolerance);
+  return standalone.kernel().traits().algorithm;
 }
 
 // A batch of two.

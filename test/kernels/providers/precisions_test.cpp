@@ -7,7 +7,6 @@
 #include "kernels/core/integer.h"
 #include "kernels/core/loops.h"
 #include "kernels/providers/registry.h"
-#include "kernels/runtime/optimisations.h"
 #include "kernels/validation/standalone_kernel.h"
 #include "kernels/validation/tolerance.h"
 #include "support/error.h"
@@ -23,22 +22,22 @@ constexpr Encoding bytes_of(float scale, int zero) { return {Precision::int8, sc
 
 // The integer reference, against sums worked by hand.
 TEST(IntegerReference, RequantisesEachChannelWithItsOwnScale) {
-  const Case work{make_problem(Gemm{2}, {{1, 3}}).with_encodings({bytes_of(0.5F, 10), bytes_of(0.25F, -3)}),
-                  {Constant(Tensor{{2, 3}, {0.25F, -0.5F, 0.75F, 8, 16, -4}}), Constant(Tensor{{2}, {0.25F, 0}}),
-                   Quantization{{0.25F, 4}, {0, 0}}},
-                  {{{1, 3}, {1, 2, 0.5F}}}};
+  const KernelCase work{make_problem(Gemm{2}, {{1, 3}}).with_encodings({bytes_of(0.5F, 10), bytes_of(0.25F, -3)}),
+                        {Constant(Tensor{{2, 3}, {0.25F, -0.5F, 0.75F, 8, 16, -4}}), Constant(Tensor{{2}, {0.25F, 0}}),
+                         Quantization{{0.25F, 4}, {0, 0}}},
+                        {{{1, 3}, {1, 2, 0.5F}}}};
   // -0.125 is half a step, which goes to the even neighbour of -3.5. 38 is past the highest, 130 steps above zero.
   EXPECT_THAT(reference_output(work).values, ElementsAre(-0.25F, 32.5F));
 }
 
 TEST(IntegerReference, AddsAndAveragesInRealValues) {
   const Problem sum = make_problem(Binary{Binary::add}, {{3}, {3}}, {false, Activation::relu()});
-  const Case added{sum.with_encodings({bytes_of(0.5F, 1), bytes_of(2, -9), bytes_of(1, 20)}),
-                   {},
-                   {{{3}, {3, -7, 60}}, {{3}, {4, 2, 100}}}};
+  const KernelCase added{sum.with_encodings({bytes_of(0.5F, 1), bytes_of(2, -9), bytes_of(1, 20)}),
+                         {},
+                         {{{3}, {3, -7, 60}}, {{3}, {4, 2, 100}}}};
   EXPECT_THAT(reference_output(added).values, ElementsAre(7, 0, 107));
   const Problem pool = make_problem(Pool{Pool::average, {Slide{1}, Slide{3}}}, {{1, 1, 1, 3}});
-  const Case pooled{pool.with_encodings({bytes_of(1, 5), bytes_of(0.5F, 0)}), {}, {{{1, 1, 1, 3}, {1, 2, 4}}}};
+  const KernelCase pooled{pool.with_encodings({bytes_of(1, 5), bytes_of(0.5F, 0)}), {}, {{{1, 1, 1, 3}, {1, 2, 4}}}};
   EXPECT_THAT(reference_output(pooled).values, ElementsAre(2.5F));
 }
 
@@ -78,31 +77,29 @@ class LowerPrecision : public testing::TestWithParam<Contender> {
  protected:
   void SetUp() override {
     hwy::SetSupportedTargetsForTest(GetParam().target);
-    go_without(GetParam().without);
+    runtime_.optimisations = Optimisations::all_but(GetParam().without);
   }
-  void TearDown() override {
-    hwy::SetSupportedTargetsForTest(0);
-    go_without("");
-  }
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
 
   // Only a library may decline, and then this is false.
-  bool try_case(const Case& work) {
+  bool try_case(const KernelCase& work) {
     const Problem& problem = work.problem;
-    const Placement placement{dice_.pick({Layout::planar, Layout::channels_last, Layout::channels_last}),
-                              dice_.pick<Index>({0, 0, 5}), dice_.one_in(2)};
+    const Placement placement{random_.pick({Layout::channels_first, Layout::channels_last, Layout::channels_last}),
+                              random_.pick<Index>({0, 0, 5}), random_.one_in(2)};
     const Encoding stored = problem.output_encoding();
     SCOPED_TRACE(fmt::format("{} on {} from {} to {}, {}, gap {}, in place {}", problem.text(),
                              shape_text(problem.inputs[0]), problem.input_encoding(0).text(), stored.text(),
                              layout_name(placement.arriving), placement.pixel_gap, placement.in_place));
     try {
-      const Trial trial(provider_, work, runtime_, placement);
-      const Tensor actual = trial.run_guarded();
+      const StandaloneKernel standalone(provider_, work, runtime_, placement);
+      const Tensor actual = standalone.run_guarded();
       const Tensor expected = reference_output(work);
       if (stored.precision == Precision::int8) {
         const bool exact = is_integer(problem, work.parameters) || moves_values(problem.op);
         EXPECT_LE(steps_apart(actual, expected, stored), exact ? provider_.step_tolerance : 1);
       } else {
-        EXPECT_LE(relative_error(actual.values, expected.values), kernel_tolerance(problem, trial.kernel().traits()));
+        EXPECT_LE(relative_error(actual.values, expected.values),
+                  kernel_tolerance(problem, standalone.kernel().traits()));
       }
       return true;
     } catch (const Unsupported& reason) {
@@ -111,35 +108,35 @@ class LowerPrecision : public testing::TestWithParam<Contender> {
     }
   }
 
-  Case case_of(const Problem& wide) {
+  KernelCase case_of(const Problem& wide) {
     Problem problem = wide.at(GetParam().precision);
-    if (problem.precision == Precision::int8 && !moves_values(problem.op) && dice_.one_in(2)) {
+    if (problem.precision == Precision::int8 && !moves_values(problem.op) && random_.one_in(2)) {
       const auto* pool = std::get_if<Pool>(&problem.op);
-      for (Encoding& encoding : problem.encodings) encoding.zero = dice_.pick({-128, -50, 0, 127});
+      for (Encoding& encoding : problem.encodings) encoding.zero = random_.pick({-128, -50, 0, 127});
       if (pool != nullptr && pool->kind == Pool::max) problem.encodings[1] = problem.encodings[0];
-      if (problem.macs() > 0 && dice_.one_in(4)) problem.encodings.back() = {};
+      if (problem.macs() > 0 && random_.one_in(4)) problem.encodings.back() = {};
     }
-    return seeded_case(problem, !dice_.one_in(4), provider_.weight_bits);
+    return seeded_case(problem, !random_.one_in(4), provider_.weight_bits);
   }
 
   bool try_problem(const Problem& wide) { return try_case(case_of(wide)); }
 
   void try_product(const Op& op, const Shape& input) {
-    const Activation usual = dice_.pick<Activation>({{}, Activation::relu(), {Activation::clamp, -0.5F, 0.75F}});
-    const bool unusual = dice_.one_in(5);
-    try_problem(make_problem(op, {input}, {unusual && dice_.one_in(2), unusual ? dice_.activation() : usual}));
+    const Activation usual = random_.pick<Activation>({{}, Activation::relu(), {Activation::clamp, -0.5F, 0.75F}});
+    const bool unusual = random_.one_in(5);
+    try_problem(make_problem(op, {input}, {unusual && random_.one_in(2), unusual ? random_.activation() : usual}));
   }
 
   Shape random_image(Index channels) {
-    return {dice_.pick<Index>({1, 1, 2}), channels, dice_.between(1, 14), dice_.between(1, 19)};
+    return {random_.pick<Index>({1, 1, 2}), channels, random_.between(1, 14), random_.between(1, 19)};
   }
   Window random_window(const Shape& input, bool pooling) {
-    return {dice_.slide(input[2], pooling), dice_.slide(input[3], pooling)};
+    return {random_.slide(input[2], pooling), random_.slide(input[3], pooling)};
   }
 
   const Provider& provider_ = find_provider(GetParam().provider);
   Runtime runtime_{provider_, GetParam().threads};
-  Dice dice_{static_cast<std::uint64_t>(GetParam().threads + 4 * GTEST_FLAG_GET(random_seed))};
+  RandomGenerator random_{static_cast<std::uint64_t>(GetParam().threads + 4 * GTEST_FLAG_GET(random_seed))};
 };
 
 TEST_P(LowerPrecision, HasTheKernelsOfUsualNetworks) {
@@ -158,42 +155,42 @@ TEST_P(LowerPrecision, HasTheKernelsOfUsualNetworks) {
 
 TEST_P(LowerPrecision, ProductsOnRandomShapes) {
   for (int i = 0; i < 100; ++i) {
-    const Index groups = dice_.pick<Index>({1, 1, 1, 2, 3});
-    const Shape input = random_image(groups * dice_.pick<Index>({1, 2, 3, 8, 11, 18}));
-    const Window window = dice_.one_in(3) ? square_window(3, 1, 1) : random_window(input, false);
-    try_product(Conv{groups * dice_.pick<Index>({1, 7, 8, 16, 20, 33}), window, groups}, input);
-    try_product(Gemm{dice_.between(1, 70)}, {dice_.between(1, 15), dice_.pick<Index>({1, 3, 4, 9, 37, 259})});
+    const Index groups = random_.pick<Index>({1, 1, 1, 2, 3});
+    const Shape input = random_image(groups * random_.pick<Index>({1, 2, 3, 8, 11, 18}));
+    const Window window = random_.one_in(3) ? square_window(3, 1, 1) : random_window(input, false);
+    try_product(Conv{groups * random_.pick<Index>({1, 7, 8, 16, 20, 33}), window, groups}, input);
+    try_product(Gemm{random_.between(1, 70)}, {random_.between(1, 15), random_.pick<Index>({1, 3, 4, 9, 37, 259})});
   }
 }
 
 TEST_P(LowerPrecision, DepthwiseOnRandomShapes) {
   for (int i = 0; i < 120; ++i) {
-    const Shape input = random_image(dice_.pick<Index>({1, 2, 7, 8, 9, 16, 17, 31, 32, 40, 70}));
-    const Index kernel = dice_.pick<Index>({3, 3, 5, 7});
+    const Shape input = random_image(random_.pick<Index>({1, 2, 7, 8, 9, 16, 17, 31, 32, 40, 70}));
+    const Index kernel = random_.pick<Index>({3, 3, 5, 7});
     const Window window =
-        dice_.one_in(3) ? random_window(input, false) : square_window(kernel, dice_.between(1, 2), kernel / 2);
-    try_product(Conv{input[1] * dice_.pick<Index>({1, 1, 1, 1, 8}), window, input[1]}, input);
+        random_.one_in(3) ? random_window(input, false) : square_window(kernel, random_.between(1, 2), kernel / 2);
+    try_product(Conv{input[1] * random_.pick<Index>({1, 1, 1, 1, 8}), window, input[1]}, input);
   }
 }
 
 TEST_P(LowerPrecision, WhatLiesBetweenProducts) {
   for (int i = 0; i < 60; ++i) {
-    const Shape image = random_image(dice_.pick<Index>({2, 6, 8, 16, 34, 70}));
-    const Pool::Kind kind = dice_.pick({Pool::max, Pool::average});
-    try_problem(make_problem(Pool{kind, random_window(image, true), dice_.one_in(2)}, {image}));
+    const Shape image = random_image(random_.pick<Index>({2, 6, 8, 16, 34, 70}));
+    const Pool::Kind kind = random_.pick({Pool::max, Pool::average});
+    try_problem(make_problem(Pool{kind, random_window(image, true), random_.one_in(2)}, {image}));
     try_problem(make_problem(Pool{kind, {Slide{image[2]}, Slide{image[3]}}}, {image}));
-    try_problem(make_problem(Binary{Binary::add}, {image, image}, {false, dice_.activation()}));
+    try_problem(make_problem(Binary{Binary::add}, {image, image}, {false, random_.activation()}));
     try_problem(make_problem(Binary{Binary::multiply}, {image, {1, image[1], 1, 1}}));
-    try_problem(make_problem(dice_.activation(), {image}));
+    try_problem(make_problem(random_.activation(), {image}));
     try_problem(make_problem(Lrn{5, 2, 0.75F, 1.5F}, {image}));
     try_problem(make_problem(Shuffle{2}, {image}));
     try_problem(make_problem(Slice{1, 1, image[1] / 2, 1}, {image}));
     try_problem(make_problem(Transpose{{0, 3, 1, 2}}, {image}));
-    try_problem(make_problem(Convert{Layout::planar, Layout::channels_last}, {image}));
-    try_problem(make_problem(Convert{Layout::channels_last, Layout::planar}, {image}));
-    const Problem joined = make_problem(Concat{dice_.between(0, 3)}, {image, image}).at(GetParam().precision);
+    try_problem(make_problem(Convert{Layout::channels_first, Layout::channels_last}, {image}));
+    try_problem(make_problem(Convert{Layout::channels_last, Layout::channels_first}, {image}));
+    const Problem joined = make_problem(Concat{random_.between(0, 3)}, {image, image}).at(GetParam().precision);
     try_case(seeded_case(joined.with_encodings(std::vector(3, joined.input_encoding(0))), false));
-    try_case(seeded_case(make_cast(image, Layout::planar, {}, joined.input_encoding(0)), false));
+    try_case(seeded_case(make_cast(image, Layout::channels_first, {}, joined.input_encoding(0)), false));
     try_case(seeded_case(make_cast(image, Layout::channels_last, joined.input_encoding(0), {}), false));
   }
 }
@@ -201,12 +198,12 @@ TEST_P(LowerPrecision, WhatLiesBetweenProducts) {
 class IntegerSums : public LowerPrecision {
  protected:
   // Every input and every weight is at one end of its range: all at the same end, or by chance.
-  Case at_extremes(const Problem& wide, int input_zero, Index weight_zero, int input_end, int weight_end) {
+  KernelCase at_extremes(const Problem& wide, int input_zero, Index weight_zero, int input_end, int weight_end) {
     const Index most = (Index{1} << (provider_.weight_bits - 1)) - 1;
     const auto extremes = [&](const Shape& shape, int end, Index lowest, Index highest) {
       Tensor tensor{shape, std::vector<float>(element_count(shape))};
       for (float& value : tensor.values) {
-        value = static_cast<float>(end > 0 || (end == 0 && dice_.one_in(2)) ? highest : lowest);
+        value = static_cast<float>(end > 0 || (end == 0 && random_.one_in(2)) ? highest : lowest);
       }
       return tensor;
     };
@@ -227,18 +224,19 @@ TEST_P(IntegerSums, NeverSaturate) {
                            "ic3ih9oc17kh7sh2ph3", "g35ic35ih9oc35kh3ph1", "g35ic35ih9oc35kh5sh2ph2"}) {
     const Problem wide = parse_descriptor(text).item;
     for (int ends = 0; ends < 9; ++ends) {
-      const Index weight_zero = exact ? dice_.pick<Index>({0, 0, -128, 127}) : 0;
-      const Case work = at_extremes(wide, dice_.pick({-128, 0, 127}), weight_zero, ends / 3 - 1, ends % 3 - 1);
+      const Index weight_zero = exact ? random_.pick<Index>({0, 0, -128, 127}) : 0;
+      const KernelCase work = at_extremes(wide, random_.pick({-128, 0, 127}), weight_zero, ends / 3 - 1, ends % 3 - 1);
       SCOPED_TRACE(fmt::format("{}, ends {}, weight zero {}", text, ends, weight_zero));
       if (!exact) {
         const bool lacks_room = provider_.name == "xnnpack" && HWY_ARCH_ARM_A64 && !has_neon_dot_products();
-        EXPECT_TRUE(try_case(work) || !is_dense_product(wide) || lacks_room);
+        EXPECT_TRUE(try_case(work) || !uses_gemm(wide) || lacks_room);
         continue;
       }
       const Tensor expected = reference_output(work);
       for (const char* algorithm : {"direct", "winograd2", "winograd4"}) {
-        const Runtime runtime(provider_, GetParam().threads, {algorithm});
-        EXPECT_TRUE(Trial(provider_, work, runtime).run_guarded().values == expected.values) << algorithm;
+        const Runtime runtime(provider_, GetParam().threads,
+                              {.algorithm = algorithm, .optimisations = runtime_.optimisations});
+        EXPECT_TRUE(StandaloneKernel(provider_, work, runtime).run_guarded().values == expected.values) << algorithm;
       }
     }
   }
@@ -247,10 +245,10 @@ TEST_P(IntegerSums, NeverSaturate) {
 // AMX takes a run of channels in steps of up to 64.
 TEST_P(IntegerSums, AreRightForRunsOfSeveralSteps) {
   for (int i = 0; i < 25; ++i) {
-    const Index groups = dice_.pick<Index>({1, 1, 2});
-    const Shape input = random_image(groups * dice_.pick<Index>({23, 64, 65, 130}));
-    const Window window = dice_.one_in(3) ? Window{} : random_window(input, false);
-    try_product(Conv{groups * dice_.pick<Index>({5, 16, 32, 50}), window, groups}, input);
+    const Index groups = random_.pick<Index>({1, 1, 2});
+    const Shape input = random_image(groups * random_.pick<Index>({23, 64, 65, 130}));
+    const Window window = random_.one_in(3) ? Window{} : random_window(input, false);
+    try_product(Conv{groups * random_.pick<Index>({5, 16, 32, 50}), window, groups}, input);
   }
 }
 
@@ -266,29 +264,28 @@ TEST_P(IntegerSums, AreRightWhereOneDnnsFirstChoiceIsNot) {
 TEST(Amx, TakesDeepProductsUnlessSwitchedOff) {
   if (!may_use_amx()) GTEST_SKIP() << "this CPU has no AMX";
   const Provider& simd = find_provider("simd");
-  const auto on_amx = [&](const char* text) {
-    const Runtime runtime(simd, 1);
-    const Case work = seeded_case(parse_descriptor(text).item.at(Precision::int8), true);
-    return Trial(simd, work, runtime).kernel().traits().remark == "AMX";
+  const auto on_amx = [&](const char* text, const char* without = "") {
+    const Runtime runtime(simd, 1, {.optimisations = Optimisations::all_but(without)});
+    const KernelCase work = seeded_case(parse_descriptor(text).item.at(Precision::int8), true);
+    return StandaloneKernel(simd, work, runtime).kernel().traits().remark == "AMX";
   };
   EXPECT_TRUE(on_amx("ic64ih14oc64kh3ph1"));
   EXPECT_FALSE(on_amx("ic16ih14oc64kh1"));
   EXPECT_FALSE(on_amx("m1n64k512"));
-  go_without("amx");
-  EXPECT_FALSE(on_amx("ic64ih14oc64kh1"));
-  go_without("");
+  EXPECT_FALSE(on_amx("ic64ih14oc64kh1", "amx"));
 }
 
 TEST(IntegerWinograd, IsExactInEachSize) {
   const Provider& simd = find_provider("simd");
-  const Case work = seeded_case(parse_descriptor("mb2ic37ih13iw18oc21kh3kw3ph1pw1").item.at(Precision::int8), true);
+  const KernelCase work =
+      seeded_case(parse_descriptor("mb2ic37ih13iw18oc21kh3kw3ph1pw1").item.at(Precision::int8), true);
   for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
     for (const char* algorithm : {"winograd2", "winograd4"}) {
       const Runtime runtime(simd, 2, {algorithm});
-      const Trial trial(simd, work, runtime);
-      EXPECT_EQ(trial.kernel().traits().algorithm, algorithm);
-      EXPECT_TRUE(trial.run_guarded().values == reference_output(work).values) << hwy::TargetName(target);
+      const StandaloneKernel standalone(simd, work, runtime);
+      EXPECT_EQ(standalone.kernel().traits().algorithm, algorithm);
+      EXPECT_TRUE(standalone.run_guarded().values == reference_output(work).values) << hwy::TargetName(target);
     }
     hwy::SetSupportedTargetsForTest(0);
   }

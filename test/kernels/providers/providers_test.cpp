@@ -45,21 +45,21 @@ class Providers : public testing::TestWithParam<Contender> {
   void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
 
   // What a provider on a device declines falls to another on the same device.
-  Tensor run(const Case& work, const Placement& placement = {}) const {
+  Tensor run(const KernelCase& work, const Placement& placement = {}) const {
     try {
-      return Trial(provider_, work, runtime_, placement).run_guarded();
+      return StandaloneKernel(provider_, work, runtime_, placement).run_guarded();
     } catch (const Unsupported&) {
       if (!provider_.has_device() || !find_provider(provider_.fallback).has_device()) throw;
-      return Trial(find_provider(provider_.fallback), work, runtime_, placement).run_guarded();
+      return StandaloneKernel(find_provider(provider_.fallback), work, runtime_, placement).run_guarded();
     }
   }
 
   // Returns false if the provider declines.
-  bool try_case(const Case& work) {
+  bool try_case(const KernelCase& work) {
     const Problem& problem = work.problem;
     const Placement placement{
-        dice_.pick({Layout::planar, Layout::channels_last, Layout::channels_last, Layout::blocked8}),
-        dice_.pick<Index>({0, 0, 5}), dice_.one_in(2)};
+        random_.pick({Layout::channels_first, Layout::channels_last, Layout::channels_last, Layout::blocked8}),
+        random_.pick<Index>({0, 0, 5}), random_.one_in(2)};
     SCOPED_TRACE(fmt::format("{} on {} to {}, {}, gap {}, in place {}", problem.text(), shape_text(problem.inputs[0]),
                              shape_text(problem.output), layout_name(placement.arriving), placement.pixel_gap,
                              placement.in_place));
@@ -72,11 +72,11 @@ class Providers : public testing::TestWithParam<Contender> {
     }
   }
 
-  bool try_problem(const Problem& problem) { return try_case(seeded_case(problem, !dice_.one_in(4))); }
+  bool try_problem(const Problem& problem) { return try_case(seeded_case(problem, !random_.one_in(4))); }
 
   // Every provider has convolution and GEMM with a residual and a clamp.
   void check_product(const Op& op, const Shape& input) {
-    Epilogue epilogue{dice_.one_in(3), dice_.activation()};
+    Epilogue epilogue{random_.one_in(3), random_.activation()};
     if (try_problem(make_problem(op, {input}, epilogue))) return;
     const auto* conv = std::get_if<Conv>(&op);
     const bool padded_point =
@@ -88,19 +88,19 @@ class Providers : public testing::TestWithParam<Contender> {
   }
 
   Shape random_image(Index channels) {
-    return {dice_.pick<Index>({1, 1, 2, 3}), channels, dice_.between(1, 14), dice_.between(1, 19)};
+    return {random_.pick<Index>({1, 1, 2, 3}), channels, random_.between(1, 14), random_.between(1, 19)};
   }
 
   Window random_window(const Shape& input, bool pooling) {
-    const Slide across = dice_.slide(input[3], pooling);
-    const bool square = dice_.one_in(2) && input[2] >= input[3];
-    return {square ? across : dice_.slide(input[2], pooling), across};
+    const Slide across = random_.slide(input[3], pooling);
+    const bool square = random_.one_in(2) && input[2] >= input[3];
+    return {square ? across : random_.slide(input[2], pooling), across};
   }
 
   const Provider& provider_ = find_provider(GetParam().provider);
   Runtime runtime_{provider_, GetParam().threads, {GetParam().algorithm}};
   // --gtest_random_seed=N tries other cases.
-  Dice dice_{static_cast<std::uint64_t>(GetParam().threads + 4 * GTEST_FLAG_GET(random_seed))};
+  RandomGenerator random_{static_cast<std::uint64_t>(GetParam().threads + 4 * GTEST_FLAG_GET(random_seed))};
 };
 
 TEST_P(Providers, GemmAroundTheTilesEdges) {
@@ -109,7 +109,7 @@ TEST_P(Providers, GemmAroundTheTilesEdges) {
     for (const Index vectors : {1, 2, 3, 5}) {
       for (const Index off : {-1, 0, 1}) {
         check_product(Gemm{std::max(vectors * lanes + off, Index{1})},
-                      {rows, dice_.pick<Index>({1, 3, 4, 9, 37, 259})});
+                      {rows, random_.pick<Index>({1, 3, 4, 9, 37, 259})});
       }
     }
   }
@@ -127,30 +127,32 @@ TEST_P(Providers, ProductsThatOutgrowTheirBlocks) {
 
 TEST_P(Providers, ConvolutionOnRandomShapes) {
   for (int i = 0; i < 150; ++i) {
-    const Index groups = dice_.pick<Index>({1, 1, 1, 2, 3});
-    const Shape input = random_image(groups * dice_.pick<Index>({1, 2, 3, 8, 11}));
-    check_product(Conv{groups * dice_.pick<Index>({1, 7, 8, 16, 20, 33}), random_window(input, false), groups}, input);
+    const Index groups = random_.pick<Index>({1, 1, 1, 2, 3});
+    const Shape input = random_image(groups * random_.pick<Index>({1, 2, 3, 8, 11}));
+    check_product(Conv{groups * random_.pick<Index>({1, 7, 8, 16, 20, 33}), random_window(input, false), groups},
+                  input);
   }
 }
 
 TEST_P(Providers, DepthwiseOnRandomShapes) {
   for (int i = 0; i < 150; ++i) {
-    const Shape input = random_image(dice_.pick<Index>({1, 2, 7, 8, 9, 16, 17, 31, 32, 40}));
-    const Index kernel = dice_.pick<Index>({3, 3, 5, 7});
+    const Shape input = random_image(random_.pick<Index>({1, 2, 7, 8, 9, 16, 17, 31, 32, 40}));
+    const Index kernel = random_.pick<Index>({3, 3, 5, 7});
     const Window window =
-        dice_.one_in(2) ? square_window(kernel, dice_.between(1, 2), kernel / 2) : random_window(input, false);
-    check_product(Conv{input[1] * dice_.pick<Index>({1, 1, 1, 1, 8}), window, input[1]}, input);
+        random_.one_in(2) ? square_window(kernel, random_.between(1, 2), kernel / 2) : random_window(input, false);
+    check_product(Conv{input[1] * random_.pick<Index>({1, 1, 1, 1, 8}), window, input[1]}, input);
   }
 }
 
 TEST_P(Providers, PoolingOnRandomShapes) {
   for (int i = 0; i < 150; ++i) {
-    const Shape input = random_image(dice_.pick<Index>({1, 7, 8, 9, 32, 33, 70}));
-    const Pool::Kind kind = dice_.pick({Pool::max, Pool::average});
+    const Shape input = random_image(random_.pick<Index>({1, 7, 8, 9, 32, 33, 70}));
+    const Pool::Kind kind = random_.pick({Pool::max, Pool::average});
     const Window window = random_window(input, true);
-    try_problem(make_problem(Pool{kind, window, dice_.one_in(2), {0, dice_.between(0, window[1].pad_after)}}, {input}));
+    try_problem(
+        make_problem(Pool{kind, window, random_.one_in(2), {0, random_.between(0, window[1].pad_after)}}, {input}));
     // Every provider has the usual kinds, and global pooling.
-    EXPECT_TRUE(try_problem(make_problem(Pool{kind, square_window(dice_.between(2, 3), 2, 1)}, {input})));
+    EXPECT_TRUE(try_problem(make_problem(Pool{kind, square_window(random_.between(2, 3), 2, 1)}, {input})));
     const bool global = try_problem(make_problem(Pool{kind, {Slide{input[2]}, Slide{input[3]}}}, {input}));
     EXPECT_TRUE(global || input[2] * input[3] == 1);
   }
@@ -158,19 +160,20 @@ TEST_P(Providers, PoolingOnRandomShapes) {
 
 TEST_P(Providers, ArithmeticBetweenConvolutions) {
   for (int i = 0; i < 60; ++i) {
-    const Shape image = random_image(dice_.pick<Index>({1, 3, 8, 16, 21, 64}));
+    const Shape image = random_image(random_.pick<Index>({1, 3, 8, 16, 21, 64}));
     const auto broadcast = [&](Shape shape) {
-      for (Index& extent : shape) extent = dice_.one_in(4) ? 1 : extent;
+      for (Index& extent : shape) extent = random_.one_in(4) ? 1 : extent;
       return shape;
     };
-    const auto kind = static_cast<Binary::Kind>(dice_.between(Binary::add, Binary::prelu));
-    try_problem(make_problem(Binary{kind}, {broadcast(image), broadcast(image)}, {false, dice_.activation()}));
+    const auto kind = static_cast<Binary::Kind>(random_.between(Binary::add, Binary::prelu));
+    try_problem(make_problem(Binary{kind}, {broadcast(image), broadcast(image)}, {false, random_.activation()}));
     try_problem(make_problem(Binary{kind}, {image, image}));
-    try_problem(make_problem(dice_.one_in(8) ? Activation{Activation::exp} : dice_.activation(), {image}));
-    try_problem(make_problem(Lrn{dice_.pick<Index>({1, 3, 5, 5}), 2, dice_.pick({0.75F, 0.75F, 0.6F}), 1.5F}, {image}));
-    try_problem(make_problem(Softmax{dice_.between(0, 3)}, {image}));
-    const Resize resize{dice_.pick({Resize::nearest, Resize::linear}),
-                        {Resize::half_pixel(image[2], dice_.between(1, 20)), Resize::align_corners(image[3], 7)}};
+    try_problem(make_problem(random_.one_in(8) ? Activation{Activation::exp} : random_.activation(), {image}));
+    try_problem(
+        make_problem(Lrn{random_.pick<Index>({1, 3, 5, 5}), 2, random_.pick({0.75F, 0.75F, 0.6F}), 1.5F}, {image}));
+    try_problem(make_problem(Softmax{random_.between(0, 3)}, {image}));
+    const Resize resize{random_.pick({Resize::nearest, Resize::linear}),
+                        {Resize::half_pixel(image[2], random_.between(1, 20)), Resize::align_corners(image[3], 7)}};
     try_problem(make_problem(resize, {image}));
   }
 }
@@ -185,8 +188,8 @@ TEST_P(Providers, ActivationsOfLargeValues) {
 TEST_P(Providers, RarerFunctionsOverTheirRanges) {
   for (int kind = Unary::abs; kind <= Unary::cos; ++kind) {
     for (const float range : {1e-3F, 1.0F, 6.0F, 200.0F}) {
-      const Unary unary{static_cast<Unary::Kind>(kind), dice_.pick({3.0F, -2.0F, 0.7F})};
-      Case work = seeded_case(make_problem(unary, {random_image(dice_.pick<Index>({1, 21}))}), false);
+      const Unary unary{static_cast<Unary::Kind>(kind), random_.pick({3.0F, -2.0F, 0.7F})};
+      KernelCase work = seeded_case(make_problem(unary, {random_image(random_.pick<Index>({1, 21}))}), false);
       const bool positive = kind == Unary::sqrt || kind == Unary::log || (kind == Unary::power && unary.a == 0.7F);
       for (float& value : work.inputs[0].values) value = range * (positive ? std::abs(value) : value);
       try_case(work);
@@ -199,47 +202,47 @@ TEST_P(Providers, RarerFunctionsOverTheirRanges) {
 
 TEST_P(Providers, ReductionsAndProductsOfTwoInputs) {
   for (int i = 0; i < 60; ++i) {
-    const Shape image = random_image(dice_.pick<Index>({1, 3, 16, 37}));
-    const Index begin = dice_.between(0, 3);
-    const auto kind = static_cast<Reduce::Kind>(dice_.between(Reduce::sum, Reduce::product));
-    Case work = seeded_case(make_problem(Reduce{kind, {begin, dice_.between(begin + 1, 4)}}, {image}), false);
+    const Shape image = random_image(random_.pick<Index>({1, 3, 16, 37}));
+    const Index begin = random_.between(0, 3);
+    const auto kind = static_cast<Reduce::Kind>(random_.between(Reduce::sum, Reduce::product));
+    KernelCase work = seeded_case(make_problem(Reduce{kind, {begin, random_.between(begin + 1, 4)}}, {image}), false);
     for (float& value : work.inputs[0].values) value = 1 + value / 50;
     try_case(work);
     if (image[3] > 1) try_problem(make_problem(Normalize{begin}, {image}));
-    const Index depth = dice_.pick<Index>({1, 7, 64, 1100});
-    try_problem(make_problem(MatMul(), {{image[0], 2, image[2], depth}, {image[0], 2, depth, dice_.between(1, 70)}}));
+    const Index depth = random_.pick<Index>({1, 7, 64, 1100});
+    try_problem(make_problem(MatMul(), {{image[0], 2, image[2], depth}, {image[0], 2, depth, random_.between(1, 70)}}));
   }
 }
 
 TEST_P(Providers, Movement) {
   for (int i = 0; i < 60; ++i) {
-    const Index groups = dice_.between(2, 4);
-    const Shape image = random_image(dice_.one_in(4) ? groups : groups * dice_.pick<Index>({4, 9, 20}));
-    const Index axis = dice_.between(0, 3);
+    const Index groups = random_.between(2, 4);
+    const Shape image = random_image(random_.one_in(4) ? groups : groups * random_.pick<Index>({4, 9, 20}));
+    const Index axis = random_.between(0, 3);
     Shape other = image;
-    other[axis] = dice_.pick<Index>({1, 3, 8});
+    other[axis] = random_.pick<Index>({1, 3, 8});
     Shape order(4);
     std::iota(order.begin(), order.end(), 0);
-    for (int place = 0; place < 3; ++place) std::swap(order[place], order[dice_.between(place, 3)]);
-    const Index step = dice_.pick<Index>({1, 2, -1});
+    for (int place = 0; place < 3; ++place) std::swap(order[place], order[random_.between(place, 3)]);
+    const Index step = random_.pick<Index>({1, 2, -1});
     try_problem(make_problem(Shuffle{groups}, {image}));
     if (image[1] % 2 == 0) try_problem(make_problem(Shuffle{image[1] / 2}, {image}));
     try_problem(make_problem(DepthToSpace{{image[1] % 2 == 0 && groups == 3 ? 2 : 1, groups}}, {image}));
     try_problem(make_problem(Gather{axis, {0, image[axis] - 1, image[axis] / 2, 0, 0, 0}}, {image}));
     try_problem(make_problem(Concat{axis}, {image, other, image}));
     try_problem(make_problem(Slice{axis, step > 0 ? 0 : image[axis] - 1, divide_up(image[axis], 2), step}, {image}));
-    try_problem(make_problem(Pad{{0, dice_.between(0, 2), 1, 0}, {0, 0, dice_.between(0, 2), 2}, 0.5F}, {image}));
+    try_problem(make_problem(Pad{{0, random_.between(0, 2), 1, 0}, {0, 0, random_.between(0, 2), 2}, 0.5F}, {image}));
     try_problem(make_problem(Transpose{order}, {image}));
     try_problem(make_problem(Transpose{{2, 0, 4, 1, 3}}, {{2, image[1], 1, image[2], image[3]}}));
-    try_problem(make_problem(Convert{Layout::planar, Layout::channels_last}, {image}));
-    try_problem(make_problem(Convert{Layout::channels_last, Layout::planar}, {image}));
+    try_problem(make_problem(Convert{Layout::channels_first, Layout::channels_last}, {image}));
+    try_problem(make_problem(Convert{Layout::channels_last, Layout::channels_first}, {image}));
   }
 }
 
 // Subnormal weights are slow only where they are not flushed, and there these huge inputs would show them.
 TEST_P(Providers, FlushDenormalsOnEveryThread) {
   for (const char* text : {"ic32ih40oc32kh3ph1", "g32ic32ih64oc32kh3ph1", "m96n128k128"}) {
-    Case work = seeded_case(parse_descriptor(text).item, false);
+    KernelCase work = seeded_case(parse_descriptor(text).item, false);
     work.parameters.weights = Constant::filled(work.parameters.weights.value().shape(), 1e-40F);
     std::ranges::fill(work.inputs[0].values, 1e30F);
     const std::vector<float> output = run(work).values;

@@ -11,7 +11,7 @@ std::vector<float> compute(const Op& op, const std::vector<Tensor>& inputs, cons
                            const std::vector<float>& bias = {}, const Epilogue& epilogue = {}) {
   std::vector<Shape> shapes;
   for (std::size_t i = 0; i < inputs.size() - (epilogue.residual ? 1 : 0); ++i) shapes.push_back(inputs[i].shape);
-  Case work{make_problem(op, shapes, epilogue), {}, inputs};
+  KernelCase work{make_problem(op, shapes, epilogue), {}, inputs};
   if (!weights.empty()) work.parameters.weights = Constant(Tensor{weight_shape(op, shapes[0]), weights});
   if (!bias.empty()) work.parameters.bias = Constant(Tensor{{std::ssize(bias)}, bias});
   return reference_output(work).values;
@@ -81,17 +81,17 @@ TEST(Windows, PadAsFormatsMean) {
 }
 
 TEST(Trials, NoticeAWriteOutsideTheOutputAndAnOutputLeftUnwritten) {
-  const Case work = seeded_case(make_problem(Activation::relu(), {{4}}), false);
+  const KernelCase work = seeded_case(make_problem(Activation::relu(), {{4}}), false);
   const auto writing_at = [](Index position) {
     return Provider{"stray", "", [position](const Request& request) {
-                      return make_kernel(uniform_traits("", request.problem, Layout::planar),
+                      return make_kernel(uniform_traits("", request.problem, Layout::channels_first),
                                          [position](const Binding& buffers) { buffers.output.floats()[position] = 0; });
                     }};
   };
   const Runtime runtime(writing_at(0), 1);
-  EXPECT_THROW(Trial(writing_at(4), work, runtime).run_guarded(), std::runtime_error);
-  EXPECT_THROW(Trial(writing_at(-1), work, runtime).run_guarded(), std::runtime_error);
-  EXPECT_TRUE(std::isnan(Trial(writing_at(0), work, runtime).run_guarded().values[1]));
+  EXPECT_THROW(StandaloneKernel(writing_at(4), work, runtime).run_guarded(), std::runtime_error);
+  EXPECT_THROW(StandaloneKernel(writing_at(-1), work, runtime).run_guarded(), std::runtime_error);
+  EXPECT_TRUE(std::isnan(StandaloneKernel(writing_at(0), work, runtime).run_guarded().values[1]));
 }
 
 }  // namespace

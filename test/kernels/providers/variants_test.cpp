@@ -19,41 +19,42 @@ class Variants : public testing::TestWithParam<std::int64_t> {
   void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
 
   void check_all(const Op& op, const Shape& input) {
-    const Case work = seeded_case(make_problem(op, {input}, {dice_.one_in(3), dice_.activation()}), !dice_.one_in(4));
+    const KernelCase work =
+        seeded_case(make_problem(op, {input}, {random_.one_in(3), random_.activation()}), !random_.one_in(4));
     const Tensor expected = reference_output(work, 2);
-    Runtime runtime(simd_, dice_.pick<Index>({1, 1, 3}));
+    Runtime runtime(simd_, random_.pick<Index>({1, 1, 3}));
     for (const Variant& variant : simd_.variants(work.problem, runtime)) {
       runtime.algorithm = variant.name;
-      const Trial trial(
-          simd_, work, runtime,
-          {dice_.pick({Layout::planar, Layout::channels_last}), dice_.pick<Index>({0, 5}), dice_.one_in(2)});
-      const std::string& algorithm = trial.kernel().traits().algorithm;
+      const StandaloneKernel standalone(simd_, work, runtime,
+                                        {random_.pick({Layout::channels_first, Layout::channels_last}),
+                                         random_.pick<Index>({0, 5}), random_.one_in(2)});
+      const std::string& algorithm = standalone.kernel().traits().algorithm;
       met_.insert(algorithm);
       EXPECT_TRUE(variant.name.empty() || variant.name.starts_with(algorithm)) << variant.name;
-      EXPECT_LE(relative_error(trial.run_guarded().values, expected.values), kKernelTolerance)
+      EXPECT_LE(relative_error(standalone.run_guarded().values, expected.values), kKernelTolerance)
           << variant.name << " on " << runtime.threads.count() << " threads: " << work.problem.text() << " of "
           << shape_text(input);
     }
   }
 
   const Provider& simd_ = find_provider("simd");
-  Dice dice_{static_cast<std::uint64_t>(GTEST_FLAG_GET(random_seed))};
+  RandomGenerator random_{static_cast<std::uint64_t>(GTEST_FLAG_GET(random_seed))};
   std::set<std::string> met_;
 };
 
 TEST_P(Variants, OnRandomWindows) {
   for (int i = 0; i < 120; ++i) {
-    const Index stride = dice_.pick<Index>({1, 1, 1, 2, 2, 3});
-    const Index groups = stride == 1 ? dice_.pick<Index>({1, 1, 2, 3}) : 1;
-    Shape input = {dice_.pick<Index>({1, 1, 3}), groups * dice_.pick<Index>({2, 3, 8, 17}), 0, 0};
+    const Index stride = random_.pick<Index>({1, 1, 1, 2, 2, 3});
+    const Index groups = stride == 1 ? random_.pick<Index>({1, 1, 2, 3}) : 1;
+    Shape input = {random_.pick<Index>({1, 1, 3}), groups * random_.pick<Index>({2, 3, 8, 17}), 0, 0};
     Window window;
     for (std::size_t axis = 0; axis < 2; ++axis) {
-      const Index kernel = dice_.pick<Index>({1, 2, 3, 3, 3, 4, 5, 6, 7}) * stride - dice_.between(0, stride - 1);
-      window[axis] = {kernel, dice_.one_in(6) ? 1 : stride, stride == 1 ? dice_.pick<Index>({1, 1, 1, 2, 5}) : 1,
-                      dice_.between(0, kernel + 1), dice_.between(0, kernel + 1)};
-      input[2 + axis] = std::max(window[axis].span() - window[axis].pad_before, Index{1}) + dice_.between(0, 15);
+      const Index kernel = random_.pick<Index>({1, 2, 3, 3, 3, 4, 5, 6, 7}) * stride - random_.between(0, stride - 1);
+      window[axis] = {kernel, random_.one_in(6) ? 1 : stride, stride == 1 ? random_.pick<Index>({1, 1, 1, 2, 5}) : 1,
+                      random_.between(0, kernel + 1), random_.between(0, kernel + 1)};
+      input[2 + axis] = std::max(window[axis].span() - window[axis].pad_before, Index{1}) + random_.between(0, 15);
     }
-    check_all(Conv{groups * dice_.pick<Index>({1, 7, 16, 20, 33}), window, groups}, input);
+    check_all(Conv{groups * random_.pick<Index>({1, 7, 16, 20, 33}), window, groups}, input);
   }
   EXPECT_THAT(met_, testing::UnorderedElementsAre("direct", "winograd2", "winograd2x4", "winograd4", "winograd4x6",
                                                   "winograd6"));
@@ -61,23 +62,24 @@ TEST_P(Variants, OnRandomWindows) {
 
 TEST_P(Variants, OnRandomPointwiseLayers) {
   for (int i = 0; i < 60; ++i) {
-    const auto channels = [&] { return dice_.pick<Index>({4, 12, 27, 32, 32, 64, 96}); };
-    const Window window = {Slide{1, dice_.pick<Index>({1, 1, 2})}, Slide{1, dice_.pick<Index>({1, 1, 1, 3})}};
-    check_all(Conv{channels(), window}, {dice_.between(1, 3), channels(), dice_.between(1, 9), dice_.between(1, 9)});
+    const auto channels = [&] { return random_.pick<Index>({4, 12, 27, 32, 32, 64, 96}); };
+    const Window window = {Slide{1, random_.pick<Index>({1, 1, 2})}, Slide{1, random_.pick<Index>({1, 1, 1, 3})}};
+    check_all(Conv{channels(), window},
+              {random_.between(1, 3), channels(), random_.between(1, 9), random_.between(1, 9)});
   }
   EXPECT_THAT(met_, testing::UnorderedElementsAre("direct", "strassen"));
 }
 
 TEST_P(Variants, OnRandomDepthwiseLayers) {
   for (int i = 0; i < 120; ++i) {
-    const auto channels = dice_.pick<Index>({3, 16, 21, 32, 100});
-    Shape input = {dice_.pick<Index>({1, 1, 2}), channels, 0, 0};
+    const auto channels = random_.pick<Index>({3, 16, 21, 32, 100});
+    Shape input = {random_.pick<Index>({1, 1, 2}), channels, 0, 0};
     Window window;
     for (std::size_t axis = 0; axis < 2; ++axis) {
-      const Index kernel = axis == 0 ? dice_.between(1, 8) : dice_.pick<Index>({3, 5, 7});
-      window[axis] = {kernel, dice_.between(1, 3 - axis), 1, dice_.between(0, kernel + 2),
-                      dice_.between(0, kernel + 2)};
-      input[2 + axis] = std::max(kernel - window[axis].pad_before, Index{1}) + dice_.between(0, 16);
+      const Index kernel = axis == 0 ? random_.between(1, 8) : random_.pick<Index>({3, 5, 7});
+      window[axis] = {kernel, random_.between(1, 3 - axis), 1, random_.between(0, kernel + 2),
+                      random_.between(0, kernel + 2)};
+      input[2 + axis] = std::max(kernel - window[axis].pad_before, Index{1}) + random_.between(0, 16);
     }
     check_all(Conv{channels, window, channels}, input);
   }
@@ -125,10 +127,10 @@ TEST(TheRule, YieldsToAnAlgorithmWhereThatApplies) {
 // After a rectifier every input is positive, so no rounding error cancels by luck.
 TEST(Winograd, KeepsWithinTheToleranceOnDeepLayersOfPositiveInputs) {
   const Provider& simd = find_provider("simd");
-  Case work = seeded_case(parse_descriptor("ic2048ih12oc16kh3ph1").item, false);
+  KernelCase work = seeded_case(parse_descriptor("ic2048ih12oc16kh3ph1").item, false);
   for (float& value : work.inputs[0].values) value = std::abs(value);
   const Runtime runtime(simd, 1, {"winograd6"});
-  EXPECT_LT(relative_error(Trial(simd, work, runtime).run_guarded().values, reference_output(work).values),
+  EXPECT_LT(relative_error(StandaloneKernel(simd, work, runtime).run_guarded().values, reference_output(work).values),
             kKernelTolerance);
 }
 
@@ -137,7 +139,7 @@ TEST(Strassen, KeepsEachChannelAccurateWhereTheirSizesDiffer) {
   constexpr Index kChannels = 64;
   constexpr Index kPixels = 25;
   const auto size_of = [](Index channel) { return std::pow(10.0F, static_cast<float>(channel % 7 - 3)); };
-  Case work = seeded_case(parse_descriptor("ic64ih5oc64kh1").item, false);
+  KernelCase work = seeded_case(parse_descriptor("ic64ih5oc64kh1").item, false);
   std::vector<float> weights = work.parameters.weights->values();
   for (Index i = 0; i < std::ssize(weights); ++i) {
     weights[i] *= i / kChannels == 5 || i % kChannels == 9 ? 0 : size_of(i / kChannels) / size_of(i % kChannels);
@@ -147,9 +149,9 @@ TEST(Strassen, KeepsEachChannelAccurateWhereTheirSizesDiffer) {
 
   const Provider& simd = find_provider("simd");
   const Runtime runtime(simd, 1, {"strassen"});
-  const Trial trial(simd, work, runtime);
-  ASSERT_EQ(trial.kernel().traits().algorithm, "strassen");
-  const Tensor actual = trial.run_guarded();
+  const StandaloneKernel standalone(simd, work, runtime);
+  ASSERT_EQ(standalone.kernel().traits().algorithm, "strassen");
+  const Tensor actual = standalone.run_guarded();
   const Tensor expected = reference_output(work);
   for (Index i = 0; i < kChannels * kPixels; ++i) {
     EXPECT_NEAR(actual.values[i], expected.values[i], kKernelTolerance * size_of(i / kPixels)) << i;

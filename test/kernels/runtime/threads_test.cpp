@@ -67,7 +67,7 @@ TEST(Threads, XnnpackGetsNoMoreThanThereAreCpusAndSaysSo) {
   const Parameters parameters{.weights = Constant::filled({4, 3}, 1)};
   const auto remark = [&](Index threads) {
     const Runtime runtime(xnnpack, threads);
-    return xnnpack.prepare({problem, parameters, runtime.threads, {Layout::planar}})->traits().remark;
+    return xnnpack.prepare({problem, parameters, runtime.threads, {Layout::channels_first}})->traits().remark;
   };
   EXPECT_EQ(remark(cpus), "");
   EXPECT_THAT(remark(cpus + 1), HasSubstr("only " + std::to_string(cpus)));

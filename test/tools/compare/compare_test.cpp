@@ -141,7 +141,7 @@ TEST_F(Compare, SeldomFailsOnNoiseAlone) {
     return made;
   };
   int failures = 0;
-  for (int trial = 0; trial < 200; ++trial)
+  for (int standalone = 0; standalone < 200; ++standalone)
     failures += compare_reports(noisy_report(), noisy_report(), {}).passed ? 0 : 1;
   EXPECT_LE(failures, 10);
 }
@@ -174,7 +174,7 @@ int count_failures(std::size_t repetitions, double spread, int noisier_rows, dou
     return made;
   };
   int failures = 0;
-  for (int trial = 0; trial < 1000; ++trial) {
+  for (int standalone = 0; standalone < 1000; ++standalone) {
     const Report before = noisy_report(1);
     failures += compare_reports(before, noisy_report(slowing), {.with_p_values = false}).passed ? 0 : 1;
   }

@@ -17,7 +17,7 @@ using Json = nlohmann::json;
 Work work_of(const char* descriptor, const std::string& algorithm) {
   const Provider& simd = find_provider("simd");
   const Runtime runtime(simd, 1, {algorithm});
-  const Case work = seeded_case(parse_descriptor(descriptor).item, true);
+  const KernelCase work = seeded_case(parse_descriptor(descriptor).item, true);
   return executed_work(work.problem, prepare_case(simd, work, runtime)->traits());
 }
 
@@ -48,7 +48,7 @@ class Profile : public ProgramTest {
 };
 
 TEST_F(Profile, AccountsForEveryLayerAndTracesThem) {
-  measure_ceilings();
+  measure_peaks();
   const Json document = Json::parse(
       profile({"resnet18", "--shape=64x64", "--engine=simd,acl", "--json", "--trace", folder_.path("trace.json")}));
   EXPECT_THAT(document["engines"][1]["error"].get<std::string>(), testing::StartsWith("skipped:"));

@@ -41,7 +41,7 @@ TEST_F(Ridge, EveryProgramHasHelpAndAVersion) {
 }
 
 TEST_F(Ridge, DescribesTheMachineAndTheZoo) {
-  measure_ceilings();
+  measure_peaks();
   const Json info = Json::parse(succeed({"ridge", "info", "--json"}));
   EXPECT_GT(info["ceilings"][0]["peak_gflops"].get<double>(), 0);
   EXPECT_GT(info["ceilings"][0]["memory_gbps"].get<double>(), 0);

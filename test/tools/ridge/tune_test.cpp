@@ -5,7 +5,6 @@
 
 #include "graphs/execution/tuning_records.h"
 #include "kernels/providers/registry.h"
-#include "kernels/runtime/optimisations.h"
 #include "test/helpers/benchmark_test.h"
 
 namespace ridge {

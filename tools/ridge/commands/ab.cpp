@@ -24,7 +24,7 @@ int run_ab(const Options& options) {
     return BenchmarkProgram{path, options.arguments, options.gate.metric(),
                             parse_seconds("--min-time", options.min_time), parse_seconds("--timeout", options.timeout)};
   };
-  setenv(kCeilingsVariable, "off", 1);
+  setenv(kPeaksVariable, "off", 1);
   return options.gate.conclude(race_programs(program(options.before), program(options.after), options.filter,
                                              options.gate.gate(), parse_seconds("--budget", options.budget)));
 }

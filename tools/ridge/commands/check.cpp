@@ -66,7 +66,7 @@ Model read_at_any_size(const ModelArguments& arguments, ModelOptions chosen,
   std::rethrow_exception(first_error);
 }
 
-Agreement agreement_of(const Setup& setup, const Model& model, const CheckedModel& checked) {
+AccuracyCheck agreement_of(const Setup& setup, const Model& model, const CheckedModel& checked) {
   const Graph& graph = checked.model.graph;
   const Engine& engine = *setup.engine;
   const Precision precision = setup.precision;
@@ -103,7 +103,7 @@ Json check_model(const std::string& source, const Options& options) {
     result["macs"] = graph.macs();
     result["result"] = "loaded";
     if (graph.macs() > most_gmacs * 1'000'000'000) return result;
-    const Agreement found = agreement_of(arguments.setup().for_file(ModelFile(model)), model, checked);
+    const AccuracyCheck found = agreement_of(arguments.setup().for_file(ModelFile(model)), model, checked);
     result["result"] = found.holds() ? "passed" : "wrong";
     result["max_error"] = found.error;
     result["cosine"] = found.cosine;

@@ -13,16 +13,16 @@ namespace ridge {
 namespace {
 
 // 1, 2, 4, ... and all the usable CPUs.
-Json list_ceilings() {
+Json list_peaks() {
   Json measured = Json::array();
   const Index most = machine().usable_cpus();
   for (Index doubled = 1; doubled < 2 * most; doubled *= 2) {
     const Index cpus = std::min(doubled, most);
     measured.push_back({{"threads", cpus},
-                        {"peak_gflops", ceilings(cpus).peak_gflops},
-                        {"int8_peak_gflops", ceilings(cpus, Precision::int8).peak_gflops},
+                        {"peak_gflops", peaks(cpus).peak_gflops},
+                        {"int8_peak_gflops", peaks(cpus, Precision::int8).peak_gflops},
                         {"cache_gbps", measure_cache_gbps(cpus)},
-                        {"memory_gbps", ceilings(cpus).memory_gbps}});
+                        {"memory_gbps", peaks(cpus).memory_gbps}});
   }
   return measured;
 }
@@ -42,8 +42,8 @@ Json describe_device(const Provider& provider, const DeviceInfo& listed) {
   try {
     Device& device = provider.open_device({.device = std::to_string(listed.index)}, machine().usable_cpus());
     json["compute_units"] = device.info().compute_units;
-    json["peak_gflops"] = ceilings(device).peak_gflops;
-    json["memory_gbps"] = ceilings(device).memory_gbps;
+    json["peak_gflops"] = peaks(device).peak_gflops;
+    json["memory_gbps"] = peaks(device).memory_gbps;
   } catch (const std::runtime_error& error) {
     warn(fmt::format("device {} was not measured: {}", listed.index, error.what()));
   }
@@ -56,7 +56,8 @@ Json describe_devices(Facts& facts) {
   try {
     const Provider& provider = find_provider("opencl");
     provider.require(Precision::f32);
-    for (const DeviceInfo& listed : provider.list_devices()) devices.push_back(describe_device(provider, listed));
+    for (const DeviceInfo& listed : provider.list_devices(machine().usable_cpus()))
+      devices.push_back(describe_device(provider, listed));
   } catch (const Unsupported& reason) {
     facts.emplace_back("opencl_unavailable", reason.what());
   }
@@ -98,7 +99,7 @@ void print_text(const Facts& facts, const Json& measured) {
 
 int show_info(bool as_json) {
   Facts facts = describe_setup();
-  const Json measured = list_ceilings();
+  const Json measured = list_peaks();
   const Json devices = describe_devices(facts);
   if (!as_json) {
     print_text(facts, measured);

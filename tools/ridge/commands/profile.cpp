@@ -90,7 +90,7 @@ int profile_model(const Options& options) {
   NoiseWatch watch;
   Json profiles = Json::array();
   for (const NetworkJob& job : jobs) {
-    watch.glance();
+    watch.sample_speed();
     profiles.push_back(profile_or_reason(job, precision, seconds, groups, status));
     if (!options.csv || !profiles.back().contains("error")) continue;
     warn(fmt::format("{}: {}", job.engine->name, profiles.back()["error"].get<std::string>()));

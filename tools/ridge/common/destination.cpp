@@ -118,7 +118,7 @@ Destination::Draft Destination::draft(const Model& model, const std::vector<Tens
   const Precision precision = model.graph.lowest_precision();
   // A format without zero points rounds more coarsely than the model, by an amount that is not known.
   const bool rounds_alike = precision != Precision::f32 && format_->integers != Format::Integers::symmetric;
-  const Agreement read_back =
+  const AccuracyCheck read_back =
       check_outputs(source, inputs, run_written(conversion, *format_, model.graph, inputs), outputs_of(graph, inputs),
                     precision, rounds_alike ? outputs_of(graph, nudged(inputs, precision)) : std::vector<Tensor>());
   clear_progress();
@@ -142,7 +142,7 @@ void Destination::print_summary(const Draft& draft, const Graph& graph) const {
                                                               : fmt::format("{} files of weights", files.size() - 1)));
   print_ports("input", graph.inputs, draft.conversion.inputs);
   print_ports("output", graph.outputs, draft.conversion.outputs);
-  const Agreement& read_back = draft.read_back;
+  const AccuracyCheck& read_back = draft.read_back;
   fmt::print("check passed: read back as {}, {}\n", format_->name,
              read_back.precision == Precision::int8 ? "in int8, " + read_back.text()
                                                     : fmt::format("the outputs differ by {:.2g}, and the limit is {:g}",

@@ -26,7 +26,7 @@ class Destination {
 
   struct Draft {
     Conversion conversion;
-    Agreement read_back;  // with the model, at its precision
+    AccuracyCheck read_back;  // with the model, at its precision
   };
   // Throws Unsupported with the layers that the format cannot express.
   Draft draft(const Model& model, const std::vector<Tensor>& inputs) const;

@@ -58,7 +58,7 @@ Inference::Inference(Setup setup, Model model, std::vector<Tensor> inputs)
         std::make_unique<Executor>(lower(optimize(std::move(model.graph)), *provider, setup_.threads, setup_.choices));
     executor_->set_inputs(inputs_);
   } else {
-    handover_ = std::make_unique<Handover>(std::move(model));
+    model_export_ = std::make_unique<ModelExport>(std::move(model));
   }
 }
 
@@ -68,7 +68,8 @@ std::vector<Tensor> Inference::run() {
     return executor_->outputs();
   }
   const protocol::Load request{.precision = std::string(precision_name(setup_.precision)), .threads = setup_.threads};
-  const Handover::Started started = handover_->start({setup_.engine, machine().cpus, time_limit_, request}, inputs_);
+  const ModelExport::Started started =
+      model_export_->start({setup_.engine, machine().cpus, time_limit_, request}, inputs_);
   as_it_is_ = started.as_it_is;
   return started.session->outputs;
 }

@@ -36,7 +36,7 @@ class Inference {
   Setup setup_;
   std::vector<Tensor> inputs_;
   std::unique_ptr<Executor> executor_;
-  std::unique_ptr<Handover> handover_;
+  std::unique_ptr<ModelExport> model_export_;
   double time_limit_;
   bool as_it_is_ = false;
 };

@@ -7,7 +7,6 @@
 #include "kernels/providers/simd/conv/direct.h"
 #include "kernels/providers/simd/winograd/strassen.h"
 #include "kernels/providers/simd/winograd/winograd.h"
-#include "kernels/runtime/optimisations.h"
 #include "support/text.h"
 
 namespace ridge::simd {
@@ -49,7 +48,7 @@ double vectors_of(Index pixels, Index channels) {
   return static_cast<double>(pixels) * static_cast<double>(divide_up(channels, vector_lanes()));
 }
 
-double winograd_cost(const WinogradForm& form, const ConvForm& problem, Index threads) {
+double winograd_cost(const WinogradGeometry& form, const EquivalentConv& problem, Index threads) {
   const Index points = form.patches() * form.points();
   const Index passes = (form.axes[0].points > 1 ? 1 : 0) + (form.axes[1].points > 1 ? 1 : 0);
   const double transformed = vectors_of(points, form.input.channels) + vectors_of(points, form.output.channels);
@@ -87,8 +86,8 @@ struct Way {
 };
 
 // Cheapest first.
-std::vector<Way> list_ways(const Problem& problem, Index threads) {
-  const ConvForm form = as_convolution(problem);
+std::vector<Way> list_ways(const Problem& problem, Index threads, Optimisations optimisations) {
+  const EquivalentConv form = as_convolution(problem);
   const Conv& conv = form.conv;
   const Index rows = element_count(problem.output) / conv.channels;
   const Index depth = element_count(conv.weight_shape(form.input)) / conv.channels;
@@ -111,11 +110,14 @@ std::vector<Way> list_ways(const Problem& problem, Index threads) {
          .tile = tile});
   }
   for (const WinogradSize& size : kWinogradSizes) {
-    const std::optional<WinogradForm> patches = WinogradForm::of(conv, ImageShape(form.input), size.points);
-    if (!patches || !uses(Optimisation::winograd) || (patches->gathers_phases && !uses(Optimisation::phases))) continue;
+    const std::optional<WinogradGeometry> patches = WinogradGeometry::of(conv, ImageShape(form.input), size.points);
+    if (!patches || !optimisations.has(Optimisation::winograd) ||
+        (patches->gathers_phases && !optimisations.has(Optimisation::phases)))
+      continue;
     add({.algorithm = size.name, .variant = {size.name, winograd_cost(*patches, form, threads)}, .winograd = &size});
   }
-  if (const std::optional<PointSizes> sizes = strassen_sizes(problem); sizes && uses(Optimisation::strassen)) {
+  if (const std::optional<PointSizes> sizes = strassen_sizes(problem);
+      sizes && optimisations.has(Optimisation::strassen)) {
     add({.algorithm = kStrassen, .variant = {kStrassen, strassen_cost(*sizes, threads)}});
   }
   std::ranges::stable_sort(ways, {}, [](const Way& way) { return way.variant.cost; });
@@ -124,28 +126,29 @@ std::vector<Way> list_ways(const Problem& problem, Index threads) {
 
 }  // namespace
 
-std::vector<std::string> product_algorithms() {
+std::vector<std::string> conv_algorithms() {
   std::vector<std::string> names = names_of(kWinogradSizes);
   names.insert(names.begin(), kDirect);
   names.emplace_back(kStrassen);
   return names;
 }
 
-std::vector<Variant> product_variants(const Problem& problem, Index threads) {
+std::vector<Variant> conv_variants(const Problem& problem, Index threads, Optimisations optimisations) {
   std::vector<Variant> variants;
-  for (const Way& way : list_ways(problem, threads)) variants.push_back(way.variant);
+  for (const Way& way : list_ways(problem, threads, optimisations)) variants.push_back(way.variant);
   return variants;
 }
 
-KernelPtr prepare_product(const Request& request) {
-  const std::vector<Way> ways = list_ways(request.problem, request.threads.count());
+KernelPtr prepare_conv(const Request& request) {
+  const std::vector<Way> ways = list_ways(request.problem, request.threads.count(), request.optimisations);
   auto way = std::ranges::find(ways, request.algorithm, [](const Way& one) { return one.variant.name; });
   if (way == ways.end()) way = std::ranges::find(ways, request.algorithm, &Way::algorithm);
   if (way == ways.end()) way = ways.begin();
   if (way->algorithm == kStrassen) return prepare_strassen(request, way->blocks);
   if (way->winograd == nullptr) return prepare_direct(request, way->tile, way->blocks);
-  const ConvForm form = as_convolution(request.problem);
-  return prepare_winograd(request, WinogradForm::of(form.conv, ImageShape(form.input), way->winograd->points).value(),
+  const EquivalentConv form = as_convolution(request.problem);
+  return prepare_winograd(request,
+                          WinogradGeometry::of(form.conv, ImageShape(form.input), way->winograd->points).value(),
                           way->algorithm, way->blocks);
 }
 

@@ -10,7 +10,6 @@
 #include "kernels/providers/simd/conv/direct.h"
 #include "kernels/providers/simd/conv/tiling.h"
 #include "kernels/providers/simd/gemm/panels.h"
-#include "kernels/runtime/optimisations.h"
 #include "support/system/memory.h"
 
 namespace ridge::simd {
@@ -27,6 +26,7 @@ class DirectKernel : public Kernel {
         depth_(element_count(conv.weight_shape(input)) / conv.channels),
         lanes_(vector_lanes()),
         tile_(tile),
+        prefetches_(request.optimisations.has(Optimisation::prefetch)),
         panels_(input_.channels, conv.channels, conv.groups, tile_.vectors) {
     traits_ = strided_traits("direct", request.problem, layout);
     if (epilogue_.residual) traits_.in_place = 1;
@@ -125,7 +125,7 @@ class DirectKernel : public Kernel {
 
   // The rows of a GEMM are dense; those of a convolution are pixels.
   Index row_stride(const Buffer& buffer, Index columns) const {
-    return traits_.output == Layout::planar ? columns : buffer.pixel_stride;
+    return traits_.output == Layout::channels_first ? columns : buffer.pixel_stride;
   }
 
   void on_bind() override {
@@ -154,7 +154,7 @@ class DirectKernel : public Kernel {
           .output = binding_.output.floats(),
           .output_stride = row_stride(binding_.output, conv_.channels),
           .activation = last ? epilogue_.activation : Activation{},
-          .more_weights = uses(Optimisation::prefetch) && (!last || band + 1 < std::ssize(bands_)),
+          .more_weights = prefetches_ && (!last || band + 1 < std::ssize(bands_)),
           .shallow_step = is_shallow() ? row_stride(binding_.inputs[0], input_.channels) : 0,
       });
     }
@@ -167,6 +167,7 @@ class DirectKernel : public Kernel {
   Index depth_;
   Index lanes_;
   TileShape tile_;
+  bool prefetches_;
 
   Panels panels_;
   std::vector<Range> bands_;   // of panels
@@ -183,7 +184,7 @@ class DirectKernel : public Kernel {
 }  // namespace
 
 KernelPtr prepare_direct(const Request& request, TileShape tile, BlockSize size) {
-  const ConvForm form = as_convolution(request.problem);
+  const EquivalentConv form = as_convolution(request.problem);
   return std::make_unique<DirectKernel>(request, form.conv, form.input, form.layout, tile, size);
 }
 

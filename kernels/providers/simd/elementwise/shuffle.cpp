@@ -61,7 +61,7 @@ KernelPtr prepare(const Shuffle& shuffle, const Request& request) {
   const Index size = request.problem.output[1] / groups;
   const bool zips = (groups == 2 || groups == 3) && size >= vector_lanes();
   const bool unzips = size == 2 && groups >= vector_lanes();
-  if (convenient_layout(request) == Layout::planar || !(zips || unzips)) return prepare_movement(request);
+  if (convenient_layout(request) == Layout::channels_first || !(zips || unzips)) return prepare_movement(request);
   return make_line_kernel(strided_traits("zip", request.problem), request,
                           [groups](const ImagePair& images, const Binding&, Range lines) {
                             HWY_DYNAMIC_DISPATCH(shuffle_lines)(groups, images, lines);

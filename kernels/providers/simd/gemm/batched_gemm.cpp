@@ -61,8 +61,8 @@ HWY_INLINE void multiply_tile(Column& column, Prefetcher& prefetcher) {
 
 // The rows are dealt evenly: `taller` of the tiles have kRows, and the others one fewer.
 template <int kRows>
-HWY_NOINLINE void multiply_in_tiles(const PointProducts& shared, Index tiles, Index taller) {
-  const PointProducts job = shared;  // vector stores may alias anything, but not a local
+HWY_NOINLINE void multiply_in_tiles(const BatchedGemm& shared, Index tiles, Index taller) {
+  const BatchedGemm job = shared;  // vector stores may alias anything, but not a local
   constexpr int kVectors = kTallTile.vectors;
   const Index lead = job.fetch_ahead ? std::max(job.depth * kVectors * kLanes, kLeastLead) : 0;
   const Index fetch_step = std::min(divide_up(kStepsPerFetch * kVectors * kLanes * kFloatBytes, tiles), kCacheLine);
@@ -93,7 +93,7 @@ HWY_NOINLINE void multiply_in_tiles(const PointProducts& shared, Index tiles, In
 
 }  // namespace
 
-void multiply_all_points(const PointProducts& products) {
+void multiply_all_points(const BatchedGemm& products) {
   static_assert(kTallTile.rows == 6 && kTallTile.vectors == 2);
   constexpr std::array kByHeight = {multiply_in_tiles<1>, multiply_in_tiles<2>, multiply_in_tiles<3>,
                                     multiply_in_tiles<4>, multiply_in_tiles<5>, multiply_in_tiles<6>};
@@ -110,7 +110,7 @@ namespace ridge::simd {
 
 HWY_EXPORT(multiply_all_points);
 
-void multiply_points(const PointProducts& products) { HWY_DYNAMIC_DISPATCH(multiply_all_points)(products); }
+void multiply_batch(const BatchedGemm& products) { HWY_DYNAMIC_DISPATCH(multiply_all_points)(products); }
 
 }  // namespace ridge::simd
 #endif

@@ -7,7 +7,7 @@
 namespace ridge::simd {
 
 // One matrix product for each of some points: a row for each record, against the point's own weights.
-struct PointProducts {
+struct BatchedGemm {
   Index points;
   Index rows;
   Index depth;
@@ -20,6 +20,6 @@ struct PointProducts {
   bool fetch_ahead;
 };
 
-void multiply_points(const PointProducts& products);
+void multiply_batch(const BatchedGemm& products);
 
 }  // namespace ridge::simd

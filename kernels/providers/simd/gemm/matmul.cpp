@@ -19,7 +19,7 @@ class MatMulKernel : public Kernel {
         packed_columns_(round_up(columns_, vector_lanes())),
         zeros_(std::max(2 * depth_, packed_columns_) * kFloatBytes),
         segment_{0, static_cast<std::int32_t>(depth_), 0, (1U << kTileRows) - 1} {
-    traits_ = uniform_traits("direct", request.problem, Layout::planar);
+    traits_ = uniform_traits("direct", request.problem, Layout::channels_first);
     traits_.scratch_bytes = matrices_ * depth_ * packed_columns_ * kFloatBytes;
     const Index width = kTallTile.vectors * vector_lanes();
     for (Index column = 0; column < columns_; column += width) {

@@ -1,6 +1,5 @@
 #include "kernels/providers/simd/quantized/amx.h"
 
-#include "kernels/runtime/optimisations.h"
 #include "support/system/cpu_features.h"
 #include "support/system/memory.h"
 
@@ -203,7 +202,9 @@ HWY_EXPORT(drives_amx);
 HWY_EXPORT(multiply_matrices);
 HWY_EXPORT(spin_matrices);
 
-bool has_amx() { return uses(Optimisation::amx) && has_dot_products() && HWY_DYNAMIC_DISPATCH(drives_amx)(); }
+bool has_amx(Optimisations optimisations) {
+  return optimisations.has(Optimisation::amx) && has_dot_products(optimisations) && HWY_DYNAMIC_DISPATCH(drives_amx)();
+}
 
 AmxRows::AmxRows(std::span<const Index> origins, Index row_step) : step(row_step) {
   const auto next_row = [&] { return std::ssize(slots); };

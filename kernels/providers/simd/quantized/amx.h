@@ -12,13 +12,13 @@ inline constexpr Index kAmxRows = 16;
 inline constexpr Index kAmxWords = 16;
 
 // Whether the CPU has the unit, the system lets us use it, and the instruction set in use is AVX-512.
-bool has_amx();
+bool has_amx(Optimisations optimisations);
 
 // An instruction takes as long for a few rows or words as for sixteen of each. A shallow product is mostly its
 // epilogue, which here has to fetch the sums from memory.
 inline bool suits_amx(Index rows, Index segments, Index segment_words) {
   constexpr Index kLeastWork = 40;
-  return has_amx() && segments * segment_words >= kAmxWords &&
+  return segments * segment_words >= kAmxWords &&
          std::min(rows, kAmxRows) * std::min(segment_words, kAmxWords) >= kLeastWork;
 }
 

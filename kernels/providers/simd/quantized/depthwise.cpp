@@ -5,7 +5,7 @@
 #include "kernels/providers/simd/quantized/words.h"
 #include "kernels/providers/simd/quantized/workers.h"
 
-namespace ridge::simd::narrow {
+namespace ridge::simd::quantized {
 namespace {
 
 // Each has two vectors of lanes. The last overlaps the one before, unless it is the only one.
@@ -23,7 +23,8 @@ class DepthwiseKernel : public Kernel {
   explicit DepthwiseKernel(const Request& request)
       : threads_(request.threads),
         form_(std::get<Conv>(request.problem.op).window, ImageShape(request.problem.inputs[0]),
-              ImageShape(request.problem.output), has_dot_products() && has_symmetric_weights(request.parameters)),
+              ImageShape(request.problem.output),
+              has_dot_products(request.optimisations) && has_symmetric_weights(request.parameters)),
         lanes_(2 * vector_lanes()),
         padding_(lanes_, static_cast<std::int8_t>(request.problem.input_encoding(0).zero)),
         panels_(paired_panels(form_.in.channels)),
@@ -87,7 +88,7 @@ class DepthwiseKernel : public Kernel {
   void on_bind() override { outputs_ = constants_.bind(binding_); }
 
   const Threads& threads_;
-  RingForm form_;
+  RingGeometry form_;
   Index lanes_;
   std::vector<std::int8_t> padding_;
   std::vector<Panel> panels_;
@@ -102,4 +103,4 @@ class DepthwiseKernel : public Kernel {
 
 KernelPtr prepare_depthwise(const Request& request) { return std::make_unique<DepthwiseKernel>(request); }
 
-}  // namespace ridge::simd::narrow
+}  // namespace ridge::simd::quantized

@@ -171,7 +171,7 @@ namespace ridge::simd {
 
 HWY_EXPORT(convolve_any_rings);
 
-RingForm::RingForm(const Window& given, const ImageShape& input, const ImageShape& output, bool may_use_quads)
+RingGeometry::RingGeometry(const Window& given, const ImageShape& input, const ImageShape& output, bool may_use_quads)
     : window(given), in(input), out(output) {
   const Slide& across = given[1];
   quads = may_use_quads && across.dilation == 1 && across.stride <= 2;

@@ -8,9 +8,9 @@ namespace ridge::simd {
 
 inline constexpr int kRingPixels = 4;  // those summed at once
 
-struct RingForm {
+struct RingGeometry {
   // `may_use_quads` is whether the CPU and the weights allow them.
-  RingForm(const Window& given, const ImageShape& input, const ImageShape& output, bool may_use_quads);
+  RingGeometry(const Window& given, const ImageShape& input, const ImageShape& output, bool may_use_quads);
 
   Window window;
   ImageShape in;
@@ -25,7 +25,7 @@ struct RingForm {
 };
 
 struct RingPass {
-  const RingForm& form;
+  const RingGeometry& form;
   const std::int8_t* image;
   Index pixel_stride;
   const std::int8_t* padding;  // a pixel of zeros

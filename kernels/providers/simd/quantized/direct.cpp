@@ -8,25 +8,25 @@
 #include "kernels/providers/simd/quantized/workers.h"
 #include "support/numeric/elements.h"
 
-namespace ridge::simd::narrow {
+namespace ridge::simd::quantized {
 namespace {
 
 // The pixels of a pointwise product are all alike, so they become one column, which can be cut anywhere.
-ConvForm with_pixels_as_lines(ConvForm form) {
+EquivalentConv with_pixels_as_lines(EquivalentConv form) {
   if (form.conv.window == Window{}) form.input = {1, form.input[1], ImageShape(form.input).pixels(), 1};
   return form;
 }
 
 Words choose_words(const Request& request, Index rows) {
   if (request.problem.precision == Precision::f16) return quickest_halves();
-  if (!has_symmetric_weights(request.parameters)) return quickest_pairs();
-  if (has_dot_products()) return Words::quads;
+  if (!has_symmetric_weights(request.parameters)) return quickest_pairs(request.optimisations);
+  if (has_dot_products(request.optimisations)) return Words::quads;
   return rows <= 2 * kWordTileRows ? Words::byte_pairs : Words::pairs;
 }
 
 class DirectKernel : public Kernel {
  public:
-  DirectKernel(const Request& request, const ConvForm& form)
+  DirectKernel(const Request& request, const EquivalentConv& form)
       : threads_(request.threads),
         conv_(form.conv),
         in_(form.input),
@@ -40,10 +40,10 @@ class DirectKernel : public Kernel {
     traits_ = strided_traits("direct", request.problem, form.layout);
     if (words_ == Words::quads || words_ == Words::dot_pairs) traits_.remark = kDotProducts;
     traits_.weight_bytes = weight_word_bytes(words_) / word_depth(words_);
-    if (is_real(words_)) traits_.remark = words_ == Words::halves ? kWideArithmetic : "f16 arithmetic";
+    if (is_real(words_)) traits_.remark = words_ == Words::halves ? kF32Arithmetic : "f16 arithmetic";
     if (request.problem.epilogue.residual) traits_.in_place = 1;
     for (Panel& panel : panels_.list) panel.input_offset *= staged_bytes();
-    cut_segments();
+    cut_segments(has_amx(request.optimisations));
     choose_blocks();
     if (on_amx_) traits_.remark = "AMX";
     traits_.scratch_bytes = std::min(threads_.count(), tasks()) * share_;
@@ -65,7 +65,7 @@ class DirectKernel : public Kernel {
   Index lines_read(Index lines) const { return (lines - 1) * conv_.window[0].stride + conv_.window[0].span(); }
 
   // A segment's last word may reach into the values after it, for which the weights are zero.
-  void cut_segments() {
+  void cut_segments(bool amx_allowed) {
     const auto& [down, across] = conv_.window;
     segment_taps_ = conv_.groups == 1 && across.dilation == 1 ? across.kernel : 1;
     segment_words_ = divide_up(segment_taps_ * group_inputs(), word_depth(words_));
@@ -73,7 +73,8 @@ class DirectKernel : public Kernel {
       segments_.push_back(tap / across.kernel * down.dilation * line_bytes_ +
                           tap % across.kernel * across.dilation * pixel_bytes_);
     }
-    on_amx_ = words_ == Words::quads && suits_amx(out_.height * out_.width, std::ssize(segments_), segment_words_);
+    on_amx_ = amx_allowed && words_ == Words::quads &&
+              suits_amx(out_.height * out_.width, std::ssize(segments_), segment_words_);
     if (on_amx_) segment_words_ = round_up(segment_words_, amx_steps(segment_words_));
   }
 
@@ -164,7 +165,7 @@ class DirectKernel : public Kernel {
   void stage(Index item, Range lines, std::byte* staged) const {
     const Slide& down = conv_.window[0];
     const Buffer& input = binding_.inputs[0];
-    const Index stride = traits_.output == Layout::planar ? in_.channels : input.pixel_stride;
+    const Index stride = traits_.output == Layout::channels_first ? in_.channels : input.pixel_stride;
     const Index pixel_step = stride * (is_real(words_) ? Index{sizeof(Half)} : 1);
     const auto source = [&](Index y) {
       return input.as<std::byte>() + (item * in_.height + y) * in_.width * pixel_step;
@@ -234,4 +235,4 @@ KernelPtr prepare_direct(const Request& request) {
   return std::make_unique<DirectKernel>(request, with_pixels_as_lines(as_convolution(request.problem)));
 }
 
-}  // namespace ridge::simd::narrow
+}  // namespace ridge::simd::quantized

@@ -88,7 +88,7 @@ namespace ridge::simd {
 HWY_EXPORT(cast_run);
 HWY_EXPORT(add_run);
 
-namespace narrow {
+namespace quantized {
 namespace {
 
 // A kernel that calls body(first input, last input, output, length) on runs: pixels, where any tensor has gaps.
@@ -142,6 +142,6 @@ KernelPtr prepare_addition(const Request& request) {
       });
 }
 
-}  // namespace narrow
+}  // namespace quantized
 }  // namespace ridge::simd
 #endif

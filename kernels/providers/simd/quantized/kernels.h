@@ -3,7 +3,7 @@
 #include "kernels/core/f32_fallback.h"
 
 // simd's kernels on int8 and f16 tensors. Those on int8 compute exactly what kernels/core/integer.h says.
-namespace ridge::simd::narrow {
+namespace ridge::simd::quantized {
 
 inline constexpr const char* kDotProducts = "dot products";
 
@@ -16,4 +16,4 @@ KernelPtr prepare_direct(const Request& request);  // Conv and Gemm, in int8 or 
 // Null where Winograd does not apply, would not be exact, or is neither asked for nor quicker.
 KernelPtr try_winograd(const Request& request);
 
-}  // namespace ridge::simd::narrow
+}  // namespace ridge::simd::quantized

@@ -1,9 +1,9 @@
 // Moving int8 and f16 values in and out of vectors, and the integer arithmetic on them.
-#if defined(RIDGE_SIMD_NARROW_LANES_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef RIDGE_SIMD_NARROW_LANES_INL_H
-#undef RIDGE_SIMD_NARROW_LANES_INL_H
+#if defined(RIDGE_SIMD_QUANTIZED_LANES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef RIDGE_SIMD_QUANTIZED_LANES_INL_H
+#undef RIDGE_SIMD_QUANTIZED_LANES_INL_H
 #else
-#define RIDGE_SIMD_NARROW_LANES_INL_H
+#define RIDGE_SIMD_QUANTIZED_LANES_INL_H
 #endif
 
 #include <array>

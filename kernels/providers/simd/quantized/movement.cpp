@@ -96,7 +96,7 @@ class MovementKernel : public Kernel {
 
 }  // namespace
 
-KernelPtr narrow::prepare_movement(const Request& request) { return std::make_unique<MovementKernel>(request); }
+KernelPtr quantized::prepare_movement(const Request& request) { return std::make_unique<MovementKernel>(request); }
 
 }  // namespace ridge::simd
 #endif

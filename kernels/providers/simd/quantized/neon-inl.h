@@ -1,10 +1,10 @@
 // The steps of words.cpp that use NEON's optional instructions. They are in assembly, so that one build runs on every
 // aarch64 CPU and uses them where they are.
-#if defined(RIDGE_SIMD_NARROW_NEON_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef RIDGE_SIMD_NARROW_NEON_INL_H
-#undef RIDGE_SIMD_NARROW_NEON_INL_H
+#if defined(RIDGE_SIMD_QUANTIZED_NEON_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef RIDGE_SIMD_QUANTIZED_NEON_INL_H
+#undef RIDGE_SIMD_QUANTIZED_NEON_INL_H
 #else
-#define RIDGE_SIMD_NARROW_NEON_INL_H
+#define RIDGE_SIMD_QUANTIZED_NEON_INL_H
 #endif
 
 #include "kernels/providers/simd/gemm/tile-inl.h"

@@ -86,7 +86,7 @@ namespace ridge::simd {
 
 HWY_EXPORT(pool_steps);
 
-KernelPtr narrow::prepare_pool(const Request& request) {
+KernelPtr quantized::prepare_pool(const Request& request) {
   const Problem& problem = request.problem;
   return make_line_kernel(
       strided_traits("lines", problem), request,

@@ -10,9 +10,8 @@
 #include "kernels/providers/simd/quantized/winograd_transforms.h"
 #include "kernels/providers/simd/quantized/words.h"
 #include "kernels/providers/simd/quantized/workers.h"
-#include "kernels/runtime/optimisations.h"
 
-namespace ridge::simd::narrow {
+namespace ridge::simd::quantized {
 namespace {
 
 constexpr Index kTaps = 9;
@@ -69,6 +68,7 @@ class WinogradKernel : public Kernel {
         form_(form),
         channels_(form.in.channels / groups),
         words_(divide_up(channels_, 2)),
+        pairs_(quickest_pairs(request.optimisations)),
         padding_(form.in.channels, static_cast<std::int8_t>(request.problem.input_encoding(0).zero)),
         panels_(form.in.channels, form.out.channels, groups, kWordTileVectors),
         constants_(request, panels_.list, vector_lanes()) {
@@ -175,7 +175,7 @@ class WinogradKernel : public Kernel {
   IntegerPatches form_;
   Index channels_;  // of a group's input
   Index words_;
-  Words pairs_ = quickest_pairs();
+  Words pairs_;
   std::vector<std::int8_t> padding_;
 
   Index blocks_ = 1;
@@ -196,16 +196,16 @@ KernelPtr try_winograd(const Request& request) {
   const Problem& problem = request.problem;
   const auto* conv = std::get_if<Conv>(&problem.op);
   const auto fits = [](const Slide& slide) { return slide.kernel == 3 && slide.stride == 1 && slide.dilation == 1; };
-  if (conv == nullptr || !std::ranges::all_of(conv->window, fits) || !uses(Optimisation::winograd) ||
-      request.algorithm == "direct") {
+  if (conv == nullptr || !std::ranges::all_of(conv->window, fits) ||
+      !request.optimisations.has(Optimisation::winograd) || request.algorithm == "direct") {
     return nullptr;
   }
   std::vector<std::int16_t> steps(request.parameters.weights.value().size());
   read_weight_steps(request.parameters, 0, steps);
   IntegerPatches form{0, ImageShape(problem.inputs[0]), ImageShape(problem.output), conv->window};
-  const bool quads = has_dot_products() && has_symmetric_weights(request.parameters);
+  const bool quads = has_dot_products(request.optimisations) && has_symmetric_weights(request.parameters);
   double least = products_cost(form.out.pixels(), std::ssize(steps), quads ? Words::quads : Words::pairs);
-  if (quads && has_amx()) least /= kAmxGain;
+  if (quads && has_amx(request.optimisations)) least /= kAmxGain;
   const PatchSize* best = nullptr;
   for (const PatchSize& size : kPatchSizes) {
     form.side = size.side;
@@ -219,4 +219,4 @@ KernelPtr try_winograd(const Request& request) {
   return std::make_unique<WinogradKernel>(request, *best, form, conv->groups, steps);
 }
 
-}  // namespace ridge::simd::narrow
+}  // namespace ridge::simd::quantized

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "kernels/runtime/optimisations.h"
 #include "support/system/cpu_features.h"
 #include "support/system/memory.h"
 
@@ -315,12 +314,14 @@ HWY_EXPORT(multiplies_quads);
 HWY_EXPORT(is_neon);
 HWY_EXPORT(offset_in_quads);
 
-bool has_dot_products() { return uses(Optimisation::dot_products) && HWY_DYNAMIC_DISPATCH(multiplies_quads)(); }
+bool has_dot_products(Optimisations optimisations) {
+  return optimisations.has(Optimisation::dot_products) && HWY_DYNAMIC_DISPATCH(multiplies_quads)();
+}
 
 int quad_offset() { return HWY_DYNAMIC_DISPATCH(offset_in_quads)(); }
 
-Words quickest_pairs() {
-  return has_dot_products() && !HWY_DYNAMIC_DISPATCH(is_neon)() ? Words::dot_pairs : Words::pairs;
+Words quickest_pairs(Optimisations optimisations) {
+  return has_dot_products(optimisations) && !HWY_DYNAMIC_DISPATCH(is_neon)() ? Words::dot_pairs : Words::pairs;
 }
 
 Words quickest_halves() {

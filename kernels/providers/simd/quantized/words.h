@@ -42,9 +42,9 @@ struct WordPass {
 };
 
 // Whether the instruction set in use has them for quads.
-bool has_dot_products();
+bool has_dot_products(Optimisations optimisations);
 int quad_offset();
-Words quickest_pairs();
+Words quickest_pairs(Optimisations optimisations);
 Words quickest_halves();
 
 void multiply_words(const WordPass& pass);

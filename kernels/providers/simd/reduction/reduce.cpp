@@ -105,10 +105,11 @@ KernelPtr prepare(const Reduce& reduce, const Request& request) {
   const Shape& shape = request.problem.inputs[0];
   // Channels-last order keeps the channels, and the pixels, together.
   const bool stays = reduce.axes.begin >= 2 || (reduce.axes.begin == 1 && reduce.axes.end == 2);
-  const Layout layout = stays ? convenient_layout(request) : Layout::planar;
+  const Layout layout = stays ? convenient_layout(request) : Layout::channels_first;
   const Index outputs = element_count(request.problem.output);
   const Index length = element_count(shape) / outputs;
-  const Index inner = layout_strides(shape, layout, layout == Layout::planar ? 0 : shape[1])[reduce.axes.end - 1];
+  const Index inner =
+      layout_strides(shape, layout, layout == Layout::channels_first ? 0 : shape[1])[reduce.axes.end - 1];
   return make_kernel(uniform_traits("pairwise", request.problem, layout),
                      [=, &threads = request.threads](const Binding& buffers) {
                        threads.for_ranges(outputs, length, [&](Range range) {
@@ -122,7 +123,7 @@ KernelPtr prepare(const Normalize& normalize, const Request& request) {
   const Shape& shape = request.problem.output;
   const Index length = element_count(std::span(shape).subspan(normalize.axis));
   const Index lines = element_count(shape) / length;
-  KernelTraits traits = uniform_traits("three_pass", request.problem, Layout::planar);
+  KernelTraits traits = uniform_traits("three_pass", request.problem, Layout::channels_first);
   traits.in_place = 0;
   return make_kernel(traits, [=, &threads = request.threads](const Binding& buffers) {
     threads.for_ranges(lines, 3 * length, [&](Range range) {

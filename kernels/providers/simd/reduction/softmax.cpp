@@ -69,7 +69,7 @@ KernelPtr prepare(const Softmax& softmax, const Request& request) {
   const Shape& shape = request.problem.output;
   const Layout layout = convenient_layout(request);
   const Index length = shape[softmax.axis];
-  const Index stride = layout_strides(shape, layout, layout == Layout::planar ? 0 : shape[1])[softmax.axis];
+  const Index stride = layout_strides(shape, layout, layout == Layout::channels_first ? 0 : shape[1])[softmax.axis];
   const Index slabs = element_count(shape) / (length * stride);
   return make_kernel(uniform_traits("three_pass", request.problem, layout),
                      [=, &threads = request.threads](const Binding& buffers) {

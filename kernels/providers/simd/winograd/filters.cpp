@@ -8,7 +8,7 @@ namespace {
 
 // A panel's filters as [row of taps][tap][input channel][column], with a stride's phases among the channels as
 // gather_phases has them. The taps that a phase lacks are zero.
-void arrange_taps(const WinogradForm& form, const Window& window, const std::vector<float>& filters, Index columns,
+void arrange_taps(const WinogradGeometry& form, const Window& window, const std::vector<float>& filters, Index columns,
                   Index packed_width, std::vector<float>& taps) {
   const auto& [down, across] = window;
   const Index depth = form.input.channels / form.groups;
@@ -38,7 +38,7 @@ void evaluate_at(const WinogradAxis& axis, int point, const float* taps, Index c
 
 }  // namespace
 
-AlignedMemory transform_filters(const WinogradForm& form, const Window& window, const Constant& weights,
+AlignedMemory transform_filters(const WinogradGeometry& form, const Window& window, const Constant& weights,
                                 const Panels& panels) {
   const FlushedDenormals flushed;
   const auto& [down, across] = form.axes;

@@ -19,7 +19,8 @@ WinogradAxis cut_axis(const Slide& slide, Index input, int points) {
 
 }  // namespace
 
-std::optional<WinogradForm> WinogradForm::of(const Conv& conv, const ImageShape& image, std::array<int, 2> points) {
+std::optional<WinogradGeometry> WinogradGeometry::of(const Conv& conv, const ImageShape& image,
+                                                     std::array<int, 2> points) {
   Window window = conv.window;
   const auto& [down, across] = conv.window;
   const Shape output = {image.batch, conv.channels, down.output_size(image.height), across.output_size(image.width)};
@@ -38,11 +39,11 @@ std::optional<WinogradForm> WinogradForm::of(const Conv& conv, const ImageShape&
     if (slide.kernel == 1) points[axis] = 1;
   }
   if (points[0] * points[1] == 1) return std::nullopt;
-  return WinogradForm{{cut_axis(window[0], input[2], points[0]), cut_axis(window[1], input[3], points[1])},
-                      ImageShape(input),
-                      ImageShape(output),
-                      conv.groups,
-                      strided};
+  return WinogradGeometry{{cut_axis(window[0], input[2], points[0]), cut_axis(window[1], input[3], points[1])},
+                          ImageShape(input),
+                          ImageShape(output),
+                          conv.groups,
+                          strided};
 }
 
 }  // namespace ridge::simd

@@ -34,9 +34,9 @@ struct Patch {
 //
 // A strided one is first made into one of stride 1 with a smaller window, by moving the phases of its stride into the
 // channels: a 7x7 window at stride 2 over 3 channels is a 4x4 window over 12. `input` is then that gathered image.
-struct WinogradForm {
+struct WinogradGeometry {
   // Empty unless the window is larger than a pixel, and smaller than the patch.
-  static std::optional<WinogradForm> of(const Conv& conv, const ImageShape& image, std::array<int, 2> points);
+  static std::optional<WinogradGeometry> of(const Conv& conv, const ImageShape& image, std::array<int, 2> points);
 
   Index points() const { return Index{axes[0].points} * axes[1].points; }
   Index patches() const { return input.batch * std::ssize(axes[0].spans) * std::ssize(axes[1].spans); }

@@ -152,7 +152,7 @@ class StrassenKernel : public TransformedKernel {
     return input.floats() + (row * in_.width + window_[1].source(pixel % out_.width)) * input.pixel_stride;
   }
 
-  void to_records(Range patches, const Records& records) const override {
+  void transform_input_tiles(Range patches, const TransformedTiles& records) const override {
     for (Index i = 0; i < patches.size(); ++i) {
       const Range pixels = pixels_of(patches.begin + i);
       HWY_DYNAMIC_DISPATCH(sum_factors)
@@ -161,7 +161,8 @@ class StrassenKernel : public TransformedKernel {
     }
   }
 
-  void from_records(Range patches, const Records& records, const OutputEpilogue& epilogue) const override {
+  void transform_output_tiles(Range patches, const TransformedTiles& records,
+                              const OutputEpilogue& epilogue) const override {
     for (Index i = 0; i < patches.size(); ++i) {
       const Range pixels = pixels_of(patches.begin + i);
       const auto first_of = [&](const Buffer& buffer) { return buffer.floats() + pixels.begin * buffer.pixel_stride; };

@@ -3,7 +3,6 @@
 #include <atomic>
 
 #include "kernels/providers/simd/gemm/batched_gemm.h"
-#include "kernels/runtime/optimisations.h"
 
 namespace ridge::simd {
 namespace {
@@ -25,7 +24,8 @@ TransformedKernel::TransformedKernel(const Request& request, const std::string& 
       sizes_(sizes),
       epilogue_(request.problem.epilogue),
       bias_(request.parameters.bias_values()),
-      slot_(slot_floats(sizes)) {
+      slot_(slot_floats(sizes)),
+      prefetches_(request.optimisations.has(Optimisation::prefetch)) {
   bias_.resize(round_up(std::ssize(bias_), vector_lanes()));
   choose_blocks(size);
   traits_ = strided_traits(algorithm, request.problem);
@@ -73,23 +73,25 @@ void TransformedKernel::run_block(Index block, float* products) const {
   const Index record = record_floats();
   float* factors = products + (shared_ ? sizes_.points : 1) * slot_;
   const auto in_image = [&](Range own) { return Range{patches.begin + own.begin, patches.begin + own.end}; };
-  step(patches.size(), [&](Range own) { to_records(in_image(own), {factors + own.begin * record, slot_, record}); });
+  step(patches.size(), [&](Range own) {
+    transform_input_tiles(in_image(own), {factors + own.begin * record, slot_, record});
+  });
   step(sizes_.points, [&](Range points) {
     const Index depth = sizes_.inputs / sizes_.groups;
-    multiply_points({.points = points.size(),
-                     .rows = patches.size(),
-                     .depth = depth,
-                     .panels = panels_.list,
-                     .weights = weights_.floats() + points.begin * depth * panels_.packed_columns,
-                     .input = factors + points.begin * slot_,
-                     .output = products + points.begin * slot_,
-                     .point_step = slot_,
-                     .row_step = record,
-                     .fetch_ahead = uses(Optimisation::prefetch)});
+    multiply_batch({.points = points.size(),
+                    .rows = patches.size(),
+                    .depth = depth,
+                    .panels = panels_.list,
+                    .weights = weights_.floats() + points.begin * depth * panels_.packed_columns,
+                    .input = factors + points.begin * slot_,
+                    .output = products + points.begin * slot_,
+                    .point_step = slot_,
+                    .row_step = record,
+                    .fetch_ahead = prefetches_});
   });
   const OutputEpilogue epilogue{bias_.data(), epilogue_.residual ? binding_.inputs[1] : Buffer{}, epilogue_.activation};
   step(patches.size(), [&](Range own) {
-    from_records(in_image(own), {products + own.begin * record, slot_, record}, epilogue);
+    transform_output_tiles(in_image(own), {products + own.begin * record, slot_, record}, epilogue);
   });
 }
 

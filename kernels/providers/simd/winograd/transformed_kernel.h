@@ -33,8 +33,9 @@ class TransformedKernel : public Kernel {
   TransformedKernel(const Request& request, const std::string& algorithm, const PointSizes& sizes, BlockSize size);
 
   // Patch i of `patches` has record i.
-  virtual void to_records(Range patches, const Records& records) const = 0;
-  virtual void from_records(Range patches, const Records& records, const OutputEpilogue& epilogue) const = 0;
+  virtual void transform_input_tiles(Range patches, const TransformedTiles& records) const = 0;
+  virtual void transform_output_tiles(Range patches, const TransformedTiles& records,
+                                      const OutputEpilogue& epilogue) const = 0;
 
   const Threads& threads_;
   Panels panels_;
@@ -55,6 +56,7 @@ class TransformedKernel : public Kernel {
   Epilogue epilogue_;
   std::vector<float> bias_;
   Index slot_;
+  bool prefetches_;
   Index blocks_ = 1;     // they are whole tiles of the products, but for the last
   bool shared_ = false;  // whether the threads work on one block together
 };

@@ -5,7 +5,7 @@
 namespace ridge::simd {
 
 // Transformed patches. A record has a slot for each of a patch's points, and a slot has a value for each channel.
-struct Records {
+struct TransformedTiles {
   float* first;
   Index slot;    // floats from a slot to the next; whole vectors, with room for all the channels
   Index stride;  // from a record to the next

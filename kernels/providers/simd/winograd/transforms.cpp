@@ -188,13 +188,14 @@ OutputPasses choose_passes(const WinogradAxis& axis) {
 }
 
 // The rows of a patch whose first pixel is at (y, x).
-Lines rows_of(const WinogradForm& form, const Buffer& buffer, const ImageShape& shape, Index item, Index y, Index x) {
+Lines rows_of(const WinogradGeometry& form, const Buffer& buffer, const ImageShape& shape, Index item, Index y,
+              Index x) {
   if (buffer.data == nullptr) return {};
   return {buffer.floats() + ((item * shape.height + y) * shape.width + x) * buffer.pixel_stride,
           form.axes[1].dilation * buffer.pixel_stride, form.axes[0].dilation * shape.width * buffer.pixel_stride};
 }
 
-Lines rows_of(const WinogradForm& form, const Records& records, Index index) {
+Lines rows_of(const WinogradGeometry& form, const TransformedTiles& records, Index index) {
   return {records.first + index * records.stride, records.slot, form.axes[1].points * records.slot};
 }
 
@@ -202,7 +203,8 @@ Lines turned(const Lines& lines) { return {lines.first, lines.line_step, lines.p
 
 }  // namespace
 
-void transform_input_patches(const WinogradForm& form, Range patches, const Buffer& input, const Records& records) {
+void transform_input_patches(const WinogradGeometry& form, Range patches, const Buffer& input,
+                             const TransformedTiles& records) {
   const auto& [down, across] = form.axes;
   const Index channels = form.input.channels;
   const auto inner = choose_spread<false>(down.points);
@@ -219,7 +221,7 @@ void transform_input_patches(const WinogradForm& form, Range patches, const Buff
   }
 }
 
-void transform_output_patches(const WinogradForm& form, Range patches, const Records& records,
+void transform_output_patches(const WinogradGeometry& form, Range patches, const TransformedTiles& records,
                               const OutputEpilogue& epilogue, const Buffer& output) {
   const auto& [down, across] = form.axes;
   const Index channels = form.output.channels;
@@ -250,12 +252,13 @@ namespace ridge::simd {
 HWY_EXPORT(transform_input_patches);
 HWY_EXPORT(transform_output_patches);
 
-void transform_inputs(const WinogradForm& form, Range patches, const Buffer& input, const Records& records) {
+void transform_inputs(const WinogradGeometry& form, Range patches, const Buffer& input,
+                      const TransformedTiles& records) {
   HWY_DYNAMIC_DISPATCH(transform_input_patches)(form, patches, input, records);
 }
 
-void transform_outputs(const WinogradForm& form, Range patches, const Records& records, const OutputEpilogue& epilogue,
-                       const Buffer& output) {
+void transform_outputs(const WinogradGeometry& form, Range patches, const TransformedTiles& records,
+                       const OutputEpilogue& epilogue, const Buffer& output) {
   HWY_DYNAMIC_DISPATCH(transform_output_patches)(form, patches, records, epilogue, output);
 }
 

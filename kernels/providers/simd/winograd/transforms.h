@@ -8,10 +8,11 @@
 namespace ridge::simd {
 
 // Patch i of `patches` goes to record i. What lies outside the image is zero.
-void transform_inputs(const WinogradForm& form, Range patches, const Buffer& input, const Records& records);
+void transform_inputs(const WinogradGeometry& form, Range patches, const Buffer& input,
+                      const TransformedTiles& records);
 
 // The reverse, which spoils the records.
-void transform_outputs(const WinogradForm& form, Range patches, const Records& records, const OutputEpilogue& epilogue,
-                       const Buffer& output);
+void transform_outputs(const WinogradGeometry& form, Range patches, const TransformedTiles& records,
+                       const OutputEpilogue& epilogue, const Buffer& output);
 
 }  // namespace ridge::simd

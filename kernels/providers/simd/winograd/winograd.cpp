@@ -10,7 +10,7 @@ namespace {
 
 class WinogradKernel : public TransformedKernel {
  public:
-  WinogradKernel(const Request& request, WinogradForm form, const std::string& name, BlockSize size)
+  WinogradKernel(const Request& request, WinogradGeometry form, const std::string& name, BlockSize size)
       : TransformedKernel(request, name,
                           {form.patches(), form.points(), form.input.channels, form.output.channels, form.groups},
                           size),
@@ -20,7 +20,8 @@ class WinogradKernel : public TransformedKernel {
     weights_ = transform_filters(form_, window, request.parameters.weights.value(), panels_);
     if (form_.gathers_phases) {
       const ImageShape image(request.problem.inputs[0]);
-      if (request.arriving[0] == Layout::planar && image.channels < vector_lanes()) traits_.inputs[0] = Layout::planar;
+      if (request.arriving[0] == Layout::channels_first && image.channels < vector_lanes())
+        traits_.inputs[0] = Layout::channels_first;
       phases_ = {window, image, traits_.inputs[0], form_.input};
       traits_.scratch_bytes += form_.input.pixels() * form_.input.channels * kFloatBytes;
     }
@@ -40,22 +41,23 @@ class WinogradKernel : public TransformedKernel {
                         [&](Range lines) { phases.gather(binding_.inputs[0], lines, gathered().floats()); });
   }
 
-  void to_records(Range patches, const Records& records) const override {
+  void transform_input_tiles(Range patches, const TransformedTiles& records) const override {
     transform_inputs(form_, patches, phases_ ? gathered() : binding_.inputs[0], records);
   }
 
-  void from_records(Range patches, const Records& records, const OutputEpilogue& epilogue) const override {
+  void transform_output_tiles(Range patches, const TransformedTiles& records,
+                              const OutputEpilogue& epilogue) const override {
     transform_outputs(form_, patches, records, epilogue, binding_.output);
   }
 
-  WinogradForm form_;
+  WinogradGeometry form_;
   Index record_bytes_;  // in the scratch, the gathered phases come after these
   std::optional<Phases> phases_;
 };
 
 }  // namespace
 
-KernelPtr prepare_winograd(const Request& request, WinogradForm form, const std::string& name, BlockSize size) {
+KernelPtr prepare_winograd(const Request& request, WinogradGeometry form, const std::string& name, BlockSize size) {
   return std::make_unique<WinogradKernel>(request, std::move(form), name, size);
 }
 
