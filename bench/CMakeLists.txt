@@ -3,6 +3,7 @@ ridge_embed(ridge_adapters ridge::adapters ${adapters})
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 ridge_layer(bench ${sources})
+list(FILTER sources EXCLUDE REGEX /programs/) # the two programs have the same private names
 ridge_unite(ridge_bench ${sources})
 target_link_libraries(ridge_bench
   PUBLIC ridge_models benchmark::benchmark

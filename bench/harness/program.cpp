@@ -62,25 +62,25 @@ int run_here(const SharedOptions& options, const Arguments& arguments, const Swe
 }
 
 int run_there(const SharedOptions& options, const Arguments& arguments, const Sweep& sweep) {
-  RemoteSweep sweep{.builds = options.builds};
+  RemoteSweep remote{.builds = options.builds};
   for (const std::string& text : parse_names("--target", options.targets)) {
     const Target target(text);
-    if (std::ranges::count(sweep.targets, target.name, &Target::name) > 0)
+    if (std::ranges::count(remote.targets, target.name, &Target::name) > 0)
       fail("--target: '{}' is there twice", target.name);
-    sweep.targets.push_back(target);
+    remote.targets.push_back(target);
   }
   if (!options.shard.empty()) Shard{options.shard};
-  Checkpoint checkpoint(arguments.flag("benchmark_out"), names_of(sweep.targets), options.resume, arguments.text());
+  Checkpoint checkpoint(arguments.flag("benchmark_out"), names_of(remote.targets), options.resume, arguments.text());
 
   std::vector<std::string> local = {"--target", "--target-build", "--benchmark_out"};
   local.insert(local.end(), sweep.file_options.begin(), sweep.file_options.end());
-  sweep.arguments = arguments.without(local);
-  std::ranges::copy(sweep.pack(sweep.bundle), std::back_inserter(sweep.arguments));
-  sweep.shows_output = arguments.flag("benchmark_format") != "json" || options.summary_only || arguments.only_lists();
+  remote.arguments = arguments.without(local);
+  std::ranges::copy(sweep.pack(remote.bundle), std::back_inserter(remote.arguments));
+  remote.shows_output = arguments.flag("benchmark_format") != "json" || options.summary_only || arguments.only_lists();
 
-  const int status = run_on_targets(sweep, checkpoint);
+  const int status = run_on_targets(remote, checkpoint);
   if (arguments.only_lists() || (status != kExitFine && !checkpoint.has_new_rows())) return status;
-  if (!sweep.shows_output) fmt::print("{}", checkpoint.text());
+  if (!remote.shows_output) fmt::print("{}", checkpoint.text());
   checkpoint.close(checkpoint.text());
   return status;
 }

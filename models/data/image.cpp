@@ -44,7 +44,7 @@ Tensor read_image(const Path& path, const Shape& shape, const ImageRecipe& recip
 
   const Resize bilinear{Resize::linear,
                         {Resize::half_pixel(height, target.height), Resize::half_pixel(width, target.width)}};
-  Case work{make_problem(bilinear, {whole.shape})};
+  KernelCase work{make_problem(bilinear, {whole.shape})};
   work.inputs.push_back(std::move(whole));
   const std::vector<float> item = reference_output(work).values;
   Tensor batch{shape};

@@ -294,7 +294,7 @@ KernelPtr prepare_narrow(const Request& request) {
   const bool blocked = change != nullptr && channel_block(change->from) * channel_block(change->to) > 1;
   if (is_cast(problem) || (change != nullptr && !blocked)) decline_operator(problem);
   if (problem.precision == Precision::f16 || blocked)
-    return prepare_f32_fallback(request, prepare_any, simd::narrow::prepare_cast);
+    return prepare_f32_fallback(request, prepare_any, simd::quantized::prepare_cast);
   // The mean of stored values is right where padding does not count.
   if (const auto* pool = std::get_if<Pool>(&problem.op);
       pool != nullptr && problem.has_one_encoding() && !pool->divides_by_padding(problem.inputs[0])) {
