@@ -4,10 +4,11 @@
 
 namespace ridge::simd {
 
-// All that the loop nests know of the CPU.
+// The size of the L2 cache in floats, which is all that the loop nests know of the CPU.
 Index l2_floats();
 
-// How much a loop nest takes at a time, beside what its rule gives. Only the tuner asks for another than `usual`.
+// The size of a loop nest's cache blocks, relative to its heuristic's choice. Only the tuner asks for other than
+// `usual`.
 enum class BlockSize { usual, half, twice };
 
 inline Index scaled(Index usual, BlockSize size) {

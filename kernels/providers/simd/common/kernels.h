@@ -2,7 +2,7 @@
 
 #include "kernels/core/kernel.h"
 
-// One way in for each operator. Each throws Unsupported for what it cannot do.
+// One entry point for each operator. Each throws Unsupported for what it cannot do.
 namespace ridge::simd {
 
 KernelPtr prepare_movement(const Request& request);
@@ -10,7 +10,7 @@ KernelPtr prepare_movement(const Request& request);
 KernelPtr prepare(const Pool& pool, const Request& request);
 KernelPtr prepare(const Activation& activation, const Request& request);
 KernelPtr prepare(const Unary& unary, const Request& request);
-KernelPtr prepare(const MatMul& product, const Request& request);
+KernelPtr prepare(const MatMul& matmul, const Request& request);
 KernelPtr prepare(const Reduce& reduce, const Request& request);
 KernelPtr prepare(const Normalize& normalize, const Request& request);
 KernelPtr prepare(const Binary& binary, const Request& request);

@@ -4,7 +4,8 @@
 
 namespace ridge::simd {
 
-// A kernel's channels-last input and output, addressed by line: the rows of all the batch's images, end to end.
+// A kernel's channels-last input and output, addressed by line. A line is one row of pixels, and lines are numbered
+// through all the images of the batch.
 struct ImagePair {
   ImagePair(const Problem& problem, const Binding& buffers)
       : in(problem.inputs[0]), out(problem.output), input(buffers.inputs[0]), output(buffers.output) {}

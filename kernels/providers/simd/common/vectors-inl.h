@@ -31,15 +31,15 @@ constexpr Index kLanes = hn::MaxLanes(Floats());
 
 HWY_INLINE Vector splat(float value) { return hn::Set(Floats(), value); }
 
-// sum += x * y, in the register that the sum is in. Given the choice of x86's three forms of FMA, GCC lets a tile's
-// sums wander between registers, and the copies and spills cost a fifth of the speed.
-HWY_INLINE void add_product(Vector& sum, Vector x, Vector y) {
+// accumulator += x * y, without leaving its register. Given the choice of x86's three encodings of FMA, GCC moves a
+// tile's accumulators between registers, and the copies and spills cost a fifth of the speed.
+HWY_INLINE void add_product(Vector& accumulator, Vector x, Vector y) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
-  auto raw = sum.raw;
+  auto raw = accumulator.raw;
   asm("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(x.raw), "v"(y.raw));
-  sum = Vector{raw};
+  accumulator = Vector{raw};
 #else
-  sum = hn::MulAdd(x, y, sum);
+  accumulator = hn::MulAdd(x, y, accumulator);
 #endif
 }
 
@@ -140,10 +140,11 @@ HWY_INLINE Vector logistic_divisor(Vector x) {
   return hn::MulAdd(series, hn::BitCast(Floats(), exponent), splat(1));
 }
 
-// Applies any activation in place, to `rows` runs of `count` floats. It is compiled once, in elementwise.cpp.
+// Applies any activation in place, to `rows` runs of `count` floats. It is compiled once, in
+// elementwise/elementwise.cpp.
 void activate_rows(const Activation& activation, float* values, Index rows, Index stride, Index count);
 
-// Whether `activate_in_registers` does this one. The rest need more registers than a tile has to spare.
+// Whether `activate_in_registers` handles this activation. The rest need more registers than a microkernel can spare.
 HWY_INLINE bool fits_in_registers(const Activation& activation) { return activation.kind <= Activation::leaky; }
 
 template <int kRows, int kVectors>

@@ -27,16 +27,16 @@ constexpr std::array<WinogradSize, 5> kWinogradSizes = {{{"winograd2", {4, 4}},
                                                          {"winograd6", {8, 8}}}};
 
 // Costs are in the time of one vector's multiply-add. They were fitted to layers timed within their networks.
-constexpr double kTileEnds = 2;        // starting and storing a sum, in steps of the depth
-constexpr double kOutputCost = 2;      // for a vector written to a tensor
-constexpr double kWeightCost = 12;     // for a vector read from memory
-constexpr double kTransformCost = 12;  // for a vector at one point of a patch
-constexpr double kGatherCost = 5;      // for a vector, or for a float where a pixel fills none
-constexpr double kSumCost = 9;         // for a vector at one point of a pair of pixels
+constexpr double kTileEnds = 2;               // initialising and storing an accumulator, in steps of the depth
+constexpr double kOutputCost = 2;             // for a vector written to a tensor
+constexpr double kWeightCost = 12;            // for a vector read from memory
+constexpr double kTransformCost = 12;         // for a vector at one point of a patch
+constexpr double kGatherCost = 5;             // for a vector, or for a float where a pixel fills none
+constexpr double kStrassenTransformCost = 9;  // for a vector at one point of a pair of pixels
 constexpr double kSecondChoice = 1.02;
 
-// `count` products, for each of the groups. Fetching the weights overlaps the arithmetic, though never wholly.
-double products_cost(Index count, Index rows, Index depth, const Conv& conv, Index threads) {
+// The cost of `count` GEMMs for each group. Fetching the weights overlaps the arithmetic, though never wholly.
+double gemm_cost(Index count, Index rows, Index depth, const Conv& conv, Index threads) {
   const Index columns = count * conv.groups * divide_up(conv.channels / conv.groups, vector_lanes());
   const double arithmetic =
       static_cast<double>(columns) * static_cast<double>(rows) * (static_cast<double>(depth) + kTileEnds);
@@ -48,21 +48,23 @@ double vectors_of(Index pixels, Index channels) {
   return static_cast<double>(pixels) * static_cast<double>(divide_up(channels, vector_lanes()));
 }
 
-double winograd_cost(const WinogradGeometry& form, const EquivalentConv& problem, Index threads) {
-  const Index points = form.patches() * form.points();
-  const Index passes = (form.axes[0].points > 1 ? 1 : 0) + (form.axes[1].points > 1 ? 1 : 0);
-  const double transformed = vectors_of(points, form.input.channels) + vectors_of(points, form.output.channels);
+double winograd_cost(const WinogradGeometry& geometry, const EquivalentConv& problem, Index threads) {
+  const Index points = geometry.patches() * geometry.points();
+  const Index passes = (geometry.axes[0].points > 1 ? 1 : 0) + (geometry.axes[1].points > 1 ? 1 : 0);
+  const double transformed = vectors_of(points, geometry.input.channels) + vectors_of(points, geometry.output.channels);
   const ImageShape image(problem.input);
   const double gathered = image.channels < vector_lanes() ? static_cast<double>(image.pixels() * image.channels)
                                                           : vectors_of(image.pixels(), image.channels);
-  return products_cost(form.points(), form.patches(), form.input.channels / form.groups, problem.conv, threads) +
-         transformed * kTransformCost * (passes == 2 ? 1 : 0.75) + (form.gathers_phases ? gathered * kGatherCost : 0);
+  return gemm_cost(geometry.points(), geometry.patches(), geometry.input.channels / geometry.groups, problem.conv,
+                   threads) +
+         transformed * kTransformCost * (passes == 2 ? 1 : 0.75) +
+         (geometry.gathers_phases ? gathered * kGatherCost : 0);
 }
 
 double strassen_cost(const PointSizes& sizes, Index threads) {
   const Index points = sizes.patches * sizes.points;
-  return products_cost(sizes.points, sizes.patches, sizes.inputs, {sizes.outputs}, threads) +
-         (vectors_of(points, sizes.inputs) + vectors_of(points, sizes.outputs)) * kSumCost;
+  return gemm_cost(sizes.points, sizes.patches, sizes.inputs, {sizes.outputs}, threads) +
+         (vectors_of(points, sizes.inputs) + vectors_of(points, sizes.outputs)) * kStrassenTransformCost;
 }
 
 // The wide tile loads less for each multiply-add, and the tall one has less to do between tiles.
@@ -77,7 +79,8 @@ TileShape usual_tile(Index vectors, Index depth) {
   return (fills_wide && !fills_tall) || (deep && (fills_wide || vectors >= 16)) ? kWideTile : kTallTile;
 }
 
-struct Way {
+// A variant, with all that is needed to prepare its kernel.
+struct Candidate {
   std::string algorithm;
   Variant variant;
   BlockSize blocks = BlockSize::usual;
@@ -86,21 +89,24 @@ struct Way {
 };
 
 // Cheapest first.
-std::vector<Way> list_ways(const Problem& problem, Index threads, Optimisations optimisations) {
-  const EquivalentConv form = as_convolution(problem);
-  const Conv& conv = form.conv;
+std::vector<Candidate> list_candidates(const Problem& problem, Index threads, Optimisations optimisations) {
+  const EquivalentConv equivalent = as_convolution(problem);
+  const Conv& conv = equivalent.conv;
   const Index rows = element_count(problem.output) / conv.channels;
-  const Index depth = element_count(conv.weight_shape(form.input)) / conv.channels;
-  const double direct = products_cost(1, rows, depth, conv, threads) + vectors_of(rows, conv.channels) * kOutputCost;
+  const Index depth = element_count(conv.weight_shape(equivalent.input)) / conv.channels;
+  const double direct = gemm_cost(1, rows, depth, conv, threads) + vectors_of(rows, conv.channels) * kOutputCost;
   const TileShape usual = usual_tile(divide_up(conv.channels / conv.groups, vector_lanes()), depth);
 
-  std::vector<Way> ways;
-  const auto add = [&](Way way) {
-    way.variant.cost *= static_cast<double>(vector_lanes());
-    ways.push_back(way);
+  std::vector<Candidate> candidates;
+  const auto add = [&](Candidate candidate) {
+    candidate.variant.cost *= static_cast<double>(vector_lanes());
+    candidates.push_back(candidate);
     for (const auto& [blocks, name] : {std::pair(BlockSize::half, "/half"), {BlockSize::twice, "/twice"}}) {
-      ways.push_back(
-          {way.algorithm, {way.variant.name + name, way.variant.cost * kSecondChoice}, blocks, way.tile, way.winograd});
+      candidates.push_back({candidate.algorithm,
+                            {candidate.variant.name + name, candidate.variant.cost * kSecondChoice},
+                            blocks,
+                            candidate.tile,
+                            candidate.winograd});
     }
   };
   for (const TileShape tile : tile_shapes()) {
@@ -110,18 +116,21 @@ std::vector<Way> list_ways(const Problem& problem, Index threads, Optimisations 
          .tile = tile});
   }
   for (const WinogradSize& size : kWinogradSizes) {
-    const std::optional<WinogradGeometry> patches = WinogradGeometry::of(conv, ImageShape(form.input), size.points);
-    if (!patches || !optimisations.has(Optimisation::winograd) ||
-        (patches->gathers_phases && !optimisations.has(Optimisation::phases)))
+    const std::optional<WinogradGeometry> geometry =
+        WinogradGeometry::of(conv, ImageShape(equivalent.input), size.points);
+    if (!geometry || !optimisations.has(Optimisation::winograd) ||
+        (geometry->gathers_phases && !optimisations.has(Optimisation::phases)))
       continue;
-    add({.algorithm = size.name, .variant = {size.name, winograd_cost(*patches, form, threads)}, .winograd = &size});
+    add({.algorithm = size.name,
+         .variant = {size.name, winograd_cost(*geometry, equivalent, threads)},
+         .winograd = &size});
   }
   if (const std::optional<PointSizes> sizes = strassen_sizes(problem);
       sizes && optimisations.has(Optimisation::strassen)) {
     add({.algorithm = kStrassen, .variant = {kStrassen, strassen_cost(*sizes, threads)}});
   }
-  std::ranges::stable_sort(ways, {}, [](const Way& way) { return way.variant.cost; });
-  return ways;
+  std::ranges::stable_sort(candidates, {}, [](const Candidate& candidate) { return candidate.variant.cost; });
+  return candidates;
 }
 
 }  // namespace
@@ -135,21 +144,25 @@ std::vector<std::string> conv_algorithms() {
 
 std::vector<Variant> conv_variants(const Problem& problem, Index threads, Optimisations optimisations) {
   std::vector<Variant> variants;
-  for (const Way& way : list_ways(problem, threads, optimisations)) variants.push_back(way.variant);
+  for (const Candidate& candidate : list_candidates(problem, threads, optimisations))
+    variants.push_back(candidate.variant);
   return variants;
 }
 
 KernelPtr prepare_conv(const Request& request) {
-  const std::vector<Way> ways = list_ways(request.problem, request.threads.count(), request.optimisations);
-  auto way = std::ranges::find(ways, request.algorithm, [](const Way& one) { return one.variant.name; });
-  if (way == ways.end()) way = std::ranges::find(ways, request.algorithm, &Way::algorithm);
-  if (way == ways.end()) way = ways.begin();
-  if (way->algorithm == kStrassen) return prepare_strassen(request, way->blocks);
-  if (way->winograd == nullptr) return prepare_direct(request, way->tile, way->blocks);
-  const EquivalentConv form = as_convolution(request.problem);
-  return prepare_winograd(request,
-                          WinogradGeometry::of(form.conv, ImageShape(form.input), way->winograd->points).value(),
-                          way->algorithm, way->blocks);
+  const std::vector<Candidate> candidates =
+      list_candidates(request.problem, request.threads.count(), request.optimisations);
+  auto candidate =
+      std::ranges::find(candidates, request.algorithm, [](const Candidate& one) { return one.variant.name; });
+  if (candidate == candidates.end())
+    candidate = std::ranges::find(candidates, request.algorithm, &Candidate::algorithm);
+  if (candidate == candidates.end()) candidate = candidates.begin();
+  if (candidate->algorithm == kStrassen) return prepare_strassen(request, candidate->blocks);
+  if (candidate->winograd == nullptr) return prepare_direct(request, candidate->tile, candidate->blocks);
+  const EquivalentConv equivalent = as_convolution(request.problem);
+  return prepare_winograd(
+      request, WinogradGeometry::of(equivalent.conv, ImageShape(equivalent.input), candidate->winograd->points).value(),
+      candidate->algorithm, candidate->blocks);
 }
 
 }  // namespace ridge::simd

@@ -1,8 +1,9 @@
-// Convolution and GEMM as one loop nest around the tile of tile.h:
+// Convolution and GEMM as one loop nest around the microkernel of gemm/tile.h. A block is a range of register tiles
+// (output pixels), and a band is a range of panels (output channels).
 //
 //   for each block of tiles          a task; its input stays in L2
 //     for each band of panels        a task
-//       for each slice of the depth  a pass; its weights stay in L2 while the next pass's are fetched
+//       for each slice of the depth  a pass; its weights stay in L2 while the next pass's are prefetched
 //         for each tile              its input stays in L1
 //           for each panel           the microkernel
 #include <algorithm>
@@ -138,7 +139,7 @@ class DirectKernel : public Kernel {
     for (Index slice = 0; slice < slices; ++slice) {
       const bool first = slice == 0;
       const bool last = slice == slices - 1;
-      // The residual goes in first, before the output, which may be the same memory, holds partial sums.
+      // The residual goes in first, before the output, which may be the same memory, holds partial results.
       const Buffer addend = first ? (epilogue_.residual ? binding_.inputs[1] : Buffer{}) : binding_.output;
       multiply_tiles({
           .tiles = tiling_.tiles().subspan(tiles.begin, tiles.size()),
@@ -184,8 +185,8 @@ class DirectKernel : public Kernel {
 }  // namespace
 
 KernelPtr prepare_direct(const Request& request, TileShape tile, BlockSize size) {
-  const EquivalentConv form = as_convolution(request.problem);
-  return std::make_unique<DirectKernel>(request, form.conv, form.input, form.layout, tile, size);
+  const EquivalentConv equivalent = as_convolution(request.problem);
+  return std::make_unique<DirectKernel>(request, equivalent.conv, equivalent.input, equivalent.layout, tile, size);
 }
 
 }  // namespace ridge::simd

@@ -49,7 +49,7 @@ Tiling::Tiling(const Conv& conv, const ImageShape& input, Index pixel_stride, in
   const Index width = across.output_size(input.width);
   const Index pixels = input.batch * height * width;
 
-  // Even pieces make 49 rows into tiles of 5 and 6, which both run at full speed; a last tile of 1 would not.
+  // An even split makes 49 rows into tiles of 5 and 6, which both run at full speed; a last tile of 1 would not.
   tiles_.resize(divide_up(pixels, tile_rows));
   std::map<Pattern, std::int32_t> patterns;
   Pattern pattern;

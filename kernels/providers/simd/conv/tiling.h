@@ -7,7 +7,7 @@
 
 namespace ridge::simd {
 
-// Cuts a convolution's output pixels into tiles, and their windows into segments.
+// Cuts a convolution's output pixels into register tiles, and their windows into segments.
 //
 // The depth runs over kernel rows, kernel columns and then a group's channels, which is the order of a channels-last
 // input. So neighbouring taps join into one segment wherever they are adjacent in memory and agree about padding.

@@ -1,5 +1,6 @@
-// Depthwise convolution, line by line. A block is four neighbouring pixels by two vectors of channels, so that each
-// input is loaded once for all the outputs of the block that use it, and whole cache lines are used at a time.
+// Depthwise convolution, one line (row of output pixels) at a time. A block is four neighbouring pixels by two vectors
+// of channels, so that each input is loaded once for all the outputs of the block that use it, and whole cache lines
+// are used at a time.
 #include <memory>
 
 #include "kernels/providers/simd/common/lines.h"
@@ -19,7 +20,7 @@ namespace {
 
 constexpr int kPixels = 4;
 constexpr Index kPackedWidth = 2 * kLanes;
-// Fetching ahead pays where the lines under a window outgrow L1, while two blocks' pixels still fit in it.
+// Prefetching pays where the lines under a window outgrow L1, while two blocks' pixels still fit in it.
 constexpr Index kLeastLineToFetch = 4096;
 constexpr Index kMostChannelsToFetch = 192;
 
@@ -47,10 +48,10 @@ struct Line {
 // `kTaps` and `kStride` are those across the width, or 0 for any. A `kEdge` block may reach outside the image.
 template <int kTaps, int kStride, bool kEdge, int kVectors, class Access>
 HWY_INLINE void convolve_block(const Line& line, Index x, Index channel, const float* packed, Access access) {
-  Vector sums[kPixels][kVectors];
+  Vector accumulators[kPixels][kVectors];
   RIDGE_UNROLL
   for (int i = 0; i < kPixels * kVectors; ++i) {
-    sums[i / kVectors][i % kVectors] = hn::Load(Floats(), packed + i % kVectors * kLanes);
+    accumulators[i / kVectors][i % kVectors] = hn::Load(Floats(), packed + i % kVectors * kLanes);
   }
   const Index first_column = x * (kTaps > 0 ? kStride : line.across.stride) - line.across.pad_before;
   const auto outside = [&](Index column) RIDGE_INLINE_LAMBDA {
@@ -73,7 +74,7 @@ HWY_INLINE void convolve_block(const Line& line, Index x, Index channel, const f
           for (int p = 0; p < kPixels; ++p) {
             const int tap = column - p * kStride;
             if (tap < 0 || tap >= kTaps) continue;
-            add_product(sums[p][v], input, hn::Load(Floats(), weights + tap * kPackedWidth + v * kLanes));
+            add_product(accumulators[p][v], input, hn::Load(Floats(), weights + tap * kPackedWidth + v * kLanes));
           }
         }
       }
@@ -87,15 +88,15 @@ HWY_INLINE void convolve_block(const Line& line, Index x, Index channel, const f
           RIDGE_UNROLL
           for (int v = 0; v < kVectors; ++v) {
             const Vector input = access.load(start + column * stride + v * kLanes);
-            add_product(sums[p][v], input, hn::Load(Floats(), weights + v * kLanes));
+            add_product(accumulators[p][v], input, hn::Load(Floats(), weights + v * kLanes));
           }
         }
       }
     }
   }
   if (kVectors == 2 && line.fetch_ahead) {
-    // The hardware does not follow a block's strides. So each fetches, in order, its share of what the next pixels
-    // need from afar: their output, and the input lines that no output above has read.
+    // Hardware prefetchers miss a block's strided accesses. So each block prefetches, in order, its share of what the
+    // next pixels need and is not yet in cache: their output, and the input lines that no output above has read.
     const float* next_input = start - channel + (stride + channel) * kPixels * kStride;
     const float* next_output = line.output + (x + kPixels) * line.output_stride + channel * kPixels;
     RIDGE_UNROLL
@@ -114,17 +115,17 @@ HWY_INLINE void convolve_block(const Line& line, Index x, Index channel, const f
     for (int p = 0; p < kPixels; ++p, residual = opaque(residual + line.residual_stride)) {
       if (kEdge && p >= pixels) continue;
       RIDGE_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[p][v] += access.load(residual + v * kLanes);
+      for (int v = 0; v < kVectors; ++v) accumulators[p][v] += access.load(residual + v * kLanes);
     }
   }
-  activate_in_registers(line.activation, sums);
+  activate_in_registers(line.activation, accumulators);
   const Index output_stride = line.output_stride;
   float* output = line.output + x * output_stride + channel;
   RIDGE_UNROLL
   for (int p = 0; p < kPixels; ++p, output = opaque(output + output_stride)) {
     if (kEdge && p >= pixels) continue;
     RIDGE_UNROLL
-    for (int v = 0; v < kVectors; ++v) access.store(sums[p][v], output + v * kLanes);
+    for (int v = 0; v < kVectors; ++v) access.store(accumulators[p][v], output + v * kLanes);
   }
 }
 

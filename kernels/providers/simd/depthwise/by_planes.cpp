@@ -1,6 +1,6 @@
-// Depthwise convolution, one plane at a time: a cache line of channels, through the image. With many channels, a wide
-// window's pixels and all the weights outgrow L1. So each of a plane's input rows is copied once into a small ring,
-// between zeros for the padding, and the windows are read from there.
+// Depthwise convolution, one plane at a time. A plane is one cache line's worth of channels, over the whole image. With
+// many channels, a wide window's pixels and all the weights outgrow L1. So each input row of a plane is copied once,
+// with zeros for its padding, into a small ring buffer, and the windows are read from there.
 #include "kernels/providers/simd/depthwise/by_planes.h"
 
 #include <memory>
@@ -29,7 +29,7 @@ HWY_INLINE void for_plane_vectors(Index channels, const Body& body) {
   }
 }
 
-// The input rows under a row of windows.
+// A ring buffer of the input rows that one output row reads. Each new row replaces the oldest.
 class Ring {
  public:
   explicit Ring(const PlaneTask& task) : size_(task.window[0].kernel) {
@@ -42,17 +42,17 @@ class Ring {
     }
   }
 
-  // Those of the input's rows from this one on.
+  // Pointers to the copies of this input row and of those after it.
   float* const* from(Index row) const { return rows_ + static_cast<unsigned>(row) % static_cast<unsigned>(size_); }
 
  private:
   HWY_ALIGN float values_[kRingPixels * kPlaneWidth];
-  float* rows_[2 * kMostRingRows];  // twice over, so that a window's are adjacent
+  float* rows_[2 * kMostRingRows];  // listed twice, so that a window's rows never wrap around
   Index size_;
 };
 
-// The hardware does not follow a plane's strides, so each row fetches the next, and the last row the next plane's
-// first.
+// Hardware prefetchers miss a plane's strided accesses, so each row prefetches the next, and the last row prefetches
+// the first of the next plane.
 HWY_INLINE Index distance_to_next(Index row, Index rows, Index row_stride) {
   return row + 1 < rows ? row_stride : (1 - rows) * row_stride + kPlaneWidth;
 }
@@ -69,9 +69,9 @@ HWY_INLINE void copy_row(const PlaneTask& task, Index row, float* to) {
   }
 }
 
-// Adds one row of the windows of a block, for one vector of channels.
+// Accumulates one kernel row for a block of output pixels and one vector of channels.
 template <int kTaps, int kStride>
-HWY_INLINE void add_row(const float* row, const float* weights, Vector (&sums)[kBlockPixels][1]) {
+HWY_INLINE void add_row(const float* row, const float* weights, Vector (&accumulators)[kBlockPixels][1]) {
   Vector taps[kTaps];
   RIDGE_UNROLL
   for (int tap = 0; tap < kTaps; ++tap) taps[tap] = Whole().load(weights + tap * kPlaneWidth);
@@ -80,7 +80,8 @@ HWY_INLINE void add_row(const float* row, const float* weights, Vector (&sums)[k
     const Vector input = Whole().load(row + column * kPlaneWidth);
     RIDGE_UNROLL
     for (int p = 0; p < kBlockPixels; ++p) {
-      if (const int tap = column - p * kStride; tap >= 0 && tap < kTaps) add_product(sums[p][0], input, taps[tap]);
+      if (const int tap = column - p * kStride; tap >= 0 && tap < kTaps)
+        add_product(accumulators[p][0], input, taps[tap]);
     }
   }
 }
@@ -91,19 +92,19 @@ HWY_INLINE void convolve_row(const PlaneTask& task, Index y, Range taps, float* 
   const Index ahead = distance_to_next(y, task.out.height, task.out.width * stride);
   for (Index x = 0; x < task.out.width; x += kBlockPixels) {
     for_plane_vectors<Access>(task.channels, [&](Index channel, auto access) RIDGE_INLINE_LAMBDA {
-      Vector sums[kBlockPixels][1];
+      Vector accumulators[kBlockPixels][1];
       RIDGE_UNROLL
-      for (auto& sum : sums) sum[0] = Whole().load(task.packed + channel);
+      for (auto& accumulator : accumulators) accumulator[0] = Whole().load(task.packed + channel);
       const float* weights = task.packed + (1 + taps.begin * kTaps) * kPlaneWidth + channel;
       for (Index i = 0; i < taps.size(); ++i, weights += kTaps * kPlaneWidth) {
-        add_row<kTaps, kStride>(opaque(rows[i] + x * kStride * kPlaneWidth + channel), weights, sums);
+        add_row<kTaps, kStride>(opaque(rows[i] + x * kStride * kPlaneWidth + channel), weights, accumulators);
       }
-      activate_in_registers(task.activation, sums);
+      activate_in_registers(task.activation, accumulators);
       float* output = task.output + (y * task.out.width + x) * stride + channel;
       RIDGE_UNROLL
       for (int p = 0; p < kBlockPixels; ++p, output = opaque(output + stride)) {
         if (x + p >= task.out.width) break;
-        access.store(sums[p][0], output);
+        access.store(accumulators[p][0], output);
         if (channel == 0) __builtin_prefetch(output + ahead);
       }
     });

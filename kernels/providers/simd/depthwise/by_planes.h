@@ -6,11 +6,11 @@
 namespace ridge::simd {
 
 inline constexpr Index kPlaneWidth = kCacheLine / kFloatBytes;
-inline constexpr int kBlockPixels = 7;  // their sums, a row of seven taps and an input fit in sixteen registers
-inline constexpr Index kRingPixels = 512;
+inline constexpr int kBlockPixels = 7;     // their accumulators, seven taps and an input fit in sixteen registers
+inline constexpr Index kRingPixels = 512;  // the capacity of the ring buffer of input rows
 inline constexpr Index kMostRingRows = 16;
 
-// One plane of one image.
+// One plane of one image: up to kPlaneWidth channels of all its pixels.
 struct PlaneTask {
   Window window;
   ImageShape in;
@@ -24,7 +24,7 @@ struct PlaneTask {
   Activation activation;
 };
 
-// A last block of pixels is computed whole.
+// The pixels in a row of the ring buffer. It has room for the padding, and for a last block that is computed whole.
 inline Index ring_width(const Slide& across, const ImageShape& in, const ImageShape& out) {
   return std::max(across.source(round_up(out.width, kBlockPixels) - 1, across.kernel), in.width) + across.pad_before;
 }

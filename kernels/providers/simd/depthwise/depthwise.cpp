@@ -10,7 +10,7 @@ constexpr const char* kByPlanes = "depthwise/planes";
 
 }  // namespace
 
-// Planes reread less but stride through memory, which pays for wide windows over many channels.
+// Going by planes rereads less input but strides through memory, which pays for wide windows over many channels.
 std::vector<Variant> depthwise_variants(const Problem& problem) {
   constexpr double kSecondChoice = 1.2;
   const Conv& conv = std::get<Conv>(problem.op);

@@ -5,13 +5,14 @@
 #include "kernels/core/provider.h"
 #include "support/system/memory.h"
 
-// Depthwise convolution, which goes through an image either by lines or by planes.
+// Depthwise convolution in f32. It goes through an image either by lines (all channels of one output row at a time) or
+// by planes (a few channels of all rows at a time).
 namespace ridge::simd {
 
-// The rule's choice first.
+// The first is the default.
 std::vector<Variant> depthwise_variants(const Problem& problem);
 
-// The variant that the request names, or else the rule's choice.
+// The variant that the request names, or else the default.
 KernelPtr prepare_depthwise(const Request& request);
 
 // For each `width` channels: their bias, then their weights tap by tap.

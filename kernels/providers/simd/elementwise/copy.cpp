@@ -19,7 +19,7 @@ void copy_singly(const Plane& plane, Range rows, Range columns) {
   }
 }
 
-// Zips two or three runs into one, as for an RGB image or a channel shuffle. There must be a vector of rows at least.
+// Interleaves two or three runs, as for an RGB image or a channel shuffle. There must be a vector of rows at least.
 template <int kRuns>
 void interleave(const Plane plane) {
   for (Index next = 0; next < plane.outer.count; next += kLanes) {

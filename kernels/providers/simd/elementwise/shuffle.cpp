@@ -1,4 +1,5 @@
-// The channel shuffles that are one zip or unzip of each pixel. The loop nest would spend more on a pixel than that.
+// The channel shuffles that are a single interleave (zip) or de-interleave (unzip) of each pixel's channels. The
+// general loop nest would spend more on a pixel than that.
 #include "kernels/providers/simd/common/kernels.h"
 #include "kernels/providers/simd/common/lines.h"
 #include "kernels/providers/simd/gemm/tile.h"

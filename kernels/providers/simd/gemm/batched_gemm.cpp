@@ -1,5 +1,5 @@
-// Transformed weights are many and each meets few rows, so they stream past once, fetched ahead at an even pace, while
-// the rows stay near.
+// The transformed weights are large and each is used by few rows. So they are streamed from memory once, prefetched at
+// an even pace, while the input rows stay in cache.
 #include "kernels/providers/simd/gemm/batched_gemm.h"
 
 #include "support/system/memory.h"
@@ -17,16 +17,16 @@ namespace {
 constexpr int kUnroll = 4;
 constexpr int kStepsPerFetch = 2;
 constexpr int kStepsAtOnce = RIDGE_NEON ? kUnroll : kStepsPerFetch;
-constexpr Index kLeastLead = 1024;  // in floats
+constexpr Index kLeastLead = 1024;  // the least prefetch distance, in floats
 
-// Some tiles of one height against one panel.
+// A column of register tiles, which all use one panel of weights.
 struct Column {
   const float* input;
   const float* weights;
   float* output;
   Index row_step;
   Index depth;
-  Index next_input;  // the distance to this panel's share of what the next point reads
+  Index next_input;  // the offset of the next point's input that this panel prefetches
 };
 
 template <int kRows, int kVectors>
@@ -34,13 +34,13 @@ HWY_INLINE void multiply_tile(Column& column, Prefetcher& prefetcher) {
   constexpr Index kWidth = kVectors * kLanes;
   const float* rows[kRows];
   Vector set[1][kRows][kVectors];
-  auto& sums = set[0];
+  auto& accumulators = set[0];
   RIDGE_UNROLL
   for (int r = 0; r < kRows; ++r, column.input = opaque(column.input + column.row_step)) {
     rows[r] = column.input;
     __builtin_prefetch(rows[r] + column.next_input);
     RIDGE_UNROLL
-    for (Vector& sum : sums[r]) sum = splat(0);
+    for (Vector& accumulator : accumulators[r]) accumulator = splat(0);
   }
   const float* weights = column.weights;
   Index k = 0;
@@ -51,15 +51,15 @@ HWY_INLINE void multiply_tile(Column& column, Prefetcher& prefetcher) {
       accumulate_steps<kStepsAtOnce>(rows, k + u, weights, set);
     }
   }
-  for (; k < column.depth; k = opaque(k + 1), weights += kWidth) accumulate(rows, k, weights, sums);
+  for (; k < column.depth; k = opaque(k + 1), weights += kWidth) accumulate(rows, k, weights, accumulators);
   RIDGE_UNROLL
   for (int r = 0; r < kRows; ++r, column.output = opaque(column.output + column.row_step)) {
     RIDGE_UNROLL
-    for (int v = 0; v < kVectors; ++v) Whole().store(sums[r][v], column.output + v * kLanes);
+    for (int v = 0; v < kVectors; ++v) Whole().store(accumulators[r][v], column.output + v * kLanes);
   }
 }
 
-// The rows are dealt evenly: `taller` of the tiles have kRows, and the others one fewer.
+// The rows are split evenly among the register tiles: `taller` of them have kRows, and the others one fewer.
 template <int kRows>
 HWY_NOINLINE void multiply_in_tiles(const BatchedGemm& shared, Index tiles, Index taller) {
   const BatchedGemm job = shared;  // vector stores may alias anything, but not a local
@@ -93,13 +93,13 @@ HWY_NOINLINE void multiply_in_tiles(const BatchedGemm& shared, Index tiles, Inde
 
 }  // namespace
 
-void multiply_all_points(const BatchedGemm& products) {
+void multiply_all_points(const BatchedGemm& gemms) {
   static_assert(kTallTile.rows == 6 && kTallTile.vectors == 2);
   constexpr std::array kByHeight = {multiply_in_tiles<1>, multiply_in_tiles<2>, multiply_in_tiles<3>,
                                     multiply_in_tiles<4>, multiply_in_tiles<5>, multiply_in_tiles<6>};
-  const Index tiles = divide_up(products.rows, kTallTile.rows);
-  const Index height = divide_up(products.rows, tiles);
-  kByHeight[height - 1](products, tiles, products.rows - tiles * (height - 1));
+  const Index tiles = divide_up(gemms.rows, kTallTile.rows);
+  const Index height = divide_up(gemms.rows, tiles);
+  kByHeight[height - 1](gemms, tiles, gemms.rows - tiles * (height - 1));
 }
 
 }  // namespace ridge::simd::HWY_NAMESPACE
@@ -110,7 +110,7 @@ namespace ridge::simd {
 
 HWY_EXPORT(multiply_all_points);
 
-void multiply_batch(const BatchedGemm& products) { HWY_DYNAMIC_DISPATCH(multiply_all_points)(products); }
+void multiply_batch(const BatchedGemm& gemms) { HWY_DYNAMIC_DISPATCH(multiply_all_points)(gemms); }
 
 }  // namespace ridge::simd
 #endif

@@ -1,4 +1,4 @@
-// A product of two inputs, on the tile of tile.h. Each run packs the right-hand matrices as weights would be.
+// Matmul of two run-time inputs, on the microkernel of tile.h. Each run packs the right-hand matrices like weights.
 #include <algorithm>
 
 #include "kernels/providers/simd/common/kernels.h"
@@ -87,6 +87,6 @@ class MatMulKernel : public Kernel {
 
 }  // namespace
 
-KernelPtr prepare(const MatMul& /*product*/, const Request& request) { return std::make_unique<MatMulKernel>(request); }
+KernelPtr prepare(const MatMul& /*matmul*/, const Request& request) { return std::make_unique<MatMulKernel>(request); }
 
 }  // namespace ridge::simd

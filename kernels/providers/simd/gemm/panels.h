@@ -6,9 +6,9 @@
 
 namespace ridge::simd {
 
-// A product's output channels, cut into panels that stay within their groups.
+// A GEMM's output channels, cut into panels (see Panel). No panel crosses from one group of a convolution to the next.
 struct Panels {
-  // A group's vectors are dealt evenly among its panels, so that none is much narrower than the tile.
+  // A group's vectors are split evenly among its panels, so that none is much narrower than the register tile.
   Panels(Index inputs, Index outputs, Index groups, int tile_vectors) {
     const Index lanes = vector_lanes();
     const Index group_width = outputs / groups;

@@ -1,4 +1,4 @@
-// The innermost step of every matrix product.
+// The innermost step of every GEMM.
 #if defined(RIDGE_SIMD_TILE_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef RIDGE_SIMD_TILE_INL_H
 #undef RIDGE_SIMD_TILE_INL_H
@@ -13,7 +13,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace ridge::simd::HWY_NAMESPACE {
 
-// Walks over what will be needed soon, so that it comes to L2 while the tile computes.
+// Steps through memory that will be needed soon, so that it reaches L2 while the microkernel computes.
 struct Prefetcher {
   const void* address;
   Index step;  // in bytes
@@ -24,10 +24,10 @@ struct Prefetcher {
   }
 };
 
-// Adds float `k` of each row, times one row of a panel.
+// One step of the depth: accumulates float `k` of each input row, times one row of a panel.
 template <int kRows, int kVectors>
 HWY_INLINE void accumulate(const float* const (&rows)[kRows], Index k, const float* weights,
-                           Vector (&sums)[kRows][kVectors]) {
+                           Vector (&accumulators)[kRows][kVectors]) {
   Vector factors[kVectors];
   RIDGE_UNROLL
   for (int v = 0; v < kVectors; ++v) factors[v] = hn::Load(Floats(), weights + v * kLanes);
@@ -35,22 +35,23 @@ HWY_INLINE void accumulate(const float* const (&rows)[kRows], Index k, const flo
   for (int r = 0; r < kRows; ++r) {
     const Vector input = splat(rows[r][k]);
     RIDGE_UNROLL
-    for (int v = 0; v < kVectors; ++v) add_product(sums[r][v], input, factors[v]);
+    for (int v = 0; v < kVectors; ++v) add_product(accumulators[r][v], input, factors[v]);
   }
 }
 
 #if RIDGE_NEON
-// NEON multiplies by one lane of a register, so one load of a row serves four steps. `add(sum, factor, row, lane)` is
-// given the lane as a constant. With a vector of weights at a time, 24 sums and 6 rows fit the 32 registers.
-template <int kSteps, int kSets, int kRows, int kVectors, class Sum, class Load, class Add>
-HWY_INLINE void add_by_lane(const Sum (&inputs)[kRows], const Load& load, const Add& add,
-                            Sum (&sums)[kSets][kRows][kVectors]) {
+// NEON can multiply by one lane of a register, so one load of a row serves four steps.
+// `add(accumulator, factor, row, lane)` gets the lane as a constant. With one vector of weights loaded at a time, 24
+// accumulators and 6 rows fit in the 32 registers.
+template <int kSteps, int kSets, int kRows, int kVectors, class Register, class Load, class Add>
+HWY_INLINE void add_by_lane(const Register (&inputs)[kRows], const Load& load, const Add& add,
+                            Register (&accumulators)[kSets][kRows][kVectors]) {
   const auto step = [&](auto lane) RIDGE_INLINE_LAMBDA {
     RIDGE_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      const Sum factor = load(lane * kVectors + v);
+      const Register factor = load(lane * kVectors + v);
       RIDGE_UNROLL
-      for (int r = 0; r < kRows; ++r) add(sums[lane % kSets][r][v], factor, inputs[r], lane);
+      for (int r = 0; r < kRows; ++r) add(accumulators[lane % kSets][r][v], factor, inputs[r], lane);
     }
   };
   [&]<int... kLane>(std::integer_sequence<int, kLane...>) RIDGE_INLINE_LAMBDA {
@@ -60,10 +61,10 @@ HWY_INLINE void add_by_lane(const Sum (&inputs)[kRows], const Load& load, const 
 }
 #endif
 
-// Adds `kSteps` floats of each row from `k` on, dealt among the sets of sums.
+// `kSteps` steps of the depth from `k` on, which take turns among the sets of accumulators.
 template <int kSteps, int kSets, int kRows, int kVectors>
 HWY_INLINE void accumulate_steps(const float* const (&rows)[kRows], Index k, const float* weights,
-                                 Vector (&sums)[kSets][kRows][kVectors]) {
+                                 Vector (&accumulators)[kSets][kRows][kVectors]) {
 #if RIDGE_NEON
   static_assert(kSteps % kLanes == 0);
   RIDGE_UNROLL
@@ -72,16 +73,16 @@ HWY_INLINE void accumulate_steps(const float* const (&rows)[kRows], Index k, con
     RIDGE_UNROLL
     for (int r = 0; r < kRows; ++r) inputs[r] = Whole().load(rows[r] + k + u);
     const auto load = [&](int i) RIDGE_INLINE_LAMBDA { return Whole().load(weights + i * kLanes); };
-    const auto add = [](Vector& sum, Vector factor, Vector input, auto lane) RIDGE_INLINE_LAMBDA {
-      auto raw = sum.raw;
+    const auto add = [](Vector& accumulator, Vector factor, Vector input, auto lane) RIDGE_INLINE_LAMBDA {
+      auto raw = accumulator.raw;
       asm("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(raw) : "w"(factor.raw), "w"(input.raw), "n"(lane.value));
-      sum = Vector(raw);
+      accumulator = Vector(raw);
     };
-    add_by_lane<kLanes>(inputs, load, add, sums);
+    add_by_lane<kLanes>(inputs, load, add, accumulators);
   }
 #else
   RIDGE_UNROLL
-  for (int u = 0; u < kSteps; ++u) accumulate(rows, k + u, weights + u * kVectors * kLanes, sums[u % kSets]);
+  for (int u = 0; u < kSteps; ++u) accumulate(rows, k + u, weights + u * kVectors * kLanes, accumulators[u % kSets]);
 #endif
 }
 

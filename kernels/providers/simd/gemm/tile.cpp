@@ -29,7 +29,7 @@ struct Run {
   Index first_weight;
 };
 
-// Tiles of one height against panels of one width.
+// The work of one instance of the microkernel: tiles of equal height, times panels of equal width.
 struct Sweep {
   const TilePass& pass;
   std::span<const Tile> tiles;
@@ -56,10 +56,10 @@ HWY_INLINE Run* find_runs(const TilePass& pass, const Tile& tile, Run* run) {
   return run;
 }
 
-// Adds one run to the sums. `k` is where its rows are first read.
+// Accumulates one run. `k` is the offset at which its rows are first read.
 template <int kSets, int kRows, int kVectors>
 HWY_INLINE void multiply_run(const Run& run, Index k, const float* panel_weights, Prefetcher& prefetcher,
-                             Vector (&sums)[kSets][kRows][kVectors]) {
+                             Vector (&accumulators)[kSets][kRows][kVectors]) {
   constexpr Index kWidth = kVectors * kLanes;
   const float* rows[kRows];
   RIDGE_UNROLL
@@ -67,13 +67,13 @@ HWY_INLINE void multiply_run(const Run& run, Index k, const float* panel_weights
   const float* weights = panel_weights + run.first_weight * kWidth;
   const Index end = k + run.length;
   if constexpr (kRows == 1) {
-    // One row uses each weight once, so memory sets the pace, and it is quicker when read in several streams.
+    // A single row uses each weight once, so it is memory-bound, and memory is quicker when read in several streams.
     constexpr int kStreams = 8;
     const Index share = run.length / kStreams;
     for (Index i = 0; i < share; ++i) {
       RIDGE_UNROLL
       for (int s = 0; s < kStreams; ++s) {
-        accumulate(rows, k + s * share + i, weights + (s * share + i) * kWidth, sums[s % kSets]);
+        accumulate(rows, k + s * share + i, weights + (s * share + i) * kWidth, accumulators[s % kSets]);
       }
     }
     k += kStreams * share;
@@ -81,34 +81,35 @@ HWY_INLINE void multiply_run(const Run& run, Index k, const float* panel_weights
   } else {
     for (const Index last = opaque(end - kUnroll); k <= last; k = opaque(k + kUnroll), weights += kUnroll * kWidth) {
       prefetcher.advance();
-      accumulate_steps<kUnroll>(rows, k, weights, sums);
+      accumulate_steps<kUnroll>(rows, k, weights, accumulators);
     }
   }
-  for (; k < end; k = opaque(k + 1), weights += kWidth) accumulate(rows, k, weights, sums[0]);
+  for (; k < end; k = opaque(k + 1), weights += kWidth) accumulate(rows, k, weights, accumulators[0]);
 }
 
 // Adds the addend, activates and stores. `last` is the access to each row's last vector.
 template <int kRows, int kVectors, class Access>
-HWY_INLINE void finish(const TilePass& pass, const float* addend, float* output, Vector (&sums)[kRows][kVectors],
-                       Access last) {
+HWY_INLINE void finish(const TilePass& pass, const float* addend, float* output,
+                       Vector (&accumulators)[kRows][kVectors], Access last) {
   if (pass.addend != nullptr) {
     RIDGE_UNROLL
     for (int r = 0; r < kRows; ++r, addend = opaque(addend + pass.addend_stride)) {
       RIDGE_UNROLL
-      for (int v = 0; v + 1 < kVectors; ++v) sums[r][v] += Whole().load(addend + v * kLanes);
-      sums[r][kVectors - 1] += last.load(addend + (kVectors - 1) * kLanes);
+      for (int v = 0; v + 1 < kVectors; ++v) accumulators[r][v] += Whole().load(addend + v * kLanes);
+      accumulators[r][kVectors - 1] += last.load(addend + (kVectors - 1) * kLanes);
     }
   }
-  activate_in_registers(pass.activation, sums);
+  activate_in_registers(pass.activation, accumulators);
   RIDGE_UNROLL
   for (int r = 0; r < kRows; ++r, output = opaque(output + pass.output_stride)) {
     RIDGE_UNROLL
-    for (int v = 0; v + 1 < kVectors; ++v) Whole().store(sums[r][v], output + v * kLanes);
-    last.store(sums[r][kVectors - 1], output + (kVectors - 1) * kLanes);
+    for (int v = 0; v + 1 < kVectors; ++v) Whole().store(accumulators[r][v], output + v * kLanes);
+    last.store(accumulators[r][kVectors - 1], output + (kVectors - 1) * kLanes);
   }
 }
 
-// The last tiles of a sweep fetch the weights that follow its own. Those before them fetch a later tile's input.
+// What each tile prefetches. The last tiles of a sweep take the weights that follow the sweep's own, and those before
+// them take a later tile's input.
 class FetchSchedule {
  public:
   explicit FetchSchedule(const Sweep& sweep) : sweep_(sweep) {
@@ -145,10 +146,11 @@ class FetchSchedule {
 // The microkernel, inside its loops over tiles and panels.
 template <int kRows, int kVectors, class Access>
 HWY_NOINLINE void multiply(const Sweep& sweep, Access last) {
-  // A low tile has too few sums to hide the latency of FMA, so it keeps several sets and deals the depth among them.
-  // Its width has no say, so that all of a pixel's channels are summed in one order, and equal filters give equal bits.
+  // A tile of one or two rows has too few accumulators to hide the latency of FMA, so it splits the depth among several
+  // sets of them. The number of sets does not depend on the tile's width, so that all of a pixel's channels are summed
+  // in one order, and equal filters give equal bits.
   constexpr int kSets = kRows == 1 ? 4 : (kRows == 2 ? 2 : 1);
-  constexpr int kSums = kRows * kVectors;
+  constexpr int kAccumulators = kRows * kVectors;
   constexpr Index kWidth = kVectors * kLanes;
   const TilePass pass = sweep.pass;  // vector stores may alias anything, but not a local
   const FetchSchedule schedule(sweep);
@@ -161,32 +163,34 @@ HWY_NOINLINE void multiply(const Sweep& sweep, Access last) {
     float* output = pass.output + tile.first_row * pass.output_stride;
     const float* weights = sweep.weights;
     for (const Panel& panel : sweep.panels) {
-      Vector sums[kSets][kRows][kVectors];
+      Vector accumulators[kSets][kRows][kVectors];
       RIDGE_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const Vector bias = Whole().load(pass.bias + panel.packed_column + v * kLanes);
         RIDGE_UNROLL
-        for (int i = 0; i < kSets * kRows; ++i) sums[i / kRows][i % kRows][v] = i < kRows ? bias : splat(0);
+        for (int i = 0; i < kSets * kRows; ++i) accumulators[i / kRows][i % kRows][v] = i < kRows ? bias : splat(0);
       }
-      // The hardware does not follow a tile's strided stores, so each panel fetches its share of the next tile's.
+      // Hardware prefetchers miss a tile's strided stores, so each panel prefetches part of the next tile's output.
       const float* next_output = output + kRows * (pass.output_stride + panel.column);
       RIDGE_UNROLL
-      for (int i = 0; i < kSums / 2; ++i) __builtin_prefetch(next_output + i * 2 * kLanes);
+      for (int i = 0; i < kAccumulators / 2; ++i) __builtin_prefetch(next_output + i * 2 * kLanes);
 
       for (const Run* run = runs; run != end_run; ++run)
-        multiply_run(*run, panel.input_offset, weights, prefetcher, sums);
+        multiply_run(*run, panel.input_offset, weights, prefetcher, accumulators);
       RIDGE_UNROLL
-      for (int i = kSums; i < kSets * kSums; ++i) {
-        sums[0][i % kSums / kVectors][i % kVectors] += sums[i / kSums][i % kSums / kVectors][i % kVectors];
+      for (int i = kAccumulators; i < kSets * kAccumulators; ++i) {
+        accumulators[0][i % kAccumulators / kVectors][i % kVectors] +=
+            accumulators[i / kAccumulators][i % kAccumulators / kVectors][i % kVectors];
       }
-      finish(pass, pass.addend != nullptr ? addend + panel.column : nullptr, output + panel.column, sums[0], last);
+      finish(pass, pass.addend != nullptr ? addend + panel.column : nullptr, output + panel.column, accumulators[0],
+             last);
       weights += pass.depth * kWidth;
     }
   }
 }
 
-// The same for evenly spaced rows and weights that stay in L1. Over so few channels, tables and schedules would cost as
-// much as the arithmetic.
+// The same for a small depth, with evenly spaced rows and weights that stay in L1. Over so few channels, tables of row
+// pointers and prefetch schedules would cost as much as the arithmetic.
 template <int kRows, int kVectors, class Access>
 HWY_NOINLINE void multiply_shallow(const Sweep& sweep, Access last) {
   constexpr Index kWidth = kVectors * kLanes;
@@ -210,30 +214,31 @@ HWY_NOINLINE void multiply_shallow(const Sweep& sweep, Access last) {
     const float* weights = first_weights;
     const float* next_output = output + kRows * pass.output_stride;
     for (Index column = 0; column < columns; column += kWidth, next_output += kRows * kWidth) {
-      Vector sums[1][kRows][kVectors];
+      Vector accumulators[1][kRows][kVectors];
       RIDGE_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const Vector start = Whole().load(bias + column + v * kLanes);
         RIDGE_UNROLL
-        for (int r = 0; r < kRows; ++r) sums[0][r][v] = start;
+        for (int r = 0; r < kRows; ++r) accumulators[0][r][v] = start;
       }
       RIDGE_UNROLL
       for (int i = 0; i < kRows * kVectors / 2; ++i) __builtin_prefetch(next_output + i * 2 * kLanes);
       Index k = 0;
       do {
         prefetcher.advance();
-        accumulate_steps<kShallowUnroll>(rows, k, weights, sums);
+        accumulate_steps<kShallowUnroll>(rows, k, weights, accumulators);
         weights += kShallowUnroll * kWidth;
         k = opaque(k + kShallowUnroll);
       } while (k < pass.depth);
-      finish(pass, pass.addend != nullptr ? addend + first.column + column : nullptr, output + column, sums[0], last);
+      finish(pass, pass.addend != nullptr ? addend + first.column + column : nullptr, output + column, accumulators[0],
+             last);
     }
     addend += kRows * pass.addend_stride;
     output += kRows * pass.output_stride;
   }
 }
 
-// From a sweep's height and width to its instance of the microkernel.
+// Picks the instance of the microkernel for a sweep's height and width.
 template <int kRows = kTileRows, int kVectors = most_vectors(kRows)>
 void multiply_any(const Sweep& sweep) {
   const Index last_lanes = sweep.panels[0].width - (kVectors - 1) * kLanes;

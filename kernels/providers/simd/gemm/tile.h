@@ -7,14 +7,16 @@
 
 #include "kernels/ops/ops.h"
 
-// The microkernel of GEMM and convolution: a tile of rows by vectors, summed in registers.
+// The f32 microkernel of GEMM and convolution. It computes one register tile: a block of the output, a few rows by a
+// few vectors of columns, whose accumulators stay in registers. (Winograd's tiles are always called patches or
+// transformed tiles, so a plain "tile" is a register tile.)
 //
-// A row is an output pixel. Its dot product runs over segments of the input, each a run of adjacent floats, so a
-// convolution reads its windows where they lie and needs no im2col buffer. GEMM is the case of one segment.
-// Templates and instruction sets end here: callers are plain code.
+// A row is an output pixel, a column is an output channel, and the depth is GEMM's K. A row's dot product runs over
+// segments of the input, each a run of adjacent floats, so a convolution reads its windows where they lie and needs no
+// im2col buffer. GEMM is the case of one segment. Templates and instruction sets end here: callers are plain code.
 namespace ridge::simd {
 
-// Twelve sums, the vectors of weights and one broadcast input fill AVX2's sixteen registers.
+// Twelve accumulators, the vectors of weights and one broadcast input fill AVX2's sixteen registers.
 struct TileShape {
   int rows;
   int vectors;
@@ -22,11 +24,11 @@ struct TileShape {
 inline constexpr TileShape kTallTile = {6, 2};
 inline constexpr TileShape kWideTile = {4, 3};
 inline constexpr TileShape kLargeTile = {6, 4};   // for 32 registers
-inline constexpr int kTileRows = kTallTile.rows;  // the most
+inline constexpr int kTileRows = kTallTile.rows;  // the most rows in any tile
 inline constexpr Index kMaxSegments = 1024;       // for one tile in one pass; a depth of no more ensures it
 inline constexpr int kShallowUnroll = 4;
 
-// Consecutive output pixels.
+// The rows of one register tile, which are consecutive output pixels.
 struct Tile {
   std::array<Index, kTileRows> origins;  // where each window starts in the input; it may start in padding
   Index first_row;
@@ -34,6 +36,7 @@ struct Tile {
   std::int32_t pattern;  // tiles that meet the padding in the same way share their segments
 };
 
+// A part of the window that is contiguous in the input, such as one kernel row of a channels-last image.
 struct Segment {
   Index offset;  // from a row's origin
   std::int32_t length;
@@ -41,7 +44,8 @@ struct Segment {
   std::uint32_t live_rows;    // a bit for each row that has this segment inside the input; the rest read zeros
 };
 
-// As many output channels as a tile is wide. Their weights are packed row by row, zero-padded to whole vectors.
+// A panel is a strip of the weight matrix, as in BLIS: as many output channels as a tile is wide, through the whole
+// depth. Its weights are packed row by row in the order that the microkernel reads them, zero-padded to whole vectors.
 struct Panel {
   Index input_offset;   // the first input channel of its group
   Index column;         // its first output channel
@@ -49,7 +53,7 @@ struct Panel {
   Index width;
 };
 
-// One pass of some tiles over some panels, for one slice of the depth.
+// One call of the microkernel's loops: some tiles times some panels, over one slice of the depth.
 struct TilePass {
   std::span<const Tile> tiles;  // consecutive, with the taller ones first
   std::span<const Panel> panels;
@@ -57,22 +61,22 @@ struct TilePass {
   const float* input;
   const float* zeros;    // as many as the depth and a pixel's channels
   const float* weights;  // the panels, one after another
-  Index depth;           // the rows of each
+  Index depth;           // the rows of each panel
   const float* bias;     // by packed column
-  const float* addend;   // a residual, or the sums so far; null for none
+  const float* addend;   // a residual, or earlier slices' partial results; null for none
   Index addend_stride;
   float* output;
   Index output_stride;
   Activation activation;
-  bool more_weights;  // whether those that follow in memory will be needed next
-  // For a dense product of one group and one pass, whose weights stay in L1 and whose depth is a multiple of
+  bool more_weights;  // whether to prefetch the weights that follow these in memory
+  // For a dense GEMM of one group and one pass, whose weights stay in L1 and whose depth is a multiple of
   // kShallowUnroll: the distance from a row's input to the next. Otherwise 0.
   Index shallow_step;
 };
 
 // The floats in a vector of the instruction set in use.
 Index vector_lanes();
-// Those that its registers hold.
+// The tile shapes that fit in its registers.
 std::vector<TileShape> tile_shapes();
 
 void multiply_tiles(const TilePass& pass);

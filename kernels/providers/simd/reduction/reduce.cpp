@@ -13,7 +13,7 @@ HWY_BEFORE_NAMESPACE();
 namespace ridge::simd::HWY_NAMESPACE {
 namespace {
 
-// Combines term(i) over `terms`. Halving a long run keeps the error of its sum small.
+// Combines term(i) over `terms`. Pairwise summation of a long run keeps the rounding error small.
 template <class Combine, class Term>
 Vector fold(Range terms, const Combine& combine, const Term& term) {
   constexpr Index kLongestRun = 256;
@@ -25,7 +25,7 @@ Vector fold(Range terms, const Combine& combine, const Term& term) {
   return result;
 }
 
-// Combines map(x) over adjacent floats. `neutral` changes nothing.
+// Combines map(x) over adjacent floats. `neutral` is the identity of `combine`.
 template <class Combine, class Map>
 HWY_INLINE float fold_line(const float* line, Index length, float neutral, const Combine& combine, const Map& map) {
   const Index whole = length / kLanes;

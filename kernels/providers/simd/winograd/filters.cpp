@@ -7,17 +7,17 @@ namespace ridge::simd {
 namespace {
 
 // A panel's filters as [row of taps][tap][input channel][column], with a stride's phases among the channels as
-// gather_phases has them. The taps that a phase lacks are zero.
-void arrange_taps(const WinogradGeometry& form, const Window& window, const std::vector<float>& filters, Index columns,
-                  Index packed_width, std::vector<float>& taps) {
+// Phases::gather puts them. The taps that a phase lacks are zero.
+void arrange_taps(const WinogradGeometry& geometry, const Window& window, const std::vector<float>& filters,
+                  Index columns, Index packed_width, std::vector<float>& taps) {
   const auto& [down, across] = window;
-  const Index depth = form.input.channels / form.groups;
+  const Index depth = geometry.input.channels / geometry.groups;
   const Index channels = depth / (down.stride * across.stride);
   const Index area = down.kernel * across.kernel;
-  taps.assign(form.axes[0].taps * form.axes[1].taps * depth * packed_width, 0);
+  taps.assign(geometry.axes[0].taps * geometry.axes[1].taps * depth * packed_width, 0);
   for (Index y = 0; y < down.kernel; ++y) {
     for (Index x = 0; x < across.kernel; ++x) {
-      const Index tap = y / down.stride * form.axes[1].taps + x / across.stride;
+      const Index tap = y / down.stride * geometry.axes[1].taps + x / across.stride;
       const Index phase = y % down.stride * across.stride + x % across.stride;
       for (Index channel = 0; channel < channels; ++channel) {
         const float* source = &filters[channel * area + y * across.kernel + x];
@@ -28,7 +28,7 @@ void arrange_taps(const WinogradGeometry& form, const Window& window, const std:
   }
 }
 
-// From one run of `count` floats for each tap to that of one point. `target` starts as zeros.
+// The filter transform along one axis, for one point. `taps` has `count` floats per tap. `target` starts as zeros.
 void evaluate_at(const WinogradAxis& axis, int point, const float* taps, Index count, float* target) {
   for (int tap = 0; tap < axis.taps; ++tap, taps += count) {
     const auto factor = static_cast<float>(filter_factor(axis.points, axis.taps, point, tap));
@@ -38,14 +38,14 @@ void evaluate_at(const WinogradAxis& axis, int point, const float* taps, Index c
 
 }  // namespace
 
-AlignedMemory transform_filters(const WinogradGeometry& form, const Window& window, const Constant& weights,
+AlignedMemory transform_filters(const WinogradGeometry& geometry, const Window& window, const Constant& weights,
                                 const Panels& panels) {
   const FlushedDenormals flushed;
-  const auto& [down, across] = form.axes;
-  const Index depth = form.input.channels / form.groups;
-  const Index filter_size = weights.size() / form.output.channels;
+  const auto& [down, across] = geometry.axes;
+  const Index depth = geometry.input.channels / geometry.groups;
+  const Index filter_size = weights.size() / geometry.output.channels;
   const Index point_size = depth * panels.packed_columns;
-  AlignedMemory packed(form.points() * point_size * kFloatBytes);
+  AlignedMemory packed(geometry.points() * point_size * kFloatBytes);
   std::vector<float> filters;
   std::vector<float> taps;
   std::vector<float> row;
@@ -54,7 +54,7 @@ AlignedMemory transform_filters(const WinogradGeometry& form, const Window& wind
     const Index count = depth * packed_width;
     filters.resize(panel.width * filter_size);
     weights.read(panel.column * filter_size, filters);
-    arrange_taps(form, window, filters, panel.width, packed_width, taps);
+    arrange_taps(geometry, window, filters, panel.width, packed_width, taps);
     float* target = packed.floats() + panel.packed_column * depth;
     for (int y = 0; y < down.points; ++y) {
       row.assign(across.taps * count, 0);

@@ -8,7 +8,7 @@
 namespace ridge::simd {
 
 // Transforms a convolution's weights, and lays them out by point, then panel, then input channel.
-AlignedMemory transform_filters(const WinogradGeometry& form, const Window& window, const Constant& weights,
+AlignedMemory transform_filters(const WinogradGeometry& geometry, const Window& window, const Constant& weights,
                                 const Panels& panels);
 
 }  // namespace ridge::simd

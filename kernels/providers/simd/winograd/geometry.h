@@ -30,10 +30,12 @@ struct Patch {
   const PatchSpan& across;
 };
 
-// A convolution cut into the patches that Winograd's algorithm transforms.
+// A convolution cut into patches: the overlapping pieces of the input that Winograd's algorithm transforms. The
+// literature calls them tiles, a word that here also means the microkernel's register tile.
 //
-// A strided one is first made into one of stride 1 with a smaller window, by moving the phases of its stride into the
-// channels: a 7x7 window at stride 2 over 3 channels is a 4x4 window over 12. `input` is then that gathered image.
+// A strided convolution is first made into one of stride 1 with a smaller window, by moving the phases of its stride
+// into the channels (space-to-depth): a 7x7 window at stride 2 over 3 channels is a 4x4 window over 12. `input` is then
+// that gathered image.
 struct WinogradGeometry {
   // Empty unless the window is larger than a pixel, and smaller than the patch.
   static std::optional<WinogradGeometry> of(const Conv& conv, const ImageShape& image, std::array<int, 2> points);

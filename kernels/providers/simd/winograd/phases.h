@@ -4,12 +4,12 @@
 
 namespace ridge::simd {
 
-// Pads an image and moves the phases of a window's stride into its channels: channel c of the padded image's pixel
-// (y * stride + i, x * stride + j) becomes channel (i * stride + j) * channels + c of pixel (y, x).
+// Space-to-depth with padding. It moves the phases of a window's stride into the channels: channel c of the padded
+// image's pixel (y * stride + i, x * stride + j) becomes channel (i * stride + j) * channels + c of pixel (y, x).
 struct Phases {
   Window window;
   ImageShape image;
-  Layout layout;        // the image's: planar or channels-last
+  Layout layout;        // the image's: channels-first or channels-last
   ImageShape gathered;  // dense, and channels-last
 
   // `lines` are the rows of all the gathered images, end to end.

@@ -1,8 +1,8 @@
-// Pointwise convolution by one level of Strassen's algorithm, in the loop nest of transformed.h. A patch is two
-// neighbouring pixels, and the channels are cut in halves, so seven products of a quarter's size do the work of eight.
+// Pointwise convolution by one level of Strassen's algorithm, in the loop nest of transformed_kernel.h. A patch is two
+// neighbouring pixels, and the channels are cut in halves, so seven GEMMs do the work of eight of the same size.
 //
-// Its sums mix channels, and a small one would drown in the rounding of a large one. So the weights are balanced by a
-// power of two for each input and output channel, which the transforms make good.
+// The transforms add different channels together, and a small one would be lost in the rounding of a large one. So the
+// weights are scaled by a power of two for each input and output channel, and the transforms undo that scaling.
 #include "kernels/providers/simd/winograd/strassen.h"
 
 #include <bit>
@@ -17,8 +17,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace ridge::simd::HWY_NAMESPACE {
 
-// In these two, a and b are the halves of the first pixel, and c and d those of the second.
-void sum_factors(const float* first, const float* second, const float* scales, Index half, float* record, Index slot) {
+// a and b are the two halves of the first pixel's channels, and c and d those of the second pixel's.
+void strassen_input_transform(const float* first, const float* second, const float* scales, Index half,
+                              float* transformed_tile, Index slot) {
   for (Index i = 0; i < half; i += kLanes) {
     const auto scaled_at = [&](const float* pixel, Index channel) RIDGE_INLINE_LAMBDA {
       return Whole().load(pixel + channel) * Whole().load(scales + channel);
@@ -27,33 +28,36 @@ void sum_factors(const float* first, const float* second, const float* scales, I
     const Vector b = scaled_at(first, half + i);
     const Vector c = scaled_at(second, i);
     const Vector d = scaled_at(second, half + i);
-    const Vector factors[kStrassenProducts] = {a + d, c + d, a, d, a + b, c - a, b - d};
+    const Vector factors[kStrassenGemms] = {a + d, c + d, a, d, a + b, c - a, b - d};
     RIDGE_UNROLL
-    for (int point = 0; point < kStrassenProducts; ++point) Whole().store(factors[point], record + point * slot + i);
+    for (int point = 0; point < kStrassenGemms; ++point)
+      Whole().store(factors[point], transformed_tile + point * slot + i);
   }
 }
 
-// `residual` and `output` are the first pixel's.
-void sum_products(const float* record, Index slot, const float* scales, Index half, Index pixels,
-                  const OutputEpilogue& shared, const float* residual, float* output, Index output_stride) {
+// m(1) to m(7) are the results of the seven GEMMs. `residual` and `output` point to the first pixel.
+void strassen_output_transform(const float* transformed_tile, Index slot, const float* scales, Index half, Index pixels,
+                               const OutputEpilogue& shared, const float* residual, float* output,
+                               Index output_stride) {
   const OutputEpilogue epilogue = shared;  // vector stores may alias anything, but not a local
   for (Index i = 0; i < half; i += kLanes) {
-    const auto m = [&](int number) RIDGE_INLINE_LAMBDA { return Whole().load(record + (number - 1) * slot + i); };
-    Vector sums[2][2] = {{m(1) + m(4) - m(5) + m(7), m(3) + m(5)}, {m(2) + m(4), m(1) - m(2) + m(3) + m(6)}};
+    const auto m = [&](int number)
+                       RIDGE_INLINE_LAMBDA { return Whole().load(transformed_tile + (number - 1) * slot + i); };
+    Vector results[2][2] = {{m(1) + m(4) - m(5) + m(7), m(3) + m(5)}, {m(2) + m(4), m(1) - m(2) + m(3) + m(6)}};
     RIDGE_UNROLL
     for (int quarter = 0; quarter < 4; ++quarter) {
       const Index channel = quarter % 2 * half + i;
-      Vector& sum = sums[quarter / 2][quarter % 2];
-      sum = hn::MulAdd(sum, Whole().load(scales + channel), Whole().load(epilogue.bias + channel));
+      Vector& result = results[quarter / 2][quarter % 2];
+      result = hn::MulAdd(result, Whole().load(scales + channel), Whole().load(epilogue.bias + channel));
       if (residual != nullptr && quarter / 2 < pixels) {
-        sum += Whole().load(residual + quarter / 2 * epilogue.residual.pixel_stride + channel);
+        result += Whole().load(residual + quarter / 2 * epilogue.residual.pixel_stride + channel);
       }
     }
-    activate_in_registers(epilogue.activation, sums);
+    activate_in_registers(epilogue.activation, results);
     RIDGE_UNROLL
     for (int quarter = 0; quarter < 4; ++quarter) {
       if (quarter / 2 >= pixels) break;
-      Whole().store(sums[quarter / 2][quarter % 2], output + quarter / 2 * output_stride + quarter % 2 * half + i);
+      Whole().store(results[quarter / 2][quarter % 2], output + quarter / 2 * output_stride + quarter % 2 * half + i);
     }
   }
   if (!fits_in_registers(epilogue.activation))
@@ -67,12 +71,13 @@ HWY_AFTER_NAMESPACE();
 namespace ridge::simd {
 namespace {
 
-HWY_EXPORT(sum_factors);
-HWY_EXPORT(sum_products);
+HWY_EXPORT(strassen_input_transform);
+HWY_EXPORT(strassen_output_transform);
 
 constexpr float kLeastScale = 0x1p-60F;  // for a channel without weights
 
-// The larger of a power of two and the one within a weight. As integers, the compiler does this in vectors.
+// The larger of `scale`, a power of two, and the weight's magnitude rounded down to a power of two. It compares the
+// bits as integers, which the compiler can vectorise.
 float raised(float scale, float weight) {
   constexpr std::int32_t kExponentBits = 0x7f800000;
   return std::bit_cast<float>(
@@ -80,7 +85,7 @@ float raised(float scale, float weight) {
 }
 
 PointSizes sizes_of(const ImageShape& in, const ImageShape& out) {
-  return {out.batch * divide_up(out.height * out.width, 2), kStrassenProducts, in.channels / 2, out.channels / 2, 1};
+  return {out.batch * divide_up(out.height * out.width, 2), kStrassenGemms, in.channels / 2, out.channels / 2, 1};
 }
 
 class StrassenKernel : public TransformedKernel {
@@ -92,7 +97,7 @@ class StrassenKernel : public TransformedKernel {
         out_(out) {
     const std::vector<float> filters = request.parameters.weights.value().values();
     find_scales(filters);
-    weights_ = AlignedMemory(kStrassenProducts * std::ssize(filters) / 4 * kFloatBytes);
+    weights_ = AlignedMemory(kStrassenGemms * std::ssize(filters) / 4 * kFloatBytes);
     for (const Panel& panel : panels_.list) pack(panel, filters);
   }
 
@@ -107,7 +112,7 @@ class StrassenKernel : public TransformedKernel {
     }
   }
 
-  // Some filters as balanced columns, with a row for each input channel.
+  // Some filters, scaled, as the columns of a matrix with a row for each input channel.
   std::vector<float> columns_of(const std::vector<float>& filters, Index first, Index width) const {
     std::vector<float> columns(in_.channels * width);
     for (Index column = 0; column < width; ++column) {
@@ -152,23 +157,23 @@ class StrassenKernel : public TransformedKernel {
     return input.floats() + (row * in_.width + window_[1].source(pixel % out_.width)) * input.pixel_stride;
   }
 
-  void transform_input_tiles(Range patches, const TransformedTiles& records) const override {
+  void transform_input_tiles(Range patches, const TransformedTiles& transformed) const override {
     for (Index i = 0; i < patches.size(); ++i) {
       const Range pixels = pixels_of(patches.begin + i);
-      HWY_DYNAMIC_DISPATCH(sum_factors)
+      HWY_DYNAMIC_DISPATCH(strassen_input_transform)
       (input_of(pixels.begin), input_of(pixels.end - 1), input_scales_.data(), in_.channels / 2,
-       records.first + i * records.stride, records.slot);
+       transformed.first + i * transformed.stride, transformed.slot);
     }
   }
 
-  void transform_output_tiles(Range patches, const TransformedTiles& records,
+  void transform_output_tiles(Range patches, const TransformedTiles& transformed,
                               const OutputEpilogue& epilogue) const override {
     for (Index i = 0; i < patches.size(); ++i) {
       const Range pixels = pixels_of(patches.begin + i);
       const auto first_of = [&](const Buffer& buffer) { return buffer.floats() + pixels.begin * buffer.pixel_stride; };
-      HWY_DYNAMIC_DISPATCH(sum_products)
-      (records.first + i * records.stride, records.slot, output_scales_.data(), out_.channels / 2, pixels.size(),
-       epilogue, first_of(epilogue.residual), first_of(binding_.output), binding_.output.pixel_stride);
+      HWY_DYNAMIC_DISPATCH(strassen_output_transform)
+      (transformed.first + i * transformed.stride, transformed.slot, output_scales_.data(), out_.channels / 2,
+       pixels.size(), epilogue, first_of(epilogue.residual), first_of(binding_.output), binding_.output.pixel_stride);
     }
   }
 

@@ -7,7 +7,7 @@
 namespace ridge::simd {
 
 inline constexpr const char* kStrassen = "strassen";
-inline constexpr int kStrassenProducts = 7;
+inline constexpr int kStrassenGemms = 7;
 
 // Empty unless it is a pointwise convolution of one group, whose channels halve into whole cache lines.
 std::optional<PointSizes> strassen_sizes(const Problem& problem);

@@ -39,16 +39,16 @@ void TransformedKernel::choose_blocks(BlockSize size) {
   const Index l2 = l2_floats();
   const Index threads = threads_.count();
   const Index weights = weight_count();
-  // Records that stay in L2 are quick to transform, but every block reads all the weights.
+  // Small blocks keep the transformed tiles in L2, but every block reads all the weights.
   const Index least = weights < l2 / 2 ? 12 : (weights < 16 * l2 ? 18 : 36);
   const Index wanted = scaled(std::max(least, l2 / 4 / (sizes_.points * slot_)), size);
-  blocks_ = std::max(tiles() / divide_up(wanted, kTallTile.rows), Index{1});
+  blocks_ = std::max(register_tiles() / divide_up(wanted, kTallTile.rows), Index{1});
   shared_ = threads > 1 && blocks_ < 2 * threads && weights > l2;
-  if (!shared_) blocks_ = std::min(round_up(blocks_, threads), tiles());
+  if (!shared_) blocks_ = std::min(round_up(blocks_, threads), register_tiles());
 }
 
 Index TransformedKernel::block_floats() const {
-  return std::min(divide_up(tiles(), blocks_) * kTallTile.rows, sizes_.patches) * record_floats();
+  return std::min(divide_up(register_tiles(), blocks_) * kTallTile.rows, sizes_.patches) * transformed_tile_floats();
 }
 
 void TransformedKernel::run() {
@@ -67,14 +67,15 @@ void TransformedKernel::step(Index items, const Task& task) const {
   threads_.for_each(pieces, [&](Index piece) { task(Range{0, items}.piece(piece, pieces)); });
 }
 
-void TransformedKernel::run_block(Index block, float* products) const {
-  const Range own_tiles = Range{0, tiles()}.piece(block, blocks_);
-  const Range patches{own_tiles.begin * kTallTile.rows, std::min(own_tiles.end * kTallTile.rows, sizes_.patches)};
-  const Index record = record_floats();
-  float* factors = products + (shared_ ? sizes_.points : 1) * slot_;
+void TransformedKernel::run_block(Index block, float* gemm_outputs) const {
+  const Range own_register_tiles = Range{0, register_tiles()}.piece(block, blocks_);
+  const Range patches{own_register_tiles.begin * kTallTile.rows,
+                      std::min(own_register_tiles.end * kTallTile.rows, sizes_.patches)};
+  const Index row_stride = transformed_tile_floats();
+  float* gemm_inputs = gemm_outputs + (shared_ ? sizes_.points : 1) * slot_;
   const auto in_image = [&](Range own) { return Range{patches.begin + own.begin, patches.begin + own.end}; };
   step(patches.size(), [&](Range own) {
-    transform_input_tiles(in_image(own), {factors + own.begin * record, slot_, record});
+    transform_input_tiles(in_image(own), {gemm_inputs + own.begin * row_stride, slot_, row_stride});
   });
   step(sizes_.points, [&](Range points) {
     const Index depth = sizes_.inputs / sizes_.groups;
@@ -83,15 +84,15 @@ void TransformedKernel::run_block(Index block, float* products) const {
                     .depth = depth,
                     .panels = panels_.list,
                     .weights = weights_.floats() + points.begin * depth * panels_.packed_columns,
-                    .input = factors + points.begin * slot_,
-                    .output = products + points.begin * slot_,
+                    .input = gemm_inputs + points.begin * slot_,
+                    .output = gemm_outputs + points.begin * slot_,
                     .point_step = slot_,
-                    .row_step = record,
+                    .row_step = row_stride,
                     .fetch_ahead = prefetches_});
   });
   const OutputEpilogue epilogue{bias_.data(), epilogue_.residual ? binding_.inputs[1] : Buffer{}, epilogue_.activation};
   step(patches.size(), [&](Range own) {
-    transform_output_tiles(in_image(own), {products + own.begin * record, slot_, record}, epilogue);
+    transform_output_tiles(in_image(own), {gemm_outputs + own.begin * row_stride, slot_, row_stride}, epilogue);
   });
 }
 

@@ -8,7 +8,7 @@
 
 namespace ridge::simd {
 
-// A convolution as one matrix product for each point, with a row for each patch of the image.
+// The sizes of a convolution that is computed as one GEMM for each point, with a row for each patch of the image.
 struct PointSizes {
   Index patches;
   Index points;
@@ -17,14 +17,14 @@ struct PointSizes {
   Index groups;
 };
 
-// The loop nest of the algorithms that save multiplications by a transform. It takes a block of patches at a time:
+// The loop nest that Winograd's and Strassen's algorithms share. It takes a block of patches at a time:
 //
-//   transform the inputs    into a record for each patch
-//   multiply                the block's records by the weights, one matrix product for each point
+//   transform the inputs    into a transformed tile for each patch
+//   multiply                the block's transformed tiles by the weights, one GEMM for each point
 //   transform the outputs   with the epilogue
 //
-// Where there are blocks enough, each thread takes its own, and a point's products overwrite the slot of the point
-// before, which is spent and still in cache. Otherwise the threads share each step, and so divide the weights.
+// Where there are enough blocks, each thread takes its own, and a point's GEMM writes over the slot of the point
+// before, which is no longer needed and still in cache. Otherwise threads share each step, and so divide the weights.
 class TransformedKernel : public Kernel {
  public:
   void run() override;
@@ -32,9 +32,9 @@ class TransformedKernel : public Kernel {
  protected:
   TransformedKernel(const Request& request, const std::string& algorithm, const PointSizes& sizes, BlockSize size);
 
-  // Patch i of `patches` has record i.
-  virtual void transform_input_tiles(Range patches, const TransformedTiles& records) const = 0;
-  virtual void transform_output_tiles(Range patches, const TransformedTiles& records,
+  // Patch i of `patches` has transformed tile i.
+  virtual void transform_input_tiles(Range patches, const TransformedTiles& transformed) const = 0;
+  virtual void transform_output_tiles(Range patches, const TransformedTiles& transformed,
                                       const OutputEpilogue& epilogue) const = 0;
 
   const Threads& threads_;
@@ -44,20 +44,20 @@ class TransformedKernel : public Kernel {
  private:
   void choose_blocks(BlockSize size);
   Index weight_count() const { return sizes_.points * sizes_.inputs * sizes_.outputs / sizes_.groups; }
-  Index tiles() const { return divide_up(sizes_.patches, kTallTile.rows); }
+  Index register_tiles() const { return divide_up(sizes_.patches, kTallTile.rows); }
   Index workers() const { return shared_ ? 1 : std::min(threads_.count(), blocks_); }
-  Index record_floats() const { return slot_ * ((shared_ ? 2 : 1) * sizes_.points + 1); }
+  Index transformed_tile_floats() const { return slot_ * ((shared_ ? 2 : 1) * sizes_.points + 1); }
   Index block_floats() const;
   template <class Task>
   void step(Index items, const Task& task) const;
-  void run_block(Index block, float* products) const;
+  void run_block(Index block, float* gemm_outputs) const;
 
   PointSizes sizes_;
   Epilogue epilogue_;
   std::vector<float> bias_;
   Index slot_;
   bool prefetches_;
-  Index blocks_ = 1;     // they are whole tiles of the products, but for the last
+  Index blocks_ = 1;     // all but the last are whole register tiles of the GEMMs
   bool shared_ = false;  // whether the threads work on one block together
 };
 

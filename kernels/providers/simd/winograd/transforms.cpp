@@ -15,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace ridge::simd::HWY_NAMESPACE {
 namespace {
 
-// Some lines of a patch, in an image or in a record.
+// Some lines of a patch, in an image or in a transformed tile.
 struct Lines {
   float* first;
   Index point_step;
@@ -65,8 +65,9 @@ struct Inside {
   Range lines;
 };
 
+// One pass of the input transform. A `kEdge` patch may reach outside the image.
 template <int kPoints, bool kEdge>
-HWY_NOINLINE void spread(Lines from, Lines to, Index lines, Index channels, Inside inside) {
+HWY_NOINLINE void input_pass(Lines from, Lines to, Index lines, Index channels, Inside inside) {
   for (Index line = 0; line < lines; ++line) {
     const Range points = inside.lines.contains(line) ? inside.points : Range{};
     const unsigned live = (1U << points.end) - (1U << points.begin);
@@ -85,9 +86,9 @@ HWY_NOINLINE void spread(Lines from, Lines to, Index lines, Index channels, Insi
 }
 
 template <bool kEdge>
-auto choose_spread(int points) {
-  return points == 1 ? spread<1, kEdge>
-                     : std::array{spread<4, kEdge>, spread<6, kEdge>, spread<8, kEdge>}[points / 2 - 2];
+auto choose_input_pass(int points) {
+  return points == 1 ? input_pass<1, kEdge>
+                     : std::array{input_pass<4, kEdge>, input_pass<6, kEdge>, input_pass<8, kEdge>}[points / 2 - 2];
 }
 
 // Adds a pair's share to each output: the sum of its points to the even ones, and their difference to the odd ones.
@@ -114,22 +115,22 @@ HWY_INLINE void interpolate(const float* from, Index step, Vector start, Vector 
   add_pairs<kPoints>(from, step, y);
 }
 
-// The first pass of the outputs' transform, in place.
+// The first pass of the output transform, in place.
 template <int kPoints, int kOutputs>
-HWY_NOINLINE void collect(Lines record, Index lines, Index channels) {
+HWY_NOINLINE void first_output_pass(Lines transformed_tile, Index lines, Index channels) {
   for (Index line = 0; line < lines; ++line) {
     for (Index channel = 0; channel < channels; channel += kLanes) {
-      float* point = opaque(record.at(line) + channel);
+      float* point = opaque(transformed_tile.at(line) + channel);
       Vector y[kOutputs];
-      interpolate<kPoints>(point, record.point_step, splat(-0.0F), y);  // adding -0 compiles to nothing
+      interpolate<kPoints>(point, transformed_tile.point_step, splat(-0.0F), y);  // adding -0 compiles to nothing
       RIDGE_UNROLL
-      for (int i = 0; i < kOutputs; ++i) Whole().store(y[i], point + i * record.point_step);
+      for (int i = 0; i < kOutputs; ++i) Whole().store(y[i], point + i * transformed_tile.point_step);
     }
   }
 }
 
-struct Delivery {
-  Lines record;
+struct SecondPassJob {
+  Lines transformed_tile;
   Lines residual;
   Lines output;
   Index lines;
@@ -141,12 +142,12 @@ struct Delivery {
 
 // The second pass, with the epilogue.
 template <int kPoints, int kOutputs>
-HWY_NOINLINE void deliver(const Delivery& shared) {
-  const Delivery job = shared;  // vector stores may alias anything, but not a local
+HWY_NOINLINE void second_output_pass(const SecondPassJob& shared) {
+  const SecondPassJob job = shared;  // vector stores may alias anything, but not a local
   for (Index line = 0; line < job.lines; ++line) {
     for_vectors(job.channels, [&](Index channel, auto access) RIDGE_INLINE_LAMBDA {
       Vector y[1][kOutputs];
-      interpolate<kPoints>(opaque(job.record.at(line) + channel), job.record.point_step,
+      interpolate<kPoints>(opaque(job.transformed_tile.at(line) + channel), job.transformed_tile.point_step,
                            Whole().load(job.bias + channel), y[0]);
       if (job.residual.first != nullptr) {
         const float* pixel = opaque(job.residual.at(line) + channel);
@@ -157,7 +158,7 @@ HWY_NOINLINE void deliver(const Delivery& shared) {
       }
       activate_in_registers(job.activation, y);
       float* pixel = opaque(job.output.at(line) + channel);
-      if (channel % (kCacheLine / kFloatBytes) == 0) {  // the hardware does not foresee the next patch's lines
+      if (channel % (kCacheLine / kFloatBytes) == 0) {  // hardware prefetchers miss the next patch's output
         RIDGE_UNROLL
         for (int i = kOutputs; i < 2 * kOutputs; ++i) __builtin_prefetch(pixel + i * job.output.point_step, 1, 2);
       }
@@ -170,72 +171,74 @@ HWY_NOINLINE void deliver(const Delivery& shared) {
 }
 
 struct OutputPasses {
-  void (*first)(Lines record, Index lines, Index channels);
-  void (*second)(const Delivery& job);
+  void (*first)(Lines transformed_tile, Index lines, Index channels);
+  void (*second)(const SecondPassJob& job);
 };
 
-// From an axis to its instances.
+// Picks the instances of the two passes for an axis.
 template <int kPoints = kMostPoints, int kOutputs = kPoints - 1>
-OutputPasses choose_passes(const WinogradAxis& axis) {
-  if (axis.points == 1) return {collect<1, 1>, deliver<1, 1>};
+OutputPasses choose_output_passes(const WinogradAxis& axis) {
+  if (axis.points == 1) return {first_output_pass<1, 1>, second_output_pass<1, 1>};
   if constexpr (kPoints > 4) {
-    if (axis.points < kPoints) return choose_passes<kPoints - 2>(axis);
+    if (axis.points < kPoints) return choose_output_passes<kPoints - 2>(axis);
   }
   if constexpr (kOutputs > 2) {
-    if (axis.outputs() < kOutputs) return choose_passes<kPoints, kOutputs - 1>(axis);
+    if (axis.outputs() < kOutputs) return choose_output_passes<kPoints, kOutputs - 1>(axis);
   }
-  return {collect<kPoints, kOutputs>, deliver<kPoints, kOutputs>};
+  return {first_output_pass<kPoints, kOutputs>, second_output_pass<kPoints, kOutputs>};
 }
 
 // The rows of a patch whose first pixel is at (y, x).
-Lines rows_of(const WinogradGeometry& form, const Buffer& buffer, const ImageShape& shape, Index item, Index y,
+Lines rows_of(const WinogradGeometry& geometry, const Buffer& buffer, const ImageShape& shape, Index item, Index y,
               Index x) {
   if (buffer.data == nullptr) return {};
   return {buffer.floats() + ((item * shape.height + y) * shape.width + x) * buffer.pixel_stride,
-          form.axes[1].dilation * buffer.pixel_stride, form.axes[0].dilation * shape.width * buffer.pixel_stride};
+          geometry.axes[1].dilation * buffer.pixel_stride,
+          geometry.axes[0].dilation * shape.width * buffer.pixel_stride};
 }
 
-Lines rows_of(const WinogradGeometry& form, const TransformedTiles& records, Index index) {
-  return {records.first + index * records.stride, records.slot, form.axes[1].points * records.slot};
+Lines rows_of(const WinogradGeometry& geometry, const TransformedTiles& transformed, Index index) {
+  return {transformed.first + index * transformed.stride, transformed.slot, geometry.axes[1].points * transformed.slot};
 }
 
-Lines turned(const Lines& lines) { return {lines.first, lines.line_step, lines.point_step}; }
+Lines transposed(const Lines& lines) { return {lines.first, lines.line_step, lines.point_step}; }
 
 }  // namespace
 
-void transform_input_patches(const WinogradGeometry& form, Range patches, const Buffer& input,
-                             const TransformedTiles& records) {
-  const auto& [down, across] = form.axes;
-  const Index channels = form.input.channels;
-  const auto inner = choose_spread<false>(down.points);
-  const auto edge = choose_spread<true>(down.points);
-  const auto second = choose_spread<false>(across.points);
+void transform_input_patches(const WinogradGeometry& geometry, Range patches, const Buffer& input,
+                             const TransformedTiles& transformed) {
+  const auto& [down, across] = geometry.axes;
+  const Index channels = geometry.input.channels;
+  const auto inner = choose_input_pass<false>(down.points);
+  const auto edge = choose_input_pass<true>(down.points);
+  const auto second = choose_input_pass<false>(across.points);
   for (Index i = 0; i < patches.size(); ++i) {
-    const Patch patch = form.patch(patches.begin + i);
-    const Lines image = rows_of(form, input, form.input, patch.item, patch.down.first_input, patch.across.first_input);
-    const Lines record = rows_of(form, records, i);
+    const Patch patch = geometry.patch(patches.begin + i);
+    const Lines image =
+        rows_of(geometry, input, geometry.input, patch.item, patch.down.first_input, patch.across.first_input);
+    const Lines transformed_tile = rows_of(geometry, transformed, i);
     const Inside inside{patch.down.inside, patch.across.inside};
-    const auto first = inside.points.size() * inside.lines.size() == form.points() ? inner : edge;
-    first(turned(image), turned(record), across.points, channels, inside);
-    if (across.points > 1) second(record, record, down.points, round_up(channels, kLanes), {});
+    const auto first = inside.points.size() * inside.lines.size() == geometry.points() ? inner : edge;
+    first(transposed(image), transposed(transformed_tile), across.points, channels, inside);
+    if (across.points > 1) second(transformed_tile, transformed_tile, down.points, round_up(channels, kLanes), {});
   }
 }
 
-void transform_output_patches(const WinogradGeometry& form, Range patches, const TransformedTiles& records,
+void transform_output_patches(const WinogradGeometry& geometry, Range patches, const TransformedTiles& transformed,
                               const OutputEpilogue& epilogue, const Buffer& output) {
-  const auto& [down, across] = form.axes;
-  const Index channels = form.output.channels;
-  const auto first = choose_passes(down).first;
-  const auto second = choose_passes(across).second;
+  const auto& [down, across] = geometry.axes;
+  const Index channels = geometry.output.channels;
+  const auto first = choose_output_passes(down).first;
+  const auto second = choose_output_passes(across).second;
   for (Index i = 0; i < patches.size(); ++i) {
-    const Patch patch = form.patch(patches.begin + i);
+    const Patch patch = geometry.patch(patches.begin + i);
     const auto rows_in = [&](const Buffer& buffer) {
-      return rows_of(form, buffer, form.output, patch.item, patch.down.first_output, patch.across.first_output);
+      return rows_of(geometry, buffer, geometry.output, patch.item, patch.down.first_output, patch.across.first_output);
     };
-    const Lines record = rows_of(form, records, i);
+    const Lines transformed_tile = rows_of(geometry, transformed, i);
     const Lines image = rows_in(output);
-    if (down.points > 1) first(turned(record), across.points, channels);
-    second({record, rows_in(epilogue.residual), image, patch.down.outputs, patch.across.outputs, channels,
+    if (down.points > 1) first(transposed(transformed_tile), across.points, channels);
+    second({transformed_tile, rows_in(epilogue.residual), image, patch.down.outputs, patch.across.outputs, channels,
             epilogue.bias, epilogue.activation});
     for (Index y = 0; y < patch.down.outputs && !fits_in_registers(epilogue.activation); ++y) {
       activate_rows(epilogue.activation, image.at(y), patch.across.outputs, image.point_step, channels);
@@ -252,14 +255,14 @@ namespace ridge::simd {
 HWY_EXPORT(transform_input_patches);
 HWY_EXPORT(transform_output_patches);
 
-void transform_inputs(const WinogradGeometry& form, Range patches, const Buffer& input,
-                      const TransformedTiles& records) {
-  HWY_DYNAMIC_DISPATCH(transform_input_patches)(form, patches, input, records);
+void transform_inputs(const WinogradGeometry& geometry, Range patches, const Buffer& input,
+                      const TransformedTiles& transformed) {
+  HWY_DYNAMIC_DISPATCH(transform_input_patches)(geometry, patches, input, transformed);
 }
 
-void transform_outputs(const WinogradGeometry& form, Range patches, const TransformedTiles& records,
+void transform_outputs(const WinogradGeometry& geometry, Range patches, const TransformedTiles& transformed,
                        const OutputEpilogue& epilogue, const Buffer& output) {
-  HWY_DYNAMIC_DISPATCH(transform_output_patches)(form, patches, records, epilogue, output);
+  HWY_DYNAMIC_DISPATCH(transform_output_patches)(geometry, patches, transformed, epilogue, output);
 }
 
 }  // namespace ridge::simd

@@ -6,6 +6,6 @@
 
 namespace ridge::simd {
 
-KernelPtr prepare_winograd(const Request& request, WinogradGeometry form, const std::string& name, BlockSize size);
+KernelPtr prepare_winograd(const Request& request, WinogradGeometry geometry, const std::string& name, BlockSize size);
 
 }  // namespace ridge::simd
