@@ -1,6 +1,6 @@
-"""Checks the inner loops of the NEON tiles in an aarch64 build, since times under emulation say nothing.
+"""Checks the inner loops of the NEON microkernels in an aarch64 build, since times under emulation say nothing.
 
-Each must keep its sums in registers, and llvm-mca must put it near the pace of its multiplications alone.
+Each must keep its accumulators in registers, and llvm-mca must put it near the pace of its multiplications alone.
 """
 
 import argparse
@@ -13,13 +13,14 @@ from pathlib import Path
 CORE = "neoverse-n1"
 LEAST_SHARE = 0.9
 
-# The loop, its source, its function, and its multiplication.
+# The loop, its source in kernels/providers/simd, its function, and its multiplication.
+# WordFormat 3 is quads, and 5 is f16_arithmetic.
 LOOPS = [
     ("f32 GEMM, 6x4", "gemm/tile.cpp", r"multiply<6, 4, \S+::Whole>", "fmla"),
     ("f32 GEMM, 6x2", "gemm/tile.cpp", r"multiply<6, 2, \S+::Whole>", "fmla"),
     ("f32 Winograd, 6x2", "gemm/batched_gemm.cpp", r"multiply_in_tiles<6>", "fmla"),
-    ("int8 GEMM, 6x2", "quantized/words.cpp", r"multiply<\(ridge::simd::Words\)3, 6, 2>", "sdot"),
-    ("f16 GEMM, 6x2", "quantized/words.cpp", r"multiply<\(ridge::simd::Words\)5, 6, 2>", "fmla"),
+    ("int8 GEMM, 6x2", "quantized/words.cpp", r"multiply<\(ridge::simd::WordFormat\)3, 6, 2>", "sdot"),
+    ("f16 GEMM, 6x2", "quantized/words.cpp", r"multiply<\(ridge::simd::WordFormat\)5, 6, 2>", "fmla"),
 ]
 
 
@@ -53,19 +54,19 @@ def cycles(loop: list[str]) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
-    objects = parser.parse_args().build / "kernels/CMakeFiles/ridge_kernels.dir"
+    objects = parser.parse_args().build / "kernels/CMakeFiles/ridge_kernels.dir/providers/simd"
     passed = True
     print("| Loop | Multiplications | Instructions | Spills | Cycles | Share of the peak |")
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
     for name, source, function, multiplication in LOOPS:
         loop = busiest_loop(objects / f"{source}.o", function, multiplication)
-        products = [text for text in loop if text.startswith(multiplication)]
+        multiplies = [text for text in loop if text.startswith(multiplication)]
         spills = sum("[sp" in text for text in loop)
-        # Every product into a register of its own, as far as there are any, so that only the units set the pace.
+        # Each multiplication gets an accumulator of its own, while they last, so that only the units set the pace.
         peak = cycles([re.sub(r"v\d+", f"v{16 + i % 16}", re.sub(r"v\d+", "v0", text), count=1)
-                       for i, text in enumerate(products)])
+                       for i, text in enumerate(multiplies)])
         share = peak / cycles(loop)
-        print(f"| {name} | {len(products)} | {len(loop)} | {spills} | {cycles(loop):.1f} | {share:.0%} |")
+        print(f"| {name} | {len(multiplies)} | {len(loop)} | {spills} | {cycles(loop):.1f} | {share:.0%} |")
         passed = passed and spills == 0 and share >= LEAST_SHARE
     return 0 if passed else 1
 

@@ -26,7 +26,7 @@ bool suits_half_weights(const Request& request) {
   return !algorithm.starts_with("winograd") || as_convolution(problem).conv.window == Window{};
 }
 
-// What has no kernel here is done in f32, between casts.
+// A problem with no low-precision kernel falls back to f32, with casts before and after.
 KernelPtr prepare(const Request& request) {
   const Problem& problem = request.problem;
   const auto* activation = std::get_if<Activation>(&problem.op);

@@ -2,12 +2,12 @@
 function(ridge_simd_flags folder)
   set(simd ${folder}/providers/simd)
 
-  # Requantisation gives the same bits on every CPU only if no product is fused with its sum.
+  # Requantisation gives the same bits on every CPU only if no multiplication and addition are fused into an FMA.
   file(GLOB quantized ${simd}/quantized/*.cpp)
   set_property(SOURCE ${quantized} ${folder}/core/integer.cpp APPEND PROPERTY COMPILE_OPTIONS -ffp-contract=off)
 
-  # A tile needs every vector register. GCC would keep the epilogue's constants in some or, on Arm, weights that it
-  # has loaded early, and spill sums in the inner loop.
+  # A microkernel needs every vector register. GCC would keep the epilogue's constants in some or, on Arm, weights
+  # that it has loaded early, and spill accumulators in the inner loop.
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     set_property(SOURCE ${simd}/gemm/tile.cpp ${simd}/gemm/batched_gemm.cpp ${simd}/quantized/words.cpp
       APPEND PROPERTY COMPILE_OPTIONS -fno-tree-loop-im -fno-move-loop-invariants -fno-schedule-insns)

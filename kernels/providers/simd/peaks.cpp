@@ -24,31 +24,31 @@ HWY_INLINE void keep(Vector vector) {
 // Enough independent chains for the latency of FMA on all its units, and few enough for the registers.
 constexpr int kChains = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 12 : 24;
 
-template <Words kWords>
+template <WordFormat kFormat>
 Index spin_words(Index rounds) {
-  Sums chains[kChains];
+  Int32Vector chains[kChains];
   RIDGE_UNROLL
   for (int i = 0; i < kChains; ++i) chains[i] = hn::Set(Integers(), i);
   for (Index round = 0; round < rounds; ++round) {
-    // Each factor is another chain, so that no compiler can hoist the product.
+    // Each operand is another chain, so that no compiler can hoist the multiplication.
     RIDGE_UNROLL
     for (int i = 0; i < kChains; ++i) {
-      const Sums factor = chains[(i + 1) % kChains];
-      (kWords == Words::quads ? add_quad_dots : add_pair_products)(chains[i], factor, factor);
+      const Int32Vector factor = chains[(i + 1) % kChains];
+      (kFormat == WordFormat::quads ? add_quad_dots : add_pair_products)(chains[i], factor, factor);
     }
   }
   RIDGE_UNROLL
-  for (const Sums& chain : chains) keep(hn::ConvertTo(Floats(), chain));
-  return rounds * kChains * kLanes * word_depth(kWords) * 2;
+  for (const Int32Vector& chain : chains) keep(hn::ConvertTo(Floats(), chain));
+  return rounds * kChains * kLanes * word_depth(kFormat) * 2;
 }
 
 }  // namespace
 
 const char* target_name() { return hwy::TargetName(HWY_TARGET); }
 
-// These two return the operations done.
+// These two return the number of arithmetic operations that they did.
 Index spin_integers(Index rounds, bool quads) {
-  return quads ? spin_words<Words::quads>(rounds) : spin_words<Words::pairs>(rounds);
+  return quads ? spin_words<WordFormat::quads>(rounds) : spin_words<WordFormat::pairs>(rounds);
 }
 
 Index spin_multiply_adds(Index rounds, float factor) {
@@ -67,16 +67,17 @@ Index spin_multiply_adds(Index rounds, float factor) {
 // Reads several streams at once, since one alone leaves the prefetchers short of the memory's bandwidth.
 void read_floats(const float* values, Index count) {
   constexpr int kStreams = 8;
-  Vector sums[kStreams];
+  Vector accumulators[kStreams];
   RIDGE_UNROLL
-  for (Vector& sum : sums) sum = splat(0);
+  for (Vector& accumulator : accumulators) accumulator = splat(0);
   const Index length = count / kStreams / kLanes * kLanes;
   for (Index i = 0; i < length; i += kLanes) {
     RIDGE_UNROLL
-    for (int stream = 0; stream < kStreams; ++stream) sums[stream] += hn::Load(Floats(), values + stream * length + i);
+    for (int stream = 0; stream < kStreams; ++stream)
+      accumulators[stream] += hn::Load(Floats(), values + stream * length + i);
   }
   RIDGE_UNROLL
-  for (const Vector& sum : sums) keep(sum);
+  for (const Vector& accumulator : accumulators) keep(accumulator);
 }
 
 }  // namespace ridge::simd::HWY_NAMESPACE

@@ -5,8 +5,8 @@
 #include "kernels/runtime/threads.h"
 #include "kernels/types/layout.h"
 
-// How fast this machine can go, measured with the instruction set that the kernels use. Each is the best of many
-// short tries, since a neighbour can only slow one down.
+// The machine's peak arithmetic rate and memory bandwidth, measured with the instruction set that the kernels use. Each
+// is the best of many short tries, since other work on the machine can only slow a try down.
 namespace ridge::simd {
 
 // Highway's name for it, such as "AVX2".
@@ -14,10 +14,11 @@ std::string_view instruction_set();
 
 inline constexpr double kPeakSeconds = 0.25;
 
-// Multiply-adds on registers, for this long or for three tries. Those of int8 cannot saturate; f16 has those of f32.
+// Times multiply-adds on registers for `budget_seconds`, and at least three times. The peak of int8 is that of
+// instructions that cannot saturate, and the peak of f16 is that of f32.
 double measure_peak_gflops(const Threads& threads, Precision precision, double budget_seconds = kPeakSeconds);
 
-// Reading a buffer of this size over and over.
+// The bandwidth of reading a buffer of this size over and over.
 double measure_read_gbps(const Threads& threads, Index bytes, double budget_seconds = kPeakSeconds);
 
 // Pushes other data out of the caches: each thread reads its share of `bytes` from the start of a cache line.

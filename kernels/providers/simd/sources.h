@@ -5,7 +5,7 @@
 
 namespace ridge::simd {
 
-// The text of the kernels and of all that they need but blocking.cpp, by their paths in the repository.
+// The source text of the kernels and of all that they need except common/blocking.cpp, by path in the repository.
 const std::map<std::string_view, std::string_view>& embedded_files();
 
 // The headers of the FP16 library, so that a compiled model needs no package for them.

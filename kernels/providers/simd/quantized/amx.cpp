@@ -16,12 +16,12 @@ namespace ridge::simd::HWY_NAMESPACE {
 #if HWY_ARCH_X86_64 && HWY_TARGET <= HWY_AVX3
 namespace {
 
-// The unit's eight registers: four of sums, by matrix and then by vector, and two each of inputs and weights.
+// The unit's eight registers: four of accumulators, by matrix and then by vector, and two each of inputs and weights.
 constexpr int kInputs = 4;
 constexpr int kWeights = 6;
 constexpr Index kVectorBytes = kLanes * kWordBytes;
 
-// Shapes the registers while it lives. Other libraries on this thread shape them otherwise.
+// Configures the registers' shapes for its lifetime only, since other libraries on this thread configure their own.
 class MatrixUnit {
  public:
   explicit MatrixUnit(Index step_words) {
@@ -58,9 +58,9 @@ HWY_INLINE void add_matrix_product() {
                : "n"(2 * kMatrix + kVector), "n"(kInputs + kMatrix), "n"(kWeights + kVector));
 }
 
-// Calls body(matrix, vector), with both as constants, for each register of sums that is in use.
+// Calls body(matrix, vector), with both as constants, for each register of accumulators that is in use.
 template <int kVectors, class Body>
-HWY_INLINE void for_each_sum(bool both_matrices, const Body& body) {
+HWY_INLINE void for_each_accumulator(bool both_matrices, const Body& body) {
   const auto of_matrix = [&](auto matrix) RIDGE_INLINE_LAMBDA {
     body(matrix, std::integral_constant<int, 0>());
     if constexpr (kVectors == 2) body(matrix, std::integral_constant<int, 1>());
@@ -69,24 +69,25 @@ HWY_INLINE void for_each_sum(bool both_matrices, const Body& body) {
   if (both_matrices) of_matrix(std::integral_constant<int, 1>());
 }
 
-// The sums of a pair on their way to the output. The vector units do that while the matrix unit does the next pair.
+// The accumulators of a pair of matrices, waiting to be requantised and stored. The vector units do that while the
+// matrix unit multiplies the next pair.
 template <int kVectors>
-class PendingSums {
+class PendingAccumulators {
  public:
-  HWY_INLINE PendingSums(const Outputs& outputs, const Panel& panel, const AmxRows& rows)
+  HWY_INLINE PendingAccumulators(const Outputs& outputs, const Panel& panel, const AmxRows& rows)
       : requantizer_(outputs, panel.packed_column),
         slots_(rows.slots.data()),
-        real_(outputs.precision == Precision::f32),
-        usual_(outputs.tame && panel.width == kVectors * kLanes),
-        output_(static_cast<std::int8_t*>(outputs.data) + panel.column * (real_ ? kFloatBytes : 1)),
+        f32_output_(outputs.precision == Precision::f32),
+        usual_(outputs.can_clamp_last && panel.width == kVectors * kLanes),
+        output_(static_cast<std::int8_t*>(outputs.data) + panel.column * (f32_output_ ? kFloatBytes : 1)),
         stride_(outputs.stride),
         width_(panel.width) {}
 
-  HWY_INLINE void take(Range rows, bool both_matrices, Sums (&to)[2 * kAmxRows][kVectors]) {
-    for_each_sum<kVectors>(both_matrices, [&](auto matrix, auto vector) RIDGE_INLINE_LAMBDA {
+  HWY_INLINE void take(Range rows, bool both_matrices, Int32Vector (&to)[2 * kAmxRows][kVectors]) {
+    for_each_accumulator<kVectors>(both_matrices, [&](auto matrix, auto vector) RIDGE_INLINE_LAMBDA {
       store_matrix<2 * matrix + vector>(&to[matrix * kAmxRows][vector], sizeof(to[0]));
     });
-    sums_ = to;
+    accumulators_ = to;
     rows_ = rows;
   }
 
@@ -94,17 +95,17 @@ class PendingSums {
     Index row = rows_.begin;
     const Index end = std::min(rows_.end, row + most_rows);
     for (; usual_ && row + 2 <= end; row += 2) {
-      Sums two[2][kVectors];
+      Int32Vector two[2][kVectors];
       RIDGE_UNROLL
       for (int i = 0; i < 2 * kVectors; ++i)
-        two[i / kVectors][i % kVectors] = sums_[slots_[row + i / kVectors]][i % kVectors];
+        two[i / kVectors][i % kVectors] = accumulators_[slots_[row + i / kVectors]][i % kVectors];
       requantizer_.store_rows(two, output_ + row * stride_, stride_);
     }
     for (; row < end; ++row) {
-      if (real_) {
-        requantizer_.store(sums_[slots_[row]], reinterpret_cast<float*>(output_) + row * stride_, width_);
+      if (f32_output_) {
+        requantizer_.store(accumulators_[slots_[row]], reinterpret_cast<float*>(output_) + row * stride_, width_);
       } else {
-        requantizer_.store(sums_[slots_[row]], output_ + row * stride_, width_);
+        requantizer_.store(accumulators_[slots_[row]], output_ + row * stride_, width_);
       }
     }
     rows_.begin = end;
@@ -113,16 +114,16 @@ class PendingSums {
  private:
   Requantizer<kVectors> requantizer_;
   const std::uint8_t* slots_;
-  bool real_;
+  bool f32_output_;
   bool usual_;
   std::int8_t* output_;
   Index stride_;
   Index width_;
-  const Sums (*sums_)[kVectors] = nullptr;
+  const Int32Vector (*accumulators_)[kVectors] = nullptr;
   Range rows_{0, 0};
 };
 
-// Returns the weights of the next panel, which it fetches meanwhile.
+// Returns the weights of the next panel, which it prefetches meanwhile.
 template <int kVectors>
 HWY_NOINLINE const std::byte* multiply_panel(const WordPass& pass, const AmxRows& rows, const Panel& panel,
                                              const std::byte* first_weights) {
@@ -135,23 +136,23 @@ HWY_NOINLINE const std::byte* multiply_panel(const WordPass& pass, const AmxRows
   const Index rows_a_step = round_up(divide_up(2 * kAmxRows, steps), 2);
   const Index lines_a_step = divide_up(step_words * kVectors, std::ssize(rows.pairs));
   const std::byte* const next_weights = first_weights + steps * step_words * kWeightRow;
-  const std::int32_t* const starts = pass.outputs.starts + panel.packed_column;
+  const std::int32_t* const compensation = pass.outputs.compensation + panel.packed_column;
   Prefetcher prefetcher{next_weights, kCacheLine};
-  Sums sums[2 * kAmxRows][kVectors];
-  PendingSums<kVectors> pending(pass.outputs, panel, rows);
+  Int32Vector accumulators[2 * kAmxRows][kVectors];
+  PendingAccumulators<kVectors> pending(pass.outputs, panel, rows);
   for (const AmxRows::Pair& pair : rows.pairs) {
     if (pair.rows.begin >= row_count) break;
     const Range own{pair.rows.begin, std::min(pair.rows.end, row_count)};
     const bool both = pair.second_row < own.end;
     const std::byte* const input = pass.input + panel.input_offset;
     const std::array inputs = {input + pair.origins[0], input + pair.origins[1]};
-    for_each_sum<kVectors>(both, [&](auto matrix, auto vector) RIDGE_INLINE_LAMBDA {
-      load_matrix<2 * matrix + vector>(starts + vector * kLanes, 0);
+    for_each_accumulator<kVectors>(both, [&](auto matrix, auto vector) RIDGE_INLINE_LAMBDA {
+      load_matrix<2 * matrix + vector>(compensation + vector * kLanes, 0);
     });
     const std::byte* weights = first_weights;
     for (const Index segment : pass.segments) {
       for (Index at = segment; at < segment + segment_bytes; at += step_words * kWordBytes) {
-        for_each_sum<kVectors>(both, [&](auto matrix, auto vector) RIDGE_INLINE_LAMBDA {
+        for_each_accumulator<kVectors>(both, [&](auto matrix, auto vector) RIDGE_INLINE_LAMBDA {
           if constexpr (vector == 0) load_matrix<kInputs + matrix>(inputs[matrix] + at, row_step);
           if constexpr (matrix == 0) load_matrix<kWeights + vector>(weights + vector * kVectorBytes, kWeightRow);
           add_matrix_product<matrix, vector>();
@@ -161,7 +162,7 @@ HWY_NOINLINE const std::byte* multiply_panel(const WordPass& pass, const AmxRows
         pending.finish(rows_a_step);
       }
     }
-    pending.take(own, both, sums);
+    pending.take(own, both, accumulators);
   }
   pending.finish(2 * kAmxRows);
   return next_weights;
@@ -182,9 +183,10 @@ void multiply_matrices(const WordPass& pass, const AmxRows& rows) {
 Index spin_matrices(Index rounds) {
   const MatrixUnit unit(kAmxWords);
   for (Index round = 0; round < rounds; ++round) {
-    for_each_sum<2>(true, [](auto matrix, auto vector) RIDGE_INLINE_LAMBDA { add_matrix_product<matrix, vector>(); });
+    for_each_accumulator<2>(true,
+                            [](auto matrix, auto vector) RIDGE_INLINE_LAMBDA { add_matrix_product<matrix, vector>(); });
   }
-  return rounds * 2 * kAmxRows * kPairLanes * kAmxWords * word_depth(Words::quads) * 2;
+  return rounds * 2 * kAmxRows * kPairLanes * kAmxWords * word_depth(WordFormat::quads) * 2;
 }
 #else
 bool drives_amx() { return false; }

@@ -13,19 +13,19 @@ HWY_BEFORE_NAMESPACE();
 namespace ridge::simd::HWY_NAMESPACE {
 namespace {
 
-// What the loops need, worked out once. Vector stores may alias anything but a local.
+// The sizes and distances that the loops need, in a local: vector stores may alias anything else.
 struct Steps {
   HWY_INLINE explicit Steps(const RingPass& pass)
-      : across(pass.form.window[1]),
-        width(pass.form.in.width),
+      : across(pass.geometry.window[1]),
+        width(pass.geometry.in.width),
         stride(pass.pixel_stride),
-        spacing(pass.form.spacing),
-        pixels(pass.form.line_pixels),
+        spacing(pass.geometry.spacing),
+        pixels(pass.geometry.line_pixels),
         line(pixels * kPairLanes),
-        output(across.stride * pass.form.phases / spacing * kPairLanes),
-        word(pass.form.word_taps * across.dilation / spacing * kPairLanes) {
-    // Each quad brings in only its second half.
-    const Index lead = pass.form.quads ? 2 : 0;
+        output(across.stride * pass.geometry.phases / spacing * kPairLanes),
+        word(pass.geometry.word_taps * across.dilation / spacing * kPairLanes) {
+    // A quad's first two taps are the last two of the quad before, so only its second half is loaded.
+    const Index lead = pass.geometry.quads ? 2 : 0;
     inner.begin = std::min(divide_up(std::max(across.pad_before - lead, Index{0}), spacing), pixels);
     const Index reach = std::max(across.pad_before + width - across.dilation - lead, Index{0});
     inner.end = std::clamp(divide_up(reach, spacing), inner.begin, pixels);
@@ -42,7 +42,7 @@ struct Steps {
   Range inner;  // the staged pixels that meet no padding
 };
 
-// `line` is null for one of padding.
+// Copies one input row into the ring, as words. `line` is null for a row of padding.
 template <bool kQuads>
 HWY_INLINE void stage_line(const Steps& steps, const std::int8_t* line, const std::int8_t* padding, Index count,
                            std::int32_t* to) {
@@ -74,37 +74,38 @@ HWY_INLINE void stage_line(const Steps& steps, const std::int8_t* line, const st
 }
 
 template <bool kQuads, int kPhases, int kPixels>
-HWY_INLINE void add_word(const std::int32_t* input, Index step, const std::int32_t* weights, Sums (&sums)[kPixels][2]) {
+HWY_INLINE void add_word(const std::int32_t* input, Index step, const std::int32_t* weights,
+                         Int32Vector (&accumulators)[kPixels][2]) {
   RIDGE_UNROLL
   for (int i = 0; i < 2 * kPixels; ++i) {
     const int v = i / kPixels;
     const int p = i % kPixels;
-    (kQuads ? add_quad_dots : add_pair_products)(sums[p][v],
+    (kQuads ? add_quad_dots : add_pair_products)(accumulators[p][v],
                                                  hn::Load(Integers(), input + p / kPhases * step + v * kLanes),
                                                  hn::Load(Integers(), weights + p % kPhases * kPairLanes + v * kLanes));
   }
 }
 
-// kUsual is for a 3x3 window with a stride of 1 or 2, no dilation, whole panels and tame outputs, and gives that
-// stride. Else it is 0.
+// A kUsual of 1 or 2 is the fast path for that stride: a 3x3 window, no dilation, whole panels, and outputs that
+// `can_clamp_last`. A kUsual of 0 is the general case.
 template <bool kQuads, int kPhases, int kUsual, class Output>
 HWY_NOINLINE void convolve(const RingPass pass) {
   const Steps steps(pass);
-  const Slide down = pass.form.window[0];
+  const Slide down = pass.geometry.window[0];
   const Index lines = kUsual > 0 ? 3 : down.kernel;
-  const Index line_words = kUsual > 0 ? (kQuads ? 1 : 2) : pass.form.line_words;
+  const Index line_words = kUsual > 0 ? (kQuads ? 1 : 2) : pass.geometry.line_words;
   const Index output_step = kUsual > 0 ? kPairLanes : steps.output;
   const Index word_step = kUsual > 0 ? (kUsual == 1 ? 2 : 1) * kPairLanes : steps.word;
-  const Index height = pass.form.in.height;
-  const Index width = pass.form.out.width;
+  const Index height = pass.geometry.in.height;
+  const Index width = pass.geometry.out.width;
   const Index ring_size = down.span() * steps.line;
   const auto later = [&](Index place, Index distance) RIDGE_INLINE_LAMBDA {
     return place + distance < ring_size ? place + distance : place + distance - ring_size;
   };
   const std::int32_t* panel_weights = pass.weights;
   for (const Panel& panel : pass.panels) {
-    const Index count = kUsual > 0 ? kPairLanes : std::min(pass.form.in.channels, kPairLanes);
-    const std::int32_t* starts = pass.outputs.starts + panel.packed_column;
+    const Index count = kUsual > 0 ? kPairLanes : std::min(pass.geometry.in.channels, kPairLanes);
+    const std::int32_t* compensation = pass.outputs.compensation + panel.packed_column;
     Index unstaged = down.source(pass.lines.begin);
     Index oldest = 0;
     for (Index y = pass.lines.begin; y < pass.lines.end; ++y) {
@@ -115,51 +116,52 @@ HWY_NOINLINE void convolve(const RingPass pass) {
         oldest = later(oldest, steps.line);
       }
       Output* output = static_cast<Output*>(pass.outputs.data) + y * width * pass.outputs.stride + panel.column;
-      const auto sum_pixels = [&]<int kPixels>(Index x, std::integral_constant<int, kPixels>) RIDGE_INLINE_LAMBDA {
-        Sums sums[kPixels][2];
+      const auto convolve_pixels = [&]<int kPixels>(Index x, std::integral_constant<int, kPixels>) RIDGE_INLINE_LAMBDA {
+        Int32Vector accumulators[kPixels][2];
         RIDGE_UNROLL
-        for (int i = 0; i < 2 * kPixels; ++i) sums[i / 2][i % 2] = hn::LoadU(Integers(), starts + i % 2 * kLanes);
+        for (int i = 0; i < 2 * kPixels; ++i)
+          accumulators[i / 2][i % 2] = hn::LoadU(Integers(), compensation + i % 2 * kLanes);
         const std::int32_t* weights = panel_weights;
         for (Index ky = 0, place = oldest; ky < lines; ++ky, place = later(place, down.dilation * steps.line)) {
           const std::int32_t* input = pass.ring + place + (x >> (kPhases - 1)) * output_step;
           for (Index kx = 0; kx < line_words; ++kx, weights += kPhases * kPairLanes) {
-            add_word<kQuads, kPhases>(input + kx * word_step, output_step, weights, sums);
+            add_word<kQuads, kPhases>(input + kx * word_step, output_step, weights, accumulators);
           }
         }
         const Requantizer<2> requantizer(pass.outputs, panel.packed_column);
         if constexpr (kUsual > 0) {
-          requantizer.store_rows(sums, output, pass.outputs.stride);
+          requantizer.store_rows(accumulators, output, pass.outputs.stride);
         } else {
           RIDGE_UNROLL
-          for (int p = 0; p < kPixels; ++p) requantizer.store(sums[p], output + p * pass.outputs.stride, count);
+          for (int p = 0; p < kPixels; ++p) requantizer.store(accumulators[p], output + p * pass.outputs.stride, count);
         }
         output += kPixels * pass.outputs.stride;
       };
       Index x = 0;
-      for (; x + kRingPixels <= width; x += kRingPixels) sum_pixels(x, std::integral_constant<int, kRingPixels>());
-      if (x + 2 <= width) sum_pixels(std::exchange(x, x + 2), std::integral_constant<int, 2>());
-      if (x < width) sum_pixels(x, std::integral_constant<int, 1>());
+      for (; x + kRingPixels <= width; x += kRingPixels) convolve_pixels(x, std::integral_constant<int, kRingPixels>());
+      if (x + 2 <= width) convolve_pixels(std::exchange(x, x + 2), std::integral_constant<int, 2>());
+      if (x < width) convolve_pixels(x, std::integral_constant<int, 1>());
     }
     panel_weights += lines * line_words * kPhases * kPairLanes;
   }
 }
 
-// For this stride, or for any where it is not quads.
+// Quads need the stride to be kStride. Pairs take any, and use the fast path at kStride.
 template <bool kQuads, int kStride>
 void convolve_with(const RingPass& pass) {
   constexpr int kPhases = kQuads && kStride == 1 ? 2 : 1;
-  const auto& [down, across] = pass.form.window;
+  const auto& [down, across] = pass.geometry.window;
   if (pass.outputs.precision == Precision::f32) return convolve<kQuads, kPhases, 0, float>(pass);
   const bool usual = down.kernel == 3 && across.kernel == 3 && across.dilation == 1 && across.stride == kStride &&
-                     pass.form.in.channels >= kPairLanes && pass.outputs.tame;
+                     pass.geometry.in.channels >= kPairLanes && pass.outputs.can_clamp_last;
   (usual ? convolve<kQuads, kPhases, kStride, std::int8_t> : convolve<kQuads, kPhases, 0, std::int8_t>)(pass);
 }
 
 }  // namespace
 
 void convolve_any_rings(const RingPass& pass) {
-  const bool unit_stride = pass.form.window[1].stride == 1;
-  if (!pass.form.quads) return (unit_stride ? convolve_with<false, 1> : convolve_with<false, 2>)(pass);
+  const bool unit_stride = pass.geometry.window[1].stride == 1;
+  if (!pass.geometry.quads) return (unit_stride ? convolve_with<false, 1> : convolve_with<false, 2>)(pass);
   if constexpr (kMayHaveDotProducts) (unit_stride ? convolve_with<true, 1> : convolve_with<true, 2>)(pass);
 }
 

@@ -1,5 +1,6 @@
-// Convolution and GEMM around the tile of words.h. A task stages the input lines of one block of outputs, with their
-// padding, and multiplies them by one band of panels. Windows are read where they lie in the staged lines.
+// int8 and f16 convolution and GEMM, around the microkernel of words.h. A task takes one block of output rows and one
+// band (a range of panels). It first stages the input rows that the block reads: it copies them, with their padding,
+// into its thread's scratch memory as the microkernel's words. Windows are then read straight from that copy.
 #include "kernels/core/integer.h"
 #include "kernels/providers/simd/common/blocking.h"
 #include "kernels/providers/simd/gemm/panels.h"
@@ -11,55 +12,57 @@
 namespace ridge::simd::quantized {
 namespace {
 
-// The pixels of a pointwise product are all alike, so they become one column, which can be cut anywhere.
-EquivalentConv with_pixels_as_lines(EquivalentConv form) {
-  if (form.conv.window == Window{}) form.input = {1, form.input[1], ImageShape(form.input).pixels(), 1};
-  return form;
+// A pointwise convolution treats all pixels alike, so they become an image one pixel wide, which can be cut anywhere.
+EquivalentConv with_pixels_as_lines(EquivalentConv equivalent) {
+  if (equivalent.conv.window == Window{})
+    equivalent.input = {1, equivalent.input[1], ImageShape(equivalent.input).pixels(), 1};
+  return equivalent;
 }
 
-Words choose_words(const Request& request, Index rows) {
+WordFormat choose_format(const Request& request, Index rows) {
   if (request.problem.precision == Precision::f16) return quickest_halves();
   if (!has_symmetric_weights(request.parameters)) return quickest_pairs(request.optimisations);
-  if (has_dot_products(request.optimisations)) return Words::quads;
-  return rows <= 2 * kWordTileRows ? Words::byte_pairs : Words::pairs;
+  if (has_dot_products(request.optimisations)) return WordFormat::quads;
+  return rows <= 2 * kWordTileRows ? WordFormat::byte_pairs : WordFormat::pairs;
 }
 
 class DirectKernel : public Kernel {
  public:
-  DirectKernel(const Request& request, const EquivalentConv& form)
+  DirectKernel(const Request& request, const EquivalentConv& equivalent)
       : threads_(request.threads),
-        conv_(form.conv),
-        in_(form.input),
-        out_(conv_.output_shape(std::span(&form.input, 1))),
-        words_(choose_words(request, out_.pixels())),
-        staged_zero_(request.problem.input_encoding(0).zero + (words_ == Words::quads ? quad_offset() : 0)),
+        conv_(equivalent.conv),
+        in_(equivalent.input),
+        out_(conv_.output_shape(std::span(&equivalent.input, 1))),
+        format_(choose_format(request, out_.pixels())),
+        staged_zero_(request.problem.input_encoding(0).zero + (format_ == WordFormat::quads ? quad_offset() : 0)),
         pixel_bytes_(in_.channels * staged_bytes()),
         line_bytes_((conv_.window[1].pad_before + in_.width + conv_.window[1].pad_after) * pixel_bytes_),
         panels_(in_.channels, conv_.channels, conv_.groups, kWordTileVectors),
         constants_(request, panels_.list, vector_lanes()) {
-    traits_ = strided_traits("direct", request.problem, form.layout);
-    if (words_ == Words::quads || words_ == Words::dot_pairs) traits_.remark = kDotProducts;
-    traits_.weight_bytes = weight_word_bytes(words_) / word_depth(words_);
-    if (is_real(words_)) traits_.remark = words_ == Words::halves ? kF32Arithmetic : "f16 arithmetic";
+    traits_ = strided_traits("direct", request.problem, equivalent.layout);
+    if (format_ == WordFormat::quads || format_ == WordFormat::dot_pairs) traits_.remark = kDotProducts;
+    traits_.weight_bytes = weight_word_bytes(format_) / word_depth(format_);
+    if (is_float(format_)) traits_.remark = format_ == WordFormat::f16_weights ? kF32Arithmetic : "f16 arithmetic";
     if (request.problem.epilogue.residual) traits_.in_place = 1;
     for (Panel& panel : panels_.list) panel.input_offset *= staged_bytes();
     cut_segments(has_amx(request.optimisations));
     choose_blocks();
     if (on_amx_) traits_.remark = "AMX";
-    traits_.scratch_bytes = std::min(threads_.count(), tasks()) * share_;
+    traits_.scratch_bytes = std::min(threads_.count(), tasks()) * thread_scratch_bytes_;
     pack(request.parameters);
   }
 
   void run() override {
-    for_each_with_scratch(threads_, tasks(), binding_.scratch, share_, [&](Index task, std::byte* staged) {
-      run_task(task / bands_, Range{0, std::ssize(panels_.list)}.piece(task % bands_, bands_), staged);
-    });
+    for_each_with_scratch(
+        threads_, tasks(), binding_.scratch, thread_scratch_bytes_, [&](Index task, std::byte* staged) {
+          run_task(task / bands_, Range{0, std::ssize(panels_.list)}.piece(task % bands_, bands_), staged);
+        });
   }
 
  private:
-  Index staged_bytes() const { return input_word_bytes(words_) / word_depth(words_); }
+  Index staged_bytes() const { return input_word_bytes(format_) / word_depth(format_); }
   Index group_inputs() const { return in_.channels / conv_.groups; }
-  Index column_bytes() const { return std::ssize(segments_) * segment_words_ * weight_word_bytes(words_); }
+  Index column_bytes() const { return std::ssize(segments_) * segment_words_ * weight_word_bytes(format_); }
   Index image_blocks() const { return divide_up(out_.height, block_lines_); }
   Index tasks() const { return out_.batch * image_blocks() * bands_; }
   Index lines_read(Index lines) const { return (lines - 1) * conv_.window[0].stride + conv_.window[0].span(); }
@@ -68,12 +71,12 @@ class DirectKernel : public Kernel {
   void cut_segments(bool amx_allowed) {
     const auto& [down, across] = conv_.window;
     segment_taps_ = conv_.groups == 1 && across.dilation == 1 ? across.kernel : 1;
-    segment_words_ = divide_up(segment_taps_ * group_inputs(), word_depth(words_));
+    segment_words_ = divide_up(segment_taps_ * group_inputs(), word_depth(format_));
     for (Index tap = 0; tap < down.kernel * across.kernel; tap += segment_taps_) {
       segments_.push_back(tap / across.kernel * down.dilation * line_bytes_ +
                           tap % across.kernel * across.dilation * pixel_bytes_);
     }
-    on_amx_ = amx_allowed && words_ == Words::quads &&
+    on_amx_ = amx_allowed && format_ == WordFormat::quads &&
               suits_amx(out_.height * out_.width, std::ssize(segments_), segment_words_);
     if (on_amx_) segment_words_ = round_up(segment_words_, amx_steps(segment_words_));
   }
@@ -99,13 +102,13 @@ class DirectKernel : public Kernel {
     }
     if (on_amx_) amx_rows_.emplace(origins_, out_.width == 1 ? line_cost : pixel_cost);
     const Index overreach = on_amx_ ? amx_rows_->overreach() + amx_steps(segment_words_) * kWordBytes : kWordBytes;
-    share_ = round_up(lines_read(block_lines_) * line_bytes_ + overreach, kCacheLine);
+    thread_scratch_bytes_ = round_up(lines_read(block_lines_) * line_bytes_ + overreach, kCacheLine);
   }
 
   // Writes a filter of [channel, tap] into one lane of a panel.
   template <class Stored, class Value>
   void place(const Panel& panel, Index lane, const Value* filter) const {
-    const Index depth = word_depth(words_);
+    const Index depth = word_depth(format_);
     const Index word_step = round_up(panel.width, vector_lanes()) * depth;
     const Index channels = group_inputs();
     const Index taps = std::ssize(segments_) * segment_taps_;
@@ -131,22 +134,22 @@ class DirectKernel : public Kernel {
     weights_ = AlignedMemory(column_bytes() * panels_.packed_columns);
     const Index depth = parameters.weights.value().size() / conv_.channels;
     std::vector<float> reals(depth);
-    std::vector<std::int16_t> steps(depth);
+    std::vector<std::int16_t> integers(depth);
     for (const Panel& panel : panels_.list) {
       for (Index lane = 0, lanes = round_up(panel.width, vector_lanes()); lane < lanes; ++lane) {
-        const Index channel = is_real(words_) ? lane : paired_channel(lanes, lane);
+        const Index channel = is_float(format_) ? lane : paired_channel(lanes, lane);
         if (channel >= panel.width) continue;
-        if (is_real(words_)) {
+        if (is_float(format_)) {
           parameters.weights->read((panel.column + channel) * depth, reals);
           place<Half>(panel, lane, reals.data());
           continue;
         }
-        read_weight_steps(parameters, panel.column + channel, steps);
-        constants_.set_start(panel.packed_column + lane, steps, staged_zero_);
-        if (words_ == Words::pairs || words_ == Words::dot_pairs) {
-          place<std::int16_t>(panel, lane, steps.data());
+        read_weight_steps(parameters, panel.column + channel, integers);
+        constants_.set_compensation(panel.packed_column + lane, integers, staged_zero_);
+        if (format_ == WordFormat::pairs || format_ == WordFormat::dot_pairs) {
+          place<std::int16_t>(panel, lane, integers.data());
         } else {
-          place<std::int8_t>(panel, lane, steps.data());
+          place<std::int8_t>(panel, lane, integers.data());
         }
       }
     }
@@ -155,23 +158,24 @@ class DirectKernel : public Kernel {
   void on_bind() override { outputs_ = constants_.bind(binding_); }
 
   void pad(std::byte* to, Index bytes) const {
-    if (word_depth(words_) == 2) {
+    if (word_depth(format_) == 2) {
       std::fill_n(reinterpret_cast<std::int16_t*>(to), bytes / 2, static_cast<std::int16_t>(staged_zero_));
     } else {
       std::fill_n(to, bytes, static_cast<std::byte>(staged_zero_));
     }
   }
 
+  // Copies the input rows under these output rows into `staged`, as words, with the zero point as padding.
   void stage(Index item, Range lines, std::byte* staged) const {
     const Slide& down = conv_.window[0];
     const Buffer& input = binding_.inputs[0];
     const Index stride = traits_.output == Layout::channels_first ? in_.channels : input.pixel_stride;
-    const Index pixel_step = stride * (is_real(words_) ? Index{sizeof(Half)} : 1);
+    const Index pixel_step = stride * (is_float(format_) ? Index{sizeof(Half)} : 1);
     const auto source = [&](Index y) {
       return input.as<std::byte>() + (item * in_.height + y) * in_.width * pixel_step;
     };
     if (conv_.window == Window{})
-      return stage_words(words_, source(lines.begin), lines.size(), stride, in_.channels, staged);
+      return stage_words(format_, source(lines.begin), lines.size(), stride, in_.channels, staged);
     const Index before = conv_.window[1].pad_before * pixel_bytes_;
     const Index end = before + in_.width * pixel_bytes_;
     for (Index i = 0; i < lines_read(lines.size()); ++i, staged += line_bytes_) {
@@ -182,7 +186,7 @@ class DirectKernel : public Kernel {
         continue;
       }
       pad(staged, before);
-      stage_words(words_, source(y), in_.width, stride, in_.channels, staged + before);
+      stage_words(format_, source(y), in_.width, stride, in_.channels, staged + before);
       pad(staged + end, line_bytes_ - end);
     }
   }
@@ -192,7 +196,7 @@ class DirectKernel : public Kernel {
     const Index first = block % image_blocks() * block_lines_;
     const Range lines{first, std::min(first + block_lines_, out_.height)};
     stage(item, lines, staged);
-    const WordPass pass{.words = words_,
+    const WordPass pass{.format = format_,
                         .input = staged,
                         .origins = std::span(origins_).first(lines.size() * out_.width),
                         .segments = segments_,
@@ -208,9 +212,9 @@ class DirectKernel : public Kernel {
   Conv conv_;
   ImageShape in_;
   ImageShape out_;
-  Words words_;
-  int staged_zero_;
-  Index pixel_bytes_;  // these two are as staged
+  WordFormat format_;
+  int staged_zero_;    // the input's zero point in the staged copy
+  Index pixel_bytes_;  // these two are sizes in the staged copy
   Index line_bytes_;
 
   std::vector<Index> segments_;
@@ -221,7 +225,7 @@ class DirectKernel : public Kernel {
   std::optional<AmxRows> amx_rows_;
   Index block_lines_ = 1;  // of the output
   Index bands_ = 1;
-  Index share_ = 0;  // of the scratch, for a thread
+  Index thread_scratch_bytes_ = 0;
 
   Panels panels_;
   AlignedMemory weights_;

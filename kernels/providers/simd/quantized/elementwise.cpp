@@ -29,7 +29,7 @@ HWY_INLINE Vector load_reals(const Half* from, Index count, const Encoding& /*en
 }
 
 HWY_INLINE Vector load_reals(const std::int8_t* from, Index count, const Encoding& encoding) {
-  return hn::ConvertTo(Floats(), load_steps(from, count) - hn::Set(Integers(), encoding.zero)) * splat(encoding.scale);
+  return hn::ConvertTo(Floats(), load_int8(from, count) - hn::Set(Integers(), encoding.zero)) * splat(encoding.scale);
 }
 
 HWY_INLINE void store_reals(Vector x, float* to, Index count, const Encoding& /*encoding*/) {
@@ -41,9 +41,10 @@ HWY_INLINE void store_reals(Vector x, Half* to, Index count, const Encoding& /*e
 }
 
 HWY_INLINE void store_reals(Vector x, std::int8_t* to, Index count, const Encoding& encoding) {
-  const Sums steps = nearest_within(x / splat(encoding.scale), static_cast<float>(encoding.lowest - encoding.zero),
-                                    static_cast<float>(encoding.highest - encoding.zero));
-  store_steps(steps + hn::Set(Integers(), encoding.zero), to, count);
+  const Int32Vector integers =
+      nearest_within(x / splat(encoding.scale), static_cast<float>(encoding.lowest - encoding.zero),
+                     static_cast<float>(encoding.highest - encoding.zero));
+  store_int8(integers + hn::Set(Integers(), encoding.zero), to, count);
 }
 
 template <class Body>
@@ -71,11 +72,11 @@ void add_run(const Requantization& rule, const void* first, const void* second, 
   const Vector second_multiplier = splat(rule.multipliers[1]);
   const Vector offset = splat(rule.offsets[0]);
   for_run(length, [&, low = rule.low, high = rule.high](Index i, Index count) RIDGE_INLINE_LAMBDA {
-    const auto steps = [&](const void* input) RIDGE_INLINE_LAMBDA {
-      return hn::ConvertTo(Floats(), load_steps(static_cast<const std::int8_t*>(input) + i, count));
+    const auto integers = [&](const void* input) RIDGE_INLINE_LAMBDA {
+      return hn::ConvertTo(Floats(), load_int8(static_cast<const std::int8_t*>(input) + i, count));
     };
-    const Vector sum = steps(first) * first_multiplier + steps(second) * second_multiplier + offset;
-    store_steps(nearest_within(sum, low, high), static_cast<std::int8_t*>(target) + i, count);
+    const Vector sum = integers(first) * first_multiplier + integers(second) * second_multiplier + offset;
+    store_int8(nearest_within(sum, low, high), static_cast<std::int8_t*>(target) + i, count);
   });
 }
 

@@ -2,7 +2,7 @@
 
 #include "kernels/core/f32_fallback.h"
 
-// simd's kernels on int8 and f16 tensors. Those on int8 compute exactly what kernels/core/integer.h says.
+// simd's low-precision kernels, for int8 and f16. Those for int8 compute exactly what kernels/core/integer.h says.
 namespace ridge::simd::quantized {
 
 inline constexpr const char* kDotProducts = "dot products";

@@ -24,7 +24,7 @@ HWY_BEFORE_NAMESPACE();
 namespace ridge::simd::HWY_NAMESPACE {
 
 using Integers = hn::ScalableTag<std::int32_t>;
-using Sums = hn::Vec<Integers>;
+using Int32Vector = hn::Vec<Integers>;
 using Shorts = hn::ScalableTag<std::int16_t>;
 constexpr Index kShortLanes = hn::MaxLanes(Shorts());
 constexpr Index kPairLanes = 2 * kLanes;
@@ -73,19 +73,19 @@ HWY_INLINE void for_overlapping(Index length, const Body& body) {
 }
 
 // Highway's NearestInt spends three more instructions on values that are too large, which these never are.
-HWY_INLINE Sums nearest(Vector x) {
+HWY_INLINE Int32Vector nearest(Vector x) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-  return Sums{_mm512_cvtps_epi32(x.raw)};
+  return Int32Vector{_mm512_cvtps_epi32(x.raw)};
 #elif HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
-  return Sums{_mm256_cvtps_epi32(x.raw)};
+  return Int32Vector{_mm256_cvtps_epi32(x.raw)};
 #elif HWY_TARGET == HWY_SCALAR
-  return Sums(static_cast<std::int32_t>(std::nearbyint(std::fmax(x.raw, -0x1p31F))));
+  return Int32Vector(static_cast<std::int32_t>(std::nearbyint(std::fmax(x.raw, -0x1p31F))));
 #else
   return hn::NearestInt(x);
 #endif
 }
 
-HWY_INLINE Sums load_steps(const std::int8_t* from, Index count) {
+HWY_INLINE Int32Vector load_int8(const std::int8_t* from, Index count) {
   return hn::PromoteTo(Integers(), load_first(hn::Rebind<std::int8_t, Integers>(), from, count));
 }
 
@@ -93,17 +93,17 @@ HWY_INLINE hn::Vec<Shorts> load_shorts(const std::int8_t* from, Index count = kS
   return hn::PromoteTo(Shorts(), load_first(hn::Rebind<std::int8_t, Shorts>(), from, count));
 }
 
-HWY_INLINE void store_steps(Sums steps, std::int8_t* to, Index count) {
+HWY_INLINE void store_int8(Int32Vector integers, std::int8_t* to, Index count) {
   const hn::Rebind<std::int8_t, Integers> bytes;
-  store_first(hn::DemoteTo(bytes, steps), bytes, to, count);
+  store_first(hn::DemoteTo(bytes, integers), bytes, to, count);
 }
 
 // A NaN becomes `low`.
-HWY_INLINE Sums nearest_within(Vector x, float low, float high) {
+HWY_INLINE Int32Vector nearest_within(Vector x, float low, float high) {
   return nearest(hn::Min(hn::Max(x, splat(low)), splat(high)));
 }
 
-// Without instructions for them, Highway truncates and has no infinity.
+// Where the CPU cannot convert f16, Highway's emulation truncates and has no infinity, so Half converts instead.
 #if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || (HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_SCALAR)
 using Halves = hn::Rebind<hwy::float16_t, Floats>;
 using HalfBits = hn::Rebind<std::uint16_t, Floats>;
@@ -131,70 +131,73 @@ static HWY_NOINLINE HWY_MAYBE_UNUSED void store_halves(Vector x, Half* to, Index
 }
 #endif
 
-// Each lane of `x` and `y` is two int16. Their two products are added to that lane of the sum, which may wrap around.
-HWY_INLINE void add_pair_products(Sums& sum, Sums x, Sums y) {
+// Each lane of `x` and `y` is a pair of int16. Their dot product is added to that lane of the accumulator, which may
+// wrap around.
+HWY_INLINE void add_pair_products(Int32Vector& accumulator, Int32Vector x, Int32Vector y) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
   // One statement, or GCC multiplies far ahead of adding and runs out of registers.
-  auto raw = sum.raw;
+  auto raw = accumulator.raw;
   decltype(raw) products;
   asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(raw), "=v"(products) : "v"(x.raw), "v"(y.raw));
-  sum = Sums{raw};
+  accumulator = Int32Vector{raw};
 #elif HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR
-  sum += Sums{_mm_madd_epi16(x.raw, y.raw)};
+  accumulator += Int32Vector{_mm_madd_epi16(x.raw, y.raw)};
 #elif RIDGE_NEON
   const int16x8_t left = vreinterpretq_s16_s32(x.raw);
   const int16x8_t right = vreinterpretq_s16_s32(y.raw);
-  sum += Sums(vpaddq_s32(vmull_s16(vget_low_s16(left), vget_low_s16(right)), vmull_high_s16(left, right)));
+  accumulator +=
+      Int32Vector(vpaddq_s32(vmull_s16(vget_low_s16(left), vget_low_s16(right)), vmull_high_s16(left, right)));
 #else
-  const auto first = [](Sums pair) RIDGE_INLINE_LAMBDA { return hn::ShiftRight<16>(hn::ShiftLeft<16>(pair)); };
-  sum += first(x) * first(y) + hn::ShiftRight<16>(x) * hn::ShiftRight<16>(y);
+  const auto first = [](Int32Vector pair) RIDGE_INLINE_LAMBDA { return hn::ShiftRight<16>(hn::ShiftLeft<16>(pair)); };
+  accumulator += first(x) * first(y) + hn::ShiftRight<16>(x) * hn::ShiftRight<16>(y);
 #endif
 }
 
-// The scalar target counts as having them, so that their kernels are tested on every machine.
+// The scalar target counts as having dot-product instructions, so that their kernels are tested on every machine.
 constexpr bool kMayHaveDotProducts = (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) || RIDGE_NEON || HWY_TARGET == HWY_SCALAR;
-// What is added to an int8 input in a quad. x86 multiplies unsigned bytes by signed ones, and NEON two signed ones.
+// A quad is four 8-bit values in one 32-bit lane, the operand of a dot-product instruction. This is added to each int8
+// input in a quad, because x86 multiplies unsigned bytes by signed ones. NEON multiplies two signed ones.
 constexpr int kQuadOffset = RIDGE_NEON ? 0 : 128;
 
-// The same in one instruction. This and the next are only for where has_dot_products().
-HWY_INLINE void add_pair_dots(Sums& sum, Sums x, Sums y) {
+// add_pair_products in one instruction. This and add_quad_dots may run only where has_dot_products().
+HWY_INLINE void add_pair_dots(Int32Vector& accumulator, Int32Vector x, Int32Vector y) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-  auto raw = sum.raw;
+  auto raw = accumulator.raw;
   asm("vpdpwssd %2, %1, %0" : "+v"(raw) : "v"(x.raw), "v"(y.raw));
-  sum = Sums{raw};
+  accumulator = Int32Vector{raw};
 #elif HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
-  auto raw = sum.raw;
+  auto raw = accumulator.raw;
   asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(raw) : "x"(x.raw), "x"(y.raw));
-  sum = Sums{raw};
+  accumulator = Int32Vector{raw};
 #else
-  add_pair_products(sum, x, y);
+  add_pair_products(accumulator, x, y);
 #endif
 }
 
-// Each lane of `inputs` is four bytes with kQuadOffset, and of `weights` four int8.
-HWY_INLINE void add_quad_dots(Sums& sum, Sums inputs, Sums weights) {
+// Adds the dot product of two quads to each lane: four bytes of `inputs`, with kQuadOffset, and four int8 of `weights`.
+HWY_INLINE void add_quad_dots(Int32Vector& accumulator, Int32Vector inputs, Int32Vector weights) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-  auto raw = sum.raw;
+  auto raw = accumulator.raw;
   asm("vpdpbusd %2, %1, %0" : "+v"(raw) : "v"(inputs.raw), "v"(weights.raw));
-  sum = Sums{raw};
+  accumulator = Int32Vector{raw};
 #elif HWY_ARCH_X86 && HWY_TARGET == HWY_AVX2
-  auto raw = sum.raw;
+  auto raw = accumulator.raw;
   asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(raw) : "x"(inputs.raw), "x"(weights.raw));
-  sum = Sums{raw};
+  accumulator = Int32Vector{raw};
 #elif RIDGE_NEON
-  auto raw = sum.raw;
+  auto raw = accumulator.raw;
   asm(RIDGE_ARMV8_2 "sdot %0.4s, %1.16b, %2.16b" : "+w"(raw) : "w"(inputs.raw), "w"(weights.raw));
-  sum = Sums(raw);
+  accumulator = Int32Vector(raw);
 #else
   for (int i = 0; i < 4; ++i, inputs = hn::ShiftRight<8>(inputs), weights = hn::ShiftRight<8>(weights)) {
-    sum += (inputs & hn::Set(Integers(), UINT8_MAX)) * hn::ShiftRight<24>(hn::ShiftLeft<24>(weights));
+    accumulator += (inputs & hn::Set(Integers(), UINT8_MAX)) * hn::ShiftRight<24>(hn::ShiftLeft<24>(weights));
   }
 #endif
 }
 
 // Two vectors of channels, in the order of paired_channel, which is the one that costs no shuffle across a vector.
 struct Pair {
-  Sums half[2];
+  Int32Vector half[2];
 };
 
 // Two vectors' worth of channels as int16. The scalar target has only one lane of any type.
@@ -211,7 +214,7 @@ HWY_INLINE Channels as_quad_bytes(Channels first, Channels second) {
 }
 
 HWY_INLINE Pair zip(Channels first, Channels second) {
-  const auto lane = [&](int i) { return Sums((first[i] & 0xffff) + second[i] * 0x10000); };
+  const auto lane = [&](int i) { return Int32Vector((first[i] & 0xffff) + second[i] * 0x10000); };
   return {{lane(0), lane(1)}};
 }
 #else
@@ -235,7 +238,7 @@ HWY_INLINE Pair zip(Channels first, Channels second) {
 }
 #endif
 
-// Turns the sums of one or two vectors of channels into outputs.
+// Turns the int32 accumulators of one or two vectors of channels into int8 or f32 outputs.
 template <int kVectors>
 class Requantizer {
  public:
@@ -248,32 +251,33 @@ class Requantizer {
     }
   }
 
-  HWY_INLINE void store(const Sums (&sums)[kVectors], std::int8_t* to, Index count) const {
+  HWY_INLINE void store(const Int32Vector (&accumulators)[kVectors], std::int8_t* to, Index count) const {
     if constexpr (kVectors == 2 && kLanes > 1) {
 #if HWY_TARGET != HWY_SCALAR
-      const auto steps = hn::ReorderDemote2To(Shorts(), nearest(hn::Min(scaled(sums, 0), splat(high_))),
-                                              nearest(hn::Min(scaled(sums, 1), splat(high_))));
+      const auto integers = hn::ReorderDemote2To(Shorts(), nearest(hn::Min(scaled(accumulators, 0), splat(high_))),
+                                                 nearest(hn::Min(scaled(accumulators, 1), splat(high_))));
       const hn::Rebind<std::int8_t, Shorts> bytes;
       const auto lowest = hn::Set(Shorts(), lowest_);
-      store_first(hn::DemoteTo(bytes, hn::Max(steps, lowest)), bytes, to, count);
+      store_first(hn::DemoteTo(bytes, hn::Max(integers, lowest)), bytes, to, count);
 #endif
     } else {
       for (int v = 0; v < kVectors && v * kLanes < count; ++v) {
-        store_steps(nearest_within(scaled(sums, v), low_, high_), to + v * kLanes, count - v * kLanes);
+        store_int8(nearest_within(scaled(accumulators, v), low_, high_), to + v * kLanes, count - v * kLanes);
       }
     }
   }
 
-  // Whole rows, `stride` apart, of Outputs that are `tame`. x86 packs and clamps two at a time.
+  // Stores whole rows, `stride` apart, of Outputs that `can_clamp_last`. x86 packs and clamps two rows at a time.
   template <int kRows>
-  HWY_INLINE void store_rows(const Sums (&sums)[kRows][kVectors], std::int8_t* to, Index stride) const {
+  HWY_INLINE void store_rows(const Int32Vector (&accumulators)[kRows][kVectors], std::int8_t* to, Index stride) const {
     int row = 0;
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
     if constexpr (kVectors == 2) {
       const hn::ScalableTag<std::int8_t> bytes;
       const hn::Half<decltype(bytes)> half;
       const auto shorts = [&](int r) RIDGE_INLINE_LAMBDA {
-        return hn::ReorderDemote2To(Shorts(), nearest(scaled(sums[r], 0)), nearest(scaled(sums[r], 1))).raw;
+        return hn::ReorderDemote2To(Shorts(), nearest(scaled(accumulators[r], 0)), nearest(scaled(accumulators[r], 1)))
+            .raw;
       };
       RIDGE_UNROLL
       for (int pair = 0; pair < kRows / 2; ++pair, row += 2, to = opaque(to + 2 * stride)) {
@@ -284,30 +288,30 @@ class Requantizer {
         const hn::Vec<decltype(bytes)> packed{
             _mm256_permute4x64_epi64(_mm256_packs_epi16(shorts(row), shorts(row + 1)), 0b11'01'10'00)};
 #endif
-        const auto steps = hn::Min(hn::Max(packed, hn::Set(bytes, lowest_)), hn::Set(bytes, highest_));
-        hn::StoreU(hn::LowerHalf(half, steps), half, to);
-        hn::StoreU(hn::UpperHalf(half, steps), half, to + stride);
+        const auto integers = hn::Min(hn::Max(packed, hn::Set(bytes, lowest_)), hn::Set(bytes, highest_));
+        hn::StoreU(hn::LowerHalf(half, integers), half, to);
+        hn::StoreU(hn::UpperHalf(half, integers), half, to + stride);
       }
     }
 #endif
     RIDGE_UNROLL
-    for (; row < kRows; ++row, to = opaque(to + stride)) store(sums[row], to, kVectors * kLanes);
+    for (; row < kRows; ++row, to = opaque(to + stride)) store(accumulators[row], to, kVectors * kLanes);
   }
 
-  HWY_INLINE void store(const Sums (&sums)[kVectors], float* to, Index count) const {
+  HWY_INLINE void store(const Int32Vector (&accumulators)[kVectors], float* to, Index count) const {
     constexpr Index kRun = kVectors == 1 ? kLanes : std::min(kLanes, kPairedRun);
     const hn::CappedTag<float, kRun> run;
     float lanes[kVectors][kLanes];
     RIDGE_UNROLL
-    for (int v = 0; v < kVectors; ++v) Whole().store(clamp(scaled(sums, v), low_, high_), lanes[v]);
+    for (int v = 0; v < kVectors; ++v) Whole().store(clamp(scaled(accumulators, v), low_, high_), lanes[v]);
     for (Index i = 0; i * kRun < count; ++i) {
       store_first(hn::LoadU(run, &lanes[i % kVectors][i / kVectors * kRun]), run, to + i * kRun, count - i * kRun);
     }
   }
 
  private:
-  HWY_INLINE Vector scaled(const Sums (&sums)[kVectors], int v) const {
-    return hn::ConvertTo(Floats(), sums[v]) * multipliers_[v] + offsets_[v];
+  HWY_INLINE Vector scaled(const Int32Vector (&accumulators)[kVectors], int v) const {
+    return hn::ConvertTo(Floats(), accumulators[v]) * multipliers_[v] + offsets_[v];
   }
 
   Vector multipliers_[kVectors];

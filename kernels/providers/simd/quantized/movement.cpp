@@ -16,7 +16,7 @@ template <class Bits>
 void copy_plane(const Loop outer, const Loop inner, const Bits* from, Bits* to) {
   constexpr Index kZipped = hn::MaxLanes(hn::CappedTag<Bits, 16 / sizeof(Bits)>());
   const hn::CappedTag<Bits, kZipped> tag;
-  // Two or three runs become one, as for an RGB image or a channel shuffle.
+  // Two or three runs are interleaved, as for an RGB image or a channel shuffle.
   const bool zips = inner.target == 1 && outer.first == 1 && outer.target == inner.count && outer.count >= kZipped;
   if (zips && (inner.count == 2 || inner.count == 3)) {
     return for_overlapping<kZipped>(outer.count, [&](Index i, Index /*count*/) RIDGE_INLINE_LAMBDA {
@@ -48,7 +48,7 @@ void copy_nest(Loop outer, std::span<const Loop> inner, const void* source, void
 
 }  // namespace
 
-void copy_narrow(Index bytes, Loop outer, std::span<const Loop> inner, const void* source, void* target) {
+void copy_low_precision(Index bytes, Loop outer, std::span<const Loop> inner, const void* source, void* target) {
   (bytes == 1 ? copy_nest<std::uint8_t> : copy_nest<std::uint16_t>)(outer, inner, source, target);
 }
 
@@ -58,7 +58,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ridge::simd {
 
-HWY_EXPORT(copy_narrow);
+HWY_EXPORT(copy_low_precision);
 
 namespace {
 
@@ -78,7 +78,7 @@ class MovementKernel : public Kernel {
           move.input ? binding_.inputs[*move.input].as<std::byte>() : reinterpret_cast<std::byte*>(&filler);
       const Loop& outer = move.loops[0];
       threads_.for_ranges(outer.count, outer.target, [&](Range own) {
-        HWY_DYNAMIC_DISPATCH(copy_narrow)
+        HWY_DYNAMIC_DISPATCH(copy_low_precision)
         (bytes, {own.size(), outer.target, outer.first}, std::span(move.loops).subspan(1),
          source + (move.source_offset + own.begin * outer.first) * bytes,
          binding_.output.as<std::byte>() + (move.target_offset + own.begin * outer.target) * bytes);

@@ -24,9 +24,9 @@ Outputs Outputs::from_row(Index row) const {
 }
 
 OutputConstants::OutputConstants(const Request& request, std::span<const Panel> panels, Index padded_to)
-    : starts_(panels.back().packed_column + 2 * vector_lanes()),
-      multipliers_(starts_.size()),
-      offsets_(starts_.size()),
+    : compensation_(panels.back().packed_column + 2 * vector_lanes()),
+      multipliers_(compensation_.size()),
+      offsets_(compensation_.size()),
       row_length_(std::holds_alternative<Gemm>(request.problem.op) ? request.problem.output.back() : 0),
       residual_(request.problem.epilogue.residual) {
   const Problem& problem = request.problem;
@@ -45,8 +45,8 @@ OutputConstants::OutputConstants(const Request& request, std::span<const Panel> 
   if (fixed_.precision == Precision::int8) {
     fixed_.lowest = static_cast<std::int8_t>(rule.low);
     fixed_.highest = static_cast<std::int8_t>(rule.high);
-    fixed_.tame = std::ranges::all_of(rule.multipliers, [](float x) { return std::abs(x) <= 0.5F; }) &&
-                  std::ranges::all_of(rule.offsets, [](float x) { return std::abs(x) <= 0x1p29F; });
+    fixed_.can_clamp_last = std::ranges::all_of(rule.multipliers, [](float x) { return std::abs(x) <= 0.5F; }) &&
+                            std::ranges::all_of(rule.offsets, [](float x) { return std::abs(x) <= 0x1p29F; });
   }
   for (const Panel& panel : panels) {
     for (Index lane = 0, lanes = round_up(panel.width, padded_to); lane < lanes; ++lane) {
@@ -58,14 +58,14 @@ OutputConstants::OutputConstants(const Request& request, std::span<const Panel> 
   }
 }
 
-void OutputConstants::set_start(Index packed_column, std::span<const std::int16_t> filter, int input_zero) {
-  starts_[packed_column] = -input_zero * std::reduce(filter.begin(), filter.end(), 0, std::plus<int>());
+void OutputConstants::set_compensation(Index packed_column, std::span<const std::int16_t> filter, int input_zero) {
+  compensation_[packed_column] = -input_zero * std::reduce(filter.begin(), filter.end(), 0, std::plus<int>());
 }
 
 Outputs OutputConstants::bind(const Binding& buffers) const {
   const auto stride_of = [&](const Buffer& buffer) { return row_length_ > 0 ? row_length_ : buffer.pixel_stride; };
   Outputs bound = fixed_;
-  bound.starts = starts_.data();
+  bound.compensation = compensation_.data();
   bound.multipliers = multipliers_.data();
   bound.offsets = offsets_.data();
   bound.data = buffers.output.data;

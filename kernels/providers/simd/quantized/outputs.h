@@ -7,24 +7,26 @@
 #include "kernels/core/kernel.h"
 #include "kernels/providers/simd/gemm/tile.h"
 
-// How the sums of a product or a depthwise convolution become outputs.
+// The epilogue in low precision: how the accumulators of a GEMM or a depthwise convolution become outputs.
 namespace ridge::simd {
 
-// x86 packs and unpacks within 128 bits, so two vectors of sums hold their channels in alternating runs of four.
+// x86 packs and unpacks within 128 bits, so two vectors of accumulators hold channels in alternating runs of four.
 inline constexpr Index kPairedRun = 4;
 
 // Which of a panel's channels is in one of its lanes. Only a panel of two vectors has them out of order.
 Index paired_channel(Index panel_lanes, Index lane);
 
 struct Outputs {
-  const std::int32_t* starts;  // of the sums; these three are by packed column
+  // The accumulators' initial values, which cancel the input's zero point. It and the next two are by packed column.
+  const std::int32_t* compensation;
   const float* multipliers;
   const float* offsets;
-  float low;
+  float low;  // the bounds that outputs are clamped to
   float high;
   std::int8_t lowest;  // the same two, for int8
   std::int8_t highest;
-  bool tame;  // they are int8, and no scaled sum can pass 32 bits, so they may be clamped last
+  // The outputs are int8 and no scaled accumulator can overflow int32, so they may be clamped after packing.
+  bool can_clamp_last;
   Precision precision;
   void* data;
   Index stride;          // from a pixel to the next, in elements
@@ -40,12 +42,12 @@ class OutputConstants {
   // A panel's lanes are its width, padded to a multiple of `padded_to`.
   OutputConstants(const Request& request, std::span<const Panel> panels, Index padded_to);
 
-  // Kernels multiply inputs as they are stored, and make up for their zero point at the start of each sum.
-  void set_start(Index packed_column, std::span<const std::int16_t> filter, int input_zero);
+  // Kernels multiply inputs as they are stored, so each accumulator starts at -input_zero * sum(filter).
+  void set_compensation(Index packed_column, std::span<const std::int16_t> filter, int input_zero);
   Outputs bind(const Binding& buffers) const;
 
  private:
-  std::vector<std::int32_t> starts_;
+  std::vector<std::int32_t> compensation_;
   std::vector<float> multipliers_;
   std::vector<float> offsets_;
   Outputs fixed_{};

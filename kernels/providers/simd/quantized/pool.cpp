@@ -41,17 +41,17 @@ HWY_INLINE void store_largest(const Taps taps, Index channels, std::int8_t* outp
 HWY_INLINE void store_mean(const Taps taps, Index channels, const Requantization& rule, int zero, Index divisor,
                            std::int8_t* output) {
   for_overlapping<kLanes>(channels, [&](Index i, Index count) RIDGE_INLINE_LAMBDA {
-    Sums sum = hn::Set(Integers(), static_cast<std::int32_t>(-zero * taps.lines * taps.columns));
-    taps.for_each([&](const std::int8_t* tap) RIDGE_INLINE_LAMBDA { sum += load_steps(tap + i, count); });
+    Int32Vector sum = hn::Set(Integers(), static_cast<std::int32_t>(-zero * taps.lines * taps.columns));
+    taps.for_each([&](const std::int8_t* tap) RIDGE_INLINE_LAMBDA { sum += load_int8(tap + i, count); });
     const Vector mean = hn::ConvertTo(Floats(), sum) / splat(static_cast<float>(divisor));
-    store_steps(nearest_within(mean * splat(rule.multipliers[0]) + splat(rule.offsets[0]), rule.low, rule.high),
-                output + i, count);
+    store_int8(nearest_within(mean * splat(rule.multipliers[0]) + splat(rule.offsets[0]), rule.low, rule.high),
+               output + i, count);
   });
 }
 
 }  // namespace
 
-void pool_steps(const Pool pool, const Requantization& rule, int zero, const ImagePair images, Range lines) {
+void pool_int8_lines(const Pool pool, const Requantization& rule, int zero, const ImagePair images, Range lines) {
   using Bytes = hn::ScalableTag<std::int8_t>;
   const ImageShape& in = images.in;
   const Index stride = images.input.pixel_stride;
@@ -84,7 +84,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace ridge::simd {
 
-HWY_EXPORT(pool_steps);
+HWY_EXPORT(pool_int8_lines);
 
 KernelPtr quantized::prepare_pool(const Request& request) {
   const Problem& problem = request.problem;
@@ -92,7 +92,7 @@ KernelPtr quantized::prepare_pool(const Request& request) {
       strided_traits("lines", problem), request,
       [pool = std::get<Pool>(problem.op), rule = Requantization(problem, {}), zero = problem.input_encoding(0).zero](
           const ImagePair& images, const Binding&, Range lines) {
-        HWY_DYNAMIC_DISPATCH(pool_steps)(pool, rule, zero, images, lines);
+        HWY_DYNAMIC_DISPATCH(pool_int8_lines)(pool, rule, zero, images, lines);
       });
 }
 

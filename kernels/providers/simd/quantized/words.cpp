@@ -19,14 +19,15 @@ namespace {
 
 constexpr int kUnroll = 4;
 
-template <Words kWords>
-using Sum = std::conditional_t<is_real(kWords), Vector, Sums>;
+// The vector type of a format's accumulators and operands.
+template <WordFormat kFormat>
+using VectorOf = std::conditional_t<is_float(kFormat), Vector, Int32Vector>;
 
-template <Words kWords>
-HWY_INLINE Sum<kWords> load_weights(const std::byte* from) {
-  if constexpr (kWords == Words::halves) {
+template <WordFormat kFormat>
+HWY_INLINE VectorOf<kFormat> load_weights(const std::byte* from) {
+  if constexpr (kFormat == WordFormat::f16_weights) {
     return load_halves(reinterpret_cast<const Half*>(from));
-  } else if constexpr (kWords == Words::byte_pairs) {
+  } else if constexpr (kFormat == WordFormat::byte_pairs) {
     const auto* bytes = reinterpret_cast<const std::int8_t*>(from);
 #if HWY_TARGET == HWY_SCALAR
     return zip(load_channels(bytes, 1), load_channels(bytes + 1, 1)).half[0];
@@ -38,72 +39,74 @@ HWY_INLINE Sum<kWords> load_weights(const std::byte* from) {
   }
 }
 
-// Adds the word at `offset` of each row, times one row of a panel.
-template <Words kWords, int kRows, int kVectors>
+// One step of the depth: accumulates the word at `offset` of each row, times one row of a panel.
+template <WordFormat kFormat, int kRows, int kVectors>
 HWY_INLINE void add_words(const std::byte* const (&rows)[kRows], Index offset, const std::byte* weights,
-                          Sum<kWords> (&sums)[kRows][kVectors]) {
-  Sum<kWords> factors[kVectors];
+                          VectorOf<kFormat> (&accumulators)[kRows][kVectors]) {
+  VectorOf<kFormat> factors[kVectors];
   RIDGE_UNROLL
   for (int v = 0; v < kVectors; ++v)
-    factors[v] = load_weights<kWords>(weights + v * kLanes * weight_word_bytes(kWords));
+    factors[v] = load_weights<kFormat>(weights + v * kLanes * weight_word_bytes(kFormat));
   RIDGE_UNROLL
   for (int r = 0; r < kRows; ++r) {
-    hn::TFromV<Sum<kWords>> word;
+    hn::TFromV<VectorOf<kFormat>> word;
     std::memcpy(&word, rows[r] + offset, sizeof(word));
-    const Sum<kWords> input = hn::Set(hn::DFromV<Sum<kWords>>(), word);
+    const VectorOf<kFormat> input = hn::Set(hn::DFromV<VectorOf<kFormat>>(), word);
     RIDGE_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      if constexpr (kWords == Words::halves) {
-        add_product(sums[r][v], input, factors[v]);
-      } else if constexpr (kWords == Words::quads) {
-        add_quad_dots(sums[r][v], input, factors[v]);
-      } else if constexpr (kWords == Words::dot_pairs) {
-        add_pair_dots(sums[r][v], input, factors[v]);
+      if constexpr (kFormat == WordFormat::f16_weights) {
+        add_product(accumulators[r][v], input, factors[v]);
+      } else if constexpr (kFormat == WordFormat::quads) {
+        add_quad_dots(accumulators[r][v], input, factors[v]);
+      } else if constexpr (kFormat == WordFormat::dot_pairs) {
+        add_pair_dots(accumulators[r][v], input, factors[v]);
       } else {
-        add_pair_products(sums[r][v], input, factors[v]);
+        add_pair_products(accumulators[r][v], input, factors[v]);
       }
     }
   }
 }
 
-// Adds kUnroll words of each row.
-template <Words kWords, int kRows, int kVectors>
+// Accumulates kUnroll words of each row.
+template <WordFormat kFormat, int kRows, int kVectors>
 HWY_INLINE void add_unrolled(const std::byte* const (&rows)[kRows], Index offset, const std::byte* weights,
-                             Sum<kWords> (&sums)[1][kRows][kVectors]) {
+                             VectorOf<kFormat> (&accumulators)[1][kRows][kVectors]) {
 #if RIDGE_NEON
-  if constexpr (kWords == Words::quads) return add_quads_by_lane(rows, offset, weights, sums);
+  if constexpr (kFormat == WordFormat::quads) return add_quads_by_lane(rows, offset, weights, accumulators);
 #endif
-  constexpr Index kStep = kVectors * kLanes * weight_word_bytes(kWords);
+  constexpr Index kStep = kVectors * kLanes * weight_word_bytes(kFormat);
   RIDGE_UNROLL
-  for (int u = 0; u < kUnroll; ++u) add_words<kWords>(rows, offset + u * kWordBytes, weights + u * kStep, sums[0]);
+  for (int u = 0; u < kUnroll; ++u)
+    add_words<kFormat>(rows, offset + u * kWordBytes, weights + u * kStep, accumulators[0]);
 }
 
-// One row uses each weight once, so memory sets the pace, and it is quicker when read in several streams.
-// Returns the words that it has added.
-template <Words kWords, int kVectors>
+// A single row uses each weight once, so it is memory-bound, and memory is quicker when read in several streams.
+// Returns the number of words that it has accumulated.
+template <WordFormat kFormat, int kVectors>
 HWY_INLINE Index add_streams(const std::byte* const (&rows)[1], Index offset, Index words, const std::byte* weights,
-                             Sum<kWords> (&sums)[1][kVectors]) {
+                             VectorOf<kFormat> (&accumulators)[1][kVectors]) {
   constexpr int kStreams = 8;
   constexpr int kSets = 4;
-  constexpr Index kStep = kVectors * kLanes * weight_word_bytes(kWords);
-  Sum<kWords> sets[kSets][1][kVectors];
+  constexpr Index kStep = kVectors * kLanes * weight_word_bytes(kFormat);
+  VectorOf<kFormat> sets[kSets][1][kVectors];
   RIDGE_UNROLL
-  for (int i = 0; i < kSets * kVectors; ++i) sets[i / kVectors][0][i % kVectors] = hn::Zero(hn::DFromV<Sum<kWords>>());
+  for (int i = 0; i < kSets * kVectors; ++i)
+    sets[i / kVectors][0][i % kVectors] = hn::Zero(hn::DFromV<VectorOf<kFormat>>());
   const Index share = words / kStreams;
   for (Index i = 0; i < share; ++i) {
     RIDGE_UNROLL
     for (int s = 0; s < kStreams; ++s) {
-      add_words<kWords>(rows, offset + (s * share + i) * kWordBytes, weights + (s * share + i) * kStep,
-                        sets[s % kSets]);
+      add_words<kFormat>(rows, offset + (s * share + i) * kWordBytes, weights + (s * share + i) * kStep,
+                         sets[s % kSets]);
     }
   }
   RIDGE_UNROLL
-  for (int i = 0; i < kSets * kVectors; ++i) sums[0][i % kVectors] += sets[i / kVectors][0][i % kVectors];
+  for (int i = 0; i < kSets * kVectors; ++i) accumulators[0][i % kVectors] += sets[i / kVectors][0][i % kVectors];
   return kStreams * share;
 }
 
 template <int kRows, int kVectors>
-HWY_INLINE void finish(const Outputs& outputs, const Panel& panel, Index row, Vector (&sums)[kRows][kVectors]) {
+HWY_INLINE void finish(const Outputs& outputs, const Panel& panel, Index row, Vector (&accumulators)[kRows][kVectors]) {
   const Half* residual = static_cast<const Half*>(outputs.residual);
   Half* output = static_cast<Half*>(outputs.data) + row * outputs.stride + panel.column;
   RIDGE_UNROLL
@@ -112,150 +115,156 @@ HWY_INLINE void finish(const Outputs& outputs, const Panel& panel, Index row, Ve
     for (int v = 0; v < kVectors; ++v) {
       const Index count = v + 1 < kVectors ? kLanes : panel.width - v * kLanes;
       if (residual != nullptr) {
-        sums[r][v] += load_halves(residual + (row + r) * outputs.residual_stride + panel.column + v * kLanes, count);
+        accumulators[r][v] +=
+            load_halves(residual + (row + r) * outputs.residual_stride + panel.column + v * kLanes, count);
       }
-      store_halves(clamp(sums[r][v], outputs.low, outputs.high), output + v * kLanes, count);
+      store_halves(clamp(accumulators[r][v], outputs.low, outputs.high), output + v * kLanes, count);
     }
   }
 }
 
-// Out of line, since few layers have real outputs or a ragged last panel.
+// Out of line, since few layers have f32 outputs or a partial last panel.
 template <int kVectors>
-HWY_NOINLINE void finish_slowly(const Outputs& outputs, const Panel& panel, Range rows, const Sums (*sums)[kVectors]) {
+HWY_NOINLINE void finish_slowly(const Outputs& outputs, const Panel& panel, Range rows,
+                                const Int32Vector (*accumulators)[kVectors]) {
   const Requantizer<kVectors> requantizer(outputs, panel.packed_column);
-  for (Index row = rows.begin; row < rows.end; ++row, ++sums) {
+  for (Index row = rows.begin; row < rows.end; ++row, ++accumulators) {
     const Index position = row * outputs.stride + panel.column;
     if (outputs.precision == Precision::f32) {
-      requantizer.store(*sums, static_cast<float*>(outputs.data) + position, panel.width);
+      requantizer.store(*accumulators, static_cast<float*>(outputs.data) + position, panel.width);
     } else {
-      requantizer.store(*sums, static_cast<std::int8_t*>(outputs.data) + position, panel.width);
+      requantizer.store(*accumulators, static_cast<std::int8_t*>(outputs.data) + position, panel.width);
     }
   }
 }
 
 template <int kRows, int kVectors>
-HWY_INLINE void finish(const Outputs& outputs, const Panel& panel, Index row, Sums (&sums)[kRows][kVectors]) {
-  if (outputs.starts == nullptr) {
+HWY_INLINE void finish(const Outputs& outputs, const Panel& panel, Index row,
+                       Int32Vector (&accumulators)[kRows][kVectors]) {
+  if (outputs.compensation == nullptr) {
     std::int32_t* output = static_cast<std::int32_t*>(outputs.data) + row * outputs.stride + panel.packed_column;
     RIDGE_UNROLL
     for (int r = 0; r < kRows; ++r, output = opaque(output + outputs.stride)) {
       RIDGE_UNROLL
-      for (int v = 0; v < kVectors; ++v) hn::Store(sums[r][v], Integers(), output + v * kLanes);
+      for (int v = 0; v < kVectors; ++v) hn::Store(accumulators[r][v], Integers(), output + v * kLanes);
     }
-  } else if (outputs.tame && panel.width == kVectors * kLanes) {
+  } else if (outputs.can_clamp_last && panel.width == kVectors * kLanes) {
     std::int8_t* output = static_cast<std::int8_t*>(outputs.data) + row * outputs.stride + panel.column;
-    Requantizer<kVectors>(outputs, panel.packed_column).store_rows(sums, output, outputs.stride);
+    Requantizer<kVectors>(outputs, panel.packed_column).store_rows(accumulators, output, outputs.stride);
   } else {
-    Sums spilled[kRows][kVectors];
+    Int32Vector spilled[kRows][kVectors];
     RIDGE_UNROLL
-    for (int i = 0; i < kRows * kVectors; ++i) spilled[i / kVectors][i % kVectors] = sums[i / kVectors][i % kVectors];
+    for (int i = 0; i < kRows * kVectors; ++i)
+      spilled[i / kVectors][i % kVectors] = accumulators[i / kVectors][i % kVectors];
     finish_slowly<kVectors>(outputs, panel, {row, row + kRows}, spilled);
   }
 }
 
-template <Words kWords>
-HWY_INLINE Sum<kWords> load_start(const Outputs& outputs, Index column) {
-  if constexpr (is_real(kWords)) {
+template <WordFormat kFormat>
+HWY_INLINE VectorOf<kFormat> load_initial_value(const Outputs& outputs, Index column) {
+  if constexpr (is_float(kFormat)) {
     return Whole().load(outputs.offsets + column);
   } else {
-    return outputs.starts != nullptr ? hn::LoadU(Integers(), outputs.starts + column) : hn::Zero(Integers());
+    return outputs.compensation != nullptr ? hn::LoadU(Integers(), outputs.compensation + column)
+                                           : hn::Zero(Integers());
   }
 }
 
 // Moves `weights` on past those that it has used.
-template <Words kWords, int kRows, int kVectors>
+template <WordFormat kFormat, int kRows, int kVectors>
 HWY_INLINE void add_segment(const std::byte* const (&rows)[kRows], Index at, Index words, const std::byte*& weights,
-                            Prefetcher& prefetcher, Sum<kWords> (&sums)[1][kRows][kVectors]) {
-  constexpr Index kStep = kVectors * kLanes * weight_word_bytes(kWords);
+                            Prefetcher& prefetcher, VectorOf<kFormat> (&accumulators)[1][kRows][kVectors]) {
+  constexpr Index kStep = kVectors * kLanes * weight_word_bytes(kFormat);
   const Index end = at + words * kWordBytes;
   if constexpr (kRows == 1) {
-    const Index done = add_streams<kWords>(rows, at, words, weights, sums[0]);
+    const Index done = add_streams<kFormat>(rows, at, words, weights, accumulators[0]);
     at += done * kWordBytes;
     weights += done * kStep;
   } else {
     constexpr Index kStride = kUnroll * kWordBytes;
     for (const Index last = opaque(end - kStride); at <= last; at = opaque(at + kStride), weights += kUnroll * kStep) {
       prefetcher.advance();
-      add_unrolled<kWords>(rows, at, weights, sums);
+      add_unrolled<kFormat>(rows, at, weights, accumulators);
     }
   }
-  for (; at < end; at = opaque(at + kWordBytes), weights += kStep) add_words<kWords>(rows, at, weights, sums[0]);
+  for (; at < end; at = opaque(at + kWordBytes), weights += kStep)
+    add_words<kFormat>(rows, at, weights, accumulators[0]);
 }
 
-// Tiles of one height against one panel, which stays in L1 while the next is fetched.
-template <Words kWords, int kRows, int kVectors>
+// The microkernel, in its loop over tiles of equal height. Their one panel stays in L1 while the next is prefetched.
+template <WordFormat kFormat, int kRows, int kVectors>
 HWY_NOINLINE void multiply(const WordPass& pass, const Panel& panel, const std::byte* first_weights, Range own_rows,
                            Prefetcher& fetching) {
-  constexpr Index kStep = kVectors * kLanes * weight_word_bytes(kWords);
+  constexpr Index kStep = kVectors * kLanes * weight_word_bytes(kFormat);
   Prefetcher prefetcher = fetching;
   for (Index row = own_rows.begin; row < own_rows.end; row += kRows) {
     const std::byte* rows[kRows];
-    Sum<kWords> set[1][kRows][kVectors];
-    auto& sums = set[0];
+    VectorOf<kFormat> set[1][kRows][kVectors];
+    auto& accumulators = set[0];
     RIDGE_UNROLL
     for (int r = 0; r < kRows; ++r) rows[r] = opaque(pass.input + panel.input_offset + pass.origins[row + r]);
     RIDGE_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      const Sum<kWords> start = load_start<kWords>(pass.outputs, panel.packed_column + v * kLanes);
+      const VectorOf<kFormat> start = load_initial_value<kFormat>(pass.outputs, panel.packed_column + v * kLanes);
       RIDGE_UNROLL
-      for (int r = 0; r < kRows; ++r) sums[r][v] = start;
+      for (int r = 0; r < kRows; ++r) accumulators[r][v] = start;
     }
     const std::byte* weights = first_weights;
     for (Index at : pass.segments) {
-      if constexpr (kWords == Words::half_sums) {
+      if constexpr (kFormat == WordFormat::f16_arithmetic) {
 #if RIDGE_NEON
-        add_in_halves(rows, at, pass.segment_words, weights, sums);
+        add_in_halves(rows, at, pass.segment_words, weights, accumulators);
 #endif
         weights += pass.segment_words * kStep;
       } else {
-        add_segment<kWords>(rows, at, pass.segment_words, weights, prefetcher, set);
+        add_segment<kFormat>(rows, at, pass.segment_words, weights, prefetcher, set);
       }
     }
-    finish(pass.outputs, panel, row, sums);
+    finish(pass.outputs, panel, row, accumulators);
   }
   fetching = prefetcher;
 }
 
-template <Words kWords, int kRows = kWordTileRows>
+template <WordFormat kFormat, int kRows = kWordTileRows>
 void multiply_any(Index height, const WordPass& pass, const Panel& panel, const std::byte* weights, Range rows,
                   Prefetcher& prefetcher) {
   if constexpr (kRows > 1) {
-    if (height < kRows) return multiply_any<kWords, kRows - 1>(height, pass, panel, weights, rows, prefetcher);
+    if (height < kRows) return multiply_any<kFormat, kRows - 1>(height, pass, panel, weights, rows, prefetcher);
   }
-  if (panel.width > kLanes) return multiply<kWords, kRows, 2>(pass, panel, weights, rows, prefetcher);
-  multiply<kWords, kRows, 1>(pass, panel, weights, rows, prefetcher);
+  if (panel.width > kLanes) return multiply<kFormat, kRows, 2>(pass, panel, weights, rows, prefetcher);
+  multiply<kFormat, kRows, 1>(pass, panel, weights, rows, prefetcher);
 }
 
-template <Words kWords>
+template <WordFormat kFormat>
 void multiply_panels(const WordPass& pass) {
-  // Even tiles make 49 rows into some of 5 and 6, which both run at full speed; a last tile of 1 would not.
+  // An even split makes 49 rows into tiles of 5 and 6, which both run at full speed; a last tile of 1 would not.
   const Index rows = std::ssize(pass.origins);
   const Index tiles = divide_up(rows, kWordTileRows);
   const Index low = rows / tiles;
   const Index tall_rows = rows % tiles * (low + 1);
   const Index words = std::ssize(pass.segments) * pass.segment_words;
-  constexpr Index kUnrolledBytes = kUnroll * kPairLanes * weight_word_bytes(kWords);
+  constexpr Index kUnrolledBytes = kUnroll * kPairLanes * weight_word_bytes(kFormat);
   const Index fetch_step = std::min(divide_up(kUnrolledBytes, tiles), kCacheLine);
   const std::byte* weights = pass.weights;
   for (const Panel& panel : pass.panels) {
-    const std::byte* next = weights + words * round_up(panel.width, kLanes) * weight_word_bytes(kWords);
+    const std::byte* next = weights + words * round_up(panel.width, kLanes) * weight_word_bytes(kFormat);
     Prefetcher prefetcher{next, fetch_step};
-    if (tall_rows > 0) multiply_any<kWords>(low + 1, pass, panel, weights, {0, tall_rows}, prefetcher);
-    multiply_any<kWords>(low, pass, panel, weights, {tall_rows, rows}, prefetcher);
+    if (tall_rows > 0) multiply_any<kFormat>(low + 1, pass, panel, weights, {0, tall_rows}, prefetcher);
+    multiply_any<kFormat>(low, pass, panel, weights, {tall_rows, rows}, prefetcher);
     weights = next;
   }
 }
 
-void stage_run(Words words, const std::byte* from, Index count, std::byte* to) {
+void stage_run(WordFormat format, const std::byte* from, Index count, std::byte* to) {
   const auto* bytes = reinterpret_cast<const std::int8_t*>(from);
-  if (words == Words::half_sums || (words == Words::quads && kQuadOffset == 0)) {
-    std::memcpy(to, from, count * input_word_bytes(words) / word_depth(words));
-  } else if (words == Words::halves) {
+  if (format == WordFormat::f16_arithmetic || (format == WordFormat::quads && kQuadOffset == 0)) {
+    std::memcpy(to, from, count * input_word_bytes(format) / word_depth(format));
+  } else if (format == WordFormat::f16_weights) {
     for_overlapping<kLanes>(count, [&](Index i, Index lanes) RIDGE_INLINE_LAMBDA {
       store_first(load_halves(reinterpret_cast<const Half*>(from) + i, lanes), Floats(),
                   reinterpret_cast<float*>(to) + i, lanes);
     });
-  } else if (words == Words::quads) {
+  } else if (format == WordFormat::quads) {
     const auto flip = [&](auto tag) RIDGE_INLINE_LAMBDA {
       for_overlapping<hn::MaxLanes(decltype(tag)())>(count, [&](Index i, Index lanes) RIDGE_INLINE_LAMBDA {
         store_first(load_first(tag, bytes + i, lanes) ^ hn::Set(tag, INT8_MIN), tag,
@@ -274,21 +283,21 @@ void stage_run(Words words, const std::byte* from, Index count, std::byte* to) {
 }  // namespace
 
 void multiply_any_words(const WordPass& pass) {
-  if (pass.words == Words::pairs) return multiply_panels<Words::pairs>(pass);
-  if (pass.words == Words::byte_pairs) return multiply_panels<Words::byte_pairs>(pass);
-  if (pass.words == Words::halves) return multiply_panels<Words::halves>(pass);
+  if (pass.format == WordFormat::pairs) return multiply_panels<WordFormat::pairs>(pass);
+  if (pass.format == WordFormat::byte_pairs) return multiply_panels<WordFormat::byte_pairs>(pass);
+  if (pass.format == WordFormat::f16_weights) return multiply_panels<WordFormat::f16_weights>(pass);
   if constexpr (kMayHaveDotProducts) {
-    constexpr Words kOther = RIDGE_NEON ? Words::half_sums : Words::dot_pairs;
-    (pass.words == Words::quads ? multiply_panels<Words::quads> : multiply_panels<kOther>)(pass);
+    constexpr WordFormat kOther = RIDGE_NEON ? WordFormat::f16_arithmetic : WordFormat::dot_pairs;
+    (pass.format == WordFormat::quads ? multiply_panels<WordFormat::quads> : multiply_panels<kOther>)(pass);
   }
 }
 
-void stage_runs(Words words, const void* from, Index runs, Index stride, Index count, std::byte* to) {
+void stage_runs(WordFormat format, const void* from, Index runs, Index stride, Index count, std::byte* to) {
   if (stride == count) count *= std::exchange(runs, 1);
-  const Index source_step = stride * (is_real(words) ? Index{sizeof(Half)} : 1);
-  const Index staged_step = count * input_word_bytes(words) / word_depth(words);
+  const Index source_step = stride * (is_float(format) ? Index{sizeof(Half)} : 1);
+  const Index staged_step = count * input_word_bytes(format) / word_depth(format);
   for (Index run = 0; run < runs; ++run) {
-    stage_run(words, static_cast<const std::byte*>(from) + run * source_step, count, to + run * staged_step);
+    stage_run(format, static_cast<const std::byte*>(from) + run * source_step, count, to + run * staged_step);
   }
 }
 
@@ -320,18 +329,19 @@ bool has_dot_products(Optimisations optimisations) {
 
 int quad_offset() { return HWY_DYNAMIC_DISPATCH(offset_in_quads)(); }
 
-Words quickest_pairs(Optimisations optimisations) {
-  return has_dot_products(optimisations) && !HWY_DYNAMIC_DISPATCH(is_neon)() ? Words::dot_pairs : Words::pairs;
+WordFormat quickest_pairs(Optimisations optimisations) {
+  return has_dot_products(optimisations) && !HWY_DYNAMIC_DISPATCH(is_neon)() ? WordFormat::dot_pairs
+                                                                             : WordFormat::pairs;
 }
 
-Words quickest_halves() {
-  return HWY_DYNAMIC_DISPATCH(is_neon)() && has_neon_halves() ? Words::half_sums : Words::halves;
+WordFormat quickest_halves() {
+  return HWY_DYNAMIC_DISPATCH(is_neon)() && has_neon_halves() ? WordFormat::f16_arithmetic : WordFormat::f16_weights;
 }
 
 void multiply_words(const WordPass& pass) { HWY_DYNAMIC_DISPATCH(multiply_any_words)(pass); }
 
-void stage_words(Words words, const void* from, Index runs, Index stride, Index count, std::byte* to) {
-  HWY_DYNAMIC_DISPATCH(stage_runs)(words, from, runs, stride, count, to);
+void stage_words(WordFormat format, const void* from, Index runs, Index stride, Index count, std::byte* to) {
+  HWY_DYNAMIC_DISPATCH(stage_runs)(format, from, runs, stride, count, to);
 }
 
 }  // namespace ridge::simd
