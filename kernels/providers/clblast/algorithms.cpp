@@ -129,7 +129,8 @@ Way by_rows(opencl::Session& session, const Geometry& g, bool transposed_weights
 Way by_gemv(opencl::Session& session, const Geometry& g) {
   const auto enqueue = [=, own_queue = session.queue()](const Operands& operands) {
     cl_command_queue queue = own_queue;
-    // Unlike Gemm, it multiplies the old output by zero, and a NaN there would stay.
+    // Unlike Gemm, Gemv multiplies the old output by zero, and a NaN there would stay. This is the C call, since
+    // wrapping the handles would retain and release them in every run.
     const float zero = 0;
     opencl::check(
         clEnqueueFillBuffer(queue, operands.output.memory, &zero, sizeof(zero), operands.output.offset * kFloatBytes,

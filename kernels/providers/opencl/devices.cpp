@@ -32,30 +32,27 @@ class PoclThreadLimit {
 };
 
 struct Found {
-  cl_uint platforms = 0;
-  std::vector<cl_device_id> devices;
+  std::vector<cl::Platform> platforms;
+  std::vector<cl::Device> devices;
 };
 
 // A driver that fails to answer has no devices, and does not hide those of the others.
 Found find_devices(Index most_threads) {
   const PoclThreadLimit limit(most_threads);
   Found found;
-  if (clGetPlatformIDs(0, nullptr, &found.platforms) != CL_SUCCESS || found.platforms == 0) return {};
-  std::vector<cl_platform_id> platforms(found.platforms);
-  check(clGetPlatformIDs(found.platforms, platforms.data(), nullptr), "listing the platforms");
-  for (cl_platform_id platform : platforms) {
-    cl_uint count = 0;
-    if (clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) != CL_SUCCESS || count == 0) continue;
-    std::vector<cl_device_id> devices(count);
-    check(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, devices.data(), nullptr), "listing the devices");
+  if (cl::Platform::get(&found.platforms) != CL_SUCCESS) return {};
+  for (const cl::Platform& platform : found.platforms) {
+    std::vector<cl::Device> devices;
+    if (platform.getDevices(CL_DEVICE_TYPE_ALL, &devices) != CL_SUCCESS) continue;
     found.devices.insert(found.devices.end(), devices.begin(), devices.end());
   }
   return found;
 }
 
-const std::vector<cl_device_id>& all_devices(Index most_threads = 0) {
-  static const Found found = find_devices(most_threads);
-  if (found.platforms == 0) fail<Unsupported>("no OpenCL platform is installed");
+const std::vector<cl::Device>& all_devices(Index most_threads = 0) {
+  // Never destroyed: at exit, a driver may be gone before its devices would be released.
+  static const Found& found = *new Found(find_devices(most_threads));
+  if (found.platforms.empty()) fail<Unsupported>("no OpenCL platform is installed");
   if (found.devices.empty()) fail<Unsupported>("no OpenCL device was found on any platform");
   return found.devices;
 }
@@ -66,50 +63,50 @@ std::string type_name(cl_device_type type) {
 }
 
 // Ridge's work-groups lie along the first dimension.
-Index max_group_items(cl_device_id device) {
-  const auto sides = query<std::array<std::size_t, 16>>(clGetDeviceInfo, device, CL_DEVICE_MAX_WORK_ITEM_SIZES);
-  return std::min(sides[0], query<std::size_t>(clGetDeviceInfo, device, CL_DEVICE_MAX_WORK_GROUP_SIZE));
+Index max_group_items(const cl::Device& device) {
+  const std::vector<std::size_t> sides = checked_info<CL_DEVICE_MAX_WORK_ITEM_SIZES>(device);
+  return std::min(sides.at(0), checked_info<CL_DEVICE_MAX_WORK_GROUP_SIZE>(device));
 }
 
-DeviceInfo describe(cl_device_id device, Index index) {
-  const auto text = [](auto get, auto* object, cl_uint name) {
-    return printable(trim(query<std::string>(get, object, name)));
-  };
-  const auto bytes = [&](cl_device_info name) -> Index { return query<cl_ulong>(clGetDeviceInfo, device, name); };
-  auto* const platform = query<cl_platform_id>(clGetDeviceInfo, device, CL_DEVICE_PLATFORM);
+// A driver may pad its text with spaces or with null characters.
+std::string tidied(std::string_view text) { return printable(trim(text.substr(0, text.find('\0')))); }
+
+DeviceInfo describe(const cl::Device& device, Index index) {
+  const auto bytes = [](cl_ulong count) { return static_cast<Index>(count); };
+  const cl::Platform platform(checked_info<CL_DEVICE_PLATFORM>(device));
   return {.index = index,
-          .name = text(clGetDeviceInfo, device, CL_DEVICE_NAME),
-          .type = type_name(query<cl_device_type>(clGetDeviceInfo, device, CL_DEVICE_TYPE)),
-          .platform = text(clGetPlatformInfo, platform, CL_PLATFORM_NAME),
-          .platform_version = text(clGetPlatformInfo, platform, CL_PLATFORM_VERSION),
-          .driver = text(clGetDeviceInfo, device, CL_DRIVER_VERSION),
-          .compute_units = query<cl_uint>(clGetDeviceInfo, device, CL_DEVICE_MAX_COMPUTE_UNITS),
-          .vector_lanes = query<cl_uint>(clGetDeviceInfo, device, CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT),
+          .name = tidied(checked_info<CL_DEVICE_NAME>(device)),
+          .type = type_name(checked_info<CL_DEVICE_TYPE>(device)),
+          .platform = tidied(checked_info<CL_PLATFORM_NAME>(platform)),
+          .platform_version = tidied(checked_info<CL_PLATFORM_VERSION>(platform)),
+          .driver = tidied(checked_info<CL_DRIVER_VERSION>(device)),
+          .compute_units = checked_info<CL_DEVICE_MAX_COMPUTE_UNITS>(device),
+          .vector_lanes = checked_info<CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT>(device),
           .max_group_items = max_group_items(device),
-          .local_bytes = bytes(CL_DEVICE_LOCAL_MEM_SIZE),
-          .max_buffer_bytes = std::min(bytes(CL_DEVICE_MAX_MEM_ALLOC_SIZE), kMostBufferBytes),
-          .cache_bytes = bytes(CL_DEVICE_GLOBAL_MEM_CACHE_SIZE)};
+          .local_bytes = bytes(checked_info<CL_DEVICE_LOCAL_MEM_SIZE>(device)),
+          .max_buffer_bytes = std::min(bytes(checked_info<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(device)), kMostBufferBytes),
+          .cache_bytes = bytes(checked_info<CL_DEVICE_GLOBAL_MEM_CACHE_SIZE>(device))};
 }
 
 }  // namespace
 
 std::vector<DeviceInfo> list_devices(Index most_threads) {
   std::vector<DeviceInfo> devices;
-  for (cl_device_id device : all_devices(most_threads)) devices.push_back(describe(device, std::ssize(devices)));
+  for (const cl::Device& device : all_devices(most_threads)) devices.push_back(describe(device, std::ssize(devices)));
   return devices;
 }
 
-cl_device_id device_at(Index index) { return all_devices().at(index); }
+cl::Device device_at(Index index) { return all_devices().at(index); }
 
-DeviceHandle limit_device(const DeviceInfo& whole, Index compute_units) {
+cl::Device limit_device(const DeviceInfo& whole, Index compute_units) {
   const std::array<cl_device_partition_property, 4> counts = {CL_DEVICE_PARTITION_BY_COUNTS, compute_units,
                                                               CL_DEVICE_PARTITION_BY_COUNTS_LIST_END, 0};
-  cl_device_id part = nullptr;
-  if (clCreateSubDevices(device_at(whole.index), counts.data(), 1, &part, nullptr) != CL_SUCCESS) {
+  std::vector<cl::Device> parts;
+  if (device_at(whole.index).createSubDevices(counts.data(), &parts) != CL_SUCCESS || parts.empty()) {
     fail<Unsupported>("the driver of {} cannot limit it to {} of its {} compute units", whole.name, compute_units,
                       whole.compute_units);
   }
-  return DeviceHandle(part);
+  return std::move(parts[0]);
 }
 
 }  // namespace ridge::opencl

@@ -9,9 +9,9 @@ namespace ridge::opencl {
 
 // Every device that the ICD loader offers. These throw Unsupported, with the reason, if there is none.
 std::vector<DeviceInfo> list_devices(Index most_threads = 0);  // see Choices::most_device_threads
-cl_device_id device_at(Index index);
+cl::Device device_at(Index index);
 
-// A part of a CPU device with this many compute units. Throws Unsupported if the driver cannot make one.
-DeviceHandle limit_device(const DeviceInfo& whole, Index compute_units);
+// A sub-device of a CPU device, with this many compute units. Throws Unsupported if the driver cannot make one.
+cl::Device limit_device(const DeviceInfo& whole, Index compute_units);
 
 }  // namespace ridge::opencl

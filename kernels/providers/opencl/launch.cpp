@@ -34,7 +34,7 @@ class QueuedKernel : public LaunchingKernel {
 
 }  // namespace
 
-void Launch::enqueue() const { session_->enqueue(kernel_.get(), items_, program_->group); }
+void Launch::enqueue() const { session_->enqueue(kernel_, items_, program_->group); }
 
 Launched Launch::description() const {
   return {program_->key,
@@ -47,12 +47,7 @@ Launched Launch::description() const {
 
 void Launch::set(cl_uint position, const Memory& memory) {
   arguments_[position].memory = &memory;
-  cl_mem handle = memory.handle();
-  set_bytes(position, sizeof(cl_mem), &handle);
-}
-
-void Launch::set_bytes(cl_uint position, std::size_t size, const void* bytes) {
-  check(clSetKernelArg(kernel_.get(), position, size, bytes), "setting an argument");
+  check(kernel_.setArg(position, memory.buffer()), kSettingArgument);
 }
 
 void Launch::set_tasks(Index tasks) {

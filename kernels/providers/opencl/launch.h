@@ -25,22 +25,23 @@ class Launch {
   Launched description() const;
 
  private:
+  static constexpr std::string_view kSettingArgument = "setting an argument";
+
   template <class Value>
   void set(cl_uint position, const Value& value) {
     static_assert(std::is_trivially_copyable_v<Value> && alignof(Value) == 4, "kernels take 32-bit values");
-    set_bytes(position, sizeof(value), &value);
+    check(kernel_.setArg(position, value), kSettingArgument);
     const auto words = std::bit_cast<std::array<std::int32_t, sizeof(value) / 4>>(value);
     arguments_[position].words.assign(words.begin(), words.end());
   }
   void set(cl_uint position, const Buffer& buffer) { set(position, static_cast<const Memory&>(*buffer.memory)); }
   void set(cl_uint position, const Memory& memory);
-  void set_bytes(cl_uint position, std::size_t size, const void* bytes);
   void set_tasks(Index tasks);
   void complete(Index tasks);
 
   Session* session_;
   Program* program_;
-  KernelHandle kernel_;
+  cl::Kernel kernel_;
   std::vector<Launched::Argument> arguments_;
   std::array<std::size_t, 2> items_{};
 };

@@ -34,17 +34,19 @@ std::string build_options(const ProgramSpec& spec) {
 std::string Program::source() const { return assemble_source(key.program); }
 
 std::string Program::binary() const {
-  std::string bytes(query<std::size_t>(clGetProgramInfo, handle.get(), CL_PROGRAM_BINARY_SIZES), '\0');
-  char* start = bytes.data();
-  check(clGetProgramInfo(handle.get(), CL_PROGRAM_BINARIES, sizeof(start), &start, nullptr), "reading a binary");
-  return bytes;
+  cl::Program::Binaries binaries;  // one for each device
+  check(handle.getInfo(CL_PROGRAM_BINARIES, &binaries), "reading a binary");
+  return binaries.empty() ? std::string() : std::string(binaries[0].begin(), binaries[0].end());
 }
 
-KernelHandle Program::make_kernel() const {
-  return KernelHandle(create("making a kernel", clCreateKernel, handle.get(), key.program.c_str()));
+cl::Kernel Program::make_kernel() const {
+  cl_int status = CL_SUCCESS;
+  cl::Kernel kernel(handle, key.program.c_str(), &status);
+  check(status, "making a kernel");
+  return kernel;
 }
 
-Programs::Programs(cl_context context, cl_device_id device, DeviceInfo info, Path cache_path)
+Programs::Programs(const cl::Context& context, const cl::Device& device, DeviceInfo info, Path cache_path)
     : context_(context), device_(device), info_(std::move(info)), cache_path_(std::move(cache_path)) {}
 
 Program& Programs::get(const ProgramSpec& spec) {
@@ -65,10 +67,12 @@ Program& Programs::get(const ProgramSpec& spec) {
     programs_.emplace(id, std::move(made));
   }
   Program& program = programs_.at(id);
-  const KernelHandle kernel = program.make_kernel();
-  const Index most = query<std::size_t>(clGetKernelWorkGroupInfo, kernel.get(), device_, CL_KERNEL_WORK_GROUP_SIZE);
-  const Index local = query<cl_ulong>(clGetKernelWorkGroupInfo, kernel.get(), device_, CL_KERNEL_LOCAL_MEM_SIZE);
-  if (most < spec.group || local > info_.local_bytes) {
+  const cl::Kernel kernel = program.make_kernel();
+  std::size_t most_items = 0;
+  cl_ulong local_bytes = 0;
+  check(kernel.getWorkGroupInfo(device_, CL_KERNEL_WORK_GROUP_SIZE, &most_items), kReadingProperty);
+  check(kernel.getWorkGroupInfo(device_, CL_KERNEL_LOCAL_MEM_SIZE, &local_bytes), kReadingProperty);
+  if (std::cmp_less(most_items, spec.group) || std::cmp_greater(local_bytes, info_.local_bytes)) {
     store(program);  // so that the next start finds this out without a compiler
     throw GroupTooLarge();
   }
@@ -95,10 +99,12 @@ bool Programs::load(Program& program) {
   const std::optional<std::string> binary = cache().find(program.key);
   if (!binary) return false;
   try {
-    const std::size_t size = binary->size();
-    const auto* bytes = reinterpret_cast<const unsigned char*>(binary->data());
-    program.handle.reset(create("loading", clCreateProgramWithBinary, context_, 1U, &device_, &size, &bytes, nullptr));
-    check(clBuildProgram(program.handle.get(), 1, &device_, program.key.options.c_str(), nullptr, nullptr), "linking");
+    cl::Program::Binaries binaries;
+    binaries.emplace_back(binary->begin(), binary->end());
+    cl_int status = CL_SUCCESS;
+    program.handle = cl::Program(context_, std::vector<cl::Device>{device_}, binaries, nullptr, &status);
+    check(status, "loading");
+    check(program.handle.build(device_, program.key.options.c_str()), "linking");
     program.make_kernel();
     return true;
   } catch (const std::runtime_error& error) {
@@ -110,12 +116,13 @@ bool Programs::load(Program& program) {
 
 void Programs::build(Program& program, const std::string& source) const {
   show_progress(fmt::format("compiling {} for {}", program.key.program, info_.name));
-  const char* text = source.c_str();
-  program.handle.reset(create("reading a source", clCreateProgramWithSource, context_, 1U, &text, nullptr));
-  const cl_int status =
-      clBuildProgram(program.handle.get(), 1, &device_, program.key.options.c_str(), nullptr, nullptr);
+  cl_int status = CL_SUCCESS;
+  program.handle = cl::Program(context_, source, /*build=*/false, &status);
+  check(status, "reading a source");
+  status = program.handle.build(device_, program.key.options.c_str());
   if (status == CL_BUILD_PROGRAM_FAILURE || status == CL_INVALID_BUILD_OPTIONS) {
-    const auto log = query<std::string>(clGetProgramBuildInfo, program.handle.get(), device_, CL_PROGRAM_BUILD_LOG);
+    std::string log;
+    check(program.handle.getBuildInfo(device_, CL_PROGRAM_BUILD_LOG, &log), kReadingProperty);
     fail<std::runtime_error>("{}.cl does not build for {} with '{}': {}", program.key.program, info_.name,
                              program.key.options, fmt::join(split(trim(log), '\n'), " | "));
   }

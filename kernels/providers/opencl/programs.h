@@ -22,10 +22,10 @@ struct ProgramSpec {
 struct Program {
   ProgramKey key;
   Index group;
-  ProgramHandle handle;
+  cl::Program handle;
   bool awaits_storing = false;
 
-  KernelHandle make_kernel() const;
+  cl::Kernel make_kernel() const;
   std::string source() const;
   std::string binary() const;
 };
@@ -38,7 +38,8 @@ struct GroupTooLarge : std::runtime_error {
 // The programs of one context: each is made once, from the cache if it can be.
 class Programs {
  public:
-  Programs(cl_context context, cl_device_id device, DeviceInfo info, Path cache_path);
+  // The context and the device must outlive it.
+  Programs(const cl::Context& context, const cl::Device& device, DeviceInfo info, Path cache_path);
 
   // Throws GroupTooLarge, or std::runtime_error with the compiler's log.
   Program& get(const ProgramSpec& spec);
@@ -52,8 +53,8 @@ class Programs {
   bool load(Program& program);
   void build(Program& program, const std::string& source) const;
 
-  cl_context context_;
-  cl_device_id device_;
+  const cl::Context& context_;
+  const cl::Device& device_;
   DeviceInfo info_;
   Path cache_path_;
   std::optional<ProgramCache> cache_;

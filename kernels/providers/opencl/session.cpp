@@ -9,48 +9,56 @@
 namespace ridge::opencl {
 namespace {
 
-// Releasing a whole device does nothing, so both kinds can have an owner.
-DeviceHandle take_device(const DeviceInfo& wanted) {
+cl::Device take_device(const DeviceInfo& wanted) {
   const DeviceInfo whole = list_devices().at(wanted.index);
   if (wanted.compute_units < whole.compute_units) return limit_device(whole, wanted.compute_units);
-  return DeviceHandle(device_at(wanted.index));
+  return device_at(wanted.index);
 }
 
-cl_context make_context(cl_device_id device) {
-  auto* const platform = query<cl_platform_id>(clGetDeviceInfo, device, CL_DEVICE_PLATFORM);
+cl::Context make_context(const cl::Device& device) {
+  const cl::Platform platform(checked_info<CL_DEVICE_PLATFORM>(device));
   const std::array<cl_context_properties, 3> properties = {CL_CONTEXT_PLATFORM,
-                                                           reinterpret_cast<cl_context_properties>(platform), 0};
-  return create("making a context", clCreateContext, properties.data(), 1U, &device, nullptr, nullptr);
+                                                           reinterpret_cast<cl_context_properties>(platform.get()), 0};
+  cl_int status = CL_SUCCESS;
+  cl::Context context(device, properties.data(), nullptr, nullptr, &status);
+  check(status, "making a context");
+  return context;
+}
+
+cl::CommandQueue make_queue(const cl::Context& context, const cl::Device& device) {
+  cl_int status = CL_SUCCESS;
+  cl::CommandQueue queue(context, device, cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE}, &status);
+  check(status, "making a queue");
+  return queue;
 }
 
 }  // namespace
 
-Memory::Memory(cl_context context, cl_command_queue queue, Index bytes)
-    : queue_(queue),
-      bytes_(bytes),
-      handle_(create("making a buffer", clCreateBuffer, context, CL_MEM_READ_WRITE, bytes, nullptr)) {}
+Memory::Memory(const cl::Context& context, const cl::CommandQueue& queue, Index bytes) : queue_(queue), bytes_(bytes) {
+  cl_int status = CL_SUCCESS;
+  buffer_ = cl::Buffer(context, CL_MEM_READ_WRITE, static_cast<std::size_t>(bytes), nullptr, &status);
+  check(status, "making a buffer");
+}
 
 void Memory::upload(Index offset, std::span<const std::byte> bytes) {
-  check(clEnqueueWriteBuffer(queue_, handle(), CL_FALSE, offset, bytes.size(), bytes.data(), 0, nullptr, nullptr),
-        "uploading");
+  check(queue_.enqueueWriteBuffer(buffer_, CL_FALSE, offset, bytes.size(), bytes.data()), "uploading");
 }
 
 void Memory::download(Index offset, std::span<std::byte> bytes) const {
-  check(clEnqueueReadBuffer(queue_, handle(), CL_FALSE, offset, bytes.size(), bytes.data(), 0, nullptr, nullptr),
-        "reading back");
+  check(queue_.enqueueReadBuffer(buffer_, CL_FALSE, offset, bytes.size(), bytes.data()), "reading back");
 }
 
 void Memory::write(Index offset, std::span<const std::byte> bytes) {
   upload(offset, bytes);
-  check(clFinish(queue_), "uploading");
+  check(queue_.finish(), "uploading");
 }
 
 Session::Session(const DeviceInfo& info, const Path& cache_path)
     : info_(info),
       device_(take_device(info)),
-      context_(make_context(device_.get())),
-      queue_(create("making a queue", clCreateCommandQueue, context_.get(), device_.get(), CL_QUEUE_PROFILING_ENABLE)),
-      programs_(context_.get(), device_.get(), info, cache_path) {}
+      context_(make_context(device_)),
+      queue_(make_queue(context_, device_)),
+      programs_(context_, device_, info, cache_path) {}
 
 Session& Session::open(const Choices& choices, Index threads) {
   DeviceInfo info = choose_device(list_devices(choices.most_device_threads), choices.device);
@@ -66,7 +74,7 @@ std::unique_ptr<Memory> Session::make_memory(Index bytes) {
     fail<Unsupported>("{} bytes are needed in one buffer, and on {} that holds at most {}", bytes, info_.name,
                       info_.max_buffer_bytes);
   }
-  return std::make_unique<Memory>(context_.get(), queue(), bytes);
+  return std::make_unique<Memory>(context_, queue_, bytes);
 }
 
 std::shared_ptr<Memory> Session::make_constant(std::span<const std::byte> bytes) {
@@ -75,22 +83,21 @@ std::shared_ptr<Memory> Session::make_constant(std::span<const std::byte> bytes)
   return memory;
 }
 
-void Session::enqueue(cl_kernel kernel, const std::array<std::size_t, 2>& items, std::size_t group) {
-  const std::array<std::size_t, 2> local = {group, 1};
-  cl_event event = nullptr;
-  check(clEnqueueNDRangeKernel(queue(), kernel, 2, nullptr, items.data(), local.data(), 0, nullptr,
-                               profiling_ ? &event : nullptr),
+void Session::enqueue(const cl::Kernel& kernel, const std::array<std::size_t, 2>& items, std::size_t group) {
+  cl::Event event;
+  check(queue_.enqueueNDRangeKernel(kernel, cl::NullRange, cl::NDRange(items[0], items[1]), cl::NDRange(group, 1),
+                                    nullptr, profiling_ ? &event : nullptr),
         "launching a kernel");
-  if (profiling_) spans_.push_back({nullptr, EventHandle(event)});
+  if (profiling_) spans_.push_back({cl::Event(), std::move(event)});
 }
 
-EventHandle Session::mark() {
-  cl_event event = nullptr;
-  if (profiling_) check(clEnqueueMarkerWithWaitList(queue(), 0, nullptr, &event), "queueing a marker");
-  return EventHandle(event);
+cl::Event Session::mark() {
+  cl::Event event;
+  if (profiling_) check(queue_.enqueueMarkerWithWaitList(nullptr, &event), "queueing a marker");
+  return event;
 }
 
-void Session::finish() { check(clFinish(queue()), "running kernels"); }
+void Session::finish() { check(queue_.finish(), "running kernels"); }
 
 void Session::start_profile() {
   spans_.clear();
@@ -100,14 +107,16 @@ void Session::start_profile() {
 double Session::end_profile() {
   profiling_ = false;
   finish();
-  const auto moment = [](const EventHandle& event, cl_profiling_info which) {
-    return query<cl_ulong>(clGetEventProfilingInfo, event.get(), which);
+  const auto moment = [](const cl::Event& event, cl_profiling_info which) {
+    cl_ulong stamp = 0;
+    check(event.getProfilingInfo(which, &stamp), kReadingProperty);
+    return stamp;
   };
   cl_ulong nanoseconds = 0;
   for (const Span& span : spans_) {
     nanoseconds += moment(span.last, CL_PROFILING_COMMAND_END);
-    nanoseconds -= span.before != nullptr ? moment(span.before, CL_PROFILING_COMMAND_END)
-                                          : moment(span.last, CL_PROFILING_COMMAND_START);
+    nanoseconds -= span.before.get() != nullptr ? moment(span.before, CL_PROFILING_COMMAND_END)
+                                                : moment(span.last, CL_PROFILING_COMMAND_START);
   }
   spans_.clear();
   return static_cast<double>(nanoseconds) * 1e-9;

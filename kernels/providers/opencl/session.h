@@ -10,9 +10,11 @@ namespace ridge::opencl {
 
 class Memory : public DeviceMemory {
  public:
-  Memory(cl_context context, cl_command_queue queue, Index bytes);
+  // The queue must outlive it.
+  Memory(const cl::Context& context, const cl::CommandQueue& queue, Index bytes);
 
-  cl_mem handle() const { return handle_.get(); }
+  const cl::Buffer& buffer() const { return buffer_; }
+  cl_mem handle() const { return buffer_.get(); }  // for a library that takes C handles
   Index bytes() const override { return bytes_; }
   void upload(Index offset, std::span<const std::byte> bytes) override;
   void download(Index offset, std::span<std::byte> bytes) const override;
@@ -20,9 +22,9 @@ class Memory : public DeviceMemory {
   void write(Index offset, std::span<const std::byte> bytes);
 
  private:
-  cl_command_queue queue_;
+  const cl::CommandQueue& queue_;
   Index bytes_;
-  MemoryHandle handle_;
+  cl::Buffer buffer_;
 };
 
 inline cl_mem handle_of(const Buffer& buffer) { return static_cast<Memory*>(buffer.memory)->handle(); }
@@ -50,15 +52,15 @@ class Session : public Device {
   // A buffer that already holds these bytes.
   std::shared_ptr<Memory> make_constant(std::span<const std::byte> bytes);
   Programs& programs() { return programs_; }
-  cl_command_queue queue() const { return queue_.get(); }
+  cl_command_queue queue() const { return queue_.get(); }  // for a library that takes C handles
 
-  void enqueue(cl_kernel kernel, const std::array<std::size_t, 2>& items, std::size_t group);
+  void enqueue(const cl::Kernel& kernel, const std::array<std::size_t, 2>& items, std::size_t group);
 
   // For a library, which queues kernels and gives no events for most of them: a profile counts the time between
   // markers on either side.
   template <class Call>
   void enqueue_by(const Call& call) {
-    EventHandle before = mark();
+    cl::Event before = mark();
     call();
     if (profiling_) spans_.push_back({std::move(before), mark()});
   }
@@ -66,16 +68,16 @@ class Session : public Device {
  private:
   // From the end of one event to the end of another, or without the first from that other's own start.
   struct Span {
-    EventHandle before;
-    EventHandle last;
+    cl::Event before;
+    cl::Event last;
   };
 
-  EventHandle mark();
+  cl::Event mark();
 
   DeviceInfo info_;
-  DeviceHandle device_;
-  ContextHandle context_;
-  QueueHandle queue_;
+  cl::Device device_;
+  cl::Context context_;
+  cl::CommandQueue queue_;
   Programs programs_;
   bool profiling_ = false;
   std::vector<Span> spans_;
