@@ -4,7 +4,7 @@ ridge_layer(kernels ${sources} providers/registry.cpp providers/opencl/program_c
 target_link_libraries(ridge_kernels PUBLIC ridge_support hwy::hwy
   PRIVATE Threads::Threads nlohmann_json::nlohmann_json PkgConfig::xxhash)
 # Tiles are arrays of vectors, which sizeless vectors cannot form. SSSE3 alone is too rare to repay its build time.
-# The kernels' portable form is the scalar target, in whose place newer compilers would get emulated vectors.
+# The portable build of the kernels is Highway's scalar target; newer compilers would otherwise get emulated vectors.
 target_compile_definitions(ridge_kernels PUBLIC HWY_BROKEN_EMU128=1
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
 

@@ -15,8 +15,8 @@ namespace ridge {
 // Whether this is a problem of a family that has names: conv, gemm or pool.
 bool has_descriptor(const Problem& problem);
 
-// The one spelling of a problem, without its batch and its epilogue: benchdnn's, less whatever is a default or follows
-// from the rest.
+// The canonical name of a problem, without its batch and its epilogue: benchdnn's, less whatever is a default or
+// follows from the rest.
 std::string descriptor_text(const Problem& problem);
 
 struct Descriptor {
@@ -26,7 +26,7 @@ struct Descriptor {
   Problem with_batch(Index count) const;
 };
 
-// Takes any spelling. These throw InputError with the cause.
+// These take any valid spelling, and throw InputError with the cause.
 Descriptor parse_descriptor(std::string_view text);
 std::vector<Descriptor> read_descriptors(const Path& path);
 

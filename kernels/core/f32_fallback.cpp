@@ -8,12 +8,12 @@ namespace {
 
 class F32FallbackKernel : public Kernel {
  public:
-  F32FallbackKernel(const Request& request, const Factory& wide, const Factory& cast) {
+  F32FallbackKernel(const Request& request, const Factory& f32_factory, const Factory& cast_factory) {
     const Problem& problem = request.problem;
     const Parameters parameters =
         problem.precision == Precision::f16 ? with_half_weights(request.parameters) : request.parameters;
-    inner_ = wide({problem.at(Precision::f32), parameters, request.threads, request.arriving, request.device,
-                   request.algorithm, request.optimisations});
+    inner_ = f32_factory({problem.at(Precision::f32), parameters, request.threads, request.arriving, request.device,
+                          request.algorithm, request.optimisations});
     const KernelTraits& own = inner_->traits();
     traits_ = own;
     traits_.remark = problem.precision == Precision::f16 || problem.macs() > 0 ? kF32Arithmetic : "";
@@ -23,7 +23,7 @@ class F32FallbackKernel : public Kernel {
     const auto add_copy = [&](const Shape& shape, Layout layout, const Encoding& from, const Encoding& to) {
       Copy& copy = copies_.emplace_back();
       if (from != to)
-        copy.cast = cast({make_cast(shape, layout, from, to), {}, request.threads, {layout}, request.device});
+        copy.cast = cast_factory({make_cast(shape, layout, from, to), {}, request.threads, {layout}, request.device});
       traits_.strided = traits_.strided && (copy.cast != nullptr ? copy.cast->traits() : own).strided;
       copy.pixel_stride = layout == Layout::channels_last ? shape[1] : 0;
       copy.bytes = copy.cast != nullptr ? stored_elements(shape, layout) * kFloatBytes : 0;
@@ -76,17 +76,17 @@ class F32FallbackKernel : public Kernel {
   }
 
   void on_bind() override {
-    Binding wide = binding_;
-    for (std::size_t i = 0; i < wide.inputs.size(); ++i) {
+    Binding f32_buffers = binding_;
+    for (std::size_t i = 0; i < f32_buffers.inputs.size(); ++i) {
       if (copies_[i].cast == nullptr) continue;
-      wide.inputs[i] = place(copies_[i]);
-      copies_[i].cast->bind({{binding_.inputs[i]}, wide.inputs[i]});
+      f32_buffers.inputs[i] = place(copies_[i]);
+      copies_[i].cast->bind({{binding_.inputs[i]}, f32_buffers.inputs[i]});
     }
     if (const Copy& output = copies_.back(); output.cast != nullptr) {
-      wide.output = place(output);
-      output.cast->bind({{wide.output}, binding_.output});
+      f32_buffers.output = place(output);
+      output.cast->bind({{f32_buffers.output}, binding_.output});
     }
-    inner_->bind(wide);
+    inner_->bind(f32_buffers);
   }
 
   KernelPtr inner_;
@@ -113,8 +113,8 @@ Parameters with_half_weights(Parameters parameters) {
   return parameters;
 }
 
-KernelPtr prepare_f32_fallback(const Request& request, const Factory& wide, const Factory& cast) {
-  return std::make_unique<F32FallbackKernel>(request, wide, cast);
+KernelPtr prepare_f32_fallback(const Request& request, const Factory& f32_factory, const Factory& cast_factory) {
+  return std::make_unique<F32FallbackKernel>(request, f32_factory, cast_factory);
 }
 
 }  // namespace ridge

@@ -12,11 +12,11 @@ inline constexpr const char* kF32Arithmetic = "f32 arithmetic";
 bool is_cast(const Problem& problem);
 Problem make_cast(const Shape& shape, Layout layout, const Encoding& from, const Encoding& to);
 
-// The same with weights that f16 can hold.
+// The parameters with their weights rounded to f16.
 Parameters with_half_weights(Parameters parameters);
 
-// Does a problem of any precision with an f32 kernel from `wide`, between casts from `cast`. The f32 copies of its
-// tensors are in its scratch memory, on the host or on a device.
-KernelPtr prepare_f32_fallback(const Request& request, const Factory& wide, const Factory& cast);
+// Runs a problem of any precision on an f32 kernel from `f32_factory`, between casts from `cast_factory`. The f32
+// copies of its tensors are in its scratch memory, on the host or on a device.
+KernelPtr prepare_f32_fallback(const Request& request, const Factory& f32_factory, const Factory& cast_factory);
 
 }  // namespace ridge

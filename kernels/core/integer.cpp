@@ -7,7 +7,7 @@
 namespace ridge {
 namespace {
 
-// Adding it to a smaller number leaves no bits for a fraction. Unlike nearbyint, that is vectorised on any CPU.
+// Adding this rounds a smaller number, as no bits are left for a fraction. Unlike nearbyint, it vectorises on any CPU.
 constexpr float kRounder = 0x1.8p23F;
 
 // A NaN becomes `low`.
@@ -18,7 +18,7 @@ float nearest_step(float value, float scale, float low, float high) {
 }  // namespace
 
 bool is_integer(const Problem& problem, const Parameters& parameters) {
-  constexpr Index kMostTaps = 1 << 16;  // so that f32 holds their sum
+  constexpr Index kMostTaps = 1 << 16;  // so that their sum is exact in f32
   const Activation::Kind activation = problem.epilogue.activation.kind;
   if (problem.epilogue.residual || activation > Activation::clamp) return false;
   for (std::size_t i = 0; i < problem.inputs.size(); ++i) {

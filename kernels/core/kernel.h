@@ -16,7 +16,7 @@ struct Request {
   const Problem& problem;
   const Parameters& parameters;
   const Threads& threads;
-  // Where the inputs lie now. A kernel that works in several layouts saves a conversion by following it.
+  // The layout in which each input arrives. A kernel that works in several layouts saves a conversion by following it.
   std::vector<Layout> arriving;
   Device* device = nullptr;
   std::string algorithm;  // the user's preference, if any
@@ -32,14 +32,14 @@ struct KernelTraits {
   std::optional<Index> in_place;  // an input whose memory the output may take over
   Index scratch_bytes = 0;
   bool on_device = false;  // its tensors and scratch are in the device's memory
-  // For an algorithm that changes the amount of work: what it really multiplies and reads.
+  // For an algorithm that changes the amount of work, such as Winograd: its real multiply-adds and number of weights.
   struct Transformed {
     Index macs;
     Index weights;
   };
   std::optional<Transformed> transformed;
-  std::optional<Index> weight_bytes;  // of each weight as it is held, where the precision does not tell
-  std::string remark;                 // what a row must say of its arithmetic or its data
+  std::optional<Index> weight_bytes;  // of each packed weight, if not those of the problem's precision
+  std::string remark;                 // a caveat on its arithmetic or its data, which reports show
 };
 
 // Traits for a kernel whose tensors all have one layout.
@@ -55,7 +55,7 @@ inline KernelTraits strided_traits(std::string algorithm, const Problem& problem
   return traits;
 }
 
-// For a kernel that works in either layout: planar if every input already is, else channels-last.
+// For a kernel that works in either layout: channels-first if every input already is, else channels-last.
 inline Layout convenient_layout(const Request& request) {
   const bool channels_first =
       std::ranges::count(request.arriving, Layout::channels_first) == std::ssize(request.arriving);
@@ -69,7 +69,7 @@ struct Buffer {
   void* data = nullptr;
   // In `channels_last`, the elements from one pixel to the next: the channels, or more for a `strided` kernel.
   Index pixel_stride = 0;
-  // On a device these stand in for `data`. The offset is in bytes.
+  // On a device these replace `data`. The offset is in bytes.
   DeviceMemory* memory = nullptr;
   Index offset = 0;
 
@@ -83,7 +83,7 @@ struct Buffer {
 struct Binding {
   std::vector<Buffer> inputs;
   Buffer output;
-  Buffer scratch;  // on a cache line; other kernels use it between runs
+  Buffer scratch;  // aligned to a cache line; other kernels use it between runs
 };
 
 // A problem made ready to run: its weights are packed and its algorithm is chosen.

@@ -18,7 +18,7 @@ struct Loop {
 };
 
 // Loops over `shape`, with these strides along each axis: outermost first, and at least two. They are ordered so that
-// the target is written in sequence, and those that continue one another are joined.
+// the target is written in sequence, and loops that are contiguous with each other are merged.
 std::vector<Loop> make_loops(const Shape& shape, const Shape& target, const Shape& first, const Shape& second = {});
 
 // The loops of an Activation, a Unary or a Binary, from its inputs to its output, which all have this layout.

@@ -25,7 +25,7 @@ Problem Problem::with_encodings(std::vector<Encoding> given) const {
 
 Problem Problem::at(Precision chosen) const {
   if (chosen != Precision::int8) return with_encodings(std::vector(inputs.size() + 1, Encoding{chosen}));
-  // Zero points are off centre, as in real models. Sums have about three times the range of the inputs.
+  // Zero points are off centre, as in real models. Accumulated outputs have about three times the range of the inputs.
   std::vector given(inputs.size() + 1, Encoding{chosen, 1.0F / 120, -7});
   if (macs() > 0 || inputs.size() > 1) given.back() = {chosen, 1.0F / 28, 5};
   return with_encodings(given);

@@ -10,7 +10,7 @@
 
 namespace ridge {
 
-// What follows an operator inside its kernel: output = activation(result + residual).
+// The post-ops that a kernel fuses after its operator: output = activation(result + residual).
 // Conv and Gemm take both; Binary takes the activation.
 struct Epilogue {
   bool residual = false;  // one more input, the last, of the output's shape
@@ -46,11 +46,11 @@ struct Problem {
   // With every tensor in one precision. The int8 scales suit the data of seeded_case.
   Problem at(Precision chosen) const;
 
-  // Multiply-accumulates of convolutions and matrix products; 0 for the rest.
+  // Multiply-accumulates of convolutions and matrix multiplications; 0 for the rest.
   Index macs() const;
   // Nominal arithmetic: two for each MAC, or one for each tap of a pooling.
   Index operations() const;
-  // The least traffic with memory: each input, weight and output once.
+  // The least memory traffic: each input, weight and output once.
   Index bytes() const;
   std::string text() const;
 };

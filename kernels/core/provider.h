@@ -8,10 +8,10 @@
 
 namespace ridge {
 
-// One way in which a provider can do a problem.
+// One algorithm, with its settings, that a provider offers for a problem.
 struct Variant {
   std::string name;  // for Request::algorithm: an algorithm, then its settings, each after a slash
-  double cost;       // the provider's estimate, in multiply-adds at its best pace
+  double cost;       // the provider's estimate of the time, in multiply-adds at its peak rate
 };
 
 // A source of kernels: one row of the table that drives the executor, the tests and the benchmarks.
@@ -24,16 +24,16 @@ struct Provider {
   // For a library with threads of its own, which the other providers' kernels in its networks borrow.
   ThreadPool::Factory make_thread_pool = nullptr;
   std::vector<std::string> algorithms;  // those that a user may ask for
-  // For the tuner, with the default first. Without any, the provider has just one way.
+  // For the tuner, with the default first. Without any, the provider has a single variant.
   std::function<std::vector<Variant>(const Problem&, const Runtime&)> list_variants;
-  std::string fallback = "simd";  // who is asked for what this one declines in a network
+  std::string fallback = "simd";  // the provider for the layers of a network that this one declines
   // For a provider whose kernels run on a device; both throw Unsupported if there is none. A CPU device is limited to
   // `threads` of its cores. An open device lasts as long as the process.
   std::function<std::vector<DeviceInfo>(Index most_threads)> list_devices;
   std::function<Device&(const Choices&, Index threads)> open_device;
-  int weight_bits = 8;             // those of an int8 weight that its sums have room for
-  bool symmetric_weights = false;  // whether it rounds weights again to be rid of their zero points
-  int step_tolerance = 1;          // how far an int8 output may be from reference's
+  int weight_bits = 8;             // the bits that an int8 weight may use without saturation
+  bool symmetric_weights = false;  // whether it requantises weights to remove their zero points
+  int step_tolerance = 1;          // by how many steps an int8 output may differ from reference's
   bool races = true;               // whether it is meant to be quick, and so is among "all" and the tuner's rivals
 
   bool available() const { return factory != nullptr; }

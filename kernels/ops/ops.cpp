@@ -75,7 +75,7 @@ Shape Gemm::output_shape(Shapes inputs) const {
 std::string Gemm::attributes() const { return fmt::format("columns={}", columns); }
 
 Shape MatMul::output_shape(Shapes inputs) const {
-  if (inputs.size() != 2) fail("a matrix product takes two inputs, not {}", inputs.size());
+  if (inputs.size() != 2) fail("a matmul takes two inputs, not {}", inputs.size());
   const Shape& left = inputs[0];
   const Shape& right = inputs[1];
   if (left.size() < 2 || left.size() != right.size() || left.back() != right[right.size() - 2] ||
@@ -130,10 +130,10 @@ Shape Activation::output_shape(Shapes inputs) const {
 }
 
 std::string Activation::attributes() const {
-  constexpr std::array kForms = {
+  constexpr std::array kFormats = {
       "none",  "clamp({},{})", "leaky({})", "hard_sigmoid({},{})", "hard_swish({},{})", "sigmoid",
       "swish", "tanh",         "exp"};
-  return *this == relu() ? "relu" : fmt::format(fmt::runtime(kForms.at(kind)), a, b);
+  return *this == relu() ? "relu" : fmt::format(fmt::runtime(kFormats.at(kind)), a, b);
 }
 
 Shape Unary::output_shape(Shapes inputs) const {
@@ -142,10 +142,10 @@ Shape Unary::output_shape(Shapes inputs) const {
 }
 
 std::string Unary::attributes() const {
-  constexpr std::array kForms = {"abs",  "sqrt",      "reciprocal", "power({})", "log",  "erf",
-                                 "gelu", "gelu_tanh", "elu({})",    "softplus",  "mish", "floor",
-                                 "ceil", "round",     "sign",       "sin",       "cos"};
-  return fmt::format(fmt::runtime(kForms.at(kind)), a);
+  constexpr std::array kFormats = {"abs",  "sqrt",      "reciprocal", "power({})", "log",  "erf",
+                                   "gelu", "gelu_tanh", "elu({})",    "softplus",  "mish", "floor",
+                                   "ceil", "round",     "sign",       "sin",       "cos"};
+  return fmt::format(fmt::runtime(kFormats.at(kind)), a);
 }
 
 Shape Binary::output_shape(Shapes inputs) const {

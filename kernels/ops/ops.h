@@ -31,7 +31,7 @@ struct Conv {
 };
 
 // A transposed convolution: input i adds to the outputs at window.source(i, tap), so its padding is cut from the
-// output. Weights lie as a Conv's do. A pass rewrites it with a Conv, so only reference has a kernel for it.
+// output. Weights are laid out as a Conv's. A pass rewrites it with a Conv, so only reference has a kernel for it.
 struct Deconv {
   static constexpr std::string_view kName = "deconv";
   Index channels = 1;
@@ -130,7 +130,7 @@ struct Unary {
     mish,  // x tanh(softplus(x))
     floor,
     ceil,
-    round,  // halves go to the even neighbour
+    round,  // to nearest, ties to even
     sign,
     sin,
     cos,
@@ -183,7 +183,7 @@ struct Reduce {
   std::string attributes() const;
 };
 
-// (x - mean) / sqrt(variance + epsilon), over all the axes from `axis` on: the heart of layer, group and instance norm.
+// (x - mean) / sqrt(variance + epsilon), over all the axes from `axis` on: the core of layer, group and instance norm.
 struct Normalize {
   static constexpr std::string_view kName = "normalize";
   Index axis = 1;
@@ -211,7 +211,7 @@ struct Shuffle {
   std::string attributes() const;
 };
 
-// Scales the height and the width. Output position i samples the input at i * step + offset, held within its edges.
+// Scales the height and the width. Output position i samples the input at i * step + offset, clamped to its edges.
 struct Resize {
   static constexpr std::string_view kName = "resize";
   enum Kind { nearest, linear };  // nearest rounds down

@@ -33,7 +33,7 @@ struct DeviceInfo {
 // case. Without a choice it is the first GPU, or else the first device. Throws InputError unless just one matches.
 DeviceInfo choose_device(const std::vector<DeviceInfo>& devices, std::string_view choice);
 
-// Copies join the device's queue, so the host's side must stay as it is until the device has finished.
+// Copies are asynchronous, so the host's bytes must stay valid and unchanged until the device has finished.
 class DeviceMemory {
  public:
   virtual ~DeviceMemory() = default;

@@ -13,9 +13,9 @@ enum class Optimisation {
   prefetch,    // of a layer's next weights
   huge_pages,  // for weights and arenas
   epilogues,   // activations and residuals inside the kernel before them
-  in_place,    // concatenations, slices, and outputs over spent inputs
+  in_place,    // concatenations, slices, and outputs that overwrite their inputs
   strassen,
-  dot_products,  // the instructions for them, in int8
+  dot_products,  // VNNI and Arm's dot-product instructions, in int8
   amx,           // Intel's matrix unit, in int8
 };
 

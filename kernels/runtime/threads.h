@@ -48,7 +48,7 @@ class Threads {
   // Null for one thread.
   ThreadPool* pool() const { return pool_.get(); }
 
-  // Calls task(i) for each i below `tasks`. A thread starts on its own run of neighbours, then helps the others.
+  // Calls task(i) for each i below `tasks`. A thread starts on its own contiguous range, then helps the others.
   template <class Task>
   void for_each(Index tasks, const Task& task) const {
     const auto call = [](void* context, std::size_t i) { (*static_cast<const Task*>(context))(static_cast<Index>(i)); };
@@ -56,7 +56,7 @@ class Threads {
   }
 
   // Calls task(range) on ranges that cover [0, items). `item_cost` is roughly the floats that an item touches:
-  // work too small to repay a hand-off stays on the caller.
+  // work too small to be worth sharing stays on the calling thread.
   template <class Task>
   void for_ranges(Index items, Index item_cost, const Task& task) const {
     constexpr Index kLeastCost = 8192;

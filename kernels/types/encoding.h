@@ -19,7 +19,7 @@ struct Quantization {
 
   float scale(Index channel) const { return scales[scales.size() == 1 ? 0 : channel]; }
   Index zero_point(Index channel) const { return zero_points[zero_points.size() == 1 ? 0 : channel]; }
-  // Whether it is int8 or uint8, with zero among its values.
+  // Whether it is int8 or uint8, with zero points within its range.
   bool fits_a_byte() const;
   // The same values as int8, or as uint8.
   Quantization as_signed() const;
@@ -39,11 +39,11 @@ struct Encoding {
   bool operator==(const Encoding&) const = default;
 
   Index bytes() const { return element_bytes(precision); }
-  // The int8 that is nearest to a value; halves go to the even neighbour, and NaN to the lowest.
+  // Quantises a value: it rounds to nearest with ties to even, and a NaN becomes the lowest.
   int step_of(float value) const;
   void encode(float value, void* data, Index position) const;
   float decode(const void* data, Index position) const;
-  // The value as it comes back from memory.
+  // The value after it is encoded and decoded again.
   float rounded(float value) const;
   std::string text() const;
 };

@@ -12,7 +12,7 @@ std::string_view precision_name(Precision precision);
 Precision parse_precision(std::string_view name);
 Index element_bytes(Precision precision);
 
-// How a tensor lies in memory. Shapes are always channels-first; all but `planar` are for images, of rank 4.
+// How a tensor lies in memory. Shapes are always given channels-first. Any other layout is for images, of rank 4.
 enum class Layout {
   channels_first,  // row-major: NCHW
   channels_last,   // NHWC
@@ -34,7 +34,7 @@ struct ImageShape {
   Index width;
 };
 
-// How many channels are stored side by side in a planar or blocked layout.
+// How many channels are stored side by side in a blocked layout; 1 for any other.
 Index channel_block(Layout layout);
 
 // The size in memory, with the padding of the last block.
@@ -43,7 +43,7 @@ Index stored_elements(const Shape& shape, Layout layout);
 // Whether two layouts put every element of this shape in the same place, as with images of one pixel.
 bool same_order(const Shape& shape, Layout first, Layout second);
 
-// The distance between neighbours along each axis, for `planar` and `channels_last`. See Buffer for `pixel_stride`.
+// The stride of each axis, for `channels_first` and `channels_last`. See Buffer for `pixel_stride`.
 Shape layout_strides(const Shape& shape, Layout layout, Index pixel_stride);
 
 }  // namespace ridge

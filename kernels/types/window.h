@@ -47,11 +47,11 @@ struct Slide {
   // These throw InputError for a slide that makes no sense or does not fit the input.
   void check() const;
   Index output_size(Index input) const;
-  // Those at the end of the padded input that the last window does not reach.
+  // The positions at the end of the padded input that the last window does not reach.
   Index unused_positions(Index input) const;
-  // Pads for ceil(input / stride) outputs. An odd position goes after the input, or else before it.
+  // "Same" padding, for ceil(input / stride) outputs. If its total is odd, `odd_after` says which end gets more.
   Slide padded_same(Index input, bool odd_after = true) const;
-  // Pads further, so that a last, partial window counts, unless it would lie wholly in padding.
+  // Ceil mode: pads further, so that a last, partial window counts, unless it would lie wholly in padding.
   Slide padded_to_ceiling(Index input) const;
 };
 

@@ -11,8 +11,8 @@ struct KernelCase {
   std::vector<Tensor> inputs;
 };
 
-// Seeded inputs, and weights that keep the output near unit size. They are rounded as they are stored: for int8, to
-// weights of so many bits.
+// Seeded inputs, and weights that keep the output near unit size. They are rounded to the problem's precision, and
+// int8 weights to `weight_bits`.
 KernelCase seeded_case(const Problem& problem, bool with_bias, int weight_bits = 8);
 
 }  // namespace ridge

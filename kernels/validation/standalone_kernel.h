@@ -8,7 +8,7 @@
 
 namespace ridge {
 
-// Ways in which a plan may place buffers. Each applies only if the kernel's traits allow it.
+// How buffers are placed, as a plan might. Each setting applies only if the kernel's traits allow it.
 struct Placement {
   Layout arriving = Layout::channels_last;
   Index pixel_gap = 0;  // unused elements after each pixel
@@ -29,9 +29,9 @@ class StandaloneKernel {
   Kernel& kernel() const { return *kernel_; }
   const Binding& binding() const { return binding_; }
 
-  // Runs once and returns the planar output. Throws if the kernel wrote outside its buffers.
+  // Runs once and returns the channels-first output. Throws if the kernel wrote outside its buffers.
   Tensor run_guarded() const { return run_guarded(*kernel_); }
-  // The same for a twin of the kernel, bound to the same buffers.
+  // The same for another instance of the kernel, bound to the same buffers.
   Tensor run_guarded(Kernel& twin) const;
 
  private:
@@ -52,7 +52,7 @@ class StandaloneKernel {
     bool is_gap(Index position) const { return pixel_stride > 0 && position % pixel_stride >= shape[1]; }
     Buffer for_kernel() const;
     void store(const Tensor& tensor) const;
-    Tensor load(const Encoding& stored_as) const;  // in place, that is not the one that it was stored in
+    Tensor load(const Encoding& stored_as) const;  // an in-place output's encoding may differ from `encoding`
     bool guards_intact() const;
   };
 

@@ -73,14 +73,15 @@ Command Command::subcommand(const std::string& name, const std::string& descript
   return {program_, app};
 }
 
-void Command::option(const std::string& name, const std::string& form, std::string& value, const std::string& help) {
-  app_->add_option(name, value, help)->type_name(form)->required(!name.starts_with('-'))->default_str(value);
+void Command::option(const std::string& name, const std::string& value_name, std::string& value,
+                     const std::string& help) {
+  app_->add_option(name, value, help)->type_name(value_name)->required(!name.starts_with('-'))->default_str(value);
 }
 
-void Command::option(const std::string& name, const std::string& form, std::vector<std::string>& values,
+void Command::option(const std::string& name, const std::string& value_name, std::vector<std::string>& values,
                      const std::string& help) {
   const bool positional = !name.starts_with('-');
-  app_->add_option(name, values, help)->type_name(form)->required(positional)->allow_extra_args(positional);
+  app_->add_option(name, values, help)->type_name(value_name)->required(positional)->allow_extra_args(positional);
 }
 
 void Command::hide(const std::string& name) { app_->get_option(name)->group(""); }

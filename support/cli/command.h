@@ -13,7 +13,7 @@ class App;
 
 namespace ridge {
 
-// A program or one of its subcommands. This is the only door to CLI11, whose header is slow to compile.
+// A program or one of its subcommands. It hides CLI11, whose header is slow to compile.
 class Command {
  public:
   using Action = std::function<int()>;  // returns the exit status
@@ -22,9 +22,9 @@ class Command {
 
   Command subcommand(const std::string& name, const std::string& description);
 
-  // A name without dashes is a required positional argument. `form` is what --help shows for the value.
-  void option(const std::string& name, const std::string& form, std::string& value, const std::string& help);
-  void option(const std::string& name, const std::string& form, std::vector<std::string>& values,
+  // A name without dashes is a required positional argument. `value_name` is what --help shows for the value.
+  void option(const std::string& name, const std::string& value_name, std::string& value, const std::string& help);
+  void option(const std::string& name, const std::string& value_name, std::vector<std::string>& values,
               const std::string& help);
   // Leaves an option out of --help.
   void hide(const std::string& name);

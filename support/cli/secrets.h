@@ -4,7 +4,7 @@
 
 namespace ridge {
 
-// From now on, a message that quotes this argument of the command line, or its start, has `shown` for it.
+// From now on, a message that quotes this command-line argument, or the start of it, prints `shown` in its place.
 void hide_in_messages(const std::string& argument, const std::string& shown);
 
 std::string with_secrets_hidden(std::string message);

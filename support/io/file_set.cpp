@@ -43,7 +43,7 @@ void copy_owner_and_mode(const Path& from, const FileDescriptor& to) {
   fchmod(to.number(), status.st_mode & ALLPERMS);
 }
 
-// A file that is whole, under a hidden name beside its place.
+// A fully written file, under a hidden name in the folder of its target.
 class StagedFile {
  public:
   StagedFile(const FileContents& file, const Path& target)

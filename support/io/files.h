@@ -45,7 +45,7 @@ class InputFile {
   Index size_;
 };
 
-// A file in memory that other processes can open by its path. It goes when its owner does, however that ends.
+// A file in memory that other processes can open by its path. It disappears with its owner, even after a crash.
 class MemoryFile {
  public:
   MemoryFile();
@@ -67,14 +67,14 @@ std::set<Path> files_read_by(const std::function<void()>& action);
 // Writes the file whole or leaves it as it was.
 void write_file(const Path& path, std::string_view bytes);
 
-// The same for a file that other processes change too, with the bytes that `contents` makes while they wait their turn.
-// It makes the file's folder if need be, and leaves a read-only file alone.
+// The same for a file that other processes also change: `contents` is called while a lock keeps them out. It makes the
+// file's folder if need be, and leaves a read-only file alone.
 void update_file(const Path& path, const std::function<std::string()>& contents);
 
 // Whether it is an ordinary file or none yet, and not a device, a pipe or a memory file.
 bool is_replaceable(const Path& path);
 
-// Throws now the error that write_file would throw after long work.
+// Throws the error that write_file would, so that a command can fail before its long work.
 void check_writable(const Path& path);
 
 // The first line of a file under /proc or /sys; empty where the system has no such file.

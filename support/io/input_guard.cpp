@@ -11,7 +11,7 @@
 namespace ridge {
 namespace {
 
-// The time tells a file from a deleted one whose number it has taken.
+// The modification time tells a file from a deleted one whose inode number it has reused.
 using Identity = std::tuple<dev_t, ino_t, time_t, long>;
 
 struct Guard {
@@ -60,7 +60,7 @@ void declare_outputs(const std::vector<Path>& paths) {
     guard->outputs.try_emplace(*identity, path);
     replaced.push_back(path);
   }
-  const UpdateInPlace looking;  // what the check reads is no input
+  const UpdateInPlace looking;  // what the check reads is not an input
   guard->check(replaced);
 }
 

@@ -16,16 +16,16 @@ using ReplacementCheck = std::function<void(const std::vector<Path>& files)>;
 // Starts the guard, for the rest of the process. `check` adds what only a higher layer knows.
 void guard_inputs(ReplacementCheck check);
 
-// This ends the command with status 2. It is no InputError, which a sweep would take for the fault of one model.
+// This ends the command with status 2. It is not an InputError, which a sweep would take for the fault of one model.
 struct OutputIsInput : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// These throw that where a file turns out to be both, whichever comes first.
+// These throw OutputIsInput if a file turns out to be both, whichever is declared first.
 void declare_input(const Path& path);
 void declare_outputs(const std::vector<Path>& paths);
 
-// While one lives, what this thread reads and writes passes the guard: a cache, or a report that is resumed.
+// While one exists, the guard ignores what this thread reads and writes, such as a cache or a report that is resumed.
 class UpdateInPlace {
  public:
   UpdateInPlace();

@@ -4,8 +4,8 @@
 
 namespace ridge {
 
-// A private folder for files that are too large for memory. It is a TemporaryPath, and after SIGKILL or a crash it goes
-// when the next one is made.
+// A private folder for files that are too large for memory. It is removed as a TemporaryPath is; one left behind by
+// SIGKILL or a crash is removed when the next is made.
 class ScratchFolder {
  public:
   ScratchFolder();

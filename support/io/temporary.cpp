@@ -21,7 +21,7 @@ std::atomic<int> holds = 0;
 std::atomic<int> waiting_signal = 0;
 std::mutex changing;
 
-// Each with its process, since a child has a copy until it starts its own program. This outlives static objects.
+// Each path with its owning process, since a forked child has a copy until it calls exec. This outlives static objects.
 std::map<const char*, pid_t>& live_paths() {
   static auto* const paths = new std::map<const char*, pid_t>;
   return *paths;
@@ -53,7 +53,7 @@ void end_by(int signal) {
   raise(signal);
 }
 
-// A signal that is ignored, or that a program with Ridge's library in it handles, stays so.
+// Leaves alone a signal that is ignored, or that a program linked with Ridge's library already handles.
 void handle_if_fatal(int signal, void (*handler)(int)) {
   struct sigaction action {};
   if (sigaction(signal, nullptr, &action) != 0 || action.sa_handler != SIG_DFL) return;

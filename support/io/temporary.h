@@ -19,7 +19,7 @@ class TemporaryPath {
   Path path_;
 };
 
-// While one lives, such a signal waits. It is for a few quick steps that must happen together.
+// While one exists, such a signal is deferred. It is for a few quick steps that must happen together.
 class Uninterrupted {
  public:
   Uninterrupted();

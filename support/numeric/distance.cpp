@@ -8,7 +8,7 @@ namespace {
 
 double ratio(double part, double whole) { return part == 0 ? 0 : part / whole; }
 
-// Calls add(x, y) for each pair of finite values. False if the others cannot be passed over.
+// Calls add(x, y) for each pair of finite values. False if the sizes differ, or any other pair is unequal.
 template <class Add>
 bool for_pairs(std::span<const float> actual, std::span<const float> expected, const Add& add) {
   if (actual.size() != expected.size()) return false;
@@ -61,11 +61,11 @@ double kl_divergence(std::span<const float> actual, std::span<const float> expec
   constexpr double kClearance = 1e-6;  // of the range, so that no share is zero
   double low = 0;
   double high = 0;
-  const auto widen = [&](double x, double y) {
+  const auto extend_range = [&](double x, double y) {
     low = std::min({low, x, y});
     high = std::max({high, x, y});
   };
-  if (!for_pairs(actual, expected, widen)) return NAN;
+  if (!for_pairs(actual, expected, extend_range)) return NAN;
   if (low == high) return 0;
   const double raise = (high - low) * kClearance - low;
   double actual_total = 0;

@@ -4,8 +4,8 @@
 
 namespace ridge {
 
-// How far some values are from those expected. If the sizes differ or any value is NaN, every measure is NaN. So it is
-// for an infinity, unless the other has the same one.
+// How far some values are from those expected. If the sizes differ or any value is NaN, every measure is NaN. The
+// same goes for an infinity, unless the other side has the same one.
 struct Distance {
   double error;   // max|x - y| / max|y|, as in every check
   double cosine;  // 1 where both are all zero, and 0 where one is
@@ -19,7 +19,8 @@ struct Distance {
 
 Distance distance_between(std::span<const float> actual, std::span<const float> expected);
 
-// Of `actual` from `expected`, in nats, once both are raised clear of zero by the same amount and made to sum to 1.
+// The KL divergence of `actual` from `expected`, in nats, once both are shifted above zero by the same amount and
+// normalised to sum to 1.
 double kl_divergence(std::span<const float> actual, std::span<const float> expected);
 
 }  // namespace ridge

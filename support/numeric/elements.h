@@ -15,7 +15,7 @@ static_assert(std::endian::native == std::endian::little, "files are decoded in 
 struct Half {
   std::uint16_t bits;
 
-  // Halves go to the even neighbour, and what is too large becomes infinite.
+  // Rounds to nearest with ties to even, and what is too large becomes infinite.
   static Half nearest(float value) { return {fp16_ieee_from_fp32_value(value)}; }
 
   explicit operator float() const { return fp16_ieee_to_fp32_value(bits); }

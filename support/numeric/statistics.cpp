@@ -27,16 +27,16 @@ std::vector<int> double_ranks(std::span<const double> values, const std::vector<
 // The share of all choices of `count` ranks whose sum is at least `distance` from `centre`.
 double share_as_extreme(const std::vector<int>& ranks, std::size_t count, double centre, double distance) {
   const int total = std::accumulate(ranks.begin(), ranks.end(), 0);
-  std::vector ways(count + 1, std::vector<double>(total + 1));  // by how many are chosen, then by their sum
-  ways[0][0] = 1;
+  std::vector subsets(count + 1, std::vector<double>(total + 1));  // by how many are chosen, then by their sum
+  subsets[0][0] = 1;
   for (const int rank : ranks) {
     for (std::size_t chosen = count; chosen > 0; --chosen) {
-      for (int sum = rank; sum <= total; ++sum) ways[chosen][sum] += ways[chosen - 1][sum - rank];
+      for (int sum = rank; sum <= total; ++sum) subsets[chosen][sum] += subsets[chosen - 1][sum - rank];
     }
   }
   double extreme = 0;
-  for (int sum = 0; sum <= total; ++sum) extreme += std::abs(sum - centre) >= distance ? ways[count][sum] : 0;
-  return extreme / std::accumulate(ways[count].begin(), ways[count].end(), 0.0);
+  for (int sum = 0; sum <= total; ++sum) extreme += std::abs(sum - centre) >= distance ? subsets[count][sum] : 0;
+  return extreme / std::accumulate(subsets[count].begin(), subsets[count].end(), 0.0);
 }
 
 }  // namespace
@@ -75,7 +75,7 @@ Estimate estimate_centre(std::vector<double> samples) {
   std::ranges::sort(samples);
   const std::size_t cut = samples.size() / 5;
   const std::span<const double> kept = std::span(samples).subspan(cut, samples.size() - 2 * cut);
-  // The spread of a trimmed mean follows from that of the sample with its tails drawn in.
+  // The spread of a trimmed mean follows from that of the winsorised sample.
   for (double& sample : samples) sample = std::clamp(sample, kept.front(), kept.back());
   const auto count = static_cast<double>(kept.size());
   const double scale = static_cast<double>(samples.size() - 1) / (count * std::max(count - 1, 1.0));

@@ -10,29 +10,27 @@ double quantile(std::vector<double> samples, double fraction);
 
 double median(std::vector<double> samples);
 
-// Of a sample; 0 for a single value.
+// The sample standard deviation; 0 for a single value.
 double standard_deviation(std::span<const double> samples);
 
 double geometric_mean(std::span<const double> values);
 
-// What a sample says of the centre of its source. It is the mean of all but the highest and the lowest fifth, since
-// neighbours on a machine make outliers.
+// An estimate of a distribution's centre. It is the 20% trimmed mean, since other work on a machine makes outliers.
 struct Estimate {
   double centre;
   double standard_error;
-  double freedom;  // its degrees; there are none with one value
+  double freedom;  // degrees of freedom; 0 for a single value
 
-  // Half the width of the interval that misses the true centre with this chance.
+  // Half the width of the confidence interval that misses the true centre with probability `risk`.
   double margin(double risk) const;
 };
 
 Estimate estimate_centre(std::vector<double> samples);
 
-// Of `second` less `first`, which are independent: Yuen's method.
+// `second` minus `first`, for independent samples, by Yuen's method.
 Estimate difference(const Estimate& first, const Estimate& second);
 
-// The two-sided Mann-Whitney U test: how likely is such a separation if both samples have one source?
-// It is exact, ties included, for up to 60 values in all.
+// The p-value of the two-sided Mann-Whitney U test. It is exact, ties included, for up to 60 values in all.
 double rank_test(std::span<const double> first, std::span<const double> second);
 
 }  // namespace ridge

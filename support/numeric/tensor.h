@@ -21,7 +21,7 @@ Index element_count(std::span<const Index> shape);
 // Throws InputError for an empty dimension, or past the limits above. Call it before trusting a shape from outside.
 void check_shape(const Shape& shape);
 
-// The distance between neighbours along each axis of a dense row-major tensor.
+// The stride of each axis of a dense row-major tensor.
 Shape dense_strides(const Shape& shape);
 
 // An order of axes says, for each axis of a result, which axis of the source it is.

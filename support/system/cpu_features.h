@@ -8,8 +8,8 @@
 #include <sys/auxv.h>
 #endif
 
-// Dot products of bytes, and Arm's f16 arithmetic, which Highway's targets do not tell apart. Ask only where the
-// vectors are usable.
+// int8 dot-product instructions, and Arm's f16 arithmetic, which Highway's targets do not tell apart. Ask only once the
+// vector instruction set itself is known to be usable.
 namespace ridge {
 
 #if defined(__x86_64__)
@@ -18,7 +18,7 @@ struct ExtendedFeatures {
   unsigned a = 0, b = 0, c = 0, d = 0;
 };
 
-// Asking is slow under a hypervisor.
+// The answers are cached, since CPUID is slow under a hypervisor.
 inline bool has_avx512_vnni() {
   static const bool has = (ExtendedFeatures(0).c >> 11 & 1) != 0;
   return has;
@@ -29,7 +29,7 @@ inline bool has_avx_vnni() {
   return has;
 }
 
-// Linux has to be asked for the matrix unit's registers, once for the process.
+// Linux has to be asked for AMX's tile registers, once for the process.
 inline bool may_use_amx() {
   constexpr int kRequestPermission = 0x1023;
   constexpr int kTileData = 18;
@@ -38,7 +38,7 @@ inline bool may_use_amx() {
   return may;
 }
 
-// Without dot products, libraries sum pairs of products in 16 bits, and their manuals ask for weights of 7 bits.
+// Without VNNI, libraries add pairs of products in 16 bits, and their manuals ask for weights of 7 bits.
 inline int library_weight_bits() { return has_avx_vnni() || has_avx512_vnni() ? 8 : 7; }
 #else
 inline bool has_avx512_vnni() { return false; }

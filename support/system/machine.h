@@ -20,7 +20,7 @@ struct Machine {
   Index l3_bytes = 0;
   // The CPUs that this process may use, best first: one on each physical core, fastest kind first, then their siblings.
   std::vector<int> cpus;
-  // Those that are not of the slowest kind, and those that are. Where all are alike, each list has all.
+  // Little CPUs are of the slowest kind, and big ones are the rest. Where all are alike, each list has all.
   std::vector<int> big_cpus;
   std::vector<int> little_cpus;
   std::optional<double> cpu_quota;
@@ -29,7 +29,7 @@ struct Machine {
   Index usable_cpus() const;
   // The best `count` CPUs. Throws InputError if there are not so many.
   std::vector<int> best_cpus(Index count) const;
-  // A number of bytes whose reading pushes everything else out of the caches.
+  // How many bytes must be read to evict everything else from the caches.
   Index cache_flush_bytes() const;
 };
 

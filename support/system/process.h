@@ -10,7 +10,7 @@
 namespace ridge {
 
 struct ProcessOptions {
-  std::map<int, int> descriptors;  // each of the child's, and the one of this process that it is to be
+  std::map<int, int> descriptors;  // from a descriptor of the child to the one of this process that it copies
   std::vector<int> cpus;           // where it is confined before it starts; empty for those of this process
   double limit_seconds = 0;        // after which it is stopped; 0 is no limit
 };
@@ -24,7 +24,7 @@ struct ProcessEnding {
   std::string failure() const;
 };
 
-// It never outlives this object, or this process.
+// A running program. It never outlives this object, or this process.
 class ChildProcess {
  public:
   ChildProcess(std::vector<std::string> command, const ProcessOptions& options);
@@ -41,7 +41,7 @@ class ChildProcess {
   pid_t id_ = -1;
 };
 
-// Runs it to its end. What it prints goes to standard error. Throws InputError if there is no such program, and
+// Runs a program to its end. What it prints goes to standard error. Throws InputError if there is no such program, and
 // std::runtime_error if it fails.
 void run_program(const std::vector<std::string>& command);
 
@@ -51,7 +51,7 @@ struct Captured {
   std::string err;
 };
 
-// Runs it to its end, with no input. Throws InputError if there is no such program.
+// Runs a program to its end, with no input, and returns what it printed. Throws InputError if there is no such program.
 Captured capture_program(const std::vector<std::string>& command, double limit_seconds = 0);
 
 }  // namespace ridge

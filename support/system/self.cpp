@@ -7,7 +7,7 @@
 namespace ridge {
 namespace {
 
-// QEMU answers for /proc/self in its guest's name, but leaves /proc/thread-self to the kernel.
+// QEMU makes /proc/self describe the emulated program, but leaves /proc/thread-self to the kernel.
 Path real_program() {
   std::error_code ignored;
   return std::filesystem::read_symlink("/proc/thread-self/exe", ignored);

@@ -10,7 +10,7 @@ namespace ridge {
 
 Path own_program();
 
-// The words that start this program again in the same way.
+// The command line that starts this program again in the same way.
 std::vector<std::string> own_command();
 
 // Such as "qemu-aarch64". Empty if the processor itself runs this program.

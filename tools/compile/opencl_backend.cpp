@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "graphs/execution/executor.h"
-#include "kernels/providers/opencl/recording.h"
+#include "kernels/providers/opencl/launch_description.h"
 #include "support/cli/command.h"
 #include "support/system/machine.h"
 #include "tools/compile/interface.h"

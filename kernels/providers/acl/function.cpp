@@ -20,7 +20,7 @@ namespace {
 
 namespace ac = arm_compute;
 
-// A tensor of the library's that stands for dense memory.
+// A library tensor over dense memory. It uses that memory in place unless it needs padding or is one group of several.
 class Operand {
  public:
   void describe(const ac::TensorShape& shape, ac::DataLayout layout, std::size_t groups = 1) {
@@ -148,9 +148,9 @@ class Functions : public Function {
     functions_.push_back(std::move(function));
   }
 
-  // Its functions with weights take the four tensors first.
+  // The library's functions with weights all take the input, the weights, the bias and the output first.
   template <class Kind, class... Settings>
-  void add_product(const ac::TensorShape& weights, const Settings&... settings) {
+  void add_weighted(const ac::TensorShape& weights, const Settings&... settings) {
     weights_.describe(weights, input_.info()->data_layout());
     Kind::validate(input_.info(), weights_.info(), bias_.info(), output_.info(), settings...).throw_if_error();
     add<Kind>(input_.get(), weights_.get(), bias_.get(), output_.get(), settings...);
@@ -171,8 +171,8 @@ class Functions : public Function {
     switch (layer.kind) {
       case Layer::convolution: {
         constexpr bool kFastMath = true;  // it allows Winograd for more windows
-        add_product<ac::NEConvolutionLayer>({layer.input[0], x.kernel, y.kernel, layer.output[0]}, steps,
-                                            ac::WeightsInfo(), dilation, fused, kFastMath);
+        add_weighted<ac::NEConvolutionLayer>({layer.input[0], x.kernel, y.kernel, layer.output[0]}, steps,
+                                             ac::WeightsInfo(), dilation, fused, kFastMath);
         const ac::ConvolutionMethod method = ac::NEConvolutionLayer::get_convolution_method(
             input_.info(), weights_.info(), output_.info(), steps, {}, dilation, fused, kFastMath);
         algorithm_ = std::array{"gemm", "direct", "winograd", "fft"}.at(static_cast<int>(method));
@@ -180,11 +180,12 @@ class Functions : public Function {
       }
       case Layer::depthwise:
         algorithm_ = "depthwise";
-        add_product<ac::NEDepthwiseConvolutionLayer>({layer.output[0], x.kernel, y.kernel}, steps, 1U, fused, dilation);
+        add_weighted<ac::NEDepthwiseConvolutionLayer>({layer.output[0], x.kernel, y.kernel}, steps, 1U, fused,
+                                                      dilation);
         break;
       case Layer::dense:
         algorithm_ = "fully_connected";
-        add_product<ac::NEFullyConnectedLayer>({layer.input[0], layer.output[0]});
+        add_weighted<ac::NEFullyConnectedLayer>({layer.input[0], layer.output[0]});
         break;
       case Layer::max_pool:
       case Layer::average_pool: {

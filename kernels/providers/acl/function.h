@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-// The door to the Arm Compute Library. It is C++17, and knows nothing of the rest of Ridge.
+// A wrapper around the Arm Compute Library. It is C++17, and knows nothing of the rest of Ridge.
 namespace ridge::acl {
 
 struct Layer {
@@ -19,7 +19,7 @@ struct Layer {
   Kind kind = convolution;
   Sizes input{};
   Sizes output{};
-  std::size_t groups = 1;  // its tensors have so many times the channels, of which it sees one share
+  std::size_t groups = 1;  // with several, the function sees only one group of the channels in its tensors
   Axis down;
   Axis across;
   bool counts_padding = false;

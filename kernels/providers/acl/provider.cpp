@@ -16,9 +16,9 @@ Layer::Sizes row_sizes(const Shape& shape) {
 }
 
 Layer::Axis axis_of(const Slide& slide) {
-  const auto narrow = [](Index value) { return static_cast<unsigned>(value); };
-  return {narrow(slide.kernel), narrow(slide.stride), narrow(slide.dilation), narrow(slide.pad_before),
-          narrow(slide.pad_after)};
+  const auto as_unsigned = [](Index value) { return static_cast<unsigned>(value); };
+  return {as_unsigned(slide.kernel), as_unsigned(slide.stride), as_unsigned(slide.dilation),
+          as_unsigned(slide.pad_before), as_unsigned(slide.pad_after)};
 }
 
 void set_window(Layer& layer, const Window& window) {
@@ -44,7 +44,7 @@ void set_activation(Layer& layer, const Activation& activation, const Problem& p
 // Each of these returns whether the library has the operator.
 bool describe(const Conv& conv, const Request& request, Layer& layer) {
   const Constant& weights = request.parameters.weights.value();
-  // Its own depth multiplier is wrong for some windows.
+  // The library's depth multiplier is wrong for some windows.
   const bool depthwise = conv.groups > 1 && conv.is_depthwise(request.problem.inputs[0]);
   layer.groups = depthwise ? 1 : conv.groups;
   layer.kind = depthwise ? Layer::depthwise : Layer::convolution;

@@ -8,10 +8,10 @@
 #include "kernels/core/kernel.h"
 #include "kernels/providers/c/routines.h"
 
-// A kernel of this provider is a list of calls. It can make them, or tell a compiler what they are.
+// A kernel of this provider is a list of calls to C routines. It can make them, or list them for 'ridge compile'.
 namespace ridge::c {
 
-// The value of a C struct whose members all have 32 bits. They are set in the order in which it declares them.
+// The value of a C struct whose members all have 32 bits. They are set in the order in which the struct declares them.
 class Record {
  public:
   struct Field {
@@ -30,7 +30,7 @@ class Record {
 };
 
 Record bounds_of(float low, float high);
-// Those of a clamp, and infinite for any other activation.
+// The bounds of a clamp, or infinite ones for any other activation.
 Record bounds_of(const Activation& activation);
 
 // A constant array.

@@ -1,4 +1,4 @@
-// Convolutions and matrix products, with their weights in the order in which src/ reads them.
+// Convolution, GEMM and matmul, with weights packed in the order in which the routines in src/ read them.
 #include <algorithm>
 
 #include "kernels/core/integer.h"
@@ -10,8 +10,8 @@ namespace {
 constexpr Index kPanelColumns = 16;  // TILE_COLUMNS in conv_f32.c
 
 // The filters as [outputs, height, width, inputs].
-Constant filters_of(const Request& request, const EquivalentConv& form) {
-  return request.parameters.weights.value().reshaped(form.conv.weight_shape(form.input)).channels_last();
+Constant filters_of(const Request& request, const EquivalentConv& equivalent) {
+  return request.parameters.weights.value().reshaped(equivalent.conv.weight_shape(equivalent.input)).channels_last();
 }
 
 std::vector<float> pack_panels(const Constant& filters, const std::vector<float>& bias, Index groups) {
@@ -41,16 +41,16 @@ std::vector<Element> taps_first(const std::vector<Element>& filters, Index chann
 }
 
 Argument convolution_of(const Problem& problem, const Binding& buffers, const Record& limits) {
-  const EquivalentConv form = as_convolution(problem);
-  const Conv& conv = form.conv;
+  const EquivalentConv equivalent = as_convolution(problem);
+  const Conv& conv = equivalent.conv;
   const auto step = [](const Buffer& buffer, Index channels) { return std::max(buffer.pixel_stride, channels); };
-  const Record window = window_of(conv.window, form.input, conv.output_shape(std::span(&form.input, 1)),
-                                  step(buffers.inputs[0], form.input[1]), step(buffers.output, conv.channels));
+  const Record window = window_of(conv.window, equivalent.input, conv.output_shape(std::span(&equivalent.input, 1)),
+                                  step(buffers.inputs[0], equivalent.input[1]), step(buffers.output, conv.channels));
   return make_data("shape", "convolution",
                    {Record()
                         .set("w", window)
                         .set("groups", conv.groups)
-                        .set("inputs", form.input[1] / conv.groups)
+                        .set("inputs", equivalent.input[1] / conv.groups)
                         .set("outputs", conv.channels / conv.groups)
                         .set("limits", limits)
                         .set("residual_step", problem.epilogue.residual ? step(buffers.inputs[1], conv.channels) : 0)
@@ -58,48 +58,48 @@ Argument convolution_of(const Problem& problem, const Binding& buffers, const Re
                         .set("real_output", problem.output_encoding().precision == Precision::f32 ? 1 : 0)});
 }
 
-KernelPtr prepare_real_product(const Request& request, const EquivalentConv& form, bool depthwise) {
+KernelPtr prepare_f32_gemm(const Request& request, const EquivalentConv& equivalent, bool depthwise) {
   const Problem& problem = request.problem;
-  const Conv& conv = form.conv;
+  const Conv& conv = equivalent.conv;
   std::vector<float> packed = request.parameters.bias_values();
   if (depthwise) {
-    std::ranges::copy(taps_first(filters_of(request, form).values(), conv.channels), std::back_inserter(packed));
+    std::ranges::copy(taps_first(filters_of(request, equivalent).values(), conv.channels), std::back_inserter(packed));
   } else {
-    packed = pack_panels(filters_of(request, form), packed, conv.groups);
+    packed = pack_panels(filters_of(request, equivalent), packed, conv.groups);
   }
   std::vector<Argument> constants = {make_data("weights", packed)};
   const bool padded =
       std::ranges::any_of(conv.window, [](const Slide& slide) { return slide.pad_before + slide.pad_after > 0; });
   if (!depthwise) {
-    constants.push_back(padded ? make_data("zeros", std::vector<float>(form.input[1] / conv.groups)) : nullptr);
+    constants.push_back(padded ? make_data("zeros", std::vector<float>(equivalent.input[1] / conv.groups)) : nullptr);
   }
-  KernelTraits traits = strided_traits(depthwise ? "depthwise" : "direct", problem, form.layout);
+  KernelTraits traits = strided_traits(depthwise ? "depthwise" : "direct", problem, equivalent.layout);
   if (problem.epilogue.residual) traits.in_place = 1;
   return make_calling_kernel(traits, [=](const Binding& buffers) {
     Call call(depthwise ? "depthwise_f32" : "conv_f32",
               {convolution_of(problem, buffers, bounds_of(problem.epilogue.activation)), buffers.output.data,
                buffers.inputs[0].data, problem.epilogue.residual ? buffers.inputs[1].data : nullptr});
     std::ranges::copy(constants, std::back_inserter(call.arguments));
-    return with_activation({call}, problem, form.layout, buffers.output);
+    return with_activation({call}, problem, equivalent.layout, buffers.output);
   });
 }
 
-KernelPtr prepare_integer_product(const Request& request, const EquivalentConv& form, bool depthwise) {
+KernelPtr prepare_integer_gemm(const Request& request, const EquivalentConv& equivalent, bool depthwise) {
   const Problem& problem = request.problem;
   const Quantization stored = request.parameters.quantization.value().as_signed();
   const Requantization rule(problem, request.parameters);
   std::vector<std::int8_t> zero_points;
   std::vector<Record> scalings;
-  for (Index channel = 0; channel < form.conv.channels; ++channel) {
+  for (Index channel = 0; channel < equivalent.conv.channels; ++channel) {
     zero_points.push_back(static_cast<std::int8_t>(stored.zero_point(channel)));
     scalings.push_back(
         Record().set_real("multiplier", rule.multipliers[channel]).set_real("offset", rule.offsets[channel]));
   }
-  const std::vector<std::int8_t> filters = stored_bytes(filters_of(request, form), stored, 0);
-  const Argument weights = make_data("weights", depthwise ? taps_first(filters, form.conv.channels) : filters);
+  const std::vector<std::int8_t> filters = stored_bytes(filters_of(request, equivalent), stored, 0);
+  const Argument weights = make_data("weights", depthwise ? taps_first(filters, equivalent.conv.channels) : filters);
   const Argument zeros = has_symmetric_weights(request.parameters) ? nullptr : make_data("zeros", zero_points);
   const Argument rules = make_data("scales", "scaling", std::move(scalings));
-  const KernelTraits traits = strided_traits(depthwise ? "depthwise" : "direct", problem, form.layout);
+  const KernelTraits traits = strided_traits(depthwise ? "depthwise" : "direct", problem, equivalent.layout);
   return make_calling_kernel(traits, [=, limits = bounds_of(rule.low, rule.high)](const Binding& buffers) -> Calls {
     return {{depthwise ? "depthwise_int8" : "conv_int8",
              {convolution_of(problem, buffers, limits), buffers.output.data, buffers.inputs[0].data, weights, zeros,
@@ -109,14 +109,14 @@ KernelPtr prepare_integer_product(const Request& request, const EquivalentConv& 
 
 }  // namespace
 
-KernelPtr prepare_product(const Request& request) {
-  const EquivalentConv form = as_convolution(request.problem);
-  const bool depthwise = form.conv.is_depthwise(form.input);
-  return request.problem.precision == Precision::f32 ? prepare_real_product(request, form, depthwise)
-                                                     : prepare_integer_product(request, form, depthwise);
+KernelPtr prepare_gemm(const Request& request) {
+  const EquivalentConv equivalent = as_convolution(request.problem);
+  const bool depthwise = equivalent.conv.is_depthwise(equivalent.input);
+  return request.problem.precision == Precision::f32 ? prepare_f32_gemm(request, equivalent, depthwise)
+                                                     : prepare_integer_gemm(request, equivalent, depthwise);
 }
 
-KernelPtr prepare(const MatMul& /*product*/, const Request& request) {
+KernelPtr prepare(const MatMul& /*matmul*/, const Request& request) {
   const Shape& output = request.problem.output;
   const Index rows = output[output.size() - 2];
   const Argument shape = make_data("shape", "matrices",

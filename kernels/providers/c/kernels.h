@@ -2,12 +2,12 @@
 
 #include "kernels/providers/c/call.h"
 
-// One way in for each kind of operator. Where a function takes int8 too, its problem must be an integer one.
+// One entry point for each kind of operator. Those that also take int8 do so only in integer arithmetic.
 namespace ridge::c {
 
-// products.cpp
-KernelPtr prepare_product(const Request& request);  // Conv and Gemm
-KernelPtr prepare(const MatMul& product, const Request& request);
+// gemm.cpp
+KernelPtr prepare_gemm(const Request& request);  // Conv and Gemm
+KernelPtr prepare(const MatMul& matmul, const Request& request);
 
 // windows.cpp
 Record window_of(const Window& window, const Shape& input, const Shape& output, Index in_step, Index out_step);

@@ -9,7 +9,7 @@
 namespace ridge::c {
 namespace {
 
-// By Kind.
+// The routines' names, indexed by each operator's Kind.
 constexpr std::array kActivations = {"clamp_f32",   "clamp_f32", "leaky_f32", "hard_sigmoid_f32", "hard_swish_f32",
                                      "sigmoid_f32", "swish_f32", "tanh_f32",  "exp_f32"};
 constexpr std::array kUnaries = {"abs_f32",  "sqrt_f32",      "reciprocal_f32", "power_f32",    "log_f32",  "erf_f32",
@@ -133,12 +133,12 @@ KernelPtr prepare_lookup(const Request& request) {
 
 KernelPtr prepare_cast(const Request& request) {
   const Problem& problem = request.problem;
-  const bool narrows = problem.output_encoding().precision == Precision::int8;
-  const Encoding bytes = narrows ? problem.output_encoding() : problem.input_encoding(0);
+  const bool quantizes = problem.output_encoding().precision == Precision::int8;
+  const Encoding bytes = quantizes ? problem.output_encoding() : problem.input_encoding(0);
   const Record limits =
       bounds_of(static_cast<float>(bytes.lowest - bytes.zero), static_cast<float>(bytes.highest - bytes.zero));
   const Record stored = Record().set_real("scale", bytes.scale).set("zero", bytes.zero).set("limits", limits);
-  return make_elementwise_kernel(movement_traits(request), problem, narrows ? "quantize" : "dequantize",
+  return make_elementwise_kernel(movement_traits(request), problem, quantizes ? "quantize" : "dequantize",
                                  make_data("encoding", "encoding", {stored}));
 }
 

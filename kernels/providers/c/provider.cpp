@@ -13,7 +13,7 @@ KernelPtr prepare_operator(const Request& request) {
   return std::visit(
       [&]<class Operator>(const Operator& op) -> KernelPtr {
         if constexpr (AnyOf<Operator, Conv, Gemm>) {
-          return prepare_product(request);
+          return prepare_gemm(request);
         } else if constexpr (MovesValues<Operator>) {
           return prepare_movement(request);
         } else if constexpr (AnyOf<Operator, Deconv, Reshape>) {

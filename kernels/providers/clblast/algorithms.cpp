@@ -17,8 +17,8 @@ void check(library::StatusCode status, std::string_view routine) {
   fail<std::runtime_error>("CLBlast's {} failed with status {}", routine, static_cast<int>(status));
 }
 
-// CLBlast pads large matrices into a buffer of its own, which it would make anew in each call. The queue runs one
-// product at a time, so they all share this one.
+// CLBlast pads large matrices into a temporary buffer, which it would otherwise allocate in each call. The queue runs
+// one GEMM at a time, so they all share this one.
 class Workspace {
  public:
   static Workspace& of(opencl::Session& session) {
@@ -40,13 +40,13 @@ class Workspace {
 };
 
 // CLBlast would release its programs after the driver has destroyed its thread-local state, which corrupts the heap
-// under Oclgrind. A thread-local object that is made later goes first.
+// under Oclgrind. This thread-local object is made later, and so is destroyed first.
 struct ProgramReleaser {
   ~ProgramReleaser() { library::ClearCache(); }
 };
 
-// Row-major c[m, n] = a[m, k] b[k, n], where `b` may lie transposed.
-class Multiplication {
+// Row-major c[m, n] = a[m, k] b[k, n], where `b` may be stored transposed.
+class GemmCall {
  public:
   struct Sizes {
     Index m, n, k;
@@ -54,19 +54,19 @@ class Multiplication {
     bool b_transposed = false;
   };
 
-  Multiplication(opencl::Session& session, const Sizes& sizes)
+  GemmCall(opencl::Session& session, const Sizes& sizes)
       : queue_(session.queue()), workspace_(Workspace::of(session)), sizes_(sizes) {
-    // An offset of zero would let it use a matrix where it lies, so this asks for the most that it can need.
+    // With offsets of zero CLBlast might use the matrices in place, so offsets of 1 ask for the most that it can need.
     std::size_t bytes = 0;
-    check(library::GemmTempBufferSize<float>(kOrder, library::Transpose::kNo, b_form(), sizes.m, sizes.n, sizes.k, 1,
-                                             sizes.a_stride, 1, sizes.b_stride, 1, sizes.c_stride, &queue_, bytes),
+    check(library::GemmTempBufferSize<float>(kOrder, library::Transpose::kNo, b_transpose(), sizes.m, sizes.n, sizes.k,
+                                             1, sizes.a_stride, 1, sizes.b_stride, 1, sizes.c_stride, &queue_, bytes),
           "GemmTempBufferSize");
     workspace_.reserve(session, static_cast<Index>(bytes));
   }
 
   void operator()(const Operand& a, const Operand& b, const Operand& c) const {
     cl_command_queue queue = queue_;
-    check(library::Gemm(kOrder, library::Transpose::kNo, b_form(), sizes_.m, sizes_.n, sizes_.k, 1.0F, a.memory,
+    check(library::Gemm(kOrder, library::Transpose::kNo, b_transpose(), sizes_.m, sizes_.n, sizes_.k, 1.0F, a.memory,
                         a.offset, sizes_.a_stride, b.memory, b.offset, sizes_.b_stride, 0.0F, c.memory, c.offset,
                         sizes_.c_stride, &queue, nullptr, workspace_.handle()),
           "Gemm");
@@ -74,7 +74,9 @@ class Multiplication {
 
  private:
   static constexpr library::Layout kOrder = library::Layout::kRowMajor;
-  library::Transpose b_form() const { return sizes_.b_transposed ? library::Transpose::kYes : library::Transpose::kNo; }
+  library::Transpose b_transpose() const {
+    return sizes_.b_transposed ? library::Transpose::kYes : library::Transpose::kNo;
+  }
 
   cl_command_queue queue_;
   Workspace& workspace_;
@@ -93,7 +95,7 @@ struct Geometry {
         depth(inputs * conv.window[0].kernel * conv.window[1].kernel),
         area(out.height * out.width) {}
 
-  // Calls step(input, filters, output) for each group of each planar image.
+  // Calls step(input, filters, output) for each group of each channels-first image.
   template <class Step>
   void for_each_group(const Operands& operands, const Step& step) const {
     for (Index i = 0; i < in.batch * conv.groups; ++i) {
@@ -112,8 +114,8 @@ struct Geometry {
 };
 
 // Channels-last pixels are the rows of one matrix, whatever the batch.
-Way by_rows(opencl::Session& session, const Geometry& g, bool transposed_weights) {
-  const Multiplication multiply(
+Algorithm by_rows(opencl::Session& session, const Geometry& g, bool transposed_weights) {
+  const GemmCall multiply(
       session, {g.in.pixels(), g.outputs, g.inputs, g.in.channels, transposed_weights ? g.out.channels : g.inputs,
                 g.out.channels, !transposed_weights});
   const auto enqueue = [=](const Operands& operands) {
@@ -126,7 +128,7 @@ Way by_rows(opencl::Session& session, const Geometry& g, bool transposed_weights
   return {transposed_weights ? "gemm_nn" : "gemm_nt", 0, enqueue, transposed_weights};
 }
 
-Way by_gemv(opencl::Session& session, const Geometry& g) {
+Algorithm by_gemv(opencl::Session& session, const Geometry& g) {
   const auto enqueue = [=, own_queue = session.queue()](const Operands& operands) {
     cl_command_queue queue = own_queue;
     // Unlike Gemm, Gemv multiplies the old output by zero, and a NaN there would stay. This is the C call, since
@@ -146,10 +148,10 @@ Way by_gemv(opencl::Session& session, const Geometry& g) {
   return {"gemv", 0, enqueue};
 }
 
-// Without a window, a planar image already is the matrix that Im2col would make.
-Way by_im2col(opencl::Session& session, const Geometry& g) {
+// For a plain 1x1 convolution, a channels-first image already is the matrix that Im2col would make.
+Algorithm by_im2col(opencl::Session& session, const Geometry& g) {
   const bool gathers = g.conv.window != Window{};
-  const Multiplication multiply(session, {g.outputs, g.area, g.depth, g.depth, g.area, g.area});
+  const GemmCall multiply(session, {g.outputs, g.area, g.depth, g.depth, g.area, g.area});
   const auto enqueue = [=, own_queue = session.queue()](const Operands& operands) {
     cl_command_queue queue = own_queue;
     const Slide& down = g.conv.window[0];
@@ -168,7 +170,7 @@ Way by_im2col(opencl::Session& session, const Geometry& g) {
   return {gathers ? kIm2col : "gemm_nn", gathers ? g.depth * g.area : 0, enqueue};
 }
 
-Way by_convgemm(opencl::Session& session, const Geometry& g) {
+Algorithm by_convgemm(opencl::Session& session, const Geometry& g) {
   const auto enqueue = [=, own_queue = session.queue()](const Operands& operands) {
     cl_command_queue queue = own_queue;
     const Slide& down = g.conv.window[0];
@@ -192,15 +194,15 @@ Way by_convgemm(opencl::Session& session, const Geometry& g) {
 
 }  // namespace
 
-std::vector<Way> list_ways(opencl::Session& session, const Conv& conv, const Shape& input, Layout layout) {
-  // Its only door to the compiler. It adds the next option without a space.
+std::vector<Algorithm> list_algorithms(opencl::Session& session, const Conv& conv, const Shape& input, Layout layout) {
+  // This is the only means of passing compiler options to CLBlast, which appends its own without a space.
   setenv("CLBLAST_BUILD_OPTIONS", "-w -cl-denorms-are-zero ", 0);
   thread_local const ProgramReleaser releaser;
   const Geometry geometry(conv, input);
   if (layout == Layout::channels_first) return {by_im2col(session, geometry), by_convgemm(session, geometry)};
-  std::vector ways = {by_rows(session, geometry, false), by_rows(session, geometry, true)};
-  if (geometry.in.pixels() == 1) ways.push_back(by_gemv(session, geometry));
-  return ways;
+  std::vector algorithms = {by_rows(session, geometry, false), by_rows(session, geometry, true)};
+  if (geometry.in.pixels() == 1) algorithms.push_back(by_gemv(session, geometry));
+  return algorithms;
 }
 
 std::string library_version() {

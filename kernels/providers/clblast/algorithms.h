@@ -6,7 +6,7 @@
 
 #include "kernels/providers/opencl/session.h"
 
-// The ways in which CLBlast can make a product. None adds a bias.
+// CLBlast's algorithms for convolution and GEMM. None adds a bias.
 namespace ridge::clblast {
 
 inline constexpr const char* kIm2col = "im2col";
@@ -25,16 +25,16 @@ struct Operands {
   cl_mem weights;
 };
 
-struct Way {
+struct Algorithm {
   std::string name;
   Index scratch_floats = 0;
   std::function<void(const Operands&)> enqueue;
-  bool transposed_weights = false;  // it wants a column for each output, where filters come as rows
+  bool transposed_weights = false;  // whether it wants weights as [inputs, outputs], not [outputs, inputs]
 };
 
-// For a convolution of dense images in `layout`, with as much padding after as before. Only one without a window may
-// be channels-last.
-std::vector<Way> list_ways(opencl::Session& session, const Conv& conv, const Shape& input, Layout layout);
+// The algorithms for a convolution of dense images in `layout`, with as much padding after as before. Only a plain 1x1
+// convolution may be channels-last.
+std::vector<Algorithm> list_algorithms(opencl::Session& session, const Conv& conv, const Shape& input, Layout layout);
 
 std::string library_version();
 

@@ -18,12 +18,13 @@ namespace {
 using opencl::Memory;
 using opencl::Session;
 
-// CLBlast pads both ends of an axis alike. Where that would give other outputs, the input is padded beforehand.
-struct Shaping {
-  explicit Shaping(const Request& request) : form(as_convolution(request.problem)), pad{Shape(4), Shape(4)} {
+// A problem as a convolution that CLBlast can do. CLBlast pads both ends of an axis alike, so where that would give
+// other outputs, the input is padded beforehand.
+struct ConvSetup {
+  explicit ConvSetup(const Request& request) : equivalent(as_convolution(request.problem)), pad{Shape(4), Shape(4)} {
     for (const int axis : {0, 1}) {
-      Slide& slide = form.conv.window[axis];
-      Index& size = form.input[2 + axis];
+      Slide& slide = equivalent.conv.window[axis];
+      Index& size = equivalent.input[2 + axis];
       const Index outputs = slide.output_size(size);
       const Index reach = size + 2 * slide.pad_before - slide.span();
       if (reach < 0 || reach / slide.stride + 1 != outputs) {
@@ -36,20 +37,21 @@ struct Shaping {
       slide.pad_after = slide.pad_before;
     }
     const bool is_conv = std::holds_alternative<Conv>(request.problem.op);
-    const bool one_pixel = form.input[2] * form.input[3] == 1;
-    by_rows = !pads() && form.conv.window == Window{} && (one_pixel || request.arriving[0] == Layout::channels_last);
+    const bool one_pixel = equivalent.input[2] * equivalent.input[3] == 1;
+    by_rows =
+        !pads() && equivalent.conv.window == Window{} && (one_pixel || request.arriving[0] == Layout::channels_last);
     layout = by_rows && is_conv ? Layout::channels_last : Layout::channels_first;
   }
 
   bool pads() const { return pad.before != Shape(4) || pad.after != Shape(4); }
 
-  EquivalentConv form;  // after `pad`
+  EquivalentConv equivalent;  // after `pad`
   Pad pad;
-  bool by_rows;   // whether the ways see channels-last images
+  bool by_rows;   // whether the algorithms see channels-last images
   Layout layout;  // that of the problem's own tensors
 };
 
-// A few rows at a time, so that the host never holds a second copy. Transposing needs the whole.
+// Uploads in pieces, so that the host holds no second copy of the weights, unless they are transposed.
 std::unique_ptr<Memory> upload(Session& session, const Constant& values) {
   std::unique_ptr<Memory> memory = session.make_memory(values.size() * kFloatBytes);
   std::vector<float> block(1 << 18);
@@ -62,73 +64,79 @@ std::unique_ptr<Memory> upload(Session& session, const Constant& values) {
 }
 
 // The best of a few runs, after one that may compile.
-double time_way(Session& session, const Way& way, const Operands& operands) {
+double time_algorithm(Session& session, const Algorithm& algorithm, const Operands& operands) {
   constexpr double kEnoughSeconds = 0.005;
-  way.enqueue(operands);
+  algorithm.enqueue(operands);
   session.finish();
   double shortest = HUGE_VAL;
   const Stopwatch total;
   for (int runs = 0; runs < 5 && total.seconds() < kEnoughSeconds; ++runs) {
     const Stopwatch one;
-    way.enqueue(operands);
+    algorithm.enqueue(operands);
     session.finish();
     shortest = std::min(shortest, one.seconds());
   }
   return shortest;
 }
 
-// Which is faster depends on the device, its tuning and the shape, so the ways race on buffers of their own.
-Way choose_way(const Request& request, const Shaping& shaping) {
+// Which algorithm is fastest depends on the device, its tuning and the shape, so each is timed, on buffers of its own.
+Algorithm choose_algorithm(const Request& request, const ConvSetup& setup) {
   Session& session = opencl::session_of(request);
-  const EquivalentConv& form = shaping.form;
-  std::vector<Way> ways =
-      list_ways(session, form.conv, form.input, shaping.by_rows ? Layout::channels_last : Layout::channels_first);
-  std::erase_if(ways,
-                [&](const Way& way) { return way.scratch_floats * kFloatBytes > session.info().max_buffer_bytes; });
-  if (const auto asked = std::ranges::find(ways, request.algorithm, &Way::name); asked != ways.end()) return *asked;
+  const EquivalentConv& equivalent = setup.equivalent;
+  std::vector<Algorithm> algorithms = list_algorithms(session, equivalent.conv, equivalent.input,
+                                                      setup.by_rows ? Layout::channels_last : Layout::channels_first);
+  std::erase_if(algorithms, [&](const Algorithm& algorithm) {
+    return algorithm.scratch_floats * kFloatBytes > session.info().max_buffer_bytes;
+  });
+  if (const auto asked = std::ranges::find(algorithms, request.algorithm, &Algorithm::name);
+      asked != algorithms.end()) {
+    return *asked;
+  }
 
   static std::map<std::pair<const Session*, std::string>, std::string> winners;
-  std::string& winner =
-      winners[{&session, fmt::format("{} {} {}", form.conv.attributes(), shape_text(form.input), shaping.by_rows)}];
+  const std::string key =
+      fmt::format("{} {} {}", equivalent.conv.attributes(), shape_text(equivalent.input), setup.by_rows);
+  std::string& winner = winners[{&session, key}];
   if (winner.empty()) {
-    show_progress("timing CLBlast's ways for " + request.problem.text());
+    show_progress("timing CLBlast's algorithms for " + request.problem.text());
     const auto filled = [&](Index floats) {
       return upload(session, Constant::filled({std::max(floats, Index{1})}, 1));
     };
-    const auto input = filled(element_count(form.input));
+    const auto input = filled(element_count(equivalent.input));
     const auto output = filled(element_count(request.problem.output));
     const auto weights = filled(request.parameters.weights->size());
-    const auto scratch = filled(std::ranges::max(ways, {}, &Way::scratch_floats).scratch_floats);
+    const auto scratch = filled(std::ranges::max(algorithms, {}, &Algorithm::scratch_floats).scratch_floats);
     const Operands operands{{input->handle(), 0}, {output->handle(), 0}, {scratch->handle(), 0}, weights->handle()};
-    std::vector<double> seconds(ways.size());
-    std::ranges::transform(ways, seconds.begin(), [&](const Way& way) { return time_way(session, way, operands); });
-    winner = ways[std::ranges::min_element(seconds) - seconds.begin()].name;
+    std::vector<double> seconds(algorithms.size());
+    std::ranges::transform(algorithms, seconds.begin(),
+                           [&](const Algorithm& algorithm) { return time_algorithm(session, algorithm, operands); });
+    winner = algorithms[std::ranges::min_element(seconds) - seconds.begin()].name;
   }
-  return *std::ranges::find(ways, winner, &Way::name);
+  return *std::ranges::find(algorithms, winner, &Algorithm::name);
 }
 
-class ProductKernel : public Kernel {
+class GemmKernel : public Kernel {
  public:
-  ProductKernel(const Request& request, const opencl::Form& form, const Shaping& shaping)
+  GemmKernel(const Request& request, const opencl::KernelVariant& variant, const ConvSetup& setup)
       : session_(opencl::session_of(request)),
-        epilogue_(request, form, shaping.layout),
-        way_(choose_way(request, shaping)) {
+        epilogue_(request, variant, setup.layout),
+        algorithm_(choose_algorithm(request, setup)) {
     const Constant& weights = *request.parameters.weights;
-    weights_ = upload(session_, way_.transposed_weights ? weights.transposed() : weights);
-    if (shaping.pads()) {
-      const Problem padding = make_problem(shaping.pad, {request.problem.inputs[0]});
+    weights_ = upload(session_, algorithm_.transposed_weights ? weights.transposed() : weights);
+    if (setup.pads()) {
+      const Problem padding = make_problem(setup.pad, {request.problem.inputs[0]});
       padder_ =
-          opencl::prepare_movement({padding, {}, request.threads, {Layout::channels_first}, request.device}, form);
+          opencl::prepare_movement({padding, {}, request.threads, {Layout::channels_first}, request.device}, variant);
       padded_bytes_ = round_up(element_count(padding.output) * kFloatBytes, kCacheLine);
     }
-    traits_ = uniform_traits(way_.name, request.problem, shaping.layout);
-    traits_.scratch_bytes = padded_bytes_ + way_.scratch_floats * kFloatBytes;
+    traits_ = uniform_traits(algorithm_.name, request.problem, setup.layout);
+    traits_.scratch_bytes = padded_bytes_ + algorithm_.scratch_floats * kFloatBytes;
     traits_.on_device = true;
   }
 
   void run() override {
     if (padder_ != nullptr) padder_->run();
-    session_.enqueue_by([&] { way_.enqueue(operands_); });
+    session_.enqueue_by([&] { algorithm_.enqueue(operands_); });
     for (const opencl::Launch& launch : finishers_) launch.enqueue();
   }
 
@@ -143,7 +151,7 @@ class ProductKernel : public Kernel {
       padder_->bind({{binding_.inputs[0]}, binding_.scratch});
       operands_.input = operand(binding_.scratch);
     }
-    if (way_.scratch_floats > 0) {
+    if (algorithm_.scratch_floats > 0) {
       operands_.scratch = operand(binding_.scratch);
       operands_.scratch.offset += padded_bytes_ / kFloatBytes;
     }
@@ -152,7 +160,7 @@ class ProductKernel : public Kernel {
 
   Session& session_;
   opencl::EpilogueStage epilogue_;
-  Way way_;
+  Algorithm algorithm_;
   std::unique_ptr<Memory> weights_;
   KernelPtr padder_;
   Index padded_bytes_ = 0;
@@ -167,9 +175,10 @@ KernelPtr prepare(const Request& request) {
   if (conv != nullptr && conv->groups > 1 && conv->groups == problem.inputs[0][1]) {
     fail<Unsupported>("CLBlast has no depthwise convolution");
   }
-  const Shaping shaping(request);
-  return opencl::prepare_within_limits(
-      request, [&](const opencl::Form& form) { return std::make_unique<ProductKernel>(request, form, shaping); });
+  const ConvSetup setup(request);
+  return opencl::prepare_within_limits(request, [&](const opencl::KernelVariant& variant) {
+    return std::make_unique<GemmKernel>(request, variant, setup);
+  });
 }
 
 }  // namespace

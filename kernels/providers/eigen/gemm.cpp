@@ -1,5 +1,5 @@
-// Eigen has no convolution outside its unsupported modules, so windows are gathered into rows, a block at a time, and
-// multiplied. Nor can it keep weights packed between products: its packing is inside the clock.
+// Eigen has no convolution outside its unsupported modules, so this does im2col a block at a time, then a GEMM. Eigen
+// cannot keep weights packed between calls, so its packing is part of the measured time.
 #include <algorithm>
 
 #include "kernels/providers/eigen/kernels.h"
@@ -12,9 +12,9 @@ namespace {
 constexpr Index kMaxBlockSide = 1024;
 constexpr Index kMaxGatheredFloats = Index{1} << 20;
 
-class ProductKernel : public Kernel {
+class GemmKernel : public Kernel {
  public:
-  ProductKernel(const Request& request, const Conv& conv, const Shape& input, Layout layout)
+  GemmKernel(const Request& request, const Conv& conv, const Shape& input, Layout layout)
       : threads_(request.threads),
         conv_(conv),
         in_(input),
@@ -97,7 +97,7 @@ class ProductKernel : public Kernel {
     const Matrix residual = epilogue_.residual ? part(binding_.inputs[1], out_.channels, rows, columns) : Matrix{};
     const Matrix result = part(binding_.output, out_.channels, rows, columns);
     routines().start_rows(&bias_[columns.begin], residual, result);
-    routines().add_product(left, right, result);
+    routines().add_matmul(left, right, result);
     activate(epilogue_.activation, result);
   }
 
@@ -117,9 +117,9 @@ class ProductKernel : public Kernel {
 
 }  // namespace
 
-KernelPtr prepare_product(const Request& request) {
-  const EquivalentConv form = as_convolution(request.problem);
-  return std::make_unique<ProductKernel>(request, form.conv, form.input, form.layout);
+KernelPtr prepare_gemm(const Request& request) {
+  const EquivalentConv equivalent = as_convolution(request.problem);
+  return std::make_unique<GemmKernel>(request, equivalent.conv, equivalent.input, equivalent.layout);
 }
 
 }  // namespace ridge::eigen

@@ -8,8 +8,8 @@ namespace ridge::eigen {
 // The best build of Eigen that this CPU runs.
 const Routines& routines();
 
-// Conv and Gemm as matrix products.
-KernelPtr prepare_product(const Request& request);
+// Conv and Gemm through Eigen's GEMM.
+KernelPtr prepare_gemm(const Request& request);
 
 // Depthwise convolution and pooling as array expressions.
 KernelPtr prepare_depthwise(const Conv& conv, const Request& request);

@@ -22,7 +22,7 @@ KernelPtr prepare(const Request& request) {
   if (const auto* pool = std::get_if<Pool>(&problem.op)) return prepare_pool(*pool, request);
   const auto* conv = std::get_if<Conv>(&problem.op);
   if (conv != nullptr && conv->is_depthwise(problem.inputs[0])) return prepare_depthwise(*conv, request);
-  if (conv != nullptr || std::holds_alternative<Gemm>(problem.op)) return prepare_product(request);
+  if (conv != nullptr || std::holds_alternative<Gemm>(problem.op)) return prepare_gemm(request);
   decline_operator(problem);
 }
 

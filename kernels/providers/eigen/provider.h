@@ -4,7 +4,7 @@
 
 namespace ridge::eigen {
 
-// Eigen's matrix product and array expressions, on channels-last images and Ridge's threads.
+// Eigen's GEMM and array expressions, on channels-last images and Ridge's threads.
 Provider provider();
 
 }  // namespace ridge::eigen

@@ -21,7 +21,7 @@ auto row(const Matrix& matrix, std::int64_t index) {
   return Eigen::Map<Eigen::ArrayXf>(matrix.data + index * matrix.stride, matrix.columns);
 }
 
-void add_product(const Matrix& left, const Matrix& right, const Matrix& result) {
+void add_matmul(const Matrix& left, const Matrix& right, const Matrix& result) {
   map(result).noalias() += map(left) * map(right).transpose();
 }
 
@@ -54,7 +54,7 @@ void clamp(float low, float high, const Matrix& result) { map(result) = map(resu
 const Routines& RIDGE_EIGEN_ROUTINES() {
   static constexpr Routines kRoutines = {RIDGE_VERSION(EIGEN_WORLD_VERSION, EIGEN_MAJOR_VERSION, EIGEN_MINOR_VERSION),
                                          RIDGE_EIGEN_INSTRUCTION_SET,
-                                         add_product,
+                                         add_matmul,
                                          start_rows,
                                          add_scaled,
                                          add,

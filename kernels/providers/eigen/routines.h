@@ -18,7 +18,7 @@ struct Routines {
   const char* version;
   const char* instruction_set;
   // result += left * transpose(right)
-  void (*add_product)(const Matrix& left, const Matrix& right, const Matrix& result);
+  void (*add_matmul)(const Matrix& left, const Matrix& right, const Matrix& result);
   // Each row of the result becomes `row`, plus the same row of `addend` if that has data.
   void (*start_rows)(const float* row, const Matrix& addend, const Matrix& result);
   // result += source, with each column times its factor

@@ -10,9 +10,9 @@
 namespace ridge::onednn {
 namespace {
 
-class IntegerProduct : public PrimitiveKernel {
+class IntegerGemmKernel : public PrimitiveKernel {
  public:
-  IntegerProduct(const Request& request, const dnnl::primitive_desc_base& descriptor, Layout layout)
+  IntegerGemmKernel(const Request& request, const dnnl::primitive_desc_base& descriptor, Layout layout)
       : PrimitiveKernel(request, descriptor, {{DNNL_ARG_SRC, descriptor.src_desc(0)}},
                         uniform_traits("", request.problem, layout)) {
     if (weight_bits() < 8) traits_.remark = "7-bit weights";
@@ -26,7 +26,7 @@ class IntegerProduct : public PrimitiveKernel {
   }
 };
 
-// Everything is in the output's steps, so that its zero point is a part of the bias.
+// All values are in units of the output's scale, so its zero point is folded into the bias.
 dnnl::primitive_attr integer_attributes(const Requantization& rule, const Problem& problem,
                                         [[maybe_unused]] bool grouped) {
   const bool bytes = problem.output_encoding().precision == Precision::int8;
@@ -44,8 +44,8 @@ dnnl::primitive_attr integer_attributes(const Requantization& rule, const Proble
   return attributes;
 }
 
-// Below AVX-512, oneDNN 2.6 mishandles the input's zero point in many depthwise layers. Those three taps wide have
-// other code.
+// Below AVX-512, oneDNN 2.6 mishandles the input's zero point in many depthwise layers. Windows three taps wide use
+// another implementation.
 bool is_faulty(const dnnl::primitive_desc_base& descriptor, const Conv& conv, const Problem& problem) {
   const Slide& across = conv.window[1];
   return DNNL_VERSION_MAJOR < 3 && std::string_view(descriptor.impl_info_str()).starts_with("jit_uni") &&
@@ -55,7 +55,8 @@ bool is_faulty(const dnnl::primitive_desc_base& descriptor, const Conv& conv, co
 
 Index widest_pad(const Slide& slide) { return std::max(slide.pad_before, slide.pad_after); }
 
-// Where oneDNN 2.6 gives wrong answers or overruns its buffers, but has a later choice that does not.
+// Whether this implementation in oneDNN 2.6 gives wrong answers or overruns its buffers. A later one in oneDNN's list
+// does not.
 bool is_risky(const dnnl::primitive_desc_base& descriptor, const Conv& conv, const Shape& input) {
   if (DNNL_VERSION_MAJOR >= 3) return false;
   const std::string_view name = descriptor.impl_info_str();
@@ -77,18 +78,18 @@ bool is_risky(const dnnl::primitive_desc_base& descriptor, const Conv& conv, con
 }  // namespace
 
 int weight_bits() {
-  // ONEDNN_MAX_CPU_ISA can keep oneDNN from the dot products that the CPU has.
+  // ONEDNN_MAX_CPU_ISA can keep oneDNN from the dot-product instructions that the CPU has.
   using enum dnnl::cpu_isa;
   const dnnl::cpu_isa used = dnnl::get_effective_cpu_isa();
   return used == sse41 || used == avx || used == avx2 || used == avx512_core ? 7 : library_weight_bits();
 }
 
-KernelPtr prepare_integer_product(const Request& request) {
+KernelPtr prepare_integer_gemm(const Request& request) {
   const Problem& problem = request.problem;
   const auto [conv, input, layout] = as_convolution(problem);
   const Parameters parameters = with_weights_within(request.parameters, problem.input_encoding(0).scale, weight_bits());
-  // oneDNN halves the weights of a signed input itself where it has room for 7 bits, which loses nothing if they are
-  // even.
+  // Where oneDNN has room for only 7 bits, it halves the weights of a signed input itself. They are doubled first, so
+  // that nothing is lost.
   const int factor = 1 << (8 - weight_bits());
   Requantization rule(problem, parameters);
   for (float& multiplier : rule.multipliers) multiplier /= static_cast<float>(factor);
@@ -111,7 +112,7 @@ KernelPtr prepare_integer_product(const Request& request) {
     fail<Unsupported>("oneDNN 2 gives wrong answers for this depthwise window with a zero point");
   }
 
-  auto kernel = std::make_unique<IntegerProduct>(request, descriptor, layout);
+  auto kernel = std::make_unique<IntegerGemmKernel>(request, descriptor, layout);
   std::vector<std::int16_t> steps(element_count(weights));
   read_weight_steps(parameters, 0, steps);
   std::vector<std::int8_t> bytes(steps.size());

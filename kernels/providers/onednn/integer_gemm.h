@@ -4,10 +4,10 @@
 
 namespace ridge::onednn {
 
-// The widest weights whose products oneDNN sums without saturating.
+// The most bits that a weight may have without oneDNN saturating its intermediate results.
 int weight_bits();
 
-// A Conv or a Gemm in int8. Wider weights are rounded again, and the kernel's remark says so.
-KernelPtr prepare_integer_product(const Request& request);
+// A Conv or a Gemm in int8. Weights with more bits than that are requantised, and the kernel's remark says so.
+KernelPtr prepare_integer_gemm(const Request& request);
 
 }  // namespace ridge::onednn

@@ -72,11 +72,11 @@ class PrimitiveKernel : public Kernel {
     Description description;
   };
 
-  // `sources` go with the problem's inputs, but for a residual.
+  // `sources` match the problem's inputs, without any residual.
   PrimitiveKernel(const Request& request, const dnnl::primitive_desc_base& descriptor, std::vector<Argument> sources,
                   KernelTraits traits);
 
-  // Keeps a copy of a constant, of `plain` order, in the order that the primitive wants.
+  // Keeps a copy of a constant, reordered from the `plain` layout to the one that the primitive wants.
   void hold(int id, const Constant& constant, const Description& plain, const Description& wanted);
   void hold(int id, const void* values, const Description& plain, const Description& wanted);
 
@@ -95,7 +95,7 @@ class PrimitiveKernel : public Kernel {
   Description scratchpad_;
   std::vector<AlignedMemory> constants_;
   std::vector<dnnl::memory> memories_;
-  std::vector<dnnl_exec_arg_t> arguments_;  // the C form, since the C++ call allocates
+  std::vector<dnnl_exec_arg_t> arguments_;  // for the C API, since the C++ call allocates
 };
 
 // Sets how many OpenMP threads the calling thread's primitives get, and flushes denormals on each of them.

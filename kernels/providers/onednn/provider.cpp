@@ -50,8 +50,8 @@ Description describe_bias(const Request& request, const Shape& shape) {
   return request.parameters.bias ? describe(shape, Layout::channels_first) : Description();
 }
 
-// The layout for a primitive that has no say in it: the one that the data is in, unless that is an image's planar
-// one, for which oneDNN has only slow code.
+// The layout for a primitive that cannot choose one: that of its input, except for a channels-first image, for which
+// oneDNN has only slow code.
 Layout image_layout(const Request& request) {
   if (request.arriving[0] != Layout::channels_first || request.problem.inputs[0].size() != 4)
     return request.arriving[0];
@@ -77,7 +77,7 @@ dnnl::convolution_forward::primitive_desc describe_convolution(const Conv& conv,
                                                        window.after);
 }
 
-// oneDNN 2 has it for 3x3 windows on AVX-512, and uses it only when asked. Throws dnnl::error elsewhere.
+// oneDNN 2 has Winograd for 3x3 windows on AVX-512, and uses it only when asked. Throws dnnl::error elsewhere.
 dnnl::convolution_forward::primitive_desc describe_winograd(const Conv& conv, const Problem& problem,
                                                             const Description& bias) {
   return describe_convolution(conv, problem, dnnl::algorithm::convolution_winograd,
@@ -154,8 +154,8 @@ KernelPtr prepare(const Gemm& gemm, const Request& request) {
 // oneDNN's pooling has code for one size of block, which goes with its instruction set.
 Layout blocked_layout() {
   const auto has_avx512 = static_cast<unsigned>(dnnl::cpu_isa::avx512_core);
-  const bool wide = (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & has_avx512) == has_avx512;
-  return wide ? Layout::blocked16 : Layout::blocked8;
+  const bool uses_avx512 = (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & has_avx512) == has_avx512;
+  return uses_avx512 ? Layout::blocked16 : Layout::blocked8;
 }
 
 KernelPtr prepare(const Pool& pool, const Request& request) {
@@ -288,33 +288,33 @@ std::vector<Variant> list_variants(const Problem& problem) {
 KernelPtr prepare_any(const Request& request);
 
 // oneDNN has no f16 arithmetic on most CPUs, and only it can convert its blocked layouts.
-KernelPtr prepare_narrow(const Request& request) {
+KernelPtr prepare_low_precision(const Request& request) {
   const Problem& problem = request.problem;
   const auto* change = std::get_if<Convert>(&problem.op);
   const bool blocked = change != nullptr && channel_block(change->from) * channel_block(change->to) > 1;
   if (is_cast(problem) || (change != nullptr && !blocked)) decline_operator(problem);
   if (problem.precision == Precision::f16 || blocked)
     return prepare_f32_fallback(request, prepare_any, simd::quantized::prepare_cast);
-  // The mean of stored values is right where padding does not count.
+  // Pooling the quantised values directly is right as long as no average counts padding.
   if (const auto* pool = std::get_if<Pool>(&problem.op);
       pool != nullptr && problem.has_one_encoding() && !pool->divides_by_padding(problem.inputs[0])) {
     return prepare(*pool, request);
   }
   if (!is_integer(problem, request.parameters) || !request.parameters.weights) decline_operator(problem);
-  return prepare_integer_product(request);
+  return prepare_integer_gemm(request);
 }
 
 KernelPtr prepare_any(const Request& request) {
   use_threads(request.threads.count());
   try {
-    if (request.problem.precision != Precision::f32) return prepare_narrow(request);
+    if (request.problem.precision != Precision::f32) return prepare_low_precision(request);
     std::vector<Variant> variants = list_variants(request.problem);
     if (request.arriving[0] == blocked_layout())
       std::erase_if(variants, [](const Variant& one) { return one.name == kBlocked; });
     Request settled = request;
     if (std::ranges::count(variants, request.algorithm, &Variant::name) == 0) {
       settled.algorithm = fastest_variant(provider(), request, variants);
-      use_threads(request.threads.count());  // a race stops them as it ends
+      use_threads(request.threads.count());  // timing the variants ends by stopping OpenMP's threads
     }
     return std::visit([&](const auto& op) { return prepare(op, settled); }, request.problem.op);
   } catch (const dnnl::error& error) {

@@ -13,7 +13,7 @@ namespace ridge::onednn {
 namespace {
 
 constexpr int kRounds = 5;
-// The first variant stands in for reference, and may use the other half.
+// Variants are checked against the first one, not against reference, so its own error gets the other half.
 constexpr double kTolerance = kKernelTolerance / 2;
 
 // A variant's kernel, then the conversions around it.
@@ -49,7 +49,7 @@ class Race {
     entrants_.push_back(std::move(entrant));
   }
 
-  // In turns, so that a slow spell falls on all alike.
+  // The variants are timed in turns, so that a slow spell of the machine affects them all alike.
   std::string winner() {
     const FlushedDenormals flushed;
     for (int round = 0; round < kRounds && entrants_.size() > 1; ++round) {

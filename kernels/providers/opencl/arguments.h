@@ -7,7 +7,7 @@
 // The host's side of the structures that kernels take.
 namespace ridge::opencl {
 
-// A kernel's `int`. Throws Unsupported for a value that leaves it no room to count on.
+// A kernel's 32-bit `int`. Throws Unsupported for a value so large that the kernel's index arithmetic could overflow.
 class Int {
  public:
   Int(Index value = 0);
@@ -18,14 +18,14 @@ class Int {
 
 #include "kernels/providers/opencl/cl/common/arguments.h"
 
-// In floats.
+// The buffer's offset, in floats.
 Index offset_of(const Buffer& buffer);
 
-// A planar tensor, as a GEMM's, has no pixel stride of its own and takes `dense_stride`.
+// A channels-first tensor, such as a GEMM's, has no pixel stride of its own and takes `dense_stride`.
 Place place_of(const Buffer& buffer, Index dense_stride = 0);
 
 Axis axis_of(const Slide& slide, Index input, Index output);
 
-Finish finish_of(const Epilogue& epilogue, const Place& residual = {});
+PostOps post_ops_of(const Epilogue& epilogue, const Place& residual = {});
 
 }  // namespace ridge::opencl

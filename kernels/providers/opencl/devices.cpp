@@ -11,7 +11,7 @@
 namespace ridge::opencl {
 namespace {
 
-// Kernels count floats in 32 bits, and must have room to step past the end.
+// Kernels index floats with 32-bit integers, which must not overflow when a loop steps past the end.
 constexpr Index kMostBufferBytes = Index{4} << 30;
 
 // PoCL would start a thread for each CPU of the machine, whatever this process may use. It reads this variable once.

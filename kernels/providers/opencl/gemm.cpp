@@ -11,20 +11,21 @@
 namespace ridge::opencl {
 namespace {
 
-// A convolution as a matrix product for each group.
+// A convolution as one GEMM for each group.
 struct Sizes {
-  explicit Sizes(const Problem& problem) : form(as_convolution(problem)), in(form.input), out(output_of(form)) {}
+  explicit Sizes(const Problem& problem)
+      : equivalent(as_convolution(problem)), in(equivalent.input), out(output_of(equivalent)) {}
 
-  static Shape output_of(const EquivalentConv& form) { return form.conv.output_shape(std::span(&form.input, 1)); }
+  static Shape output_of(const EquivalentConv& given) { return given.conv.output_shape(std::span(&given.input, 1)); }
 
-  Index groups() const { return form.conv.groups; }
+  Index groups() const { return equivalent.conv.groups; }
   Index group_inputs() const { return in.channels / groups(); }
   Index group_outputs() const { return out.channels / groups(); }
-  Index taps() const { return form.conv.window[0].kernel * form.conv.window[1].kernel; }
+  Index taps() const { return equivalent.conv.window[0].kernel * equivalent.conv.window[1].kernel; }
   Index depth() const { return taps() * group_inputs(); }
-  bool pointwise() const { return form.conv.window == Window{}; }
+  bool pointwise() const { return equivalent.conv.window == Window{}; }
 
-  EquivalentConv form;
+  EquivalentConv equivalent;
   ImageShape in;
   ImageShape out;
 };
@@ -33,7 +34,7 @@ struct Tiling {
   ProgramSpec program;
   std::string algorithm;
   Index panel;        // the columns of a panel of weights
-  Index task_pixels;  // those that a work-group takes
+  Index task_pixels;  // the output pixels of one work-group
 };
 
 struct RegisterTile {
@@ -41,24 +42,25 @@ struct RegisterTile {
   Index vectors;
 };
 
-// The tile that wastes the least arithmetic on ragged edges; the first of equals is the fastest.
+// The tile that wastes the least arithmetic on partial tiles at the edges. Tiles are listed fastest first, which
+// settles a tie.
 RegisterTile choose_register_tile(const Sizes& sizes, Index width) {
   if (sizes.out.pixels() <= 2) return {1, 4};
   // Only AVX-512 is known from its width to have 32 registers.
   using Tiles = std::vector<RegisterTile>;
   const Tiles tiles = width == 16 ? Tiles{{6, 4}, {8, 2}, {8, 1}} : Tiles{{6, 2}, {4, 3}};
   const auto cost = [&](const RegisterTile& tile) {
-    const double loads_per_sum = 1.0 / static_cast<double>(tile.rows) + 1.0 / static_cast<double>(tile.vectors);
+    const double loads_per_fma = 1.0 / static_cast<double>(tile.rows) + 1.0 / static_cast<double>(tile.vectors);
     const Index area = round_up(sizes.out.pixels(), tile.rows) * round_up(sizes.group_outputs(), tile.vectors * width);
-    return static_cast<double>(area) * (1 + loads_per_sum / 2);
+    return static_cast<double>(area) * (1 + loads_per_fma / 2);
   };
   return std::ranges::min(tiles, {}, cost);
 }
 
-Tiling tile_for_cpu(const Sizes& sizes, const Form& form, const DeviceInfo& device) {
-  const auto [rows, vectors] = choose_register_tile(sizes, form.register_width);
-  const Index panel = vectors * form.register_width;
-  // A block's input stays in L2 while the panels pass by.
+Tiling tile_for_cpu(const Sizes& sizes, const KernelVariant& variant, const DeviceInfo& device) {
+  const auto [rows, vectors] = choose_register_tile(sizes, variant.register_width);
+  const Index panel = vectors * variant.register_width;
+  // Pixels are blocked so that a block's input stays in L2 while every panel of weights is applied to it.
   const Index pixel_bytes = sizes.in.channels * kFloatBytes * sizes.in.pixels() / sizes.out.pixels() + 1;
   const Index budget = std::max(machine().l2_bytes, Index{256} << 10) / 2;
   Index blocks = divide_up(sizes.out.pixels() * pixel_bytes, budget);
@@ -67,13 +69,13 @@ Tiling tile_for_cpu(const Sizes& sizes, const Form& form, const DeviceInfo& devi
     blocks = std::max(blocks, divide_up(4 * device.compute_units, panels));
   }
   const Index pointwise = sizes.pointwise() ? 1 : 0;
-  return {{"product_cpu", 1, form.register_width, {{"ROWS", rows}, {"VECTORS", vectors}, {"POINTWISE", pointwise}}},
-          fmt::format("{} {}x{}", form.name(), rows, panel),
+  return {{"gemm_cpu", 1, variant.register_width, {{"ROWS", rows}, {"VECTORS", vectors}, {"POINTWISE", pointwise}}},
+          fmt::format("{} {}x{}", variant.name(), rows, panel),
           panel,
           round_up(divide_up(sizes.out.pixels(), blocks), rows)};
 }
 
-Tiling tile_for_gpu(const Sizes& sizes, const Form& form, const DeviceInfo& device) {
+Tiling tile_for_gpu(const Sizes& sizes, const KernelVariant& variant, const DeviceInfo& device) {
   constexpr Index kWidth = 4;
   const auto work_groups = [&](Index side, Index rows) {
     return divide_up(sizes.out.pixels(), side * rows) * sizes.groups() *
@@ -81,20 +83,20 @@ Tiling tile_for_gpu(const Sizes& sizes, const Form& form, const DeviceInfo& devi
   };
   const auto fits = [&](Index side, Index rows) {
     const Index local_floats = side * (side * (rows + kWidth) + 1);
-    return side * side <= form.most_items && local_floats * kFloatBytes <= device.local_bytes;
+    return side * side <= variant.most_items && local_floats * kFloatBytes <= device.local_bytes;
   };
-  // A large tile reads less memory for each sum, but must be filled, and must leave no compute unit idle.
+  // A large tile reads less memory for each output, but the layer must fill it and leave no compute unit idle.
   Index side = sizes.group_outputs() > 8 * kWidth && work_groups(16, 4) >= device.compute_units ? 16 : 8;
   while (side > 1 && !fits(side, 4)) side /= 2;
   if (sizes.pointwise() && sizes.out.pixels() <= 4) {
     return {{"matrix_vector_gpu", side * side, kWidth, {{"SIDE", side}}},
-            fmt::format("{} 1x{}", form.name(), side * kWidth),
+            fmt::format("{} 1x{}", variant.name(), side * kWidth),
             side * kWidth,
             1};
   }
   const Index rows = side == 16 && fits(side, 8) && work_groups(side, 8) >= 4 * device.compute_units ? 8 : 4;
-  return {{"product_gpu", side * side, kWidth, {{"SIDE", side}, {"ROWS", rows}}},
-          fmt::format("{} {}x{}", form.name(), side * rows, side * kWidth),
+  return {{"gemm_gpu", side * side, kWidth, {{"SIDE", side}, {"ROWS", rows}}},
+          fmt::format("{} {}x{}", variant.name(), side * rows, side * kWidth),
           side * kWidth,
           side * rows};
 }
@@ -130,7 +132,7 @@ std::vector<Part> upload_weights(const Request& request, const Sizes& sizes, Ind
   const Index group_panels = divide_up(sizes.group_outputs(), width);
   const Index panels = sizes.groups() * group_panels;
   const Index panel_floats = (1 + sizes.depth()) * width;
-  const Index zeros = sizes.form.conv.window[1].kernel * sizes.group_inputs();
+  const Index zeros = sizes.equivalent.conv.window[1].kernel * sizes.group_inputs();
   const Index most_panels = std::max((session.info().max_buffer_bytes / kFloatBytes - zeros) / panel_floats, Index{1});
 
   std::vector<Part> parts;
@@ -160,37 +162,37 @@ std::vector<Part> upload_weights(const Request& request, const Sizes& sizes, Ind
 
 }  // namespace
 
-KernelPtr prepare_product(const Request& request, const Form& form) {
+KernelPtr prepare_gemm(const Request& request, const KernelVariant& variant) {
   Session& session = session_of(request);
   const Sizes sizes(request.problem);
-  const Tiling tiling = (form.gpu ? tile_for_gpu : tile_for_cpu)(sizes, form, session.info());
+  const Tiling tiling = (variant.gpu ? tile_for_gpu : tile_for_cpu)(sizes, variant, session.info());
   Program& program = session.programs().get(tiling.program);
   const Epilogue epilogue = request.problem.epilogue;
-  KernelTraits traits = strided_traits(tiling.algorithm, request.problem, sizes.form.layout);
+  KernelTraits traits = strided_traits(tiling.algorithm, request.problem, sizes.equivalent.layout);
   if (epilogue.residual) traits.in_place = 1;
 
-  const Window& window = sizes.form.conv.window;
-  const Product shared{.down = axis_of(window[0], sizes.in.height, sizes.out.height),
-                       .across = axis_of(window[1], sizes.in.width, sizes.out.width),
-                       .pixels = sizes.out.pixels(),
-                       .group_inputs = sizes.group_inputs(),
-                       .group_outputs = sizes.group_outputs(),
-                       .group_panels = divide_up(sizes.group_outputs(), tiling.panel),
-                       .task_pixels = tiling.task_pixels};
+  const Window& window = sizes.equivalent.conv.window;
+  const GemmParams shared{.down = axis_of(window[0], sizes.in.height, sizes.out.height),
+                          .across = axis_of(window[1], sizes.in.width, sizes.out.width),
+                          .pixels = sizes.out.pixels(),
+                          .group_inputs = sizes.group_inputs(),
+                          .group_outputs = sizes.group_outputs(),
+                          .group_panels = divide_up(sizes.group_outputs(), tiling.panel),
+                          .task_pixels = tiling.task_pixels};
   const Index panel_tasks = divide_up(sizes.out.pixels(), tiling.task_pixels) * program.group;
   const std::vector<Part> parts = upload_weights(request, sizes, tiling.panel);
   return make_queued_kernel(traits, [=, &session, &program](const Binding& buffers) {
     const Buffer& residual = buffers.inputs.back();
-    Product product = shared;
-    product.input = place_of(buffers.inputs[0], sizes.in.channels);
-    product.output = place_of(buffers.output, sizes.out.channels);
-    product.finish = finish_of(epilogue, place_of(residual, sizes.out.channels));
+    GemmParams params = shared;
+    params.input = place_of(buffers.inputs[0], sizes.in.channels);
+    params.output = place_of(buffers.output, sizes.out.channels);
+    params.post_ops = post_ops_of(epilogue, place_of(residual, sizes.out.channels));
     Launches launches;
     for (const Part& part : parts) {
-      product.first_panel = part.panels.begin;
-      product.panels = part.panels.size();
+      params.first_panel = part.panels.begin;
+      params.panels = part.panels.size();
       launches.emplace_back(session, program, panel_tasks * part.panels.size(), buffers.output, buffers.inputs[0],
-                            residual, *part.weights, product);
+                            residual, *part.weights, params);
     }
     return launches;
   });

@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "kernels/providers/opencl/recording.h"
+#include "kernels/providers/opencl/launch_description.h"
 #include "kernels/providers/opencl/session.h"
 
 namespace ridge::opencl {
@@ -55,7 +55,8 @@ Launches one_launch(Session& session, Program& program, Index tasks, const Argum
   return launches;
 }
 
-// A kernel that queues what `lay_out` makes of its buffers. It keeps `lay_out`, and so any memory that that holds.
+// A kernel that queues the launches which `lay_out` makes for its buffers. It keeps `lay_out` alive, and with it any
+// memory that `lay_out` captures.
 KernelPtr make_queued_kernel(KernelTraits traits, std::function<Launches(const Binding&)> lay_out);
 
 }  // namespace ridge::opencl

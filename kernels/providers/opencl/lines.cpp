@@ -1,4 +1,4 @@
-// The operators that keep their channels apart, or nearly so: they walk channels-last images line by line.
+// Depthwise convolution, pooling, LRN and resizing, which walk channels-last images one output line at a time.
 #include <algorithm>
 
 #include "kernels/providers/opencl/arguments.h"
@@ -11,15 +11,16 @@ namespace {
 class LineWork {
  public:
   // `gpu_pixels` is the length of a task on a GPU; on a CPU it is a line.
-  LineWork(const Request& request, const Form& form, ProgramSpec spec, const Window& window = {}, Index gpu_pixels = 1)
+  LineWork(const Request& request, const KernelVariant& variant, ProgramSpec spec, const Window& window = {},
+           Index gpu_pixels = 1)
       : session_(session_of(request)) {
     const ImageShape in(request.problem.inputs[0]);
     const ImageShape out(request.problem.output);
-    width_ = form.width_within(out.channels);
-    spec.group = form.group();
+    width_ = variant.width_within(out.channels);
+    spec.group = variant.group();
     spec.width = width_;
     program_ = &session_.programs().get(spec);
-    const Index task_pixels = form.gpu ? gpu_pixels : out.width;
+    const Index task_pixels = variant.gpu ? gpu_pixels : out.width;
     tasks_ = out.batch * out.height * divide_up(out.width, task_pixels) * divide_up(out.channels, width_);
     lines_ = {.down = axis_of(window[0], in.height, out.height),
               .across = axis_of(window[1], in.width, out.width),
@@ -65,7 +66,7 @@ std::vector<float> pack_depthwise(const Parameters& parameters, Index width) {
 
 }  // namespace
 
-KernelPtr prepare_depthwise(const Conv& conv, const Request& request, const Form& form) {
+KernelPtr prepare_depthwise(const Conv& conv, const Request& request, const KernelVariant& variant) {
   constexpr Index kPixels = 4;
   ProgramSpec spec{.name = "depthwise", .defines = {{"PIXELS", kPixels}}};
   const Slide& across = conv.window[1];
@@ -73,37 +74,37 @@ KernelPtr prepare_depthwise(const Conv& conv, const Request& request, const Form
   if (across.kernel == 3 && across.stride <= 2 && across.dilation == 1) {
     spec.defines.insert({{"KERNEL_WIDTH", across.kernel}, {"STRIDE", across.stride}});
   }
-  const LineWork work(request, form, spec, conv.window, kPixels);
+  const LineWork work(request, variant, spec, conv.window, kPixels);
   const std::vector<float> packed = pack_depthwise(request.parameters, work.width());
   const auto weights = session_of(request).make_constant(std::as_bytes(std::span(packed)));
   const Epilogue epilogue = request.problem.epilogue;
-  KernelTraits traits = strided_traits(form.name() + " depthwise", request.problem);
+  KernelTraits traits = strided_traits(variant.name() + " depthwise", request.problem);
   if (epilogue.residual) traits.in_place = 1;
   return make_queued_kernel(traits, [=](const Binding& buffers) {
     const Buffer& residual = buffers.inputs.back();
-    return work.launch(buffers, residual, *weights, finish_of(epilogue, place_of(residual)));
+    return work.launch(buffers, residual, *weights, post_ops_of(epilogue, place_of(residual)));
   });
 }
 
-KernelPtr prepare(const Pool& pool, const Request& request, const Form& form) {
-  const LineWork work(request, form, {"pool"}, pool.window);
+KernelPtr prepare(const Pool& pool, const Request& request, const KernelVariant& variant) {
+  const LineWork work(request, variant, {"pool"}, pool.window);
   const Range rows = pool.counted_positions(0, request.problem.inputs[0][2]);
   const Range columns = pool.counted_positions(1, request.problem.inputs[0][3]);
   const Pooling pooling{pool.kind == Pool::average ? 1 : 0, rows.begin, rows.end, columns.begin, columns.end};
-  return make_queued_kernel(strided_traits(form.name() + " window", request.problem),
+  return make_queued_kernel(strided_traits(variant.name() + " window", request.problem),
                             [=](const Binding& buffers) { return work.launch(buffers, pooling); });
 }
 
-KernelPtr prepare(const Lrn& lrn, const Request& request, const Form& form) {
-  const LineWork work(request, form, {"lrn"});
+KernelPtr prepare(const Lrn& lrn, const Request& request, const KernelVariant& variant) {
+  const LineWork work(request, variant, {"lrn"});
   const Normalisation norm{std::min(lrn.size / 2, request.problem.output[1]), lrn.alpha / static_cast<float>(lrn.size),
                            lrn.bias, lrn.beta};
   return make_queued_kernel(strided_traits("window", request.problem),
                             [=](const Binding& buffers) { return work.launch(buffers, norm); });
 }
 
-KernelPtr prepare(const Resize& resize, const Request& request, const Form& form) {
-  const LineWork work(request, form, {"resize"});
+KernelPtr prepare(const Resize& resize, const Request& request, const KernelVariant& variant) {
+  const LineWork work(request, variant, {"resize"});
   std::vector<Neighbours> table;
   for (const int axis : {0, 1}) {
     const Index size = request.problem.inputs[0][2 + axis];

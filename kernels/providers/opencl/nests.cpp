@@ -8,20 +8,20 @@
 namespace ridge::opencl {
 namespace {
 
-Program& nest_program(Session& session, const Form& form, const std::string& name) {
-  return session.programs().get({name, form.group(), form.stream_width()});
+Program& nest_program(Session& session, const KernelVariant& variant, const std::string& name) {
+  return session.programs().get({name, variant.group(), variant.stream_width()});
 }
 
-// Loops cut into tasks: a vector each for a GPU, and for a CPU enough to repay finding them.
+// A loop nest cut into tasks: one vector each on a GPU, and on a CPU enough elements to repay the index arithmetic.
 struct Patches {
-  Patches(const std::vector<Loop>& loops, const Steps& start, const Form& form) {
+  Patches(const std::vector<Loop>& loops, const Steps& start, const KernelVariant& variant) {
     constexpr Index kCpuElements = 4096;
     const Loop& inner = loops.back();
     const Loop& outer = loops[loops.size() - 2];
-    // A transposition goes in squares, so that it uses every cache line that it reads.
+    // A transposition works in square blocks, so that it uses all of every cache line that it reads.
     const Index most_columns = std::abs(inner.first) > 1 ? 64 : kCpuElements;
-    const Index columns = std::min(inner.count, form.gpu ? form.stream_width() : most_columns);
-    const Index rows = form.gpu ? 1 : kCpuElements / columns;
+    const Index columns = std::min(inner.count, variant.gpu ? variant.stream_width() : most_columns);
+    const Index rows = variant.gpu ? 1 : kCpuElements / columns;
     nest = {.depth = std::ssize(loops), .patch_columns = columns, .patch_rows = rows, .start = start};
     tasks = divide_up(inner.count, columns) * divide_up(outer.count, rows);
     for (std::size_t level = 0; level < loops.size(); ++level) {
@@ -38,47 +38,48 @@ struct Patches {
 
 }  // namespace
 
-KernelPtr prepare_elementwise(const Request& request, const Form& form) {
+KernelPtr prepare_elementwise(const Request& request, const KernelVariant& variant) {
   Session& session = session_of(request);
-  Program& program = nest_program(session, form, "elementwise");
+  Program& program = nest_program(session, variant, "elementwise");
   const Problem& problem = request.problem;
   const auto* binary = std::get_if<Binary>(&problem.op);
   const Int operation = binary != nullptr ? Index{binary->kind} : Index{kFirst};
-  const Finish finish =
-      finish_of(binary != nullptr ? problem.epilogue : Epilogue{false, std::get<Activation>(problem.op)});
+  const PostOps post_ops =
+      post_ops_of(binary != nullptr ? problem.epilogue : Epilogue{false, std::get<Activation>(problem.op)});
   const KernelTraits traits = elementwise_traits(request);
   return make_queued_kernel(traits, [=, &session, &program, layout = traits.output](const Binding& buffers) {
     const Buffer& first = buffers.inputs.front();
     const Buffer& second = buffers.inputs.back();
     const Patches patches(elementwise_loops(problem, layout, buffers),
-                          {offset_of(buffers.output), offset_of(first), offset_of(second)}, form);
+                          {offset_of(buffers.output), offset_of(first), offset_of(second)}, variant);
     return one_launch(session, program, patches.tasks, buffers.output, first, second, second, patches.nest, operation,
-                      finish);
+                      post_ops);
   });
 }
 
-KernelPtr prepare(const Unary& unary, const Request& request, const Form& form) {
+KernelPtr prepare(const Unary& unary, const Request& request, const KernelVariant& variant) {
   Session& session = session_of(request);
-  Program& program = session.programs().get({"unary", form.group(), form.stream_width(), {{"KIND", unary.kind}}});
+  Program& program = session.programs().get({"unary", variant.group(), variant.stream_width(), {{"KIND", unary.kind}}});
   const KernelTraits traits = elementwise_traits(request);
   return make_queued_kernel(traits, [=, &session, &program, problem = request.problem](const Binding& buffers) {
     const Buffer& input = buffers.inputs[0];
     const Patches patches(elementwise_loops(problem, traits.output, buffers),
-                          {offset_of(buffers.output), offset_of(input)}, form);
+                          {offset_of(buffers.output), offset_of(input)}, variant);
     return one_launch(session, program, patches.tasks, buffers.output, input, patches.nest, unary.a);
   });
 }
 
-KernelPtr prepare_movement(const Request& request, const Form& form) {
+KernelPtr prepare_movement(const Request& request, const KernelVariant& variant) {
   const KernelTraits traits = movement_traits(request);
   Session& session = session_of(request);
-  Program& program = nest_program(session, form, "copy");
+  Program& program = nest_program(session, variant, "copy");
   return make_queued_kernel(traits, [=, &session, &program, problem = request.problem](const Binding& buffers) {
     Launches launches;
     for (const Move& move : list_moves(problem, traits, buffers)) {
       const Buffer& source = buffers.inputs[move.input.value_or(0)];
-      const Patches patches(
-          move.loops, {offset_of(buffers.output) + move.target_offset, offset_of(source) + move.source_offset}, form);
+      const Patches patches(move.loops,
+                            {offset_of(buffers.output) + move.target_offset, offset_of(source) + move.source_offset},
+                            variant);
       launches.emplace_back(session, program, patches.tasks, buffers.output, source, patches.nest,
                             Int(move.input ? 0 : 1), move.filler);
     }
@@ -86,28 +87,28 @@ KernelPtr prepare_movement(const Request& request, const Form& form) {
   });
 }
 
-KernelPtr prepare_cast(const Request& request, const Form& form) {
+KernelPtr prepare_cast(const Request& request, const KernelVariant& variant) {
   const Problem& problem = request.problem;
   const KernelTraits traits = movement_traits(request);
-  const Index narrow = problem.output_encoding().precision == Precision::f16 ? 1 : 0;
+  const Index to_half = problem.output_encoding().precision == Precision::f16 ? 1 : 0;
   Session& session = session_of(request);
-  Program& program = session.programs().get({"cast", form.group(), form.stream_width(), {{"NARROW", narrow}}});
+  Program& program = session.programs().get({"cast", variant.group(), variant.stream_width(), {{"TO_HALF", to_half}}});
   return make_queued_kernel(traits, [=, &session, &program](const Binding& buffers) {
     const Buffer& source = buffers.inputs[0];
     const Patches patches(
         elementwise_loops(problem, traits.output, buffers),
         {buffers.output.offset / problem.output_encoding().bytes(), source.offset / problem.input_encoding(0).bytes()},
-        form);
+        variant);
     return one_launch(session, program, patches.tasks, buffers.output, source, patches.nest);
   });
 }
 
-EpilogueStage::EpilogueStage(const Request& request, const Form& form, Layout layout)
-    : session_(session_of(request)), form_(form), problem_(request.problem), layout_(layout) {
+EpilogueStage::EpilogueStage(const Request& request, const KernelVariant& variant, Layout layout)
+    : session_(session_of(request)), variant_(variant), problem_(request.problem), layout_(layout) {
   if (!request.parameters.bias && problem_.epilogue.empty()) return;
   const std::vector<float> bias = request.parameters.bias_values();
   bias_ = session_.make_constant(std::as_bytes(std::span(bias)));
-  program_ = &nest_program(session_, form, "elementwise");
+  program_ = &nest_program(session_, variant, "elementwise");
 }
 
 Launches EpilogueStage::bind(const Binding& buffers) const {
@@ -117,10 +118,10 @@ Launches EpilogueStage::bind(const Binding& buffers) const {
   Shape bias_strides(shape.size());
   bias_strides[std::holds_alternative<Gemm>(problem_.op) ? shape.size() - 1 : 1] = 1;
   const Index start = offset_of(buffers.output);
-  const Patches patches(make_loops(shape, strides, strides, bias_strides), {start, start, 0}, form_);
+  const Patches patches(make_loops(shape, strides, strides, bias_strides), {start, start, 0}, variant_);
   const Buffer& residual = buffers.inputs.back();
   return one_launch(session_, *program_, patches.tasks, buffers.output, buffers.output, *bias_, residual, patches.nest,
-                    Int(kAdd), finish_of(problem_.epilogue, place_of(residual)));
+                    Int(kAdd), post_ops_of(problem_.epilogue, place_of(residual)));
 }
 
 }  // namespace ridge::opencl

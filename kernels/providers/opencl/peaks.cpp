@@ -14,8 +14,8 @@ namespace ridge::opencl {
 namespace {
 
 // Enough to keep every compute unit busy: a GPU hides its latencies behind many work-groups.
-Index busy_groups(const Session& session, const Form& form) {
-  return session.info().compute_units * (form.gpu ? 32 : 1);
+Index busy_groups(const Session& session, const KernelVariant& variant) {
+  return session.info().compute_units * (variant.gpu ? 32 : 1);
 }
 
 double seconds_of(Session& session, const Launch& launch) {
@@ -36,11 +36,11 @@ double shortest_seconds(Session& session, const Launch& launch) {
 
 double spin_gflops(Session& session, Index chains) {
   constexpr double kLeastSeconds = 0.002;
-  const Form form(session.info());
-  const Index width = form.gpu ? 1 : form.register_width;
-  Program& program = session.programs().get({"spin", form.group(), width, {{"CHAINS", chains}}, false});
+  const KernelVariant variant(session.info());
+  const Index width = variant.gpu ? 1 : variant.register_width;
+  Program& program = session.programs().get({"spin", variant.group(), width, {{"CHAINS", chains}}, false});
   const std::unique_ptr<Memory> sink = session.make_memory(kFloatBytes);
-  const Index tasks = busy_groups(session, form) * form.group();
+  const Index tasks = busy_groups(session, variant) * variant.group();
   for (Index rounds = 8;; rounds *= 2) {
     const Launch launch(session, program, tasks, *sink, Int(rounds), 0.5F);
     // The first launch may compile, and either may be interrupted.
@@ -54,9 +54,9 @@ class Stream {
  public:
   Stream(Session& session, Index wanted_bytes) {
     constexpr Index kStreams = 8;
-    const Form form(session.info());
-    const Index groups = busy_groups(session, form);
-    const Index unit = groups * kStreams * form.group() * form.stream_width() * kFloatBytes;
+    const KernelVariant variant(session.info());
+    const Index groups = busy_groups(session, variant);
+    const Index unit = groups * kStreams * variant.group() * variant.stream_width() * kFloatBytes;
     // An odd length keeps the streams in different sets of a cache.
     const Index units = (std::max(std::min(wanted_bytes, session.info().max_buffer_bytes) / unit, Index{1}) - 1) | 1;
     bytes_ = units * unit;
@@ -69,8 +69,8 @@ class Stream {
       values_->write(offset, piece.first(std::min(std::ssize(piece), bytes_ - offset)));
     }
     Program& program =
-        session.programs().get({"stream", form.group(), form.stream_width(), {{"STREAMS", kStreams}}, false});
-    launch_.emplace(session, program, groups * form.group(), *values_, *values_, Int(units * form.group()));
+        session.programs().get({"stream", variant.group(), variant.stream_width(), {{"STREAMS", kStreams}}, false});
+    launch_.emplace(session, program, groups * variant.group(), *values_, *values_, Int(units * variant.group()));
   }
 
   Index bytes() const { return bytes_; }
@@ -87,7 +87,7 @@ Index flush_bytes(const DeviceInfo& device) {
   return device.is_cpu() ? machine().cache_flush_bytes() : std::max(3 * device.cache_bytes, Index{128} << 20);
 }
 
-// A stream of `bytes`, or as much as a device as slow as a simulator reads in a second or so.
+// A stream of `bytes`, or on a device as slow as a simulator, of what it can read in about a second.
 std::shared_ptr<Stream> make_stream(Session& session, Index bytes) {
   const Stream sample(session, Index{1} << 20);
   const double seconds = std::min(seconds_of(session, sample.launch()), seconds_of(session, sample.launch()));
@@ -97,7 +97,7 @@ std::shared_ptr<Stream> make_stream(Session& session, Index bytes) {
 
 }  // namespace
 
-// A CPU with 16 vector registers has room for the shorter run of chains, and one with four units needs the longer.
+// 12 independent chains of multiply-adds fit in 16 vector registers; a CPU with four FMA units needs 24.
 double measure_peak_gflops(Session& session) { return std::max(spin_gflops(session, 12), spin_gflops(session, 24)); }
 
 double measure_read_gbps(Session& session) {

@@ -4,7 +4,7 @@
 
 #include "kernels/providers/opencl/session.h"
 
-// How fast a device can go, by its own clock. These programs stay out of the cache, which users ship.
+// A device's peak rates, timed by its own clock. These programs stay out of the program cache, which users ship.
 namespace ridge::opencl {
 
 // Multiply-adds on registers.

@@ -9,8 +9,8 @@
 
 namespace ridge::opencl {
 
-// A program is the one kernel of cl/NAME.cl, built for one size of work-group. That makes its binary complete once it
-// has been launched, even on a driver that compiles anew for each size.
+// A program is the one kernel of cl/NAME.cl, built for one work-group size. Its binary is therefore complete after one
+// launch, even on a driver that compiles again for each size.
 struct ProgramSpec {
   std::string name;
   Index group = 1;  // the items of a work-group

@@ -4,7 +4,7 @@
 
 namespace ridge::opencl {
 
-// Ridge's own OpenCL C kernels, in a form for CPUs and a form for GPUs. Images are channels-last.
+// Ridge's own OpenCL C kernels, with a variant for CPUs and one for GPUs. Images are channels-last.
 Provider provider();
 
 }  // namespace ridge::opencl

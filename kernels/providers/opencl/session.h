@@ -56,8 +56,8 @@ class Session : public Device {
 
   void enqueue(const cl::Kernel& kernel, const std::array<std::size_t, 2>& items, std::size_t group);
 
-  // For a library, which queues kernels and gives no events for most of them: a profile counts the time between
-  // markers on either side.
+  // For a library that queues kernels itself and returns no events for most of them. A profile counts the time between
+  // markers queued before and after the call.
   template <class Call>
   void enqueue_by(const Call& call) {
     cl::Event before = mark();
@@ -66,7 +66,7 @@ class Session : public Device {
   }
 
  private:
-  // From the end of one event to the end of another, or without the first from that other's own start.
+  // The time from the end of `before` to the end of `last`. If `before` is null, it is the duration of `last`.
   struct Span {
     cl::Event before;
     cl::Event last;

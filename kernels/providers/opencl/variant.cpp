@@ -18,18 +18,18 @@ Index largest_group(std::string_view algorithm) {
 
 }  // namespace
 
-Form::Form(const DeviceInfo& device, const std::string& algorithm)
-    : gpu(algorithm.starts_with(kGpuForm) || (algorithm != kCpuForm && !device.is_cpu())),
+KernelVariant::KernelVariant(const DeviceInfo& device, const std::string& algorithm)
+    : gpu(algorithm.starts_with(kGpuVariant) || (algorithm != kCpuVariant && !device.is_cpu())),
       most_items(power_of_two_within(device.max_group_items, 1,
                                      gpu ? std::clamp(largest_group(algorithm), Index{1}, kLargestGroup) : 1)),
       register_width(power_of_two_within(device.vector_lanes, 4, 16)) {}
 
-Index Form::width_within(Index count) const {
+Index KernelVariant::width_within(Index count) const {
   Index width = stream_width();
   while (width > count) width /= 4;
   return width;
 }
 
-Index Form::group() const { return std::min(most_items, Index{64}); }
+Index KernelVariant::group() const { return std::min(most_items, Index{64}); }
 
 }  // namespace ridge::opencl

@@ -6,21 +6,22 @@
 
 namespace ridge::opencl {
 
-inline constexpr const char* kCpuForm = "cpu_form";
-inline constexpr const char* kGpuForm = "gpu_form";
+inline constexpr const char* kCpuVariant = "cpu_form";
+inline constexpr const char* kGpuVariant = "gpu_form";
 inline constexpr Index kLargestGroup = 256;
 
-// How work is cut up for a kind of device. Either form runs on any.
-struct Form {
-  // The form that `algorithm` names, or else the one for the device's type. "gpu_form/64" limits the work-group.
-  explicit Form(const DeviceInfo& device, const std::string& algorithm = "");
+// How kernels divide their work: the CPU variant has work-groups of one item with a long task, and the GPU variant has
+// large work-groups of short tasks. Either runs on any device.
+struct KernelVariant {
+  // The variant that `algorithm` names, or else the one for the device's type. "gpu_form/64" limits the work-group.
+  explicit KernelVariant(const DeviceInfo& device, const std::string& algorithm = "");
 
-  std::string name() const { return gpu ? kGpuForm : kCpuForm; }
-  // The work-group of a kernel whose items do not depend on its size.
+  std::string name() const { return gpu ? kGpuVariant : kCpuVariant; }
+  // The work-group size for a kernel that works with any.
   Index group() const;
-  // The vector of a kernel that streams through memory. A CPU's is a cache line.
+  // The vector width, in floats, for a kernel that streams through memory. On a CPU that is a cache line.
   Index stream_width() const { return gpu ? 4 : 16; }
-  // The same for one that loads only whole vectors from runs of `count` floats.
+  // The same, but no more than `count`, for a kernel that loads only whole vectors from runs of `count` floats.
   Index width_within(Index count) const;
 
   bool gpu;

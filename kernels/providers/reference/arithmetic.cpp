@@ -36,16 +36,16 @@ void each_output(const Context& context, const Binding& buffers, const Result& r
   });
 }
 
-// A convolution sums this many output channels of a pixel side by side, so that the compiler can vectorise the loop
-// and an input is read once for all of them.
+// A convolution accumulates this many output channels of a pixel side by side, so that the compiler can vectorise the
+// loop and an input is read once for all of them.
 constexpr Index kChannelsAtOnce = 8;
-using Sums = std::array<double, kChannelsAtOnce>;
+using Accumulators = std::array<double, kChannelsAtOnce>;
 
-// `image` is the first input plane of a group, and `filters` are those of the channels being summed.
-Sums convolve_pixel(const Conv& conv, const ImageShape& in, const float* image,
-                    const std::array<const float*, kChannelsAtOnce>& filters, Index y, Index x) {
+// `image` is the first input plane of a group, and `filters` are those of the channels being computed.
+Accumulators convolve_pixel(const Conv& conv, const ImageShape& in, const float* image,
+                            const std::array<const float*, kChannelsAtOnce>& filters, Index y, Index x) {
   const auto& [down, across] = conv.window;
-  Sums sums{};
+  Accumulators accumulators{};
   for (Index ky = 0; ky < down.kernel; ++ky) {
     const Index iy = y * down.stride + ky * down.dilation - down.pad_before;
     for (Index kx = 0; kx < across.kernel; ++kx) {
@@ -54,11 +54,11 @@ Sums convolve_pixel(const Conv& conv, const ImageShape& in, const float* image,
       for (Index c = 0; c < in.channels / conv.groups; ++c) {
         const double value = image[(c * in.height + iy) * in.width + ix];
         const Index tap = (c * down.kernel + ky) * across.kernel + kx;
-        for (Index i = 0; i < kChannelsAtOnce; ++i) sums[i] += value * filters[i][tap];
+        for (Index i = 0; i < kChannelsAtOnce; ++i) accumulators[i] += value * filters[i][tap];
       }
     }
   }
-  return sums;
+  return accumulators;
 }
 
 }  // namespace
@@ -109,11 +109,11 @@ void compute(const Conv& conv, const Context& context, const Binding& buffers) {
   const ImageShape out(context.problem.output);
   const Index filter_size = std::ssize(context.weights) / out.channels;
   const Index group_outputs = out.channels / conv.groups;
-  const Index bundles = divide_up(group_outputs, kChannelsAtOnce);
-  context.threads.for_each(out.batch * conv.groups * bundles, [&](Index task) {
-    const Index item = task / bundles / conv.groups;
-    const Index group = task / bundles % conv.groups;
-    const Index first = group * group_outputs + task % bundles * kChannelsAtOnce;
+  const Index channel_blocks = divide_up(group_outputs, kChannelsAtOnce);
+  context.threads.for_each(out.batch * conv.groups * channel_blocks, [&](Index task) {
+    const Index item = task / channel_blocks / conv.groups;
+    const Index group = task / channel_blocks % conv.groups;
+    const Index first = group * group_outputs + task % channel_blocks * kChannelsAtOnce;
     const Index count = std::min(kChannelsAtOnce, (group + 1) * group_outputs - first);
     const float* image =
         buffers.inputs[0].floats() + (item * in.channels + group * in.channels / conv.groups) * in.height * in.width;
@@ -121,10 +121,10 @@ void compute(const Conv& conv, const Context& context, const Binding& buffers) {
     for (Index i = 0; i < kChannelsAtOnce; ++i) filters[i] = &context.weights[(first + i % count) * filter_size];
 
     for (Index pixel = 0; pixel < out.height * out.width; ++pixel) {
-      const Sums sums = convolve_pixel(conv, in, image, filters, pixel / out.width, pixel % out.width);
+      const Accumulators accumulators = convolve_pixel(conv, in, image, filters, pixel / out.width, pixel % out.width);
       for (Index i = 0; i < count; ++i) {
         const Index plane = item * out.channels + first + i;
-        finish(context, buffers, plane * out.height * out.width + pixel, sums[i] + context.bias[first + i]);
+        finish(context, buffers, plane * out.height * out.width + pixel, accumulators[i] + context.bias[first + i]);
       }
     }
   });
@@ -141,7 +141,7 @@ void compute(const Gemm& gemm, const Context& context, const Binding& buffers) {
   });
 }
 
-// Each input is spread over a plane of sums, as the definition has it.
+// Each input is scattered into a plane of accumulators, as in the definition.
 void compute(const Deconv& deconv, const Context& context, const Binding& buffers) {
   const ImageShape in(context.problem.inputs[0]);
   const ImageShape out(context.problem.output);
@@ -153,7 +153,7 @@ void compute(const Deconv& deconv, const Context& context, const Binding& buffer
     const Index channel = plane % out.channels;
     const Index first_input =
         plane / out.channels * in.channels + channel / (out.channels / deconv.groups) * group_inputs;
-    std::vector<double> sums(out.height * out.width, context.bias[channel]);
+    std::vector<double> accumulators(out.height * out.width, context.bias[channel]);
     for (Index i = 0; i < group_inputs * in.height * in.width; ++i) {
       const double value = buffers.inputs[0].floats()[first_input * in.height * in.width + i];
       const float* filter = &context.weights[(channel * group_inputs + i / (in.height * in.width)) * taps];
@@ -162,15 +162,17 @@ void compute(const Deconv& deconv, const Context& context, const Binding& buffer
         const Index y = down.source(i / in.width % in.height, ky);
         for (Index kx = 0; kx < across.kernel && y >= 0 && y < out.height; ++kx) {
           const Index x = left + kx * across.dilation;
-          if (x >= 0 && x < out.width) sums[y * out.width + x] += value * filter[ky * across.kernel + kx];
+          if (x >= 0 && x < out.width) accumulators[y * out.width + x] += value * filter[ky * across.kernel + kx];
         }
       }
     }
-    for (Index i = 0; i < std::ssize(sums); ++i) finish(context, buffers, plane * std::ssize(sums) + i, sums[i]);
+    for (Index i = 0; i < std::ssize(accumulators); ++i) {
+      finish(context, buffers, plane * std::ssize(accumulators) + i, accumulators[i]);
+    }
   });
 }
 
-void compute(const MatMul& /*product*/, const Context& context, const Binding& buffers) {
+void compute(const MatMul& /*matmul*/, const Context& context, const Binding& buffers) {
   const Shape& output = context.problem.output;
   const Index depth = context.problem.inputs[0].back();
   const Index columns = output.back();

@@ -14,7 +14,7 @@ struct Context {
   std::vector<float> bias;
 };
 
-// Takes position `flat` of a planar tensor apart, and sums map(axis, coordinate) over its axes.
+// Splits the index `flat` of a dense row-major tensor into coordinates, and sums map(axis, coordinate) over its axes.
 template <class Map>
 Index map_position(Index flat, const Shape& from, const Map& map) {
   Index position = 0;
@@ -25,7 +25,7 @@ Index map_position(Index flat, const Shape& from, const Map& map) {
   return position;
 }
 
-// The distance between neighbours along one axis of a planar tensor.
+// The distance between neighbours along one axis of a dense row-major tensor.
 inline Index stride_of(const Shape& shape, Index axis) { return element_count(std::span(shape).subspan(axis + 1)); }
 
 }  // namespace ridge::reference

@@ -58,17 +58,17 @@ KernelPtr prepare_cast(const Request& request) {
   });
 }
 
-// Any operator on the real values. Their copies in f32 lie one after another in the scratch memory.
+// The f32 fallback, for any operator. The f32 copies of the tensors lie one after another in the scratch memory.
 class FallbackKernel : public Kernel {
  public:
-  FallbackKernel(const Request& request, const Factory& wide) : problem_(request.problem) {
+  FallbackKernel(const Request& request, const Factory& f32_factory) : problem_(request.problem) {
     Parameters parameters = request.parameters;
     if (parameters.weights && problem_.precision == Precision::f16) {
       Tensor weights{parameters.weights->shape(), parameters.weights->values()};
       std::ranges::transform(weights.values, weights.values.begin(), nearest_half);
       parameters.weights = Constant(std::move(weights));
     }
-    inner_ = wide({problem_.at(Precision::f32), parameters, request.threads, request.arriving});
+    inner_ = f32_factory({problem_.at(Precision::f32), parameters, request.threads, request.arriving});
     traits_ = inner_->traits();
     traits_.remark = problem_.precision == Precision::f16 || problem_.macs() > 0 ? kF32Arithmetic : "";
     traits_.weight_bytes = kFloatBytes;
@@ -107,7 +107,7 @@ class FallbackKernel : public Kernel {
   Index output_size_ = 0;
 };
 
-// The output of an integer kernel, whose results are counted in its steps. One in f32 has steps of 1.
+// The output of an integer kernel. Results are in steps of the output's scale, which is 1 for an f32 output.
 class IntegerOutput {
  public:
   explicit IntegerOutput(const Problem& problem) : encoding_(problem.output_encoding()) {
@@ -161,19 +161,19 @@ Parameters in_steps(const Parameters& parameters) {
   return {Constant(std::move(weights))};
 }
 
-// The f32 kernels sum in double, so on whole numbers they are exact integer kernels that cannot overflow.
+// The f32 kernels accumulate in double, so on whole numbers they are exact integer kernels that cannot overflow.
 class SumKernel : public Kernel {
  public:
-  SumKernel(const Request& request, const Factory& wide)
+  SumKernel(const Request& request, const Factory& f32_factory)
       : problem_(request.problem),
         output_(problem_),
         steps_(element_count(problem_.inputs[0])),
-        sums_(element_count(problem_.output)) {
+        accumulators_(element_count(problem_.output)) {
     traits_ = uniform_traits("integer loops", problem_, Layout::channels_first);
     const Parameters& parameters = request.parameters;
-    summing_ = wide({make_problem(problem_.op, problem_.inputs), in_steps(parameters), request.threads});
-    summing_->bind({{{steps_.data()}}, {sums_.data()}});
-    // An average is as one channel whose weights are 1.
+    summing_ = f32_factory({make_problem(problem_.op, problem_.inputs), in_steps(parameters), request.threads});
+    summing_->bind({{{steps_.data()}}, {accumulators_.data()}});
+    // An average is treated as one channel whose weights are 1.
     for (const float bias : parameters.weights ? parameters.bias_values() : std::vector{0.0F}) {
       const double weight_scale = parameters.weights ? parameters.quantization.value().scale(std::ssize(channels_)) : 1;
       channels_.push_back(
@@ -186,9 +186,9 @@ class SumKernel : public Kernel {
     for (Index i = 0; i < std::ssize(steps_); ++i) steps_[i] = steps_from_zero(input, binding_.inputs[0], i);
     summing_->run();
     const Index plane = std::holds_alternative<Conv>(problem_.op) ? problem_.output[2] * problem_.output[3] : 1;
-    for (Index i = 0; i < std::ssize(sums_); ++i) {
+    for (Index i = 0; i < std::ssize(accumulators_); ++i) {
       const Channel& channel = channels_[i / plane % std::ssize(channels_)];
-      output_.finish(sums_[i] * channel.multiplier + channel.offset, binding_.output, i);
+      output_.finish(accumulators_[i] * channel.multiplier + channel.offset, binding_.output, i);
     }
   }
 
@@ -202,17 +202,17 @@ class SumKernel : public Kernel {
   IntegerOutput output_;
   std::vector<Channel> channels_;
   std::vector<float> steps_;
-  std::vector<float> sums_;
+  std::vector<float> accumulators_;
   KernelPtr summing_;
 };
 
 }  // namespace
 
-KernelPtr prepare_encoded(const Request& request, const Factory& wide) {
+KernelPtr prepare_encoded(const Request& request, const Factory& f32_factory) {
   if (is_cast(request.problem)) return prepare_cast(request);
-  if (!is_integer(request.problem, request.parameters)) return std::make_unique<FallbackKernel>(request, wide);
+  if (!is_integer(request.problem, request.parameters)) return std::make_unique<FallbackKernel>(request, f32_factory);
   if (std::holds_alternative<Binary>(request.problem.op)) return prepare_addition(request);
-  return std::make_unique<SumKernel>(request, wide);
+  return std::make_unique<SumKernel>(request, f32_factory);
 }
 
 }  // namespace ridge::reference

@@ -4,7 +4,7 @@
 
 namespace ridge::reference {
 
-// A problem with tensors that are not f32, by way of the f32 kernels of `wide`.
-KernelPtr prepare_encoded(const Request& request, const Factory& wide);
+// Prepares a problem with f16 or int8 tensors, on top of the f32 kernels from `f32_factory`.
+KernelPtr prepare_encoded(const Request& request, const Factory& f32_factory);
 
 }  // namespace ridge::reference

@@ -8,12 +8,12 @@
 namespace ridge::xnnpack {
 namespace {
 
-// The error of a sum grows with the root of its length, and past this it nears the limit of the check.
-constexpr Index kMostProducts = 2560;
+// The error of an f16 accumulator grows with the square root of the number of terms. Past this it nears the tolerance.
+constexpr Index kMaxDepth = 2560;
 
 using Operator = std::unique_ptr<xnn_operator, decltype(&xnn_delete_operator)>;
 
-// The operators' parameters change from version to version. With others than these, the problem is declined.
+// The operators' signatures change between versions of XNNPACK. If these arguments do not fit, the problem is declined.
 template <class Function, class... Arguments>
 void call([[maybe_unused]] Function function, [[maybe_unused]] Arguments... arguments) {
   if constexpr (std::is_invocable_v<Function, Arguments...>) {
@@ -31,9 +31,9 @@ Operator create(Function function, Arguments... arguments) {
 }
 
 std::vector<Half> halves(const std::vector<float>& values) {
-  std::vector<Half> narrow(values.size());
-  std::ranges::transform(values, narrow.begin(), Half::nearest);
-  return narrow;
+  std::vector<Half> rounded(values.size());
+  std::ranges::transform(values, rounded.begin(), Half::nearest);
+  return rounded;
 }
 
 class HalfKernel : public Kernel {
@@ -70,8 +70,8 @@ class HalfKernel : public Kernel {
   void add_convolution(const Parameters& parameters, const Activation& limits) {
     const auto [conv, input, layout] = as_convolution(problem_);
     const auto& [y, x] = conv.window;
-    if (input[1] / conv.groups * y.kernel * x.kernel > kMostProducts) {
-      fail<Unsupported>("XNNPACK keeps its sums in f16, which is too coarse for over {} products", kMostProducts);
+    if (input[1] / conv.groups * y.kernel * x.kernel > kMaxDepth) {
+      fail<Unsupported>("XNNPACK accumulates in f16, which is too coarse for over {} products", kMaxDepth);
     }
     input_ = input;
     traits_ = uniform_traits("convolution2d_nhwc_f16", problem_, layout);

@@ -13,7 +13,7 @@ inline void check(xnn_status status) {
     fail<Unsupported>("XNNPACK refuses this problem (status {})", static_cast<int>(status));
 }
 
-// Throws Unsupported for a pooling that XNNPACK would do otherwise, unless it is a global average.
+// Throws Unsupported for a pooling that XNNPACK would compute differently. Not for a global average.
 inline void check_pooling(const Pool& pool, const Shape& input) {
   const auto& [y, x] = pool.window;
   if (y.kernel * x.kernel == 1) fail<Unsupported>("XNNPACK has no pooling over one pixel");

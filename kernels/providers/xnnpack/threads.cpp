@@ -7,7 +7,7 @@ namespace ridge::xnnpack {
 namespace {
 
 // A pthreadpool waits for each of its threads, and spins through whole time slices while it does. With more threads
-// than CPUs that would be most of a run, so it gets no more.
+// than CPUs that would be most of a run, so it gets at most one thread for each CPU.
 class Pthreadpool : public ThreadPool {
  public:
   explicit Pthreadpool(Index threads)

@@ -64,7 +64,7 @@ TEST(Descriptors, ReadEveryListOfTheCorpus) {
   }
 }
 
-TEST(Descriptors, OtherProductsHaveNone) {
+TEST(Descriptors, MatMulAndDeconvHaveNone) {
   EXPECT_FALSE(has_descriptor(make_problem(MatMul(), {{2, 9, 5}, {2, 5, 19}})));
   EXPECT_FALSE(has_descriptor(make_problem(Deconv{4}, {{1, 3, 5, 5}})));
 }

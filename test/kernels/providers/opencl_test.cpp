@@ -21,7 +21,7 @@ namespace {
 
 using opencl::Session;
 
-// A provider on the default device, which `change` makes out to be another.
+// A provider on the default device, whose reported properties are altered by `change`.
 Provider on_altered_device(const std::string& name, const std::function<void(DeviceInfo&)>& change) {
   static auto& sessions = *new std::deque<Session>;
   DeviceInfo info = choose_device(opencl::list_devices(), "");
@@ -33,10 +33,10 @@ Provider on_altered_device(const std::string& name, const std::function<void(Dev
 }
 
 // Buffers have no guards, so that a simulator sees a read one float past their end. Returns the algorithm.
-std::string check_bare(const Provider& provider, const std::string& form, const Problem& problem, Index gap = 0) {
-  SCOPED_TRACE(fmt::format("{} on {}, {}", problem.text(), shape_text(problem.inputs[0]), form));
+std::string check_bare(const Provider& provider, const std::string& variant, const Problem& problem, Index gap = 0) {
+  SCOPED_TRACE(fmt::format("{} on {}, {}", problem.text(), shape_text(problem.inputs[0]), variant));
   const KernelCase work = seeded_case(problem, true);
-  const Runtime runtime(provider, 2, {form});
+  const Runtime runtime(provider, 2, {variant});
   const StandaloneKernel standalone(provider, work, runtime, {.pixel_gap = gap, .in_place = gap == 0, .guards = 0});
   EXPECT_LE(relative_error(standalone.run_guarded().values, reference_output(work).values), kKernelTolerance);
   return standalone.kernel().traits().algorithm;
@@ -48,11 +48,11 @@ Problem described(const char* text, const Epilogue& epilogue = {}) {
   return make_problem(problem.op, {problem.inputs[0]}, epilogue);
 }
 
-void check_products(const Provider& provider, const std::string& form) {
+void check_gemms(const Provider& provider, const std::string& variant) {
   for (const char* text : {"m1n70k19", "m13n64k5", "m17n9k18", "ic3ih7oc17kh3sh2ph1", "ic2ih4iw9oc32kh3kw3ph1pw1",
                            "g2ic6ih5oc10kh2dh1ph1", "ic5ih3oc48kh1"}) {
-    check_bare(provider, form, described(text, {true, Activation::relu()}));
-    check_bare(provider, form, described(text, {false, {Activation::swish}}), 3);
+    check_bare(provider, variant, described(text, {true, Activation::relu()}));
+    check_bare(provider, variant, described(text, {false, {Activation::swish}}), 3);
   }
 }
 
@@ -64,9 +64,9 @@ class SmallCases : public testing::TestWithParam<std::string> {
   }
 };
 
-TEST_P(SmallCases, Products) {
-  for (const Index lanes : GetParam() == opencl::kCpuForm ? Shape{4, 8, 16} : Shape{1}) {
-    check_products(on_altered_device("opencl", [&](DeviceInfo& info) { info.vector_lanes = lanes; }), GetParam());
+TEST_P(SmallCases, Gemms) {
+  for (const Index lanes : GetParam() == opencl::kCpuVariant ? Shape{4, 8, 16} : Shape{1}) {
+    check_gemms(on_altered_device("opencl", [&](DeviceInfo& info) { info.vector_lanes = lanes; }), GetParam());
   }
 }
 
@@ -100,20 +100,21 @@ TEST_P(SmallCases, ArithmeticAndMovement) {
 }
 
 TEST_P(SmallCases, CLBlast) {
-  const std::string way = GetParam() == opencl::kCpuForm ? "im2col" : "convgemm";
+  const std::string algorithm = GetParam() == opencl::kCpuVariant ? "im2col" : "convgemm";
   const Conv lopsided{5, {Slide{3, 2, 1, 0, 1}, Slide{2, 1, 1, 2, 0}}};
   const Provider& provider = find_provider("clblast");
   if (!provider.available()) GTEST_SKIP() << "this build has no CLBlast";
-  EXPECT_EQ(check_bare(provider, way, make_problem(lopsided, {{2, 3, 6, 5}}, {true, Activation::relu()})), way);
+  EXPECT_EQ(check_bare(provider, algorithm, make_problem(lopsided, {{2, 3, 6, 5}}, {true, Activation::relu()})),
+            algorithm);
   check_bare(provider, GetParam(), described("m5n9k7", {false, {Activation::swish}}));
 }
 
-INSTANTIATE_TEST_SUITE_P(OpenCL, SmallCases, testing::Values(opencl::kCpuForm, opencl::kGpuForm),
+INSTANTIATE_TEST_SUITE_P(OpenCL, SmallCases, testing::Values(opencl::kCpuVariant, opencl::kGpuVariant),
                          [](const auto& test) { return test.param; });
 
 TEST(SmallCase, TheLargestTile) {
   const Provider provider = on_altered_device("opencl", [](DeviceInfo& info) { info.compute_units = 1; });
-  const std::string algorithm = check_bare(provider, opencl::kGpuForm, described("ic2ih10oc70kh3ph1"));
+  const std::string algorithm = check_bare(provider, opencl::kGpuVariant, described("ic2ih10oc70kh3ph1"));
   const DeviceInfo device = choose_device(opencl::list_devices(), "");
   EXPECT_EQ(algorithm == "gpu_form 128x64", device.max_group_items >= 256 && device.local_bytes >= 16384);
 }
@@ -151,29 +152,29 @@ TEST_F(Oclgrind, SeesAStrayKernel) {
   EXPECT_THAT(log, HasSubstr("data race"));
 }
 
-TEST_F(Oclgrind, FindsNothingInTheCpuForm) { EXPECT_EQ(simulate("*SmallCases*cpu_form"), ""); }
+TEST_F(Oclgrind, FindsNothingInTheCpuVariant) { EXPECT_EQ(simulate("*SmallCases*cpu_form"), ""); }
 
-TEST_F(Oclgrind, FindsNothingInTheGpuForm) { EXPECT_EQ(simulate("*SmallCases*gpu_form:*TheLargestTile"), ""); }
+TEST_F(Oclgrind, FindsNothingInTheGpuVariant) { EXPECT_EQ(simulate("*SmallCases*gpu_form:*TheLargestTile"), ""); }
 
 TEST_F(Oclgrind, FindsNothingOnADeviceWithTightLimits) {
   EXPECT_EQ(simulate("*SmallCases*gpu_form-*CLBlast*", {"--max-wgsize", "24", "--local-mem-size", "200"}), "");
 }
 
-TEST(OpenCL, TheDevicesTypePicksTheForm) {
-  for (const auto& [type, form] : {std::pair{"cpu", "cpu_form"}, {"gpu", "gpu_form"}, {"accelerator", "gpu_form"}}) {
-    EXPECT_EQ(opencl::Form({.type = type}).name(), form);
+TEST(OpenCL, TheDevicesTypePicksTheVariant) {
+  for (const auto& [type, variant] : {std::pair{"cpu", "cpu_form"}, {"gpu", "gpu_form"}, {"accelerator", "gpu_form"}}) {
+    EXPECT_EQ(opencl::KernelVariant({.type = type}).name(), variant);
   }
-  EXPECT_EQ(opencl::Form({.type = "gpu"}, "cpu_form").name(), "cpu_form");
+  EXPECT_EQ(opencl::KernelVariant({.type = "gpu"}, "cpu_form").name(), "cpu_form");
 }
 
 TEST(OpenCL, AKernelThatCannotFillItsWorkGroupGetsASmallerOne) {
   const Provider provider = on_altered_device("opencl", [](DeviceInfo& info) { info.local_bytes = 100; });
-  check_bare(provider, opencl::kGpuForm, make_problem(Softmax{1}, {{3, 37}}));
+  check_bare(provider, opencl::kGpuVariant, make_problem(Softmax{1}, {{3, 37}}));
 }
 
 TEST(OpenCL, LongRangesAreFolded) {
-  for (const char* form : {opencl::kCpuForm, opencl::kGpuForm}) {
-    check_bare(find_provider("opencl"), form, make_problem(Softmax{1}, {{70'001, 2}}));
+  for (const char* variant : {opencl::kCpuVariant, opencl::kGpuVariant}) {
+    check_bare(find_provider("opencl"), variant, make_problem(Softmax{1}, {{70'001, 2}}));
   }
 }
 
@@ -188,8 +189,8 @@ TEST(OpenCL, WeightsAndTheArenaAreCutToTheLargestBuffer) {
   const std::vector<Tensor> expected = evaluate(graph, find_provider("reference"), 1, seeded_inputs(graph));
 
   const Provider small = on_altered_device("opencl", [](DeviceInfo& info) { info.max_buffer_bytes = 90'000; });
-  for (const char* form : {opencl::kCpuForm, opencl::kGpuForm}) {
-    Executor executor(lower(graph, small, 1, {form}));
+  for (const char* variant : {opencl::kCpuVariant, opencl::kGpuVariant}) {
+    Executor executor(lower(graph, small, 1, {variant}));
     for (const Step& step : executor.plan().steps) EXPECT_TRUE(step.kernel->traits().on_device) << step.layer;
     EXPECT_GT(executor.plan().device_arena_bytes, 90'000);
     executor.set_inputs(seeded_inputs(graph));
@@ -201,9 +202,9 @@ TEST(OpenCL, WeightsAndTheArenaAreCutToTheLargestBuffer) {
 }
 
 TEST(OpenCL, AFailedBuildGivesTheCompilersLog) {
-  const auto build = [] { Session::open({}, 1).programs().get({"product_cpu"}); };
+  const auto build = [] { Session::open({}, 1).programs().get({"gemm_cpu"}); };
   EXPECT_THAT(build, testing::ThrowsMessage<std::runtime_error>(
-                         testing::AllOf(HasSubstr("product_cpu.cl does not build"), HasSubstr("VECTORS"))));
+                         testing::AllOf(HasSubstr("gemm_cpu.cl does not build"), HasSubstr("VECTORS"))));
 }
 
 TEST(OpenCL, AnotherDriverMissesTheCacheAndLeavesItsEntries) {

@@ -40,8 +40,8 @@ TEST(Reference, AveragesCountPaddingOnlyIfAsked) {
   const Tensor ones{{1, 1, 2, 2}, {1, 1, 1, 1}};
   EXPECT_FLOAT_EQ(compute(Pool{Pool::average, square_window(3, 1, 1), true}, {ones})[0], 4.0F / 9);
   EXPECT_FLOAT_EQ(compute(Pool{Pool::average, square_window(3, 1, 1), false}, {ones})[0], 1);
-  const Pool ceiling{Pool::average, {Slide{}, Slide{3, 2, 1, 1, 2}}, true, {0, 1}};
-  EXPECT_THAT(compute(ceiling, {{{1, 1, 1, 4}, {1, 1, 1, 1}}}), near({2.0F / 3, 1, 0.5}));
+  const Pool ceil_mode{Pool::average, {Slide{}, Slide{3, 2, 1, 1, 2}}, true, {0, 1}};
+  EXPECT_THAT(compute(ceil_mode, {{{1, 1, 1, 4}, {1, 1, 1, 1}}}), near({2.0F / 3, 1, 0.5}));
 }
 
 TEST(Reference, MaximaIgnorePadding) {
@@ -80,7 +80,7 @@ TEST(Windows, PadAsFormatsMean) {
   EXPECT_EQ((Slide{3, 2}.padded_same(6, false)), (Slide{3, 2, 1, 1, 0}));
 }
 
-TEST(Trials, NoticeAWriteOutsideTheOutputAndAnOutputLeftUnwritten) {
+TEST(StandaloneKernels, NoticeAWriteOutsideTheOutputAndAnOutputLeftUnwritten) {
   const KernelCase work = seeded_case(make_problem(Activation::relu(), {{4}}), false);
   const auto writing_at = [](Index position) {
     return Provider{"stray", "", [position](const Request& request) {

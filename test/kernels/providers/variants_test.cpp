@@ -105,26 +105,26 @@ std::string algorithm_for(const std::string& descriptor, const std::string& aske
   return prepare_case(simd, seeded_case(parse_descriptor(descriptor).item, true), runtime)->traits().algorithm;
 }
 
-TEST(TheRule, ShrinksThePatchAsTheWeightsOutgrowTheImage) {
+TEST(AlgorithmHeuristic, ShrinksTheWinogradTileAsTheWeightsOutgrowTheImage) {
   EXPECT_EQ(algorithm_for("ic128ih48oc128kh3ph1"), "winograd6");
   EXPECT_EQ(algorithm_for("ic512ih6oc512kh3ph1"), "winograd2");
   EXPECT_EQ(algorithm_for("ic512ih1oc512kh3ph1"), "direct");
   EXPECT_EQ(algorithm_for("ic3ih96oc32kh3sh2ph1"), "direct");
 }
 
-TEST(TheRule, TakesStrassensWayOnlyOverManyChannelsAndPixels) {
+TEST(AlgorithmHeuristic, ChoosesStrassenOnlyForManyChannelsAndPixels) {
   EXPECT_EQ(algorithm_for("ic768ih12oc768kh1"), "strassen");
   EXPECT_EQ(algorithm_for("ic32ih12oc768kh1"), "direct");
   EXPECT_EQ(algorithm_for("ic768ih2oc768kh1"), "direct");
 }
 
-TEST(TheRule, YieldsToAnAlgorithmWhereThatApplies) {
+TEST(AlgorithmHeuristic, YieldsToAnAlgorithmWhereThatApplies) {
   EXPECT_EQ(algorithm_for("ic128ih48oc128kh3ph1", "direct"), "direct");
   EXPECT_EQ(algorithm_for("ic16ih12oc16kh5", "winograd4"), "winograd4");
   EXPECT_EQ(algorithm_for("ic16ih12oc16kh1", "winograd4"), "direct");
 }
 
-// After a rectifier every input is positive, so no rounding error cancels by luck.
+// After a ReLU every input is positive, so no rounding error cancels by luck.
 TEST(Winograd, KeepsWithinTheToleranceOnDeepLayersOfPositiveInputs) {
   const Provider& simd = find_provider("simd");
   KernelCase work = seeded_case(parse_descriptor("ic2048ih12oc16kh3ph1").item, false);

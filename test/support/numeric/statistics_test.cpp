@@ -27,7 +27,7 @@ TEST(Statistics, MarginsFollowStudentsT) {
 }
 
 TEST(Statistics, AnOutlierMovesNeitherTheCentreNorItsError) {
-  // The sample with its tails drawn in is 2, 2, 3, 4, 4, whose squares come to 4.
+  // The winsorised sample is 2, 2, 3, 4, 4, whose squares come to 4.
   const Estimate estimate = estimate_centre({1, 2, 3, 4, 1000});
   EXPECT_DOUBLE_EQ(estimate.centre, 3);
   EXPECT_DOUBLE_EQ(estimate.standard_error, std::sqrt(4.0 / (3 * 2)));

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 // There is one copy of a KERNEL, however many layers call it, so that the size of the code is known beforehand.
-// An EXACT one never fuses a product with a sum, and so gives the same bits on every processor.
+// An EXACT one uses no fused multiply-add, and so gives the same bits on every processor.
 #if defined(__clang__)
 #define KERNEL static __attribute__((noinline, unused))
 #define EXACT

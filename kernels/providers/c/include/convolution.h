@@ -2,7 +2,7 @@
 
 #include "window.h"
 
-// A matrix product is a convolution too, with a pixel for each row.
+// A GEMM is a convolution too, with a pixel for each row.
 typedef struct {
   window w;
   int32_t groups, inputs, outputs;  // the channels are those of one group

@@ -2,19 +2,19 @@
 
 #include "common.h"
 
-// Turns a sum into steps of the output.
+// Requantises an accumulator to the output's scale and zero point.
 typedef struct {
   float multiplier, offset;
 } scaling;
 
-// Halves go to the even neighbour: adding 1.5 * 2^23 leaves no bits for a fraction.
+// Rounds to nearest, ties to even: adding 1.5 * 2^23 leaves no bits for a fraction.
 INLINED int32_t nearest_whole(float value) {
   const float shifted = value + 12582912.0f;
   return (int32_t)shifted - 12582912;
 }
 
-INLINED float scaled(float sum, const scaling* rule, const bounds* limits) {
-  const float product = sum * rule->multiplier;
+INLINED float scaled(float acc, const scaling* rule, const bounds* limits) {
+  const float product = acc * rule->multiplier;
   return clamped(product + rule->offset, limits->low, limits->high);
 }
 

@@ -11,7 +11,7 @@ INLINED ptrdiff_t line_start(const lines* l, ptrdiff_t line) {
   return line / l->step * l->length * l->step + line % l->step;
 }
 
-// A long sum in f32 would lose its small terms, so what each addition rounds away is carried to the next.
+// Kahan summation: what each addition rounds away is carried to the next, so a long f32 sum keeps its small terms.
 typedef struct {
   float total, lost;
 } careful_sum;

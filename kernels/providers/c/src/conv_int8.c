@@ -1,10 +1,10 @@
 #include "convolution.h"
 #include "integers.h"
 
-// An input is read once for so many filters.
+// An input is read once for this many filters.
 #define FILTERS_AT_ONCE 4
 
-// The weights are [outputs, height, width, inputs]. `weight_zeros` is null if they all are 0.
+// The weights are [outputs, height, width, inputs]. `weight_zeros` has their zero points, or is null if all are 0.
 KERNEL EXACT void conv_int8(const convolution* c, void* out, const int8_t* in, const int8_t* weights,
                             const int8_t* weight_zeros, const scaling* rules) {
   const window* w = &c->w;
@@ -20,7 +20,7 @@ KERNEL EXACT void conv_int8(const convolution* c, void* out, const int8_t* in, c
       for (int32_t first = group * c->outputs; first < end; first += FILTERS_AT_ONCE) {
         const int8_t* filters[FILTERS_AT_ONCE];
         int16_t zeros[FILTERS_AT_ONCE];
-        int32_t sums[FILTERS_AT_ONCE] = {0};
+        int32_t acc[FILTERS_AT_ONCE] = {0};
         UNROLLED for (int f = 0; f < FILTERS_AT_ONCE; ++f) {
           const int32_t channel = lesser(first + f, end - 1);
           filters[f] = weights + channel * depth;
@@ -33,13 +33,13 @@ KERNEL EXACT void conv_int8(const convolution* c, void* out, const int8_t* in, c
             for (int32_t k = 0; k < run * c->inputs; ++k) {
               const int16_t value = (int16_t)(values[k] - input_zero);
               UNROLLED for (int f = 0; f < FILTERS_AT_ONCE; ++f) {
-                sums[f] += value * (int16_t)(filters[f][tap + k] - zeros[f]);
+                acc[f] += value * (int16_t)(filters[f][tap + k] - zeros[f]);
               }
             }
           }
         }
         for (int32_t f = 0; f < lesser(FILTERS_AT_ONCE, end - first); ++f) {
-          const float result = scaled((float)sums[f], &rules[first + f], &c->limits);
+          const float result = scaled((float)acc[f], &rules[first + f], &c->limits);
           store_result(out, (ptrdiff_t)pixel * w->out_step + first + f, result, c->real_output);
         }
       }

@@ -6,19 +6,19 @@
 INLINED void depthwise_lanes(const convolution* c, const patch* at, int32_t count, float* out, const float* in,
                              const float* residual, const float* weights) {
   const bounds limits = c->limits;
-  float sums[DEPTHWISE_LANES];
-  ROLLED for (int32_t j = 0; j < count; ++j) sums[j] = weights[j];
+  float acc[DEPTHWISE_LANES];
+  ROLLED for (int32_t j = 0; j < count; ++j) acc[j] = weights[j];
   if (residual != NULL) {
-    ROLLED for (int32_t j = 0; j < count; ++j) sums[j] += residual[j];
+    ROLLED for (int32_t j = 0; j < count; ++j) acc[j] += residual[j];
   }
   for (int32_t ky = at->rows.begin; ky < at->rows.end; ++ky) {
     for (int32_t kx = at->columns.begin; kx < at->columns.end; ++kx) {
       const float* pixel = in + tap_offset(&c->w, at, ky, kx);
       const float* taps = weights + (ptrdiff_t)(1 + ky * c->w.across.kernel + kx) * c->groups;
-      ROLLED for (int32_t j = 0; j < count; ++j) sums[j] += pixel[j] * taps[j];
+      ROLLED for (int32_t j = 0; j < count; ++j) acc[j] += pixel[j] * taps[j];
     }
   }
-  ROLLED for (int32_t j = 0; j < count; ++j) out[j] = clamped(sums[j], limits.low, limits.high);
+  ROLLED for (int32_t j = 0; j < count; ++j) out[j] = clamped(acc[j], limits.low, limits.high);
 }
 
 // The weights are the bias of every channel, then each tap of every channel. `residual` may be null.

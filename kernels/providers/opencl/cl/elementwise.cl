@@ -14,9 +14,9 @@ INLINE Vector operand(global const float* from, int offset, int step, int lanes)
   return step == 0 ? (Vector)from[offset] : gather(from, offset, step, 0, lanes);
 }
 
-// A residual lies as the target does.
+// A residual has the same strides as the target.
 KERNEL elementwise(int tasks, global float* target, global const float* first, global const float* second,
-                   global const float* residual, const struct Nest nest, int operation, const struct Finish finish) {
+                   global const float* residual, const struct Nest nest, int operation, const struct PostOps post_ops) {
   const int task = task_index();
   if (task >= tasks) return;
   const struct Patch patch = find_patch(task, &nest);
@@ -27,10 +27,10 @@ KERNEL elementwise(int tasks, global float* target, global const float* first, g
       const int lanes = min(WIDTH, patch.columns - column);
       Vector value = operand(first, at.first, step.first, lanes);
       if (operation != kFirst) value = combine(operation, value, operand(second, at.second, step.second, lanes));
-      if (finish.has_residual) {
-        value += gather(residual, finish.residual.offset + (at.target - nest.start.target), step.target, 0, lanes);
+      if (post_ops.has_residual) {
+        value += gather(residual, post_ops.residual.offset + (at.target - nest.start.target), step.target, 0, lanes);
       }
-      scatter(activate(value, finish), target, at.target, step.target, 0, lanes);
+      scatter(activate(value, post_ops), target, at.target, step.target, 0, lanes);
     }
   }
 }

@@ -4,12 +4,12 @@ KERNEL softmax(int tasks, global float* output, global const float* input, const
   input += lines.input;
   output += lines.output;
   const float largest = fold_line(kMax, input, line, shared);
-  Vector sums = 0;
+  Vector acc = 0;
   EACH_OWN_VECTOR(line) {
     const Vector power = exp(load_at(input, line, i) - largest);
     store_at(power, output, line, i);
-    sums = fold_in(kAdd, sums, power, line, i);
+    acc = fold_in(kAdd, acc, power, line, i);
   }
-  const float sum = across_group(kAdd, sums, shared);
+  const float sum = across_group(kAdd, acc, shared);
   EACH_OWN_VECTOR(line) store_at(load_at(output, line, i) / sum, output, line, i);
 }

@@ -1,4 +1,4 @@
-// The peak: CHAINS independent multiply-adds on registers.
+// Measures peak arithmetic: CHAINS independent multiply-adds on registers.
 KERNEL spin(int tasks, global float* sink, int rounds, float factor) {
   if (task_index() >= tasks) return;
   float lanes[WIDTH];

@@ -17,11 +17,11 @@ struct Axis {
   Int pad;
 };
 
-// In the order of Activation::Kind. The host gives "none" as an endless clamp.
+// In the order of Activation::Kind. The host passes "none" as a clamp with infinite bounds.
 enum { kClamp = 1, kLeaky, kHardSigmoid, kHardSwish, kSigmoid, kSwish, kTanh, kExp };
 
 // output = activation(result + residual)
-struct Finish {
+struct PostOps {
   Int activation;
   float a;
   float b;
@@ -29,9 +29,9 @@ struct Finish {
   struct Place residual;
 };
 
-// A convolution as a matrix product, with a row for each output pixel. Weights lie in panels of columns, each with
-// its bias and then a line for each tap and input channel. A buffer holds some of the panels, then zeros.
-struct Product {
+// A convolution as an implicit GEMM, with a row for each output pixel. Weights are packed in panels of columns: the
+// bias, then a row for each tap and input channel. A buffer holds some of the panels, then zeros for padded taps.
+struct GemmParams {
   struct Place input;
   struct Place output;
   struct Axis down;
@@ -43,7 +43,7 @@ struct Product {
   Int first_panel;  // those in this buffer
   Int panels;
   Int task_pixels;
-  struct Finish finish;
+  struct PostOps post_ops;
 };
 
 // Channels-last images, of which a task takes one vector of channels along part of one output line.
@@ -72,14 +72,14 @@ struct Normalisation {
   float beta;
 };
 
-// The two input positions around an output's, and the share of the second.
+// The two input positions around an output's, and the interpolation weight of the second.
 struct Neighbours {
   Int low;
   Int high;
   float share;
 };
 
-// One number for a target and each of two sources.
+// An offset or a stride for the target and for each of two sources.
 struct Steps {
   Int target;
   Int first;

@@ -1,4 +1,4 @@
-// Kernels in which a work-group takes one line of `AxisLines`, and each item every GROUP-th vector of it.
+// Reductions, in which a work-group takes one line of `AxisLines`, and each item every GROUP-th vector of it.
 
 #define FOLD(operation, x, y) \
   (operation == kAdd ? x + y : operation == kMultiply ? x * y : operation == kMax ? (x < y ? y : x) : (x > y ? y : x))
@@ -10,7 +10,7 @@ INLINE float neutral(int operation) {
 struct Line {
   int start;
   int step;
-  int length;  // 0 for a group without a task, whose items must still meet the barriers
+  int length;  // 0 for a group without a task, whose items must still reach the barriers
 };
 
 INLINE struct Line find_line(int tasks, const struct AxisLines lines) {
@@ -30,7 +30,7 @@ INLINE void store_at(Vector value, global float* to, const struct Line line, int
   scatter(value, to, line.start + i * line.step, line.step, 0, min(WIDTH, line.length - i));
 }
 
-// Folds the vector at `i` into `total`, but for lanes past the end of the line.
+// Folds the vector at `i` into `total`, ignoring lanes past the end of the line.
 INLINE Vector fold_in(int operation, Vector total, Vector value, const struct Line line, int i) {
   if (line.length - i < WIDTH) {
     float lanes[WIDTH];

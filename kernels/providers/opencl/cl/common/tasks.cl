@@ -4,7 +4,7 @@
 
 #define KERNEL kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 
-// The host folds long ranges into two dimensions.
+// The host spreads a long range of tasks over two dimensions.
 INLINE int task_index(void) { return get_global_id(1) * get_global_size(0) + get_global_id(0); }
 INLINE int group_index(void) { return get_group_id(1) * get_num_groups(0) + get_group_id(0); }
 
@@ -83,7 +83,7 @@ INLINE struct Patch find_patch(int task, const struct Nest* nest) {
   return found;
 }
 
-// One of the panels of a `Product`, of `width` columns.
+// One of the panels of a `GemmParams`, of `width` columns.
 struct Panel {
   int weights;  // the offset of its bias
   int input_channel;
@@ -91,12 +91,12 @@ struct Panel {
   int columns;  // those that exist
 };
 
-INLINE int product_depth(const struct Product p) { return p.down.kernel_size * p.across.kernel_size * p.group_inputs; }
+INLINE int gemm_depth(const struct GemmParams p) { return p.down.kernel_size * p.across.kernel_size * p.group_inputs; }
 
-INLINE struct Panel find_panel(int index, int width, const struct Product p) {
+INLINE struct Panel find_panel(int index, int width, const struct GemmParams p) {
   const int group = (p.first_panel + index) / p.group_panels;
   const int column = (p.first_panel + index) % p.group_panels * width;
-  const struct Panel found = {index * (1 + product_depth(p)) * width, group * p.group_inputs,
+  const struct Panel found = {index * (1 + gemm_depth(p)) * width, group * p.group_inputs,
                               group * p.group_outputs + column, min(width, p.group_outputs - column)};
   return found;
 }

@@ -48,26 +48,26 @@ static __attribute__((noinline)) Vector activate_by_exponential(Vector x, int ki
   return (kind == kSwish ? x : (Vector)1) / (1 + power);
 }
 
-INLINE Vector activate(Vector x, const struct Finish finish) {
-  switch (finish.activation) {
-    case kClamp: return bounded(x, finish.a, finish.b);
-    case kLeaky: return x < 0 ? finish.a * x : x;
-    case kHardSigmoid: return bounded(finish.a * x + finish.b, 0, 1);
-    case kHardSwish: return x * bounded(finish.a * x + finish.b, 0, 1);
-    default: return activate_by_exponential(x, finish.activation);
+INLINE Vector activate(Vector x, const struct PostOps post_ops) {
+  switch (post_ops.activation) {
+    case kClamp: return bounded(x, post_ops.a, post_ops.b);
+    case kLeaky: return x < 0 ? post_ops.a * x : x;
+    case kHardSigmoid: return bounded(post_ops.a * x + post_ops.b, 0, 1);
+    case kHardSwish: return x * bounded(post_ops.a * x + post_ops.b, 0, 1);
+    default: return activate_by_exponential(x, post_ops.activation);
   }
 }
 
 // Applies the epilogue to lanes [begin, end) of a pixel's channels from `channel` on, and stores them.
-INLINE void finish_pixel(Vector sum, global float* output, const struct Place place, global const float* residual,
-                         const struct Finish finish, int pixel, int channel, int begin, int end) {
-  if (finish.has_residual) {
-    sum += gather(residual, finish.residual.offset + pixel * finish.residual.pixel_stride + channel, 1, begin, end);
+INLINE void finish_pixel(Vector acc, global float* output, const struct Place place, global const float* residual,
+                         const struct PostOps post_ops, int pixel, int channel, int begin, int end) {
+  if (post_ops.has_residual) {
+    acc += gather(residual, post_ops.residual.offset + pixel * post_ops.residual.pixel_stride + channel, 1, begin, end);
   }
-  scatter(activate(sum, finish), output, place.offset + pixel * place.pixel_stride + channel, 1, begin, end);
+  scatter(activate(acc, post_ops), output, place.offset + pixel * place.pixel_stride + channel, 1, begin, end);
 }
 
-// Makes the compiler compute every lane of a positive value that nothing needs.
+// Keeps the compiler from removing the computation of a positive value that is otherwise unused.
 INLINE void store_if_negative(Vector value, global float* sink) {
   float lanes[WIDTH];
   STORE(value, lanes);

@@ -14,7 +14,7 @@ struct Windows {
 
 // Step k of the depth for each window, or zeros past its end.
 INLINE void fetch(float values[ROWS], global const float* input, const struct Windows* windows, int k,
-                  const struct Product p) {
+                  const struct GemmParams p) {
   const int tap = k / p.group_inputs;
   const int ky = tap / p.across.kernel_size;
   const int kx = tap - ky * p.across.kernel_size;
@@ -29,14 +29,14 @@ INLINE void fetch(float values[ROWS], global const float* input, const struct Wi
   }
 }
 
-KERNEL product_gpu(int tasks, global float* output, global const float* input, global const float* residual,
-                   global const float* weights, const struct Product p) {
-  local float input_tile[SIDE][SIDE * ROWS + 1];  // the odd length spreads a column over the banks
+KERNEL gemm_gpu(int tasks, global float* output, global const float* input, global const float* residual,
+                global const float* weights, const struct GemmParams p) {
+  local float input_tile[SIDE][SIDE * ROWS + 1];  // the odd length avoids bank conflicts
   local Vector weight_tile[SIDE][SIDE];
-  // Tasks come in whole groups. A group without one takes no steps, since all its items must meet the same barriers.
+  // Tasks come in whole groups. A group without one takes no steps, since all its items must reach the same barriers.
   const int group = group_index();
   const bool busy = group * GROUP < tasks;
-  const int depth = busy ? product_depth(p) : 0;
+  const int depth = busy ? gemm_depth(p) : 0;
   const int column = get_local_id(0) % SIDE;
   const int row = get_local_id(0) / SIDE;
   const struct Panel panel = find_panel(group % p.panels, PANEL, p);
@@ -46,14 +46,14 @@ KERNEL product_gpu(int tasks, global float* output, global const float* input, g
   input += p.input.offset + panel.input_channel;
 
   struct Windows windows;
-  Vector sums[ROWS];
+  Vector acc[ROWS];
   EACH_ROW {
     const int pixel = min(first_pixel + r, p.pixels - 1);
     const int line = pixel / p.across.output;
     windows.image[r] = line / p.down.output * p.down.input;
     windows.top[r] = first_tap(p.down, line % p.down.output);
     windows.left[r] = first_tap(p.across, pixel - line * p.across.output);
-    sums[r] = *bias;
+    acc[r] = *bias;
   }
 
   // Each round's loads are started in the round before, so that arithmetic hides their latency.
@@ -68,7 +68,7 @@ KERNEL product_gpu(int tasks, global float* output, global const float* input, g
     line = next + row < depth ? lines[(next + row) * SIDE] : (Vector)0;
     UNROLL for (int k = 0; k < SIDE; ++k) {
       const Vector weight = weight_tile[k][column];
-      EACH_ROW sums[r] += input_tile[k][row * ROWS + r] * weight;
+      EACH_ROW acc[r] += input_tile[k][row * ROWS + r] * weight;
     }
     barrier(CLK_LOCAL_MEM_FENCE);
   }
@@ -76,7 +76,7 @@ KERNEL product_gpu(int tasks, global float* output, global const float* input, g
   const int lanes = min(WIDTH, panel.columns - column * WIDTH);
   EACH_ROW {
     if (busy && lanes > 0 && first_pixel + r < p.pixels) {
-      finish_pixel(sums[r], output, p.output, residual, p.finish, first_pixel + r,
+      finish_pixel(acc[r], output, p.output, residual, p.post_ops, first_pixel + r,
                    panel.output_channel + column * WIDTH, 0, lanes);
     }
   }

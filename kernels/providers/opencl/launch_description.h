@@ -9,7 +9,8 @@
 #include "kernels/core/kernel.h"
 #include "kernels/providers/opencl/program_cache.h"
 
-// What a kernel queues, for a compiler to write down. Nothing here needs OpenCL.
+// A description of the launches that a kernel queues, from which 'ridge compile' writes host code. Nothing here needs
+// OpenCL's headers.
 namespace ridge::opencl {
 
 struct Launched {
