@@ -9,7 +9,7 @@
 
 namespace ridge {
 
-// A plan with its memory.
+// Owns the memory of a plan, and runs it.
 class Executor {
  public:
   explicit Executor(Plan plan);
@@ -23,7 +23,7 @@ class Executor {
 
   // Waits for the device, if there is one. Allocates nothing.
   void run();
-  // The same, with the seconds that each step took.
+  // Runs the plan, and returns the seconds that each step took.
   std::vector<double> run_timing_steps();
 
  private:
@@ -31,11 +31,12 @@ class Executor {
 
   Plan plan_;
   AlignedMemory arena_;
+  // The device's arena, in buffers of Plan::bank_bytes.
   std::vector<std::unique_ptr<DeviceMemory>> banks_;
   std::map<SlotId, std::unique_ptr<DeviceMemory>> device_constants_;
 };
 
-// Lowers the graph as it is, and runs it once.
+// Lowers the graph without optimising it, and runs it once.
 std::vector<Tensor> evaluate(Graph graph, const Provider& provider, Index threads, const std::vector<Tensor>& inputs,
                              const Choices& choices = {});
 

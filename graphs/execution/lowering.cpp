@@ -45,7 +45,7 @@ class Lowering {
       const bool encoded = plan_.rules.encoded_outputs.contains(plan_.outputs.size());
       const Encoding outer = encoded ? graph_.values[output.value].encoding() : Encoding();
       const SlotId slot = in_encoding(slot_of(output.value), outer, output.name);
-      plan_.outputs.push_back({output.name, delivered(slot, Layout::channels_first, false, output.name)});
+      plan_.outputs.push_back({output.name, in_layout_and_memory(slot, Layout::channels_first, false, output.name)});
     }
     plan_memory(plan_);
     return std::move(plan_);
@@ -91,11 +91,11 @@ class Lowering {
     }
     if (is_identity(node)) return inputs[0];
     if (const std::optional<SlotId> view = transpose_by_view(node, inputs[0])) return *view;
-    if (const std::optional<SlotId> output = try_record(node, inputs)) return *output;
+    if (const std::optional<SlotId> output = try_tuning_record(node, inputs)) return *output;
     return add_operation(node.name, graph_.problem(node), node.parameters, inputs);
   }
 
-  std::optional<SlotId> try_record(const Node& node, const std::vector<SlotId>& inputs) {
+  std::optional<SlotId> try_tuning_record(const Node& node, const std::vector<SlotId>& inputs) {
     const Problem problem = graph_.problem(node);
     if (records_.empty() || problem.precision != Precision::f32 || !has_descriptor(problem)) return std::nullopt;
     const auto record = records_.find(RecordKey::of(problem, *plan_.runtime));
@@ -104,7 +104,7 @@ class Lowering {
     if (best == nullptr) return std::nullopt;
     const Provider& provider = find_provider(best->provider);
     if (provider.has_device() != provider_.has_device()) return std::nullopt;
-    if (std::ranges::count(guests_, &provider) == 0) guests_.push_back(&provider);
+    if (std::ranges::count(tuned_providers_, &provider) == 0) tuned_providers_.push_back(&provider);
     const std::optional<SlotId> output = try_step(provider, node.name, problem, node.parameters, inputs, best->variant);
     if (output) plan_.steps.back().tuned = true;
     return output;
@@ -130,19 +130,21 @@ class Lowering {
     return std::nullopt;
   }
 
-  // Asks each provider in turn. One that declines only the activation gets the rest, and the activation follows.
+  // Tries each provider in turn. If one cannot fuse the activation, it runs the rest, and the activation becomes a step
+  // of its own.
   SlotId add_operation(const std::string& layer, const Problem& problem, const Parameters& parameters,
                        const std::vector<SlotId>& inputs) {
     const Activation activation = problem.epilogue.activation;
-    Problem bare = problem;
-    bare.epilogue.activation = {};
+    Problem without_activation = problem;
+    without_activation.epilogue.activation = {};
     const std::string& algorithm = plan_.runtime->algorithm;
     const bool converts = std::holds_alternative<Convert>(problem.op);
-    for (const Provider* provider : converts ? converters(provider_, guests_) : with_fallbacks(provider_)) {
+    for (const Provider* provider :
+         converts ? conversion_providers(provider_, tuned_providers_) : with_fallbacks(provider_)) {
       if (const auto output = try_step(*provider, layer, problem, parameters, inputs, algorithm)) return *output;
-      // In int8, the scale of an output suits it only once it is activated.
+      // In int8 the activation cannot be split off, since the output's scale was chosen for the activated values.
       if (activation.kind == Activation::none || problem.precision == Precision::int8) continue;
-      if (const auto output = try_step(*provider, layer, bare, parameters, inputs, algorithm)) {
+      if (const auto output = try_step(*provider, layer, without_activation, parameters, inputs, algorithm)) {
         return add_operation(layer, on_slot(activation, *output), {}, {*output});
       }
     }
@@ -163,7 +165,7 @@ class Lowering {
     }
     const KernelTraits& traits = kernel->traits();
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      inputs[i] = delivered(inputs[i], traits.inputs[i], traits.on_device, layer);
+      inputs[i] = in_layout_and_memory(inputs[i], traits.inputs[i], traits.on_device, layer);
     }
     const SlotId output = add_slot(problem.output, traits.output, traits.on_device, problem.output_encoding());
     Step step{layer, problem, &provider, std::move(kernel), inputs, output};
@@ -176,7 +178,7 @@ class Lowering {
   }
 
   // The same tensor in this layout, on the device or on the host.
-  SlotId delivered(SlotId source, Layout layout, bool on_device, const std::string& layer) {
+  SlotId in_layout_and_memory(SlotId source, Layout layout, bool on_device, const std::string& layer) {
     source = in_layout(source, layout, layer);
     if (plan_.slots[source].on_device == on_device) return source;
     if (!transfers_.contains(source)) transfers_[source] = transfer(source, layer);
@@ -188,7 +190,7 @@ class Lowering {
     const Layout layout = plan_.slots[source].layout;
     const bool upload = !plan_.slots[source].on_device;
     const SlotId root = plan_.root(source);
-    if (plan_.slots[root].is_constant()) {  // it goes over once, before the first run
+    if (plan_.slots[root].is_constant()) {  // a constant is uploaded once, before the first run
       const SlotId target = add_constant(shape, layout, upload);
       std::copy_n(plan_.slots[root].constant.bytes(), plan_.slots[target].bytes(),
                   plan_.slots[target].constant.bytes());
@@ -200,7 +202,7 @@ class Lowering {
     return target;
   }
 
-  // An operator on one slot, which keeps its encoding.
+  // The problem of applying `op` to one slot, with the same encoding for the input and the output.
   Problem on_slot(const Op& op, SlotId source) const {
     const Slot& slot = plan_.slots[source];
     return make_problem(op, {slot.shape}).with_encodings({slot.encoding, slot.encoding});
@@ -243,16 +245,17 @@ class Lowering {
   Plan plan_;
   std::vector<std::optional<SlotId>> slots_;  // by value
   Records records_;
-  std::vector<const Provider*> guests_;  // those that records have named
+  std::vector<const Provider*> tuned_providers_;  // those that tuning records have chosen so far
   std::map<std::pair<SlotId, Layout>, SlotId> conversions_;
   std::map<SlotId, SlotId> transfers_;
 };
 
 }  // namespace
 
-std::vector<const Provider*> converters(const Provider& provider, const std::vector<const Provider*>& guests) {
+std::vector<const Provider*> conversion_providers(const Provider& provider,
+                                                  const std::vector<const Provider*>& tuned_providers) {
   std::vector<const Provider*> chain = with_fallbacks(provider);
-  chain.insert(chain.begin() + 1, guests.begin(), guests.end());
+  chain.insert(chain.begin() + 1, tuned_providers.begin(), tuned_providers.end());
   return chain;
 }
 

@@ -11,7 +11,8 @@
 namespace ridge {
 namespace {
 
-// For each root, the steps from the first that touches its memory to the last. Empty if none does.
+// For each root slot (one that owns its memory), the steps from the first that uses that memory to the last. Empty if
+// none does.
 std::vector<Range> find_lifetimes(const Plan& plan) {
   const Index steps = std::ssize(plan.steps);
   std::vector<Range> lifetimes(plan.slots.size(), {steps + 1, 0});
@@ -30,7 +31,7 @@ std::vector<Range> find_lifetimes(const Plan& plan) {
   return lifetimes;
 }
 
-// The roots whose pixels may not have gaps between them: a kernel or a view counts on it.
+// The root slots that must stay dense, with no gaps between pixels, because a kernel or a view relies on that.
 std::vector<bool> find_dense_only(const Plan& plan) {
   std::vector<bool> dense(plan.slots.size());
   for (const Step& step : plan.steps) {
@@ -44,8 +45,8 @@ std::vector<bool> find_dense_only(const Plan& plan) {
   return dense;
 }
 
-// Whether each piece of the concatenation is one unbroken stretch of the output's memory.
-bool pieces_are_stretches(const Step& step, Index axis, Layout layout) {
+// Whether each piece of the concatenation is one contiguous range of the output's memory.
+bool pieces_are_contiguous(const Step& step, Index axis, Layout layout) {
   const Shape& shape = step.problem.output;
   if (layout == Layout::channels_first) return element_count(std::span(shape).first(axis)) == 1;
   const auto whole_blocks = [&](const Shape& piece) { return piece[1] % channel_block(layout) == 0; };
@@ -59,7 +60,7 @@ bool place_pieces(Plan& plan, const Step& step, const std::vector<bool>& dense_o
   if (concat == nullptr || !step.problem.has_one_encoding()) return false;
   const Slot& whole = plan.slots[step.output];
   const bool interleaved = whole.layout == Layout::channels_last && concat->axis == 1;
-  if (!interleaved && !pieces_are_stretches(step, concat->axis, whole.layout)) return false;
+  if (!interleaved && !pieces_are_contiguous(step, concat->axis, whole.layout)) return false;
   const auto movable = [&](SlotId id) {
     const Slot& piece = plan.slots[id];
     return !piece.parent && !piece.is_constant() && piece.layout == whole.layout && !(interleaved && dense_only[id]);
@@ -89,7 +90,7 @@ void concatenate_in_place(Plan& plan, const std::vector<bool>& dense_only) {
   std::erase_if(plan.steps, [](const Step& step) { return step.kernel == nullptr; });
 }
 
-// A run of an image's channels is read where it lies, unless it is already bound for a concatenation.
+// A slice of consecutive channels becomes a view of its input, unless it has already been placed in a concatenation.
 void slice_in_place(Plan& plan, const std::vector<bool>& dense_only) {
   for (Step& step : plan.steps) {
     const auto* slice = std::get_if<Slice>(&step.problem.op);
@@ -107,7 +108,7 @@ void slice_in_place(Plan& plan, const std::vector<bool>& dense_only) {
 }
 
 // Makes every slot a child of its root, since concatenations and slices may nest to any depth.
-void flatten_nests(Plan& plan) {
+void flatten_parents(Plan& plan) {
   std::vector<SlotId> chain;
   for (SlotId first = 0; first < plan.slots.size(); ++first) {
     SlotId root = first;
@@ -151,7 +152,8 @@ Index within_bank(const Plan& plan, const Slot& slot, Index offset) {
   return offset % bank + slot.bytes() > bank ? round_up(offset, bank) : offset;
 }
 
-// Largest first, each at the lowest offset that is free for its whole life. Returns the arena's size.
+// Places slots greedily by size: the largest first, each at the lowest offset that is free for its whole lifetime.
+// Returns the arena's size.
 Index pack_arena(Plan& plan, bool on_device) {
   const std::vector<Range> lifetimes = find_lifetimes(plan);
   const auto size = [&](SlotId slot) { return round_up(plan.slots[slot].bytes(), plan.rules.alignment); };
@@ -180,12 +182,12 @@ Index pack_arena(Plan& plan, bool on_device) {
 }  // namespace
 
 void plan_memory(Plan& plan) {
-  flatten_nests(plan);
+  flatten_parents(plan);
   if (plan.runtime->optimisations.has(Optimisation::in_place)) {
     const std::vector<bool> dense_only = find_dense_only(plan);
     concatenate_in_place(plan, dense_only);
     slice_in_place(plan, dense_only);
-    flatten_nests(plan);
+    flatten_parents(plan);
     work_in_place(plan);
   }
   plan.host_arena_bytes = pack_arena(plan, false);

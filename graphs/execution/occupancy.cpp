@@ -7,13 +7,13 @@
 namespace ridge {
 namespace {
 
-// Runs that touch become one.
-void add_run(std::map<Index, Index>& runs, Range bytes) {
-  auto next = runs.upper_bound(bytes.begin);
-  const bool extends = next != runs.begin() && std::prev(next)->second >= bytes.begin;
-  Index& end = (extends ? std::prev(next) : runs.emplace_hint(next, bytes.begin, bytes.end))->second;
+// Intervals that touch are merged.
+void add_interval(std::map<Index, Index>& intervals, Range bytes) {
+  auto next = intervals.upper_bound(bytes.begin);
+  const bool extends = next != intervals.begin() && std::prev(next)->second >= bytes.begin;
+  Index& end = (extends ? std::prev(next) : intervals.emplace_hint(next, bytes.begin, bytes.end))->second;
   end = std::max(end, bytes.end);
-  for (; next != runs.end() && next->first <= end; next = runs.erase(next)) end = std::max(end, next->second);
+  for (; next != intervals.end() && next->first <= end; next = intervals.erase(next)) end = std::max(end, next->second);
 }
 
 }  // namespace
@@ -36,29 +36,29 @@ void Occupancy::walk(Range steps, const Visit& visit) const {
 }
 
 Index Occupancy::find_room(Range steps, Index size, const std::function<Index(Index)>& allowed) const {
-  constexpr int kMostTries = 64;
-  std::vector<const Runs*> taken;
+  constexpr int kMaxTries = 64;
+  std::vector<const Intervals*> taken;
   walk(steps, [&](Index segment, bool spanned) {
-    const Runs& runs = spanned ? segments_[segment].ever : segments_[segment].throughout;
-    if (!runs.empty()) taken.push_back(&runs);
+    const Intervals& intervals = spanned ? segments_[segment].overlapping : segments_[segment].spanning;
+    if (!intervals.empty()) taken.push_back(&intervals);
   });
   Index offset = allowed(0);
-  for (int tries = 0; tries < kMostTries; ++tries) {
+  for (int tries = 0; tries < kMaxTries; ++tries) {
     const Index tried = offset;
-    for (const Runs* runs : taken) {
-      const auto after = runs->lower_bound(offset + size);
-      if (after != runs->begin() && std::prev(after)->second > offset) offset = allowed(std::prev(after)->second);
+    for (const Intervals* intervals : taken) {
+      const auto after = intervals->lower_bound(offset + size);
+      if (after != intervals->begin() && std::prev(after)->second > offset) offset = allowed(std::prev(after)->second);
     }
     if (offset == tried) return offset;
   }
-  for (const Runs* runs : taken) offset = std::max(offset, runs->rbegin()->second);
+  for (const Intervals* intervals : taken) offset = std::max(offset, intervals->rbegin()->second);
   return allowed(offset);
 }
 
 void Occupancy::take(Range steps, Range bytes) {
   walk(steps, [&](Index segment, bool spanned) {
-    add_run(segments_[segment].ever, bytes);
-    if (spanned) add_run(segments_[segment].throughout, bytes);
+    add_interval(segments_[segment].overlapping, bytes);
+    if (spanned) add_interval(segments_[segment].spanning, bytes);
   });
 }
 

@@ -20,11 +20,11 @@ class Occupancy {
   void take(Range steps, Range bytes);
 
  private:
-  using Runs = std::map<Index, Index>;  // the end of each run of taken bytes, by its start
+  using Intervals = std::map<Index, Index>;  // the end of each interval of taken bytes, by its start
 
   struct Segment {
-    Runs throughout;  // of the tensors whose lives span it, and not its parent
-    Runs ever;        // of those, and of the ones that are recorded below it
+    Intervals spanning;     // of the tensors whose lifetimes span this segment, but not its parent
+    Intervals overlapping;  // of those, and of the tensors recorded in its descendants
   };
 
   // Calls visit(segment, whether `steps` spans it) for the segments that make up `steps`, and for those above them.

@@ -28,7 +28,7 @@ struct Slot {
 };
 
 struct Step {
-  // What the kernel was asked for, beside the problem.
+  // The rest of the request that made the kernel, so that the compiler can prepare the same kernel again.
   struct Recipe {
     std::string algorithm;
     std::vector<Layout> arriving;
@@ -42,27 +42,28 @@ struct Step {
   std::vector<SlotId> inputs;
   SlotId output;
   std::optional<SlotId> scratch;
-  bool tuned = false;              // a record chose its kernel
-  std::vector<std::string> fused;  // the model's other layers that it does
+  bool tuned = false;              // a tuning record chose its kernel
+  std::vector<std::string> fused;  // the model's other layers that are fused into it
   Recipe recipe;                   // only in a plan that is exported
 };
 
 struct PlanPort {
   std::string name;
-  SlotId slot;  // planar, on the host, and f32 unless the rules say otherwise
+  SlotId slot;  // channels-first, on the host, and f32 unless the rules say otherwise
 };
 
 // How a plan that is to be compiled differs from one that Ridge runs itself.
 struct PlanRules {
   Index alignment = kCacheLine;  // of the slots in an arena
-  bool spends_inputs = false;    // whether a run may overwrite them
-  bool exported = false;         // steps keep their recipes, and records choose only among the provider's own kernels
-  // The ports that hold values as the network does, with no cast from or to f32.
+  bool spends_inputs = false;    // whether a run may overwrite the inputs
+  bool exported = false;         // steps keep their recipes, and tuning records choose no other provider
+  // The ports, by position, that keep the network's own encoding (int8 or f16), with no cast from or to f32.
   std::set<std::size_t> encoded_inputs;
   std::set<std::size_t> encoded_outputs;
 };
 
-// A straight list of prepared kernels over slots in one arena, and a second if there is a device. Only a plan can run.
+// A sequence of prepared kernels. Their tensors are slots in a host arena, and in a device arena if there is a device.
+// Only a plan can run.
 struct Plan {
   std::unique_ptr<Runtime> runtime;
   PlanRules rules;

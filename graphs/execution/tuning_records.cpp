@@ -57,7 +57,7 @@ Records parse_records(const std::string& text) {
   }
 }
 
-// A record to a line, so that files compare well.
+// One record on each line, so that files diff well.
 std::string records_text(const Records& records) {
   std::string lines;
   for (const auto& [key, record] : records) {
@@ -104,16 +104,16 @@ std::string machine_name(const DeviceInfo* device) {
 }
 
 const Timing* Record::quickest(const std::vector<Layout>& arriving, std::string_view only) const {
-  constexpr double kRulesAdvantage = 0.99;  // the best of several noisy times looks better than it is
+  constexpr double kBaselineAdvantage = 0.99;  // the best of several noisy times looks better than it is
   const Timing* best = nullptr;
   double least = HUGE_VAL;
   for (const Timing& timing : timings) {
-    const Timing& rule = timings[0];
+    const Timing& baseline = timings[0];
     const bool converts_residual = arriving.size() > 1 && arriving[1] != timing.output;
-    const double seconds = timing.seconds * (&timing == &rule ? kRulesAdvantage : 1) +
+    const double seconds = timing.seconds * (&timing == &baseline ? kBaselineAdvantage : 1) +
                            (arriving[0] != timing.input ? input_conversion : 0) +
                            (converts_residual ? output_conversion : 0) +
-                           (timing.output != rule.output ? output_conversion : 0);
+                           (timing.output != baseline.output ? output_conversion : 0);
     if (seconds >= least || !is_in_this_build(timing.provider)) continue;
     if (!only.empty() && timing.provider != only) continue;
     best = &timing;

@@ -8,13 +8,13 @@
 #include "kernels/core/provider.h"
 #include "support/io/files.h"
 
-// What the tuner has measured, and its file. docs/tuning.md has the format.
+// Tuning records: the tuner's measurements, and the file that stores them. docs/tuning.md has the format.
 namespace ridge {
 
 inline constexpr int kRecordsVersion = 1;
 inline constexpr Index kMaxRecordsBytes = Index{64} << 20;
 
-// No model is named, so that models share the records of the layers that they share.
+// The key names no model, so that models with an identical layer share its record.
 struct RecordKey {
   static RecordKey of(const Problem& problem, const Runtime& runtime);
 
@@ -37,13 +37,14 @@ struct Timing {
 };
 
 struct Record {
-  std::vector<Timing> timings;  // of one race, so that they compare; the rule's choice first
-  // The seconds to put the input, or the output, into another layout; 0 where all agree on it.
+  std::vector<Timing> timings;  // measured together, so that they compare; the heuristic's choice first
+  // The seconds to convert the input, or the output, to another layout; 0 where all candidates use the same layout.
   double input_conversion = 0;
   double output_conversion = 0;
 
-  // The quickest for inputs that lie as `arriving`, counting the conversions before it and those that it leaves to the
-  // next layer. `only` may name the one provider to choose from. Null if none of the providers is in this build.
+  // The fastest candidate for inputs in the layouts `arriving`, counting the layout conversions before it and those
+  // that it leaves to the next layer. `only` may name the one provider to choose from. Null if none of the providers is
+  // in this build.
   const Timing* quickest(const std::vector<Layout>& arriving, std::string_view only = "") const;
 };
 
@@ -55,7 +56,7 @@ Path records_path(const std::string& named);
 // Empty if there is no such file. Throws InputError with the file and the cause.
 Records read_records(const Path& path);
 
-// They replace any with the same keys, and the file keeps the rest.
+// Adds records to the file. They replace any with the same keys, and the rest are kept.
 void add_records(const Path& path, const Records& records);
 
 }  // namespace ridge

@@ -76,9 +76,9 @@ ValueId Builder::activate(ValueId x, const Activation& activation) {
 ValueId Builder::binary(Binary::Kind kind, ValueId x, ValueId y) {
   const std::size_t rank = std::max(shape(x).size(), shape(y).size());
   const auto raised = [&](ValueId value) {
-    Shape wider = shape(value);
-    wider.insert(wider.begin(), rank - wider.size(), 1);
-    return reshape(value, wider);
+    Shape expanded = shape(value);
+    expanded.insert(expanded.begin(), rank - expanded.size(), 1);
+    return reshape(value, expanded);
   };
   return add(Binary{kind}, {raised(x), raised(y)});
 }

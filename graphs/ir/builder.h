@@ -7,10 +7,10 @@
 namespace ridge {
 
 inline constexpr Index kMaxLayers = 100'000;
-// All the values that reading one model may work out, so that no file makes that take long.
+// The limit on all constant folding while one model is read, so that no file can make reading slow.
 inline constexpr Index kMaxFoldedElements = Index{1} << 27;
 
-// Makes a graph node by node, finding shapes as it goes. Whatever does not fit throws InputError.
+// Builds a graph node by node, inferring shapes as it goes. Invalid shapes or attributes throw InputError.
 class Builder {
  public:
   // Nodes take their names from this, and errors should be reported against it.
@@ -18,10 +18,11 @@ class Builder {
 
   ValueId input(const std::string& name, const Shape& shape, bool channels_last = false);
   ValueId constant(const Constant& constant);
-  // Parameters are checked by their size and given the operator's own shape. Missing weights become a placeholder.
+  // Parameters are checked by their size and given the operator's own shape. Missing weights become a placeholder: a
+  // constant with a shape, whose values are synthesised later.
   ValueId add(const Op& op, const std::vector<ValueId>& inputs, Parameters parameters = {});
 
-  // Operators that are others in disguise, or that have a usual form.
+  // Shorthands for common operators, and for those that are special cases of others.
   ValueId activate(ValueId x, const Activation& activation);
   ValueId binary(Binary::Kind kind, ValueId x, ValueId y);  // aligns ranks as NumPy does
   ValueId with_scalar(Binary::Kind kind, ValueId x, float y);
@@ -36,16 +37,16 @@ class Builder {
   };
   ValueId batch_norm(ValueId x, const BatchNorm& norm);
 
-  // The value of a tensor that follows from constants alone, and from no placeholder. It is worked out now, if need be.
+  // The value of a tensor that depends only on constants, none of them a placeholder. It is folded now, if need be.
   std::optional<Constant> as_constant(ValueId value);
-  // Null for an input or a constant. Adding a node moves it.
+  // Null for an input or a constant. Adding a node invalidates the pointer.
   const Node* producer(ValueId value) const;
 
   // Gives a value a name that users can ask for.
   void name_tensor(const std::string& name, ValueId value);
   void output(const std::string& name, ValueId value);
 
-  // By value, since adding a node moves the shapes.
+  // Returns a copy, since adding a node invalidates references to shapes.
   Shape shape(ValueId value) const { return graph_.shape(value); }
   Graph& graph() { return graph_; }
   Graph finish();
@@ -53,8 +54,8 @@ class Builder {
  private:
   struct Origin {
     std::optional<std::size_t> node;
-    bool fixed = false;             // as_constant gives it
-    std::optional<Constant> known;  // once it has
+    bool fixed = false;             // as_constant can fold it
+    std::optional<Constant> known;  // its value, once it is folded
   };
 
   ValueId add_value(const Shape& shape);

@@ -36,7 +36,7 @@ Shape with_rank(Shape shape, std::size_t rank) {
   return shape;
 }
 
-// Whether x comes, element by element, from a function that some numbers lie outside of.
+// Whether x comes, element by element, from a function that is undefined for some inputs, such as a root.
 bool may_be_nan(Builder& builder, ValueId x) {
   constexpr std::size_t kMaxVisits = 64;
   std::vector<ValueId> sources = {x};
@@ -251,8 +251,8 @@ ValueId attention(Builder& builder, ValueId query, ValueId key, ValueId value, I
   // The scale folds into the weights that make the query.
   const ValueId queries = by_head(builder.with_scalar(Binary::multiply, query, scale));
   const ValueId scores = matmul(builder, queries, transpose_matrices(builder, by_head(key)));
-  const ValueId shares = builder.add(Softmax{3}, {scores});
-  const ValueId mixed = transpose(builder, matmul(builder, shares, by_head(value)), {0, 2, 1, 3});
+  const ValueId probabilities = builder.add(Softmax{3}, {scores});
+  const ValueId mixed = transpose(builder, matmul(builder, probabilities, by_head(value)), {0, 2, 1, 3});
   return builder.reshape(mixed, {builder.shape(mixed)[0], builder.shape(mixed)[1], -1});
 }
 
@@ -277,16 +277,17 @@ ValueId log_softmax(Builder& builder, ValueId x, Index axis) {
   return builder.binary(Binary::subtract, shifted, builder.add(Unary{Unary::log}, {sum}));
 }
 
-ValueId select(Builder& builder, ValueId truth, ValueId if_true, ValueId if_false) {
+ValueId select(Builder& builder, ValueId condition, ValueId if_true, ValueId if_false) {
   const auto negative = [&](ValueId x) { return builder.with_scalar(Binary::multiply, x, -1); };
   if (may_be_nan(builder, if_true) || may_be_nan(builder, if_false)) {
-    // A prelu of -1 gives its slope negated, and a prelu of 0 never looks at it.
-    const ValueId first = builder.binary(Binary::prelu, negative(truth), if_true);
-    const ValueId second = builder.binary(Binary::prelu, builder.with_scalar(Binary::subtract, truth, 1), if_false);
+    // Each branch is the slope of a prelu: prelu(-1, s) is -s, and prelu(0, s) is 0 even if s is NaN.
+    const ValueId first = builder.binary(Binary::prelu, negative(condition), if_true);
+    const ValueId second = builder.binary(Binary::prelu, builder.with_scalar(Binary::subtract, condition, 1), if_false);
     return negative(builder.binary(Binary::add, first, second));
   }
-  // Most formats must write such a prelu as a product, which would turn an infinite mask into NaN. Bounds do not.
-  const ValueId side = builder.with_scalar(Binary::subtract, truth, 0.5F);
+  // Most formats must write such a prelu as a multiplication, which would turn an infinite mask into NaN. So wherever
+  // no NaN is expected, min and max do the selecting.
+  const ValueId side = builder.with_scalar(Binary::subtract, condition, 0.5F);
   const ValueId bound = builder.with_scalar(Binary::multiply, side, Activation::kUnbounded);
   const ValueId chosen = builder.binary(Binary::min, if_true, bound);
   return builder.binary(Binary::max, chosen, builder.binary(Binary::min, if_false, negative(bound)));

@@ -2,13 +2,13 @@
 
 #include "graphs/ir/builder.h"
 
-// What formats have as one operator, and Ridge writes with its own. An axis may be negative, to count from the end.
-// Whatever does not fit throws InputError.
+// Decompositions: operators of the file formats, each expressed in Ridge's own operators. An axis may be negative, to
+// count from the end. Invalid shapes or attributes throw InputError.
 namespace ridge {
 
 Index normal_axis(Index axis, Index rank);
 
-// Joins with a transposition just before it, and is only a reshape where no value moves.
+// Merges with a transposition just before it, and becomes a reshape if no element moves.
 ValueId transpose(Builder& builder, ValueId x, const Shape& order);
 
 // Swaps the last two axes.
@@ -20,9 +20,9 @@ ValueId slice(Builder& builder, ValueId x, Index axis, Index begin, Index end, I
 // As NumPy's take: the axis is replaced by those of `index_shape`. An index may be negative.
 ValueId gather(Builder& builder, ValueId x, Index axis, Shape indices, const Shape& index_shape);
 
-// An index that may count from the end, counted from the front.
+// Checks an index, and turns a negative one into its position from the front.
 Index position_within(Index index, Index size);
-// Takes `indices` as tuples with an index for each of `sizes`, and gives the row-major number of each.
+// Takes `indices` as tuples with an index for each of `sizes`, and gives the flat, row-major index of each.
 Shape row_numbers(const Shape& indices, std::span<const Index> sizes);
 
 // Of "abcd", by two on the left: reflect gives "cb", symmetric "ba", edge "aa", and wrap "cd".
@@ -55,13 +55,14 @@ ValueId group_norm(Builder& builder, ValueId x, Index groups, float epsilon);
 ValueId power(Builder& builder, ValueId x, float exponent);
 ValueId log_softmax(Builder& builder, ValueId x, Index axis);
 
-// A truth is 1 or 0. Infinities may be chosen, and the NaN of a root, a logarithm or a quotient may be passed over.
-ValueId select(Builder& builder, ValueId truth, ValueId if_true, ValueId if_false);
+// As ONNX's Where, with a condition of 1 or 0. Either branch may hold infinities, and a NaN from a root, a logarithm or
+// a division in the branch that is not selected does not reach the result.
+ValueId select(Builder& builder, ValueId condition, ValueId if_true, ValueId if_false);
 
-// The low bits of whole numbers, as a cast to the type of this range leaves them.
+// Wraps integers around into `range`, as a cast to the integer type with that range does.
 ValueId wrap_integers(Builder& builder, ValueId x, Range range);
 
-// Holds x within what the quantisation can store, and records that. It is not rounded.
+// Clamps x to the range of the quantisation, and attaches the quantisation to the result. Values are not rounded.
 ValueId quantize(Builder& builder, ValueId x, const Quantization& quantization);
 
 }  // namespace ridge

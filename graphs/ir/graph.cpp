@@ -113,7 +113,7 @@ std::string graph_text(const Graph& graph) {
   const auto label = [&](ValueId value) {
     return fmt::format("{}{}", graph.values[value].constant ? '#' : '%', value);
   };
-  const auto form = [&](ValueId value) {
+  const auto tensor_text = [&](ValueId value) {
     const Encoding encoding = graph.values[value].encoding();
     const std::string shape = shape_text(graph.shape(value));
     return encoding == Encoding() ? shape : fmt::format("{} {}", shape, encoding.text());
@@ -121,13 +121,13 @@ std::string graph_text(const Graph& graph) {
   const auto count = [](Index number) { return number > 0 ? std::to_string(number) : ""; };
   std::vector<TableRow> rows = {{"value", "shape", "layer", "operator", "reads", "weights", "MACs"}};
   for (const Port& input : graph.inputs) {
-    rows.push_back({label(input.value), form(input.value), input.name, "input"});
+    rows.push_back({label(input.value), tensor_text(input.value), input.name, "input"});
   }
   for (const Node& node : graph.nodes) {
     const Problem problem = graph.problem(node);
     std::vector<std::string> reads(node.inputs.size());
     std::ranges::transform(node.inputs, reads.begin(), label);
-    rows.push_back({label(node.output), form(node.output), node.name, problem.text(),
+    rows.push_back({label(node.output), tensor_text(node.output), node.name, problem.text(),
                     fmt::format("{}", fmt::join(reads, " ")), count(graph.weight_count(node)),
                     count(problem.macs() / graph.batch())});
   }

@@ -17,7 +17,7 @@ struct Value {
   Shape shape;
   Precision precision = Precision::f32;
   std::optional<Constant> constant;
-  std::optional<Quantization> quantization;  // it is rounded so only where the precision is int8
+  std::optional<Quantization> quantization;  // it is applied only where the precision is int8
   Shape file_order;  // if a channels-last file names it: the file's axis i is axis file_order[i]
 
   Encoding encoding() const {
@@ -35,7 +35,7 @@ struct Node {
   std::vector<std::string> absorbed;  // the layers that passes have merged into this one
 };
 
-// Whether a node only gives a tensor another quantisation.
+// Whether a node changes no value, and so can only requantise its input.
 inline bool is_identity(const Node& node) {
   const auto* activation = std::get_if<Activation>(&node.op);
   return activation != nullptr && activation->kind == Activation::none;
@@ -46,14 +46,14 @@ struct Port {
   std::string name;
   ValueId value;
   bool channels_last = false;     // an image input of [batch, height, width, channels]
-  std::optional<Range> integers;  // those that an input of bytes can hold
+  std::optional<Range> integers;  // the range of an input that the file declares as int8 or uint8
 };
 
-// A network as its operators, which take images channels-first. Inputs and outputs are as the model's file has them,
-// and start with the batch.
+// A network as a list of operators, which take images channels-first (NCHW). Inputs and outputs are as the model's file
+// has them, and start with the batch.
 struct Graph {
   std::vector<Value> values;
-  std::vector<Node> nodes;  // each after those that it reads
+  std::vector<Node> nodes;  // in topological order
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::map<std::string, ValueId> tensors;  // every name that a user may ask for; empty once optimised
@@ -63,7 +63,7 @@ struct Graph {
   Problem problem(const Node& node) const;
   Precision lowest_precision() const;
   Index batch() const;
-  // Of convolutions and matrix products, for one item of the batch.
+  // The multiply-accumulates of convolutions, GEMMs and matmuls, for one item of the batch.
   Index macs() const;
   // Weights, biases and every other constant that a node reads.
   Index weight_count() const;

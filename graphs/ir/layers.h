@@ -8,7 +8,7 @@ namespace ridge {
 struct LayerGroup {
   std::string name;
   std::string_view type;           // the operator that does most of its work
-  std::vector<std::string> fused;  // the other layers that it does
+  std::vector<std::string> fused;  // the other layers that are fused into it
   std::vector<ValueId> inputs;     // without constants
   std::vector<ValueId> outputs;    // those that other layers or ports read
   bool does_work = false;          // more than reshaping, or receiving an input

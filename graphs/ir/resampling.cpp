@@ -21,7 +21,9 @@ double cubic_weight(double distance, double slope) {
   return distance < 2 ? slope * (((distance - 5) * distance + 8) * distance - 4) : 0;
 }
 
-double widening_of(const Filter& filter, Index axis) { return filter.widening.empty() ? 1 : filter.widening.at(axis); }
+double antialias_scale_of(const Filter& filter, Index axis) {
+  return filter.antialias_scale.empty() ? 1 : filter.antialias_scale.at(axis);
+}
 
 Shape positions_on(const Resize::Axis& line, Index size) {
   const Resize rule{Resize::nearest, {line, line}};
@@ -44,13 +46,13 @@ std::optional<Resize::Axis> line_through(const Shape& positions, Resize::Axis li
   return positions_on(line, size) == positions ? std::optional(line) : std::nullopt;
 }
 
-// The taps of every output along one axis.
+// The filter taps (input indices and their weights) of every output along one axis.
 class Taps {
  public:
-  Taps(const Resize::Axis& axis, const Filter& filter, double widening, Index size)
-      : axis_(axis), filter_(filter), size_(size), widening_(widening) {
+  Taps(const Resize::Axis& axis, const Filter& filter, double antialias_scale, Index size)
+      : axis_(axis), filter_(filter), size_(size), antialias_scale_(antialias_scale) {
     const double width =
-        filter.kind == Filter::area ? axis.step + 1 : (filter.kind == Filter::cubic ? 4 : 2) * widening_;
+        filter.kind == Filter::area ? axis.step + 1 : (filter.kind == Filter::cubic ? 4 : 2) * antialias_scale_;
     const bool sound = axis.size >= 1 && axis.step >= 0 && std::abs(axis.offset) <= kMaxElements;
     if (!sound || !(width <= kMaxTaps) || width * static_cast<double>(axis.size) > kMaxTable) {
       fail("{} positions cannot be resampled to {}", size, axis.size);
@@ -75,27 +77,28 @@ class Taps {
 
   Index first(Index output) const {
     if (filter_.kind == Filter::area) return static_cast<Index>(std::floor(centre(output)));
-    return static_cast<Index>(std::floor(centre(output) - (filter_.kind == Filter::cubic ? 2 : 1) * widening_)) + 1;
+    const double radius = (filter_.kind == Filter::cubic ? 2 : 1) * antialias_scale_;
+    return static_cast<Index>(std::floor(centre(output) - radius)) + 1;
   }
 
   double weight(Index output, Index input) const {
     if (filter_.exclude_outside && !Range{0, size_}.contains(input)) return 0;
     const double offset = static_cast<double>(input) - centre(output);
     if (filter_.kind == Filter::area) return std::max(std::min(offset + 1, axis_.step) - std::max(offset, 0.0), 0.0);
-    const double distance = std::abs(offset) / widening_;
+    const double distance = std::abs(offset) / antialias_scale_;
     return filter_.kind == Filter::cubic ? cubic_weight(distance, filter_.cubic_slope) : std::max(1 - distance, 0.0);
   }
 
   Resize::Axis axis_;
   Filter filter_;
   Index size_;
-  double widening_;
+  double antialias_scale_;
   Index count_;
 };
 
 ValueId resample_axis(Builder& builder, ValueId x, Index index, const Resize::Axis& axis, const Filter& filter) {
   const Index size = builder.shape(x)[index];
-  const Taps taps(axis, filter, widening_of(filter, index), size);
+  const Taps taps(axis, filter, antialias_scale_of(filter, index), size);
   if (filter.kind == Filter::nearest) return gather(builder, x, index, positions_on(axis, size), {axis.size});
   Shape indices(axis.size);
   std::vector<std::vector<float>> weights(axis.size);
@@ -121,8 +124,8 @@ ValueId resample(Builder& builder, ValueId x, const std::vector<Resize::Axis>& a
   const Shape shape = builder.shape(x);
   if (axes.size() != shape.size()) fail("its sizes do not match its input of {}", shape_text(shape));
   if (shape.size() == 4 && is_identity(axes[0], shape[0]) && is_identity(axes[1], shape[1])) {
-    const bool widens = std::max(widening_of(filter, 2), widening_of(filter, 3)) > 1;
-    if (filter.kind == Filter::nearest || (filter.kind == Filter::linear && !widens)) {
+    const bool antialiases = std::max(antialias_scale_of(filter, 2), antialias_scale_of(filter, 3)) > 1;
+    if (filter.kind == Filter::nearest || (filter.kind == Filter::linear && !antialiases)) {
       return builder.add(Resize{filter.kind == Filter::nearest ? Resize::nearest : Resize::linear, {axes[2], axes[3]}},
                          {x});
     }
@@ -140,11 +143,11 @@ ValueId resize_image(Builder& builder, ValueId x, const std::array<Resize::Axis,
   return resample(builder, x, {{shape[0]}, {shape[1]}, axes[0], axes[1]}, filter);
 }
 
-Shape picked_positions(const Pick& pick, Index count, Index size) {
+Shape nearest_indices(const NearestIndexMap& index_map, Index count, Index size) {
   if (count < 1 || static_cast<double>(count) > kMaxTable) fail("{} positions cannot be resampled to {}", size, count);
   Shape positions(count);
   for (Index i = 0; i < count; ++i) {
-    const double position = pick(i);
+    const double position = index_map(i);
     positions[i] = position > 0 ? static_cast<Index>(std::min(position, static_cast<double>(size - 1))) : 0;
   }
   return positions;
@@ -159,8 +162,8 @@ ValueId resample_nearest(Builder& builder, ValueId x, const std::vector<NearestA
   for (Index axis = 0; axis < std::ssize(shape); ++axis) {
     const NearestAxis rule = axis < first ? NearestAxis{{shape[axis]}} : axes[axis - first];
     std::optional<Resize::Axis> line = rule.line;
-    if (rule.pick) {
-      const Shape positions = picked_positions(rule.pick, rule.line.size, shape[axis]);
+    if (rule.index_map) {
+      const Shape positions = nearest_indices(rule.index_map, rule.line.size, shape[axis]);
       line = line_through(positions, rule.line, shape[axis]);
       if (!line) x = gather(builder, x, axis, positions, {rule.line.size});
     }

@@ -12,30 +12,32 @@ struct Filter {
   Kind kind = linear;
   double cubic_slope = -0.75;
   bool exclude_outside = false;  // drop the taps past an edge, which otherwise repeat it
-  std::vector<double> widening;  // of the filter along each axis, against aliasing; empty for none
+  // For antialiasing, the factor by which the filter is stretched along each axis.
+  std::vector<double> antialias_scale;  // empty for no antialiasing
 };
 
 // Resizes along any axes. `axes` has an entry for each, and one that is left alone is {its size, 1, 0}.
-// The usual modes on an image become a Resize, and the rest gathers and sums.
+// The usual modes on an image become a Resize, and the others become weighted sums of Gathers.
 ValueId resample(Builder& builder, ValueId x, const std::vector<Resize::Axis>& axes, const Filter& filter);
 
 // The same for the height and the width of an image.
 ValueId resize_image(Builder& builder, ValueId x, const std::array<Resize::Axis, 2>& axes, const Filter& filter);
 
 // Engines find the nearest pixel in f32, each in its own order of operations, so they disagree where a position falls
-// between two pixels. A pick is one engine's rule: the input position for an output, which may lie past an edge.
-using Pick = std::function<float(Index output)>;
+// between two pixels. This function is one engine's arithmetic: it maps an output index to an input index, which may
+// lie past an edge.
+using NearestIndexMap = std::function<float(Index output)>;
 
 struct NearestAxis {
-  Resize::Axis line;  // the same rule in exact arithmetic
-  Pick pick;          // empty where that is all there is to it
+  Resize::Axis line;          // the same map as an affine function, in exact arithmetic
+  NearestIndexMap index_map;  // empty if `line` alone gives the indices
 };
 
-// The input position that each of `count` outputs takes, held within an input of `size`.
-Shape picked_positions(const Pick& pick, Index count, Index size);
+// The input index that each of `count` outputs reads, clamped to an input of `size`.
+Shape nearest_indices(const NearestIndexMap& index_map, Index count, Index size);
 
-// Takes exactly the picked positions: by a Resize where they lie on a line, and else by a Gather. `axes` are the last
-// axes of x.
+// Reads exactly the indices that the maps give: with a Resize if an affine function yields them, and else with a
+// Gather. `axes` are the last axes of x.
 ValueId resample_nearest(Builder& builder, ValueId x, const std::vector<NearestAxis>& axes);
 
 }  // namespace ridge

@@ -6,8 +6,8 @@
 namespace ridge {
 namespace {
 
-// One axis. Before padding is cut, output `stride * q + phase` sums the inputs just below q, each through the tap
-// that lands on that phase.
+// The sub-pixel decomposition of one axis. Before padding is cropped, output `stride * q + phase` sums the inputs just
+// below q, each through the tap that lands on that phase.
 struct Phases {
   Phases(const Slide& slide, Index inputs, Index outputs) : own(slide) {
     const Index reach = (slide.span() - 1) / slide.stride;
@@ -26,7 +26,7 @@ struct Phases {
 
   Slide own;
   Slide gathering;
-  Index skipped;  // the spread outputs before the first that is kept
+  Index skipped;  // how many outputs of the DepthToSpace are cropped at the start
 };
 
 // The convolution's channels are [phase, channel], as DepthToSpace takes them, but groups need [channel, phase].
@@ -39,7 +39,7 @@ struct Expansion {
   std::array<Phases, 2> axes;
 };
 
-Constant spread_weights(const Expansion& expansion, const Constant& weights, const Shape& shape) {
+Constant phase_weights(const Expansion& expansion, const Constant& weights, const Shape& shape) {
   const auto held = std::make_shared<std::vector<float>>();
   return Constant(shape, [=](Index first, std::span<float> values) {
     if (held->empty()) *held = weights.values();
@@ -56,7 +56,7 @@ Constant spread_weights(const Expansion& expansion, const Constant& weights, con
   });
 }
 
-Constant spread_bias(const Expansion& expansion, const Constant& bias) {
+Constant phase_bias(const Expansion& expansion, const Constant& bias) {
   const std::vector<float> own = bias.values();
   Tensor spread{{bias.size() * expansion.phases()}};
   for (Index filter = 0; filter < spread.shape[0]; ++filter) spread.values.push_back(own[expansion.channel_of(filter)]);
@@ -79,8 +79,8 @@ void expand(Graph& graph, const Node& node, const Deconv& deconv) {
   };
 
   const Conv conv{deconv.channels * expansion.phases(), {down.gathering, across.gathering}, deconv.groups};
-  Parameters parameters{spread_weights(expansion, node.parameters.weights.value(), conv.weight_shape(input))};
-  if (node.parameters.bias) parameters.bias = spread_bias(expansion, *node.parameters.bias);
+  Parameters parameters{phase_weights(expansion, node.parameters.weights.value(), conv.weight_shape(input))};
+  if (node.parameters.bias) parameters.bias = phase_bias(expansion, *node.parameters.bias);
   add(conv, parameters);
   graph.nodes.back().absorbed = node.absorbed;
   if (expansion.phases() > 1 && deconv.groups > 1) add(Shuffle{deconv.channels});

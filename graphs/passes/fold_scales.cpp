@@ -19,7 +19,7 @@ std::optional<std::vector<float>> channel_values(const Graph& graph, const Node&
   return std::nullopt;
 }
 
-// Weights stay whole steps where their range is the same on both sides of zero.
+// Symmetrically quantised weights keep their integer values, up to sign, so the factors go into their scales.
 std::optional<Quantization> rescaled(const Parameters& parameters, const std::vector<float>& factors) {
   const std::optional<Quantization>& given = parameters.quantization;
   if (!given || given->lowest != -given->highest || !has_symmetric_weights(parameters)) return std::nullopt;

@@ -10,7 +10,7 @@ namespace {
 bool absorb_epilogue(const Graph& graph, Node& producer, const Node& consumer, std::size_t operand) {
   const bool weighted = producer.parameters.weights.has_value();
   const auto* activation = std::get_if<Activation>(&consumer.op);
-  // Integer kernels take only a clamp.
+  // int8 kernels can fuse only a clamp.
   const bool on_integers = graph.values[producer.inputs[0]].precision == Precision::int8;
   if (on_integers && (activation == nullptr || activation->kind != Activation::clamp)) return false;
   if (activation != nullptr) {

@@ -15,10 +15,12 @@ Graph fold_constants(Graph graph);
 // Finds the reshape, transpose and reshape that formats without a channel shuffle write in its place.
 Graph recognise_shuffles(Graph graph);
 
-// Folds a constant factor or term for each channel, as batch norm leaves, into the weights and bias before it.
+// Folds a per-channel multiplication or addition by a constant, such as batch norm, into the weights and bias before
+// it.
 Graph fold_scales(Graph graph);
 
-// Rewrites each transposed convolution as a convolution that makes all the phases of its stride, and spreads them out.
+// Rewrites each transposed convolution as a sub-pixel convolution: a convolution that computes every phase of the
+// stride as separate channels, and then a DepthToSpace.
 Graph expand_deconvolutions(Graph graph);
 
 // Moves residual additions and activations into the epilogue of the node before them.

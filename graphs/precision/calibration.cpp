@@ -16,7 +16,7 @@ namespace {
 
 constexpr Index kBins = 2048;
 
-// The counts of a tensor's values by their size, for each sign. Zeros are stored exactly, so they are only in `total`.
+// The counts of a tensor's values by magnitude, for each sign. Zeros are stored exactly, so they are only in `total`.
 struct Histogram {
   void add(std::span<const float> values) {
     total += static_cast<double>(values.size());
@@ -39,9 +39,10 @@ Index bins_by_percentile(const std::vector<double>& counts, double total) {
   return bins;
 }
 
-// The true histogram has what is clipped in its last bin. The rounded one spreads each level over its bins in use.
+// The KL divergence of clipping after `bins` bins. The true histogram counts clipped values in its last bin. The
+// quantised one spreads the count of each level evenly over that level's non-empty bins.
 double clipping_divergence(const std::vector<double>& counts, Index bins, Index levels) {
-  constexpr double kLeastCount = 1e-4;
+  constexpr double kMinBinCount = 1e-4;
   const double kept = std::reduce(counts.begin(), counts.begin() + bins);
   const double clipped = std::reduce(counts.begin() + bins, counts.end());
   if (kept == 0) return HUGE_VAL;
@@ -53,7 +54,7 @@ double clipping_divergence(const std::vector<double>& counts, Index bins, Index 
     const double spread = std::reduce(held.begin(), held.end()) / std::max(used, 1.0);
     for (Index bin = own.begin; bin < own.end; ++bin) {
       const double share = (counts[bin] + (bin + 1 == bins ? clipped : 0)) / (kept + clipped);
-      if (share > 0) divergence += share * std::log(share * kept / std::max(spread, kLeastCount));
+      if (share > 0) divergence += share * std::log(share * kept / std::max(spread, kMinBinCount));
     }
   }
   return divergence;
@@ -82,7 +83,7 @@ std::array<float, 2> clipped_range(std::array<float, 2> range, const Histogram& 
   return {std::max(range[0], -reach(histogram.negative)), std::min(range[1], reach(histogram.positive))};
 }
 
-std::vector<bool> find_feeders_of_products(const Graph& graph) {
+std::vector<bool> find_upstream_of_weighted_layers(const Graph& graph) {
   std::vector<bool> feeds(graph.values.size());
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (!node->parameters.weights && !feeds[node->output]) continue;
@@ -91,24 +92,24 @@ std::vector<bool> find_feeders_of_products(const Graph& graph) {
   return feeds;
 }
 
-// Padding before a max pooling, or a mask, may put in values that are meant never to be picked. Where those would set a
-// tensor's range, it takes the range of what is picked from it. Returns which tensors did.
-std::vector<bool> drop_unpicked_extremes(const Graph& graph, const std::vector<bool>& quantized, Ranges& ranges) {
-  constexpr float kMostWaste = 4;
+// Padding before a max pooling, or a mask, may insert extreme values that are never meant to be selected. Where those
+// would set a tensor's range, the tensor takes the range of its readers' outputs instead. Returns which tensors did.
+std::vector<bool> drop_unselected_extremes(const Graph& graph, const std::vector<bool>& quantized, Ranges& ranges) {
+  constexpr float kMaxRangeRatio = 4;
   std::vector<int> other_readers = graph.reader_counts();
-  Ranges picked(ranges.size());
+  Ranges selected(ranges.size());
   std::vector<bool> dropped(ranges.size());
   const auto settle = [&](ValueId value) {
     dropped[value] = quantized[value] && other_readers[value] == 0 &&
-                     ranges[value][1] - ranges[value][0] > kMostWaste * (picked[value][1] - picked[value][0]);
-    if (dropped[value]) ranges[value] = picked[value];
+                     ranges[value][1] - ranges[value][0] > kMaxRangeRatio * (selected[value][1] - selected[value][0]);
+    if (dropped[value]) ranges[value] = selected[value];
   };
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     settle(node->output);
     if (!quantized[node->output] || !picks_values(*node)) continue;
     for (const ValueId input : node->inputs) {
       --other_readers[input];
-      picked[input] = united(picked[input], ranges[node->output]);
+      selected[input] = range_union(selected[input], ranges[node->output]);
     }
   }
   for (const Port& input : graph.inputs) settle(input.value);
@@ -117,7 +118,7 @@ std::vector<bool> drop_unpicked_extremes(const Graph& graph, const std::vector<b
 
 }  // namespace
 
-Executor observing(Graph graph, const std::vector<ValueId>& values, Index threads) {
+Executor executor_for_values(Graph graph, const std::vector<ValueId>& values, Index threads) {
   graph.outputs.clear();
   for (const ValueId value : values) graph.outputs.push_back({graph.values[value].name, value});
   return Executor(lower(optimize(std::move(graph)), find_provider("simd"), threads));
@@ -129,7 +130,7 @@ Ranges calibrate(const Graph& graph, const Samples& samples, Calibration method,
   for (ValueId value = 0; value < quantized.size(); ++value) {
     if (quantized[value]) observed.push_back(value);
   }
-  Executor executor = observing(graph, observed, threads);
+  Executor executor = executor_for_values(graph, observed, threads);
   const auto for_tensors = [&](const std::function<void(ValueId, std::span<const float>)>& see) {
     for (Index sample = 0; sample < samples.count; ++sample) {
       executor.set_inputs(samples.inputs(sample));
@@ -142,9 +143,9 @@ Ranges calibrate(const Graph& graph, const Samples& samples, Calibration method,
   for_tensors([&](ValueId value, std::span<const float> values) {
     const auto [low, high] = std::ranges::minmax(values);
     const bool has_nan = std::ranges::any_of(values, [](float x) { return std::isnan(x); });
-    ranges[value] = united(ranges[value], {has_nan ? -HUGE_VALF : low, has_nan ? HUGE_VALF : high});
+    ranges[value] = range_union(ranges[value], {has_nan ? -HUGE_VALF : low, has_nan ? HUGE_VALF : high});
   });
-  const std::vector<bool> dropped = drop_unpicked_extremes(graph, quantized, ranges);
+  const std::vector<bool> dropped = drop_unselected_extremes(graph, quantized, ranges);
   for (const ValueId value : observed) {
     if (!std::isfinite(ranges[value][0]) || !std::isfinite(ranges[value][1])) {
       fail("'{}' has values that are not finite, so it cannot be calibrated", graph.values[value].name);
@@ -152,7 +153,7 @@ Ranges calibrate(const Graph& graph, const Samples& samples, Calibration method,
   }
   if (method == Calibration::minmax) return ranges;
 
-  const std::vector<bool> feeds = find_feeders_of_products(graph);
+  const std::vector<bool> feeds = find_upstream_of_weighted_layers(graph);
   std::map<ValueId, Histogram> histograms;
   for_tensors([&](ValueId value, std::span<const float> values) {
     const double reach = std::max(-ranges[value][0], ranges[value][1]);

@@ -23,7 +23,7 @@ void store_as(Value& value, const Value& other) {
   value.quantization = other.quantization;
 }
 
-// A tensor that only its quantised self reads need not exist.
+// A tensor that is read only to be quantised need not exist: its producer can write int8 directly.
 bool absorb_identity(const Graph& /*graph*/, Node& /*producer*/, const Node& consumer, std::size_t /*operand*/) {
   return is_identity(consumer);
 }
@@ -53,10 +53,10 @@ Graph in_int8(Graph graph) {
   for (Node& node : graph.nodes) {
     if (is_range_clamp(graph, node)) node.op = Activation();
   }
-  return spread_quantization(merge_into_producers(std::move(graph), absorb_identity));
+  return propagate_quantization(merge_into_producers(std::move(graph), absorb_identity));
 }
 
-Graph spread_quantization(Graph graph) {
+Graph propagate_quantization(Graph graph) {
   std::vector<int> readers = graph.reader_counts();
   for (const Port& input : graph.inputs) ++readers[input.value];  // what a user feeds stays as it is
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {

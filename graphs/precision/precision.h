@@ -5,25 +5,27 @@
 // A graph's precision is that of its values. Ports take and give f32 whatever it is.
 namespace ridge {
 
-// Whether any tensor that the network computes has a quantisation that int8 can follow.
+// Whether any tensor that the network computes has an 8-bit, per-tensor quantisation, and so can be stored as int8.
 bool has_byte_tensors(const Graph& graph);
 
-// Whether a node is a clamp that storing its output as int8 would do anyway.
+// Whether a node is a clamp that is redundant in int8, because its output saturates at the same bounds.
 bool is_range_clamp(const Graph& graph, const Node& node);
 
 // Every tensor that the network computes is stored as f16.
 Graph in_f16(Graph graph);
 
-// Every tensor that has a quantisation is stored so. The clamps that stood for the ranges go, or become identities.
+// Every tensor that has a quantisation is stored as int8. The clamps that imitated saturation in f32 are removed, or
+// become identities.
 Graph in_int8(Graph graph);
 
-// Makes int8 reach through the nodes that pick values, in both directions. That changes no result.
-Graph spread_quantization(Graph graph);
+// Propagates int8 forwards and backwards through the nodes that only select or move values. That changes no result.
+Graph propagate_quantization(Graph graph);
 
-// Whether each output of a node is one of its inputs' values, or zero. Rounding before it and after it are the same.
+// Whether a node only selects or moves values, as max pooling and Concat do: each output element is an input element,
+// or zero. Quantising before such a node and after it give the same result.
 bool picks_values(const Node& node);
 
-// Whether a Conv or a Gemm of a graph in int8 multiplies integers.
+// Whether a Conv or a Gemm of a graph in int8 runs in integer arithmetic.
 bool multiplies_integers(const Graph& graph, const Node& node);
 
 }  // namespace ridge

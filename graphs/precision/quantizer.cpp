@@ -21,13 +21,15 @@ bool is_plain_addition(const Graph& graph, const Node& node) {
   return binary != nullptr && binary->kind == Binary::add && graph.shape(node.inputs[0]) == graph.shape(node.inputs[1]);
 }
 
-// Such a node's tensors have one scale, so that it moves bytes. TFLite asks the same of a sliding average.
+// Whether a node's inputs and output share one scale, so that it can copy int8 values without requantising. TFLite
+// requires the same of an average pooling that is not global.
 bool shares_scale(const Graph& graph, const Node& node) {
   const auto* pool = std::get_if<Pool>(&node.op);
   return picks_values(node) || (pool != nullptr && !pool->is_global(graph.shape(node.inputs[0])));
 }
 
-// For each value, the one that is stored in its place: the output of a clamp that its kernel does too, or itself.
+// For each value, the one that is stored in its place: the output of a clamp that will be fused into its kernel, or
+// else itself.
 std::vector<ValueId> find_results(const Graph& graph) {
   const std::vector<int> readers = graph.reader_counts();
   std::vector<ValueId> results(graph.values.size());
@@ -41,42 +43,43 @@ std::vector<ValueId> find_results(const Graph& graph) {
   return results;
 }
 
-Quantization covering(std::array<float, 2> range, bool symmetric) {
-  const float least_span = range[0] < 0 || range[1] > 0 ? 1e-12F : 1e-6F;  // the second is for one that was always zero
+Quantization quantization_for_range(std::array<float, 2> range, bool symmetric) {
+  const float min_span = range[0] < 0 || range[1] > 0 ? 1e-12F : 1e-6F;  // the second is for one that was always zero
   const float low = std::min(range[0], 0.0F);
-  const float high = std::max(range[1], least_span);
+  const float high = std::max(range[1], min_span);
   if (symmetric) return {{std::max(-low, high) / INT8_MAX}, {0}, -INT8_MAX, INT8_MAX};
   const float scale = high / UINT8_MAX - low / UINT8_MAX;
   return {{scale}, {INT8_MIN + std::lround(-low / scale)}};
 }
 
-// The tensors that share a scale have one range, which covers them all.
+// A union-find over the tensors that share a scale. Each set has one range, which covers all its tensors.
 class SharedRanges {
  public:
   SharedRanges(const Graph& graph, const std::vector<bool>& quantized, Ranges ranges)
-      : ranges_(std::move(ranges)), leaders_(ranges_.size()) {
-    std::iota(leaders_.begin(), leaders_.end(), 0);
+      : ranges_(std::move(ranges)), representatives_(ranges_.size()) {
+    std::iota(representatives_.begin(), representatives_.end(), 0);
     for (const Node& node : graph.nodes) {
       for (const ValueId input : node.inputs) {
         if (!shares_scale(graph, node) || !quantized[node.output] || !quantized[input]) continue;
-        const ValueId from = leader_of(input);
-        const ValueId to = leader_of(node.output);
-        ranges_[to] = united(ranges_[to], ranges_[from]);
-        leaders_[from] = to;
+        const ValueId from = representative_of(input);
+        const ValueId to = representative_of(node.output);
+        ranges_[to] = range_union(ranges_[to], ranges_[from]);
+        representatives_[from] = to;
       }
     }
   }
 
-  std::array<float, 2>& of(ValueId value) { return ranges_[leader_of(value)]; }
+  std::array<float, 2>& of(ValueId value) { return ranges_[representative_of(value)]; }
 
  private:
-  ValueId leader_of(ValueId value) {
-    while (leaders_[value] != value) value = leaders_[value] = leaders_[leaders_[value]];
+  ValueId representative_of(ValueId value) {
+    while (representatives_[value] != value)
+      value = representatives_[value] = representatives_[representatives_[value]];
     return value;
   }
 
   Ranges ranges_;
-  std::vector<ValueId> leaders_;
+  std::vector<ValueId> representatives_;
 };
 
 }  // namespace
@@ -89,22 +92,22 @@ Graph fold_for_quantizing(Graph graph) {
 }
 
 std::vector<const Node*> quantizable_products(const Graph& graph) {
-  std::vector<const Node*> products;
+  std::vector<const Node*> layers;
   for (const Node& node : graph.nodes) {
     const std::optional<Constant>& weights = node.parameters.weights;
     if (weights && !std::holds_alternative<Deconv>(node.op) &&
         weights->size() / weights->shape()[0] <= kMaxIntegerDepth) {
-      products.push_back(&node);
+      layers.push_back(&node);
     }
   }
-  return products;
+  return layers;
 }
 
 std::vector<bool> tensors_to_quantize(const Graph& graph, const std::set<ValueId>& kept) {
   const std::vector<ValueId> results = find_results(graph);
   std::vector<bool> quantized(graph.values.size());
-  for (const Node* product : quantizable_products(graph)) {
-    if (!kept.contains(product->output)) quantized[product->inputs[0]] = quantized[results[product->output]] = true;
+  for (const Node* layer : quantizable_products(graph)) {
+    if (!kept.contains(layer->output)) quantized[layer->inputs[0]] = quantized[results[layer->output]] = true;
   }
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const bool has_kernel =
@@ -120,28 +123,32 @@ Graph quantize_graph(Graph graph, const Ranges& ranges, const QuantizerSettings&
   const std::vector<bool> quantized = tensors_to_quantize(graph, settings.kept);
   const std::vector<ValueId> results = find_results(graph);
   SharedRanges shared(graph, quantized, ranges);
-  const auto steps_of = [&](ValueId value) { return covering(shared.of(value), settings.rules.symmetric); };
-  // XNNPACK, and so LiteRT, refuses a layer in which one step of what it reads is 256 steps of its output. So fine a
-  // step would tell nothing apart anyway.
-  const auto keep_coarser = [&](ValueId output, float step_read) {
-    constexpr float kMostRatio = 64;
-    if (steps_of(output).scales[0] * kMostRatio < step_read) shared.of(output)[1] = UINT8_MAX * step_read / kMostRatio;
+  const auto quantization_of = [&](ValueId value) {
+    return quantization_for_range(shared.of(value), settings.rules.symmetric);
   };
-  std::set<ValueId> products;
-  for (const Node* product : quantizable_products(graph)) products.insert(product->output);
+  // XNNPACK, and so LiteRT, refuses a layer whose requantisation scale (input scale over output scale) reaches 256. So
+  // fine an output scale would add no information anyway.
+  const auto limit_scale_ratio = [&](ValueId output, float source_scale) {
+    constexpr float kMaxScaleRatio = 64;
+    if (quantization_of(output).scales[0] * kMaxScaleRatio < source_scale)
+      shared.of(output)[1] = UINT8_MAX * source_scale / kMaxScaleRatio;
+  };
+  std::set<ValueId> layers;
+  for (const Node* layer : quantizable_products(graph)) layers.insert(layer->output);
   for (Node& node : graph.nodes) {
-    if (products.contains(node.output) && !settings.kept.contains(node.output)) {
-      const float input_step = steps_of(node.inputs[0]).scales[0];
-      node.parameters = with_integer_weights(node.parameters, input_step, settings.rules.weight_bits);
-      keep_coarser(results[node.output], input_step * std::ranges::max(node.parameters.quantization.value().scales));
+    if (layers.contains(node.output) && !settings.kept.contains(node.output)) {
+      const float input_scale = quantization_of(node.inputs[0]).scales[0];
+      node.parameters = with_integer_weights(node.parameters, input_scale, settings.rules.weight_bits);
+      limit_scale_ratio(results[node.output],
+                        input_scale * std::ranges::max(node.parameters.quantization.value().scales));
     } else if (is_plain_addition(graph, node) || std::holds_alternative<Pool>(node.op)) {
       for (const ValueId input : node.inputs) {
-        if (quantized[input]) keep_coarser(results[node.output], steps_of(input).scales[0]);
+        if (quantized[input]) limit_scale_ratio(results[node.output], quantization_of(input).scales[0]);
       }
     }
   }
   for (ValueId value = 0; value < graph.values.size(); ++value) {
-    if (quantized[value]) graph.values[value].quantization = steps_of(value);
+    if (quantized[value]) graph.values[value].quantization = quantization_of(value);
   }
   return in_int8(std::move(graph));
 }

@@ -8,10 +8,10 @@
 
 namespace ridge {
 
-// The least and the greatest that each tensor is to hold, by value. Those that are not quantised have zeros.
+// The calibrated minimum and maximum of each tensor, by ValueId. Tensors that are not quantised have zeros.
 using Ranges = std::vector<std::array<float, 2>>;
 
-inline std::array<float, 2> united(std::array<float, 2> one, std::array<float, 2> other) {
+inline std::array<float, 2> range_union(std::array<float, 2> one, std::array<float, 2> other) {
   return {std::min(one[0], other[0]), std::max(one[1], other[1])};
 }
 
@@ -21,21 +21,22 @@ struct IntegerRules {
 
   bool symmetric = false;  // every zero point is 0
   int weight_bits = 8;
-  bool symmetric_weights = false;  // those with a zero point are rounded again
+  bool symmetric_weights = false;  // weights with a zero point are requantised without one
 };
 
 struct QuantizerSettings {
   IntegerRules rules;
-  std::set<ValueId> kept;  // the outputs of the products that stay in f32
+  std::set<ValueId> kept;  // the outputs of the weighted layers that stay in f32
 };
 
-// The graph that is calibrated and quantised: with its constants and batch norms folded. Values keep their numbers.
+// The graph that is calibrated and quantised: with its constants and batch norms folded. ValueIds do not change.
 Graph fold_for_quantizing(Graph graph);
 
-// The Conv and Gemm nodes that can multiply integers.
+// The Conv and Gemm nodes that can run in int8.
 std::vector<const Node*> quantizable_products(const Graph& graph);
 
-// For each value, whether it is stored as int8: the products' inputs and outputs, and what lies between them.
+// For each value, whether it is stored as int8: the inputs and outputs of weighted layers, and the tensors between
+// them.
 std::vector<bool> tensors_to_quantize(const Graph& graph, const std::set<ValueId>& kept = {});
 
 // A graph from fold_for_quantizing, in int8. Weights get a scale for each output channel.

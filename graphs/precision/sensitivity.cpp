@@ -26,17 +26,17 @@ class RunningCosine {
       const double x = actual[i];
       const double y = expected[i];
       if (x == y && std::isinf(x)) continue;
-      products_ += x * y;
+      dot_product_ += x * y;
       actual_squares_ += x * x;
       expected_squares_ += y * y;
     }
-    if (!std::isfinite(products_)) return -1;
-    if (products_ == 0) return actual_squares_ + expected_squares_ == 0 ? 1 : 0;
-    return products_ / std::sqrt(actual_squares_ * expected_squares_);
+    if (!std::isfinite(dot_product_)) return -1;
+    if (dot_product_ == 0) return actual_squares_ + expected_squares_ == 0 ? 1 : 0;
+    return dot_product_ / std::sqrt(actual_squares_ * expected_squares_);
   }
 
  private:
-  double products_ = 0;
+  double dot_product_ = 0;
   double actual_squares_ = 0;
   double expected_squares_ = 0;
 };
@@ -59,51 +59,52 @@ std::vector<Loss> losses_against(const Outputs& expected, Executor executor, con
 
 }  // namespace
 
-std::vector<Loss> measure_losses(const Graph& wide, const Graph& quantized, const std::vector<ValueId>& values,
+std::vector<Loss> measure_losses(const Graph& f32_graph, const Graph& quantized, const std::vector<ValueId>& values,
                                  const Samples& samples, Index threads) {
-  // Two pools would spin against each other.
-  Executor truth = observing(wide, values, 1);
-  return losses_against([&](Index sample) { return run_on(truth, samples, sample); },
-                        observing(quantized, values, threads), samples);
+  // One thread, since two thread pools would spin against each other.
+  Executor f32_executor = executor_for_values(f32_graph, values, 1);
+  return losses_against([&](Index sample) { return run_on(f32_executor, samples, sample); },
+                        executor_for_values(quantized, values, threads), samples);
 }
 
-QuantizerSettings keep_sensitive_layers(const Graph& wide, const Ranges& ranges, QuantizerSettings settings,
+QuantizerSettings keep_sensitive_layers(const Graph& f32_graph, const Ranges& ranges, QuantizerSettings settings,
                                         const std::vector<ValueId>& answers, const Samples& samples, double max_error,
                                         Index threads) {
   constexpr Index kRankingSamples = 8;
-  std::vector<std::vector<Tensor>> truths;
+  std::vector<std::vector<Tensor>> f32_outputs;
   {
-    Executor truth = observing(wide, answers, threads);
-    for (Index sample = 0; sample < samples.count; ++sample) truths.push_back(run_on(truth, samples, sample));
+    Executor f32_executor = executor_for_values(f32_graph, answers, threads);
+    for (Index sample = 0; sample < samples.count; ++sample)
+      f32_outputs.push_back(run_on(f32_executor, samples, sample));
   }
   const auto error_keeping = [&](std::span<const ValueId> kept, Index count) {
     settings.kept = {kept.begin(), kept.end()};
-    const std::vector<Loss> losses =
-        losses_against([&](Index sample) { return truths[sample]; },
-                       observing(quantize_graph(wide, ranges, settings), answers, threads), {count, samples.inputs});
+    const std::vector<Loss> losses = losses_against(
+        [&](Index sample) { return f32_outputs[sample]; },
+        executor_for_values(quantize_graph(f32_graph, ranges, settings), answers, threads), {count, samples.inputs});
     return std::ranges::max(losses, {}, &Loss::error).error;
   };
   if (error_keeping({}, samples.count) <= max_error) return settings;
 
-  std::vector<ValueId> products;
-  for (const Node* product : quantizable_products(wide)) products.push_back(product->output);
-  std::map<ValueId, double> harm;
-  for (const ValueId product : products) {
-    show_progress(fmt::format("weighing layer {} of {}", harm.size() + 1, products.size()));
-    std::vector<ValueId> others = products;
-    std::erase(others, product);
-    harm[product] = error_keeping(others, std::min(samples.count, kRankingSamples));
+  std::vector<ValueId> layers;
+  for (const Node* layer : quantizable_products(f32_graph)) layers.push_back(layer->output);
+  std::map<ValueId, double> sensitivity;
+  for (const ValueId layer : layers) {
+    show_progress(fmt::format("measuring the sensitivity of layer {} of {}", sensitivity.size() + 1, layers.size()));
+    std::vector<ValueId> others = layers;
+    std::erase(others, layer);
+    sensitivity[layer] = error_keeping(others, std::min(samples.count, kRankingSamples));
   }
-  std::ranges::stable_sort(products, std::greater(), [&](ValueId product) { return harm[product]; });
+  std::ranges::stable_sort(layers, std::greater(), [&](ValueId layer) { return sensitivity[layer]; });
 
   // Keeping them all leaves no error.
-  std::size_t enough = products.size();
+  std::size_t enough = layers.size();
   for (std::size_t too_few = 0; too_few + 1 < enough;) {
     const std::size_t middle = (too_few + enough) / 2;
     show_progress(fmt::format("trying {} layers in f32", middle));
-    (error_keeping(std::span(products).first(middle), samples.count) <= max_error ? enough : too_few) = middle;
+    (error_keeping(std::span(layers).first(middle), samples.count) <= max_error ? enough : too_few) = middle;
   }
-  settings.kept = {products.begin(), products.begin() + static_cast<Index>(enough)};
+  settings.kept = {layers.begin(), layers.begin() + static_cast<Index>(enough)};
   return settings;
 }
 

@@ -2,7 +2,7 @@
 
 #include "graphs/precision/calibration.h"
 
-// What quantising costs, and which layers cost most. Each figure is the worst over the samples.
+// The error that quantising adds, and which layers add most. Each figure is the worst over the samples.
 namespace ridge {
 
 struct Loss {
@@ -11,13 +11,13 @@ struct Loss {
   double overall_cosine = 1;  // of all the samples together, so that one whose values are near zero does not decide
 };
 
-// For each of these values, how far the quantised graph is from the other.
-std::vector<Loss> measure_losses(const Graph& wide, const Graph& quantized, const std::vector<ValueId>& values,
+// For each of these values, how far the quantised graph is from the f32 graph.
+std::vector<Loss> measure_losses(const Graph& f32_graph, const Graph& quantized, const std::vector<ValueId>& values,
                                  const Samples& samples, Index threads);
 
-// The settings with as few of the most sensitive products kept in f32 as a search finds to hold the error of every
-// answer within `max_error`. A product's sensitivity is the harm of quantising it alone.
-QuantizerSettings keep_sensitive_layers(const Graph& wide, const Ranges& ranges, QuantizerSettings settings,
+// Mixed precision: keeps the most sensitive weighted layers in f32, as few as a binary search finds enough to hold the
+// error of every value in `answers` within `max_error`. A layer's sensitivity is the error when it alone is quantised.
+QuantizerSettings keep_sensitive_layers(const Graph& f32_graph, const Ranges& ranges, QuantizerSettings settings,
                                         const std::vector<ValueId>& answers, const Samples& samples, double max_error,
                                         Index threads);
 

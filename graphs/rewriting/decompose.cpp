@@ -16,8 +16,8 @@ bool is_padded(const Window& window) {
   return std::ranges::any_of(window, [](const Slide& slide) { return slide.pad_before + slide.pad_after > 0; });
 }
 
-// No form here leads back to the operator that it stands for, so simplifying ends.
-struct Plainer {
+// No decomposition leads back to the operator that it replaces, so repeated decomposition terminates.
+struct Decomposer {
   Builder& builder;
   const Node& node;
   const std::vector<ValueId>& inputs;
@@ -39,7 +39,7 @@ struct Plainer {
   }
 
   // The values of `y` as [batch, outer, sizes..., inner], for the axes `middle` of a tensor of shape `whole`.
-  ValueId seen_around(ValueId y, const Shape& whole, Range middle, Shape sizes) const {
+  ValueId reshaped_around(ValueId y, const Shape& whole, Range middle, Shape sizes) const {
     const Index batch = middle.begin > 0 ? whole[0] : 1;
     sizes.insert(sizes.begin(), {batch, element_count(std::span(whole).first(middle.begin)) / batch});
     sizes.push_back(element_count(std::span(whole).subspan(middle.end)));
@@ -60,8 +60,8 @@ struct Plainer {
 
   Result operator()(Conv conv) const {
     if (!is_padded(conv.window)) return std::nullopt;
-    const ValueId wider = padded(conv.window, 0);
-    return builder.add(conv, {wider}, node.parameters);
+    const ValueId padded_input = padded(conv.window, 0);
+    return builder.add(conv, {padded_input}, node.parameters);
   }
 
   Result operator()(const Deconv& deconv) const {
@@ -90,9 +90,9 @@ struct Plainer {
       return builder.add(Reduce{pool.kind == Pool::max ? Reduce::max : Reduce::mean, {2, 4}}, {x});
     }
     Window window = pool.window;
-    const bool zeros_serve = pool.kind == Pool::average || is_never_negative();
-    const ValueId wider = padded(window, zeros_serve ? 0 : std::numeric_limits<float>::lowest());
-    const ValueId pooled = builder.add(Pool{pool.kind, window}, {wider});
+    const bool pads_with_zeros = pool.kind == Pool::average || is_never_negative();
+    const ValueId padded_input = padded(window, pads_with_zeros ? 0 : std::numeric_limits<float>::lowest());
+    const ValueId pooled = builder.add(Pool{pool.kind, window}, {padded_input});
     if (pool.kind == Pool::max) return pooled;
     Tensor factors{{1, 1, builder.shape(pooled)[2], builder.shape(pooled)[3]}};
     for (Index row = 0; row < factors.shape[2]; ++row) {
@@ -137,7 +137,7 @@ struct Plainer {
       }
       case Unary::elu:
         return plus(positive_part(), scaled(shifted(activated(negative_part(), Activation::exp), -1), unary.a));
-      case Unary::softplus: {  // in the form that does not overflow
+      case Unary::softplus: {  // written so that exp cannot overflow
         const ValueId small = activated(scaled(builder.add(Unary{Unary::abs}, {x}), -1), Activation::exp);
         return plus(positive_part(), builder.add(Unary{Unary::log}, {shifted(small, 1)}));
       }
@@ -153,8 +153,8 @@ struct Plainer {
 
   Result operator()(const Softmax& softmax) const {
     const auto along = [&](Reduce::Kind kind, ValueId y) { return reduce(builder, kind, y, {softmax.axis}, true); };
-    const ValueId powers = activated(builder.binary(Binary::subtract, x, along(Reduce::max, x)), Activation::exp);
-    return builder.binary(Binary::divide, powers, along(Reduce::sum, powers));
+    const ValueId exponentials = activated(builder.binary(Binary::subtract, x, along(Reduce::max, x)), Activation::exp);
+    return builder.binary(Binary::divide, exponentials, along(Reduce::sum, exponentials));
   }
 
   Result operator()(const Normalize& normalize) const {
@@ -208,11 +208,11 @@ struct Plainer {
     const ValueId whole_steps = slice(builder, x, part.axis, first, first + part.count * part.step);
     Shape result = shape;
     result[part.axis] = part.count;
-    const ValueId steps = seen_around(whole_steps, result, {part.axis + 1, part.axis + 1}, {part.step});
+    const ValueId steps = reshaped_around(whole_steps, result, {part.axis + 1, part.axis + 1}, {part.step});
     return builder.reshape(builder.add(Slice{2, offset}, {steps}), result);
   }
 
-  // Brings each run of axes to its place in turn.
+  // Moves each group of adjacent axes to its place in turn.
   Result operator()(const Transpose& transposition) const {
     const Shape& order = transposition.order;
     if (order.size() <= 5) return std::nullopt;
@@ -226,7 +226,7 @@ struct Plainer {
       const Index end = std::mismatch(axes.begin() + begin, axes.end(), order.begin() + i).first - axes.begin();
       const auto count = [&](Index from, Index to) { return element_count(std::span(sizes).subspan(from, to - from)); };
       y = builder.add(Transpose{{0, 1, 3, 2, 4}},
-                      {seen_around(y, sizes, {i, end}, {count(i, begin), count(begin, end)})});
+                      {reshaped_around(y, sizes, {i, end}, {count(i, begin), count(begin, end)})});
       for (Shape* list : {&axes, &sizes}) std::rotate(list->begin() + i, list->begin() + begin, list->begin() + end);
     }
     return builder.reshape(y, sizes);
@@ -242,12 +242,12 @@ struct Plainer {
       const Index count = resize.axes[axis].size;
       Shape below(count);
       Shape above(count);
-      Tensor shares{{1, 1, axis == 0 ? count : 1, axis == 0 ? 1 : count}};
+      Tensor fractions{{1, 1, axis == 0 ? count : 1, axis == 0 ? 1 : count}};
       for (Index i = 0; i < count; ++i) {
         const double source = resize.source(axis, i, size);
         below[i] = static_cast<Index>(source);
         above[i] = std::min(below[i] + 1, size - 1);
-        shares.values.push_back(static_cast<float>(source - std::floor(source)));
+        fractions.values.push_back(static_cast<float>(source - std::floor(source)));
       }
       const ValueId low = gather(builder, y, 2 + axis, below, {count});
       if (resize.kind == Resize::nearest) {
@@ -255,7 +255,7 @@ struct Plainer {
         continue;
       }
       const ValueId rise = builder.binary(Binary::subtract, gather(builder, y, 2 + axis, above, {count}), low);
-      y = plus(low, times(rise, builder.constant(Constant(std::move(shares)))));
+      y = plus(low, times(rise, builder.constant(Constant(std::move(fractions)))));
     }
     return y;
   }
@@ -274,7 +274,7 @@ struct Plainer {
 }  // namespace
 
 std::optional<ValueId> decompose(Builder& builder, const Node& node, const std::vector<ValueId>& inputs) {
-  return std::visit(Plainer{builder, node, inputs}, node.op);
+  return std::visit(Decomposer{builder, node, inputs}, node.op);
 }
 
 }  // namespace ridge

@@ -6,7 +6,8 @@
 namespace ridge {
 namespace {
 
-// What stands for an int8 value is stored as it was. A value from before `first_new` has readers of its own.
+// Gives the replacement of an int8 value the same quantisation. A value older than `first_new` has other readers, so an
+// identity is added to carry it.
 ValueId stored_as(Builder& builder, ValueId made, const Value& model, ValueId first_new) {
   const Value& own = builder.graph().values[made];
   if (model.precision != Precision::int8 || own.encoding() == model.encoding()) return made;
@@ -59,12 +60,12 @@ Graph decompose_nodes(Graph graph, const std::function<bool(const Graph& graph, 
   for (bool changed = true; changed;) {
     changed = false;
     graph = rewrite(graph, [&](Builder& builder, const Node& node, const std::vector<ValueId>& inputs) {
-      const std::optional<ValueId> plainer = wanted(graph, node) ? decompose(builder, node, inputs) : std::nullopt;
-      changed = changed || plainer;
-      return plainer;
+      const std::optional<ValueId> decomposed = wanted(graph, node) ? decompose(builder, node, inputs) : std::nullopt;
+      changed = changed || decomposed;
+      return decomposed;
     });
   }
-  return spread_quantization(std::move(graph));
+  return propagate_quantization(std::move(graph));
 }
 
 }  // namespace ridge

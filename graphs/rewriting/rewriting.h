@@ -8,27 +8,28 @@
 // input, which is followed by an identity that is.
 namespace ridge {
 
-// Adds what stands for `node` and returns its result, or returns nothing to keep the node. `inputs` are the builder's.
+// Adds the replacement for `node` and returns its result, or returns nothing to keep the node. `inputs` are values of
+// the builder's graph.
 using Rule =
     std::function<std::optional<ValueId>(Builder& builder, const Node& node, const std::vector<ValueId>& inputs)>;
 
-// Adds all the nodes of `graph` after `inputs`, which stand for its own. Returns what stands for its outputs.
+// Copies all the nodes of `graph` into `builder`, with `inputs` in place of its own. Returns the copies of its outputs.
 std::vector<ValueId> replay(Builder& builder, const Graph& graph, const std::vector<ValueId>& inputs,
                             const Rule& rule = {});
 
 // The graph with the same ports, and `rule` applied once to each node.
 Graph rewrite(const Graph& graph, const Rule& rule);
 
-// A node in terms of plainer operators, where it has such a form:
+// Decomposes a node into simpler operators, if it has a decomposition:
 //
 //   Conv, Pool with padding       Pad, and the same without padding (and a constant factor, for some averages)
 //   Deconv with padding           the same without, and Slices
 //   Pool, global and unpadded     Reduce
 //   Gemm on more than two axes    Gemm on two, between reshapes
-//   Activation                    clamp as max and min; swish and hard_swish as products; hard_sigmoid as clamp;
-//                                 leaky as prelu
+//   Activation                    clamp as max and min; swish and hard_swish as multiplications;
+//                                 hard_sigmoid as clamp; leaky as prelu
 //   Unary                         gelu by erf; gelu_tanh, elu, softplus, mish, abs, sqrt, reciprocal by simpler ones
-//   Binary                        prelu as clamps and a product
+//   Binary                        prelu as clamps and a multiplication
 //   Softmax, Normalize, Lrn       Reduce or Pool, and arithmetic
 //   Shuffle, DepthToSpace         Reshape, Transpose, Reshape
 //   Resize                        a Deconv if it repeats each pixel; else Gathers, weighted if it is linear
@@ -37,7 +38,7 @@ Graph rewrite(const Graph& graph, const Rule& rule);
 //   Gather                        Slices and a Concat
 std::optional<ValueId> decompose(Builder& builder, const Node& node, const std::vector<ValueId>& inputs);
 
-// Puts each node that `wanted` picks in plainer terms, and so on with the results. A node without a plainer form stays.
+// Decomposes each node that `wanted` selects, and repeats on the results. A node without a decomposition stays.
 Graph decompose_nodes(Graph graph, const std::function<bool(const Graph& graph, const Node& node)>& wanted);
 
 }  // namespace ridge

@@ -13,17 +13,18 @@ struct Candidate {
   Variant variant;
 };
 
-// Foretells a candidate's time as a multiple of that of the rule's choice, which a machine's slow spells leave alone.
-// It starts from the providers' own estimates, and learns how far off they are here for each sort of candidate.
+// Predicts a candidate's time as a ratio to that of the baseline, the variant that the provider's heuristic chooses.
+// Unlike a time, a ratio holds when the machine slows down for a while. The model starts from the providers' own cost
+// estimates, and learns how far off they are on this machine for each category of candidate.
 class CostModel {
  public:
-  // The least multiple that is likely. Doubt lowers it, so that what is unknown gets tried.
-  double hope(const Problem& problem, const Candidate& candidate, const Candidate& rule) const;
+  // A lower confidence bound on the ratio. Uncertainty lowers it, so that unknown candidates get tried.
+  double optimistic_ratio(const Problem& problem, const Candidate& candidate, const Candidate& baseline) const;
 
-  void learn(const Problem& problem, const Candidate& candidate, const Candidate& rule, double multiple);
+  void learn(const Problem& problem, const Candidate& candidate, const Candidate& baseline, double ratio);
 
  private:
-  // By sort of candidate, the logarithms of measured over estimated multiples.
+  // By category of candidate, the logarithms of measured over estimated ratios.
   std::map<std::string, std::vector<double>> errors_;
 };
 

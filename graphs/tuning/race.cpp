@@ -23,28 +23,29 @@ double seconds_of_run(const StandaloneKernel& standalone, const Runtime& runtime
   return stopwatch.seconds();
 }
 
-void bring_near(const Buffer& buffer, Index floats) {
+void load_into_cache(const Buffer& buffer, Index floats) {
   const volatile float* values = buffer.floats();
   for (Index i = 0; i < floats; i += kCacheLine / kFloatBytes) static_cast<void>(values[i]);
 }
 
 }  // namespace
 
-Surroundings::Surroundings(Index network_weight_bytes)
+CacheState::CacheState(Index network_weight_bytes)
     : weight_bytes_(network_weight_bytes),
       evictor_bytes_(std::min(network_weight_bytes, machine().cache_flush_bytes())),
       evictor_(evictor_bytes_) {}
 
-void Surroundings::restore(const StandaloneKernel& standalone, const Problem& problem, const Runtime& runtime) const {
+void CacheState::restore(const StandaloneKernel& standalone, const Problem& problem, const Runtime& runtime) const {
   if (runtime.device != nullptr) {
     if (weight_bytes_ > runtime.device->info().cache_bytes) runtime.device->flush_caches();
     return;
   }
   simd::evict_by_reading(runtime.threads, evictor_.floats(), evictor_bytes_);
   const Binding& buffers = standalone.binding();
-  bring_near(buffers.scratch, standalone.kernel().traits().scratch_bytes / kFloatBytes);
-  bring_near(buffers.output, element_count(problem.output));
-  for (std::size_t i = buffers.inputs.size(); i-- > 0;) bring_near(buffers.inputs[i], element_count(problem.inputs[i]));
+  load_into_cache(buffers.scratch, standalone.kernel().traits().scratch_bytes / kFloatBytes);
+  load_into_cache(buffers.output, element_count(problem.output));
+  for (std::size_t i = buffers.inputs.size(); i-- > 0;)
+    load_into_cache(buffers.inputs[i], element_count(problem.inputs[i]));
 }
 
 Race::Race(const Problem& problem, Layout arriving, Runtime& runtime)
@@ -73,17 +74,17 @@ bool Race::enter(const Candidate& candidate) {
 }
 
 // Each time is the median of its ratios to the first entrant's in the same round.
-Record Race::run(const Surroundings& surroundings) {
-  constexpr int kLeastRounds = 5;
-  constexpr int kMostRounds = 31;
+Record Race::run(const CacheState& cache_state) {
+  constexpr int kMinRaceRounds = 5;
+  constexpr int kMaxRaceRounds = 31;
   constexpr double kSecondsEach = 0.15;
   std::vector<double> first_times;
   std::vector<std::vector<double>> ratios(entrants_.size());
   const Stopwatch stopwatch;
   const double seconds = kSecondsEach * static_cast<double>(entrants_.size());
-  for (int round = 0; round < kMostRounds && (round < kLeastRounds || stopwatch.seconds() < seconds); ++round) {
+  for (int round = 0; round < kMaxRaceRounds && (round < kMinRaceRounds || stopwatch.seconds() < seconds); ++round) {
     for (std::size_t i = 0; i < entrants_.size(); ++i) {
-      surroundings.restore(*entrants_[i].standalone, work_.problem, runtime_);
+      cache_state.restore(*entrants_[i].standalone, work_.problem, runtime_);
       const double time = seconds_of_run(*entrants_[i].standalone, runtime_);
       if (i == 0) first_times.push_back(time);
       ratios[i].push_back(time / first_times.back());
@@ -105,13 +106,14 @@ Record Race::run(const Surroundings& surroundings) {
   return record;
 }
 
-// Between the first of the layouts and the first that is another, by the provider that a plan would use.
+// Times a conversion between the first layout and the first that differs from it, on the provider that a plan would
+// use.
 double Race::conversion_seconds(const Shape& shape, const std::vector<Layout>& layouts) const {
   const auto other = std::ranges::find_if(layouts, [&](Layout layout) { return layout != layouts[0]; });
   if (other == layouts.end() || same_order(shape, layouts[0], *other)) return 0;
   const KernelCase work = seeded_case(make_problem(Convert{*other, layouts[0]}, {shape}), false);
-  for (const Provider* provider :
-       converters(*entrants_[0].candidate.provider, {entrants_[other - layouts.begin()].candidate.provider})) {
+  for (const Provider* provider : conversion_providers(*entrants_[0].candidate.provider,
+                                                       {entrants_[other - layouts.begin()].candidate.provider})) {
     try {
       const StandaloneKernel standalone(*provider, work, runtime_, {.arriving = *other});
       return median({seconds_of_run(standalone, runtime_), seconds_of_run(standalone, runtime_),

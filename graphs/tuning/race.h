@@ -10,11 +10,11 @@
 
 namespace ridge {
 
-// The state of the caches when a network comes to a layer: the other layers' weights have passed through since it
-// last ran, and the layer before has just written its input.
-class Surroundings {
+// Recreates the state of the caches when a network reaches a layer: the other layers' weights have passed through since
+// it last ran, and the layer before has just written its input.
+class CacheState {
  public:
-  explicit Surroundings(Index network_weight_bytes);
+  explicit CacheState(Index network_weight_bytes);
 
   void restore(const StandaloneKernel& standalone, const Problem& problem, const Runtime& runtime) const;
 
@@ -24,16 +24,17 @@ class Surroundings {
   AlignedMemory evictor_;
 };
 
-// Times candidates for one problem in turns, so that a slow spell falls on all alike.
+// Times the candidate kernels for one problem in interleaved rounds, so that a slowdown of the machine affects all
+// alike.
 class Race {
  public:
   Race(const Problem& problem, Layout arriving, Runtime& runtime);
 
-  // False if the candidate declines the problem. One that fails the check is refused with a warning.
+  // False if the candidate declines the problem. One that fails the accuracy check is refused with a warning.
   bool enter(const Candidate& candidate);
 
   // The timings are in the order of entry.
-  Record run(const Surroundings& surroundings);
+  Record run(const CacheState& cache_state);
 
  private:
   struct Entrant {

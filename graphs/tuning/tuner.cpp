@@ -15,23 +15,23 @@ namespace {
 
 struct Task {
   Problem problem;
-  std::vector<Candidate> candidates;  // the rule's choice first
+  std::vector<Candidate> candidates;  // the baseline (the heuristic's choice) first
   TunedLayer layer;
 
   double cost() const { return candidates[0].variant.cost * static_cast<double>(layer.count); }
 };
 
-// A library with threads of its own would spin beside Ridge's, so it races only where there is one thread.
-std::vector<const Provider*> list_rivals(const TuningJob& job) {
-  std::vector rivals = {job.provider};
+// A library with threads of its own would spin beside Ridge's, so it competes only where there is one thread.
+std::vector<const Provider*> competing_providers(const TuningJob& job) {
+  std::vector competitors = {job.provider};
   for (const Provider& other : providers()) {
     const bool on_host = !job.provider->has_device() && !other.has_device();
     const bool shares_threads = job.threads == 1 || other.make_thread_pool == nullptr;
     if (&other != job.provider && other.available() && other.races && on_host && shares_threads) {
-      rivals.push_back(&other);
+      competitors.push_back(&other);
     }
   }
-  return rivals;
+  return competitors;
 }
 
 std::vector<Task> list_tasks(const Graph& graph, const TuningJob& job, const Runtime& runtime) {
@@ -48,7 +48,7 @@ std::vector<Task> list_tasks(const Graph& graph, const TuningJob& job, const Run
           {problem,
            {},
            {.key = place->first, .arriving = channels_first ? Layout::channels_first : Layout::channels_last}});
-      for (const Provider* provider : list_rivals(job)) {
+      for (const Provider* provider : competing_providers(job)) {
         for (const Variant& variant : provider->variants(problem, runtime))
           tasks.back().candidates.push_back({provider, variant});
       }
@@ -60,26 +60,29 @@ std::vector<Task> list_tasks(const Graph& graph, const TuningJob& job, const Run
   return tasks;
 }
 
-// The rule's choice meets those that the model gives the best hope: together, a third of the candidates, or two.
-Record race_candidates(const Task& task, bool exhaustive, Runtime& runtime, const Surroundings& surroundings,
+// Races the baseline against the candidates that the cost model finds most promising. A third of all candidates take
+// part, or two if that is more.
+Record race_candidates(const Task& task, bool exhaustive, Runtime& runtime, const CacheState& cache_state,
                        CostModel& model) {
-  const Candidate& rule = task.candidates[0];
-  const auto hope = [&](const Candidate& candidate) { return model.hope(task.problem, candidate, rule); };
+  const Candidate& baseline = task.candidates[0];
+  const auto optimistic_ratio = [&](const Candidate& candidate) {
+    return model.optimistic_ratio(task.problem, candidate, baseline);
+  };
   std::vector<Candidate> others(task.candidates.begin() + 1, task.candidates.end());
-  std::ranges::stable_sort(others, {}, hope);
-  const std::size_t most = std::max<std::size_t>(task.candidates.size() / 3, 2);
+  std::ranges::stable_sort(others, {}, optimistic_ratio);
+  const std::size_t max_entrants = std::max<std::size_t>(task.candidates.size() / 3, 2);
 
   Race race(task.problem, task.layer.arriving, runtime);
   std::vector<Candidate> entered;
-  const bool rule_runs = race.enter(rule);
-  if (rule_runs) entered.push_back(rule);
+  const bool baseline_runs = race.enter(baseline);
+  if (baseline_runs) entered.push_back(baseline);
   for (const Candidate& candidate : others) {
-    if (!exhaustive && rule_runs && (entered.size() == most || hope(candidate) >= 1)) break;
+    if (!exhaustive && baseline_runs && (entered.size() == max_entrants || optimistic_ratio(candidate) >= 1)) break;
     if (race.enter(candidate)) entered.push_back(candidate);
   }
-  Record record = race.run(surroundings);
-  for (std::size_t i = 1; i < entered.size() && rule_runs; ++i) {
-    model.learn(task.problem, entered[i], rule, record.timings[i].seconds / record.timings[0].seconds);
+  Record record = race.run(cache_state);
+  for (std::size_t i = 1; i < entered.size() && baseline_runs; ++i) {
+    model.learn(task.problem, entered[i], baseline, record.timings[i].seconds / record.timings[0].seconds);
   }
   return record;
 }
@@ -89,7 +92,7 @@ Record race_candidates(const Task& task, bool exhaustive, Runtime& runtime, cons
 std::vector<TunedLayer> tune(const Graph& graph, const TuningJob& job) {
   const Stopwatch stopwatch;
   Runtime runtime(*job.provider, job.threads, job.choices);
-  const Surroundings surroundings(graph.weight_count() * kFloatBytes);
+  const CacheState cache_state(graph.weight_count() * kFloatBytes);
   const std::vector<Task> tasks = list_tasks(graph, job, runtime);
   CostModel model;
   std::vector<TunedLayer> layers;
@@ -101,7 +104,7 @@ std::vector<TunedLayer> tune(const Graph& graph, const TuningJob& job) {
     } else if (stopwatch.seconds() < job.budget_seconds) {
       show_progress(fmt::format("tuning {} of {}: {}", layers.size(), tasks.size(), layer.key.problem));
       layer.state = TunedLayer::timed;
-      layer.record = race_candidates(task, job.exhaustive, runtime, surroundings, model);
+      layer.record = race_candidates(task, job.exhaustive, runtime, cache_state, model);
       if (job.on_timed) job.on_timed(layer.key, layer.record);
     }
   }

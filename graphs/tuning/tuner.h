@@ -8,7 +8,7 @@
 namespace ridge {
 
 struct TuningJob {
-  const Provider* provider;  // the engine's own; on the host, the other providers race it
+  const Provider* provider;  // the engine's own; on the host, other providers compete
   Index threads;
   Choices choices;
   double budget_seconds;                                          // no race starts after this
@@ -29,7 +29,7 @@ struct TunedLayer {
   Record record;
 };
 
-// Races candidates for each convolution, GEMM and pooling of an optimised graph, the costliest first.
+// Times candidate kernels for each convolution, GEMM and pooling of an optimised graph, the costliest first.
 std::vector<TunedLayer> tune(const Graph& graph, const TuningJob& job);
 
 }  // namespace ridge

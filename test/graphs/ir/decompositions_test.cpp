@@ -32,7 +32,7 @@ std::vector<float> result_of(const Shape& shape, const Make& make) {
   return run_on(graph_of(shape, make), input);
 }
 
-TEST(Idioms, PadInEveryMode) {
+TEST(Decompositions, PadInEveryMode) {
   const auto padded = [](PadMode mode, Index before, Index after) {
     return result_of({4}, [&](Builder& builder, ValueId x) { return pad(builder, x, {before}, {after}, mode, 9); });
   };
@@ -43,7 +43,7 @@ TEST(Idioms, PadInEveryMode) {
   EXPECT_THAT(padded(PadMode::wrap, 2, 1), ElementsAre(3, 4, 1, 2, 3, 4, 1));
 }
 
-TEST(Idioms, SliceGatherAndRepeatAsNumPyDoes) {
+TEST(Decompositions, SliceGatherAndRepeatAsNumPyDoes) {
   EXPECT_THAT(result_of({5}, [](Builder& b, ValueId x) { return slice(b, x, 0, -1, -99, -2); }), ElementsAre(5, 3, 1));
   EXPECT_THAT(result_of({2, 3},
                         [](Builder& b, ValueId x) {
@@ -57,7 +57,7 @@ TEST(Idioms, SliceGatherAndRepeatAsNumPyDoes) {
               ElementsAre(1, 1, 2, 2, 1, 1, 2, 2));
 }
 
-TEST(Idioms, PixelShuffleInBothOrders) {
+TEST(Decompositions, PixelShuffleInBothOrders) {
   const auto shuffled = [](bool blocks_first) {
     return result_of({1, 8, 1, 1}, [&](Builder& b, ValueId x) { return depth_to_space(b, x, 2, blocks_first); });
   };
@@ -71,7 +71,7 @@ TEST(Idioms, PixelShuffleInBothOrders) {
   }
 }
 
-TEST(Idioms, ReduceMultiplyAndNormalise) {
+TEST(Decompositions, ReduceMultiplyAndNormalise) {
   EXPECT_THAT(result_of({2, 2, 2},
                         [](Builder& b, ValueId x) {
                           return reduce(b, Reduce::sum, x, {-1, 0}, false);
@@ -92,7 +92,7 @@ TEST(Idioms, ReduceMultiplyAndNormalise) {
               near({mix(1, 0.25), mix(2, 0.5), mix(1, 0.75), mix(2, 1)}));
 }
 
-TEST(Idioms, ResampleWithEachFilter) {
+TEST(Decompositions, ResampleWithEachFilter) {
   const auto resampled = [](Index from, const Resize::Axis& axis, const Filter& filter) {
     return result_of({from}, [&](Builder& b, ValueId x) { return resample(b, x, {axis}, filter); });
   };
@@ -101,11 +101,11 @@ TEST(Idioms, ResampleWithEachFilter) {
   EXPECT_THAT(resampled(3, {2, 1.5}, {Filter::area}), near({4.0F / 3, 8.0F / 3}));
   // Halfway, the cubic weights are -3/32, 19/32, 19/32 and -3/32.
   EXPECT_THAT(resampled(4, {3, 1, 0.5}, {Filter::cubic}), near({45.0F / 32, 2.5, 115.0F / 32}));
-  EXPECT_THAT(resampled(4, Resize::half_pixel(4, 2), {.exclude_outside = true, .widening = {2}}),
+  EXPECT_THAT(resampled(4, Resize::half_pixel(4, 2), {.exclude_outside = true, .antialias_scale = {2}}),
               near({12.0F / 7, 23.0F / 7}));
 }
 
-TEST(Idioms, NearestPicksAreAResizeOnlyWhereTheyLieOnALine) {
+TEST(Decompositions, NearestIndicesAreAResizeOnlyWhereTheyAreAffine) {
   const auto halving = [](const std::vector<float>& positions) -> Make {
     return [=](Builder& b, ValueId x) {
       return resample_nearest(b, x, {{{4, 2}, [&](Index output) { return positions[output]; }}});
@@ -117,7 +117,7 @@ TEST(Idioms, NearestPicksAreAResizeOnlyWhereTheyLieOnALine) {
   EXPECT_THAT(result_of(row, halving({-1, 1, 4, 9})), ElementsAre(1, 2, 5, 8));
 }
 
-TEST(Idioms, AQuantisedRangeJoinsTheClampBeforeIt) {
+TEST(Decompositions, AQuantisedRangeJoinsTheClampBeforeIt) {
   const Graph graph = graph_of({4}, [](Builder& b, ValueId x) {
     const ValueId lowered = b.activate(b.with_scalar(Binary::subtract, x, 2), Activation::relu());
     return quantize(b, lowered, {{0.5F}, {2}, 0, 5});
@@ -126,7 +126,7 @@ TEST(Idioms, AQuantisedRangeJoinsTheClampBeforeIt) {
   EXPECT_EQ(optimize(graph).nodes.size(), 1U);
 }
 
-TEST(Idioms, OnlyWhatFollowsFromConstantsIsKnown) {
+TEST(Decompositions, OnlyWhatFollowsFromConstantsIsKnown) {
   Builder builder;
   const ValueId two = builder.constant(Constant::filled({1}, 2));
   ValueId sum = two;
@@ -136,7 +136,7 @@ TEST(Idioms, OnlyWhatFollowsFromConstantsIsKnown) {
   EXPECT_FALSE(builder.as_constant(builder.binary(Binary::add, sum, builder.constant(Constant(Shape{1})))));
 }
 
-TEST(Idioms, TheEndsOfAChannelsLastModelCostNoCopy) {
+TEST(Decompositions, TheEndsOfAChannelsLastModelCostNoCopy) {
   const Graph graph = graph_of({1, 2, 2, 3}, [](Builder& b, ValueId x) {
     return transpose(b, b.add(Pool{Pool::max, {Slide{2}, Slide{}}}, {transpose(b, x, {0, 3, 1, 2})}), {0, 2, 3, 1});
   });

@@ -43,11 +43,11 @@ TEST(Precisions, ActivationsStayInt8BetweenLayers) {
   for (const char* name : {"squeezenet", "mobilenet_v2", "resnet18", "shufflenet"}) {
     const Graph graph = lowered_to(Precision::int8, load_model(name, {.sizes = {.image = {{64, 64}}}}).graph);
     const Plan plan = lower(optimize(graph), find_provider("simd"), 1);
-    const auto is_wide = [](const Step& step) {
+    const auto computes_in_f32 = [](const Step& step) {
       return step.problem.precision != Precision::int8 || step.kernel->traits().remark == kF32Arithmetic;
     };
     // The input's layout, and the last pooling and softmax.
-    EXPECT_LE(std::ranges::count_if(plan.steps, is_wide), 3) << name;
+    EXPECT_LE(std::ranges::count_if(plan.steps, computes_in_f32), 3) << name;
     EXPECT_LE(std::ranges::count_if(plan.steps, [](const Step& step) { return is_cast(step.problem); }), 2) << name;
   }
 }
@@ -76,7 +76,7 @@ ValueId convolve(Builder& builder, ValueId x, float bias = 0) {
   return builder.add(Conv{4}, {x}, {Constant::seeded({4, 4, 1, 1}, x + 50, 0.5F), Constant::filled({4}, bias)});
 }
 
-TEST(Calibration, LeavesOutPaddingThatAMaxPoolingNeverPicks) {
+TEST(Calibration, LeavesOutPaddingThatAMaxPoolingNeverSelects) {
   for (const float filler : {-1e4F, std::numeric_limits<float>::lowest(), -HUGE_VALF}) {
     Builder builder;
     ValueId x = convolve(builder, builder.input("x", {1, 4, 8, 8}));
@@ -100,10 +100,11 @@ TEST(Calibration, GivesATensorThatIsAlwaysZeroAScaleThatLibrariesTake) {
     builder.output("y", convolve(builder, dead, 1));
     const Graph graph = optimize(lowered_to(Precision::int8, builder.finish()));
     for (const Node& node : graph.nodes) {
-      const float weight_step =
+      const float weight_scale =
           node.parameters.weights ? std::ranges::max(node.parameters.quantization.value().scales) : 1;
       for (const ValueId input : node.inputs) {
-        EXPECT_LT(graph.values[input].encoding().scale * weight_step / graph.values[node.output].encoding().scale, 256);
+        EXPECT_LT(graph.values[input].encoding().scale * weight_scale / graph.values[node.output].encoding().scale,
+                  256);
       }
     }
   }

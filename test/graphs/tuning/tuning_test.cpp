@@ -107,20 +107,20 @@ TEST(Records, ChooseEachLayersKernel) {
             1e-4);
 }
 
-TEST(CostModel, LosesHopeInWhatKeepsLosing) {
+TEST(CostModel, LearnsWhichCandidatesKeepLosing) {
   const Provider& simd = find_provider("simd");
   const Problem problem = parse_descriptor("ic8ih8oc8kh1").item;
-  const Candidate rule{&simd, {"rule", 100}};
+  const Candidate baseline{&simd, {"rule", 100}};
   const Candidate slow{&simd, {"slow", 100}};
   const Candidate quick{&simd, {"quick", 120}};
   CostModel model;
-  EXPECT_LT(model.hope(problem, slow, rule), model.hope(problem, quick, rule));
-  EXPECT_LT(model.hope(problem, quick, rule), 1);
-  model.learn(problem, slow, rule, 1.5);
-  model.learn(problem, quick, rule, 0.9);
-  EXPECT_GT(model.hope(problem, slow, rule), 1);
-  EXPECT_LT(model.hope(problem, quick, rule), 0.9);
-  EXPECT_LT(model.hope(parse_descriptor("ic8ih8oc8kh3").item, slow, rule), 1);
+  EXPECT_LT(model.optimistic_ratio(problem, slow, baseline), model.optimistic_ratio(problem, quick, baseline));
+  EXPECT_LT(model.optimistic_ratio(problem, quick, baseline), 1);
+  model.learn(problem, slow, baseline, 1.5);
+  model.learn(problem, quick, baseline, 0.9);
+  EXPECT_GT(model.optimistic_ratio(problem, slow, baseline), 1);
+  EXPECT_LT(model.optimistic_ratio(problem, quick, baseline), 0.9);
+  EXPECT_LT(model.optimistic_ratio(parse_descriptor("ic8ih8oc8kh3").item, slow, baseline), 1);
 }
 
 }  // namespace
