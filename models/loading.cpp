@@ -76,11 +76,11 @@ Model load_model(const std::string& source, const ModelOptions& options) {
 }
 
 std::vector<std::string> model_labels(const std::vector<std::string>& sources) {
-  constexpr int kMostDetail = 64;
+  constexpr int kMaxDetail = 64;
   std::vector<std::string> labels(sources.size());
-  for (int detail = 0; detail <= kMostDetail && std::ranges::count(labels, "") > 0; ++detail) {
+  for (int detail = 0; detail <= kMaxDetail && std::ranges::count(labels, "") > 0; ++detail) {
     std::map<std::string, std::set<std::string>> owners;
-    for (const std::string& source : sources) owners[label_of(source, detail)].insert(label_of(source, kMostDetail));
+    for (const std::string& source : sources) owners[label_of(source, detail)].insert(label_of(source, kMaxDetail));
     for (std::size_t i = 0; i < sources.size(); ++i) {
       const std::string label = label_of(sources[i], detail);
       if (labels[i].empty() && (find_in_zoo(sources[i]) != nullptr || owners[label].size() == 1)) labels[i] = label;

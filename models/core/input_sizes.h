@@ -4,13 +4,13 @@
 
 namespace ridge {
 
-// Settles the shapes of a model's inputs, which a reader presents in the model's order.
+// Resolves the shapes of a model's inputs from the file and the user's options. A reader calls it for each input, in
+// the model's order.
 class InputResolver {
  public:
   explicit InputResolver(const InputSizes& sizes) : sizes_(sizes) {}
 
-  // `declared` starts with the batch, and has 0 for what the file leaves open. It and the result are in the file's
-  // layout.
+  // `declared` starts with the batch, and has 0 for a dynamic dimension. It and the result are in the file's layout.
   Shape resolve(const std::string& name, Shape declared, bool channels_last = false);
 
  private:

@@ -9,40 +9,40 @@
 namespace ridge {
 namespace {
 
-// The middles of eight equally likely parts of a normal distribution, widened to a variance of 1.
-constexpr std::array kSpread = {-1.663, -0.962, -0.530, -0.171, 0.171, 0.530, 0.962, 1.663};
+// The middles of eight equally likely parts of a normal distribution, scaled to a variance of 1.
+constexpr std::array kQuantiles = {-1.663, -0.962, -0.530, -0.171, 0.171, 0.530, 0.962, 1.663};
 
-// A grid of channels and of pixels in each, both spread normally.
+// Sample values for a grid of channels, and of pixels within each, both normally distributed.
 std::vector<double> grid_of(const Moments& x) {
   std::vector<double> grid;
-  for (const double channel : kSpread) {
-    for (const double pixel : kSpread) {
-      grid.push_back(x.mean + channel * std::sqrt(x.steady) + pixel * std::sqrt(x.varying));
+  for (const double channel : kQuantiles) {
+    for (const double pixel : kQuantiles) {
+      grid.push_back(x.mean + channel * std::sqrt(x.between_channels) + pixel * std::sqrt(x.within_channel));
     }
   }
   return grid;
 }
 
 // `channel_power` is the mean square of the channels' means.
-Moments from_powers(double mean, double channel_power, double power) {
-  return {mean, std::max(channel_power - mean * mean, 0.0), std::max(power - channel_power, 0.0)};
+Moments from_mean_squares(double mean, double channel_mean_square, double mean_square) {
+  return {mean, std::max(channel_mean_square - mean * mean, 0.0), std::max(mean_square - channel_mean_square, 0.0)};
 }
 
 Moments moments_of(const std::vector<double>& grid) {
-  constexpr double kCount = kSpread.size();
+  constexpr double kCount = kQuantiles.size();
   double mean = 0;
-  double channel_power = 0;
-  double power = 0;
-  for (std::size_t first = 0; first < grid.size(); first += kSpread.size()) {
+  double channel_mean_square = 0;
+  double mean_square = 0;
+  for (std::size_t first = 0; first < grid.size(); first += kQuantiles.size()) {
     double channel_mean = 0;
-    for (const double y : std::span(grid).subspan(first, kSpread.size())) {
+    for (const double y : std::span(grid).subspan(first, kQuantiles.size())) {
       channel_mean += y / kCount;
-      power += y * y / (kCount * kCount);
+      mean_square += y * y / (kCount * kCount);
     }
     mean += channel_mean / kCount;
-    channel_power += channel_mean * channel_mean / kCount;
+    channel_mean_square += channel_mean * channel_mean / kCount;
   }
-  return from_powers(mean, channel_power, power);
+  return from_mean_squares(mean, channel_mean_square, mean_square);
 }
 
 double apply(const Binary& binary, double x, double y) {
@@ -57,14 +57,15 @@ double apply(const Binary& binary, double x, double y) {
   }
 }
 
-// A maximum lifts the mean by some standard deviations; an average removes most of what varies.
+// A maximum lifts the mean by some standard deviations; an average removes most of the variance within a channel.
 Moments pooled(Pool::Kind kind, double taps, const Moments& x) {
-  if (kind == Pool::average) return {x.mean, x.steady, x.varying / taps};
-  return {x.mean + 0.9 * std::sqrt(x.varying * std::log(taps)), x.steady, x.varying / std::pow(taps, 0.15)};
+  if (kind == Pool::average) return {x.mean, x.between_channels, x.within_channel / taps};
+  return {x.mean + 0.9 * std::sqrt(x.within_channel * std::log(taps)), x.between_channels,
+          x.within_channel / std::pow(taps, 0.15)};
 }
 
 Moments scaled(const Moments& x, double factor) {
-  return {x.mean * factor, x.steady * factor * factor, x.varying * factor * factor};
+  return {x.mean * factor, x.between_channels * factor * factor, x.within_channel * factor * factor};
 }
 
 // Images have their channels first, and rows of tokens have them last.
@@ -86,34 +87,42 @@ Moments reduced(Reduce::Kind kind, double count, const Moments& x) {
 Moments after(const Reduce& reduce, const Shape& input, const Moments& x) {
   const auto count =
       static_cast<double>(element_count(Shape(input.begin() + reduce.axes.begin, input.begin() + reduce.axes.end)));
-  if (spans_channels(reduce.axes, input)) return reduced(reduce.kind, count, {x.mean, 0, x.steady + x.varying});
+  if (spans_channels(reduce.axes, input))
+    return reduced(reduce.kind, count, {x.mean, 0, x.between_channels + x.within_channel});
   const Moments y = reduced(reduce.kind, count, x);
-  return {y.mean, y.steady + y.varying, 0};
+  return {y.mean, y.between_channels + y.within_channel, 0};
 }
 
 // Of independent operands.
 Moments after(const Binary& binary, const Moments& x, const Moments& y) {
   switch (binary.kind) {
-    case Binary::add: return {x.mean + y.mean, x.steady + y.steady, x.varying + y.varying};
-    case Binary::subtract: return {x.mean - y.mean, x.steady + y.steady, x.varying + y.varying};
+    case Binary::add:
+      return {x.mean + y.mean, x.between_channels + y.between_channels, x.within_channel + y.within_channel};
+    case Binary::subtract:
+      return {x.mean - y.mean, x.between_channels + y.between_channels, x.within_channel + y.within_channel};
     case Binary::multiply:
-      return from_powers(x.mean * y.mean, (x.power() - x.varying) * (y.power() - y.varying), x.power() * y.power());
-    case Binary::divide: return scaled(x, std::copysign(1 / std::sqrt(y.power()), y.mean));
+      return from_mean_squares(x.mean * y.mean,
+                               (x.mean_square() - x.within_channel) * (y.mean_square() - y.within_channel),
+                               x.mean_square() * y.mean_square());
+    case Binary::divide: return scaled(x, std::copysign(1 / std::sqrt(y.mean_square()), y.mean));
     default: return x;
   }
 }
 
 // The columns of y become the channels. Whatever the rows of x share gives each of them its own level.
-Moments product(const Moments& x, const Moments& y, double depth) {
-  const double mean_square = x.mean * x.mean;
-  return {depth * x.mean * y.mean, depth * (mean_square * (depth * y.steady + y.varying) + x.steady * y.power()),
-          depth * x.varying * y.power()};
+Moments after_matmul(const Moments& x, const Moments& y, double depth) {
+  const double squared_mean = x.mean * x.mean;
+  return {
+      depth * x.mean * y.mean,
+      depth * (squared_mean * (depth * y.between_channels + y.within_channel) + x.between_channels * y.mean_square()),
+      depth * x.within_channel * y.mean_square()};
 }
 
-// The mean square of the shares runs from that of even ones to that of one which takes all.
+// The mean square of the probabilities lies between that of a uniform distribution and that of a one-hot one.
 Moments after(const Softmax& softmax, const Shape& input, const Moments& x) {
   const auto count = static_cast<double>(input[softmax.axis]);
-  const double variance = x.varying + (spans_channels({softmax.axis, softmax.axis + 1}, input) ? x.steady : 0);
+  const double variance =
+      x.within_channel + (spans_channels({softmax.axis, softmax.axis + 1}, input) ? x.between_channels : 0);
   return {1 / count, 0, (std::min(std::exp(variance), count) - 1) / (count * count)};
 }
 
@@ -128,7 +137,7 @@ MomentTracker::MomentTracker(const Graph& graph) : graph_(graph), estimates_(gra
 void MomentTracker::follow(const Node& node) {
   Estimate& output = estimates_[node.output];
   output.moments = follow_elementwise(node) ? moments_of(output.samples) : combine(node);
-  if (!std::isfinite(output.moments.power())) output = {{}, node.output, {}, node.output};
+  if (!std::isfinite(output.moments.mean_square())) output = {{}, node.output, {}, node.output};
   if (std::holds_alternative<Pool>(node.op)) output.unpooled = estimates_[node.inputs[0]].unpooled;
 }
 
@@ -144,13 +153,15 @@ bool MomentTracker::follow_elementwise(const Node& node) {
     for (double& x : grid) x = reference::activate(*activation, x);
   } else if (const auto* unary = std::get_if<Unary>(&node.op)) {
     // The grid of a positive tensor can reach below zero, where roots and logarithms have no value.
-    const double typical = reference::apply(*unary, std::sqrt((*this)[node.inputs[0]].power()));
+    const double typical = reference::apply(*unary, std::sqrt((*this)[node.inputs[0]].mean_square()));
     for (double& x : grid) {
       x = reference::apply(*unary, x);
       if (!std::isfinite(x)) x = typical;
     }
   } else if (const auto* binary = std::get_if<Binary>(&node.op)) {
-    const auto is_scalar = [&](ValueId value) { return (*this)[value].steady + (*this)[value].varying == 0; };
+    const auto is_scalar = [&](ValueId value) {
+      return (*this)[value].between_channels + (*this)[value].within_channel == 0;
+    };
     const ValueId other = node.inputs[1];
     if (is_scalar(node.inputs[0])) origin = estimates_[other].origin;
     if (origin != estimates_[other].origin && !is_scalar(other) && binary->kind != Binary::prelu) return false;
@@ -174,29 +185,29 @@ Moments MomentTracker::combine(const Node& node) const {
     const Moments y = (*this)[node.inputs[1]];
     Moments result = after(*binary, x, y);
     if (binary->kind == Binary::add && estimates_[node.inputs[0]].unpooled == estimates_[node.inputs[1]].unpooled) {
-      result.steady += 2 * std::sqrt(x.steady * y.steady);
+      result.between_channels += 2 * std::sqrt(x.between_channels * y.between_channels);
     }
     return result;
   }
   if (const auto* reduce = std::get_if<Reduce>(&node.op)) return after(*reduce, input, x);
   if (const auto* softmax = std::get_if<Softmax>(&node.op)) return after(*softmax, input, x);
   if (std::holds_alternative<MatMul>(node.op)) {
-    return product(x, (*this)[node.inputs[1]], static_cast<double>(input.back()));
+    return after_matmul(x, (*this)[node.inputs[1]], static_cast<double>(input.back()));
   }
   if (std::holds_alternative<Normalize>(node.op)) {
-    return scaled({0, x.steady, x.varying}, 1 / std::sqrt(x.steady + x.varying));
+    return scaled({0, x.between_channels, x.within_channel}, 1 / std::sqrt(x.between_channels + x.within_channel));
   }
   if (!std::holds_alternative<Concat>(node.op)) return x;
   Moments mixed{0, 0, 0};
   for (const ValueId value : node.inputs) {
     const Moments piece = (*this)[value];
-    const double share = static_cast<double>(element_count(graph_.shape(value))) /
-                         static_cast<double>(element_count(graph_.shape(node.output)));
-    mixed.mean += share * piece.mean;
-    mixed.steady += share * (piece.power() - piece.varying);
-    mixed.varying += share * piece.varying;
+    const double fraction = static_cast<double>(element_count(graph_.shape(value))) /
+                            static_cast<double>(element_count(graph_.shape(node.output)));
+    mixed.mean += fraction * piece.mean;
+    mixed.between_channels += fraction * (piece.mean_square() - piece.within_channel);
+    mixed.within_channel += fraction * piece.within_channel;
   }
-  mixed.steady = std::max(mixed.steady - mixed.mean * mixed.mean, 0.0);
+  mixed.between_channels = std::max(mixed.between_channels - mixed.mean * mixed.mean, 0.0);
   return mixed;
 }
 

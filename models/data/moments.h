@@ -6,34 +6,35 @@
 
 namespace ridge {
 
-inline constexpr double kUniformPower = 1.0 / 3;  // the mean square of seeded values
+inline constexpr double kUniformMeanSquare = 1.0 / 3;  // the mean square of seeded values
 
-// A rough model of a tensor's values as normal ones.
+// The mean and the variance of a tensor's values, which are modelled as normally distributed.
 struct Moments {
   double mean = 0;
-  double steady = 0;               // the variance between channels
-  double varying = kUniformPower;  // the variance between the pixels of a channel
+  double between_channels = 0;                 // the variance between channels
+  double within_channel = kUniformMeanSquare;  // the variance between the pixels of a channel
 
-  double power() const { return mean * mean + steady + varying; }
+  double mean_square() const { return mean * mean + between_channels + within_channel; }
 };
 
-// Carries moments from layer to layer without running any. A value that has not been set is taken for a seeded input.
+// Propagates these statistics from layer to layer without running the network, so that synthetic weights can be scaled
+// to suit. A value that has not been set is taken for a seeded input.
 class MomentTracker {
  public:
   explicit MomentTracker(const Graph& graph);
 
   const Moments& operator[](ValueId value) const { return estimates_[value].moments; }
   void set(ValueId value, const Moments& moments) { estimates_[value].moments = moments; }
-  // Sets the output of a node without weights.
+  // Estimates the output of a node that has no weights.
   void follow(const Node& node);
 
  private:
   // Values that come from one tensor are not independent, as in x sigmoid(x) or in x plus its average.
   struct Estimate {
     Moments moments;
-    ValueId origin = 0;           // of which this is a function, element by element
-    std::vector<double> samples;  // of that function; none where this is its own origin
-    ValueId unpooled = 0;         // whose channels this has, through any pooling
+    ValueId origin = 0;           // the tensor of which this is an element-wise function
+    std::vector<double> samples;  // that function on a grid; empty where this is its own origin
+    ValueId unpooled = 0;         // the tensor that this is a pooling of, or else itself
   };
 
   std::vector<double> samples(ValueId value) const;

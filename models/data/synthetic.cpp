@@ -10,9 +10,9 @@ namespace {
 
 constexpr float kBiasSpread = 0.1F;
 
-// The share of a window's taps that lie inside `covered`, on average over its places.
-double share_inside(const Window& window, const Shape& places, const Shape& covered) {
-  double share = 1;
+// The fraction of a window's taps that lie inside `covered`, on average over its positions.
+double fraction_inside(const Window& window, const Shape& places, const Shape& covered) {
+  double fraction = 1;
   for (const int axis : {0, 1}) {
     const Index count = places[2 + axis];
     const Index sampled = std::min(count, Index{4096});
@@ -20,23 +20,24 @@ double share_inside(const Window& window, const Shape& places, const Shape& cove
     for (Index i = 0; i < sampled; ++i) {
       inside += window[axis].taps_within(i * count / sampled, {0, covered[2 + axis]}).size();
     }
-    share *= static_cast<double>(std::max(inside, Index{1})) / static_cast<double>(sampled * window[axis].kernel);
+    fraction *= static_cast<double>(std::max(inside, Index{1})) / static_cast<double>(sampled * window[axis].kernel);
   }
-  return share;
+  return fraction;
 }
 
-// The share of a filter that adds to one output, on average.
-double share_used(const Op& op, const Shape& input, const Shape& output) {
-  if (const auto* conv = std::get_if<Conv>(&op)) return share_inside(conv->window, output, input);
+// The fraction of a filter that contributes to one output, on average.
+double fraction_used(const Op& op, const Shape& input, const Shape& output) {
+  if (const auto* conv = std::get_if<Conv>(&op)) return fraction_inside(conv->window, output, input);
   const auto* deconv = std::get_if<Deconv>(&op);
   if (deconv == nullptr) return 1;
-  return share_inside(deconv->window, input, output) * static_cast<double>(input[2] * input[3]) /
+  return fraction_inside(deconv->window, input, output) * static_cast<double>(input[2] * input[3]) /
          static_cast<double>(output[2] * output[3]);
 }
 
-// Around unit size, swish and its like pass a greater share of a larger input, and so does a gate, so an error in size
-// would grow at each layer. On a larger input the first are nearly ReLU, and on a smaller one a gate stays half open.
-std::optional<double> steady_input_size(const Op& op) {
+// Around unit size, swish and its like pass a greater fraction of a larger input, and so does a gate, so an error in
+// size would grow at each layer. On a larger input the first are nearly ReLU, and on a smaller one a gate stays half
+// open.
+std::optional<double> stable_input_size(const Op& op) {
   constexpr double kNearlyRelu = 3;
   constexpr double kHalfOpen = 0.7;
   if (const auto* activation = std::get_if<Activation>(&op)) {
@@ -62,7 +63,7 @@ Moments measure(const Constant& constant) {
   const auto count = static_cast<double>(values.size());
   Moments found{0, 0, 0};
   for (const double value : values) found.mean += value / count;
-  for (const double value : values) found.steady += (value - found.mean) * (value - found.mean) / count;
+  for (const double value : values) found.between_channels += (value - found.mean) * (value - found.mean) / count;
   return found;
 }
 
@@ -79,7 +80,7 @@ struct Role {
   enum Kind { term, matrix, factor, near_one };
   Kind kind = term;
   ValueId partner = 0;  // what a matrix or a factor multiplies
-  double gain = 1;      // what it should make of a partner of unit size, for each term of the product
+  double gain = 1;      // what it should make of a partner of unit size, for each term of a dot product
 };
 
 class Synthesizer {
@@ -97,7 +98,7 @@ class Synthesizer {
     for (const Node& node : graph_.nodes) {
       fixed_[node.output] = std::ranges::all_of(node.inputs, [&](ValueId input) { return fixed_[input]; });
     }
-    std::for_each(graph_.nodes.rbegin(), graph_.nodes.rend(), [&](const Node& node) { ask_of_inputs(node); });
+    std::for_each(graph_.nodes.rbegin(), graph_.nodes.rend(), [&](const Node& node) { assign_input_roles(node); });
     for (const Port& input : graph_.inputs) seen_[input.value] = true;
     for (Node& node : graph_.nodes) {
       for (const ValueId input : node.inputs) fill_operand(input);
@@ -112,11 +113,11 @@ class Synthesizer {
   }
 
  private:
-  void ask_of_inputs(const Node& node) {
+  void assign_input_roles(const Node& node) {
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const ValueId input = node.inputs[i];
       if (const Role role = role_of(node, i); role.kind > roles_[input].kind) roles_[input] = role;
-      sizes_[input] = steady_input_size(node.op).value_or(sizes_[input]);
+      sizes_[input] = stable_input_size(node.op).value_or(sizes_[input]);
       // Batch norm or a gate may lie between a layer and its activation.
       const auto* binary = std::get_if<Binary>(&node.op);
       if (binary != nullptr && (binary->kind == Binary::multiply || fixed_[node.inputs[1]])) {
@@ -142,9 +143,9 @@ class Synthesizer {
     return {Role::matrix, node.inputs[1 - operand], sizes_[node.output] / std::sqrt(depth)};
   }
 
-  double power_of(ValueId value) const { return std::clamp(moments_[value].power(), 1e-6, 1e30); }
+  double mean_square_of(ValueId value) const { return std::clamp(moments_[value].mean_square(), 1e-6, 1e30); }
 
-  // A term is small. A factor restores the size of its partner, as a trained batch norm does.
+  // An addend is small. A factor restores the size of its partner, as a trained batch norm does.
   void fill_operand(ValueId value) {
     std::optional<Constant>& constant = graph_.values[value].constant;
     if (!constant || seen_[value]) return;
@@ -156,10 +157,11 @@ class Synthesizer {
     const Role& role = roles_[value];
     const bool partnered = role.kind == Role::matrix || role.kind == Role::factor;
     // A partner that is made later has no moments yet.
-    const double size = partnered && seen_[role.partner] ? role.gain / std::sqrt(power_of(role.partner)) : role.gain;
+    const double size =
+        partnered && seen_[role.partner] ? role.gain / std::sqrt(mean_square_of(role.partner)) : role.gain;
     const double centre = role.kind >= Role::factor ? size : 0;
-    const double spread = role.kind == Role::matrix ? size / std::sqrt(kUniformPower) : size * kBiasSpread;
-    const double variance = spread * spread * kUniformPower;
+    const double spread = role.kind == Role::matrix ? size / std::sqrt(kUniformMeanSquare) : size * kBiasSpread;
+    const double variance = spread * spread * kUniformMeanSquare;
     constant =
         Constant::seeded(constant->shape(), next_seed_++, static_cast<float>(spread), static_cast<float>(centre));
     moments_.set(value, role.kind == Role::matrix ? Moments{0, 0, variance} : Moments{centre, variance, 0});
@@ -167,25 +169,25 @@ class Synthesizer {
 
   void fill_parameters(Node& node) {
     const ValueId input = node.inputs[0];
-    const double power = power_of(input);
+    const double mean_square = mean_square_of(input);
     const double size = sizes_[node.output];
     auto& [weights, bias, quantization] = node.parameters;
     if (weights.value().is_placeholder()) {
       const Shape shape = weights.value().shape();
       const Index depth = element_count(shape) / shape[0];
       const double terms =
-          static_cast<double>(depth) * share_used(node.op, graph_.shape(input), graph_.shape(node.output));
-      const double spread = size / std::sqrt(terms * power * kUniformPower);
+          static_cast<double>(depth) * fraction_used(node.op, graph_.shape(input), graph_.shape(node.output));
+      const double spread = size / std::sqrt(terms * mean_square * kUniformMeanSquare);
       weights = Constant::seeded(shape, next_seed_++, static_cast<float>(spread));
     }
     if (bias && bias->is_placeholder()) bias = Constant::seeded(bias->shape(), next_seed_++, kBiasSpread);
-    const double varying = std::min(moments_[input].varying / power, 1.0);
-    moments_.set(node.output, {0, size * size * (1 - varying), size * size * varying});
+    const double within_fraction = std::min(moments_[input].within_channel / mean_square, 1.0);
+    moments_.set(node.output, {0, size * size * (1 - within_fraction), size * size * within_fraction});
   }
 
   Graph& graph_;
   MomentTracker moments_;
-  std::vector<bool> fixed_;  // follows from constants alone
+  std::vector<bool> fixed_;  // depends only on constants
   std::vector<bool> seen_;   // has its moments
   std::vector<Role> roles_;
   std::vector<double> sizes_;       // the root mean square that each value should have

@@ -36,7 +36,7 @@ bool was_made_channels_last(const Builder& builder, ValueId value) {
          builder.shape(node->inputs[0]) == in_order(shape, to_channels_first());
 }
 
-// A convolution takes over the zeros that were put around its input.
+// Folds a zero Pad into the padding of the convolution that reads it.
 std::optional<ValueId> join_padding(Builder& builder, Conv conv, const Parameters& parameters, ValueId x) {
   const auto* zeros = op_of<Pad>(builder.producer(x));
   if (zeros == nullptr || zeros->value != 0) return std::nullopt;
@@ -56,7 +56,7 @@ std::optional<ValueId> activate_first(Builder& builder, const Activation& activa
   return transpose(builder, builder.activate(builder.producer(x)->inputs[0], activation), order);
 }
 
-// A slice goes before a reshape that only adds later axes, since some formats allow few.
+// A slice goes before a reshape that only adds later axes, since some formats allow few axes.
 std::optional<ValueId> slice_first(Builder& builder, const Slice& part, ValueId x) {
   Shape shape = builder.shape(x);
   if (shape.size() <= 4 || op_of<Reshape>(builder.producer(x)) == nullptr) return std::nullopt;
@@ -89,7 +89,7 @@ ValueId upsample(Builder& builder, const Deconv& deconv, ValueId x) {
   return builder.add(Resize{Resize::nearest, {axis(0), axis(1)}}, {x});
 }
 
-// Joins a reshape or a transposition with one just before it, so that those which undo each other go.
+// Merges a reshape or a transposition with one just before it, so that inverse pairs cancel.
 std::optional<ValueId> join_movements(Builder& builder, const Node& node, const std::vector<ValueId>& inputs) {
   if (const auto* conv = std::get_if<Conv>(&node.op)) return join_padding(builder, *conv, node.parameters, inputs[0]);
   if (const auto* transposition = std::get_if<Transpose>(&node.op)) {
@@ -178,7 +178,7 @@ Path Conversion::save(const Path& folder) const {
 Graph prepare_for_writing(const Graph& graph) {
   if (graph.inputs.empty()) fail("the model has no input, only constants");
   const Graph folded = with_exact_division(recognise_shuffles(fold_constants(remove_dead_layers(graph))));
-  return remove_dead_layers(fold_scales(spread_quantization(with_channels_first_ports(folded))));
+  return remove_dead_layers(fold_scales(propagate_quantization(with_channels_first_ports(folded))));
 }
 
 Conversion convert(const Graph& graph, const Format& format, const Path& name) {

@@ -8,7 +8,7 @@
 // From a model to the files of any format.
 namespace ridge {
 
-// How one of a model's inputs or outputs lies in a file, which may name it otherwise and move an image's channels.
+// How one of a model's inputs or outputs appears in a file, which may rename it and change an image's layout.
 struct PortInFile {
   std::string name;
   Shape shape;  // the model's own
@@ -27,13 +27,14 @@ struct Conversion {
   std::vector<PortInFile> inputs;
   std::vector<PortInFile> outputs;
 
-  // Has the files say that their weights are synthetic.
+  // Marks the files as having synthetic weights.
   void mark_synthetic();
   // Writes all the files under `folder` or none, and returns the structure's path.
   Path save(const Path& folder) const;
 };
 
-// The graph as writers get it; see formats/writing.h. Its ports are marked `channels_last` where the model's were.
+// The graph as writers get it; see models/formats/common/writing.h. Its ports are marked `channels_last` where the
+// model's were.
 Graph prepare_for_writing(const Graph& graph);
 
 // `name` is a file's, without its folder. Throws Unsupported with the layers that the format cannot express.

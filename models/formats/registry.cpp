@@ -38,7 +38,7 @@ Path file_within(const Path& folder, const std::string& chosen) {
 }  // namespace
 
 const std::vector<Format>& formats() {
-  // Those with the surest marks come first.
+  // Those with the most distinctive signatures come first.
   static const std::vector<Format> table = {tflite::format(), ncnn::format(),    onnx_format::format(),
                                             nnef::format(),   darknet::format(), tensorflow::format(),
                                             caffe2::format(), caffe::format()};

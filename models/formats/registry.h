@@ -10,7 +10,7 @@ const std::vector<Format>& formats();
 // What --help says of --format.
 std::string format_help();
 
-// The format that is sure of the file, if any is.
+// The format that recognises the file by its first bytes, if any does.
 const Format* recognise_format(const Path& file);
 
 // The format named `chosen`, or else the one known by the start of the file, or else by its extension.

@@ -16,7 +16,7 @@ bool has_extension(const Path& file, const std::vector<std::string_view>& extens
   return std::ranges::count(extensions, lower_case(file.extension().string())) > 0;
 }
 
-// It takes long to ask every model in a folder, so that is spared for what is plainly something else.
+// Reading every model in a folder is slow, so that is skipped for files that plainly hold no separate weights.
 bool may_be_separate_weights(const Path& file) {
   return !has_extension(file, {".json", ".partial", ".html", ".md", ".csv", ".svg", ".onnx", ".tflite"});
 }

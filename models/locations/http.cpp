@@ -8,7 +8,7 @@
 namespace ridge {
 namespace {
 
-constexpr long kMostRedirects = 10;
+constexpr long kMaxRedirects = 10;
 
 // A file's version is the header that asks for it only if it has changed.
 class HttpServer : public Server {
@@ -16,7 +16,7 @@ class HttpServer : public Server {
   explicit HttpServer(const FetchLimits& limits) : transfer_(limits) {
     transfer_.set(CURLOPT_FAILONERROR, 1L);
     transfer_.set(CURLOPT_FOLLOWLOCATION, 1L);
-    transfer_.set(CURLOPT_MAXREDIRS, kMostRedirects);
+    transfer_.set(CURLOPT_MAXREDIRS, kMaxRedirects);
     transfer_.set(CURLOPT_HEADERFUNCTION, on_header);
     transfer_.set(CURLOPT_HEADERDATA, &entity_tag_);
     for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {

@@ -26,8 +26,8 @@ class Server {
 
   virtual ~Server() = default;
 
-  // `version` is the server's mark for the copy at hand, or empty; it becomes that of the file that is sent to `draft`.
-  // Any outcome but these three answers is an InputError that names the location.
+  // `version` is the server's version tag for the cached copy, or empty; it becomes that of the file that is sent to
+  // `draft`. Any outcome but these three answers is an InputError that names the location.
   virtual Answer get(const Location& file, std::string& version, Draft& draft) = 0;
 };
 

@@ -9,7 +9,7 @@
 namespace ridge {
 namespace {
 
-// One way to log in. libcurl takes a single key, so each way is a connection of its own.
+// One authentication method. libcurl takes a single key, so each method is a connection of its own.
 struct Login {
   std::string description;
   long methods;

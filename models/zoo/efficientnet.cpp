@@ -22,9 +22,9 @@ Layer expand(const Layer& x, const std::string& name, Index width, const Activat
   return width == x.channels() ? x : x.conv(name + "/expand", width, 1).activate(activation);
 }
 
-// Narrows `wide` again, and adds the block's input where that fits.
-Layer project(const Layer& input, const Layer& wide, const std::string& name, Index channels, Index stride) {
-  const Layer y = wide.conv(name + "/project", channels, 1);
+// Projects `expanded` back to fewer channels, and adds the block's input where that fits.
+Layer project(const Layer& input, const Layer& expanded, const std::string& name, Index channels, Index stride) {
+  const Layer y = expanded.conv(name + "/project", channels, 1);
   return stride == 1 && channels == input.channels() ? input.plus(name, y) : y;
 }
 
@@ -56,7 +56,7 @@ constexpr Bottleneck kMobileNetV3[] = {
 
 }  // namespace
 
-// Unlike the paper's, this form has its last stride one block later, and each gate before its activation.
+// Unlike the paper's, this variant has its last stride one block later, and each gate before its activation.
 Layer mobilenet_v3(Layer x) {
   x = x.conv("conv1", 16, 3, {.stride = 2}).activate(kHardSwish);
   int number = 0;

@@ -39,7 +39,7 @@ Layer to_conv6(const Layer& x) { return separable(separable(x, "conv5_6", 1024, 
 
 Layer mobilenet(Layer x) { return to_conv6(to_conv5_5(std::move(x))).global_average("pool6").dense("fc7", 1000); }
 
-// Unlike the paper's, this form has plain ReLU, and keeps the first block's expansion although its factor is 1.
+// Unlike the paper's, this variant has plain ReLU, and keeps the first block's expansion although its factor is 1.
 Layer mobilenet_v2(Layer x) {
   x = x.conv("conv1", 32, 3, {.stride = 2}).relu();
   x = bottlenecks(x, 1, 1, 16, 1, 1);

@@ -2,8 +2,8 @@
 
 #include "models/zoo/layer.h"
 
-// Each network in the form that ncnn's benchmark has it, or else its Caffe or Darknet file, or else its paper. Batch
-// norm is already folded wherever it follows a convolution.
+// Each network as ncnn's benchmark defines it, or else its Caffe or Darknet file, or else its paper. Batch norm is
+// already folded wherever it follows a convolution.
 namespace ridge::networks {
 
 // Classifiers, from the image to the logits.

@@ -13,10 +13,10 @@ Layer unit(const Layer& x, const std::string& name, Index channels, Index kernel
 }
 
 // Convolutions of 3x3 to `channels` and of 1x1 to half as many, in turn.
-Layer alternate(Layer x, const std::string& name, Index channels, int count, bool wide_first = true) {
-  bool wide = wide_first;
-  for (int i = 1; i <= count; ++i, wide = !wide) {
-    x = unit(x, fmt::format("{}_{}", name, i), wide ? channels : channels / 2, wide ? 3 : 1);
+Layer alternate(Layer x, const std::string& name, Index channels, int count, bool starts_with_3x3 = true) {
+  bool is_3x3 = starts_with_3x3;
+  for (int i = 1; i <= count; ++i, is_3x3 = !is_3x3) {
+    x = unit(x, fmt::format("{}_{}", name, i), is_3x3 ? channels : channels / 2, is_3x3 ? 3 : 1);
   }
   return x;
 }
@@ -33,8 +33,8 @@ Layer residual_stage(Layer x, int number, Index channels, int blocks) {
 // Doubles the size of the coarse features, and joins them to the fine ones.
 Layer merge(const Layer& coarse, const std::string& name, const Layer& fine) {
   const Resize doubling{Resize::nearest, {{{fine.size()[0], 0.5}, {fine.size()[1], 0.5}}}};
-  const Layer narrowed = unit(coarse, name + "_conv", coarse.channels() / 2, 1);
-  return Layer::concat(name, {narrowed.then(name + "_upsample", doubling), fine});
+  const Layer reduced = unit(coarse, name + "_conv", coarse.channels() / 2, 1);
+  return Layer::concat(name, {reduced.then(name + "_upsample", doubling), fine});
 }
 
 }  // namespace

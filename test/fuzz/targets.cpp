@@ -20,7 +20,7 @@ using namespace ridge;
 // An input is a model's structure, and after this mark any weights.
 constexpr std::string_view kWeightsMark = "\n--weights--\n";
 // Past this many values a model is valid but slow, which tells a fuzzer nothing.
-constexpr Index kMostValuesRead = 1 << 18;
+constexpr Index kMaxValuesRead = 1 << 18;
 
 std::string target;
 Path folder;
@@ -43,7 +43,7 @@ void read_constants(const Graph& graph) {
 bool is_small(const Graph& graph) {
   Index values = graph.weight_count();
   for (const Value& value : graph.values) values += element_count(value.shape);
-  return values <= kMostValuesRead && graph.macs() <= 16 * kMostValuesRead;
+  return values <= kMaxValuesRead && graph.macs() <= 16 * kMaxValuesRead;
 }
 
 void read_model(std::string_view bytes) {

@@ -7,7 +7,8 @@
 
 namespace ridge::caffe {
 
-// The value that each name stands for, as layers write and overwrite them. `layer` is a place in the file.
+// The value that each name stands for, as layers write and overwrite them. `layer` is an index in the file's list of
+// layers.
 class Blobs {
  public:
   // Adds the tensors that the user feeds as inputs.

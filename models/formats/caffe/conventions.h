@@ -2,7 +2,7 @@
 
 #include "graphs/ir/builder.h"
 
-// What Caffe and Caffe2 do alike. Whatever does not fit throws InputError.
+// What Caffe and Caffe2 do alike. Invalid shapes or attributes throw InputError.
 namespace ridge::caffe {
 
 // The batch that a file was written for, and the one that runs.
@@ -10,7 +10,7 @@ struct Batch {
   Index declared = 1;
   Index actual = 1;
 
-  // The size of a first axis that the file spells out.
+  // Rescales a first dimension that the file gives as a constant, from the declared batch to the actual one.
   Index carried(Index size) const;
   // Counts from the end if negative. Refuses the first axis where working along it would mix the items.
   Index inner_axis(Index axis, Index rank) const;
@@ -21,7 +21,7 @@ ValueId reshape_axes(Builder& builder, ValueId x, Range axes, Shape sizes, const
 // Joins `axes` into one.
 ValueId join_axes(Builder& builder, ValueId x, Range axes);
 
-// x with y, whose first axis is lined up with `axis` of x.
+// A binary operator with Caffe's broadcasting: the first axis of y lines up with `axis` of x.
 ValueId binary_at(Builder& builder, Binary::Kind kind, ValueId x, ValueId y, Index axis);
 
 // Pieces of these sizes, which must cover the axis.
@@ -31,7 +31,7 @@ Shape equal_parts(Index size, Index count);
 // x / sqrt(epsilon + the sum of its squares over `axes`)
 ValueId unit_length(Builder& builder, ValueId x, Range axes, float epsilon);
 
-// Lets a last, partial window count. If there is no padding, so does one that lies wholly past the input.
+// Ceil mode: a last, partial window counts. If there is no padding, so does one that lies wholly past the input.
 Pool rounded_up(Pool pool, const ImageShape& input);
 
 // Filters of [inputs, outputs / groups, height, width], as a Deconv takes them.

@@ -29,7 +29,7 @@ bool needs_decomposition(const Graph& graph, const Node& node) {
   return is_one_of<Normalize, Resize, Gather, Slice>(node);
 }
 
-// Each returns the result of what stands for a node, or nothing to keep the node.
+// Each overload returns the result of a node's replacement, or nothing to keep the node.
 struct Dialect {
   using Result = std::optional<ValueId>;
 
@@ -41,7 +41,8 @@ struct Dialect {
 
   ValueId negated(ValueId y) const { return builder.with_scalar(Binary::multiply, y, -1); }
 
-  // Padding by whole strides more gives outputs in front, which are cut off afterwards.
+  // Makes the padding symmetric by adding whole strides at the start. Returns how many extra outputs that gives, which
+  // are cropped afterwards.
   static Index pad_evenly(Slide& slide, Index needed_after) {
     const Index surplus = divide_up(std::max(needed_after - slide.pad_before, Index{0}), slide.stride);
     slide.pad_after = slide.pad_before += surplus * slide.stride;
@@ -86,7 +87,7 @@ struct Dialect {
     std::array<Index, 2> surplus{};
     for (const int axis : {0, 1}) {
       Slide& slide = own.window[axis];
-      // Rounding up reaches a stride less one further, and may add a window where none would fit.
+      // Ceil mode reaches up to stride - 1 further, and may add a window where none would fit.
       const Index reached = slide.pad_after - slide.unused_positions(shape[2 + axis]);
       const bool fits = shape[2 + axis] + 2 * slide.pad_before >= slide.kernel;
       surplus[axis] = pad_evenly(slide, fits ? reached - slide.stride + 1 : reached);
@@ -110,18 +111,18 @@ struct Dialect {
   }
 
   // An operand that Caffe's Scale and Bias can take beside one of the result's shape.
-  ValueId spread(ValueId y, const Shape& whole) const {
+  ValueId broadcast_operand(ValueId y, const Shape& whole) const {
     const std::optional<Constant> constant = builder.as_constant(y);
     if (shared_axes(builder.shape(y), whole)) return constant ? builder.constant(*constant) : y;
-    Shape wider = whole;
-    if (builder.shape(y)[0] == 1) wider[0] = 1;
-    return broadcast(builder, y, wider);
+    Shape broadcast_shape = whole;
+    if (builder.shape(y)[0] == 1) broadcast_shape[0] = 1;
+    return broadcast(builder, y, broadcast_shape);
   }
 
   ValueId combined(Binary::Kind kind, ValueId y, ValueId z) const {
     const Shape whole = Binary{kind}.output_shape(std::array{builder.shape(y), builder.shape(z)});
     if (builder.as_constant(y) || (builder.shape(y) != whole && !builder.as_constant(z))) std::swap(y, z);
-    return builder.add(Binary{kind}, {broadcast(builder, y, whole), spread(z, whole)});
+    return builder.add(Binary{kind}, {broadcast(builder, y, whole), broadcast_operand(z, whole)});
   }
 
   Result operator()(const Binary& binary) const {
@@ -163,7 +164,7 @@ struct Dialect {
 
 }  // namespace
 
-Graph in_caffe_terms(Graph graph) {
+Graph in_caffe_operators(Graph graph) {
   const Rule rule = [](Builder& builder, const Node& node, const std::vector<ValueId>& inputs) {
     return std::visit(Dialect{builder, node, inputs}, node.op);
   };

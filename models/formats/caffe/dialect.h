@@ -4,9 +4,9 @@
 
 namespace ridge::caffe {
 
-// The same graph in those operators that are layers of Caffe 1.0, as far as it can be: windows are padded alike on both
-// sides, a pooling rounds its size up, and the only clamp is a rectifier. What Caffe lacks stays as it is.
-Graph in_caffe_terms(Graph graph);
+// The same graph in those operators that are layers of Caffe 1.0, as far as possible: padding is symmetric, poolings
+// use ceil mode, and the only clamp is ReLU. What Caffe lacks stays as it is.
+Graph in_caffe_operators(Graph graph);
 
 // Caffe's own pooling with the leading padding of this one.
 Pool evenly_padded(Pool pool, const Shape& input);

@@ -23,11 +23,11 @@ struct Layer {
   std::vector<Constant> blobs(const std::vector<Shape>& shapes) const { return weights.of(message, shapes); }
   // A .prototxt may keep a layer in training. A .caffemodel only records the phase in which it was saved.
   bool is_training() const { return is_text && message.has_phase() && message.phase() == schema::Rule::TRAIN; }
-  // Refuses a layer whose settings each fork of Caffe numbers in its own way, unless they were read from text.
+  // Refuses a layer whose settings each fork of Caffe numbers differently, unless they were read from text.
   void expect_text() const;
 };
 
-// Each adds one type of layer and returns its outputs. The keys are plain types.
+// Each adds one type of layer and returns its outputs. The keys are spelt as plain_type gives them.
 using Outputs = std::vector<ValueId>;
 using LayerTable = std::map<std::string, Outputs (*)(Layer&)>;
 

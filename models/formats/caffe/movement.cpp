@@ -4,7 +4,7 @@
 
 #include "graphs/ir/decompositions.h"
 #include "models/formats/caffe/layers.h"
-#include "models/formats/common/picks.h"
+#include "models/formats/common/nearest_resize.h"
 #include "support/error.h"
 
 namespace ridge::caffe {

@@ -1,4 +1,4 @@
-// The layers that learn.
+// The layers that have weights.
 #include "graphs/ir/decompositions.h"
 #include "models/formats/caffe/layers.h"
 #include "support/error.h"

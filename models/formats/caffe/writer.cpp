@@ -42,7 +42,7 @@ void set_window(Settings& settings, const Window& window) {
 
 class NetWriter {
  public:
-  explicit NetWriter(Graph graph) : writing_(std::move(graph), spelling_with("-./:")) {}
+  explicit NetWriter(Graph graph) : writing_(std::move(graph), sanitizer_keeping("-./:")) {}
 
   Written write(const Path& name) {
     for (const Port& port : writing_.graph().inputs) {
@@ -256,6 +256,6 @@ class NetWriter {
 
 }  // namespace
 
-Written write(const Graph& graph, const Path& name) { return NetWriter(in_caffe_terms(graph)).write(name); }
+Written write(const Graph& graph, const Path& name) { return NetWriter(in_caffe_operators(graph)).write(name); }
 
 }  // namespace ridge::caffe

@@ -1,4 +1,4 @@
-// Activations, arithmetic, products and reductions.
+// Activations, arithmetic, GEMMs and reductions.
 #include <numeric>
 
 #include "graphs/ir/decompositions.h"
@@ -57,7 +57,7 @@ Outputs fully_connected(Operator& op) {
   return {op.builder.add(gemm, {caffe::join_axes(op.builder, op.input(), row)}, {op.constant(1), op.constant(2)})};
 }
 
-Outputs matrix_product(Operator& op) {
+Outputs matmul_operator(Operator& op) {
   const auto operand = [&](std::size_t index, const char* transposed) {
     Shape order(op.shape(index).size());
     if (order.size() < 2 || (order.size() > 2 && op.message->type() == "MatMul")) {
@@ -96,7 +96,7 @@ OperatorTable arithmetic_operators() {
   return {
       {"Abs", {unary<Unary::abs>}},
       {"Add", {binary<Binary::add>, 2}},
-      {"BatchMatMul", {matrix_product, 2}},
+      {"BatchMatMul", {matmul_operator, 2}},
       {"Ceil", {unary<Unary::ceil>}},
       {"Clip", {clip}},
       {"Cos", {unary<Unary::cos>}},
@@ -116,7 +116,7 @@ OperatorTable arithmetic_operators() {
          return add_op(op, Activation{Activation::leaky, op.arguments.real("alpha", 0.01F)});
        }}},
       {"Log", {unary<Unary::log>}},
-      {"MatMul", {matrix_product, 2}},
+      {"MatMul", {matmul_operator, 2}},
       {"Max", {over_inputs<Binary::max>, kMaxLayers}},
       {"Min", {over_inputs<Binary::min>, kMaxLayers}},
       {"Mul", {binary<Binary::multiply>, 2}},

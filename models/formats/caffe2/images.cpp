@@ -3,7 +3,7 @@
 
 #include "graphs/ir/decompositions.h"
 #include "models/formats/caffe2/operators.h"
-#include "models/formats/common/picks.h"
+#include "models/formats/common/nearest_resize.h"
 #include "models/formats/common/pooling.h"
 #include "support/error.h"
 

@@ -1,4 +1,4 @@
-// The operators that move values, or measure shapes.
+// The operators that move values, or read shapes.
 #include <algorithm>
 #include <numeric>
 
@@ -70,7 +70,7 @@ Outputs flatten(Operator& op) {
 Outputs reshape(Operator& op) {
   const Shape sizes = op.inputs.size() > 1 ? op.integers(1) : op.arguments.integers("shape");
   const bool has_batch =
-      op.last_input_is_measured && op.inputs.size() > 1 && !sizes.empty() && sizes[0] % op.batch.actual == 0;
+      op.last_input_is_from_shape && op.inputs.size() > 1 && !sizes.empty() && sizes[0] % op.batch.actual == 0;
   const bool is_fixed = op.builder.graph().values[op.input()].constant || op.builder.as_constant(op.input());
   return {caffe::reshape_axes(op.builder, op.input(), {0, op.rank()}, sizes,
                               has_batch || is_fixed ? caffe::Batch() : op.batch)};
@@ -103,7 +103,7 @@ Outputs reordered(Operator& op, Shape order) {
   return {transpose(op.builder, op.input(), order)};
 }
 
-Outputs measure(Operator& op) {
+Outputs shape_operator(Operator& op) {
   const Shape shape = op.shape();
   return {op.builder.constant(Constant(Tensor{{op.rank()}, {shape.begin(), shape.end()}}))};
 }
@@ -130,7 +130,7 @@ OperatorTable movement_operators() {
          return reordered(op, {0, 3, 1, 2});
        }}},
       {"Reshape", {reshape, 2}},
-      {"Shape", {measure}},
+      {"Shape", {shape_operator}},
       {"Slice", {sliced, 3}},
       {"Split", {pieces, 2}},
       {"Squeeze", {squeeze}},

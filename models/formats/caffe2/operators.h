@@ -15,16 +15,16 @@ struct Operator {
   Arguments arguments;
   caffe::Batch batch;
   std::vector<ValueId> inputs;
-  bool last_input_is_measured = false;  // it follows from a Shape operator, and so knows the batch
+  bool last_input_is_from_shape = false;  // it comes from a Shape operator, and so has the actual batch
 
   ValueId input(std::size_t index = 0) const;
   Shape shape(std::size_t index = 0) const { return builder.shape(input(index)); }
   Index rank() const { return std::ssize(shape()); }
   // An axis of the first input, which is not the batch unless that is 1.
   Index inner_axis(Index axis) const;
-  // An input that is fixed, though it may be a placeholder.
+  // A constant input, though it may be a placeholder.
   Constant constant(std::size_t index) const;
-  // A short input that is worked out while reading.
+  // A short constant input, folded while reading.
   std::vector<float> reals(std::size_t index) const;
   Shape integers(std::size_t index) const;
 };

@@ -105,15 +105,15 @@ class Linker {
     if (program_.outputs.empty()) {
       program_.outputs = unread_tensors({program_.links.end() - net_.op_size(), program_.links.end()});
     }
-    std::set<std::string> by_products;
+    std::set<std::string> auxiliary_outputs;
     for (const schema::Operator& op : net_.op()) {
       const bool has_one_result = op.type() != "Split" && operator_role(op.type()) == LayerRole::supported;
       for (int i = 0; i < op.output_size(); ++i) {
-        by_products.erase(op.output(i));
-        if (i > 0 && has_one_result) by_products.insert(op.output(i));
+        auxiliary_outputs.erase(op.output(i));
+        if (i > 0 && has_one_result) auxiliary_outputs.insert(op.output(i));
       }
     }
-    std::erase_if(program_.outputs, [&](const std::string& name) { return by_products.contains(name); });
+    std::erase_if(program_.outputs, [&](const std::string& name) { return auxiliary_outputs.contains(name); });
   }
 
   const ModelFiles& files_;

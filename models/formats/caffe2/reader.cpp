@@ -36,16 +36,16 @@ class Reader {
                 {step.file->net, step.message},
                 Arguments(*step.message),
                 {declared_batch_, builder_.graph().batch()}};
-    bool is_measured = links.type == "Shape";
+    bool is_from_shape = links.type == "Shape";
     for (const std::string& name : links.inputs) {
       op.inputs.push_back(blob(name, index));
-      op.last_input_is_measured = measured_.contains(op.inputs.back());
-      is_measured |= op.last_input_is_measured;
+      op.last_input_is_from_shape = from_shape_.contains(op.inputs.back());
+      is_from_shape |= op.last_input_is_from_shape;
     }
     const Outputs outputs = add_operator(op);
     for (std::size_t i = 0; i < std::min(outputs.size(), links.outputs.size()); ++i) {
       blobs_.write(links.outputs[i], outputs[i]);
-      if (is_measured) measured_.insert(outputs[i]);
+      if (is_from_shape) from_shape_.insert(outputs[i]);
     }
     has_given_values_ |= links.type == "GivenTensorFill";
   }
@@ -72,7 +72,7 @@ class Reader {
   InputResolver sizes_;
   Builder builder_;
   caffe::Blobs blobs_;
-  std::set<ValueId> measured_;
+  std::set<ValueId> from_shape_;
   Index declared_batch_ = 1;
   bool has_given_values_ = false;
 };

@@ -56,7 +56,7 @@ std::optional<std::array<float, 2>> resizing_factors(const Resize& resize, const
 
 class NetWriter {
  public:
-  explicit NetWriter(Graph graph) : writing_(std::move(graph), spelling_with("-./:")) {}
+  explicit NetWriter(Graph graph) : writing_(std::move(graph), sanitizer_keeping("-./:")) {}
 
   Written write(const Path& name) {
     predict_.set_name("network");

@@ -46,15 +46,15 @@ ValueId truncated(Layer& layer, ValueId x) {
 }
 
 ValueId rounded_as_result(Layer& layer, ValueId x) {
-  return layer.settings.result == Numbers::integer ? truncated(layer, x) : x;
+  return layer.settings.result == ElementKind::integer ? truncated(layer, x) : x;
 }
 
 ValueId cast(Layer& layer, ValueId x) {
-  if (layer.settings.result == Numbers::boolean) return unary(layer, Unary::abs, unary(layer, Unary::sign, x));
-  if (layer.settings.source == Numbers::real) return rounded_as_result(layer, x);
+  if (layer.settings.result == ElementKind::boolean) return unary(layer, Unary::abs, unary(layer, Unary::sign, x));
+  if (layer.settings.source == ElementKind::real) return rounded_as_result(layer, x);
   const std::optional<Range>& source = layer.settings.source_range;
   const std::optional<Range>& target = layer.settings.result_range;
-  const bool fits = !target || layer.settings.source == Numbers::boolean ||
+  const bool fits = !target || layer.settings.source == ElementKind::boolean ||
                     (source && source->begin >= target->begin && source->end <= target->end);
   return fits ? x : wrap_integers(layer.builder, x, *target);
 }
@@ -119,7 +119,7 @@ ValueId raise(Layer& layer, ValueId x, ValueId y) {
   return power(layer.builder, x, *exponent);
 }
 
-// Truth is 1 and falsehood 0.
+// True is 1 and false is 0.
 ValueId negation(Layer& layer, ValueId x) { return layer.builder.activate(x, {Activation::hard_sigmoid, -1, 1}); }
 
 enum class Relation { greater, less, unequal };
@@ -143,7 +143,7 @@ Operand select_broadcast(Layer& layer) {
 Operand select_rows(Layer& layer) {
   if (Shape rows = layer.shape(0); rows.size() == 1 && layer.rank(1) > 1) {
     rows.resize(layer.rank(1), 1);
-    layer.inputs[0] = Operand{layer.builder.reshape(layer.plain(0), rows)};
+    layer.inputs[0] = Operand{layer.builder.reshape(layer.in_file_order(0), rows)};
   }
   return select_broadcast(layer);
 }
@@ -165,7 +165,7 @@ Operand add_bias(Layer& layer) {
   const std::string format = layer.settings.word("data_format", "NHWC");
   if (format != "NHWC" && format != "NCHW") fail("the data format {} is not supported", format);
   if (format == "NCHW") channels.resize(std::max(layer.rank(0) - 1, Index{1}), 1);
-  const Operand bias{layer.builder.reshape(layer.plain(1), channels)};
+  const Operand bias{layer.builder.reshape(layer.in_file_order(1), channels)};
   const std::vector<Operand> both = layer.network.aligned({layer.input(0), bias});
   return both[0].with(layer.builder.binary(Binary::add, both[0].value, both[1].value));
 }
@@ -231,7 +231,8 @@ ValueId l2_normalize(Layer& layer, ValueId x) {
   return builder.binary(Binary::divide, x, builder.activate(unary(layer, Unary::sqrt, squares), kAboveZero));
 }
 
-// The range is moved so that zero is one of its steps. Weights are rounded to them, as a converter would store them.
+// The range is nudged so that zero is exactly representable. Weights are rounded to the quantised levels, as a
+// converter would store them.
 ValueId fake_quantize(Layer& layer, ValueId x) {
   Builder& builder = layer.builder;
   const float least = layer.has(1) ? layer.real(1) : layer.settings.real("min", -6);

@@ -14,7 +14,7 @@ const Operators& operators() {
   static const Operators table = [] {
     Operators all;
     for (const auto part :
-         {arithmetic_operators, image_operators, product_operators, shape_operators, slicing_operators}) {
+         {arithmetic_operators, image_operators, gemm_operators, shape_operators, slicing_operators}) {
       all.merge(part());
     }
     return all;
@@ -72,7 +72,7 @@ class Assembler {
       return std::ranges::any_of(layer.inputs, [&](const std::optional<Operand>& x) { return x && (*x).*property; });
     };
     const bool varies = any_input(&Operand::varies);
-    const bool measured = any_input(&Operand::measured);
+    const bool from_shape = any_input(&Operand::from_shape);
     const std::vector<Operand> results = apply(record.op, layer);
     const std::string fused = record.settings.word("fused_activation");
     layer.refuse_unread();
@@ -84,8 +84,8 @@ class Assembler {
         Layer activation{network_, network_.builder, record.settings, {x}};
         x = apply(fused, activation)[0];
       }
-      x.varies = varies && !x.measured;
-      x.measured = !x.varies && (x.measured || measured);
+      x.varies = varies && !x.from_shape;
+      x.from_shape = !x.varies && (x.from_shape || from_shape);
       define(links.outputs[i], x, keeps_range(record) ? links.inputs[0] : "");
     }
   }
@@ -129,8 +129,8 @@ class Assembler {
            [&] { define(name, {.value = builder.input(name, shape, use.channels_last), .varies = true}, ""); });
   }
 
-  // A converter folds ReLU6 into the range of a quantised tensor, so a tensor is held to its range, unless it already
-  // lies in that of `source`.
+  // A converter folds ReLU6 into the range of a quantised tensor, so a tensor is clamped to its range, unless it
+  // already lies in that of `source`.
   void define(const std::string& name, Operand x, const std::string& source) {
     Builder& builder = network_.builder;
     if (const std::optional<Quantization>& range = record(name).quantization; range && !record(name).values) {

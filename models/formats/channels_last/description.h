@@ -14,12 +14,12 @@ struct LayerRecord {
 
 // An input, a constant, or what a file says of a tensor that a layer makes.
 struct TensorRecord {
-  std::optional<Shape> shape;        // for an input, 0 is left open
+  std::optional<Shape> shape;        // for an input, 0 is a dynamic dimension
   std::function<Constant()> values;  // of a constant; it may throw InputError
   std::optional<Quantization> quantization;
 };
 
-// A model in the terms that both formats share.
+// A model as either reader describes it, in the operators that TensorFlow and TFLite share.
 struct Description {
   std::vector<LayerRecord> layers;
   std::map<std::string, TensorRecord> tensors;
@@ -38,7 +38,7 @@ void restore_dilations(Description& description);
 // network can be cut out of the control flow around it.
 void bypass_weight_gates(Description& description);
 
-// What the layers that an input leads to say of it.
+// What the layers downstream of an input imply about its layout and its channels.
 struct InputUse {
   bool channels_last = true;
   Index channels = 0;  // that the first convolution takes, if it is known

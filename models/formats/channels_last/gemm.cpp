@@ -16,13 +16,14 @@ Operand multiply_by(Layer& layer, ValueId x, bool transposes) {
     const Constant weights = transposes ? layer.constant(1) : layer.constant(1).transposed();
     return {builder.add(Gemm{weights.shape()[0]}, {x}, layer.parameters(weights))};
   }
-  const ValueId product = matmul(builder, x, transposes ? transpose_matrices(builder, layer.plain(1)) : layer.plain(1));
-  return {layer.has(2) ? builder.binary(Binary::add, product, layer.plain(2)) : product};
+  const ValueId product =
+      matmul(builder, x, transposes ? transpose_matrices(builder, layer.in_file_order(1)) : layer.in_file_order(1));
+  return {layer.has(2) ? builder.binary(Binary::add, product, layer.in_file_order(2)) : product};
 }
 
-Operator matrix_product(const std::string& transposes_left, const std::string& transposes_right) {
+Operator matmul_operator(const std::string& transposes_left, const std::string& transposes_right) {
   return [=](Layer& layer) {
-    const ValueId x = layer.plain(0);
+    const ValueId x = layer.in_file_order(0);
     return multiply_by(layer, layer.settings.flag(transposes_left) ? transpose_matrices(layer.builder, x) : x,
                        layer.settings.flag(transposes_right));
   };
@@ -31,12 +32,12 @@ Operator matrix_product(const std::string& transposes_left, const std::string& t
 Operand fully_connected(Layer& layer) {
   if (layer.settings.flag("weights_format")) fail("shuffled weights are not supported");
   if (layer.rank(1) != 2) fail("its weights of {} are not a matrix", shape_text(layer.shape(1)));
-  const ValueId x = layer.plain(0);
+  const ValueId x = layer.in_file_order(0);
   if (layer.settings.flag("keep_num_dims")) return multiply_by(layer, x, true);
   return multiply_by(layer, layer.builder.reshape(x, {-1, layer.shape(1)[1]}), true);
 }
 
-// Two operands, as one batched matrix product.
+// An Einsum of two operands, as one batched matmul.
 class Einsum {
  public:
   explicit Einsum(Layer& layer) : layer_(layer), equation_(layer.settings.word("equation")) {
@@ -91,7 +92,7 @@ class Einsum {
   }
 
   ValueId matrices(int term, const std::string& batch, const std::string& rows, const std::string& columns) const {
-    const ValueId x = reordered(layer_.plain(term), terms_[term], batch + rows + columns);
+    const ValueId x = reordered(layer_.in_file_order(term), terms_[term], batch + rows + columns);
     Shape shape = shape_of(batch);
     shape.insert(shape.end(), {element_count(shape_of(rows)), element_count(shape_of(columns))});
     return layer_.builder.reshape(x, shape);
@@ -106,15 +107,15 @@ class Einsum {
 
 }  // namespace
 
-Operators product_operators() {
-  const Operator batched = matrix_product("adj_x", "adj_y");
+Operators gemm_operators() {
+  const Operator batched = matmul_operator("adj_x", "adj_y");
   return {
       {"BatchMatMul", batched},
       {"BatchMatMulV2", batched},
       {"BatchMatMulV3", batched},
       {"Einsum", [](Layer& layer) { return Einsum(layer).evaluate(); }},
       {"FullyConnected", fully_connected},
-      {"MatMul", matrix_product("transpose_a", "transpose_b")},
+      {"MatMul", matmul_operator("transpose_a", "transpose_b")},
   };
 }
 

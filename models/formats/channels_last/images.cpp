@@ -2,7 +2,7 @@
 
 #include "graphs/ir/decompositions.h"
 #include "models/formats/channels_last/layer.h"
-#include "models/formats/common/picks.h"
+#include "models/formats/common/nearest_resize.h"
 #include "support/error.h"
 
 namespace ridge::channels_last {
@@ -17,7 +17,7 @@ bool is_channels_first(const Layer& layer) {
 // An input as Ridge's image operators take it.
 ValueId image(const Layer& layer, std::size_t i = 0) {
   if (layer.rank(i) != 4) fail("it needs an image, and its input is {}", shape_text(layer.shape(i)));
-  return is_channels_first(layer) ? layer.plain(i) : layer.network.transposed(layer.input(i));
+  return is_channels_first(layer) ? layer.in_file_order(i) : layer.network.transposed(layer.input(i));
 }
 
 Operator of_image(const std::function<ValueId(Layer&)>& function) {
@@ -129,8 +129,8 @@ ValueId depthwise_convolution(Layer& layer) {
   return convolve(layer, filter.permuted({3, 2, 0, 1}), channels);
 }
 
-// It undoes the convolution that would take an image of the given size to its input.
-ValueId undo_convolution(Layer& layer, const Shape& wanted, bool measured) {
+// The transpose of the convolution that would take an image of the given size to this layer's input.
+ValueId undo_convolution(Layer& layer, const Shape& wanted, bool from_shape) {
   const ValueId x = image(layer);
   if (wanted.size() != 4) fail("its output does not have four axes");
   const Constant filter = read_filter(layer, layer.settings.word("filter_format", "HWOI"));
@@ -139,7 +139,7 @@ ValueId undo_convolution(Layer& layer, const Shape& wanted, bool measured) {
     const Index input = layer.builder.shape(x)[2 + axis];
     Index size = wanted[axis + (is_channels_first(layer) ? 2 : 1)];
     Slide slide = read_slide(layer, axis, filter.shape()[2 + axis], size);
-    if (layer.network.resizing.image && !measured) {
+    if (layer.network.resizing.image && !from_shape) {
       size += (input - slide.output_size(size)) * slide.stride;
     }
     if (slide.output_size(size) != input) fail("an input of size {} cannot give an output of size {}", input, size);
@@ -152,10 +152,10 @@ ValueId undo_convolution(Layer& layer, const Shape& wanted, bool measured) {
 // Its inputs are the size of its output, the filter, the image and any bias.
 ValueId transposed_convolution(Layer& layer) {
   const Shape wanted = layer.integers(0);
-  const bool measured = layer.input(0).measured;
+  const bool from_shape = layer.input(0).from_shape;
   layer.inputs[0] = layer.input(2);
   layer.inputs.erase(layer.inputs.begin() + 2);
-  return undo_convolution(layer, wanted, measured);
+  return undo_convolution(layer, wanted, from_shape);
 }
 
 // MediaPipe's takes the inputs of a convolution.
@@ -180,7 +180,7 @@ ValueId batch_norm(Layer& layer) {
   Builder& builder = layer.builder;
   ValueId x = image(layer);
   const float epsilon = layer.settings.real("epsilon", 1e-4F);
-  const auto by_channel = [&](std::size_t i) { return builder.reshape(layer.plain(i), {-1, 1, 1}); };
+  const auto by_channel = [&](std::size_t i) { return builder.reshape(layer.in_file_order(i), {-1, 1, 1}); };
   if (layer.settings.flag("is_training", true)) {  // the statistics are the batch's own: Keras writes layer norm so
     layer.inputs.resize(3);
     x = builder.add(Normalize{1, epsilon}, {transpose(builder, x, {1, 0, 2, 3})});
@@ -224,7 +224,7 @@ Operator resize(Filter::Kind kind) {
                           {.kind = kind, .cubic_slope = centres ? -0.5 : -0.75, .exclude_outside = centres});
     }
     const bool fixed_point = layer.settings.flag("fixed_point") && !corners && !centres;
-    const PickRule rule = fixed_point ? pick_by_fixed_point_ratio : pick_by_ratio(corners, centres);
+    const NearestRule rule = fixed_point ? nearest_by_fixed_point_ratio : nearest_by_ratio(corners, centres);
     const Shape input = layer.builder.shape(x);
     return resample_nearest(layer.builder, x, {{axes[0], rule(input[2], size[0])}, {axes[1], rule(input[3], size[1])}});
   });

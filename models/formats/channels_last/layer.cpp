@@ -30,7 +30,7 @@ std::vector<Operand> Layer::present(std::size_t first, std::size_t end) const {
 }
 
 Constant Layer::constant(std::size_t i) const {
-  const std::optional<Constant> known = builder.as_constant(plain(i));
+  const std::optional<Constant> known = builder.as_constant(in_file_order(i));
   if (!known) fail("its input {} must be a constant", i);
   return *known;
 }

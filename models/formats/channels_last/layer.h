@@ -11,11 +11,11 @@
 
 namespace ridge::channels_last {
 
-// A constant that one value fills takes no room in its file, so the file's size is no limit to it.
+// A constant that is filled with one value takes no room in its file, so it needs a limit of its own.
 inline constexpr Index kMaxFilledElements = Index{1} << 27;
 
 // The kind of number that a tensor holds. Ridge keeps them all as floats.
-enum class Numbers { real, integer, boolean };
+enum class ElementKind { real, integer, boolean };
 
 // A layer's attributes, under TensorFlow's names where it has them. It notes which are asked for.
 struct Settings {
@@ -23,10 +23,10 @@ struct Settings {
   std::map<std::string, float> reals;
   std::map<std::string, Shape> lists;
   std::map<std::string, std::string> words;
-  std::set<std::string> others;    // those with an empty value, or a kind of value that no operator takes
-  Numbers source = Numbers::real;  // of the first input
-  Numbers result = Numbers::real;
-  std::optional<Range> source_range;  // of a type of integer of at most 16 bits
+  std::set<std::string> others;            // those with an empty value, or a kind of value that no operator takes
+  ElementKind source = ElementKind::real;  // of the first input
+  ElementKind result = ElementKind::real;
+  std::optional<Range> source_range;  // set only for integer types of at most 16 bits
   std::optional<Range> result_range;
   mutable std::set<std::string> asked_for;
 
@@ -62,10 +62,10 @@ struct Layer {
   // The inputs that are there, of those from `first` to before `end`.
   std::vector<Operand> present(std::size_t first, std::size_t end) const;
 
-  // These are as the file has them.
+  // These have their axes in the file's order.
   Shape shape(std::size_t i) const { return network.shape(input(i)); }
   Index rank(std::size_t i) const { return std::ssize(shape(i)); }
-  ValueId plain(std::size_t i) const { return network.in_file_order(input(i)); }
+  ValueId in_file_order(std::size_t i) const { return network.in_file_order(input(i)); }
   Constant constant(std::size_t i) const;
   Shape integers(std::size_t i) const;  // none for an absent input
   Index integer(std::size_t i) const;
@@ -84,7 +84,7 @@ using Operators = std::map<std::string, Operator>;
 // By TensorFlow's names.
 Operators arithmetic_operators();
 Operators image_operators();
-Operators product_operators();
+Operators gemm_operators();
 Operators shape_operators();
 Operators slicing_operators();
 

@@ -13,8 +13,8 @@ namespace ridge::channels_last {
 struct Operand {
   ValueId value = 0;
   bool transposed = false;  // `value` has the file's axes in the order 0, 3, 1, 2
-  bool varies = false;      // with the values of the model's inputs
-  bool measured = false;    // it follows from the shape of a tensor
+  bool varies = false;      // it depends on the values of the model's inputs
+  bool from_shape = false;  // it is computed from the shape of a tensor
 
   // Another value that is held in the same order.
   Operand with(ValueId other) const { return {other, transposed}; }

@@ -8,9 +8,9 @@
 namespace ridge::channels_last {
 namespace {
 
-Operator measuring(const std::function<Tensor(const Shape&)>& measure) {
+Operator of_input_shape(const std::function<Tensor(const Shape&)>& measure) {
   return [measure](Layer& layer) {
-    return Operand{.value = layer.builder.constant(Constant(measure(layer.shape(0)))), .measured = true};
+    return Operand{.value = layer.builder.constant(Constant(measure(layer.shape(0)))), .from_shape = true};
   };
 }
 
@@ -40,11 +40,11 @@ Shape refitted(const Layer& layer, Shape target) {
   Shape known = target;
   std::ranges::replace(known, -1, 1);
   check_shape(known);
-  const bool measured = layer.has(1) && layer.input(1).measured;
+  const bool from_shape = layer.has(1) && layer.input(1).from_shape;
   const bool fits = element_count(known) == element_count(input);
-  if (fits && !has_open && (measured || !resizing.image)) return target;
+  if (fits && !has_open && (from_shape || !resizing.image)) return target;
 
-  if (resizing.changes_batch() && (!measured || target[0] == resizing.declared_batch || !has_open)) {
+  if (resizing.changes_batch() && (!from_shape || target[0] == resizing.declared_batch || !has_open)) {
     const auto outermost = std::ranges::find_if(input, [](Index size) { return size > 1; });
     const bool batch_leads = outermost == input.end() || *outermost % resizing.batch == 0;
     if (!batch_leads || target[0] % resizing.declared_batch != 0) {
@@ -60,13 +60,13 @@ Shape refitted(const Layer& layer, Shape target) {
 }
 
 Operand reshape(Layer& layer) {
-  // Older TFLite files give the shape as a setting, where {0} is that of a scalar.
+  // Older TFLite files give the shape as an attribute, where {0} is that of a scalar.
   const bool by_setting = layer.settings.lists.contains("new_shape") && (!layer.has(1) || layer.rank(1) != 1);
   const Shape stated = layer.settings.list("new_shape");
   Shape target = by_setting ? stated : layer.integers(1);
   if (by_setting && target == Shape{0}) target.clear();
   target = refitted(layer, target);
-  return target == layer.shape(0) ? layer.input(0) : Operand{layer.builder.reshape(layer.plain(0), target)};
+  return target == layer.shape(0) ? layer.input(0) : Operand{layer.builder.reshape(layer.in_file_order(0), target)};
 }
 
 Operand squeeze(Layer& layer) {
@@ -79,13 +79,13 @@ Operand squeeze(Layer& layer) {
     shape[axis] = 0;
   }
   std::erase(shape, axes.empty() ? 1 : 0);
-  return {layer.builder.reshape(layer.plain(0), shape)};
+  return {layer.builder.reshape(layer.in_file_order(0), shape)};
 }
 
 ValueId with_axis(Layer& layer, std::size_t i, Index axis) {
   Shape shape = layer.shape(i);
   shape.insert(shape.begin() + normal_axis(axis, std::ssize(shape) + 1), 1);
-  return layer.builder.reshape(layer.plain(i), shape);
+  return layer.builder.reshape(layer.in_file_order(i), shape);
 }
 
 Operand pack(Layer& layer) {
@@ -170,7 +170,7 @@ Operand space_to_batch(Layer& layer) {
   Builder& builder = layer.builder;
   const Shape block = read_block(layer);
   const auto [before, after] = margins(layer, 2, 1, layer.rank(0) - 2);
-  ValueId x = pad(builder, layer.plain(0), before, after);
+  ValueId x = pad(builder, layer.in_file_order(0), before, after);
   Shape shape = builder.shape(x);
   const Index width = shape.size() == 4 ? shape[2] : 1;
   x = builder.reshape(x, {shape[0], shape[1] / block[0], block[0], width / block[1], block[1], shape.back()});
@@ -184,7 +184,7 @@ Operand batch_to_space(Layer& layer) {
   const Shape block = read_block(layer);
   Shape shape = layer.shape(0);
   const Index width = shape.size() == 4 ? shape[2] : 1;
-  ValueId x = builder.reshape(layer.plain(0), {block[0], block[1], -1, shape[1], width, shape.back()});
+  ValueId x = builder.reshape(layer.in_file_order(0), {block[0], block[1], -1, shape[1], width, shape.back()});
   shape[0] = -1;
   for (const int axis : {0, 1}) shape[1 + axis] *= block[axis];
   x = builder.reshape(transpose(builder, x, {2, 3, 0, 4, 1, 5}), shape);
@@ -200,7 +200,7 @@ Operators shape_operators() {
   return {
       {"BatchToSpaceND", batch_to_space},
       {"BroadcastTo",
-       [](Layer& layer) { return Operand{broadcast(layer.builder, layer.plain(0), layer.integers(1))}; }},
+       [](Layer& layer) { return Operand{broadcast(layer.builder, layer.in_file_order(0), layer.integers(1))}; }},
       {"Concat",
        [](Layer& layer) { return concatenate(layer, layer.present(1, layer.inputs.size()), layer.integer(0)); }},
       {"ConcatV2", concatenate_axis_last},
@@ -212,14 +212,14 @@ Operators shape_operators() {
       {"Pad", constant_pad},
       {"PadV2", constant_pad},
       {"Range", range},
-      {"Rank", measuring([](const Shape& shape) {
+      {"Rank", of_input_shape([](const Shape& shape) {
          return Tensor{{}, {static_cast<float>(shape.size())}};
        })},
       {"Reshape", reshape},
-      {"Shape", measuring([](const Shape& shape) {
+      {"Shape", of_input_shape([](const Shape& shape) {
          return Tensor{{std::ssize(shape)}, {shape.begin(), shape.end()}};
        })},
-      {"Size", measuring([](const Shape& shape) {
+      {"Size", of_input_shape([](const Shape& shape) {
          return Tensor{{}, {static_cast<float>(element_count(shape))}};
        })},
       {"SpaceToBatchND", space_to_batch},

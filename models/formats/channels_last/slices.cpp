@@ -131,7 +131,7 @@ std::vector<Operand> unpack(Layer& layer) {
 Operand take(Layer& layer) {
   if (layer.settings.flag("batch_dims")) fail("batch_dims is not supported");
   const Index axis = normal_axis(layer.has(2) ? layer.integer(2) : layer.settings.integer("axis"), layer.rank(0));
-  const Operand x = layer.rank(1) == 1 ? layer.input(0) : Operand{layer.plain(0)};
+  const Operand x = layer.rank(1) == 1 ? layer.input(0) : Operand{layer.in_file_order(0)};
   return x.with(gather(layer.builder, x.value, x.held_axis(axis), layer.integers(1), layer.shape(1)));
 }
 
@@ -143,14 +143,14 @@ Operand take_rows(Layer& layer) {
   if (output.empty() || output.back() > std::ssize(input)) {
     fail("its indices do not fit its input of {}", shape_text(input));
   }
-  if (layer.input(0).varies && layer.network.resizing.changes_batch() && !layer.input(1).measured) {
+  if (layer.input(0).varies && layer.network.resizing.changes_batch() && !layer.input(1).from_shape) {
     fail("its constant indices fit only the file's own batch");
   }
   const auto leading = std::span(input).first(output.back());
   const Shape rows = row_numbers(layer.integers(1), leading);
   output.pop_back();
   output.insert(output.end(), input.begin() + std::ssize(leading), input.end());
-  const ValueId all = builder.reshape(layer.plain(0), {element_count(leading), -1});
+  const ValueId all = builder.reshape(layer.in_file_order(0), {element_count(leading), -1});
   return {builder.reshape(gather(builder, all, 0, rows, {std::ssize(rows)}), output)};
 }
 

@@ -47,14 +47,15 @@ Views::TensorId Views::tensor(ValueId value, const Shape& order, const std::opti
 }
 
 Views::TensorId Views::define(ValueId value, const Shape& order, const std::optional<Shape>& shape) {
-  script_.tensors.push_back({writing_.name(value), shape.value_or(in_order(writing_.shape(value), order))});
-  if (const Quantization* steps = writing_.quantization(value)) script_.tensors.back().quantization = *steps;
-  lies_in(value, script_.tensors.size() - 1, order);
-  return script_.tensors.size() - 1;
+  model_.tensors.push_back({writing_.name(value), shape.value_or(in_order(writing_.shape(value), order))});
+  if (const Quantization* quantization = writing_.quantization(value))
+    model_.tensors.back().quantization = *quantization;
+  place_in(value, model_.tensors.size() - 1, order);
+  return model_.tensors.size() - 1;
 }
 
 void Views::transposed(ValueId result, ValueId source, const Shape& order) {
-  lies_in(result, views_.at(source).tensor, in_order(inverse_order(order), views_.at(source).order));
+  place_in(result, views_.at(source).tensor, in_order(inverse_order(order), views_.at(source).order));
 }
 
 bool Views::reshaped(ValueId result, ValueId source) {
@@ -71,14 +72,14 @@ bool Views::reshaped(ValueId result, ValueId source) {
   if (const auto batch = std::ranges::find(result_order, 0); batch != result_order.end()) {
     if (writing_.shape(result)[0] == 1) std::rotate(result_order.begin(), batch, batch + 1);
   }
-  lies_in(result, views_.at(source).tensor, result_order);
+  place_in(result, views_.at(source).tensor, result_order);
   return true;
 }
 
-Views::TensorId Views::add(Script::Tensor tensor) {
+Views::TensorId Views::add(LoweredModel::Tensor tensor) {
   tensor.name = writing_.fresh_name(tensor.name);
-  script_.tensors.push_back(std::move(tensor));
-  return script_.tensors.size() - 1;
+  model_.tensors.push_back(std::move(tensor));
+  return model_.tensors.size() - 1;
 }
 
 Views::TensorId Views::floats(const std::string& name, const Constant& values) {
@@ -92,13 +93,13 @@ Views::TensorId Views::integers(const std::string& name, const Shape& values, co
 Views::TensorId Views::step(const std::string& op, const std::vector<TensorId>& inputs, const Shape& shape,
                             Settings settings) {
   const TensorId result =
-      add({script_.tensors[inputs[0]].name + "_" + op, shape, {}, {}, script_.tensors[inputs[0]].quantization});
-  script_.steps.push_back({op, inputs, result, std::move(settings)});
+      add({model_.tensors[inputs[0]].name + "_" + op, shape, {}, {}, model_.tensors[inputs[0]].quantization});
+  model_.steps.push_back({op, inputs, result, std::move(settings)});
   return result;
 }
 
 Views::TensorId Views::reshape(TensorId tensor, const Shape& shape) {
-  if (script_.tensors[tensor].shape == shape) return tensor;
+  if (model_.tensors[tensor].shape == shape) return tensor;
   const auto [known, is_new] = moved_.try_emplace({"Reshape", tensor, shape});
   if (is_new) known->second = step("Reshape", {tensor, integers("shape", shape)}, shape);
   return known->second;
@@ -106,7 +107,7 @@ Views::TensorId Views::reshape(TensorId tensor, const Shape& shape) {
 
 Views::TensorId Views::transpose(TensorId tensor, const Shape& order) {
   const auto [known, is_new] = moved_.try_emplace({"Transpose", tensor, order});
-  const Shape shape = in_order(script_.tensors[tensor].shape, order);
+  const Shape shape = in_order(model_.tensors[tensor].shape, order);
   if (is_new) known->second = step("Transpose", {tensor, integers("order", order)}, shape);
   return known->second;
 }

@@ -2,18 +2,19 @@
 
 #include <map>
 
-#include "models/formats/channels_last/script.h"
+#include "models/formats/channels_last/lowered_model.h"
 #include "models/formats/common/writing.h"
 
 namespace ridge::channels_last {
 
-// Where each value of a graph lies among the tensors of a script. A value may lie with its axes in any order, and under
-// any shape of the same size. So a transposition or a reshape adds no step until an operator needs another order.
+// Maps each value of a graph to the tensor of a LoweredModel that stores it. A value may be stored with its axes in any
+// order, and under any shape of the same size. So a transposition or a reshape adds no step until an operator needs
+// another order.
 class Views {
  public:
-  using TensorId = Script::TensorId;
+  using TensorId = LoweredModel::TensorId;
 
-  Views(Writing& writing, Script& script) : writing_(writing), script_(script) {}
+  Views(Writing& writing, LoweredModel& model) : writing_(writing), model_(model) {}
 
   // The stored axis i is the value's axis order[i].
   TensorId holder(ValueId value) const { return views_.at(value).tensor; }
@@ -26,8 +27,8 @@ class Views {
   void transposed(ValueId result, ValueId source, const Shape& order);
   // False, with no change, where the values would have to move.
   bool reshaped(ValueId result, ValueId source);
-  // That the value lies in a tensor that is already there.
-  void lies_in(ValueId value, TensorId tensor, const Shape& order) { views_[value] = {tensor, order}; }
+  // Records that an existing tensor stores the value.
+  void place_in(ValueId value, TensorId tensor, const Shape& order) { views_[value] = {tensor, order}; }
 
   TensorId floats(const std::string& name, const Constant& values);
   TensorId integers(const std::string& name, const Shape& values, const std::optional<Shape>& shape = {});
@@ -42,10 +43,10 @@ class Views {
     Shape order;
   };
 
-  TensorId add(Script::Tensor tensor);
+  TensorId add(LoweredModel::Tensor tensor);
 
   Writing& writing_;
-  Script& script_;
+  LoweredModel& model_;
   std::map<ValueId, View> views_;
   std::map<std::tuple<std::string, TensorId, Shape>, TensorId> moved_;  // so that no movement is made twice
 };

@@ -19,7 +19,7 @@ namespace {
 namespace pb = google::protobuf;
 
 constexpr int kMaxNesting = 64;
-constexpr Index kTellingBytes = 1024;
+constexpr Index kSniffedBytes = 1024;
 
 struct FirstError : pb::io::ErrorCollector {
   void AddError(int line, int /*column*/, const std::string& message) override {
@@ -35,12 +35,12 @@ struct FirstError : pb::io::ErrorCollector {
 bool looks_like_text(std::string_view head) {
   const auto is_control = [](unsigned char byte) { return byte < ' ' && byte != '\t' && byte != '\n' && byte != '\r'; };
   return head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF") ||
-         std::ranges::none_of(head.substr(0, kTellingBytes), is_control);
+         std::ranges::none_of(head.substr(0, kSniffedBytes), is_control);
 }
 
 void read_message(const Path& file, pb::Message& message, std::string_view what) {
   const pb::LogSilencer silence;
-  if (!looks_like_text(read_head(file, kTellingBytes))) {
+  if (!looks_like_text(read_head(file, kSniffedBytes))) {
     if (!message.ParsePartialFromString(read_file(file))) fail("it is not {}, or it is cut short or damaged", what);
     return;
   }

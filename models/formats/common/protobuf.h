@@ -16,11 +16,11 @@ namespace ridge {
 // Whether a file that starts so is text, and not a binary message.
 bool looks_like_text(std::string_view head);
 
-// Reads a message in either form. Fields that Ridge's schema leaves out are skipped. Throws InputError with the line,
+// Reads a text or a binary message. Fields that Ridge's schema leaves out are skipped. Throws InputError with the line,
 // for text; `what` is as "a Caffe network". Messages do not name the file.
 void read_message(const Path& file, google::protobuf::Message& message, std::string_view what);
 
-// A message in each form, and in the one that a file's extension asks for. Past 2 GiB, bytes throw Unsupported.
+// A message as text, as binary, and as whichever a file's extension asks for. Binary past 2 GiB throws Unsupported.
 std::string message_text(const google::protobuf::Message& message);
 std::string message_bytes(const google::protobuf::Message& message);
 std::string message_for(const Path& file, const google::protobuf::Message& message);

@@ -9,7 +9,7 @@
 
 namespace ridge {
 
-// A layer of any format, as far as its place in the network goes. An empty name is an absent tensor.
+// A layer of any format, reduced to its type and its connections. An empty name is an absent tensor.
 struct LayerLinks {
   std::string type;
   std::string name;
@@ -25,9 +25,9 @@ enum class LayerRole {
   anchors,    // only feeds a detection layer
 };
 
-// The part of a file's layers that Ridge runs.
+// The subgraph of a file's layers that Ridge runs.
 struct Scope {
-  std::vector<std::size_t> order;  // the layers that run, each after those that it reads; the file's order if that does
+  std::vector<std::size_t> order;  // the layers that run, in topological order; the file's order if that is one
   // Tensors that the user gives in place of the layers that make them. A reader adds them as inputs, before any layer.
   std::vector<std::string> fed;
   std::set<std::string> read;  // by the layers that run, or as outputs

@@ -38,7 +38,7 @@ bool varies_along(const Shape& constant, const Shape& other, Range axes) {
   return true;
 }
 
-// Makes `scale x + shift` the result of one more step. False, with no change, if that is not of this form.
+// Makes `scale x + shift` the result of one more step. False, with no change, if the result would not be affine.
 bool extend(std::vector<float>& scale, std::vector<float>& shift, const WithConstant& step) {
   const bool adds = step.kind == Binary::add || step.kind == Binary::subtract;
   const bool inverse = step.kind == Binary::subtract || step.kind == Binary::divide;
@@ -68,25 +68,25 @@ Resize::Axis usual_axis(Resize::Kind kind, Sampling sampling, Index from, Index 
 
 }  // namespace
 
-Writing::Writing(Graph graph, Spelling spelling, std::size_t longest_name)
+Writing::Writing(Graph graph, Sanitizer sanitize, std::size_t longest_name)
     : graph_(with_outputs_of_their_own(std::move(graph))),
-      spelling_(std::move(spelling)),
+      sanitize_(std::move(sanitize)),
       longest_name_(longest_name),
       reader_counts_(graph_.reader_counts()),
       producers_(graph_.values.size()),
       last_readers_(graph_.values.size()),
       names_(graph_.values.size()) {
-  const auto christen = [&](ValueId value, const std::string& wanted) {
+  const auto assign_name = [&](ValueId value, const std::string& wanted) {
     if (names_[value].empty()) names_[value] = fresh_name(wanted);
   };
-  for (const Port& port : graph_.inputs) christen(port.value, port.name);
-  for (const Port& port : graph_.outputs) christen(port.value, port.name);
+  for (const Port& port : graph_.inputs) assign_name(port.value, port.name);
+  for (const Port& port : graph_.outputs) assign_name(port.value, port.name);
   for (const Node& node : graph_.nodes) {
     producers_[node.output] = &node;
-    christen(node.output, node.name);
+    assign_name(node.output, node.name);
     for (const ValueId input : node.inputs) {
       last_readers_[input] = &node;
-      christen(input, node.name + "_constant");
+      assign_name(input, node.name + "_constant");
     }
   }
 }
@@ -153,7 +153,7 @@ const std::string& Writing::result_name(ValueId value) const {
 }
 
 std::string Writing::fresh_name(const std::string& wanted) {
-  const std::string stem = spelling_(wanted.empty() ? "tensor" : wanted).substr(0, longest_name_);
+  const std::string stem = sanitize_(wanted.empty() ? "tensor" : wanted).substr(0, longest_name_);
   std::string name = stem;
   while (uses_.contains(name)) {
     const std::string number = fmt::format("_{}", ++uses_[stem]);
@@ -181,11 +181,11 @@ void Writing::write_nodes(std::string_view format, const std::function<void(cons
     }
   }
   if (refused.empty()) return;
-  constexpr std::size_t kMostNamed = 3;
+  constexpr std::size_t kMaxNamed = 3;
   std::vector<std::string> parts;
   for (const auto& [reason, layers] : refused) {
-    const std::span named = std::span(layers).first(std::min(layers.size(), kMostNamed));
-    const std::string more = layers.size() > kMostNamed ? fmt::format(" and {} more", layers.size() - kMostNamed) : "";
+    const std::span named = std::span(layers).first(std::min(layers.size(), kMaxNamed));
+    const std::string more = layers.size() > kMaxNamed ? fmt::format(" and {} more", layers.size() - kMaxNamed) : "";
     parts.push_back(fmt::format("{} (layer '{}'{})", reason, fmt::join(named, "', '"), more));
   }
   fail<Unsupported>("{} cannot express {}", format, fmt::join(parts, "; "));
@@ -193,7 +193,7 @@ void Writing::write_nodes(std::string_view format, const std::function<void(cons
 
 void fail_lacking(const Node& node) { fail<Unsupported>("{} {}", op_name(node.op), op_attributes(node.op)); }
 
-Writing::Spelling spelling_with(std::string allowed) {
+Writing::Sanitizer sanitizer_keeping(std::string allowed) {
   return [allowed = std::move(allowed)](std::string name) { return safe_name(std::move(name), allowed); };
 }
 

@@ -21,7 +21,7 @@ struct WithConstant {
   bool constant_first;
 };
 
-// A chain of nodes that together multiply by one constant and add another, as batch norm and layer norm leave.
+// A chain of nodes that together multiply by one constant and add another, as remains of a batch norm or a layer norm.
 struct Affine {
   std::vector<const Node*> nodes;
   ValueId input = 0;
@@ -30,14 +30,14 @@ struct Affine {
   Constant shift;
 };
 
-// A graph while it is being written: its neighbours, its names, and what has been refused. Each output is made by a
-// node of its own, and read by none.
+// The state that every writer needs: the graph, each value's producer and readers, unique tensor names, and the nodes
+// that are already fused. Each output is made by a node of its own, and read by none.
 class Writing {
  public:
   // Makes any text a name that the format allows. It must keep digits and underscores.
-  using Spelling = std::function<std::string(std::string)>;
+  using Sanitizer = std::function<std::string(std::string)>;
 
-  Writing(Graph graph, Spelling spelling, std::size_t longest_name = std::string::npos);
+  Writing(Graph graph, Sanitizer sanitize, std::size_t longest_name = std::string::npos);
 
   const Graph& graph() const { return graph_; }
   const Shape& shape(ValueId value) const { return graph_.shape(value); }
@@ -46,7 +46,7 @@ class Writing {
   const Node* producer(ValueId value) const { return producers_[value]; }
   // Null unless one node reads the value, once.
   const Node* sole_reader(ValueId value) const;
-  // The same, but null too for a value that must be rounded before that node.
+  // The same, but null too for a value that must be quantised before that node.
   const Node* fusable_reader(ValueId value) const {
     return quantization(value) != nullptr ? nullptr : sole_reader(value);
   }
@@ -60,16 +60,16 @@ class Writing {
   // The chain from `node` for each channel of an image or a vector, unless that is one step with one number.
   std::optional<Affine> channel_affine(const Node& node) const;
 
-  // A tensor's own name. Ports keep theirs, as far as the spelling allows.
+  // A tensor's own name. Ports keep theirs, as far as the format allows.
   const std::string& name(ValueId value) const { return names_[value]; }
-  // The same for formats in which a rectifier works in place: the tensor before it goes by the rectifier's name.
+  // The same for formats in which ReLU works in place: the tensor before a ReLU goes by the name of its output.
   const std::string& result_name(ValueId value) const;
   // A name like `wanted` that nothing else has.
   std::string fresh_name(const std::string& wanted);
   // The ports under those names, with no files yet.
   Written ports() const;
 
-  // Has `write_nodes` pass over a node that was written as a part of an earlier one.
+  // Makes `write_nodes` skip a node that was fused into an earlier one.
   void absorb(const Node& node) { absorbed_.insert(node.output); }
   void absorb(const Affine& chain);
   // Calls `write` for each node in order. Then throws one Unsupported that names each layer for which that threw one.
@@ -78,7 +78,7 @@ class Writing {
 
  private:
   Graph graph_;
-  Spelling spelling_;
+  Sanitizer sanitize_;
   std::size_t longest_name_;
   std::vector<int> reader_counts_;
   std::vector<const Node*> producers_;
@@ -92,7 +92,7 @@ class Writing {
 [[noreturn]] void fail_lacking(const Node& node);
 
 // Replaces each character but letters, digits, '_' and those `allowed` by '_'.
-Writing::Spelling spelling_with(std::string allowed);
+Writing::Sanitizer sanitizer_keeping(std::string allowed);
 
 // The mark of synthetic weights as one more field of a binary protobuf message, which has a string of this number.
 std::string mark_in_field(int number);
@@ -118,12 +118,13 @@ inline constexpr Activation kRelu6 = {Activation::clamp, 0, 6};
 inline constexpr Activation kUsualHardSwish = {Activation::hard_swish, 1.0F / 6, 0.5F};
 
 bool is_dilated(const Window& window);
-// Few formats can say these of a pooling: that a side's padding is as wide as its kernel, or that an average divides by
-// some of its padding and not the rest.
+// Few formats can express these properties of a pooling: that a side's padding is as wide as its kernel, or that an
+// average divides by some of its padding and not the rest.
 bool pads_past_kernel(const Window& window);
 bool counts_part_of_padding(const Pool& pool, const Shape& input);
 
-// Whether two slides give the same outputs from `input` positions, though one may have padding that it never reaches.
+// Whether two windows along one axis give the same outputs from `input` positions, though one may have padding that it
+// never reaches.
 bool slide_alike(const Slide& one, const Slide& other, Index input);
 
 // How the formats line up the pixels of a resized image: by the first pixels' corners, by the outer edges, or by the

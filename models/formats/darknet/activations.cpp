@@ -8,14 +8,14 @@
 namespace ridge::darknet {
 namespace {
 
-ValueId shares(Builder& builder, ValueId x, Index axis) {
+ValueId divide_by_sum(Builder& builder, ValueId x, Index axis) {
   constexpr float kEpsilon = 1e-4F;
   const ValueId sum = builder.with_scalar(Binary::add, reduce(builder, Reduce::sum, x, {axis}, true), kEpsilon);
   return builder.binary(Binary::divide, x, sum);
 }
 
 // A line through the origin with one slope between `low` and `high`, and another outside.
-ValueId bent_line(Builder& builder, ValueId x, float low, float high, float inside, float outside) {
+ValueId piecewise_linear(Builder& builder, ValueId x, float low, float high, float inside, float outside) {
   const ValueId middle = times(builder, builder.activate(x, {Activation::clamp, low, high}), inside - outside);
   return builder.binary(Binary::add, middle, times(builder, x, outside));
 }
@@ -52,26 +52,26 @@ ValueId times(Builder& builder, ValueId x, float factor) {
   return factor != 1 ? builder.with_scalar(Binary::multiply, x, factor) : x;
 }
 
-ValueId relu_shares(Builder& builder, ValueId x, Index axis) {
-  return shares(builder, builder.activate(x, Activation::relu()), axis);
+ValueId relu_normalize(Builder& builder, ValueId x, Index axis) {
+  return divide_by_sum(builder, builder.activate(x, Activation::relu()), axis);
 }
 
-ValueId softmax_shares(Builder& builder, ValueId x, Index axis) {
+ValueId softmax_normalize(Builder& builder, ValueId x, Index axis) {
   const ValueId lowered = builder.binary(Binary::subtract, x, reduce(builder, Reduce::max, x, {axis}, true));
-  return shares(builder, builder.activate(lowered, {Activation::exp}), axis);
+  return divide_by_sum(builder, builder.activate(lowered, {Activation::exp}), axis);
 }
 
 ValueId activate(Builder& builder, ValueId x, const std::string& name) {
   const std::map<std::string, Op>& single = single_operators();
   if (name == "linear") return x;
   if (single.contains(name)) return builder.add(single.at(name), {x});
-  if (name == "lhtan") return bent_line(builder, x, 0, 1, 1, 0.001F);
+  if (name == "lhtan") return piecewise_linear(builder, x, 0, 1, 1, 0.001F);
   if (name == "loggy") return builder.activate(times(builder, x, 0.5F), {Activation::tanh});
-  if (name == "normalize_channels") return relu_shares(builder, x, 1);
-  if (name == "normalize_channels_softmax") return shares(builder, builder.activate(x, {Activation::exp}), 1);
-  if (name == "normalize_channels_softmax_maxval") return softmax_shares(builder, x, 1);
-  if (name == "plse") return builder.with_scalar(Binary::add, bent_line(builder, x, -4, 4, 0.125F, 0.01F), 0.5F);
-  if (name == "ramp") return bent_line(builder, x, 0, Activation::kUnbounded, 1.1F, 0.1F);
+  if (name == "normalize_channels") return relu_normalize(builder, x, 1);
+  if (name == "normalize_channels_softmax") return divide_by_sum(builder, builder.activate(x, {Activation::exp}), 1);
+  if (name == "normalize_channels_softmax_maxval") return softmax_normalize(builder, x, 1);
+  if (name == "plse") return builder.with_scalar(Binary::add, piecewise_linear(builder, x, -4, 4, 0.125F, 0.01F), 0.5F);
+  if (name == "ramp") return piecewise_linear(builder, x, 0, Activation::kUnbounded, 1.1F, 0.1F);
   if (name == "selu") return times(builder, builder.add(Unary{Unary::elu, 1.6732F}, {x}), 1.0507F);
   if (name == "stair") return stair(builder, x);
   fail("its activation '{}' is not one of Darknet's", name);

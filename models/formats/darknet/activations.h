@@ -7,9 +7,9 @@ namespace ridge::darknet {
 // Applies the activation that Darknet knows by this name.
 ValueId activate(Builder& builder, ValueId x, const std::string& name);
 
-// Shares that add up to just under 1 along an axis: of the positive values, or of the exponentials.
-ValueId relu_shares(Builder& builder, ValueId x, Index axis);
-ValueId softmax_shares(Builder& builder, ValueId x, Index axis);
+// Divide relu(x), or exp(x), by its sum along an axis. Darknet's epsilon makes the results add up to just under 1.
+ValueId relu_normalize(Builder& builder, ValueId x, Index axis);
+ValueId softmax_normalize(Builder& builder, ValueId x, Index axis);
 
 // x, if the factor is 1.
 ValueId times(Builder& builder, ValueId x, float factor);

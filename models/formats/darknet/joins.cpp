@@ -30,8 +30,8 @@ std::optional<ValueId> shortcut_factors(Layer& layer) {
     fail("its weights_type '{}' is unknown", type);
   const Index columns = type == "per_channel" ? layer.image_shape().channels : 1;
   const ValueId factors = builder.constant(layer.weights.next({std::ssize(layer.inputs), columns, 1, 1}));
-  if (norm == "relu" || norm == "avg_relu") return relu_shares(builder, factors, 0);
-  if (norm == "softmax") return softmax_shares(builder, factors, 0);
+  if (norm == "relu" || norm == "avg_relu") return relu_normalize(builder, factors, 0);
+  if (norm == "softmax") return softmax_normalize(builder, factors, 0);
   if (norm != "none") fail("its weights_normalization '{}' is unknown", norm);
   return factors;
 }

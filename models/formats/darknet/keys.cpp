@@ -43,7 +43,8 @@ const Keys& keys_of_section(const std::string& type) {
 
 constexpr std::string_view kUnsupportedAnywhere = "dontload dontloadscales numload";
 
-// These serve training or scheduling. They pass in any section, as they stray where a header was commented out.
+// These serve training or scheduling. They are accepted in any section, since they end up in the wrong one where a
+// section's header was commented out.
 constexpr std::string_view kHarmlessAnywhere =
     "B1 B2 adam adversarial_lr angle aspect assisted_excitation attention augment_speed badlabels_rejection_percentage "
     "batch bin_output blur burn_in burnin_update center clip contrastive contrastive_color contrastive_jit_flip cutmix "

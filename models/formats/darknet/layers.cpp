@@ -153,8 +153,8 @@ ValueId reorg(Layer& layer) {
   if (stride < 1 || in.channels % (stride * stride) != 0 || in.height % stride != 0 || in.width % stride != 0) {
     fail("{} does not divide into blocks of {}", shape_text(builder.shape(layer.image())), stride);
   }
-  const ValueId wide = builder.reshape(layer.inputs[0], {in.batch, -1, in.height * stride, in.width * stride});
-  return builder.reshape(space_to_depth(builder, wide, stride, true),
+  const ValueId enlarged = builder.reshape(layer.inputs[0], {in.batch, -1, in.height * stride, in.width * stride});
+  return builder.reshape(space_to_depth(builder, enlarged, stride, true),
                          {in.batch, -1, in.height / stride, in.width / stride});
 }
 

@@ -46,7 +46,7 @@ Index total_padding(const Window& window, const Shape& input, Index step) {
 // Each layer reads the one before it, unless a route names another.
 class CfgWriter {
  public:
-  explicit CfgWriter(const Graph& graph) : writing_(graph, spelling_with("")) {}
+  explicit CfgWriter(const Graph& graph) : writing_(graph, sanitizer_keeping("")) {}
 
   Written write(const Path& name) {
     const Graph& graph = writing_.graph();
@@ -69,7 +69,7 @@ class CfgWriter {
 
     writing_.write_nodes("Darknet", [&](const Node& node) {
       node_ = &node;
-      places_[node.output] = {count_, {}};  // so that a refusal leaves the rest to be judged
+      places_[node.output] = {count_, {}};  // so that later nodes are still checked after a refusal
       std::visit([&](const auto& op) { put(op); }, node.op);
     });
     Written written{
@@ -111,7 +111,7 @@ class CfgWriter {
     places_[output] = {count_, as_image(writing_.shape(output))};
     append(type, settings);
   }
-  // A section that takes in the activation after it.
+  // Writes a section, and fuses into it the activation that follows.
   void activated(ValueId output, std::string_view type, const std::string& settings) {
     const Node* next = writing_.sole_reader(output);
     const std::optional<std::string> activation = next != nullptr ? activation_name(next->op) : std::nullopt;
@@ -125,9 +125,9 @@ class CfgWriter {
     append_floats(weights_, weights);
   }
 
-  // A 1x1 convolution reads its input as it lies, whatever its padding and, in the first Darknet, its stride. So a
-  // layer before it picks the pixels: a pooling of one, or with padding a 3x3 filter that keeps the centre.
-  void pick_pixels(Window window, Index padding) {
+  // A 1x1 convolution ignores its padding and, in the original Darknet, its stride. So a layer before it subsamples the
+  // image: a 1x1 pooling, or with padding a 3x3 filter that keeps the centre.
+  void subsample(Window window, Index padding) {
     if (padding == 0) return append("maxpool", stride_text(window) + "padding=0\n");
     const Index channels = input_shape()[1];
     Tensor centres{{channels, 9}, std::vector<float>(9 * channels)};
@@ -143,7 +143,7 @@ class CfgWriter {
     Index padding = total_padding(conv.window, input_shape(), 2) / 2;
     follow(image_of(node_->inputs[0]));
     if (slide.kernel == 1 && (padding > 0 || slide.stride * conv.window[1].stride > 1)) {
-      pick_pixels(conv.window, std::exchange(padding, 0));
+      subsample(conv.window, std::exchange(padding, 0));
       conv.window = {};
     }
     std::string settings = fmt::format("filters={}\n{}", conv.channels, stride_text(conv.window));
@@ -161,7 +161,7 @@ class CfgWriter {
   }
 
   void put(const Gemm& gemm) {
-    if (input_shape().size() != 2) fail<Unsupported>("a matrix product for each row");
+    if (input_shape().size() != 2) fail<Unsupported>("a GEMM on a tensor of more than two axes");
     follow(layer_of(node_->inputs[0]));
     append_weights(node_->parameters);
     activated(node_->output, "connected", fmt::format("output={}\n", gemm.columns));

@@ -1,4 +1,4 @@
-// Matrix products and attention.
+// GEMM, matmul, Einsum and attention.
 #include <algorithm>
 #include <cmath>
 
@@ -65,7 +65,7 @@ ValueId gemm(Layer& layer) {
   Settings& s = layer.settings;
   Builder& builder = layer.builder;
   s.ignore({12, 13, 20, 21, 22});  // packing, storage type and tiles
-  const std::vector<Parameters>& stored = layer.stored.products;
+  const std::vector<Parameters>& stored = layer.stored.parameters;
   const float beta = s.real(1, 1);
   const bool flip_a = s.flag(2);
   const bool flip_b = s.flag(3);
@@ -154,14 +154,14 @@ ValueId multi_head_attention(Layer& layer) {
   std::array<ValueId, 3> operands{};
   for (Index i = 0; i < 3; ++i) {
     // A missing value is the key, and a missing key is the query.
-    const ValueId x = project(builder, matrix(layer, std::min(i, sources - 1), false), layer.stored.products[i]);
+    const ValueId x = project(builder, matrix(layer, std::min(i, sources - 1), false), layer.stored.parameters[i]);
     const Shape shape = builder.shape(x);
     operands[i] = transpose(builder, builder.reshape(x, {shape[0], shape[1], heads, -1}), {0, 2, 1, 3});
   }
   const ValueId by_head = attend(layer, operands, s.real(6, usual_scale(s.integer(0) / heads)));
   const Shape shape = builder.shape(by_head);
   const ValueId joined = builder.reshape(transpose(builder, by_head, {0, 2, 1, 3}), {shape[0], shape[2], -1});
-  return project(builder, joined, layer.stored.products[3]);
+  return project(builder, joined, layer.stored.parameters[3]);
 }
 
 ValueId scaled_dot_product_attention(Layer& layer) {
@@ -187,7 +187,7 @@ ValueId scaled_dot_product_attention(Layer& layer) {
 
 }  // namespace
 
-LayerTable product_layers() {
+LayerTable gemm_layers() {
   return {
       {"Einsum", einsum_layer},
       {"Gemm", gemm},

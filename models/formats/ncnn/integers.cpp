@@ -15,24 +15,27 @@ namespace {
 
 // ncnn's scales multiply a real value to give the stored one.
 Constant blob_scale(const Quantization& quantization) {
-  const Encoding steps = Encoding::of(quantization);
-  const int reach = steps.zero == 0 ? INT8_MAX : std::max(steps.zero - steps.lowest, steps.highest - steps.zero);
-  return Constant::filled({1}, INT8_MAX / static_cast<float>(reach) / steps.scale);
+  const Encoding encoding = Encoding::of(quantization);
+  const int reach =
+      encoding.zero == 0 ? INT8_MAX : std::max(encoding.zero - encoding.lowest, encoding.highest - encoding.zero);
+  return Constant::filled({1}, INT8_MAX / static_cast<float>(reach) / encoding.scale);
 }
 
-// One scale for each of `count` equal shares of the output channels. The model's own, wherever ncnn can hold them.
-Quantization weight_steps(const Parameters& given, Index count) {
+// One scale for each of `count` equal parts of the output channels. They are the model's own scales wherever ncnn can
+// hold them.
+Quantization weight_quantization(const Parameters& given, Index count) {
   const Index channels = given.weights.value().shape()[0];
   const Parameters symmetric = has_symmetric_weights(given) ? given : with_integer_weights({given.weights}, 1);
-  Quantization steps{channel_scales(symmetric.quantization.value(), channels), Shape(channels), -INT8_MAX, INT8_MAX};
+  Quantization quantization{channel_scales(symmetric.quantization.value(), channels), Shape(channels), -INT8_MAX,
+                            INT8_MAX};
   for (Index i = 0; i < count; ++i) {
-    const auto share = std::span(steps.scales).subspan(i * channels / count, channels / count);
-    std::ranges::fill(share, std::ranges::max(share));
+    const auto part = std::span(quantization.scales).subspan(i * channels / count, channels / count);
+    std::ranges::fill(part, std::ranges::max(part));
   }
-  return steps;
+  return quantization;
 }
 
-Parameters share_of(Parameters parameters, Range channels) {
+Parameters slice_channels(Parameters parameters, Range channels) {
   const auto cut = [&](const Constant& whole) {
     Shape shape = whole.shape();
     const Index skipped = channels.begin * (whole.size() / std::exchange(shape[0], channels.size()));
@@ -50,7 +53,7 @@ Parameters share_of(Parameters parameters, Range channels) {
 
 }  // namespace
 
-Graph with_integer_groups_apart(const Graph& graph) {
+Graph with_int8_groups_split(const Graph& graph) {
   return rewrite(graph, [&](Builder& builder, const Node& node, const auto& inputs) -> std::optional<ValueId> {
     const auto* conv = op_of<Conv>(&node);
     if (conv == nullptr || conv->groups == 1 || conv->groups == builder.shape(inputs[0])[1] ||
@@ -62,7 +65,7 @@ Graph with_integer_groups_apart(const Graph& graph) {
     for (Index group = 0; group < conv->groups; ++group) {
       const Range own = Range{0, conv->channels}.piece(group, conv->groups);
       parts.push_back(builder.add(Conv{own.size(), conv->window}, {builder.add(Slice{1, group * width, width}, inputs)},
-                                  share_of(node.parameters, own)));
+                                  slice_channels(node.parameters, own)));
     }
     return builder.add(Concat{1}, parts);
   });
@@ -71,13 +74,13 @@ Graph with_integer_groups_apart(const Graph& graph) {
 Graph with_lopsided_ranges_as_clamps(Graph graph) {
   for (Node& node : std::exchange(graph.nodes, {})) {
     const ValueId result = node.output;
-    const Encoding steps = graph.values[result].encoding();
+    const Encoding encoding = graph.values[result].encoding();
     const bool held = picks_values(node) && graph.problem(node).has_one_encoding();
     graph.nodes.push_back(std::move(node));
-    if (steps.zero == 0 || held) continue;
+    if (encoding.zero == 0 || held) continue;
     const Value real{graph.values[result].name, graph.shape(result)};
     graph.nodes.back().output = graph.values.size();
-    const Activation clamp{Activation::clamp, steps.rounded(-HUGE_VALF), steps.rounded(HUGE_VALF)};
+    const Activation clamp{Activation::clamp, encoding.rounded(-HUGE_VALF), encoding.rounded(HUGE_VALF)};
     graph.nodes.push_back({real.name, clamp, {graph.values.size()}, result});
     graph.values.push_back(real);
   }
@@ -90,14 +93,14 @@ std::string append_integer_weights(std::string& bytes, const Writing& writing, c
   const Constant& weights = node.parameters.weights.value();
   const Index channels = weights.shape()[0];
   const Index count = groups > 1 ? groups : channels;
-  const Quantization steps = weight_steps(node.parameters, count);
-  const std::vector<std::int8_t> stored = stored_bytes(weights, steps, 0);
+  const Quantization quantization = weight_quantization(node.parameters, count);
+  const std::vector<std::int8_t> stored = stored_bytes(weights, quantization, 0);
   bytes.append(reinterpret_cast<const char*>(&kInt8Tag), sizeof(kInt8Tag));
   bytes.append(reinterpret_cast<const char*>(stored.data()), stored.size());
   bytes.resize(round_up(std::ssize(bytes), sizeof(float)));
   if (node.parameters.bias) append_floats(bytes, *node.parameters.bias);
   Tensor scales{{count}};
-  for (Index i = 0; i < count; ++i) scales.values.push_back(1 / steps.scales[i * channels / count]);
+  for (Index i = 0; i < count; ++i) scales.values.push_back(1 / quantization.scales[i * channels / count]);
   append_floats(bytes, Constant(scales));
   append_floats(bytes, blob_scale(*writing.quantization(node.inputs[0])));
   if (output != nullptr) append_floats(bytes, blob_scale(*output));

@@ -12,7 +12,7 @@ namespace {
 const LayerTable& layer_table() {
   static const LayerTable table = [] {
     LayerTable all;
-    for (const auto part : {activation_layers, arithmetic_layers, norm_layers, product_layers, reshaping_layers,
+    for (const auto part : {activation_layers, arithmetic_layers, norm_layers, gemm_layers, reshaping_layers,
                             slicing_layers, window_layers}) {
       all.merge(part());
     }
@@ -66,9 +66,9 @@ Shape Layer::evaluate(int id) const {
 
 ValueId apply_weights(Layer& layer, const Op& op, ValueId x) {
   const Stored& stored = layer.stored;
-  if (stored.products.empty()) fail("weights that come from another layer are not supported");
+  if (stored.parameters.empty()) fail("weights that come from another layer are not supported");
   if (stored.input) x = quantize(layer.builder, x, *stored.input);
-  const ValueId y = fused_activation(layer, layer.builder.add(op, {x}, stored.products[0]));
+  const ValueId y = fused_activation(layer, layer.builder.add(op, {x}, stored.parameters[0]));
   return stored.output ? quantize(layer.builder, y, *stored.output) : y;
 }
 

@@ -47,7 +47,7 @@ using LayerTable = std::map<std::string, AddLayer>;
 LayerTable activation_layers();
 LayerTable arithmetic_layers();
 LayerTable norm_layers();
-LayerTable product_layers();
+LayerTable gemm_layers();
 LayerTable reshaping_layers();
 LayerTable slicing_layers();
 LayerTable window_layers();

@@ -15,7 +15,7 @@ std::string place_of(const Path& path, const ParamLayer& layer) {
   return fmt::format("{}:{}: layer '{}'", path.string(), layer.line, layer.name);
 }
 
-// Settles what a layer is to the scope, where its type alone does not say.
+// Adjusts a layer before find_scope sees it, where its type alone would mislead.
 void prepare(ParamLayer& layer) {
   // ncnn's benchmark graphs gather their outputs in a Noop that passes on only the first.
   if (layer.type == "Noop") layer.inputs.resize(std::min(layer.inputs.size(), layer.outputs.size()));

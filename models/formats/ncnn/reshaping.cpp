@@ -88,7 +88,7 @@ ValueId expand_dims(Layer& layer) {
   return reshape_blob(layer, shape);
 }
 
-// ncnn numbers the orders as a dictionary would list them.
+// ncnn numbers the permutations in lexicographic order.
 ValueId permute(Layer& layer) {
   const Index type = layer.settings.integer(0);
   Shape order(layer.rank());

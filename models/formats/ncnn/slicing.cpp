@@ -41,7 +41,7 @@ Index start_within(Index start, Index size) {
   return start < 0 ? start + size : start;
 }
 
-// The older form: offsets, sizes and offsets from the end; or the size of a second input.
+// The older variant of Crop: offsets, sizes and offsets from the end; or the size of a second input.
 ValueId crop_by_offsets(Layer& layer) {
   Settings& s = layer.settings;
   if (s.integer(0) == kUnset) fail("a region that comes from another layer is not supported");

@@ -32,25 +32,25 @@ Constant rounded_to_int8(const Constant& real) {
   });
 }
 
-// Each scale covers an equal share of the rows. Weights that are still floats are quantised first, as ncnn does.
+// Each scale covers an equal part of the rows. Weights that are still floats are quantised first, as ncnn does.
 Parameters dequantized(const Array& array, const Constant& scales) {
   if (scales.is_placeholder()) return {array.values};
   const Index rows = array.values.shape()[0];
   if (rows % scales.size() != 0) fail("its {} outputs do not divide among {} scales", rows, scales.size());
   const std::vector<float> given = scales.values();
   std::vector<float> multipliers;
-  std::vector<float> steps;
+  std::vector<float> reciprocals;
   Quantization quantization{{}, Shape(rows), -kInt8Limit, kInt8Limit};
   for (Index row = 0; row < rows; ++row) {
     const float scale = given[row / (rows / scales.size())];
     if (std::isnan(scale) || scale < 0) fail("one of its int8 scales is {}", scale);
     const bool dead = !std::isnormal(scale);  // as a row of zeros gets
     multipliers.push_back(dead ? 0 : scale);
-    steps.push_back(dead ? 0 : 1 / scale);
+    reciprocals.push_back(dead ? 0 : 1 / scale);
     quantization.scales.push_back(dead ? 1 : 1 / scale);
   }
   const Constant integers = array.is_int8 ? array.values : rounded_to_int8(array.values.scaled(multipliers));
-  return {integers.scaled(steps), std::nullopt, quantization};
+  return {integers.scaled(reciprocals), std::nullopt, quantization};
 }
 
 Shape in_rows(Index count, Index rows) {
@@ -59,17 +59,17 @@ Shape in_rows(Index count, Index rows) {
 }
 
 // Weights, a bias, and for int8 the scales of the weights and of the input.
-Stored product(WeightStream& weights, const Shape& shape, bool has_bias, Index scale_count) {
+Stored weighted_layer(WeightStream& weights, const Shape& shape, bool has_bias, Index scale_count) {
   const Array array = weights.tagged(shape);
   const std::optional<Constant> bias = has_bias ? std::optional(weights.raw({shape[0]})) : std::nullopt;
-  if (scale_count == 0) return {.products = {{unscaled(array), bias}}};
+  if (scale_count == 0) return {.parameters = {{unscaled(array), bias}}};
   Parameters parameters = dequantized(array, weights.raw({scale_count}));
   parameters.bias = bias;
-  return {.products = {parameters}, .input = blob_quantization(weights.raw({1}))};
+  return {.parameters = {parameters}, .input = blob_quantization(weights.raw({1}))};
 }
 
 Stored filters(Settings& s, WeightStream& weights, Index scale_count = 0) {
-  return product(weights, in_rows(s.integer(6), s.integer(0)), s.flag(5), scale_count);
+  return weighted_layer(weights, in_rows(s.integer(6), s.integer(0)), s.flag(5), scale_count);
 }
 
 Stored plain_filters(Settings& s, WeightStream& weights) { return filters(s, weights); }
@@ -92,7 +92,7 @@ Stored grouped_convolution(Settings& s, WeightStream& weights) {
 Stored deconvolution(Settings& s, WeightStream& weights) { return s.flag(28) ? Stored() : filters(s, weights); }
 
 Stored inner_product(Settings& s, WeightStream& weights) {
-  return product(weights, in_rows(s.integer(2), s.integer(0)), s.flag(1), s.flag(8) ? s.integer(0) : 0);
+  return weighted_layer(weights, in_rows(s.integer(2), s.integer(0)), s.flag(1), s.flag(8) ? s.integer(0) : 0);
 }
 
 // For the layers that find the scales of their inputs as they run.
@@ -122,7 +122,7 @@ Stored gemm(Settings& s, WeightStream& weights) {
     stored.arrays.push_back(unscaled(weights.tagged(addends[kind])));
   }
   for (const auto& [array, scale_count] : matrices) {
-    stored.products.push_back(scaled ? dequantized(array, weights.raw({scale_count})) : Parameters{unscaled(array)});
+    stored.parameters.push_back(scaled ? dequantized(array, weights.raw({scale_count})) : Parameters{unscaled(array)});
   }
   return stored;
 }
@@ -140,9 +140,9 @@ Stored attention(Settings& s, WeightStream& weights) {
   }
   Stored stored;
   for (const auto& [array, bias] : projections) {
-    const Index scale_count = stored.products.size() + 1 < projections.size() ? features : 1;
-    stored.products.push_back(scaled ? dequantized(array, weights.raw({scale_count})) : Parameters{unscaled(array)});
-    stored.products.back().bias = bias;
+    const Index scale_count = stored.parameters.size() + 1 < projections.size() ? features : 1;
+    stored.parameters.push_back(scaled ? dequantized(array, weights.raw({scale_count})) : Parameters{unscaled(array)});
+    stored.parameters.back().bias = bias;
   }
   return stored;
 }

@@ -8,7 +8,7 @@ namespace ridge::ncnn {
 
 // What the .bin file holds for one layer, in the file's order. Weights in int8 come with their scales applied.
 struct Stored {
-  std::vector<Parameters> products;  // a row of weights for each output
+  std::vector<Parameters> parameters;  // of each convolution or GEMM; a row of weights for each output
   std::vector<Constant> arrays;
   std::optional<Quantization> input;
   std::optional<Quantization> output;

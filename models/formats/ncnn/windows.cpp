@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "graphs/ir/decompositions.h"
-#include "models/formats/common/picks.h"
+#include "models/formats/common/nearest_resize.h"
 #include "models/formats/common/pooling.h"
 #include "models/formats/ncnn/expression.h"
 #include "models/formats/ncnn/layers.h"
@@ -189,7 +189,7 @@ std::array<Index, 2> resized_size(Layer& layer) {
 // Along an axis that has a size, ncnn steps by the ratio of the sizes, and else by the reciprocal of its factor.
 NearestAxis interp_axis(Index from, Index to, bool has_size, float factor) {
   check_shape({to});
-  if (has_size) return {{to, Resize::half_pixel(from, to).step}, pick_by_ratio()(from, to)};
+  if (has_size) return {{to, Resize::half_pixel(from, to).step}, nearest_by_ratio()(from, to)};
   return {{to, 1.0 / factor},
           [step = 1 / factor](Index output) { return std::floor(static_cast<float>(output) * step); }};
 }

@@ -8,7 +8,7 @@
 
 #include "graphs/precision/precision.h"
 #include "graphs/rewriting/rewriting.h"
-#include "models/formats/common/picks.h"
+#include "models/formats/common/nearest_resize.h"
 #include "models/formats/common/synthetic_mark.h"
 #include "models/formats/ncnn/integers.h"
 #include "models/formats/ncnn/net.h"
@@ -23,9 +23,9 @@ constexpr std::size_t kLongestName = 255;  // ncnn reads no more of one
 std::string real_text(float value) { return fmt::format("{:.8e}", std::clamp(value, -FLT_MAX, FLT_MAX)); }
 
 std::string sizes_text(const Shape& sizes) {
-  constexpr std::size_t kMostAxes = 4;
-  if (sizes.size() > kMostAxes) fail<Unsupported>("a tensor of over {} axes beside the batch", kMostAxes);
-  const Shape ids = sizes.size() == kMostAxes ? Shape{0, 1, 11, 2} : Shape{0, 1, 2};
+  constexpr std::size_t kMaxBlobAxes = 4;
+  if (sizes.size() > kMaxBlobAxes) fail<Unsupported>("a tensor of over {} axes beside the batch", kMaxBlobAxes);
+  const Shape ids = sizes.size() == kMaxBlobAxes ? Shape{0, 1, 11, 2} : Shape{0, 1, 2};
   std::vector<std::string> parts;
   for (std::size_t i = 0; i < sizes.size(); ++i) parts.push_back(fmt::format("{}={}", ids[i], sizes.rbegin()[i]));
   return fmt::format("{}", fmt::join(parts, " "));
@@ -38,7 +38,7 @@ std::string filter_text(Index channels, const Window& window) {
                      across.pad_after, down.pad_before, down.pad_after);
 }
 
-// The settings that have a layer with weights apply `op` too. Empty if it cannot.
+// The settings that fuse `op` into a layer with weights. Empty if it cannot be fused.
 std::string fused_text(const Op& op) {
   if (const auto* unary = std::get_if<Unary>(&op)) return unary->kind == Unary::mish ? " 9=5" : "";
   const auto* activation = std::get_if<Activation>(&op);
@@ -69,10 +69,10 @@ std::vector<bool> find_read_as_real(const Graph& graph) {
   return found;
 }
 
-// Blobs have no batch: ncnn runs the items in turn. A reshape waits for the layer that needs it.
+// Blobs have no batch: ncnn runs the items in turn. A reshape is written only when a layer needs it.
 class ParamWriter {
  public:
-  explicit ParamWriter(Graph graph) : writing_(std::move(graph), spelling_with("-./:"), kLongestName) {}
+  explicit ParamWriter(Graph graph) : writing_(std::move(graph), sanitizer_keeping("-./:"), kLongestName) {}
 
   Written write(const Path& name) {
     for (const Port& port : writing_.graph().inputs) {
@@ -81,7 +81,7 @@ class ParamWriter {
     }
     writing_.write_nodes("ncnn", [&](const Node& node) {
       node_ = &node;
-      blobs_[node.output] = {};  // so that a refusal leaves the rest to be judged
+      blobs_[node.output] = {};  // so that later nodes are still checked after a refusal
       std::visit([&](const auto& op) { put(op); }, node.op);
     });
     Written written = writing_.ports();
@@ -158,7 +158,8 @@ class ParamWriter {
     append_floats(weights_, constant);
   }
 
-  // A layer with this node's weights, which takes in the activation after it. `groups` is 0 but for a convolution.
+  // A layer with this node's weights, with the activation that follows fused into it. `groups` is 0 but for a
+  // convolution.
   void weighted(const std::string& type, Net::BlobId input, const Shape& sizes, std::string settings,
                 Index groups = 0) {
     const Node* next = writing_.sole_reader(node_->output);
@@ -367,7 +368,7 @@ class ParamWriter {
     layer(skipped_axes(first), "Padding", settings);
   }
 
-  // ncnn numbers the orders as a dictionary would list them.
+  // ncnn numbers the permutations in lexicographic order.
   void put(const Transpose& transpose) {
     const Index skipped = skipped_axes(transpose.order[0] == 0 ? 1 : 0);
     Shape order(transpose.order.begin() + skipped, transpose.order.end());
@@ -401,7 +402,7 @@ bool needs_decomposition(const Graph& graph, const Node& node) {
   const Shape& input = graph.shape(node.inputs[0]);
   if (const auto* pool = op_of<Pool>(&node)) return counts_part_of_padding(*pool, input);
   if (const auto* resize = op_of<Resize>(&node)) {
-    if (resize->kind == Resize::nearest) return !picks_as(*resize, input, pick_by_ratio());
+    if (resize->kind == Resize::nearest) return !matches_nearest_rule(*resize, input, nearest_by_ratio());
     return !samples_as(*resize, input, Sampling::half_pixel) && !samples_as(*resize, input, Sampling::align_corners);
   }
   if (const auto* spread = op_of<DepthToSpace>(&node)) return spread->block[0] != spread->block[1];
@@ -412,8 +413,8 @@ bool needs_decomposition(const Graph& graph, const Node& node) {
 }  // namespace
 
 Written write(const Graph& graph, const Path& name) {
-  const Graph plain = decompose_nodes(with_integer_groups_apart(graph), needs_decomposition);
-  return ParamWriter(with_lopsided_ranges_as_clamps(plain)).write(name);
+  const Graph decomposed = decompose_nodes(with_int8_groups_split(graph), needs_decomposition);
+  return ParamWriter(with_lopsided_ranges_as_clamps(decomposed)).write(name);
 }
 
 }  // namespace ridge::ncnn

@@ -1,4 +1,4 @@
-// Element-wise operations, reductions and matrix products.
+// Element-wise operations, reductions and matmuls.
 
 #include <algorithm>
 #include <cmath>
@@ -152,7 +152,7 @@ ValueId batch_normalization(const Call& call) {
   return combine(builder, Binary::add, y, call.tensor("offset"));
 }
 
-ValueId product(const Call& call, ValueId left, bool transpose_left, ValueId right, bool transpose_right) {
+ValueId multiply_matrices(const Call& call, ValueId left, bool transpose_left, ValueId right, bool transpose_right) {
   Builder& builder = call.builder;
   const Shape shape = builder.shape(right);
   const Index rank = std::ssize(shape);
@@ -173,8 +173,9 @@ ValueId product(const Call& call, ValueId left, bool transpose_left, ValueId rig
   return builder.add(Gemm{matrix[output_axis]}, {left}, parameters);
 }
 
-ValueId matrix_product(const Call& call) {
-  return product(call, call.tensor("A"), call.logical("transposeA"), call.tensor("B"), call.logical("transposeB"));
+ValueId matmul_primitive(const Call& call) {
+  return multiply_matrices(call, call.tensor("A"), call.logical("transposeA"), call.tensor("B"),
+                           call.logical("transposeB"));
 }
 
 ValueId linear(const Call& call) {
@@ -188,7 +189,7 @@ ValueId linear(const Call& call) {
   if (matrix.size() == 2 && builder.shape(x).size() == 2 && call.network.origin(filter) != Origin::inputs) {
     return add_with_bias(call, Gemm{matrix[0]}, x, call.network.weights(filter, 0));
   }
-  const ValueId y = product(call, x, false, filter, true);
+  const ValueId y = multiply_matrices(call, x, false, filter, true);
   return combine(builder, Binary::add, y, call.tensor("bias"));
 }
 
@@ -211,7 +212,7 @@ Primitives arithmetic_primitives() {
           {"gelu", unary_primitive(Unary::gelu)},
           {"linear", single(linear)},
           {"log", unary_primitive(Unary::log)},
-          {"matmul", single(matrix_product)},
+          {"matmul", single(matmul_primitive)},
           {"max", bound(Binary::max)},
           {"max_reduce", reduction(Reduce::max)},
           {"min", bound(Binary::min)},

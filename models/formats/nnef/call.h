@@ -20,7 +20,7 @@ struct Call {
   const Term& term(std::string_view name) const;
   ValueId tensor(std::string_view name) const;
   std::vector<ValueId> tensors(std::string_view name) const;
-  // Integers far past any tensor's size are brought nearer, so that the product of two cannot overflow.
+  // Integers far past any tensor's size are clamped, so that the product of two cannot overflow.
   Index integer(std::string_view name) const;
   Shape integers(std::string_view name) const;
   // The first and the second of each pair.

@@ -7,7 +7,7 @@
 
 namespace ridge::nnef {
 
-// Works out expressions. Fragments are expanded, and operations on tensors are added to the network.
+// Evaluates expressions. Fragments are expanded, and operations on tensors are added to the network.
 class Interpreter {
  public:
   Interpreter(const Fragments& fragments, Network& network) : fragments_(fragments), network_(network) {}

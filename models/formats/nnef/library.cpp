@@ -74,7 +74,8 @@ std::vector<Definition> definitions() {
       {"cosh", x, "(exp(x) + exp(-x)) * 0.5"},
       {"sinh", x, "tanh(x) * cosh(x)"},
 
-      // A logical tensor holds 0 and 1. Unlike a product, prelu keeps out an infinity on the side that is not chosen.
+      // A logical tensor holds 0 and 1. Unlike a multiplication, prelu ignores an infinity in the branch that is not
+      // selected.
       {"gt", xy, "relu(sign(sub(x, y)))"},
       {"lt", xy, "gt(y, x)"},
       {"ne", xy, "abs(sign(sub(x, y)))"},

@@ -19,7 +19,7 @@ class Budget {
 // The graph so far, and what operations need to know of its tensors.
 class Network {
  public:
-  // What a tensor follows from: the last of these that applies.
+  // What a tensor depends on: the last of these that applies.
   enum class Origin { constants, placeholders, inputs };
 
   // The scales of a constant, and the axis that they run along.

@@ -9,7 +9,7 @@
 namespace ridge::nnef {
 namespace {
 
-// The two arguments of a code, with as many values in each.
+// The two arguments of an entry (minimum and maximum, or zero point and scale), with as many values in each.
 struct Channels {
   std::array<std::vector<float>, 2> values;
   Index axis = 0;
@@ -47,7 +47,7 @@ Fragment signature_of(const std::string& name) {
 
 }  // namespace
 
-LinearCode::LinearCode(const Expression& entry, Interpreter& interpreter) {
+LinearQuantizer::LinearQuantizer(const Expression& entry, Interpreter& interpreter) {
   const Call call = interpreter.arguments(signature_of(entry.text), entry, {});
   const Index bits = call.integer("bits");
   if (bits < 1 || bits > 32) fail("{} bits are not supported", bits);
@@ -73,7 +73,7 @@ LinearCode::LinearCode(const Expression& entry, Interpreter& interpreter) {
   }
 }
 
-Index LinearCode::axis_in(const Shape& shape) const {
+Index LinearQuantizer::axis_in(const Shape& shape) const {
   const Index count = std::ssize(scales_);
   if (count == 1 || (axis_ < std::ssize(shape) && shape[axis_] == count)) return axis_;
   // Converters give a plain vector of scales to a bias of [1, channels].
@@ -81,7 +81,7 @@ Index LinearCode::axis_in(const Shape& shape) const {
   return 1;
 }
 
-Constant LinearCode::decode(const Constant& stored) const {
+Constant LinearQuantizer::decode(const Constant& stored) const {
   const Index run = scales_.size() == 1 ? stored.size() : dense_strides(stored.shape())[axis_in(stored.shape())];
   return Constant(stored.shape(),
                   [stored, run, scales = scales_, zeros = zeros_](Index first, std::span<float> values) {
@@ -93,7 +93,7 @@ Constant LinearCode::decode(const Constant& stored) const {
                   });
 }
 
-ValueId LinearCode::apply(Network& network, ValueId value) const {
+ValueId LinearQuantizer::apply(Network& network, ValueId value) const {
   Builder& builder = network.builder;
   const Index axis = axis_in(builder.shape(value));
   Quantization quantization{.lowest = lowest_, .highest = highest_};

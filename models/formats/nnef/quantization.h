@@ -5,13 +5,13 @@
 namespace ridge::nnef {
 
 // An entry of graph.quant: value = scale * (stored - zero).
-class LinearCode {
+class LinearQuantizer {
  public:
   // `entry` calls a quantising operation, without the tensor.
-  LinearCode(const Expression& entry, Interpreter& interpreter);
+  LinearQuantizer(const Expression& entry, Interpreter& interpreter);
 
   Constant decode(const Constant& stored) const;
-  // Records the scales of a constant, or holds any other tensor within their range.
+  // Records the scales of a constant, or clamps any other tensor to the quantised range.
   ValueId apply(Network& network, ValueId value) const;
 
  private:

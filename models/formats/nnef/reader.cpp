@@ -63,9 +63,10 @@ class Reader {
     if (std::error_code unseen; options.weights && !std::filesystem::is_directory(folder_, unseen)) {
       fail("'{}' is not a folder: the weights of an NNEF model are a folder of .dat files", folder_.string());
     }
-    std::optional<Path> codes = options.weights ? find_beside(folder_ / "", kQuantizationFile) : std::nullopt;
-    if (!codes) codes = find_beside(path, kQuantizationFile);
-    if (codes) read_codes(*codes);
+    std::optional<Path> quantization_file =
+        options.weights ? find_beside(folder_ / "", kQuantizationFile) : std::nullopt;
+    if (!quantization_file) quantization_file = find_beside(path, kQuantizationFile);
+    if (quantization_file) read_quantization_file(*quantization_file);
   }
 
   Model read() {
@@ -80,11 +81,11 @@ class Reader {
   }
 
  private:
-  void read_codes(const Path& path) {
+  void read_quantization_file(const Path& path) {
     check_downloaded(path);
     for (const Assignment& entry : parse_quantization(read_text(path), path.string())) {
       within(fmt::format("{}:{}: '{}'", path.string(), entry.line, entry.target.text), [&] {
-        if (!codes_.try_emplace(entry.target.text, entry.source, interpreter_).second) fail("it is listed twice");
+        if (!quantizers_.try_emplace(entry.target.text, entry.source, interpreter_).second) fail("it is listed twice");
       });
     }
   }
@@ -178,7 +179,7 @@ class Reader {
       fail("its shape is {}, and '{}' holds {}", shape_text(shape), path.string(), shape_text(file.values.shape()));
     }
     Constant stored = file.values.reshaped(shape);
-    if (file.kind != TensorFile::real && codes_.contains(name)) return codes_.at(name).decode(stored);
+    if (file.kind != TensorFile::real && quantizers_.contains(name)) return quantizers_.at(name).decode(stored);
     if (file.kind == TensorFile::quantized && call.generic_type != "integer") {
       fail("'{}' is quantised, and no {} gives its scale", path.string(), kQuantizationFile);
     }
@@ -187,8 +188,8 @@ class Reader {
 
   void define(const std::string& name, Term value) {
     if (names_.contains(name)) return;  // the user feeds it
-    if (const auto code = codes_.find(name); code != codes_.end()) {
-      value = TensorId{code->second.apply(network_, network_.tensor(value))};
+    if (const auto quantizer = quantizers_.find(name); quantizer != quantizers_.end()) {
+      value = TensorId{quantizer->second.apply(network_, network_.tensor(value))};
     }
     if (value.is<TensorId>()) network_.builder.name_tensor(name, value.tensor());
     names_.emplace(name, std::move(value));
@@ -218,7 +219,7 @@ class Reader {
   Network network_;
   Interpreter interpreter_;
   Names names_;
-  std::map<std::string, LinearCode> codes_;
+  std::map<std::string, LinearQuantizer> quantizers_;
   std::map<std::string, std::size_t> input_places_;  // from 1, after the tensors that the user feeds
   bool has_batch_ = false;
   bool has_files_ = false;

@@ -52,11 +52,11 @@ ElementCoding coding_of(const Header& header) {
 // A model may have more files than a process may hold open, so each read opens its own.
 Constant::Source values_in(const Path& path, ElementCoding coding) {
   return [path = std::filesystem::absolute(path), coding](Index first, std::span<float> values) {
-    constexpr std::size_t kMostAtOnce = 1 << 16;
+    constexpr std::size_t kMaxAtOnce = 1 << 16;
     const InputFile file(path);
-    std::vector<std::byte> stored(std::min(values.size(), kMostAtOnce) * coding.bytes);
+    std::vector<std::byte> stored(std::min(values.size(), kMaxAtOnce) * coding.bytes);
     while (!values.empty()) {
-      const std::size_t count = std::min(values.size(), kMostAtOnce);
+      const std::size_t count = std::min(values.size(), kMaxAtOnce);
       file.read(kHeaderBytes + first * coding.bytes, std::span(stored).first(count * coding.bytes));
       coding.decode(stored.data(), values.first(count));
       values = values.subspan(count);

@@ -47,7 +47,7 @@ std::string slides_text(const std::vector<Slide>& slides) {
                      array_text(each(&Slide::stride)), array_text(each(&Slide::dilation)));
 }
 
-// The whole factors by which a resize enlarges, if NNEF has its way of sampling.
+// The whole factors by which a resize enlarges, if NNEF has its sampling mode.
 std::optional<Shape> upsampling_factors(const Resize& resize, const Shape& input) {
   const Shape factors = {resize.axes[0].size / input[2], resize.axes[1].size / input[3]};
   const bool whole = factors[0] * input[2] == resize.axes[0].size && factors[1] * input[3] == resize.axes[1].size;

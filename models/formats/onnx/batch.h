@@ -14,7 +14,8 @@ class BatchTracker {
   Index declared = 1;
   bool fixed = false;  // the file gives a number for its batch, so it says nothing of any other
 
-  // Takes in the newest nodes. Throws InputError if one would mix items that the file's own batch keeps apart.
+  // Processes the nodes added since the last call. Throws InputError if one would mix items that the file's own batch
+  // keeps apart.
   void follow(const Graph& graph);
   // The axis of `value` that holds the batch, if that is not the file's own.
   std::optional<Index> changed_axis(const Graph& graph, ValueId value);

@@ -15,7 +15,7 @@ ValueId apply(Builder& builder, Unary::Kind kind, ValueId x) { return builder.ad
 ValueId times(Builder& builder, ValueId x, float factor) { return builder.with_scalar(Binary::multiply, x, factor); }
 ValueId number(Builder& builder, float value) { return builder.constant(Constant::filled({}, value)); }
 ValueId negative(Builder& builder, ValueId x) { return times(builder, x, -1); }
-ValueId opposite(Builder& builder, ValueId truth) {
+ValueId logical_not(Builder& builder, ValueId truth) {
   return builder.binary(Binary::subtract, number(builder, 1), truth);
 }
 
@@ -87,7 +87,7 @@ AddNode binary(Binary::Kind kind) {
 AddNode comparison(const OfTwo& holds, bool negated = false) {
   const auto add = [=](const NodeReader& node) {
     const ValueId truth = holds(node.builder, node.input(), operand(node, 1));
-    return negated ? opposite(node.builder, truth) : truth;
+    return negated ? logical_not(node.builder, truth) : truth;
   };
   return single(add, Type::boolean);
 }
@@ -159,9 +159,10 @@ ValueId celu(const NodeReader& node) {
 }
 
 ValueId gelu(const NodeReader& node) {
-  const std::string form = node.text("approximate", "none");
-  if (form != "none" && form != "tanh") fail("its approximation '{}' is not supported", form);
-  return apply(node.builder, form == "tanh" ? Unary::gelu_tanh : Unary::gelu, node.input());
+  const std::string approximation = node.text("approximate", "none");
+  if (approximation != "none" && approximation != "tanh")
+    fail("its approximation '{}' is not supported", approximation);
+  return apply(node.builder, approximation == "tanh" ? Unary::gelu_tanh : Unary::gelu, node.input());
 }
 
 ValueId swish(const NodeReader& node) {
@@ -210,8 +211,8 @@ Symbols cast_to(const NodeReader& node, Type type) {
   Symbol result = node.symbol();
   if (type == Type::boolean && result.type != type) return {Symbol::of(is_nonzero(node.builder, node.input()), type)};
   if (is_integral(type) && !is_integral(result.type)) return {Symbol::of(truncated(node.builder, node.input()), type)};
-  const std::optional<Range> target = narrow_range(type);
-  const std::optional<Range> source = narrow_range(result.type);
+  const std::optional<Range> target = small_integer_range(type);
+  const std::optional<Range> source = small_integer_range(result.type);
   if (target && !(source && source->begin >= target->begin && source->end <= target->end)) {
     return {Symbol::of(wrap_integers(node.builder, node.input(), *target), type)};
   }
@@ -225,7 +226,7 @@ Symbols where(const NodeReader& node) {
 
 }  // namespace
 
-ValueId equal(Builder& builder, ValueId x, ValueId y) { return opposite(builder, differs(builder, x, y)); }
+ValueId equal(Builder& builder, ValueId x, ValueId y) { return logical_not(builder, differs(builder, x, y)); }
 
 OperatorTable elementwise_operators() {
   return {
@@ -261,7 +262,7 @@ OperatorTable elementwise_operators() {
       {"Mod", single(modulo)},
       {"Mul", binary(Binary::multiply)},
       {"Neg", of_one(negative)},
-      {"Not", of_one(opposite)},
+      {"Not", of_one(logical_not)},
       {"Or", binary(Binary::max)},
       {"PRelu", single(prelu)},
       {"Pow", single(raise)},

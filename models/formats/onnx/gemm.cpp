@@ -1,4 +1,4 @@
-// ONNX's matrix products.
+// ONNX's Gemm and MatMul, and the operators that are built on them.
 #include <algorithm>
 #include <cctype>
 #include <cmath>
@@ -21,7 +21,7 @@ ValueId multiply(const NodeReader& node, ValueId x, bool transposed) {
                      {.weights = weights, .quantization = weight_quantization(node.symbol(1), transposed ? 0 : 1)});
 }
 
-// The passes fold the factor and a constant term into the product.
+// Later passes fold alpha and a constant C into the weights and the bias.
 ValueId gemm(const NodeReader& node) {
   Builder& builder = node.builder;
   const auto times = [&](ValueId x, float factor) {
@@ -35,7 +35,7 @@ ValueId gemm(const NodeReader& node) {
   return node.has_input(2) ? builder.binary(Binary::add, product, times(node.input(2), beta)) : product;
 }
 
-// A product with a triangle of ones.
+// A GEMM with a triangular matrix of ones.
 ValueId cumulative_sum(const NodeReader& node) {
   const Index axis = normal_axis(Literal{{}, {node.scalar(1)}}.integers()[0], node.rank());
   const Index size = node.shape()[axis];
@@ -139,8 +139,8 @@ ValueId multi_head_attention(const NodeReader& node) {
     // A row without keys gives zeros. It goes unmasked until then, since its softmax would be NaN.
     scores = builder.binary(Binary::add, scores, open ? select(builder, *open, bias, number(0)) : bias);
   }
-  const ValueId shares = builder.add(Softmax{3}, {scores});
-  ValueId mixed = matmul(builder, shares, by_head(2, "kv_num_heads"));
+  const ValueId probabilities = builder.add(Softmax{3}, {scores});
+  ValueId mixed = matmul(builder, probabilities, by_head(2, "kv_num_heads"));
   if (open) mixed = builder.binary(Binary::multiply, mixed, *open);
   if (node.rank() == 4) return mixed;
   return builder.reshape(transpose(builder, mixed, {0, 2, 1, 3}), {node.shape()[0], node.shape()[1], -1});
@@ -148,7 +148,7 @@ ValueId multi_head_attention(const NodeReader& node) {
 
 }  // namespace
 
-OperatorTable product_operators() {
+OperatorTable gemm_operators() {
   return {
       {"Attention", single(multi_head_attention)},
       {"CumSum", single(cumulative_sum)},

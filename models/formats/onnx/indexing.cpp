@@ -1,4 +1,4 @@
-// ONNX's operators that pick values by constant positions.
+// ONNX's operators that select elements by constant indices.
 #include <algorithm>
 
 #include "models/formats/onnx/node.h"

@@ -16,49 +16,49 @@ using Operands = const std::vector<double>&;
 struct Formula {
   std::size_t operands;  // 0 for any number
   double (*value)(Operands);
-  bool gives_truth = false;
+  bool gives_boolean = false;
 };
 
-double truth(bool holds) { return holds ? 1 : 0; }
+double as_boolean(bool holds) { return holds ? 1 : 0; }
 
 const std::map<std::string, Formula>& formulas() {
   static const std::map<std::string, Formula> table = {
       {"Abs", {1, [](Operands x) { return std::abs(x[0]); }}},
       {"Add", {2, [](Operands x) { return x[0] + x[1]; }}},
-      {"And", {2, [](Operands x) { return truth(x[0] != 0 && x[1] != 0); }, true}},
+      {"And", {2, [](Operands x) { return as_boolean(x[0] != 0 && x[1] != 0); }, true}},
       {"Cast", {1, [](Operands x) { return x[0]; }}},
       {"CastLike", {2, [](Operands x) { return x[0]; }}},
       {"Ceil", {1, [](Operands x) { return std::ceil(x[0]); }}},
       {"Div", {2, [](Operands x) { return x[0] / x[1]; }}},
-      {"Equal", {2, [](Operands x) { return truth(x[0] == x[1]); }, true}},
+      {"Equal", {2, [](Operands x) { return as_boolean(x[0] == x[1]); }, true}},
       {"Floor", {1, [](Operands x) { return std::floor(x[0]); }}},
-      {"Greater", {2, [](Operands x) { return truth(x[0] > x[1]); }, true}},
-      {"GreaterOrEqual", {2, [](Operands x) { return truth(x[0] >= x[1]); }, true}},
-      {"Less", {2, [](Operands x) { return truth(x[0] < x[1]); }, true}},
-      {"LessOrEqual", {2, [](Operands x) { return truth(x[0] <= x[1]); }, true}},
+      {"Greater", {2, [](Operands x) { return as_boolean(x[0] > x[1]); }, true}},
+      {"GreaterOrEqual", {2, [](Operands x) { return as_boolean(x[0] >= x[1]); }, true}},
+      {"Less", {2, [](Operands x) { return as_boolean(x[0] < x[1]); }, true}},
+      {"LessOrEqual", {2, [](Operands x) { return as_boolean(x[0] <= x[1]); }, true}},
       {"Max", {0, [](Operands x) { return std::ranges::max(x); }}},
       {"Min", {0, [](Operands x) { return std::ranges::min(x); }}},
       {"Mod", {2, [](Operands x) { return x[0] - x[1] * std::floor(x[0] / x[1]); }}},
       {"Mod with fmod", {2, [](Operands x) { return std::fmod(x[0], x[1]); }}},
       {"Mul", {2, [](Operands x) { return x[0] * x[1]; }}},
       {"Neg", {1, [](Operands x) { return -x[0]; }}},
-      {"Not", {1, [](Operands x) { return truth(x[0] == 0); }, true}},
-      {"Or", {2, [](Operands x) { return truth(x[0] != 0 || x[1] != 0); }, true}},
+      {"Not", {1, [](Operands x) { return as_boolean(x[0] == 0); }, true}},
+      {"Or", {2, [](Operands x) { return as_boolean(x[0] != 0 || x[1] != 0); }, true}},
       {"Pow", {2, [](Operands x) { return std::pow(x[0], x[1]); }}},
       {"Reciprocal", {1, [](Operands x) { return 1 / x[0]; }}},
       {"Round", {1, [](Operands x) { return std::nearbyint(x[0]); }}},
       {"Sqrt", {1, [](Operands x) { return std::sqrt(x[0]); }}},
       {"Sub", {2, [](Operands x) { return x[0] - x[1]; }}},
       {"Where", {3, [](Operands x) { return x[0] != 0 ? x[1] : x[2]; }}},
-      {"Xor", {2, [](Operands x) { return truth((x[0] != 0) != (x[1] != 0)); }, true}},
+      {"Xor", {2, [](Operands x) { return as_boolean((x[0] != 0) != (x[1] != 0)); }, true}},
   };
   return table;
 }
 
 double stored_as(Type type, double value) {
-  if (type == Type::boolean) return truth(value != 0);
+  if (type == Type::boolean) return as_boolean(value != 0);
   if (!is_integral(type)) return type == Type::f64 ? value : static_cast<float>(value);
-  const std::optional<Range> range = narrow_range(type);
+  const std::optional<Range> range = small_integer_range(type);
   if (!range) return std::trunc(value);
   const auto period = static_cast<double>(range->size());
   return std::trunc(value) - period * std::floor((std::trunc(value) - static_cast<double>(range->begin)) / period);
@@ -67,7 +67,7 @@ double stored_as(Type type, double value) {
 Type result_type(const NodeReader& node, const Formula& formula) {
   const std::string& name = node.file_node.type;
   if (name == "Cast") return element_type(node.integer("to", 0));
-  return formula.gives_truth ? Type::boolean : node.symbol(name == "Where" || name == "CastLike" ? 1 : 0).type;
+  return formula.gives_boolean ? Type::boolean : node.symbol(name == "Where" || name == "CastLike" ? 1 : 0).type;
 }
 
 // The element of `operand` that is broadcast to a position of `shape`.
@@ -142,7 +142,7 @@ Symbols product_of_list(const NodeReader& node) {
       {generated(node.symbol().type, Shape(node.flag("keepdims", true) ? 1 : 0, 1), [&](Index) { return product; })}};
 }
 
-Symbols measured(const Literal& literal) {
+Symbols from_shape_symbol(const Literal& literal) {
   Symbol result{{.type = Type::i64, .literal = literal}};
   result.from_shape = true;
   return {result};
@@ -155,10 +155,12 @@ Symbols shape_of(const NodeReader& node) {
   };
   const Index begin = place(node.integer("start", 0));
   const Index end = std::max(place(node.integer("end", kMaxRank)), begin);
-  return measured(Literal::list(Shape(shape.begin() + begin, shape.begin() + end)));
+  return from_shape_symbol(Literal::list(Shape(shape.begin() + begin, shape.begin() + end)));
 }
 
-Symbols size_of(const NodeReader& node) { return measured({{}, {static_cast<double>(element_count(node.shape()))}}); }
+Symbols size_of(const NodeReader& node) {
+  return from_shape_symbol({{}, {static_cast<double>(element_count(node.shape()))}});
+}
 
 Symbols constant(const NodeReader& node) {
   if (const Attribute* value = node.attribute("value"); value != nullptr && value->tensor) return {{*value->tensor}};

@@ -176,7 +176,7 @@ const OperatorTable& operators() {
   static const OperatorTable table = [] {
     OperatorTable all;
     for (const auto part :
-         {elementwise_operators, indexing_operators, literal_operators, movement_operators, product_operators,
+         {elementwise_operators, indexing_operators, literal_operators, movement_operators, gemm_operators,
           quantized_operators, reduction_operators, resize_operators, window_operators}) {
       all.merge(part());
     }

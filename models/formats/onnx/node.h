@@ -12,7 +12,8 @@
 
 namespace ridge::onnx_format {
 
-// What a name in the file stands for: a value of the graph, a tensor that has not needed to be one yet, or both.
+// What a name in the file stands for: a value of the graph, a stored tensor that has not been added to the graph yet,
+// or both.
 struct Symbol : StoredTensor {
   std::optional<ValueId> value;
   // Of quantised integers: the real numbers that they stand for. The integers are only made if a node asks for them.
@@ -108,16 +109,16 @@ OperatorTable elementwise_operators();
 OperatorTable indexing_operators();
 OperatorTable literal_operators();
 OperatorTable movement_operators();
-OperatorTable product_operators();
+OperatorTable gemm_operators();
 OperatorTable quantized_operators();
 OperatorTable reduction_operators();
 OperatorTable resize_operators();
 OperatorTable window_operators();
 
-// Does a node's work at once, and exactly, if it is arithmetic on shapes. Empty otherwise.
+// Folds a node at once, and exactly, if it is arithmetic on shapes. Empty otherwise.
 Symbols fold_literals(const NodeReader& node);
 
-// In elementwise.cpp. A truth is 1 or 0.
+// In elementwise.cpp. True is 1 and false is 0.
 ValueId equal(Builder& builder, ValueId x, ValueId y);
 
 // In quantized.cpp: the scales of an input that was dequantised, if they go by its axis of output channels.

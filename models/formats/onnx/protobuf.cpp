@@ -20,7 +20,7 @@ using onnx::TensorProto;
 constexpr Index kNewestOpset = 29;
 
 // The high half of a float.
-struct BrainFloat {
+struct BFloat16 {
   std::uint16_t bits;
 
   explicit operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
@@ -53,7 +53,7 @@ struct Elements {
 bool is_external(const TensorProto& tensor) { return tensor.data_location() == TensorProto::EXTERNAL; }
 
 template <class Raw, class Listed, class Field>
-Elements pick(const TensorProto& tensor, const Field& field) {
+Elements elements_in(const TensorProto& tensor, const Field& field) {
   if (tensor.has_raw_data() || is_external(tensor)) return {tensor.raw_data(), kCodingOf<Raw>, exact_value<Raw>};
   return {{reinterpret_cast<const char*>(field.data()), field.size() * sizeof(Listed)},
           kCodingOf<Listed>,
@@ -62,19 +62,19 @@ Elements pick(const TensorProto& tensor, const Field& field) {
 
 std::optional<Elements> find_elements(const TensorProto& tensor) {
   switch (static_cast<Type>(tensor.data_type())) {
-    case Type::f32: return pick<float, float>(tensor, tensor.float_data());
-    case Type::f64: return pick<double, double>(tensor, tensor.double_data());
-    case Type::f16: return pick<Half, Padded<Half>>(tensor, tensor.int32_data());
-    case Type::bf16: return pick<BrainFloat, Padded<BrainFloat>>(tensor, tensor.int32_data());
-    case Type::i64: return pick<std::int64_t, std::int64_t>(tensor, tensor.int64_data());
-    case Type::u64: return pick<std::uint64_t, std::uint64_t>(tensor, tensor.uint64_data());
-    case Type::i32: return pick<std::int32_t, std::int32_t>(tensor, tensor.int32_data());
-    case Type::u32: return pick<std::uint32_t, std::uint64_t>(tensor, tensor.uint64_data());
-    case Type::i16: return pick<std::int16_t, std::int32_t>(tensor, tensor.int32_data());
-    case Type::u16: return pick<std::uint16_t, std::int32_t>(tensor, tensor.int32_data());
-    case Type::i8: return pick<std::int8_t, std::int32_t>(tensor, tensor.int32_data());
+    case Type::f32: return elements_in<float, float>(tensor, tensor.float_data());
+    case Type::f64: return elements_in<double, double>(tensor, tensor.double_data());
+    case Type::f16: return elements_in<Half, Padded<Half>>(tensor, tensor.int32_data());
+    case Type::bf16: return elements_in<BFloat16, Padded<BFloat16>>(tensor, tensor.int32_data());
+    case Type::i64: return elements_in<std::int64_t, std::int64_t>(tensor, tensor.int64_data());
+    case Type::u64: return elements_in<std::uint64_t, std::uint64_t>(tensor, tensor.uint64_data());
+    case Type::i32: return elements_in<std::int32_t, std::int32_t>(tensor, tensor.int32_data());
+    case Type::u32: return elements_in<std::uint32_t, std::uint64_t>(tensor, tensor.uint64_data());
+    case Type::i16: return elements_in<std::int16_t, std::int32_t>(tensor, tensor.int32_data());
+    case Type::u16: return elements_in<std::uint16_t, std::int32_t>(tensor, tensor.int32_data());
+    case Type::i8: return elements_in<std::int8_t, std::int32_t>(tensor, tensor.int32_data());
     case Type::boolean:
-    case Type::u8: return pick<std::uint8_t, std::int32_t>(tensor, tensor.int32_data());
+    case Type::u8: return elements_in<std::uint8_t, std::int32_t>(tensor, tensor.int32_data());
   }
   return std::nullopt;
 }

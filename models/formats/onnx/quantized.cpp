@@ -8,8 +8,8 @@
 namespace ridge::onnx_format {
 namespace {
 
-// Where a node has a tensor's scale and zero point, and the axis that they go along if there are several.
-struct Coding {
+// Which inputs of a node are a tensor's scale and zero point, and the axis that they go along if there are several.
+struct QuantizationInputs {
   std::size_t scale;
   std::size_t zero_point;
   Index axis = 0;
@@ -17,13 +17,13 @@ struct Coding {
 
 Range stored_range(Type type) {
   if (type == Type::i32) return {-(Index{1} << 31), Index{1} << 31};
-  const std::optional<Range> range = narrow_range(type);
+  const std::optional<Range> range = small_integer_range(type);
   if (!range || type == Type::boolean) fail("quantisation to element type {} is not supported", static_cast<int>(type));
   return *range;
 }
 
-// A tensor's quantisation, spread over its shape.
-struct Steps {
+// A tensor's quantisation, broadcast over its shape.
+struct BroadcastQuantization {
   Quantization quantization;
   Index axis = 0;
   Shape shape;    // of the scales, with the tensor's rank
@@ -39,75 +39,76 @@ struct Steps {
   }
 };
 
-Steps read_steps(const NodeReader& node, const Coding& coding, const Shape& shape, Type type) {
+BroadcastQuantization read_quantization(const NodeReader& node, const QuantizationInputs& indices, const Shape& shape,
+                                        Type type) {
   if (node.flag("block_size")) fail("quantisation in blocks is not supported");
   const Range stored = stored_range(type);
-  Steps steps{{.lowest = stored.begin, .highest = stored.end - 1}, 0, Shape(shape.size(), 1)};
-  const std::vector<double> scales = node.literal(coding.scale).values;
-  Shape zero_points = node.has_input(coding.zero_point) ? node.literal(coding.zero_point).integers() : Shape{0};
+  BroadcastQuantization params{{.lowest = stored.begin, .highest = stored.end - 1}, 0, Shape(shape.size(), 1)};
+  const std::vector<double> scales = node.literal(indices.scale).values;
+  Shape zero_points = node.has_input(indices.zero_point) ? node.literal(indices.zero_point).integers() : Shape{0};
   const std::size_t count = std::max(scales.size(), zero_points.size());
   if (zero_points.size() == 1) zero_points.resize(count, Index{zero_points[0]});
-  steps.quantization.zero_points = zero_points;
-  steps.quantization.scales.assign(scales.begin(), scales.end());
-  if (scales.size() == 1) steps.quantization.scales.resize(count, static_cast<float>(scales[0]));
-  if (steps.quantization.scales.size() != zero_points.size()) fail("its scales and zero points differ in number");
-  if (count == 1) return steps;
-  steps.axis = normal_axis(coding.axis, std::ssize(shape));
-  if (shape[steps.axis] != std::ssize(zero_points)) fail("its {} scales do not fit {}", count, shape_text(shape));
-  steps.shape[steps.axis] = shape[steps.axis];
-  steps.run = dense_strides(shape)[steps.axis];
-  return steps;
+  params.quantization.zero_points = zero_points;
+  params.quantization.scales.assign(scales.begin(), scales.end());
+  if (scales.size() == 1) params.quantization.scales.resize(count, static_cast<float>(scales[0]));
+  if (params.quantization.scales.size() != zero_points.size()) fail("its scales and zero points differ in number");
+  if (count == 1) return params;
+  params.axis = normal_axis(indices.axis, std::ssize(shape));
+  if (shape[params.axis] != std::ssize(zero_points)) fail("its {} scales do not fit {}", count, shape_text(shape));
+  params.shape[params.axis] = shape[params.axis];
+  params.run = dense_strides(shape)[params.axis];
+  return params;
 }
 
-Symbol dequantized(const NodeReader& node, std::size_t index, const Coding& coding) {
+Symbol dequantized(const NodeReader& node, std::size_t index, const QuantizationInputs& indices) {
   Builder& builder = node.builder;
   const Symbol& stored = node.symbol(index);
   const auto is_fixed = [&](std::size_t input) { return !node.has_input(input) || node.if_constant(input); };
-  if (!is_fixed(coding.scale) || !is_fixed(coding.zero_point)) fail("its scale and zero point must be constants");
+  if (!is_fixed(indices.scale) || !is_fixed(indices.zero_point)) fail("its scale and zero point must be constants");
   // A tensor that the user feeds has no type of its own.
-  const Type type = node.has_input(coding.zero_point) ? node.symbol(coding.zero_point).type : stored.type;
-  const Steps steps = read_steps(node, coding, node.shape(index), type);
-  if (stored.real && builder.graph().values[*stored.real].quantization == steps.quantization) {
+  const Type type = node.has_input(indices.zero_point) ? node.symbol(indices.zero_point).type : stored.type;
+  const BroadcastQuantization params = read_quantization(node, indices, node.shape(index), type);
+  if (stored.real && builder.graph().values[*stored.real].quantization == params.quantization) {
     return Symbol::of(*stored.real, Type::f32);
   }
   if (const std::optional<Constant> integers = node.if_constant(index)) {
-    const Constant real(integers->shape(), [source = *integers, steps](Index first, std::span<float> values) {
+    const Constant real(integers->shape(), [source = *integers, params](Index first, std::span<float> values) {
       source.read(first, values);
       for (float& value : values) {
-        value = (value - steps.zero_point(first)) * steps.scale(first);
+        value = (value - params.zero_point(first)) * params.scale(first);
         ++first;
       }
     });
-    return {{Type::f32, real}, {}, {}, steps.quantization, steps.axis};
+    return {{Type::f32, real}, {}, {}, params.quantization, params.axis};
   }
-  const ValueId centred = builder.binary(Binary::subtract, node.input(index), steps.zero_points(builder));
-  const ValueId real = builder.binary(Binary::multiply, centred, steps.scales(builder));
-  if (steps.quantization.scales.size() == 1) builder.graph().values[real].quantization = steps.quantization;
+  const ValueId centred = builder.binary(Binary::subtract, node.input(index), params.zero_points(builder));
+  const ValueId real = builder.binary(Binary::multiply, centred, params.scales(builder));
+  if (params.quantization.scales.size() == 1) builder.graph().values[real].quantization = params.quantization;
   return Symbol::of(real, Type::f32);
 }
 
-// Weights are rounded, as they would be stored. Other tensors are only held within their range.
-Symbol quantized(const NodeReader& node, Symbol& real, const Coding& coding) {
+// Weights are rounded, as they would be stored. Other tensors are only clamped to their range.
+Symbol quantized(const NodeReader& node, Symbol& real, const QuantizationInputs& indices) {
   Builder& builder = node.builder;
   Type type = node.flag("output_dtype") ? element_type(node.integer("output_dtype", 0)) : Type::u8;
-  if (node.has_input(coding.zero_point)) type = node.symbol(coding.zero_point).type;
+  if (node.has_input(indices.zero_point)) type = node.symbol(indices.zero_point).type;
   const ValueId x = node.reading.value(real);
-  const Steps steps = read_steps(node, coding, builder.shape(x), type);
-  const auto lowest = static_cast<float>(steps.quantization.lowest);
-  const auto highest = static_cast<float>(steps.quantization.highest);
+  const BroadcastQuantization params = read_quantization(node, indices, builder.shape(x), type);
+  const auto lowest = static_cast<float>(params.quantization.lowest);
+  const auto highest = static_cast<float>(params.quantization.highest);
   if (const std::optional<Constant> weights = builder.as_constant(x)) {
     return {{type, Constant(weights->shape(), [=, source = *weights](Index first, std::span<float> values) {
                source.read(first, values);
                for (float& value : values) {
-                 value =
-                     std::clamp(std::nearbyint(value / steps.scale(first)) + steps.zero_point(first), lowest, highest);
+                 value = std::clamp(std::nearbyint(value / params.scale(first)) + params.zero_point(first), lowest,
+                                    highest);
                  ++first;
                }
              })}};
   }
-  if (steps.quantization.scales.size() == 1) return {{type}, {}, quantize(builder, x, steps.quantization)};
-  const ValueId whole = builder.add(Unary{Unary::round}, {builder.binary(Binary::divide, x, steps.scales(builder))});
-  const ValueId shifted = builder.binary(Binary::add, whole, steps.zero_points(builder));
+  if (params.quantization.scales.size() == 1) return {{type}, {}, quantize(builder, x, params.quantization)};
+  const ValueId whole = builder.add(Unary{Unary::round}, {builder.binary(Binary::divide, x, params.scales(builder))});
+  const ValueId shifted = builder.binary(Binary::add, whole, params.zero_points(builder));
   return Symbol::of(builder.activate(shifted, {Activation::clamp, lowest, highest}), type);
 }
 
@@ -117,7 +118,7 @@ Symbols quantize_linear(const NodeReader& node) {
 
 Symbols dequantize_linear(const NodeReader& node) { return {dequantized(node, 0, {1, 2, node.integer("axis", 1)})}; }
 
-// An input that its scale and its zero point follow.
+// Dequantises an input whose scale and zero point are the next two inputs.
 Symbol real_operand(const NodeReader& node, std::size_t index, Index axis = 0) {
   return dequantized(node, index, {index + 1, index + 2, axis});
 }
@@ -134,7 +135,7 @@ Symbols requantized(const NodeReader& node, Symbol real, std::size_t scale) {
   return {quantized(node, real, {scale, scale + 1})};
 }
 
-// An integer bias is in steps of the product of the two operands' scales.
+// The scale of an integer bias is the input's scale times the weights' scale.
 Symbol real_bias(const NodeReader& node, std::size_t index) {
   const std::vector<double> scales = node.literal(4).values;
   const double input_scale = node.scalar(1);

@@ -22,7 +22,8 @@ LayerRole role_of(const std::string& type) {
   return operators().contains(type) ? LayerRole::supported : LayerRole::unsupported;
 }
 
-// ONNX has no mark for these. Converters from TensorFlow keep its layout, and turn it before the first convolution.
+// ONNX has no mark for these. Converters from TensorFlow keep its layout, and transpose it before the first
+// convolution.
 std::set<std::string> channels_last_inputs(const File& file) {
   static const std::set<std::string> keeping_layout = {"Add", "Cast", "DequantizeLinear", "Div", "Identity",
                                                        "Mul", "Pad",  "QuantizeLinear",   "Sub"};
@@ -38,7 +39,7 @@ std::set<std::string> channels_last_inputs(const File& file) {
     const FileInput* input = origins.at(*read);
     const auto order = node.attributes.find("perm");
     const bool turns = order != node.attributes.end() && order->second.numbers.values == std::vector{0., 3., 1., 2.};
-    // With one channel, the turn is written as a reshape.
+    // With one channel, the transposition is written as a reshape.
     const bool is_grey = input->shape[3] == 1 && input->shape[2] != 1 && input->shape[1] != 1;
     if (turns || (node.type == "Reshape" && is_grey)) found.insert(input->name);
     if (keeping_layout.contains(node.type)) origins[node.outputs[0]] = input;

@@ -16,7 +16,7 @@ struct Stretch {
   double from;
   Index to;
   double scale;           // as the file gives it, or the ratio of the sizes
-  double crop_begin = 0;  // as shares of the axis
+  double crop_begin = 0;  // as fractions of the axis
   double crop_end = 1;
 };
 
@@ -86,7 +86,7 @@ Resize::Axis sampling(const std::string& mode, const Stretch& stretch) {
 }
 
 // The same in f32, with each operation in ONNX Runtime's order.
-float runtime_position(const std::string& mode, const Stretch& stretch, Index output) {
+float onnxruntime_position(const std::string& mode, const Stretch& stretch, Index output) {
   const auto at = static_cast<float>(output);
   const auto from = static_cast<float>(stretch.from);
   const auto to = static_cast<float>(stretch.to);
@@ -116,14 +116,14 @@ NearestAxis nearest_axis(const std::string& mode, const std::string& rounding, c
   line.offset += offsets.at(rounding);
   return {line, [=](Index output) {
             constexpr float kTieWidth = 1e-6F;
-            const float position = runtime_position(mode, stretch, output);
+            const float position = onnxruntime_position(mode, stretch, output);
             const bool is_tie = std::abs(position - std::floor(position) - 0.5F) <= kTieWidth;
             if (rounding.starts_with("round") && !is_tie) return std::round(position);
             return rounding.ends_with("ceil") ? std::ceil(position) : std::floor(position);
           }};
 }
 
-ValueId pick_nearest(const NodeReader& node, const std::string& mode, const std::vector<Stretch>& stretches) {
+ValueId resize_nearest(const NodeReader& node, const std::string& mode, const std::vector<Stretch>& stretches) {
   std::vector<NearestAxis> axes;
   for (const Index size : node.shape()) axes.push_back({{size}});
   for (const Stretch& stretch : stretches) {
@@ -138,10 +138,10 @@ ValueId interpolate(const NodeReader& node, const std::string& mode, const std::
                     Filter filter) {
   std::vector<Resize::Axis> axes;
   for (const Index size : node.shape()) axes.push_back({size});
-  filter.widening.assign(axes.size(), 1);
+  filter.antialias_scale.assign(axes.size(), 1);
   for (const Stretch& stretch : stretches) {
     axes[stretch.axis] = sampling(mode, stretch);
-    if (node.flag("antialias")) filter.widening[stretch.axis] = std::max(1 / stretch.scale, 1.0);
+    if (node.flag("antialias")) filter.antialias_scale[stretch.axis] = std::max(1 / stretch.scale, 1.0);
   }
   return resample(node.builder, node.input(), axes, filter);
 }
@@ -160,7 +160,7 @@ ValueId extrapolate(const NodeReader& node, ValueId x, const Stretch& stretch) {
   Shape line(node.rank(), 1);
   line[stretch.axis] = stretch.to;
   Symbol inside{generated(Type::boolean, line, [stretch](Index i) {
-    const float position = runtime_position("tf_crop_and_resize", stretch, i);
+    const float position = onnxruntime_position("tf_crop_and_resize", stretch, i);
     return position >= 0 && position <= stretch.from - 1 ? 1.0 : 0.0;
   })};
   const ValueId outside = node.builder.constant(Constant::filled({}, node.real("extrapolation_value", 0)));
@@ -179,19 +179,19 @@ ValueId resize(const NodeReader& node) {
   if (std::ranges::all_of(stretches, keeps_size)) return node.input();
   std::erase_if(stretches, [&](const Stretch& one) { return one.scale == 1 || (antialiases && keeps_size(one)); });
 
-  ValueId x =
-      filter.kind == Filter::nearest ? pick_nearest(node, mode, stretches) : interpolate(node, mode, stretches, filter);
+  ValueId x = filter.kind == Filter::nearest ? resize_nearest(node, mode, stretches)
+                                             : interpolate(node, mode, stretches, filter);
   for (const Stretch& stretch : stretches) x = extrapolate(node, x, stretch);
   return x;
 }
 
 }  // namespace
 
-PickRule runtime_pick(const std::string& coordinates, const std::string& rounding) {
-  return [=](Index from, Index to) -> Pick {
+NearestRule onnxruntime_nearest_rule(const std::string& coordinates, const std::string& rounding) {
+  return [=](Index from, Index to) -> NearestIndexMap {
     if (from == to) return [](Index output) { return static_cast<float>(output); };
     const auto length = static_cast<double>(from);
-    return nearest_axis(coordinates, rounding, {0, length, to, static_cast<double>(to) / length}).pick;
+    return nearest_axis(coordinates, rounding, {0, length, to, static_cast<double>(to) / length}).index_map;
   };
 }
 

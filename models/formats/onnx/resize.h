@@ -2,11 +2,12 @@
 
 #include <string>
 
-#include "models/formats/common/picks.h"
+#include "models/formats/common/nearest_resize.h"
 
 namespace ridge::onnx_format {
 
-// ONNX Runtime's pick for a Resize to given sizes, by its coordinate_transformation_mode and its nearest_mode.
-PickRule runtime_pick(const std::string& coordinates, const std::string& rounding);
+// ONNX Runtime's nearest-neighbour indices for a Resize to given sizes, by its coordinate_transformation_mode and its
+// nearest_mode.
+NearestRule onnxruntime_nearest_rule(const std::string& coordinates, const std::string& rounding);
 
 }  // namespace ridge::onnx_format

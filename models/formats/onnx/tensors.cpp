@@ -20,7 +20,7 @@ bool is_integral(Type type) {
   return type != Type::f32 && type != Type::f16 && type != Type::f64 && type != Type::bf16;
 }
 
-std::optional<Range> narrow_range(Type type) {
+std::optional<Range> small_integer_range(Type type) {
   switch (type) {
     case Type::boolean: return Range{0, 2};
     case Type::u8: return Range{0, 1 << 8};

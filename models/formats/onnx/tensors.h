@@ -29,7 +29,7 @@ enum class Type {
 Type element_type(Index number);
 bool is_integral(Type type);
 // The values of an integral type of at most 16 bits.
-std::optional<Range> narrow_range(Type type);
+std::optional<Range> small_integer_range(Type type);
 
 inline constexpr Index kMaxLiteral = 256;
 

@@ -1,4 +1,4 @@
-// ONNX's convolutions and poolings. One along a line is done on an image of one row.
+// ONNX's convolutions and poolings. A 1D one runs on an image of one row.
 #include <algorithm>
 
 #include "models/formats/onnx/node.h"

@@ -42,8 +42,8 @@ Attributes window_attributes(const Window& window) {
   return attributes;
 }
 
-onnx::TensorProto::DataType byte_type(const Quantization& steps) {
-  return steps.highest > INT8_MAX ? onnx::TensorProto::UINT8 : onnx::TensorProto::INT8;
+onnx::TensorProto::DataType byte_type(const Quantization& quantization) {
+  return quantization.highest > INT8_MAX ? onnx::TensorProto::UINT8 : onnx::TensorProto::INT8;
 }
 
 // The older set reaches more consumers, so the newer one is for the graphs that need it.
@@ -65,7 +65,8 @@ std::optional<Attributes> resize_attributes(const Resize& resize, const Shape& i
     if (resize.kind == Resize::linear && samples_as(resize, input, sampling)) {
       return Attributes{{"mode", "linear"}, {"coordinate_transformation_mode", mode}};
     }
-    if (resize.kind == Resize::nearest && picks_as(resize, input, runtime_pick(mode, rounding))) {
+    if (resize.kind == Resize::nearest &&
+        matches_nearest_rule(resize, input, onnxruntime_nearest_rule(mode, rounding))) {
       return Attributes{{"mode", "nearest"}, {"coordinate_transformation_mode", mode}, {"nearest_mode", rounding}};
     }
   }
@@ -75,7 +76,7 @@ std::optional<Attributes> resize_attributes(const Resize& resize, const Shape& i
 class ModelWriter {
  public:
   explicit ModelWriter(Graph graph)
-      : writing_(std::move(graph), spelling_with("-./:")), operator_set_(operator_set_for(writing_.graph())) {}
+      : writing_(std::move(graph), sanitizer_keeping("-./:")), operator_set_(operator_set_for(writing_.graph())) {}
 
   Written write(const Path& name) {
     model_.set_ir_version(operator_set_ > 18 ? 9 : 8);
@@ -146,15 +147,15 @@ class ModelWriter {
     return tensor.name();
   }
 
-  // The scales and the zero points.
-  Names steps_of(const std::string& role, const Quantization& steps) {
-    const Shape shape = steps.scales.size() == 1 ? Shape{} : Shape{std::ssize(steps.scales)};
-    const std::vector<std::uint8_t> zeros(steps.zero_points.begin(), steps.zero_points.end());
-    return {floats(role + "_scale", Constant(Tensor{shape, steps.scales})),
-            bytes(role + "_zero_point", byte_type(steps), shape, std::as_bytes(std::span(zeros)))};
+  // Adds initializers for the scales and the zero points, and returns their names.
+  Names scale_and_zero_point(const std::string& role, const Quantization& quantization) {
+    const Shape shape = quantization.scales.size() == 1 ? Shape{} : Shape{std::ssize(quantization.scales)};
+    const std::vector<std::uint8_t> zeros(quantization.zero_points.begin(), quantization.zero_points.end());
+    return {floats(role + "_scale", Constant(Tensor{shape, quantization.scales})),
+            bytes(role + "_zero_point", byte_type(quantization), shape, std::as_bytes(std::span(zeros)))};
   }
 
-  // The layer that makes a value, and then its rounding.
+  // The layer that makes a value, and then its QuantizeLinear and DequantizeLinear, if it is int8.
   void make(const std::string& type, const Names& inputs, ValueId value, const Attributes& attributes = {}) {
     const std::string& name = writing_.name(value);
     const bool rounds = writing_.quantization(value) != nullptr;
@@ -166,15 +167,15 @@ class ModelWriter {
   // Runtimes on x86 are quickest with unsigned activations.
   void add_rounding(const std::string& real, ValueId value) {
     const std::string& name = writing_.name(value);
-    const Quantization unsigned_steps = writing_.quantization(value)->as_unsigned();
-    const Names steps = steps_of("output", unsigned_steps);
+    const Quantization as_uint8 = writing_.quantization(value)->as_unsigned();
+    const Names quantization = scale_and_zero_point("output", as_uint8);
     const std::string stored =
-        add("QuantizeLinear", {real, steps[0], steps[1]}, writing_.fresh_name(name + "_quantized"));
-    add("DequantizeLinear", {stored, steps[0], steps[1]}, name);
+        add("QuantizeLinear", {real, quantization[0], quantization[1]}, writing_.fresh_name(name + "_quantized"));
+    add("DequantizeLinear", {stored, quantization[0], quantization[1]}, name);
   }
 
-  std::string dequantized(const std::string& role, Names inputs, const Names& steps, std::size_t axis) {
-    inputs.insert(inputs.end(), steps.begin(), steps.end());
+  std::string dequantized(const std::string& role, Names inputs, const Names& quantization, std::size_t axis) {
+    inputs.insert(inputs.end(), quantization.begin(), quantization.end());
     return add("DequantizeLinear", inputs, writing_.fresh_name(node_->name + "_" + role + "_real"),
                {{"axis", static_cast<Index>(axis)}});
   }
@@ -196,14 +197,15 @@ class ModelWriter {
       return names;
     }
     const Quantization& given = parameters.quantization.value();
-    const Quantization steps = has_symmetric_weights(parameters) ? given.as_signed() : given.as_unsigned();
-    const std::string stored = bytes("weights", byte_type(steps), weights.shape(),
-                                     std::as_bytes(std::span<const std::int8_t>(stored_bytes(weights, steps, axis))));
-    Names names = {dequantized("weights", {stored}, steps_of("weights", steps), axis)};
+    const Quantization quantization = has_symmetric_weights(parameters) ? given.as_signed() : given.as_unsigned();
+    const std::string stored =
+        bytes("weights", byte_type(quantization), weights.shape(),
+              std::as_bytes(std::span<const std::int8_t>(stored_bytes(weights, quantization, axis))));
+    Names names = {dequantized("weights", {stored}, scale_and_zero_point("weights", quantization), axis)};
     if (!parameters.bias) return names;
     IntegerBias bias(parameters, writing_.quantization(node_->inputs[0])->scales[0]);
     const Shape shape = parameters.bias->shape();
-    bias.scales.resize(steps.scales.size());
+    bias.scales.resize(quantization.scales.size());
     const Shape scale_shape = bias.scales.size() == 1 ? Shape{} : shape;
     const auto words = [&](const std::string& role, const Shape& sizes, const std::vector<std::int32_t>& values) {
       return bytes(role, onnx::TensorProto::INT32, sizes, std::as_bytes(std::span(values)));

@@ -43,13 +43,13 @@ Constant read_values(const Literal& literal, const List& list) {
 
 }  // namespace
 
-channels_last::Numbers numbers_of(schema::Type type) {
-  using channels_last::Numbers;
-  if (type == schema::DT_BOOL) return Numbers::boolean;
-  return schema::Type_Name(type).find("INT") != std::string::npos ? Numbers::integer : Numbers::real;
+channels_last::ElementKind element_kind_of(schema::Type type) {
+  using channels_last::ElementKind;
+  if (type == schema::DT_BOOL) return ElementKind::boolean;
+  return schema::Type_Name(type).find("INT") != std::string::npos ? ElementKind::integer : ElementKind::real;
 }
 
-std::optional<Range> narrow_range(schema::Type type) {
+std::optional<Range> small_integer_range(schema::Type type) {
   switch (type) {
     case schema::DT_UINT8: return Range{0, 1 << 8};
     case schema::DT_INT8: return Range{-(1 << 7), 1 << 7};

@@ -7,11 +7,11 @@
 
 namespace ridge::tensorflow {
 
-channels_last::Numbers numbers_of(schema::Type type);
-// The values of a type of integer of at most 16 bits.
-std::optional<Range> narrow_range(schema::Type type);
+channels_last::ElementKind element_kind_of(schema::Type type);
+// The range of an integer type of at most 16 bits.
+std::optional<Range> small_integer_range(schema::Type type);
 
-// A size that is left open is -1.
+// A dynamic dimension is -1.
 Shape read_dimensions(const schema::Dimensions& dimensions);
 
 // The values stay in the message, which the constant keeps alive.

@@ -51,7 +51,7 @@ bool is_harmless(std::string_view op, std::string_view key) {
       "Tcrops", "Tdim",   "Tidx", "Tindices", "Tlen",       "Tmultiples", "Tout",       "Tpaddings", "Tparams",
       "Tperm",  "Tshape", "U",    "dtype",    "index_type", "out_type",   "output_type"};
   static const std::map<std::string_view, std::set<std::string_view>> kOperatorsByAttribute = {
-      // For a GPU, for training, or for a narrower float than the f32 that Ridge works in.
+      // For a GPU, for training, or for a lower precision than the f32 that Ridge works in.
       {"Truncate", {"Cast"}},
       {"exponential_avg_factor", {"FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3"}},
       {"grad_a", {"MatMul"}},
@@ -80,12 +80,12 @@ channels_last::Settings read_settings(const schema::Node& node) {
     const std::string& key = named.key();
     const schema::Attribute& value = named.value();
     if (key == "T" || key == "SrcT") {
-      settings.source = numbers_of(value.type());
-      settings.source_range = narrow_range(value.type());
+      settings.source = element_kind_of(value.type());
+      settings.source_range = small_integer_range(value.type());
     }
     if (key == "T" || key == "DstT") {
-      settings.result = numbers_of(value.type());
-      settings.result_range = narrow_range(value.type());
+      settings.result = element_kind_of(value.type());
+      settings.result_range = small_integer_range(value.type());
     }
     if (is_harmless(node.op(), key)) continue;
     if (kOnlyOfTflite.contains(key)) fail("the attribute {} is not supported", key);

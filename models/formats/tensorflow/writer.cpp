@@ -1,7 +1,7 @@
 #include "models/formats/tensorflow/writer.h"
 
 #include "formats/tensorflow/schema.pb.h"
-#include "models/formats/channels_last/script.h"
+#include "models/formats/channels_last/lowered_model.h"
 #include "models/formats/common/protobuf.h"
 #include "models/formats/common/synthetic_mark.h"
 #include "models/formats/common/writing.h"
@@ -9,7 +9,7 @@
 namespace ridge::tensorflow {
 namespace {
 
-using channels_last::Script;
+using channels_last::LoweredModel;
 using Names = std::vector<std::string>;
 
 schema::Attribute& add_attribute(schema::Node& node, const std::string& key) {
@@ -37,18 +37,18 @@ void add_settings(schema::Node& node, const channels_last::Settings& settings) {
 
 class GraphWriter {
  public:
-  explicit GraphWriter(const Script& script) : script_(script) {
-    for (const Script::Tensor& tensor : script.tensors) taken_.insert(tensor.name);
+  explicit GraphWriter(const LoweredModel& model) : model_(model) {
+    for (const LoweredModel::Tensor& tensor : model.tensors) taken_.insert(tensor.name);
   }
 
   const schema::Graph& write() {
     constexpr int kProducer = 175;  // TensorFlow 1.15's, which has every operator here
     graph_.mutable_versions()->set_producer(kProducer);
-    for (const Script::TensorId input : script_.inputs) {
-      schema::Node& node = add("Placeholder", script_.tensors[input].name, {}, "dtype");
-      set_dimensions(*add_attribute(node, "shape").mutable_shape(), script_.tensors[input].shape);
+    for (const LoweredModel::TensorId input : model_.inputs) {
+      schema::Node& node = add("Placeholder", model_.tensors[input].name, {}, "dtype");
+      set_dimensions(*add_attribute(node, "shape").mutable_shape(), model_.tensors[input].shape);
     }
-    for (const Script::Step& step : script_.steps) add_step(step);
+    for (const LoweredModel::Step& step : model_.steps) add_step(step);
     return graph_;
   }
 
@@ -70,7 +70,7 @@ class GraphWriter {
   }
 
   // Writes a constant, and passes over any other tensor.
-  std::string operand(const Script::Tensor& tensor) {
+  std::string operand(const LoweredModel::Tensor& tensor) {
     if (!tensor.floats && !tensor.integers) return tensor.name;
     const schema::Type type = tensor.floats ? schema::DT_FLOAT : schema::DT_INT32;
     schema::Literal& literal = *add_attribute(add("Const", tensor.name, {}, "dtype", type), "value").mutable_tensor();
@@ -82,12 +82,12 @@ class GraphWriter {
   }
 
   // TensorFlow's filters are [height, width, inputs, outputs], and its matrices [inputs, outputs].
-  Script::Tensor rearranged(const Script::Step& step) const {
-    Script::Tensor weights = script_.tensors[step.inputs[1]];
+  LoweredModel::Tensor rearranged(const LoweredModel::Step& step) const {
+    LoweredModel::Tensor weights = model_.tensors[step.inputs[1]];
     const Constant stored = weights.floats.value();
     const Shape& shape = stored.shape();
     if (step.op == "DepthwiseConv2dNative") {
-      const Index channels = script_.tensors[step.inputs[0]].shape.back();
+      const Index channels = model_.tensors[step.inputs[0]].shape.back();
       weights.floats = stored.reshaped({shape[1], shape[2], channels, shape[3] / channels});
     } else if (step.op == "FullyConnected") {
       weights.floats = stored.transposed();
@@ -98,7 +98,7 @@ class GraphWriter {
     return weights;
   }
 
-  void add_step(const Script::Step& step) {
+  void add_step(const LoweredModel::Step& step) {
     static const std::map<std::string, std::size_t> bias_places = {
         {"Conv2D", 2}, {"DepthwiseConv2dNative", 2}, {"FullyConnected", 2}, {"Conv2DBackpropInput", 3}};
     static const std::map<std::string, std::string> own_names = {{"FullyConnected", "MatMul"},
@@ -109,9 +109,9 @@ class GraphWriter {
     const bool is_weighted = bias_places.contains(step.op);
     Names inputs;
     for (std::size_t i = 0; i < step.inputs.size(); ++i) {
-      inputs.push_back(operand(is_weighted && i == 1 ? rearranged(step) : script_.tensors[step.inputs[i]]));
+      inputs.push_back(operand(is_weighted && i == 1 ? rearranged(step) : model_.tensors[step.inputs[i]]));
     }
-    const std::string& result = script_.tensors[step.output].name;
+    const std::string& result = model_.tensors[step.output].name;
     std::vector<std::pair<std::string, Names>> chain = {
         {own_names.contains(step.op) ? own_names.at(step.op) : step.op, inputs}};
     if (step.settings.integers.contains("axis")) {
@@ -120,7 +120,7 @@ class GraphWriter {
     if (is_weighted && inputs.size() > bias_places.at(step.op)) {
       chain[0].second.pop_back();
       // TensorFlow would fuse a BiasAdd into a kernel that has no groups.
-      const auto depth = [&](std::size_t input) { return script_.tensors[step.inputs[input]].shape.back(); };
+      const auto depth = [&](std::size_t input) { return model_.tensors[step.inputs[input]].shape.back(); };
       chain.push_back({step.op == "Conv2D" && depth(0) != depth(1) ? "AddV2" : "BiasAdd", {inputs.back()}});
     }
     if (step.settings.words.contains("fused_activation")) chain.push_back({step.settings.word("fused_activation"), {}});
@@ -139,7 +139,7 @@ class GraphWriter {
     }
   }
 
-  const Script& script_;
+  const LoweredModel& model_;
   schema::Graph graph_;
   std::set<std::string> taken_;
 };
@@ -147,10 +147,10 @@ class GraphWriter {
 }  // namespace
 
 Written write(const Graph& graph, const Path& name) {
-  const Script script = channels_last::write_script(graph, channels_last::Target::tensorflow);
-  Written written = script.ports;
+  const LoweredModel model = channels_last::lower_model(graph, channels_last::Target::tensorflow);
+  Written written = model.ports;
   constexpr int kUnusedField = 1000;  // a GraphDef has no string of its own
-  Written::File& file = written.files.emplace_back(Written::File{name, message_for(name, GraphWriter(script).write())});
+  Written::File& file = written.files.emplace_back(Written::File{name, message_for(name, GraphWriter(model).write())});
   file.mark = looks_like_text(file.bytes) ? "# " + std::string(kSyntheticMark) + "\n" : mark_in_field(kUnusedField);
   return written;
 }

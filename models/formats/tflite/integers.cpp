@@ -9,107 +9,108 @@
 namespace ridge::tflite {
 namespace {
 
-using channels_last::Script;
-using TensorId = Script::TensorId;
+using channels_last::LoweredModel;
+using TensorId = LoweredModel::TensorId;
 
-bool is_lopsided(const Script::Tensor& tensor) {
+bool has_asymmetric_weights(const LoweredModel::Tensor& tensor) {
   return tensor.floats && tensor.quantization && !has_symmetric_weights({.quantization = tensor.quantization});
 }
 
 class StepConverter {
  public:
-  explicit StepConverter(Script script) : script_(std::move(script)) {
-    for (const Script::Tensor& tensor : script_.tensors) {
+  explicit StepConverter(LoweredModel model) : model_(std::move(model)) {
+    for (const LoweredModel::Tensor& tensor : model_.tensors) {
       names_.insert(tensor.name);
-      unsigned_ = unsigned_ || (is_lopsided(tensor) && tensor.quantization.value().scales.size() == 1);
+      unsigned_ = unsigned_ || (has_asymmetric_weights(tensor) && tensor.quantization.value().scales.size() == 1);
     }
-    for (Script::Tensor& tensor : script_.tensors) {
-      std::optional<Quantization>& steps = tensor.quantization;
-      if (steps) steps = unsigned_ ? steps->as_unsigned() : steps->as_signed();
+    for (LoweredModel::Tensor& tensor : model_.tensors) {
+      std::optional<Quantization>& quantization = tensor.quantization;
+      if (quantization) quantization = unsigned_ ? quantization->as_unsigned() : quantization->as_signed();
       // Only int8 has a scale for each channel, and only without zero points.
-      if (steps && steps->scales.size() > 1 && (unsigned_ || is_lopsided(tensor))) steps.reset();
+      if (quantization && quantization->scales.size() > 1 && (unsigned_ || has_asymmetric_weights(tensor)))
+        quantization.reset();
     }
   }
 
-  Script convert() {
-    for (Script::Step& step : std::exchange(script_.steps, {})) {
+  LoweredModel convert() {
+    for (LoweredModel::Step& step : std::exchange(model_.steps, {})) {
       if (step.op == "Identity" && is_integer(step.output)) {
-        script_.steps.push_back({"Quantize", step.inputs, step.output});
+        model_.steps.push_back({"Quantize", step.inputs, step.output});
       } else if (has_integer_kernel(step)) {
         add_integer_step(std::move(step));
       } else {
         add_real_step(std::move(step));
       }
     }
-    for (TensorId& output : script_.outputs) {
+    for (TensorId& output : model_.outputs) {
       const TensorId stored = std::exchange(output, as_real(output));
-      std::swap(script_.tensors[stored].name, script_.tensors[output].name);
+      std::swap(model_.tensors[stored].name, model_.tensors[output].name);
     }
-    return std::move(script_);
+    return std::move(model_);
   }
 
  private:
-  bool is_integer(TensorId tensor) const { return script_.tensors[tensor].quantization.has_value(); }
+  bool is_integer(TensorId tensor) const { return model_.tensors[tensor].quantization.has_value(); }
 
-  static bool is_product(const Script::Step& step) {
+  static bool is_weighted_layer(const LoweredModel::Step& step) {
     return step.op == "Conv2D" || step.op == "DepthwiseConv2dNative" || step.op == "FullyConnected";
   }
 
-  bool has_integer_kernel(const Script::Step& step) const {
+  bool has_integer_kernel(const LoweredModel::Step& step) const {
     static const std::set<std::string> rescaling = {"Add", "Mean", "Mul", "Relu", "Relu6", "Sub"};
     static const std::set<std::string> keeping_scale = {
         "AvgPool", "ConcatV2",     "DepthToSpace", "Gather", "MaxPool", "Pad", "Reshape", "ResizeNearestNeighbor",
         "Slice",   "StridedSlice", "Transpose"};
     if (!is_integer(step.output)) return false;
-    if (is_product(step)) return is_integer(step.inputs[0]) && is_integer(step.inputs[1]);
+    if (is_weighted_layer(step)) return is_integer(step.inputs[0]) && is_integer(step.inputs[1]);
     return std::ranges::all_of(step.inputs, [&](TensorId input) {
-      const Script::Tensor& tensor = script_.tensors[input];
+      const LoweredModel::Tensor& tensor = model_.tensors[input];
       if (tensor.integers) return true;
       if (rescaling.contains(step.op)) return is_integer(input);
-      return keeping_scale.contains(step.op) && tensor.quantization == script_.tensors[step.output].quantization;
+      return keeping_scale.contains(step.op) && tensor.quantization == model_.tensors[step.output].quantization;
     });
   }
 
-  void add_integer_step(Script::Step step) {
-    if (is_product(step)) {
-      const Script::Tensor& weights = script_.tensors[step.inputs[1]];
-      Script::Tensor& bias = script_.tensors[step.inputs[2]];
-      IntegerBias steps({weights.floats, bias.floats, weights.quantization},
-                        script_.tensors[step.inputs[0]].quantization.value().scales[0]);
-      steps.scales.resize(weights.quantization.value().scales.size());
+  void add_integer_step(LoweredModel::Step step) {
+    if (is_weighted_layer(step)) {
+      const LoweredModel::Tensor& weights = model_.tensors[step.inputs[1]];
+      LoweredModel::Tensor& bias = model_.tensors[step.inputs[2]];
+      IntegerBias quantized({weights.floats, bias.floats, weights.quantization},
+                            model_.tensors[step.inputs[0]].quantization.value().scales[0]);
+      quantized.scales.resize(weights.quantization.value().scales.size());
       bias = {bias.name,
               bias.shape,
               {},
-              Shape(steps.steps.begin(), steps.steps.end()),
-              Quantization{steps.scales, Shape(steps.scales.size())}};
+              Shape(quantized.steps.begin(), quantized.steps.end()),
+              Quantization{quantized.scales, Shape(quantized.scales.size())}};
     }
-    script_.steps.push_back(std::move(step));
+    model_.steps.push_back(std::move(step));
   }
 
-  void add_real_step(Script::Step step) {
+  void add_real_step(LoweredModel::Step step) {
     for (TensorId& input : step.inputs) input = as_real(input);
     const TensorId stored = step.output;
     if (is_integer(stored)) step.output = add_real_twin(stored);
-    script_.steps.push_back(step);
-    if (step.output != stored) script_.steps.push_back({"Quantize", {step.output}, stored});
+    model_.steps.push_back(step);
+    if (step.output != stored) model_.steps.push_back({"Quantize", {step.output}, stored});
   }
 
   TensorId as_real(TensorId tensor) {
-    if (script_.tensors[tensor].floats) script_.tensors[tensor].quantization.reset();
+    if (model_.tensors[tensor].floats) model_.tensors[tensor].quantization.reset();
     if (!is_integer(tensor)) return tensor;
     if (!reals_.contains(tensor))
-      script_.steps.push_back({"Dequantize", {tensor}, reals_[tensor] = add_real_twin(tensor)});
+      model_.steps.push_back({"Dequantize", {tensor}, reals_[tensor] = add_real_twin(tensor)});
     return reals_[tensor];
   }
 
   TensorId add_real_twin(TensorId tensor) {
-    Script::Tensor twin{script_.tensors[tensor].name, script_.tensors[tensor].shape};
+    LoweredModel::Tensor twin{model_.tensors[tensor].name, model_.tensors[tensor].shape};
     while (!names_.insert(twin.name).second) twin.name += "_twin";
-    script_.tensors.push_back(twin);
-    return script_.tensors.size() - 1;
+    model_.tensors.push_back(twin);
+    return model_.tensors.size() - 1;
   }
 
-  Script script_;
+  LoweredModel model_;
   bool unsigned_ = false;
   std::set<std::string> names_;
   std::map<TensorId, TensorId> reals_;
@@ -117,6 +118,6 @@ class StepConverter {
 
 }  // namespace
 
-Script with_integer_steps(Script script) { return StepConverter(std::move(script)).convert(); }
+LoweredModel with_int8_steps(LoweredModel model) { return StepConverter(std::move(model)).convert(); }
 
 }  // namespace ridge::tflite

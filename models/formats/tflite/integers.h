@@ -1,11 +1,11 @@
 #pragma once
 
-#include "models/formats/channels_last/script.h"
+#include "models/formats/channels_last/lowered_model.h"
 
 namespace ridge::tflite {
 
-// Makes each step of a script wholly int8 or wholly f32, with "Quantize" and "Dequantize" steps between the two. Ports
-// are f32. Bytes are unsigned where any weights have a zero point, as in TFLite's older scheme.
-channels_last::Script with_integer_steps(channels_last::Script script);
+// Makes each step of a model wholly int8 or wholly f32, with "Quantize" and "Dequantize" steps between the two. Ports
+// are f32. Tensors are uint8 where any weights have a zero point, as in TFLite's older scheme.
+channels_last::LoweredModel with_int8_steps(channels_last::LoweredModel model);
 
 }  // namespace ridge::tflite

@@ -14,7 +14,7 @@ using channels_last::Settings;
 template <class Options>
 void read_activation(const Options* options, Settings& settings) {
   if (options == nullptr || options->activation() == schema::Fused::NONE) return;
-  // LiteRT fuses only bounds. It refuses a tanh on a FULLY_CONNECTED, and leaves it out elsewhere.
+  // LiteRT fuses only clamps. It refuses a tanh on a FULLY_CONNECTED, and leaves it out elsewhere.
   if (options->activation() == schema::Fused::TANH && !std::is_same_v<Options, schema::FullyConnected>) return;
   const std::string op = shared_operator(EnumNameFused(options->activation()));
   settings.words["fused_activation"] =
@@ -96,8 +96,8 @@ void note_unknown_options(const schema::Operator& op, flatbuffers::Verifier& ver
   if (table == nullptr || op.options_type() == schema::Options::NONE) return;
   if (!table->VerifyTableStart(verifier) || !verifier.EndTable()) fail("its options are damaged");
   const int slots = flatbuffers::ReadScalar<flatbuffers::voffset_t>(table->GetVTable()) / 2 - 2;
-  constexpr int kMostFields = 64;
-  if (slots > kMostFields) fail("its options have {} fields", slots);
+  constexpr int kMaxFields = 64;
+  if (slots > kMaxFields) fail("its options have {} fields", slots);
   for (int field = known_fields(op.options_type()); field < slots; ++field) {
     if (table->CheckField(flatbuffers::FieldIndexToOffset(field)))
       settings.others.insert(fmt::format("option {}", field));
@@ -213,8 +213,8 @@ Settings read_settings(const std::string& type, const schema::Operator& op, flat
   if (const auto* stack = op.options_as_Pack()) settings.integers = {{"axis", stack->axis()}};
   if (const auto* stack = op.options_as_Unpack())
     settings.integers = {{"num", stack->count()}, {"axis", stack->axis()}};
-  if (const auto* product = op.options_as_BatchMatMul()) {
-    settings.integers = {{"adj_x", product->adj_x()}, {"adj_y", product->adj_y()}};
+  if (const auto* batch_matmul = op.options_as_BatchMatMul()) {
+    settings.integers = {{"adj_x", batch_matmul->adj_x()}, {"adj_y", batch_matmul->adj_y()}};
   }
   return settings;
 }

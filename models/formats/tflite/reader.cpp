@@ -60,12 +60,12 @@ class Reader {
     if (copied_bytes_ > kMaxCopiedBytes) fail("its names and scales pass the limit of {} bytes", kMaxCopiedBytes);
   }
 
-  Stretch find_bytes(const schema::Tensor& tensor) const {
+  FileRegion find_bytes(const schema::Tensor& tensor) const {
     if (tensor.buffer() == 0) return {};
     const schema::Buffer& buffer = entry(model_.buffers(), tensor.buffer(), "buffer");
     if (buffer.offset() <= 1) {
-      return buffer.data() != nullptr ? Stretch{file_, buffer.data()->data() - start_, buffer.data()->size()}
-                                      : Stretch{};
+      return buffer.data() != nullptr ? FileRegion{file_, buffer.data()->data() - start_, buffer.data()->size()}
+                                      : FileRegion{};
     }
     const auto size = static_cast<std::uint64_t>(file_->size());
     if (buffer.offset() > size || buffer.size() > size - buffer.offset()) fail("the file ends before its values do");
@@ -101,14 +101,14 @@ class Reader {
     if (!links.outputs.empty() && !links.outputs[0].empty()) {
       links.name = links.outputs[0].substr(0, links.outputs[0].find(';', 1));  // converters list all that they fused
       const schema::Tensor& output = *graph_.tensors()->Get(op.outputs()->Get(0));
-      settings.result = numbers_of(output);
-      settings.result_range = narrow_range(output);
+      settings.result = element_kind_of(output);
+      settings.result_range = small_integer_range(output);
       if (type == "Convolution2DTransposeBias") settings.lists["output_shape"] = read_axes(output.shape());
     }
     if (!links.inputs.empty() && !links.inputs[0].empty()) {
       const schema::Tensor& input = *graph_.tensors()->Get(op.inputs()->Get(0));
-      settings.source = numbers_of(input);
-      settings.source_range = narrow_range(input);
+      settings.source = element_kind_of(input);
+      settings.source_range = small_integer_range(input);
       const bool holds_bytes = input.type() == schema::Type::UINT8 || input.type() == schema::Type::INT8;
       if (type == "RESIZE_NEAREST_NEIGHBOR" && holds_bytes) settings.integers["fixed_point"] = 1;
       const Shape image = read_axes(input.shape());

@@ -107,7 +107,7 @@ Shape stored_positions(const Shape& shape, const schema::Sparsity& sparsity, Ind
       fail("its sparse format {} is not supported", static_cast<int>(level.format()));
     }
     if (level.dense_size() != axis.size || std::ssize(positions) * axis.size > most) {
-      fail("its sparse form does not match its shape of {} and its values", shape_text(shape));
+      fail("its sparse representation does not match its shape of {} and its values", shape_text(shape));
     }
     positions = every_position(positions, axis);
   }

@@ -64,7 +64,7 @@ Quantization read_quantization(const schema::Quantization& stored, const Range& 
   return made;
 }
 
-Constant stored_values(const Shape& shape, Type type, const Stretch& bytes) {
+Constant stored_values(const Shape& shape, Type type, const FileRegion& bytes) {
   const std::optional<Storage> storage = storage_of(type);
   if (!storage) fail("the type {} is not supported", EnumNameType(type));
   check_shape(shape);
@@ -79,7 +79,7 @@ Constant stored_values(const Shape& shape, Type type, const Stretch& bytes) {
   });
 }
 
-Constant densified(const Shape& shape, const schema::Tensor& tensor, const Stretch& bytes) {
+Constant densified(const Shape& shape, const schema::Tensor& tensor, const FileRegion& bytes) {
   const Shape positions = stored_positions(shape, *tensor.sparsity(), bytes.size);
   if (positions.empty()) return Constant::filled(shape, 0);
   const std::vector<float> stored = stored_values({std::ssize(positions)}, tensor.type(), bytes).values();
@@ -114,19 +114,19 @@ Constant dequantised(const Constant& stored, const Quantization& quantization, I
 
 }  // namespace
 
-channels_last::Numbers numbers_of(const schema::Tensor& tensor) {
-  using channels_last::Numbers;
-  if (tensor.type() == Type::BOOL) return Numbers::boolean;
-  return holds_integers(tensor) && !is_quantised(tensor) ? Numbers::integer : Numbers::real;
+channels_last::ElementKind element_kind_of(const schema::Tensor& tensor) {
+  using channels_last::ElementKind;
+  if (tensor.type() == Type::BOOL) return ElementKind::boolean;
+  return holds_integers(tensor) && !is_quantised(tensor) ? ElementKind::integer : ElementKind::real;
 }
 
-std::optional<Range> narrow_range(const schema::Tensor& tensor) {
+std::optional<Range> small_integer_range(const schema::Tensor& tensor) {
   const std::optional<Storage> storage = storage_of(tensor.type());
   if (!storage || !storage->integers || storage->coding.bytes > 2 || is_quantised(tensor)) return std::nullopt;
   return Range{storage->integers->begin, storage->integers->end + 1};
 }
 
-channels_last::TensorRecord read_tensor(const schema::Tensor& tensor, const Stretch& bytes) {
+channels_last::TensorRecord read_tensor(const schema::Tensor& tensor, const FileRegion& bytes) {
   Shape shape = read_axes(tensor.shape());
   channels_last::TensorRecord record;
   if (is_quantised(tensor)) {
@@ -142,7 +142,7 @@ channels_last::TensorRecord read_tensor(const schema::Tensor& tensor, const Stre
       return quantization ? dequantised(stored, *quantization, tensor.quantization()->axis()) : stored;
     };
   } else if (const Shape signature = read_axes(tensor.shape_signature()); signature.size() == shape.size()) {
-    // A size that is left open is written as 1.
+    // A dynamic dimension is written as 1.
     for (std::size_t axis = 1; axis < shape.size(); ++axis) {
       if (signature[axis] == -1 && shape[axis] == 1) shape[axis] = 0;
     }

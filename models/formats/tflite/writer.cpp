@@ -12,7 +12,7 @@
 namespace ridge::tflite {
 namespace {
 
-using channels_last::Script;
+using channels_last::LoweredModel;
 using flatbuffers::Offset;
 using schema::Builtin;
 
@@ -25,7 +25,7 @@ Builtin builtin_for(const std::string& op) {
   fail<std::logic_error>("TFLite has no {}", op);
 }
 
-schema::Type type_of(const Script::Tensor& tensor) {
+schema::Type type_of(const LoweredModel::Tensor& tensor) {
   if (tensor.integers) return schema::Type::INT32;
   if (!tensor.quantization) return schema::Type::FLOAT32;
   return tensor.quantization->highest > INT8_MAX ? schema::Type::UINT8 : schema::Type::INT8;
@@ -33,21 +33,21 @@ schema::Type type_of(const Script::Tensor& tensor) {
 
 class ModelWriter {
  public:
-  explicit ModelWriter(const Script& script) : script_(script) {}
+  explicit ModelWriter(const LoweredModel& model) : model_(model) {}
 
   std::string write() {
     buffers_.push_back(schema::CreateBuffer(file_));  // stands for none
     std::vector<Offset<schema::Tensor>> tensors;
-    for (const Script::Tensor& tensor : script_.tensors) tensors.push_back(add_tensor(tensor));
+    for (const LoweredModel::Tensor& tensor : model_.tensors) tensors.push_back(add_tensor(tensor));
     std::vector<Offset<schema::Operator>> operators;
-    for (const Script::Step& step : script_.steps) operators.push_back(add_operator(step));
+    for (const LoweredModel::Step& step : model_.steps) operators.push_back(add_operator(step));
     std::vector<Offset<schema::OperatorCode>> codes;
     for (const auto& [builtin, version] : codes_) {
       const auto small = static_cast<std::int8_t>(std::min(builtin, Builtin::PLACEHOLDER_FOR_GREATER_OP_CODES));
       codes.push_back(schema::CreateOperatorCode(file_, small, 0, version, builtin));
     }
-    const std::vector subgraphs = {schema::CreateSubgraph(file_, file_.CreateVector(tensors), integers(script_.inputs),
-                                                          integers(script_.outputs), file_.CreateVector(operators))};
+    const std::vector subgraphs = {schema::CreateSubgraph(file_, file_.CreateVector(tensors), integers(model_.inputs),
+                                                          integers(model_.outputs), file_.CreateVector(operators))};
     FinishModelBuffer(file_, schema::CreateModelDirect(file_, kSchemaVersion, &codes, &subgraphs, &buffers_));
     return {reinterpret_cast<const char*>(file_.GetBufferPointer()), file_.GetSize()};
   }
@@ -60,18 +60,18 @@ class ModelWriter {
     return file_.CreateVector(std::vector<std::int32_t>(list.begin(), list.end()));
   }
 
-  Offset<schema::Tensor> add_tensor(const Script::Tensor& tensor) {
+  Offset<schema::Tensor> add_tensor(const LoweredModel::Tensor& tensor) {
     std::string bytes;
-    const std::optional<Quantization>& steps = tensor.quantization;
-    if (tensor.floats && steps) {
-      const std::vector<std::int8_t> stored = stored_bytes(*tensor.floats, *steps, tensor.channel_axis);
+    const std::optional<Quantization>& quantization = tensor.quantization;
+    if (tensor.floats && quantization) {
+      const std::vector<std::int8_t> stored = stored_bytes(*tensor.floats, *quantization, tensor.channel_axis);
       bytes.assign(reinterpret_cast<const char*>(stored.data()), stored.size());
     } else if (tensor.floats) {
       append_floats(bytes, *tensor.floats);
     }
     if (tensor.integers) {
-      const std::vector<std::int32_t> narrow(tensor.integers->begin(), tensor.integers->end());
-      bytes.assign(reinterpret_cast<const char*>(narrow.data()), narrow.size() * sizeof(std::int32_t));
+      const std::vector<std::int32_t> int32_values(tensor.integers->begin(), tensor.integers->end());
+      bytes.assign(reinterpret_cast<const char*>(int32_values.data()), int32_values.size() * sizeof(std::int32_t));
     }
     constexpr Index kRoomForStructure = 64 << 20;
     if (file_.GetSize() + std::ssize(bytes) > kMaxBinaryBytes - kRoomForStructure) {
@@ -86,12 +86,13 @@ class ModelWriter {
     const auto shape = integers(tensor.shape);
     const auto name = file_.CreateString(tensor.name);
     const auto axis = static_cast<int>(tensor.channel_axis);
-    return schema::CreateTensor(
-        file_, shape, type_of(tensor), bytes.empty() ? 0 : buffers_.size() - 1, name,
-        steps ? schema::CreateQuantizationDirect(file_, &steps->scales, &steps->zero_points, 0, axis) : 0);
+    return schema::CreateTensor(file_, shape, type_of(tensor), bytes.empty() ? 0 : buffers_.size() - 1, name,
+                                quantization ? schema::CreateQuantizationDirect(file_, &quantization->scales,
+                                                                                &quantization->zero_points, 0, axis)
+                                             : 0);
   }
 
-  Options options_for(Builtin builtin, const Script::Step& step) {
+  Options options_for(Builtin builtin, const LoweredModel::Step& step) {
     using Kind = schema::Options;
     const channels_last::Settings& s = step.settings;
     const auto integer = [&](const std::string& name) { return static_cast<int>(s.integer(name)); };
@@ -105,13 +106,13 @@ class ModelWriter {
     const schema::Fused fused =
         fused_name.empty() ? schema::Fused::NONE : (fused_name == "Relu" ? schema::Fused::RELU : schema::Fused::RELU6);
     const auto one_activation = [&](Kind kind) { return Options{kind, CreateOneActivation(file_, fused).Union()}; };
-    const Shape& output = script_.tensors[step.output].shape;
+    const Shape& output = model_.tensors[step.output].shape;
     switch (builtin) {
       case Builtin::CONV_2D:
         return {Kind::Conv,
                 CreateConv(file_, padding, across, down, fused, along("dilations", 2), along("dilations", 1)).Union()};
       case Builtin::DEPTHWISE_CONV_2D: {
-        const auto multiplier = static_cast<int>(output.back() / script_.tensors[step.inputs[0]].shape.back());
+        const auto multiplier = static_cast<int>(output.back() / model_.tensors[step.inputs[0]].shape.back());
         return {Kind::Depthwise, CreateDepthwise(file_, padding, across, down, multiplier, fused, along("dilations", 2),
                                                  along("dilations", 1))
                                      .Union()};
@@ -153,13 +154,13 @@ class ModelWriter {
   }
 
   // An interpreter that is too old for a feature knows it by the operator's version.
-  int version_for(Builtin builtin, const Script::Step& step) const {
-    const auto channels = [&](std::size_t input) { return script_.tensors[step.inputs[input]].shape.back(); };
+  int version_for(Builtin builtin, const LoweredModel::Step& step) const {
+    const auto channels = [&](std::size_t input) { return model_.tensors[step.inputs[input]].shape.back(); };
     if (builtin == Builtin::CONV_2D && channels(0) != channels(1)) return 6;
     // int8 came to most operators in their second version.
-    if (type_of(script_.tensors[step.inputs[0]]) == schema::Type::INT8 && builtin != Builtin::RESHAPE) {
+    if (type_of(model_.tensors[step.inputs[0]]) == schema::Type::INT8 && builtin != Builtin::RESHAPE) {
       if (builtin == Builtin::FULLY_CONNECTED)
-        return script_.tensors[step.inputs[1]].quantization.value().scales.size() > 1 ? 12 : 4;
+        return model_.tensors[step.inputs[1]].quantization.value().scales.size() > 1 ? 12 : 4;
       const bool convolves = builtin == Builtin::CONV_2D || builtin == Builtin::DEPTHWISE_CONV_2D;
       return convolves || step.settings.flag("half_pixel_centers") ? 3 : 2;
     }
@@ -167,7 +168,7 @@ class ModelWriter {
     return builtin == Builtin::TRANSPOSE_CONV || step.settings.flag("half_pixel_centers") ? 3 : 1;
   }
 
-  Offset<schema::Operator> add_operator(const Script::Step& step) {
+  Offset<schema::Operator> add_operator(const LoweredModel::Step& step) {
     const Builtin builtin = builtin_for(step.op);
     const std::pair code(builtin, version_for(builtin, step));
     const std::size_t index = std::ranges::find(codes_, code) - codes_.begin();
@@ -177,7 +178,7 @@ class ModelWriter {
     return schema::CreateOperator(file_, index, inputs, integers(std::array{step.output}), kind, options);
   }
 
-  const Script& script_;
+  const LoweredModel& model_;
   flatbuffers::FlatBufferBuilder file_;
   std::vector<Offset<schema::Buffer>> buffers_;
   std::vector<std::pair<Builtin, int>> codes_;
@@ -186,9 +187,9 @@ class ModelWriter {
 }  // namespace
 
 Written write(const Graph& graph, const Path& name) {
-  const Script script = with_integer_steps(channels_last::write_script(graph, channels_last::Target::tflite));
-  Written written = script.ports;
-  written.files = {{name, ModelWriter(script).write(), std::string(kSyntheticMark)}};
+  const LoweredModel model = with_int8_steps(channels_last::lower_model(graph, channels_last::Target::tflite));
+  Written written = model.ports;
+  written.files = {{name, ModelWriter(model).write(), std::string(kSyntheticMark)}};
   return written;
 }
 

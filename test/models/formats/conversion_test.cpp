@@ -28,7 +28,7 @@ std::vector<Tensor> outputs_of(const Graph& graph, const std::vector<Tensor>& in
   return evaluate(optimize(graph), find_provider("simd"), 1, inputs);
 }
 
-// A model as it is read back from a format, with the way to its source's ports.
+// A model as it is read back from a format, with the mapping to its source's ports.
 struct Converted {
   Converted(const Graph& source, const std::string& format)
       : conversion(convert(source, format_named(format), usual_file_name(format_named(format)))) {
@@ -59,7 +59,7 @@ std::string structure_of(const std::string& model, const std::string& format) {
 class Writers : public testing::TestWithParam<std::string> {};
 
 TEST_P(Writers, KeepTheMeaningOfEachOperatorOrRefuseItByName) {
-  // How many of the samples each format has no words for. A writer may lower its figure, but not raise it.
+  // How many of the samples each format cannot express. A writer may lower its figure, but not raise it.
   const std::map<std::string, std::size_t> most_refusals = {{"onnx", 0},       {"ncnn", 0},    {"nnef", 3},
                                                             {"tensorflow", 0}, {"tflite", 1},  {"caffe2", 3},
                                                             {"caffe", 18},     {"darknet", 61}};

@@ -98,7 +98,7 @@ TEST_F(Ncnn, BatchNormDividesByNoZero) {
   EXPECT_THAT(apply("BatchNorm", "0=1", "0=1", {3}, {1e-4F, 1, 0, 5}), near({7}));
 }
 
-TEST_F(Ncnn, SumsProductsByAnEquation) {
+TEST_F(Ncnn, EvaluatesAnEinsum) {
   const auto einsum = [](const std::string& blobs, const std::string& equation) {
     const std::vector<int> codes(equation.begin(), equation.end());
     return fmt::format("Einsum e {} y -23300={},{}", blobs, codes.size(), fmt::join(codes, ","));

@@ -109,7 +109,7 @@ TEST_F(Nnef, CorpusTensorFilesRead) {
   }
 }
 
-TEST_F(Nnef, IsKnownUnderAnyNameAndInAnyDress) {
+TEST_F(Nnef, IsRecognisedUnderAnyNameAndInAnyFormatting) {
   const std::string text =
       "\xEF\xBB\xBF# it's a note\r\n\r\nversion\t1.0;\r\nextension KHR_enable_operator_expressions, other;\r\n"
       "graph g(x) -> (y)\r\n{\r\n\tx = external<scalar>(shape = [1, 1]); # one\r\n\ty = mul(x, -2.5e+0);\r\n}\r\n";

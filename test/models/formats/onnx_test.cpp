@@ -271,17 +271,17 @@ TEST_F(Onnx, ReadsTheOperatorsOfRecentSets) {
 }
 
 // The right values of resizing are ONNX Runtime's.
-TEST_F(Onnx, NearestResizePicksInSinglePrecision) {
+TEST_F(Onnx, NearestResizeRoundsInSinglePrecision) {
   const std::string rule = attribute("coordinate_transformation_mode", "s: 'asymmetric'");
-  const auto picks = [&](Index from, float scale, const std::string& rounding) {
+  const auto resized = [&](Index from, float scale, const std::string& rounding) {
     const std::string resize = node("Resize", {"x", "", "s"}, "y", rule + attribute("nearest_mode", rounding));
     std::vector<float> positions(from);
     std::iota(positions.begin(), positions.end(), 0);
     return run_on(load({1, 1, 1, from}, floats("s", {4}, {1, 1, 1, scale}) + resize).graph, positions);
   };
-  EXPECT_THAT(picks(12, 1.F / 3, "s: 'floor'"), ElementsAre(0, 3, 6, 9));
-  EXPECT_THAT(picks(4, 1.1F, "s: 'floor'"), ElementsAre(0, 1, 2, 3));
-  EXPECT_THAT(picks(10, 0.7F, "s: 'ceil'"), ElementsAre(0, 2, 3, 5, 6, 8, 9));
+  EXPECT_THAT(resized(12, 1.F / 3, "s: 'floor'"), ElementsAre(0, 3, 6, 9));
+  EXPECT_THAT(resized(4, 1.1F, "s: 'floor'"), ElementsAre(0, 1, 2, 3));
+  EXPECT_THAT(resized(10, 0.7F, "s: 'ceil'"), ElementsAre(0, 2, 3, 5, 6, 8, 9));
 }
 
 TEST_F(Onnx, CornersAlignWithTheRoundedSize) {
@@ -292,7 +292,7 @@ TEST_F(Onnx, CornersAlignWithTheRoundedSize) {
     return run_on(load({1, 1, 1, 7}, body, 18).graph, {0, 1, 2, 3, 4, 5, 6});
   };
   EXPECT_THAT(halved(""), near({0, 3, 6}));
-  // The filter widens by the scale, to weights of 1, 2 and 1, and not by the step of 3.
+  // Antialiasing stretches the filter by the scale, to weights of 1, 2 and 1, and not by the step of 3.
   EXPECT_THAT(halved(attribute("antialias", "i: 1")), near({0.25, 3, 5.75}));
 }
 
@@ -326,7 +326,7 @@ TEST_F(Onnx, WherePassesOverTheNanOfTheOtherBranch) {
   EXPECT_THAT(run_on(load({1, 3}, body).graph, {-4, 9, 0}), ElementsAre(-4, -3, 0));
 }
 
-TEST_F(Onnx, ACastToNarrowIntegersKeepsTheLowBits) {
+TEST_F(Onnx, ACastToSmallIntegersKeepsTheLowBits) {
   const auto cast = [](const char* from, const char* to, int type) {
     return node("Cast", {from}, to, attribute("to", fmt::format("i: {}", type)));
   };
@@ -339,12 +339,12 @@ TEST_F(Onnx, ACastToNarrowIntegersKeepsTheLowBits) {
 }
 
 TEST_F(Onnx, ReadsWhatOperatorSet29Changed) {
-  const std::string product = floats("w", {2, 1}, {1, 10}) + node("Gemm", {"x", "w"}, "y");
-  EXPECT_THAT(run_on(load({1, 2, 2}, product, 29).graph, {1, 2, 3, 4}), ElementsAre(21, 43));
+  const std::string gemm = floats("w", {2, 1}, {1, 10}) + node("Gemm", {"x", "w"}, "y");
+  EXPECT_THAT(run_on(load({1, 2, 2}, gemm, 29).graph, {1, 2, 3, 4}), ElementsAre(21, 43));
   const std::string norm =
       node("MeanVarianceNormalization", {"x"}, "y", ints("axes", {}) + attribute("epsilon", "f: 1"));
   EXPECT_THAT(run_on(load({1, 2}, norm, 29).graph, {1, 3}), near({-0.5, 0.5}));
-  EXPECT_THAT(input_error([&] { load({1, 2}, product, 99); }), HasSubstr("operator set is 99"));
+  EXPECT_THAT(input_error([&] { load({1, 2}, gemm, 99); }), HasSubstr("operator set is 99"));
 }
 
 TEST_F(Onnx, RefusesByNameWhatItWouldIgnore) {

@@ -23,7 +23,7 @@ Tensor first_output(const Graph& graph, const std::vector<Tensor>& inputs, const
   return evaluate(optimize(graph), find_provider(provider), 1, inputs)[0];
 }
 
-Index integer_products(const Graph& graph) {
+Index count_int8_layers(const Graph& graph) {
   const Graph fused = optimize(graph);
   return std::ranges::count_if(fused.nodes, [&](const Node& node) { return multiplies_integers(fused, node); });
 }
@@ -63,7 +63,7 @@ for op in net._get_ops_details():
 print(json.dumps(layers)))",
                                file, folder_.path()});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
-  Index products = 0;
+  Index int8_layers = 0;
   for (const nlohmann::json& layer : nlohmann::json::parse(outcome.out)) {
     ModelOptions options{.tensors = {layer["output"]["name"].get<std::string>()}};
     std::map<std::string, Tensor> given;
@@ -78,10 +78,10 @@ print(json.dumps(layers)))",
       EXPECT_LE(steps_apart(first_output(graph, inputs, provider), expected, {.scale = layer["output"]["scale"]}), 1)
           << options.tensors[0] << " on " << provider;
     }
-    products += integer_products(graph);
+    int8_layers += count_int8_layers(graph);
   }
-  EXPECT_GE(products, 10);
-  EXPECT_EQ(products, integer_products(in_int8(load_model(file).graph)));
+  EXPECT_GE(int8_layers, 10);
+  EXPECT_EQ(int8_layers, count_int8_layers(in_int8(load_model(file).graph)));
 }
 
 INSTANTIATE_TEST_SUITE_P(Corpus, LiteRt,
@@ -91,7 +91,7 @@ INSTANTIATE_TEST_SUITE_P(Corpus, LiteRt,
 
 class IntegerWriters : public testing::TestWithParam<std::string> {
  protected:
-  // How far the file's output is from the graph's, and whether its products are still of integers.
+  // How far the file's output is from the graph's, and whether its weighted layers are still int8.
   void expect_the_same_from_a_file(const Graph& graph, double least_cosine) const {
     const TemporaryFolder folder;
     const Conversion conversion = convert(graph, format_, usual_file_name(format_));
@@ -101,7 +101,7 @@ class IntegerWriters : public testing::TestWithParam<std::string> {
     const Tensor fed{read.shape(read.inputs[0].value), conversion.inputs[0].to_file(input).values};
     const Tensor output = conversion.outputs[0].from_file(first_output(read, {fed}));
     EXPECT_GE(distance_between(output.values, first_output(graph, {input}).values).cosine, least_cosine);
-    EXPECT_GE(integer_products(read), integer_products(graph));
+    EXPECT_GE(count_int8_layers(read), count_int8_layers(graph));
   }
 
   Graph quantized(const Graph& graph) const {

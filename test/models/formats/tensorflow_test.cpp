@@ -209,7 +209,7 @@ TEST_F(TensorFlow, OperatorsMeanTheSameInEitherOrder) {
   }
 }
 
-TEST_F(TensorFlow, EachWayOfResizingHasItsOwnPositions) {
+TEST_F(TensorFlow, EachResizeModeHasItsOwnPositions) {
   const auto resize = [&](const char* op, const std::string& flag) {
     const std::string option = flag.empty() ? "" : attr(flag, "b: true");
     return run(input({1, 1, 2, 1}) + row("size", {1, 4}) + node("y", op, "x size", option));

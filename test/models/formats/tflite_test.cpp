@@ -81,8 +81,8 @@ class TfLite : public testing::Test {
     return input_error([&] { load_model(write()); });
   }
 
-  // The positions that a nearest resize of a row picks.
-  std::vector<float> picks(int from, int to, Type type) {
+  // The input indices that a nearest resize of a row reads.
+  std::vector<float> nearest_sources(int from, int to, Type type) {
     const int x = tensor({"x", {1, 1, from, 1}, type});
     const int size = tensor({"size", {2}, Type::INT32, bytes_of<std::int32_t>({1, to})});
     layer(Builtin::RESIZE_NEAREST_NEIGHBOR, {x, size}, {"y", {1, 1, to, 1}, type});
@@ -179,8 +179,8 @@ TEST_F(TfLite, MediaPipesTransposedConvolutionHasItsOwnOptions) {
 }
 
 // 23 times 14 / 46 is 7, and just under that in f32.
-TEST_F(TfLite, NearestResizePicksInSinglePrecision) { EXPECT_EQ(picks(14, 46, Type::FLOAT32)[23], 6); }
-TEST_F(TfLite, NearestResizeOfBytesPicksInFixedPoint) { EXPECT_EQ(picks(14, 46, Type::UINT8)[23], 7); }
+TEST_F(TfLite, NearestResizeRoundsInSinglePrecision) { EXPECT_EQ(nearest_sources(14, 46, Type::FLOAT32)[23], 6); }
+TEST_F(TfLite, NearestResizeOfBytesRoundsInFixedPoint) { EXPECT_EQ(nearest_sources(14, 46, Type::UINT8)[23], 7); }
 
 TEST_F(TfLite, SparseWeightsAreMadeDense) {
   add_sparse({1, 0});
@@ -208,7 +208,7 @@ TEST_F(TfLite, FollowsLiteRtsDefaultsAndItsFusion) {
   EXPECT_THAT(run_on(load_model(write()).graph, {-1, 2}), ElementsAre(0, 4));
 }
 
-TEST_F(TfLite, ACastToNarrowIntegersKeepsTheLowBits) {
+TEST_F(TfLite, ACastToSmallIntegersKeepsTheLowBits) {
   constexpr auto kCastOptions = static_cast<schema::Options>(37);
   layer(Builtin::CAST, {tensor({"x", {1, 2}, Type::INT32})}, {"y", {1, 2}, Type::UINT8}, kCastOptions,
         options_with_field(1));

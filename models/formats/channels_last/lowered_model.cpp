@@ -1,4 +1,4 @@
-#include "models/formats/channels_last/script.h"
+#include "models/formats/channels_last/lowered_model.h"
 
 #include <algorithm>
 #include <cctype>
@@ -8,14 +8,14 @@
 #include "graphs/precision/precision.h"
 #include "graphs/rewriting/rewriting.h"
 #include "models/formats/channels_last/views.h"
-#include "models/formats/common/picks.h"
+#include "models/formats/common/nearest_resize.h"
 #include "support/error.h"
 #include "support/text.h"
 
 namespace ridge::channels_last {
 namespace {
 
-using TensorId = Script::TensorId;
+using TensorId = LoweredModel::TensorId;
 
 std::string node_name_for(std::string name) {
   name = safe_name(std::move(name), "-./");
@@ -64,34 +64,35 @@ std::optional<Sampling> engine_sampling(const Graph& graph, const Node& node) {
   const Shape& input = graph.shape(node.inputs[0]);
   if (resize.kind == Resize::linear) return sampling_of(resize, input);
   const bool holds_bytes = graph.values[node.output].precision == Precision::int8;
-  if (picks_as(resize, input, holds_bytes ? pick_by_fixed_point_ratio : pick_by_ratio())) return Sampling::asymmetric;
-  if (picks_as(resize, input, pick_by_ratio(false, true))) return Sampling::half_pixel;
-  if (picks_as(resize, input, pick_by_ratio(true, false))) return Sampling::align_corners;
+  if (matches_nearest_rule(resize, input, holds_bytes ? nearest_by_fixed_point_ratio : nearest_by_ratio()))
+    return Sampling::asymmetric;
+  if (matches_nearest_rule(resize, input, nearest_by_ratio(false, true))) return Sampling::half_pixel;
+  if (matches_nearest_rule(resize, input, nearest_by_ratio(true, false))) return Sampling::align_corners;
   return std::nullopt;
 }
 
-class ScriptWriter {
+class ModelLowering {
  public:
-  ScriptWriter(Graph graph, Target target)
-      : writing_(std::move(graph), node_name_for), views_(writing_, script_), target_(target) {}
+  ModelLowering(Graph graph, Target target)
+      : writing_(std::move(graph), node_name_for), views_(writing_, model_), target_(target) {}
 
-  Script write() {
-    script_.ports = writing_.ports();
+  LoweredModel write() {
+    model_.ports = writing_.ports();
     const Graph& graph = writing_.graph();
     for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
       const ValueId value = graph.inputs[i].value;
-      const bool is_image = script_.ports.inputs[i].channels_last = rank(value) == 4;
-      script_.inputs.push_back(views_.define(value, is_image ? image_order_ : natural_order(rank(value))));
+      const bool is_image = model_.ports.inputs[i].channels_last = rank(value) == 4;
+      model_.inputs.push_back(views_.define(value, is_image ? image_order_ : natural_order(rank(value))));
     }
     writing_.write_nodes(target_ == Target::tflite ? "TFLite" : "TensorFlow", [&](const Node& node) {
       node_ = &node;
-      views_.lies_in(node.output, 0,
-                     natural_order(rank(node.output)));  // so that a refusal leaves the rest to be judged
+      views_.place_in(node.output, 0,
+                      natural_order(rank(node.output)));  // so that later nodes are still checked after a refusal
       std::visit([&](const auto& op) { put(op); }, node.op);
-      round_view(node.output);
+      quantize_view(node.output);
     });
-    for (std::size_t i = 0; i < graph.outputs.size(); ++i) add_output(graph.outputs[i], script_.ports.outputs[i]);
-    return std::move(script_);
+    for (std::size_t i = 0; i < graph.outputs.size(); ++i) add_output(graph.outputs[i], model_.ports.outputs[i]);
+    return std::move(model_);
   }
 
  private:
@@ -99,32 +100,32 @@ class ScriptWriter {
   const Shape& input_shape() const { return writing_.shape(x()); }
   Index rank(ValueId value) const { return std::ssize(writing_.shape(value)); }
 
-  // A value that is only a view of another tensor may be stored otherwise than that.
-  void round_view(ValueId value) {
-    const Quantization* steps = writing_.quantization(value);
-    if (steps == nullptr || script_.tensors[views_.holder(value)].quantization == *steps) return;
+  // A value that is only a view of another tensor may have a different quantisation, and then needs a step of its own.
+  void quantize_view(ValueId value) {
+    const Quantization* quantization = writing_.quantization(value);
+    if (quantization == nullptr || model_.tensors[views_.holder(value)].quantization == *quantization) return;
     const Shape order = views_.order(value);
     const TensorId real = views_.tensor(value, order);
-    script_.steps.push_back({"Identity", {real}, views_.define(value, order)});
+    model_.steps.push_back({"Identity", {real}, views_.define(value, order)});
   }
 
   void add_output(const Port& port, Written::Port& written) {
     const ValueId value = port.value;
     written.channels_last = rank(value) == 4 && (port.channels_last || views_.order(value) == image_order_);
     TensorId tensor = views_.tensor(value, written.channels_last ? image_order_ : natural_order(rank(value)));
-    if (std::ranges::count(script_.inputs, tensor) + std::ranges::count(script_.outputs, tensor) > 0) {
-      const Shape shape = script_.tensors[tensor].shape;
+    if (std::ranges::count(model_.inputs, tensor) + std::ranges::count(model_.outputs, tensor) > 0) {
+      const Shape shape = model_.tensors[tensor].shape;
       tensor = views_.step("Reshape", {tensor, views_.integers("shape", shape)}, shape);
     }
-    for (Script::Tensor& other : script_.tensors) {
+    for (LoweredModel::Tensor& other : model_.tensors) {
       if (other.name == written.name) other.name = writing_.fresh_name(written.name);
     }
-    script_.tensors[tensor].name = written.name;
-    script_.outputs.push_back(tensor);
+    model_.tensors[tensor].name = written.name;
+    model_.outputs.push_back(tensor);
   }
 
-  // The order in which the largest of the node's inputs lies, so that it need not move.
-  Shape order_at_hand() const {
+  // The axis order in which the node's largest input is stored, so that this input needs no transposition.
+  Shape current_order() const {
     const auto weight = [&](ValueId value) {
       return writing_.constant(value) ? 0 : element_count(writing_.shape(value));
     };
@@ -149,11 +150,11 @@ class ScriptWriter {
   // The current node as one step on tensors in this order, with `more` after its own inputs.
   void as(const std::string& op, const Shape& order, const std::vector<TensorId>& more = {}, Settings settings = {}) {
     std::vector<TensorId> inputs = operands(order, more);
-    script_.steps.push_back({op, std::move(inputs), views_.define(node_->output, order), std::move(settings)});
+    model_.steps.push_back({op, std::move(inputs), views_.define(node_->output, order), std::move(settings)});
   }
 
-  // A step that takes in the activation after `output`.
-  void activated(ValueId output, Script::Step step, const Shape& order, const std::optional<Shape>& shape = {}) {
+  // Adds a step, and fuses into it the activation that follows `output`.
+  void activated(ValueId output, LoweredModel::Step step, const Shape& order, const std::optional<Shape>& shape = {}) {
     const Node* next = writing_.fusable_reader(output);
     if (const auto* activation = op_of<Activation>(next); activation != nullptr && !fusable_name(*activation).empty()) {
       step.settings.words["fused_activation"] = fusable_name(*activation);
@@ -161,7 +162,7 @@ class ScriptWriter {
       output = next->output;
     }
     step.output = views_.define(output, order, shape);
-    script_.steps.push_back(std::move(step));
+    model_.steps.push_back(std::move(step));
   }
 
   // TFLite's own kernels need a bias.
@@ -169,8 +170,8 @@ class ScriptWriter {
                                   std::size_t channel_axis = 0) {
     std::vector<TensorId> inputs = {input, stored("weights", weights)};
     if (multiplies_integers(writing_.graph(), node)) {
-      script_.tensors.back().quantization = node.parameters.quantization;
-      script_.tensors.back().channel_axis = channel_axis;
+      model_.tensors.back().quantization = node.parameters.quantization;
+      model_.tensors.back().channel_axis = channel_axis;
     }
     const Constant zeros = Constant::filled({node.parameters.weights.value().shape()[0]}, 0);
     if (node.parameters.bias || target_ == Target::tflite)
@@ -193,18 +194,18 @@ class ScriptWriter {
     std::vector<TensorId> inputs =
         with_bias(views_.tensor(x(), image_order_), *node_, node_->parameters.weights.value().channels_last());
     inputs.insert(inputs.begin() + 2, std::exchange(inputs[0], listed("shape", in_order(output, image_order_))));
-    script_.steps.push_back({"Conv2DBackpropInput", inputs, views_.define(node_->output, image_order_),
-                             window_settings(deconv.window, output)});
+    model_.steps.push_back({"Conv2DBackpropInput", inputs, views_.define(node_->output, image_order_),
+                            window_settings(deconv.window, output)});
   }
 
   void fully_connected(const Node& node, TensorId rows, const Constant& weights, const Shape& order) {
     activated(node.output, {.op = "FullyConnected", .inputs = with_bias(rows, node, weights)}, order,
-              Shape{script_.tensors[rows].shape[0], weights.shape()[0]});
+              Shape{model_.tensors[rows].shape[0], weights.shape()[0]});
   }
 
-  // The order at hand, with one axis moved to the end.
+  // The current order, with one axis moved to the end.
   Shape order_ending_with(Index axis) const {
-    Shape order = order_at_hand();
+    Shape order = current_order();
     std::erase(order, axis);
     order.push_back(axis);
     return order;
@@ -232,7 +233,7 @@ class ScriptWriter {
         {Activation::sigmoid, "Sigmoid"}, {Activation::tanh, "Tanh"},       {Activation::exp, "Exp"}};
     Settings settings;
     if (activation.kind == Activation::leaky) settings.reals["alpha"] = activation.a;
-    as(activation.kind == Activation::clamp ? fusable_name(activation) : ops.at(activation.kind), order_at_hand(), {},
+    as(activation.kind == Activation::clamp ? fusable_name(activation) : ops.at(activation.kind), current_order(), {},
        settings);
   }
 
@@ -244,16 +245,16 @@ class ScriptWriter {
         {Unary::ceil, "Ceil"},         {Unary::round, "Round"}, {Unary::sign, "Sign"},
         {Unary::softplus, "Softplus"}, {Unary::sin, "Sin"},     {Unary::cos, "Cos"}};
     if (unary.kind == Unary::erf && target_ == Target::tflite) fail_lacking(*node_);
-    if (unary.kind == Unary::power && unary.a == 2) return as("Square", order_at_hand());
-    if (unary.kind == Unary::power) return as("Pow", order_at_hand(), {number("exponent", unary.a)});
+    if (unary.kind == Unary::power && unary.a == 2) return as("Square", current_order());
+    if (unary.kind == Unary::power) return as("Pow", current_order(), {number("exponent", unary.a)});
     Settings settings;
     if (unary.kind == Unary::gelu_tanh) settings.integers["approximate"] = 1;
-    as(ops.at(unary.kind), order_at_hand(), {}, settings);
+    as(ops.at(unary.kind), current_order(), {}, settings);
   }
 
   void put(const Binary& binary) {
     const std::string op = std::array{"Add", "Sub", "Mul", "Div", "Maximum", "Minimum", "Prelu"}[binary.kind];
-    const Shape order = order_at_hand();
+    const Shape order = current_order();
     std::vector<TensorId> inputs;
     for (const ValueId input : node_->inputs) {
       // TensorFlow's optimiser takes one number with axes for an image, and moves a BiasAdd onto it.
@@ -262,7 +263,7 @@ class ScriptWriter {
       inputs.push_back(is_scalar ? stored("number", constant->reshaped({})) : views_.tensor(input, order));
     }
     if (binary.kind <= Binary::divide) return activated(node_->output, {.op = op, .inputs = inputs}, order);
-    script_.steps.push_back({op, inputs, views_.define(node_->output, order)});
+    model_.steps.push_back({op, inputs, views_.define(node_->output, order)});
   }
 
   void put(const Lrn& lrn) {
@@ -274,7 +275,7 @@ class ScriptWriter {
   void put(const Softmax& softmax) { as("Softmax", order_ending_with(softmax.axis)); }
 
   void put(const Reduce& reduce) {
-    const Shape order = order_at_hand();
+    const Shape order = current_order();
     Shape axes;
     for (Index i = 0; i < std::ssize(order); ++i) {
       if (reduce.axes.contains(order[i])) axes.push_back(i);
@@ -291,7 +292,7 @@ class ScriptWriter {
     const auto [batch, channels, height, width] = ImageShape(input_shape());
     const TensorId grouped =
         views_.tensor(x(), image_order_, Shape{batch, height * width, shuffle.groups, channels / shuffle.groups});
-    views_.lies_in(node_->output, views_.transpose(grouped, {0, 1, 3, 2}), image_order_);
+    views_.place_in(node_->output, views_.transpose(grouped, {0, 1, 3, 2}), image_order_);
   }
 
   void put(const Resize& resize) {
@@ -303,13 +304,13 @@ class ScriptWriter {
   }
 
   void put(const Concat& concat) {
-    const Shape order = order_at_hand();
+    const Shape order = current_order();
     if (node_->inputs.size() == 1) return views_.transposed(node_->output, x(), natural_order(rank(x())));
     as("ConcatV2", order, {}, {.integers = {{"axis", inverse_order(order)[concat.axis]}}});
   }
 
   void put(const Slice& part) {
-    const Shape order = order_at_hand();
+    const Shape order = current_order();
     const auto along_axis = [&](Shape others, Index value) {
       others[part.axis] = value;
       return in_order(others, order);
@@ -322,13 +323,13 @@ class ScriptWriter {
   }
 
   void put(const Gather& gather) {
-    const Shape order = order_at_hand();
+    const Shape order = current_order();
     as("Gather", order, {listed("indices", gather.indices)},
        {.integers = {{"axis", inverse_order(order)[gather.axis]}}});
   }
 
   void put(const Pad& pad) {
-    const Shape order = order_at_hand();
+    const Shape order = current_order();
     Shape amounts;
     for (const Index axis : order) amounts.insert(amounts.end(), {pad.before[axis], pad.after[axis]});
     const TensorId paddings = listed("paddings", amounts, Shape{std::ssize(order), 2});
@@ -344,14 +345,14 @@ class ScriptWriter {
     const Node* next = writing_.sole_reader(node_->output);
     if (op_of<Gemm>(next) == nullptr || !writing_.graph().problem(*node_).has_one_encoding() || natural.size() != 2 ||
         reshape.shape[0] != input_shape()[0] || views_.order(x())[0] != 0) {
-      return views_.lies_in(node_->output, views_.tensor(x(), natural_order(rank(x()))), natural);
+      return views_.place_in(node_->output, views_.tensor(x(), natural_order(rank(x()))), natural);
     }
-    // An image is flattened as it lies, and the weights that follow are put in the same order.
+    // An image is flattened in its stored order, and the weights of the Gemm that follows are permuted to match.
     const Constant& weights = next->parameters.weights.value();
     Shape by_output = input_shape();
     by_output[0] = weights.shape()[0];
     writing_.absorb(*next);
-    views_.lies_in(node_->output, views_.holder(x()), natural);  // nothing else reads it
+    views_.place_in(node_->output, views_.holder(x()), natural);  // nothing else reads it
     fully_connected(*next, views_.tensor(x(), views_.order(x()), reshape.shape),
                     weights.reshaped(by_output).permuted(views_.order(x())).reshaped(weights.shape()), natural);
   }
@@ -363,13 +364,13 @@ class ScriptWriter {
 
   const Shape image_order_ = {0, 2, 3, 1};
   Writing writing_;
-  Script script_;
+  LoweredModel model_;
   Views views_;
   Target target_;
   const Node* node_ = nullptr;
 };
 
-bool is_usual(const Graph& graph, const Node& node) {
+bool is_expressible(const Graph& graph, const Node& node) {
   const auto* deconv = op_of<Deconv>(&node);
   return deconv == nullptr || (deconv->groups == 1 && !is_dilated(deconv->window) &&
                                named_padding(deconv->window, graph.shape(node.output)));
@@ -400,20 +401,20 @@ bool needs_decomposition(const Graph& graph, const Node& node, bool is_lite) {
   if (const auto* spread = op_of<DepthToSpace>(&node)) return spread->block[0] != spread->block[1];
   if (const auto* part = op_of<Slice>(&node)) return part->step < 0;
   if (is_one_of<Binary>(node)) return !is_lite || !has_channel_slopes(graph, node);
-  return is_one_of<Normalize>(node) || !is_usual(graph, node);
+  return is_one_of<Normalize>(node) || !is_expressible(graph, node);
 }
 
 }  // namespace
 
-Script write_script(const Graph& graph, Target target) {
+LoweredModel lower_model(const Graph& graph, Target target) {
   const auto wanted = [&](const Graph& own, const Node& node) {
     return needs_decomposition(own, node, target == Target::tflite);
   };
-  Graph plain = decompose_nodes(graph, wanted);
-  if (!std::ranges::all_of(plain.nodes, [&](const Node& node) { return is_usual(plain, node); })) {
-    plain = decompose_nodes(expand_deconvolutions(plain), wanted);
+  Graph decomposed = decompose_nodes(graph, wanted);
+  if (!std::ranges::all_of(decomposed.nodes, [&](const Node& node) { return is_expressible(decomposed, node); })) {
+    decomposed = decompose_nodes(expand_deconvolutions(decomposed), wanted);
   }
-  return ScriptWriter(std::move(plain), target).write();
+  return ModelLowering(std::move(decomposed), target).write();
 }
 
 }  // namespace ridge::channels_last

@@ -5,9 +5,10 @@
 
 namespace ridge::channels_last {
 
-// A model on its way out, in the terms that both formats share: those that their readers give to Layer. So filters are
-// OHWI, and a bias and a `fused_activation` belong to the step before them.
-struct Script {
+// A graph lowered to the operators that TensorFlow and TFLite share, ready for either writer to serialise. It follows
+// the conventions that their readers give to Layer, so filters are OHWI, and a bias and a `fused_activation` belong to
+// the step before them.
+struct LoweredModel {
   using TensorId = std::size_t;
 
   struct Tensor {
@@ -36,6 +37,6 @@ struct Script {
 enum class Target { tensorflow, tflite };
 
 // Images become channels-last at the ports too, and are transposed only where the graph's meaning needs it.
-Script write_script(const Graph& graph, Target target);
+LoweredModel lower_model(const Graph& graph, Target target);
 
 }  // namespace ridge::channels_last
