@@ -16,10 +16,10 @@ std::vector<Engine> make_table() {
   std::vector<Engine> table;
   for (const Provider& provider : providers()) {
     table.push_back({provider.name, provider.available() ? std::optional(provider.version) : std::nullopt, &provider});
-    table.back().follows_records = provider.has_device() && provider.list_variants;
+    table.back().uses_tuning_records = provider.has_device() && provider.list_variants;
   }
   const Provider& simd = find_provider("simd");
-  table.push_back({.name = "auto", .version = simd.version, .provider = &simd, .follows_records = true});
+  table.push_back({.name = "auto", .version = simd.version, .provider = &simd, .uses_tuning_records = true});
   for (const Framework& framework : frameworks()) {
     table.push_back({.name = framework.name, .version = installed_version(framework), .framework = &framework});
   }
@@ -32,19 +32,19 @@ bool Engine::has(Precision precision) const {
   return std::ranges::count(provider != nullptr ? provider->precisions : framework->precisions, precision) > 0;
 }
 
-bool Engine::takes(const ModelFile& file, Precision precision) const {
-  if (framework == nullptr || framework->format != file.format || !file.difference.empty()) return false;
-  if (precision == Precision::f16 && file.precision == Precision::f32) return has(precision);  // it makes its own
+bool Engine::runs_file_as_it_is(const ModelFile& file, Precision precision) const {
+  if (framework == nullptr || framework->format != file.format || !file.rewrite_reason.empty()) return false;
+  if (precision == Precision::f16 && file.precision == Precision::f32) return has(precision);  // it converts to f16
   if (precision != file.precision) return false;
-  // Ridge writes no f16, so nothing could stand in for a file that the framework then refused.
+  // Ridge cannot write f16, so there would be no fallback if the framework refused the resized file.
   if (precision == Precision::f16 && file.fixes_other_sizes) return false;
   return has(precision) || std::ranges::count(framework->file_precisions, precision) > 0;
 }
 
 Precision Engine::precision_for(const ModelFile& file, AskedPrecision asked) const {
   if (asked) return *asked;
-  if (takes(file, file.precision)) return file.precision;
-  const Precision own = file.repeatable(file.precision);
+  if (runs_file_as_it_is(file, file.precision)) return file.precision;
+  const Precision own = file.reproducible_precision(file.precision);
   const bool needs_the_file = own == Precision::f16 && framework != nullptr && framework->format == file.format;
   return has(own) && !needs_the_file ? own : Precision::f32;
 }
@@ -53,7 +53,7 @@ void Engine::require(Precision precision, const ModelFile& file) const {
   if (framework == nullptr && !available()) fail<Unsupported>("{} is not in this build of Ridge", name);
   if (!available()) fail<Unsupported>("{0} is not installed; run 'ridge engines install {0}'", name);
   if (provider != nullptr) return provider->require(precision);
-  if (!has(precision) && !takes(file, precision)) {
+  if (!has(precision) && !runs_file_as_it_is(file, precision)) {
     fail<Unsupported>("Ridge does not run {} in {}", name, precision_name(precision));
   }
 }

@@ -19,30 +19,30 @@ struct Engine {
   std::optional<std::string> version;  // empty if the engine is not here
   const Provider* provider = nullptr;
   const Framework* framework = nullptr;
-  bool follows_records = false;  // those of the tuner
+  bool uses_tuning_records = false;
 
   bool available() const { return version.has_value(); }
   // Whether it runs any model in this precision.
   bool has(Precision precision) const;
-  // Whether it is a framework that runs this very file, in this precision.
-  bool takes(const ModelFile& file, Precision precision) const;
-  // The one that was asked for; or else the file's, and f32 if the engine lacks that.
+  // Whether it is a framework that runs this file unconverted, in this precision.
+  bool runs_file_as_it_is(const ModelFile& file, Precision precision) const;
+  // The precision that was asked for, if any. Otherwise the file's, or f32 if the engine lacks that.
   Precision precision_for(const ModelFile& file, AskedPrecision asked) const;
   // Throws Unsupported if it is not available, or lacks the precision for this file.
   void require(Precision precision, const ModelFile& file = {}) const;
   std::vector<std::string> worker_command() const;
 
-  // Those that the files which Ridge writes for it must follow.
+  // The limits on int8 quantisation that a model must follow for this engine to run it.
   IntegerRules integer_rules(Precision precision) const;
-  // A user's own file has no more outputs than it has.
+  // Whether the logits of a final softmax can be added to the outputs. They cannot be added to a user's own file.
   bool gives_logits(const ModelFile& file, Precision precision) const {
-    return framework == nullptr || (precision != Precision::f32 && !takes(file, precision));
+    return framework == nullptr || (precision != Precision::f32 && !runs_file_as_it_is(file, precision));
   }
-  // The model as it is to be run. A framework makes its own f16.
+  // The model in the precision of the run. A framework gets f32 for f16, and converts that itself.
   Model prepared(Model model, Precision precision, const Ranges& ranges) const;
 };
 
-inline bool races(const Engine& engine) { return engine.provider == nullptr || engine.provider->races; }
+inline bool is_part_of_all(const Engine& engine) { return engine.provider == nullptr || engine.provider->races; }
 
 // A row for each provider, auto, then the frameworks.
 const std::vector<Engine>& engines();

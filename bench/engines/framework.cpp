@@ -18,12 +18,12 @@ Framework from_wheel(const std::string& name, const std::string& format, const s
   return {name, version, format, {.wheels = {wheel + "==" + version}}, std::move(precisions)};
 }
 
-Framework saturating(Framework row) {
+Framework with_library_weight_bits(Framework row) {
   row.weight_bits = library_weight_bits();
   return row;
 }
 
-Framework reading(Precision precision, Framework row) {
+Framework with_file_precision(Precision precision, Framework row) {
   row.file_precisions = {precision};
   return row;
 }
@@ -37,7 +37,7 @@ Framework ncnn() {
 Framework tvm() {
   Framework row = from_wheel("tvm", "onnx", "apache-tvm", "0.27.0.post1");
   row.recipe.wheels.insert(row.recipe.wheels.end(), {"apache-tvm-ffi==0.1.16", "onnx==1.24.0"});
-  row.slowness = 10;
+  row.time_limit_factor = 10;
   return row;
 }
 
@@ -70,7 +70,7 @@ Framework caffe2() {
            .linker_flags = {"-ltorch_cpu", "-lc10", "-lprotobuf"}}};
 }
 
-// Its parser is older than TFLite's groups, and than the two options that line up a resized image.
+// Its parser predates TFLite's grouped convolutions, and the resize options align_corners and half_pixel_centers.
 bool is_newer_than_armnn(const Graph& graph, const Node& node) {
   const Shape& input = graph.shape(node.inputs[0]);
   if (const auto* conv = op_of<Conv>(&node)) return conv->groups > 1 && conv->groups != input[1];
@@ -87,11 +87,11 @@ Framework armnn() {
                            .include_folders = {"debian/usr/include"},
                            .library_folders = {"debian/usr/lib/{}-linux-gnu"},
                            .linker_flags = {"-larmnn", "-larmnnTfLiteParser"}},
-                .slowness = 20,
+                .time_limit_factor = 20,
                 .resizes = false,
                 .misreads = is_newer_than_armnn};
   if (kOnArm) {
-    Recipe& recipe = row.recipe;
+    InstallRecipe& recipe = row.recipe;
     recipe.debian_packages.insert(recipe.debian_packages.end(), {"libarmnn-cpuacc-backend22", "libarm-compute-dev"});
     recipe.include_folders.emplace_back("debian/usr/include/{}-linux-gnu");
     recipe.linker_flags.insert(recipe.linker_flags.end(), {"-larm_compute", "-larm_compute_core"});
@@ -118,18 +118,19 @@ const std::vector<Framework>& frameworks() {
   static const std::vector<Framework> table = {
       ncnn(),
       from_wheel("tflite", "tflite", "ai-edge-litert", "2.4.1", {Precision::f32, Precision::int8}),
-      reading(Precision::int8,
-              from_wheel("tensorflow", "tensorflow", kOnArm ? "tensorflow" : "tensorflow-cpu", "2.22.0")),
+      with_file_precision(Precision::int8,
+                          from_wheel("tensorflow", "tensorflow", kOnArm ? "tensorflow" : "tensorflow-cpu", "2.22.0")),
       caffe(),
       caffe2(),
       armnn(),
-      reading(Precision::f16, saturating(from_wheel("onnxruntime", "onnx", "onnxruntime", "1.32.0",
-                                                    {Precision::f32, Precision::int8}))),
-      saturating(from_wheel("openvino", "onnx", "openvino", "2026.5.1", all_precisions())),
-      reading(Precision::f16,
-              from_wheel("opencv", "onnx", "opencv-python-headless", "5.1.0.95", {Precision::f32, Precision::int8})),
+      with_file_precision(Precision::f16,
+                          with_library_weight_bits(from_wheel("onnxruntime", "onnx", "onnxruntime", "1.32.0",
+                                                              {Precision::f32, Precision::int8}))),
+      with_library_weight_bits(from_wheel("openvino", "onnx", "openvino", "2026.5.1", all_precisions())),
+      with_file_precision(Precision::f16, from_wheel("opencv", "onnx", "opencv-python-headless", "5.1.0.95",
+                                                     {Precision::f32, Precision::int8})),
       darknet(),
-      reading(Precision::f16, tvm()),
+      with_file_precision(Precision::f16, tvm()),
   };
   return table;
 }

@@ -7,13 +7,15 @@
 
 namespace ridge {
 
-// What is put into a framework's prefix, beside a Python with NumPy.
-struct Recipe {
+// The packages that are installed into a framework's prefix, beside a Python with NumPy.
+struct InstallRecipe {
   std::vector<std::string> wheels;
-  // From conda-forge, without their dependencies. Lists that its solver would not join go to conda0, conda1, ...
+  // From conda-forge, without their dependencies. Each list gets a folder of its own (conda0, conda1, ...), for
+  // packages that the solver would not install together.
   std::vector<std::vector<std::string>> conda_packages;
   std::vector<std::string> debian_packages;  // unpacked into debian, with the dependencies that the system lacks
-  // For an adapter in C++. The folders are relative to the prefix, and '{}' stands for the likes of x86_64.
+  // For an adapter in C++. The folders are relative to the prefix, and '{}' stands for the architecture, such as
+  // x86_64.
   std::vector<std::string> include_folders;
   std::vector<std::string> library_folders;
   std::vector<std::string> linker_flags;
@@ -24,15 +26,15 @@ struct Recipe {
 // One row of the table of frameworks. Its adapter is adapters/NAME_adapter.py, or .cpp if the recipe is compiled.
 struct Framework {
   std::string name;
-  std::string version;  // the one that is installed
-  std::string format;   // the one that it is given
-  Recipe recipe;
+  std::string version;  // the version that Ridge installs
+  std::string format;   // the model format that it is given
+  InstallRecipe recipe;
   std::vector<Precision> precisions = {Precision::f32};
-  int weight_bits = 8;      // those of an int8 weight that its sums have room for
-  bool has_batches = true;  // or else its adapter runs the items in turn
-  double slowness = 1;      // scales the default time limit
-  bool resizes = true;      // whether its API can give a file's inputs other sizes
-  // Those in which it runs only a user's own file.
+  int weight_bits = 8;           // how many bits an int8 weight may use before its accumulators saturate
+  bool has_batches = true;       // if not, its adapter runs the items of a batch one by one
+  double time_limit_factor = 1;  // scales the default time limit
+  bool resizes = true;           // whether its API can give a file's inputs other sizes
+  // Further precisions, which it runs only from a user's own file.
   std::vector<Precision> file_precisions;
   // Whether it would load a layer and compute something else. Such a model is refused.
   bool (*misreads)(const Graph& graph, const Node& node) = nullptr;

@@ -31,7 +31,7 @@ Words joined(Words first, const Words& second) {
 }
 
 std::string stamp_text(const Framework& framework) {
-  const Recipe& recipe = framework.recipe;
+  const InstallRecipe& recipe = framework.recipe;
   Words packages = joined(joined({kNumPy}, recipe.wheels), recipe.debian_packages);
   for (const Words& list : recipe.conda_packages) packages = joined(packages, list);
   return fmt::format("{}\n{}\n{}\n", kStampMark, framework.version, fmt::join(packages, " "));
@@ -45,7 +45,7 @@ std::string read_stamp(const Framework& framework) {
   }
 }
 
-// Ridge's own half of the workers. They are written afresh, so that an install outlasts a release.
+// Ridge's adapters and worker script. Each process writes them afresh, so a new release needs no new install.
 const Path& adapter_folder() {
   static const ScratchFolder folder;
   static bool written = false;
@@ -66,7 +66,7 @@ Words folders_within(const Framework& framework, const Words& relative) {
   return folders;
 }
 
-// It is named for its source, and so is compiled again when a release changes that.
+// The library's name has the hash of its source, so it is compiled again when a release changes that.
 Path compiled_adapter(const Framework& framework) {
   const std::string name = framework.name + "_adapter.cpp";
   const std::string source =
@@ -75,7 +75,7 @@ Path compiled_adapter(const Framework& framework) {
   if (fs::exists(library)) return library;
 
   note(fmt::format("{}: compiling its adapter", framework.name));
-  const Recipe& recipe = framework.recipe;
+  const InstallRecipe& recipe = framework.recipe;
   Words flags = {"-std=c++17", "-O2", "-Wall", "-Wextra", "-fPIC"};
   for (const std::string& folder : folders_within(framework, recipe.include_folders))
     flags.push_back("-isystem" + folder);
@@ -150,7 +150,7 @@ bool is_up_to_date(const Framework& framework) {
 void install(const Framework& framework) {
   const auto tell_step = [&](std::string_view step) { note(fmt::format("{}: {}", framework.name, step)); };
   const Path prefix = prefix_of(framework);
-  const Recipe& recipe = framework.recipe;
+  const InstallRecipe& recipe = framework.recipe;
   const FileDescriptor lock = lock_prefix(framework);
   fs::remove(prefix / kStamp);
   fs::remove_all(prefix);

@@ -13,10 +13,10 @@ Path prefix_of(const Framework& framework);
 // Empty unless an install has finished. The version may be one that another release of Ridge pinned.
 std::optional<std::string> installed_version(const Framework& framework);
 
-// Whether it is installed by this very recipe.
+// Whether the installed packages are those that this release pins.
 bool is_up_to_date(const Framework& framework);
 
-// Replaces whatever the prefix holds, telling each step. Throws with the step that failed.
+// Replaces whatever the prefix holds, and prints each step. Throws with the step that failed.
 void install(const Framework& framework);
 
 // The command that starts an installed framework's worker.

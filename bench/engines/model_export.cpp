@@ -27,7 +27,7 @@ std::optional<std::vector<PortInFile>> declared_inputs(const Model& model, Index
   }
 }
 
-// One value through a rectifier.
+// A ReLU of one value.
 Model empty_network() {
   Builder builder;
   builder.start_layer("relu");
@@ -52,7 +52,7 @@ ModelExport::Started ModelExport::start(const Launch& launch, const std::vector<
   const Precision precision = parse_precision(launch.request.precision);
   const ModelFile file(model_);
   std::string reason;
-  if (launch.engine->takes(file, precision)) {
+  if (launch.engine->runs_file_as_it_is(file, precision)) {
     try {
       return {start_on_own_file(launch, inputs, check), "the file as it is", true};
     } catch (const Unsupported& refusal) {
@@ -60,7 +60,7 @@ ModelExport::Started ModelExport::start(const Launch& launch, const std::vector<
       reason = refusal.what();
     }
   } else if (file.format == framework.format) {
-    reason = file.difference;
+    reason = file.rewrite_reason;
     if (reason.empty() && file.precision != precision) {
       reason = fmt::format("the file is in {}", precision_name(file.precision));
     }

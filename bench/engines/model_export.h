@@ -10,19 +10,20 @@
 
 namespace ridge {
 
-// Gives one model to frameworks: its own file to those that read it, and otherwise a conversion.
+// Starts frameworks on one model. A framework that reads the model's format gets the original file; the others get a
+// conversion.
 class ModelExport {
  public:
   explicit ModelExport(Model model);
 
   struct Started {
     std::unique_ptr<Session> session;
-    std::string files;  // what the framework was given and why, for a row's label
-    bool as_it_is = false;
+    std::string files;      // what the framework was given and why, for a row's label
+    bool as_it_is = false;  // whether that was the original file
   };
   using Check = std::function<bool(const std::vector<Tensor>& outputs)>;
-  // Inputs and outputs are the model's own, whatever the file makes of them. Throws as Session does.
-  // A file may go wrong at another size than its own, so it is resized by the framework only under a `check`.
+  // Inputs and outputs have the model's order and layout, whatever the file's are. Throws as Session does.
+  // A file may give wrong outputs at another size than its own, so the framework resizes it only if there is a `check`.
   Started start(const Launch& launch, const std::vector<Tensor>& inputs, const Check& check = nullptr);
 
  private:
@@ -45,7 +46,7 @@ class ModelExport {
   std::map<std::string, Files> converted_;  // by format
 };
 
-// The time of one run of a network that does next to nothing: what the call into a framework costs.
+// The overhead of a call into a framework: the time of one run of a network that does next to nothing.
 double call_seconds(const Launch& launch);
 
 }  // namespace ridge

@@ -15,9 +15,9 @@ ModelFile::ModelFile(const Model& model)
       precision(model.precision),
       has_scales(has_byte_tensors(model.graph)),
       fixes_other_sizes(model.fixes_other_sizes) {
-  if (model.has_other_outputs) difference = "the outputs are not the file's";
-  if (!model.notes.empty()) difference = "a part of the file is left out";
-  if (!model.has_stored_weights) difference = "the file has no weights";
+  if (model.has_other_outputs) rewrite_reason = "the outputs are not the file's";
+  if (!model.notes.empty()) rewrite_reason = "a part of the file is left out";
+  if (!model.has_stored_weights) rewrite_reason = "the file has no weights";
 }
 
 }  // namespace ridge

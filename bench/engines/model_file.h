@@ -19,9 +19,9 @@ struct ModelFile {
   ModelFile() = default;
   explicit ModelFile(const Model& model);
 
-  // How near Ridge's own engines come to running the file in a precision. Without scales for its tensors, a quantised
-  // file is read as f32.
-  Precision repeatable(Precision wanted) const {
+  // The precision in which Ridge's own engines can reproduce a run of the file in `wanted`. A quantised file that has
+  // no scales for its tensors is read as f32.
+  Precision reproducible_precision(Precision wanted) const {
     return has_scales || wanted != Precision::int8 ? wanted : Precision::f32;
   }
 
@@ -29,7 +29,7 @@ struct ModelFile {
   Precision precision = Precision::f32;
   bool has_scales = false;
   bool fixes_other_sizes = false;
-  std::string difference;  // why the file would not be the same work at any precision; empty if it would
+  std::string rewrite_reason;  // why a framework cannot be given the file itself in any precision; empty if it can
 };
 
 }  // namespace ridge

@@ -15,14 +15,14 @@ std::vector<std::string> paths_of(const std::vector<MemoryFile>& files) {
 
 }  // namespace
 
-double usual_time_limit(const Engine& engine, Index macs, Index weights) {
+double default_time_limit(const Engine& engine, Index macs, Index weights) {
   const double working = static_cast<double>(macs + 10 * weights) / 1e8;
-  if (engine.framework != nullptr) return 120 + working * engine.framework->slowness;
+  if (engine.framework != nullptr) return 120 + working * engine.framework->time_limit_factor;
   return (engine.provider != nullptr && engine.provider->has_device() ? 600 : 30) + working;
 }
 
 Session::Session(const Launch& launch, const std::vector<Tensor>& inputs, std::size_t output_count)
-    : Conversation(launch.engine->worker_command(), launch.cpus, launch.time_limit) {
+    : WorkerClient(launch.engine->worker_command(), launch.cpus, launch.time_limit) {
   const std::vector<MemoryFile> given(inputs.size());
   for (std::size_t i = 0; i < given.size(); ++i) write_npy(given[i].path(), inputs[i]);
   protocol::Load request = launch.request;

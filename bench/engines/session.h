@@ -11,16 +11,16 @@ struct Launch {
   const Engine* engine;
   std::vector<int> cpus;
   double time_limit;       // for each of its answers, in seconds
-  protocol::Load request;  // less its engine and its inputs
+  protocol::Load request;  // Session fills in the engine and the inputs
 };
 
 // Long enough for plain loops on a slow board, and for a compiler where the engine has one.
-double usual_time_limit(const Engine& engine, Index macs, Index weights);
+double default_time_limit(const Engine& engine, Index macs, Index weights);
 
-// A worker, spoken to in the protocol's terms.
-class Conversation {
+// A worker process, with typed requests and replies.
+class WorkerClient {
  public:
-  Conversation(std::vector<std::string> command, const std::vector<int>& cpus, double time_limit)
+  WorkerClient(std::vector<std::string> command, const std::vector<int>& cpus, double time_limit)
       : worker_(std::move(command), cpus), time_limit_(time_limit) {}
 
   pid_t process() const { return worker_.process(); }
@@ -47,7 +47,7 @@ class Conversation {
 };
 
 // A worker that has loaded a network and run it once.
-class Session : public Conversation {
+class Session : public WorkerClient {
  public:
   // Throws Unsupported if the engine refuses, and std::runtime_error if it fails.
   Session(const Launch& launch, const std::vector<Tensor>& inputs, std::size_t output_count);

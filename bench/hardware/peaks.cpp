@@ -61,7 +61,7 @@ const Peaks& peaks(Device& device) {
   static std::map<const Device*, Peaks> measured;
   if (is_switched_off()) return kUnmeasured;
   if (!measured.contains(&device)) {
-    show_progress("measuring the ceilings of " + device.info().name);
+    show_progress("measuring the peaks of " + device.info().name);
     measured[&device] = {device.measure_peak_gflops(), device.measure_read_gbps()};
     clear_progress();
   }
@@ -69,7 +69,7 @@ const Peaks& peaks(Device& device) {
 }
 
 Peaks measure_peaks(Index cpus, Precision precision) {
-  show_progress(fmt::format("measuring the ceilings of {}", counted(cpus, "CPU")));
+  show_progress(fmt::format("measuring the peaks of {}", counted(cpus, "CPU")));
   const Peaks measured = on_cpus(machine().best_cpus(cpus), [&](const Threads& threads) {
     return Peaks{simd::measure_peak_gflops(threads, precision),
                  simd::measure_read_gbps(threads, 4 * machine().cache_flush_bytes())};
@@ -97,9 +97,9 @@ double sample_core_speed() {
 }
 
 void evict_caches(const std::vector<int>& cpus) {
-  static const AlignedMemory evictor(machine().cache_flush_bytes());
+  static const AlignedMemory eviction_buffer(machine().cache_flush_bytes());
   on_cpus(cpus, [](const Threads& threads) {
-    simd::evict_by_reading(threads, evictor.floats(), machine().cache_flush_bytes());
+    simd::evict_by_reading(threads, eviction_buffer.floats(), machine().cache_flush_bytes());
   });
 }
 

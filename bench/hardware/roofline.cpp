@@ -8,11 +8,11 @@
 namespace ridge {
 namespace {
 
-double seconds_to_read(const std::vector<Tier>& tiers, Index bytes) {
+double seconds_to_read(const std::vector<MemoryLevel>& levels, Index bytes) {
   double seconds = 0;
-  for (const Tier& tier : tiers) {
-    const Index held = tier.bytes > 0 ? std::min(bytes, tier.bytes) : bytes;
-    seconds += 1e-9 * static_cast<double>(held) / tier.gbps;
+  for (const MemoryLevel& level : levels) {
+    const Index held = level.bytes > 0 ? std::min(bytes, level.bytes) : bytes;
+    seconds += 1e-9 * static_cast<double>(held) / level.gbps;
     bytes -= held;
   }
   return seconds;
@@ -20,16 +20,16 @@ double seconds_to_read(const std::vector<Tier>& tiers, Index bytes) {
 
 }  // namespace
 
-Bound Roofline::bound(const Work& work, Index network_weight_bytes) const {
+RooflineBound Roofline::bound(const Work& work, Index network_weight_bytes) const {
   const double share =
       static_cast<double>(work.weight_bytes) / static_cast<double>(std::max(network_weight_bytes, Index{1}));
   return {1e-9 * static_cast<double>(work.operations) / peak_gflops,
-          seconds_to_read(tiers, work.tensor_bytes) + share * seconds_to_read(tiers, network_weight_bytes)};
+          seconds_to_read(levels, work.tensor_bytes) + share * seconds_to_read(levels, network_weight_bytes)};
 }
 
 void Roofline::raise_to(const Roofline& other) {
   peak_gflops = std::max(peak_gflops, other.peak_gflops);
-  for (std::size_t i = 0; i < tiers.size(); ++i) tiers[i].gbps = std::max(tiers[i].gbps, other.tiers.at(i).gbps);
+  for (std::size_t i = 0; i < levels.size(); ++i) levels[i].gbps = std::max(levels[i].gbps, other.levels.at(i).gbps);
 }
 
 Roofline measure_roofline(Index cpus, Precision precision, Device* device) {
@@ -39,14 +39,15 @@ Roofline measure_roofline(Index cpus, Precision precision, Device* device) {
   const Machine& host = machine();
   const Peaks measured = measure_peaks(cpus, precision);
   Roofline roofline{measured.peak_gflops};
-  // A part of each is read, so that it surely stays there. L3 is shared with other cores, and other tenants.
+  // Only a fraction of each cache is read, so that the data surely stays in it. L3 is shared with other cores and
+  // tenants.
   const auto add = [&](const char* name, Index bytes, Index parts) {
-    if (bytes > 0) roofline.tiers.push_back({name, bytes, measure_read_gbps(cpus, bytes / parts)});
+    if (bytes > 0) roofline.levels.push_back({name, bytes, measure_read_gbps(cpus, bytes / parts)});
   };
   add("L1", host.l1_bytes * cpus, 2);
   add("L2", host.l2_bytes * cpus, 3);
   add("L3", host.l3_bytes, 8);
-  roofline.tiers.push_back({"memory", 0, measured.memory_gbps});
+  roofline.levels.push_back({"memory", 0, measured.memory_gbps});
   return roofline;
 }
 

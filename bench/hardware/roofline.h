@@ -8,14 +8,14 @@
 namespace ridge {
 
 // A level of cache, or the memory.
-struct Tier {
+struct MemoryLevel {
   std::string name;
   Index bytes;  // 0 for the memory, which holds the rest
   double gbps;
 };
 
 // The least time that some work can take, if the arithmetic and the traffic overlap wholly.
-struct Bound {
+struct RooflineBound {
   double compute_seconds;
   double memory_seconds;
 
@@ -25,12 +25,12 @@ struct Bound {
 
 struct Roofline {
   double peak_gflops;
-  std::vector<Tier> tiers;  // nearest first
+  std::vector<MemoryLevel> levels;  // nearest first
 
   // A layer's tensors are taken to lie in the nearest caches that can hold them. Its weights share those with all the
   // network's.
-  Bound bound(const Work& work, Index network_weight_bytes) const;
-  // Keeps the better of each ceiling, since noise can only lower one.
+  RooflineBound bound(const Work& work, Index network_weight_bytes) const;
+  // Keeps the higher of each peak, since noise can only lower one.
   void raise_to(const Roofline& other);
 };
 

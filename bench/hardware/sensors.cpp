@@ -49,14 +49,14 @@ EventCounters::EventCounters(pid_t process, const std::vector<Event>& events) {
       FileDescriptor counter = open_counter(event, std::stoi(task.path().filename()));
       if (counter.number() >= 0) {
         counters_.emplace(event.name, std::move(counter));
-      } else if (errno != ESRCH) {  // a thread may have ended; otherwise a part would pass for the whole
-        absence_ = explain_refusal(errno);
+      } else if (errno != ESRCH) {  // a thread may have ended; after any other error the total would be partial
+        unavailable_reason_ = explain_refusal(errno);
         counters_.erase(event.name);
         break;
       }
     }
   }
-  if (!counters_.empty()) absence_.clear();
+  if (!counters_.empty()) unavailable_reason_.clear();
 }
 
 std::map<std::string, double> EventCounters::read() const {
@@ -73,16 +73,16 @@ std::map<std::string, double> EventCounters::read() const {
   return totals;
 }
 
-EnergyMeter::EnergyMeter(const Path& root) : absence_("this machine has no RAPL meter") {
+EnergyMeter::EnergyMeter(const Path& root) : unavailable_reason_("this machine has no RAPL meter") {
   std::error_code missing;
   for (const auto& zone : std::filesystem::directory_iterator(root / "sys/class/powercap", missing)) {
     // Other zones are parts of a package, or the same one read another way.
     const bool package = read_system_line(zone.path() / "name").starts_with("package");
     if (!package || !zone.path().filename().string().starts_with("intel-rapl:")) continue;
-    absence_ = "only root may read the RAPL meter";
+    unavailable_reason_ = "only root may read the RAPL meter";
     if (const std::optional<Index> start = read_number(zone.path() / "energy_uj")) starts_[zone.path()] = *start;
   }
-  if (!starts_.empty()) absence_.clear();
+  if (!starts_.empty()) unavailable_reason_.clear();
 }
 
 std::optional<double> EnergyMeter::joules() const {

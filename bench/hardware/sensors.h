@@ -10,7 +10,7 @@
 
 #include "support/io/files.h"
 
-// What the hardware can tell of a stretch of work, where the system allows. Each counts from its construction.
+// Performance counters and energy meters, where the system offers them. Each counts from its construction.
 namespace ridge {
 
 struct Event {
@@ -19,7 +19,7 @@ struct Event {
   std::uint64_t config;
 };
 
-// Cycles, instructions, misses of the last cache, and mispredicted branches.
+// Cycles, instructions, last-level cache misses, and mispredicted branches.
 const std::vector<Event>& hardware_events();
 
 // Counts events in the user code of all the threads that a process has now.
@@ -27,14 +27,14 @@ class EventCounters {
  public:
   EventCounters(pid_t process, const std::vector<Event>& events);
 
-  // Those that the system gives.
+  // The totals of the events that the system could count.
   std::map<std::string, double> read() const;
-  // Why it gives none; empty if it gives any.
-  const std::string& absence() const { return absence_; }
+  // Why no event can be counted; empty if any can.
+  const std::string& unavailable_reason() const { return unavailable_reason_; }
 
  private:
   std::multimap<std::string, FileDescriptor> counters_;
-  std::string absence_;
+  std::string unavailable_reason_;
 };
 
 // The energy of all the processor packages, whoever spends it, from RAPL.
@@ -44,11 +44,11 @@ class EnergyMeter {
   explicit EnergyMeter(const Path& root = "/");
 
   std::optional<double> joules() const;
-  const std::string& absence() const { return absence_; }
+  const std::string& unavailable_reason() const { return unavailable_reason_; }
 
  private:
   std::map<Path, Index> starts_;  // by zone, in microjoules
-  std::string absence_;
+  std::string unavailable_reason_;
 };
 
 }  // namespace ridge

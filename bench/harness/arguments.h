@@ -11,17 +11,17 @@ struct Arguments {
   // It calls start_program.
   Arguments(int argc, char** argv);
 
-  // As Google Benchmark finds it: the last on the command line, or else in the environment.
+  // A flag's value as Google Benchmark finds it: the last on the command line, or else from the environment.
   std::string flag(const std::string& name) const;
   // Whether Google Benchmark will list the rows and run none.
   bool only_lists() const;
-  // All but the program's name and these options, each of which has a value.
+  // The arguments without the program's name and without these options, each of which takes a value.
   std::vector<std::string> without(const std::vector<std::string>& options) const;
   std::string text() const;
 
-  std::vector<std::string> whole;  // without passwords
-  std::vector<std::string> own;
-  std::vector<std::string> flags;  // after the program's name
+  std::vector<std::string> whole;  // the full command line, without passwords
+  std::vector<std::string> own;    // Ridge's options
+  std::vector<std::string> flags;  // the program's name, then Google Benchmark's flags
 };
 
 }  // namespace ridge

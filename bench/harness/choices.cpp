@@ -65,7 +65,7 @@ void ChoiceOptions::check(const std::vector<const Provider*>& chosen) const {
     try {
       choose_device(provider->list_devices(most_device_threads_), device_);
     } catch (const Unsupported&) {
-      // A machine without devices is no fault of the command's. Its rows give the reason.
+      // Having no device is not bad input. The rows give the reason.
     }
   }
 }
@@ -75,11 +75,11 @@ void ChoiceOptions::check(const std::vector<const Engine*>& chosen) const {
   for (const Engine* engine : chosen) {
     if (is_provider(*engine)) own.push_back(engine->provider);
   }
-  if (own.empty() && names_algorithm() && std::ranges::any_of(chosen, &Engine::follows_records)) {
+  if (own.empty() && names_algorithm() && std::ranges::any_of(chosen, &Engine::uses_tuning_records)) {
     fail("--algorithm: auto chooses its own");
   }
   check(own);
-  if (std::ranges::any_of(chosen, &Engine::follows_records)) {
+  if (std::ranges::any_of(chosen, &Engine::uses_tuning_records)) {
     check_records();
   } else if (!records_.empty()) {
     fail("--records: only auto and opencl follow them, and neither was chosen");
@@ -94,14 +94,14 @@ void ChoiceOptions::check_records() const {
   std::set<std::string> others;
   for (const auto& entry : read_records(path)) others.insert(entry.first.machine);
   others.erase(machine_name(nullptr));
-  // Listing devices starts their drivers, so it waits until a record may be theirs.
+  // Listing devices starts their drivers, so it waits until some record may be from a device.
   for (const Engine& engine : engines()) {
-    if (others.empty() || !engine.follows_records || !engine.provider->has_device()) continue;
+    if (others.empty() || !engine.uses_tuning_records || !engine.provider->has_device()) continue;
     try {
       for (const DeviceInfo& device : engine.provider->list_devices(most_device_threads_))
         others.erase(machine_name(&device));
     } catch (const Unsupported&) {
-      // Then none of them is.
+      // Without devices, no record is from one of them.
     }
   }
   for (const std::string& other : others) {
@@ -123,7 +123,7 @@ std::vector<Choices> ChoiceOptions::expand(const Provider& provider) const {
 
 std::vector<Choices> ChoiceOptions::expand(const Engine& engine) const {
   std::vector<Choices> all = is_provider(engine) ? expand(*engine.provider) : std::vector{Choices()};
-  if (engine.follows_records && all[0].algorithm.empty()) all[0].records = records_path(records_);
+  if (engine.uses_tuning_records && all[0].algorithm.empty()) all[0].records = records_path(records_);
   return all;
 }
 

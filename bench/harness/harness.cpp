@@ -56,23 +56,23 @@ std::string filter_to_run() {
   return filter.empty() || filter == "all" || filter == "." ? ".+" : filter;
 }
 
-void add_peaks(Facts& facts, std::string_view prefix, Index cpus, const Peaks& measured) {
+void add_peaks(ContextEntries& context, std::string_view prefix, Index cpus, const Peaks& measured) {
   if (std::isnan(measured.peak_gflops)) return;
-  facts.emplace_back(fmt::format("{}peak_gflops_{}", prefix, cpus), fmt::format("{:.1f}", measured.peak_gflops));
-  facts.emplace_back(fmt::format("{}memory_gbps_{}", prefix, cpus), fmt::format("{:.1f}", measured.memory_gbps));
+  context.emplace_back(fmt::format("{}peak_gflops_{}", prefix, cpus), fmt::format("{:.1f}", measured.peak_gflops));
+  context.emplace_back(fmt::format("{}memory_gbps_{}", prefix, cpus), fmt::format("{:.1f}", measured.memory_gbps));
 }
 
-void add_cpus(Facts& facts, const std::vector<Row>& rows) {
+void add_cpus(ContextEntries& context, const std::vector<Row>& rows) {
   std::map<Index, bool> has_integers;  // by the number of CPUs
   for (const Row& row : rows) has_integers[row.cpus()] |= row.precision == Precision::int8;
   for (const auto& [cpus, integers] : has_integers) {
-    add_peaks(facts, "", cpus, peaks(cpus));
-    if (integers) add_peaks(facts, "int8_", cpus, peaks(cpus, Precision::int8));
+    add_peaks(context, "", cpus, peaks(cpus));
+    if (integers) add_peaks(context, "int8_", cpus, peaks(cpus, Precision::int8));
   }
 }
 
 // A driver is started only for rows that will run.
-void add_device(Facts& facts, const std::vector<Row>& rows) {
+void add_device(ContextEntries& context, const std::vector<Row>& rows) {
   std::set<Index> cpu_counts;
   bool described = false;
   for (const Row& row : rows) {
@@ -80,16 +80,17 @@ void add_device(Facts& facts, const std::vector<Row>& rows) {
     cpu_counts.insert(row.cpus());
     try {
       Device& device = row.device();
-      if (!std::exchange(described, true)) std::ranges::copy(describe_device(device.info()), std::back_inserter(facts));
-      add_peaks(facts, "opencl_", row.cpus(), peaks(device));
+      if (!std::exchange(described, true))
+        std::ranges::copy(describe_device(device.info()), std::back_inserter(context));
+      add_peaks(context, "opencl_", row.cpus(), peaks(device));
     } catch (const std::runtime_error&) {
       // The row meets the same trouble, and reports it.
     }
   }
 }
 
-// Those of the rows that are left out too, since a resumed report keeps them.
-Facts describe_inputs(const std::vector<Row>& all_rows) {
+// The fingerprints of all rows, including the excluded ones, since a resumed report keeps those.
+ContextEntries describe_inputs(const std::vector<Row>& all_rows) {
   std::map<std::string, std::string> digests;
   for (const Row& row : all_rows) {
     for (const auto& [key, digest] : row.fingerprints) {
@@ -99,30 +100,30 @@ Facts describe_inputs(const std::vector<Row>& all_rows) {
   return {digests.begin(), digests.end()};
 }
 
-void add_to_context(const Facts& facts) {
-  for (const auto& [key, value] : facts) benchmark::AddCustomContext(key, printable(value));
+void add_to_context(const ContextEntries& context) {
+  for (const auto& [key, value] : context) benchmark::AddCustomContext(key, printable(value));
 }
 
-Facts describe_run(const std::vector<Row>& rows, const Arguments& arguments, const Running& running) {
-  Facts facts = describe_setup();
-  facts.emplace_back("ridge_report_version", std::to_string(kReportVersion));
-  facts.emplace_back("repetitions_in", "fresh processes");
-  facts.emplace_back("command_line", arguments.text());
-  if (!running.shard.empty()) facts.emplace_back("shard", running.shard);
-  add_cpus(facts, rows);
-  add_device(facts, rows);
-  return facts;
+ContextEntries describe_run(const std::vector<Row>& rows, const Arguments& arguments, const RunOptions& run_options) {
+  ContextEntries context = describe_setup();
+  context.emplace_back("ridge_report_version", std::to_string(kReportVersion));
+  context.emplace_back("repetitions_in", "fresh processes");
+  context.emplace_back("command_line", arguments.text());
+  if (!run_options.shard.empty()) context.emplace_back("shard", run_options.shard);
+  add_cpus(context, rows);
+  add_device(context, rows);
+  return context;
 }
 
-// Google Benchmark calls a row with ever more iterations until it has enough, and then with as many for each further
-// repetition. Each repetition has a subject of its own. Only one is alive at a time, so no row has another's threads or
-// memory beside it.
+// Google Benchmark calls a row with more and more iterations until it has enough, and then with that many for each
+// further repetition. Each repetition has a PreparedRow of its own. Only one exists at a time, so no row runs beside
+// another's threads or memory.
 class Runner {
  public:
   bool any_failed() const { return any_failed_; }
 
   Noise finish() {
-    subject_.reset();
+    prepared_.reset();
     return noise_.finish();
   }
 
@@ -140,21 +141,21 @@ class Runner {
     try {
       const Index before = std::exchange(iterations_[&row], state.max_iterations);
       if (&row != current_ || state.max_iterations <= before) {
-        subject_.reset();
+        prepared_.reset();
         noise_.sample_speed();
         current_ = &row;
         warn_if_crowded(row);
         show_progress("checking " + row.name());
-        subject_ = row.prepare(before > 0);
+        prepared_ = row.prepare(before > 0);
       }
       show_progress("timing " + row.name());
-      subject_->measure(state);
+      prepared_->measure(state);
     } catch (const Unsupported& reason) {
       reasons_[&row] = fmt::format("skipped: {}", reason.what());
     } catch (const std::exception& error) {
       reasons_[&row] = dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? "out of memory" : error.what();
       any_failed_ = true;
-      subject_.reset();
+      prepared_.reset();
     }
   }
 
@@ -166,7 +167,7 @@ class Runner {
   }
 
   const Row* current_ = nullptr;
-  std::unique_ptr<Subject> subject_;
+  std::unique_ptr<PreparedRow> prepared_;
   std::map<const Row*, Index> iterations_;  // of the last call
   std::map<const Row*, std::string> reasons_;
   NoiseWatch noise_;
@@ -204,7 +205,7 @@ void check_row_count(std::initializer_list<std::size_t> lengths) {
   fail("this sweep has {:.0f} rows or more, and the limit is {}; shorten its lists", count, kMaxRows);
 }
 
-RunResult run_rows(const std::vector<Row>& all_rows, Arguments arguments, const Running& running) {
+RunResult run_rows(const std::vector<Row>& all_rows, Arguments arguments, const RunOptions& run_options) {
   // The report is drafted in memory, so that an interrupted run leaves the file as it was.
   const MemoryFile draft;
   arguments.flags.push_back("--benchmark_out=" + draft.path().string());
@@ -215,14 +216,14 @@ RunResult run_rows(const std::vector<Row>& all_rows, Arguments arguments, const 
 
   std::vector<Row> rows;
   std::ranges::copy_if(all_rows, std::back_inserter(rows),
-                       [&](const Row& row) { return !running.left_out.contains(row.full_name()); });
+                       [&](const Row& row) { return !run_options.excluded_rows.contains(row.full_name()); });
   if (std::ranges::none_of(rows, passes_filter) && std::ranges::any_of(all_rows, passes_filter)) {
     if (arguments.only_lists()) return {};
     note("there is no row left to run");
-    add_to_context(describe_run({}, arguments, running));
+    add_to_context(describe_run({}, arguments, run_options));
     add_to_context(describe_inputs(all_rows));
     const std::string report = json_report(Reporter::Context(), {});
-    running.on_progress(report);
+    run_options.on_progress(report);
     return {.report = report};
   }
 
@@ -231,46 +232,46 @@ RunResult run_rows(const std::vector<Row>& all_rows, Arguments arguments, const 
 
   Summary summary(rows);
   bool started = false;
-  benchmark::BenchmarkReporter* usual_display = benchmark::CreateDefaultDisplayReporter();
-  Reporter display(running.showing == Showing::everything ? usual_display : nullptr);
+  benchmark::BenchmarkReporter* default_display = benchmark::CreateDefaultDisplayReporter();
+  Reporter display(run_options.console_output == ConsoleOutput::everything ? default_display : nullptr);
   display.on_start = [&] {
     started = true;
-    add_to_context(describe_run(rows, arguments, running));
+    add_to_context(describe_run(rows, arguments, run_options));
     add_to_context(describe_inputs(all_rows));
     if (!emulator().empty()) warn(fmt::format("this runs under {}, so its times say nothing of speed", emulator()));
   };
   display.on_finish = [&] {
     const Noise noise = runner.finish();
-    add_to_context(noise.facts());
-    if (!noise.complaint().empty()) warn(noise.complaint());
+    add_to_context(noise.context());
+    if (!noise.warning().empty()) warn(noise.warning());
   };
   display.on_run = [&](const Run& run) {
     summary.add(run);
-    running.on_run(run);
+    run_options.on_run(run);
   };
   const auto file_format = make_file_format(arguments.flag("benchmark_out_format"));
   Reporter file(file_format.get());
-  file.on_progress = running.on_progress;
+  file.on_progress = run_options.on_progress;
 
   const std::size_t matched = benchmark::RunSpecifiedBenchmarks(&display, &file, filter_to_run());
   if (matched == 0) return {kExitBadInput};  // Google Benchmark has said why
   if (!started) return {};                   // it only listed the rows
 
-  const bool console = dynamic_cast<benchmark::ConsoleReporter*>(usual_display) != nullptr;
-  if (running.showing == Showing::summary ||
-      (running.showing == Showing::everything && console && summary.has_rivals())) {
+  const bool console = dynamic_cast<benchmark::ConsoleReporter*>(default_display) != nullptr;
+  if (run_options.console_output == ConsoleOutput::summary ||
+      (run_options.console_output == ConsoleOutput::everything && console && summary.has_several_columns())) {
     fmt::print("\n{}", summary.text());
   }
   return {runner.any_failed() ? kExitFinding : kExitFine, read_file(draft.path())};
 }
 
-int run_rows_unseen(const std::vector<Row>& rows, const std::vector<std::string>& command_line, const Path& report,
-                    const std::function<void(const Run&)>& on_run) {
+int run_rows_silently(const std::vector<Row>& rows, const std::vector<std::string>& command_line, const Path& report,
+                      const std::function<void(const Run&)>& on_run) {
   Arguments arguments;
   arguments.whole = command_line;
   arguments.flags = {command_line.at(0), "--benchmark_out_format=json"};
   check_writable(report);
-  const RunResult result = run_rows(rows, arguments, {.showing = Showing::nothing, .on_run = on_run});
+  const RunResult result = run_rows(rows, arguments, {.console_output = ConsoleOutput::nothing, .on_run = on_run});
   if (result.report) write_file(report, *result.report);
   return result.status;
 }

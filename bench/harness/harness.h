@@ -19,13 +19,14 @@
 namespace ridge {
 
 // A row that is ready to be timed: prepared, checked and warm.
-class Subject {
+class PreparedRow {
  public:
-  virtual ~Subject() = default;
+  virtual ~PreparedRow() = default;
   // Runs the state's loop, and sets its counters and label.
   virtual void measure(benchmark::State& state) = 0;
 };
 
+// One registered benchmark, which is one line of the report.
 struct Row {
   // The name is FAMILY/PROVIDER/SETTINGS, where a network's family is its model.
   std::string family;
@@ -35,9 +36,9 @@ struct Row {
   Index threads;
   Index cores;
   bool timed_by_worker;
-  // Called only if the row runs. Unsupported makes it a row with a reason; any other exception, a failed row.
-  // It is called `again` for each further repetition, whose subject must be in a process that has measured nothing yet.
-  std::function<std::unique_ptr<Subject>(bool again)> prepare;
+  // Called only if the row runs. Throwing Unsupported skips the row with a reason; any other exception fails it.
+  // `again` is true for each further repetition, which must run in a process that has measured nothing yet.
+  std::function<std::unique_ptr<PreparedRow>(bool again)> prepare;
   std::string choices;  // the part of `settings` that only some providers have, such as a device
   // For a row that runs on a device: opens it in this process, limited to the row's CPUs.
   std::function<Device&()> device;
@@ -45,11 +46,11 @@ struct Row {
   std::vector<Fingerprint> fingerprints;
 
   std::string name() const { return family + "/" + provider + "/" + settings; }
-  // With what Google Benchmark adds.
+  // The name with the suffixes that Google Benchmark adds.
   std::string full_name() const;
-  // What it has in common with its rivals.
+  // The name without the provider and its choices. Rows that share it do the same work, and can be compared.
   std::string work() const;
-  // How many CPUs it can keep busy, and so which ceilings apply.
+  // How many CPUs it can keep busy, and so which peaks apply.
   Index cpus() const { return std::min(threads, cores); }
   Peaks peaks() const { return device ? ridge::peaks(device()) : ridge::peaks(cpus(), precision); }
 };
@@ -59,17 +60,17 @@ inline constexpr std::size_t kMaxRows = 100'000;
 // Throws InputError if lists of these lengths multiply to more than kMaxRows. Call it before making the rows.
 void check_row_count(std::initializer_list<std::size_t> lengths);
 
-// The time and the CPU time of one iteration, by a subject's own clocks. They take the place of the harness's in
-// reports.
+// Counters for the wall time and the CPU time of one iteration, as the row measured them itself. In reports they
+// replace Google Benchmark's own times.
 inline constexpr const char* kOwnTimeCounter = "own_seconds";
 inline constexpr const char* kOwnCpuCounter = "own_cpu_seconds";
 
-enum class Showing { everything, summary, nothing };
+enum class ConsoleOutput { everything, summary, nothing };
 
-struct Running {
-  Showing showing = Showing::everything;
-  std::set<std::string> left_out;  // by full name
-  std::string shard;               // for the context
+struct RunOptions {
+  ConsoleOutput console_output = ConsoleOutput::everything;
+  std::set<std::string> excluded_rows;  // by full name
+  std::string shard;                    // for the context
   std::function<void(const Run&)> on_run = [](const Run&) {};
   // Is given a JSON report of each row as it ends, and one of no rows at the start and at the end.
   std::function<void(const std::string&)> on_progress = [](const std::string&) {};
@@ -77,15 +78,15 @@ struct Running {
 
 struct RunResult {
   int status = 0;
-  std::optional<std::string> report;  // in the form of --benchmark_out_format; empty if the rows were only listed
+  std::optional<std::string> report;  // in the format of --benchmark_out_format; empty if rows were only listed
 };
 
 // Hands the rows and the --benchmark_* flags to Google Benchmark.
-RunResult run_rows(const std::vector<Row>& rows, Arguments arguments, const Running& running);
+RunResult run_rows(const std::vector<Row>& rows, Arguments arguments, const RunOptions& run_options);
 
 // For a program with a command line and a display of its own: runs every row, gives each result to `on_run`, and writes
 // the JSON report. Returns the exit status.
-int run_rows_unseen(const std::vector<Row>& rows, const std::vector<std::string>& command_line, const Path& report,
-                    const std::function<void(const Run&)>& on_run);
+int run_rows_silently(const std::vector<Row>& rows, const std::vector<std::string>& command_line, const Path& report,
+                      const std::function<void(const Run&)>& on_run);
 
 }  // namespace ridge

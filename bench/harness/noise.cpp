@@ -83,11 +83,11 @@ std::string Noise::causes() const {
   return fmt::format("{}", fmt::join(all, "; "));
 }
 
-std::string Noise::complaint() const {
+std::string Noise::warning() const {
   return causes().empty() ? "" : "a noisy machine may have bent these times: " + causes();
 }
 
-Facts Noise::facts() const {
+ContextEntries Noise::context() const {
   const auto percent = [](double share) { return fmt::format("{:.1f}", 100 * share); };
   return {{"noise", causes().empty() ? "none" : causes()},
           {"noise_load_percent", percent(load)},

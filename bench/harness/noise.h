@@ -30,11 +30,12 @@ struct Noise {
   double drift = 0;  // how far the slow readings of a core's speed fell below the fast ones
   std::string governor;
 
-  // Whatever is large enough to bend a result, in words, and as a warning. They are empty for a quiet machine.
+  // The disturbances that are large enough to distort a result, as a list and as a warning. Both are empty on a quiet
+  // machine.
   std::string causes() const;
-  std::string complaint() const;
+  std::string warning() const;
   // For a report's context.
-  Facts facts() const;
+  ContextEntries context() const;
 };
 
 Noise noise_between(const SystemCounts& start, const SystemCounts& end, const std::vector<double>& speeds,

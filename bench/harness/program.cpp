@@ -41,27 +41,28 @@ bool reports_json(const Arguments& arguments) {
   return format.empty() || format == "json";
 }
 
-RunResult run_share(const SharedOptions& options, const Arguments& arguments, const Sweep& sweep, Running running) {
-  running.showing = options.summary_only ? Showing::summary : Showing::everything;
+RunResult run_shard(const SharedOptions& options, const Arguments& arguments, const Sweep& sweep,
+                    RunOptions run_options) {
+  run_options.console_output = options.summary_only ? ConsoleOutput::summary : ConsoleOutput::everything;
   const std::vector<Row> rows = sweep.make_rows(arguments.only_lists());
   if (!options.shard.empty()) {
     const Shard shard(options.shard);
-    running.shard = shard.text();
-    running.left_out.merge(shard.rows_of_others(rows));
+    run_options.shard = shard.text();
+    run_options.excluded_rows.merge(shard.rows_of_others(rows));
   }
-  return run_rows(rows, arguments, running);
+  return run_rows(rows, arguments, run_options);
 }
 
-int run_here(const SharedOptions& options, const Arguments& arguments, const Sweep& sweep) {
+int run_locally(const SharedOptions& options, const Arguments& arguments, const Sweep& sweep) {
   Checkpoint checkpoint(arguments.flag("benchmark_out"), {""}, options.resume, arguments.text());
-  Running running{.left_out = checkpoint.timed_rows("")};
-  if (reports_json(arguments)) running.on_progress = [&](const std::string& report) { checkpoint.add("", report); };
-  const RunResult result = run_share(options, arguments, sweep, running);
+  RunOptions run_options{.excluded_rows = checkpoint.timed_rows("")};
+  if (reports_json(arguments)) run_options.on_progress = [&](const std::string& report) { checkpoint.add("", report); };
+  const RunResult result = run_shard(options, arguments, sweep, run_options);
   if (result.report) checkpoint.close(options.resume ? checkpoint.text() : *result.report);
   return result.status;
 }
 
-int run_there(const SharedOptions& options, const Arguments& arguments, const Sweep& sweep) {
+int run_remotely(const SharedOptions& options, const Arguments& arguments, const Sweep& sweep) {
   RemoteSweep remote{.builds = options.builds};
   for (const std::string& text : parse_names("--target", options.targets)) {
     const Target target(text);
@@ -100,14 +101,14 @@ int run_benchmark_program(Command& command, int argc, char** argv, const Sweep& 
   command.footer(std::string(kHelpFooter.substr(1)));
   command.action([&] {
     if (options.is_agent) {
-      return run_share(options, arguments, sweep,
-                       {.left_out = listen_to_controller(), .on_progress = send_to_controller})
+      return run_shard(options, arguments, sweep,
+                       {.excluded_rows = listen_to_controller(), .on_progress = send_to_controller})
           .status;
     }
     if ((options.resume || !options.targets.empty()) && !reports_json(arguments)) {
       fail("--resume and --target write JSON; 'ridge report' makes CSV of it");
     }
-    return options.targets.empty() ? run_here(options, arguments, sweep) : run_there(options, arguments, sweep);
+    return options.targets.empty() ? run_locally(options, arguments, sweep) : run_remotely(options, arguments, sweep);
   });
   return command.run(arguments.own);
 }

@@ -9,8 +9,8 @@ namespace ridge {
 struct Sweep {
   // Rows that are only listed need no weights.
   std::function<std::vector<Row>(bool only_listed)> make_rows;
-  // For a target: the options that name files here, and the arguments that take their place once `pack` has put the
-  // files into the cargo.
+  // For --target: the options that name local files. `pack` adds those files to the bundle, and returns the arguments
+  // that replace the options on the target.
   std::vector<std::string> file_options;
   std::function<std::vector<std::string>(Bundle&)> pack;
 };

@@ -24,7 +24,7 @@ std::exception_ptr Refusals::attempt(const std::string& label, const std::functi
   }
 }
 
-void Refusals::conclude(bool any_loaded) const {
+void Refusals::warn_or_throw(bool any_loaded) const {
   for (const std::exception_ptr& refusal : firsts_) {
     if (!any_loaded) std::rethrow_exception(refusal);
     warn(fmt::format("{}; the other rows still run", reason_of(refusal)));
@@ -33,7 +33,7 @@ void Refusals::conclude(bool any_loaded) const {
 
 Row refused(Row row, const std::exception_ptr& refusal) {
   row.device = nullptr;
-  row.prepare = [refusal](bool /*again*/) -> std::unique_ptr<Subject> { std::rethrow_exception(refusal); };
+  row.prepare = [refusal](bool /*again*/) -> std::unique_ptr<PreparedRow> { std::rethrow_exception(refusal); };
   return row;
 }
 

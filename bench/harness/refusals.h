@@ -10,13 +10,14 @@
 
 namespace ridge {
 
-// The models, sizes and batches of a sweep that do not load. Each becomes rows with its reason, and the others run.
+// Collects the models, sizes and batches of a sweep that fail to load. Each becomes rows that give the reason, and the
+// others still run.
 class Refusals {
  public:
   // Returns what `load` throws, or null.
   std::exception_ptr attempt(const std::string& label, const std::function<void()>& load);
   // Warns once for each label. If nothing has loaded there is no sweep, so it throws the first refusal instead.
-  void conclude(bool any_loaded) const;
+  void warn_or_throw(bool any_loaded) const;
 
  private:
   std::set<std::string> labels_;
@@ -28,7 +29,8 @@ Row refused(Row row, const std::exception_ptr& refusal);
 
 std::string reason_of(const std::exception_ptr& refusal);
 
-// What a target is given in place of a file that does not load here, and the call with which it refuses that in turn.
+// A model that fails to load locally is sent to a remote target as an argument that holds the error. The target throws
+// that error again, so that its rows give the same reason.
 std::string refusal_argument(const std::exception_ptr& refusal);
 bool is_refusal_argument(const std::string& argument);
 void throw_if_refusal(const std::string& argument);

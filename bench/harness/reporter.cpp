@@ -29,7 +29,7 @@ void keep_as_text(Run& run) {
   }
 }
 
-Run mended(Run run) {
+Run corrected(Run run) {
   replace_time(run, kOwnTimeCounter, run.real_accumulated_time);
   replace_time(run, kOwnCpuCounter, run.cpu_accumulated_time);
   if (!emulator().empty()) run.report_label.insert(0, run.report_label.empty() ? "emulated" : "emulated; ");
@@ -49,7 +49,7 @@ bool Reporter::ReportContext(const Context& context) {
 }
 
 void Reporter::ReportRuns(const std::vector<Run>& runs) {
-  for (const Run& run : runs) on_run(pending_.emplace_back(mended(run)));
+  for (const Run& run : runs) on_run(pending_.emplace_back(corrected(run)));
   if (on_progress) unreported_.insert(unreported_.end(), pending_.end() - std::ssize(runs), pending_.end());
   // The aggregates of a row come by themselves, straight after its repetitions.
   const bool more_follow = !runs.empty() && runs.back().run_type == Run::RT_Iteration &&

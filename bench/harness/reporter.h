@@ -12,10 +12,10 @@ namespace ridge {
 
 using Run = benchmark::BenchmarkReporter::Run;
 
-// Stands in front of one of Google Benchmark's reporters, and mends runs on their way to it: a subject's own times
-// replace the harness's, an emulator's are labelled so, and values that strict JSON cannot hold are dropped. All but
-// the console's are written at the end: the context then has the noise, and CSV's columns are not those of a first row
-// that did not run.
+// Wraps one of Google Benchmark's reporters, and corrects each run before passing it on: a row's own times replace
+// Google Benchmark's, times under an emulator are labelled, and values that strict JSON cannot hold are dropped.
+// Every format but the console's is written at the end, so that the context can include the noise, and so that CSV does
+// not take its columns from a first row that did not run.
 class Reporter : public benchmark::BenchmarkReporter {
  public:
   // With a null `format` nothing is printed.
@@ -24,7 +24,7 @@ class Reporter : public benchmark::BenchmarkReporter {
   std::function<void()> on_start = [] {};  // not called when rows are only listed
   std::function<void()> on_finish = [] {};
   std::function<void(const Run&)> on_run = [](const Run&) {};
-  std::function<void(const std::string&)> on_progress;  // see Running
+  std::function<void(const std::string&)> on_progress;  // see RunOptions
 
   bool ReportContext(const Context& context) override;
   void ReportRuns(const std::vector<Run>& runs) override;

@@ -8,7 +8,8 @@ namespace ridge {
 struct Shard {
   explicit Shard(std::string_view text);
 
-  // Work is dealt in turn, and the rivals for one piece stay together, so that their ratio comes from one machine.
+  // The rows of the other shards. Work is assigned round-robin, and rows that do the same work stay together, so that
+  // their ratio comes from one machine.
   std::set<std::string> rows_of_others(const std::vector<Row>& rows) const;
   std::string text() const;
 

@@ -7,7 +7,7 @@
 
 namespace ridge {
 
-// Each starts with the program's name.
+// Both lists start with the program's name.
 struct CommandLine {
   std::vector<std::string> given;
   std::vector<std::string> shown;  // without secrets: only this may be printed or stored

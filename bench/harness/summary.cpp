@@ -80,11 +80,11 @@ std::string Summary::text() const {
   std::vector<TableRow> table = {{""}};
   const std::vector<std::string> headings = columns();
   for (const std::string& column : headings) table[0].push_back(column + "  ");
-  std::map<std::string, std::vector<std::string>> rivals;  // for each piece of work, each column's row
+  std::map<std::string, std::vector<std::string>> rows_by_work;  // for each piece of work, each column's row
   for (const Row& row : rows_) {
     const auto column = std::ranges::find(headings, column_of(row));
     if (column == headings.end()) continue;
-    rivals.try_emplace(row.work(), headings.size()).first->second[column - headings.begin()] = row.name();
+    rows_by_work.try_emplace(row.work(), headings.size()).first->second[column - headings.begin()] = row.name();
   }
   std::set<std::string> shown;
   std::string reasons;
@@ -98,7 +98,7 @@ std::string Summary::text() const {
     }
     const std::string work = row.work();
     if (!shown.insert(work).second) continue;
-    table.push_back(cells(rivals[work]));
+    table.push_back(cells(rows_by_work[work]));
     table.back().insert(table.back().begin(), work);
   }
   return format_table(table, "<>") + legend() + reasons;

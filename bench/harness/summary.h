@@ -17,7 +17,7 @@ class Summary {
 
   void add(const Run& run);
   // Whether there is more than one column.
-  bool has_rivals() const { return columns().size() > 1; }
+  bool has_several_columns() const { return columns().size() > 1; }
   std::string text() const;
 
  private:

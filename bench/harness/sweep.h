@@ -12,10 +12,10 @@
 // The axes that both benchmark programs have.
 namespace ridge {
 
-inline bool races(const Provider& provider) { return provider.races; }
+inline bool is_part_of_all(const Provider& provider) { return provider.races; }
 
 // The rows of a table of providers or engines that an option names. "all", which is also the default, is every
-// available one that races.
+// available one that is meant to be fast.
 template <class Table>
 auto choose_rows(const Table& table, const std::string& kind, const std::vector<std::string>& given) {
   std::vector<const typename Table::value_type*> chosen;
@@ -28,13 +28,13 @@ auto choose_rows(const Table& table, const std::string& kind, const std::vector<
       continue;
     }
     for (const auto& row : table) {
-      if (row.available() && races(row)) choose(row);
+      if (row.available() && is_part_of_all(row)) choose(row);
     }
   }
   return chosen;
 }
 
-// Gives a row the name and the device that go with a provider's choices. Null is a framework.
+// Gives a row the name and the device that go with a provider's choices. `provider` is null for a framework.
 inline void apply_choices(Row& row, const Provider* provider, const Choices& choices,
                           const std::string& more_segments = "") {
   row.choices = name_segments(choices) + more_segments;

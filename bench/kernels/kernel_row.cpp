@@ -13,9 +13,9 @@ namespace ridge {
 namespace {
 
 // Every provider and every repetition of a problem is checked against the same output, which is slow to compute.
-const KernelAnswers& answers_to(const KernelJob& job, const KernelCase& work) {
+const ReferenceOutputs& cached_references(const KernelJob& job, const KernelCase& kernel_case) {
   constexpr Index kMostValuesKept = Index{1} << 28;
-  static std::map<std::string, KernelAnswers> kept;
+  static std::map<std::string, ReferenceOutputs> kept;
   static Index values_kept = 0;
   const Precision precision = job.problem.precision;
   const std::string key = fmt::format("{}/{}/{}/{}", job.descriptor, job.batch, precision_name(precision),
@@ -25,30 +25,33 @@ const KernelAnswers& answers_to(const KernelJob& job, const KernelCase& work) {
       kept.clear();
       values_kept = 0;
     }
-    KernelAnswers answers{reference_output(work, machine().usable_cpus())};
+    ReferenceOutputs references{reference_output(kernel_case, machine().usable_cpus())};
     if (precision != Precision::f32) {
-      KernelJob wide = job;
-      wide.problem = job.problem.at(Precision::f32);
-      answers.in_f32 = reference_output(wide.seeded(), machine().usable_cpus());
+      KernelJob f32_job = job;
+      f32_job.problem = job.problem.at(Precision::f32);
+      references.in_f32 = reference_output(f32_job.seeded(), machine().usable_cpus());
     }
-    values_kept += std::ssize(answers.expected.values) + std::ssize(answers.in_f32.values);
-    kept[key] = std::move(answers);
+    values_kept += std::ssize(references.expected.values) + std::ssize(references.in_f32.values);
+    kept[key] = std::move(references);
   }
   return kept[key];
 }
 
-class KernelSubject : public Subject {
+class PreparedKernelRow : public PreparedRow {
  public:
-  KernelSubject(const KernelJob& job, const Row& row, bool in_worker) : problem_(job.problem), peaks_(row.peaks()) {
-    const KernelCase work = job.seeded();
+  PreparedKernelRow(const KernelJob& job, const Row& row, bool in_worker) : problem_(job.problem), peaks_(row.peaks()) {
+    const KernelCase kernel_case = job.seeded();
     if (!in_worker) {
-      loaded_ = here_.emplace(job, work, [&]() -> const KernelAnswers& { return answers_to(job, work); }).loaded();
+      loaded_ = in_process_
+                    .emplace(job, kernel_case,
+                             [&]() -> const ReferenceOutputs& { return cached_references(job, kernel_case); })
+                    .loaded();
       return;
     }
     const MemoryFile expected;
     const MemoryFile in_f32;
-    write_npy(expected.path(), answers_to(job, work).expected);
-    write_npy(in_f32.path(), answers_to(job, work).in_f32);
+    write_npy(expected.path(), cached_references(job, kernel_case).expected);
+    write_npy(in_f32.path(), cached_references(job, kernel_case).in_f32);
     loaded_ = worker_.emplace(provider_worker_command(), machine().cpus, -1)
                   .ask(to_request(job, expected.path(), in_f32.path()));
   }
@@ -57,7 +60,7 @@ class KernelSubject : public Subject {
     const protocol::TimeKernel request{state.max_iterations};
     protocol::TimeKernel::Reply timed{};
     while (state.KeepRunningBatch(request.runs))
-      timed = worker_ ? worker_->ask(request) : here_.value().time(request.runs);
+      timed = worker_ ? worker_->ask(request) : in_process_.value().time(request.runs);
     const auto runs = static_cast<double>(request.runs);
     const auto billions_a_second = [&](Index amount) {
       return 1e-9 * static_cast<double>(amount) * runs / timed.seconds;
@@ -82,8 +85,8 @@ class KernelSubject : public Subject {
   Problem problem_;
   Peaks peaks_;
   protocol::LoadKernel::Reply loaded_{};
-  std::optional<TimedKernel> here_;
-  std::optional<Conversation> worker_;
+  std::optional<TimedKernel> in_process_;
+  std::optional<WorkerClient> worker_;
 };
 
 }  // namespace
@@ -101,7 +104,7 @@ Row kernel_row(const KernelJob& job) {
   if (job.cold) row.settings += "/cold:1";
   row.prepare = [job, row](bool again) {
     job.provider->require(job.problem.precision);
-    return std::make_unique<KernelSubject>(job, row, again);
+    return std::make_unique<PreparedKernelRow>(job, row, again);
   };
   return row;
 }

@@ -12,36 +12,36 @@
 
 namespace ridge {
 
-TimedKernel::TimedKernel(const KernelJob& job, const KernelCase& work,
-                         const std::function<const KernelAnswers&()>& answers)
-    : job_(job), runtime_(*job.provider, job.threads, job.choices), standalone_(*job.provider, work, runtime_) {
+TimedKernel::TimedKernel(const KernelJob& job, const KernelCase& kernel_case,
+                         const std::function<const ReferenceOutputs&()>& references)
+    : job_(job), runtime_(*job.provider, job.threads, job.choices), standalone_(*job.provider, kernel_case, runtime_) {
   const KernelTraits& traits = standalone_.kernel().traits();
   const Work executed = executed_work(job.problem, traits);
   loaded_ = {.algorithm = traits.algorithm + (traits.remark.empty() ? "" : "; ") + traits.remark,
              .operations = executed.operations,
              .bytes = executed.tensor_bytes + executed.weight_bytes,
              .compute_units = runtime_.device != nullptr ? runtime_.device->info().compute_units : 0};
-  check(answers(), standalone_.kernel());
+  check(references(), standalone_.kernel());
   // The thread that queues the work counts as one of the row's, so it gets no core beside the device's.
   if (runtime_.device != nullptr && runtime_.device->info().is_cpu())
     confinement_.emplace(machine().best_cpus(job.cpus));
   const double seconds = warm_up();
-  if (job.cold) prepare_cold_twins(work, answers(), seconds);
+  if (job.cold) prepare_cold_copies(kernel_case, references(), seconds);
 }
 
-void TimedKernel::check(const KernelAnswers& answers, Kernel& kernel) {
+void TimedKernel::check(const ReferenceOutputs& references, Kernel& kernel) {
   const Tensor actual = standalone_.run_guarded(kernel);
-  const double error = relative_error(actual.values, answers.expected.values);
+  const double error = relative_error(actual.values, references.expected.values);
   const Precision precision = job_.problem.precision;
   const bool integers = precision == Precision::int8;
-  const double measure = integers ? steps_apart(actual, answers.expected, job_.problem.output_encoding()) : error;
+  const double measure = integers ? steps_apart(actual, references.expected, job_.problem.output_encoding()) : error;
   const double limit = integers ? job_.provider->step_tolerance : kernel_tolerance(job_.problem, kernel.traits());
   if (!(measure <= limit)) {
     fail<std::runtime_error>("wrong answer: the error against reference is {:.3g}{}, and the limit {:g}", measure,
                              integers ? " steps" : "", limit);
   }
   loaded_.max_error = std::max(loaded_.max_error, error);
-  loaded_.precision_error = precision == Precision::f32 ? 0 : relative_error(actual.values, answers.in_f32.values);
+  loaded_.precision_error = precision == Precision::f32 ? 0 : relative_error(actual.values, references.in_f32.values);
 }
 
 // Returns the time of a run.
@@ -57,16 +57,18 @@ double TimedKernel::warm_up() const {
   return stopwatch.seconds() / std::max(runs, 1.0);
 }
 
-// Where a library keeps its packed weights is its secret, so they are evicted by reading a large buffer. That takes
-// milliseconds, so a quick kernel has twins, each with its own weights, which all run once between evictions.
-void TimedKernel::prepare_cold_twins(const KernelCase& work, const KernelAnswers& answers, double run_seconds) {
+// A library hides where it keeps its packed weights, so they are evicted by reading a large buffer. That takes
+// milliseconds, so a fast kernel is prepared several times, each copy with its own weights, and every copy runs once
+// between evictions.
+void TimedKernel::prepare_cold_copies(const KernelCase& kernel_case, const ReferenceOutputs& references,
+                                      double run_seconds) {
   constexpr double kRoundSeconds = 0.005;
-  if (runtime_.device == nullptr) evictor_ = AlignedMemory(machine().cache_flush_bytes());
+  if (runtime_.device == nullptr) eviction_buffer_ = AlignedMemory(machine().cache_flush_bytes());
   const auto count = static_cast<std::size_t>(std::clamp(kRoundSeconds / run_seconds, 1.0, 256.0));
-  while (twins_.size() < count) {
-    Kernel& twin = *twins_.emplace_back(prepare_case(*job_.provider, work, runtime_));
-    twin.bind(standalone_.binding());
-    check(answers, twin);
+  while (copies_.size() < count) {
+    Kernel& kernel_copy = *copies_.emplace_back(prepare_case(*job_.provider, kernel_case, runtime_));
+    kernel_copy.bind(standalone_.binding());
+    check(references, kernel_copy);
   }
 }
 
@@ -74,17 +76,18 @@ void TimedKernel::prepare_round() const {
   if (job_.cold && runtime_.device != nullptr) {
     runtime_.device->flush_caches();
   } else if (job_.cold) {
-    simd::evict_by_reading(runtime_.threads, evictor_.floats(), machine().cache_flush_bytes());
+    simd::evict_by_reading(runtime_.threads, eviction_buffer_.floats(), machine().cache_flush_bytes());
   }
-  standalone_.kernel().run();  // brings the input and the output back, as a layer before would, and wakes the threads
+  // This brings the input and the output back into the caches, as a preceding layer would, and wakes the threads.
+  standalone_.kernel().run();
   runtime_.finish();
 }
 
-// On a device each run is waited for, and its own times of those same runs are read between rounds.
+// On a device, each run is waited for. The device's own profile of those runs is read between rounds.
 protocol::TimeKernel::Reply TimedKernel::time(Index runs) const {
   constexpr Index kRoundOnADevice = 1024;
   Device* const device = runtime_.device;
-  const Index round = job_.cold ? std::ssize(twins_) : (device != nullptr ? kRoundOnADevice : runs);
+  const Index round = job_.cold ? std::ssize(copies_) : (device != nullptr ? kRoundOnADevice : runs);
   const FlushedDenormals flushed;
   protocol::TimeKernel::Reply reply{};
   for (Index left = runs; left > 0; left -= round) {
@@ -93,7 +96,7 @@ protocol::TimeKernel::Reply TimedKernel::time(Index runs) const {
     const double cpu_before = thread_cpu_seconds();
     const Stopwatch stopwatch;
     for (Index i = 0; i < std::min(round, left); ++i) {
-      (job_.cold ? *twins_[i] : standalone_.kernel()).run();
+      (job_.cold ? *copies_[i] : standalone_.kernel()).run();
       runtime_.finish();
     }
     reply.seconds += stopwatch.seconds();

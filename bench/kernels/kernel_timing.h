@@ -16,7 +16,7 @@ struct KernelJob {
   const Provider* provider;
   Index threads;
   Choices choices;
-  Index cpus;  // for the ceilings
+  Index cpus;  // the number of CPUs, which selects the peaks
   bool cold;
 
   KernelCase seeded() const {
@@ -24,8 +24,8 @@ struct KernelJob {
   }
 };
 
-// The outputs of reference.
-struct KernelAnswers {
+// What the reference provider computes for a job.
+struct ReferenceOutputs {
   Tensor expected;
   Tensor in_f32;  // before any input or weight is rounded; empty where the job is in f32
 };
@@ -34,27 +34,28 @@ struct KernelAnswers {
 class TimedKernel {
  public:
   // Throws Unsupported, or std::runtime_error for a wrong answer.
-  TimedKernel(const KernelJob& job, const KernelCase& work, const std::function<const KernelAnswers&()>& answers);
+  TimedKernel(const KernelJob& job, const KernelCase& kernel_case,
+              const std::function<const ReferenceOutputs&()>& references);
 
   const protocol::LoadKernel::Reply& loaded() const { return loaded_; }
   protocol::TimeKernel::Reply time(Index runs) const;
 
  private:
-  void check(const KernelAnswers& answers, Kernel& kernel);
+  void check(const ReferenceOutputs& references, Kernel& kernel);
   double warm_up() const;
-  void prepare_cold_twins(const KernelCase& work, const KernelAnswers& answers, double run_seconds);
+  void prepare_cold_copies(const KernelCase& kernel_case, const ReferenceOutputs& references, double run_seconds);
   void prepare_round() const;
 
   KernelJob job_;
   Runtime runtime_;
   StandaloneKernel standalone_;
   protocol::LoadKernel::Reply loaded_{};
-  std::vector<KernelPtr> twins_;
-  AlignedMemory evictor_;
+  std::vector<KernelPtr> copies_;
+  AlignedMemory eviction_buffer_;
   std::optional<Confinement> confinement_;
 };
 
-// How a job goes to a worker, and back.
+// These convert a job to and from the request that carries it to a worker.
 protocol::LoadKernel to_request(const KernelJob& job, const Path& expected, const Path& expected_in_f32);
 KernelJob from_request(const protocol::LoadKernel& request);
 

@@ -36,7 +36,7 @@ std::string diff_command(const Launch& launch, const ModelFile& file) {
 double NetworkJob::time_limit() const {
   const Workload::Expectation& expected = workload->expectation();
   const Index macs = expected.macs * workload->request().batch * conditions.instances();
-  return timeout_seconds.value_or(usual_time_limit(*engine, macs, expected.weights));
+  return timeout_seconds.value_or(default_time_limit(*engine, macs, expected.weights));
 }
 
 Launch NetworkJob::launch(Index instance) const {
@@ -56,21 +56,21 @@ Launch NetworkJob::launch(Index instance) const {
 
 Instance::Instance(const NetworkJob& job, Index number) {
   constexpr double kWarmUpSeconds = 0.1;
-  constexpr double kWarmAlreadySeconds = 10;  // beside a run as long as this, nothing that is done once shows
+  constexpr double kWarmAlreadySeconds = 10;  // one-time costs do not show in a run this long
   job.engine->require(job.precision, job.workload->file());
   const Workload::Expectation& expected = job.workload->expectation();
   const Launch launch = job.launch(number);
   const bool framework = job.engine->framework != nullptr;
   const bool as_it_is = framework && start_framework(launch, job);
-  const std::vector<Tensor>& answers =
-      as_it_is ? job.workload->own_outputs(job.precision) : job.workload->outputs(*job.engine, job.precision);
+  const std::vector<Tensor>& references =
+      as_it_is ? job.workload->file_outputs(job.precision) : job.workload->outputs(*job.engine, job.precision);
   if (!framework) {
-    session = std::make_unique<Session>(launch, expected.inputs, answers.size());
+    session = std::make_unique<Session>(launch, expected.inputs, references.size());
     description = session->loaded.algorithms;
   }
-  with_reference = job.workload->check(session->outputs, answers, job.precision);
-  if (!with_reference.holds()) {
-    fail<std::runtime_error>("wrong answer: against reference {}; to find the layer, run: {}", with_reference.text(),
+  accuracy = job.workload->check(session->outputs, references, job.precision);
+  if (!accuracy.holds()) {
+    fail<std::runtime_error>("wrong answer: against reference {}; to find the layer, run: {}", accuracy.text(),
                              diff_command(launch, job.workload->file()));
   }
   if (job.precision != Precision::f32) {
@@ -78,7 +78,7 @@ Instance::Instance(const NetworkJob& job, Index number) {
     precision_error = own.error;
     // Only reference is sure to give logits, and rounded probabilities hide most of them.
     precision_cosine =
-        std::min(own.cosine, check_accuracy(answers, expected.outputs, expected.softmaxes, job.precision).cosine);
+        std::min(own.cosine, check_accuracy(references, expected.outputs, expected.softmaxes, job.precision).cosine);
   }
   if (!as_it_is && !launch.request.ranges.empty()) description += "; calibrated on seeded inputs";
   if (framework && session->first_seconds > kWarmAlreadySeconds) return;
@@ -95,11 +95,11 @@ bool Instance::start_framework(const Launch& launch, const NetworkJob& job) {
   const Engine& engine = *job.engine;
   const Workload::Expectation& expected = workload.expectation();
   // This comes first, so that no worker runs beside reference.
-  const std::vector<Tensor>& answers = engine.takes(workload.file(), job.precision)
-                                           ? workload.own_outputs(job.precision)
-                                           : workload.outputs(engine, job.precision);
+  const std::vector<Tensor>& references = engine.runs_file_as_it_is(workload.file(), job.precision)
+                                              ? workload.file_outputs(job.precision)
+                                              : workload.outputs(engine, job.precision);
   const auto is_right = [&](const std::vector<Tensor>& outputs) {
-    return workload.check(outputs, answers, job.precision).holds();
+    return workload.check(outputs, references, job.precision).holds();
   };
   ModelExport::Started started = workload.model_export(engine, job.precision).start(launch, expected.inputs, is_right);
   session = std::move(started.session);

@@ -13,10 +13,10 @@ struct NetworkJob {
   std::vector<int> cpus;
   std::optional<double> timeout_seconds;  // for each answer of the worker
   Choices choices;
-  std::string without;  // optimisations, joined by '+'
+  std::string without;  // disabled optimisations, joined by '+'
   Conditions conditions;
 
-  // For the work of one answer.
+  // How long the worker may take to answer one request, in seconds.
   double time_limit() const;
   // Instances have CPUs of their own where there are enough, and otherwise share them all.
   Launch launch(Index instance = 0) const;
@@ -32,9 +32,9 @@ class Instance {
   Index runs_in(double seconds, Index most) const;
 
   std::unique_ptr<Session> session;
-  std::string description;       // its algorithms, or a framework's settings
-  AccuracyCheck with_reference;  // at the same precision
-  double precision_error = 0;    // the distance from f32
+  std::string description;     // its algorithms, or a framework's settings
+  AccuracyCheck accuracy;      // against reference, at the same precision
+  double precision_error = 0;  // the distance from f32
   double precision_cosine = 1;
   double fallback_share = 0;
 

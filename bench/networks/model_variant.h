@@ -8,7 +8,7 @@ namespace ridge {
 
 // A model at one size and batch, or the reason why it does not load so.
 struct ModelVariant {
-  // Fills in what follows `request`.
+  // Fills in the members after `request`.
   void load(const LocalModel& model, Refusals& refusals);
   // `job` needs no workload and no precision.
   Row row(NetworkJob job, AskedPrecision asked = {}) const;

@@ -38,9 +38,9 @@ benchmark::UserCounters drift_counters(const std::vector<double>& latencies) {
   return counters;
 }
 
-class NetworkSubject : public Subject {
+class PreparedNetworkRow : public PreparedRow {
  public:
-  NetworkSubject(NetworkJob job, const Row& row)
+  PreparedNetworkRow(NetworkJob job, const Row& row)
       : job_(std::move(job)), name_(row.name()), device_(row.device ? &row.device() : nullptr), peaks_(row.peaks()) {
     if (job_.engine->framework != nullptr) call_seconds_ = call_seconds(job_.launch());
     for (Index i = 0; i < job_.conditions.instances(); ++i) instances_.emplace_back(job_, i);
@@ -62,7 +62,7 @@ class NetworkSubject : public Subject {
     if (job_.precision != Precision::f32) {
       state.counters["precision_error"] = first().precision_error;
       state.counters[kPrecisionCosine] = first().precision_cosine;
-      state.counters["cosine"] = first().with_reference.cosine;
+      state.counters["cosine"] = first().accuracy.cosine;
     }
     if (device_ != nullptr) state.counters.merge(device_counters(timed));
     if (conditions.rate) state.counters.merge(deadline_counters(timed.latencies, conditions.period()));
@@ -77,7 +77,7 @@ class NetworkSubject : public Subject {
   const Instance& first() const { return instances_[0]; }
   const protocol::Load::Reply& loaded() const { return first().session->loaded; }
 
-  // From outside the worker, so that it serves every engine and adds to no one's memory.
+  // Caches are evicted from outside the worker, so that this works for every engine and adds nothing to its memory use.
   void evict() const {
     if (device_ != nullptr && !device_->info().is_cpu()) device_->flush_caches();
     evict_caches(job_.cpus);
@@ -92,7 +92,7 @@ class NetworkSubject : public Subject {
     double error = 0;
     for (const Instance& instance : instances_) {
       model_bytes -= instance.session->loaded.idle_resident_bytes;
-      error = std::max(error, instance.with_reference.error);
+      error = std::max(error, instance.accuracy.error);
     }
     return {
         {"min_ms", milliseconds(0)},
@@ -156,7 +156,7 @@ Row network_row(const std::string& model_label, const NetworkJob& job) {
   Row row = named_network_row(model_label, job, job.workload->size_text(), job.workload->request().batch);
   row.prepare = [job, row](bool /*again*/) {
     job.engine->require(job.precision, job.workload->file());
-    return std::make_unique<NetworkSubject>(job, row);
+    return std::make_unique<PreparedNetworkRow>(job, row);
   };
   return row;
 }

@@ -8,9 +8,9 @@
 
 namespace ridge {
 
-// Of all the instances together.
+// The measurements of all the instances together.
 struct Timings {
-  std::vector<double> latencies;  // in the order of time; a paced run's counts from its scheduled start
+  std::vector<double> latencies;  // in order; with --rate, each counts from its scheduled start
   double span_seconds = 0;        // the time over which they were done, for throughput
   double cpu_seconds = 0;
   double kernel_seconds = 0;

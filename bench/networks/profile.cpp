@@ -31,9 +31,9 @@ void read_sensors(const Instance& instance, double seconds, EngineProfile& profi
   const Index runs = instance.runs_in(seconds, 100'000);
   const EventCounters counters(instance.session->process(), hardware_events());
   const EnergyMeter meter;
-  profile.why_no_events = counters.absence();
-  profile.why_no_energy = meter.absence();
-  if (!counters.absence().empty() && !meter.absence().empty()) return;
+  profile.why_no_events = counters.unavailable_reason();
+  profile.why_no_energy = meter.unavailable_reason();
+  if (!counters.unavailable_reason().empty() && !meter.unavailable_reason().empty()) return;
   instance.session->ask(protocol::Time{runs});
   if (const std::optional<double> joules = meter.joules()) profile.joules = *joules / static_cast<double>(runs);
   for (const auto& [name, count] : counters.read()) profile.events[name] = count / static_cast<double>(runs);
@@ -54,7 +54,7 @@ EngineProfile time_layers(const NetworkJob& job, double seconds, const std::func
     whole_runs.insert(whole_runs.end(), reply.seconds.begin(), reply.seconds.end());
     between_requests();
   }
-  EngineProfile profile{instance.description, instance.with_reference.error, median(whole_runs)};
+  EngineProfile profile{instance.description, instance.accuracy.error, median(whole_runs)};
   const std::vector<double> typical = reply.layers.empty() ? std::vector<double>() : typical_run(std::move(runs));
   for (std::size_t i = 0; i < typical.size(); ++i) profile.layers.push_back({reply.layers.at(i), typical[i]});
   read_sensors(instance, std::min(seconds / 2, 1.0), profile);
@@ -67,7 +67,8 @@ EngineProfile profile_engine(const NetworkJob& job, double seconds) {
   const Provider* provider = job.engine->provider;
   if (provider == nullptr) return time_layers(job, seconds, [] {});
 
-  // A ceiling that was read in a slow spell would let layers pass it, so it is read before, between and after.
+  // Layers could exceed a peak that was measured while the machine was slow, so it is measured before, during and after
+  // the profile.
   job.engine->require(job.precision);
   const Index cpus = std::min(job.threads, std::ssize(job.cpus));
   Device* device = provider->has_device() ? &provider->open_device(job.choices, cpus) : nullptr;

@@ -11,17 +11,17 @@ namespace ridge {
 struct LayerProfile {
   protocol::Layer layer;
   double seconds;
-  std::optional<Bound> bound;  // a framework does not tell its work
+  std::optional<RooflineBound> bound;  // empty for a framework, which does not report its operations and bytes
 };
 
 // One engine's run of a network, layer by layer.
 struct EngineProfile {
   std::string description;
-  double error;    // from the check
-  double seconds;  // the median of whole runs, as a benchmark times them, between those that were timed by layer
+  double error;    // from the accuracy check
+  double seconds;  // the median of unprofiled runs, which alternate with those that are timed by layer
   std::vector<LayerProfile> layers;  // empty where a framework offers no times
   std::optional<Roofline> roofline;
-  std::map<std::string, double> events;  // these two are for one run
+  std::map<std::string, double> events;  // events and joules are per run
   std::optional<double> joules;
   std::string why_no_events;
   std::string why_no_energy;

@@ -40,8 +40,8 @@ const std::vector<Tensor>& Workload::outputs(const Engine& engine, Precision pre
   return outputs({precision, engine.integer_rules(precision)});
 }
 
-const std::vector<Tensor>& Workload::own_outputs(Precision precision) {
-  return outputs({file_.repeatable(precision), {}});
+const std::vector<Tensor>& Workload::file_outputs(Precision precision) {
+  return outputs({file_.reproducible_precision(precision), {}});
 }
 
 const std::vector<Tensor>& Workload::outputs(const Arithmetic& arithmetic) {
@@ -54,10 +54,10 @@ const std::vector<Tensor>& Workload::outputs(const Arithmetic& arithmetic) {
   return outputs_[arithmetic];
 }
 
-AccuracyCheck Workload::check(const std::vector<Tensor>& actual, const std::vector<Tensor>& answers,
+AccuracyCheck Workload::check(const std::vector<Tensor>& actual, const std::vector<Tensor>& references,
                               Precision precision) {
   const Expectation& expected = expectation();
-  AccuracyCheck found = check_outputs(with_logits(load_requested(request_)), expected.inputs, actual, answers,
+  AccuracyCheck found = check_outputs(with_logits(load_requested(request_)), expected.inputs, actual, references,
                                       precision, expected.outputs);
   release_free_memory();
   return found;

@@ -30,14 +30,15 @@ class Workload {
     bool trained;
   };
   const Expectation& expectation();
-  // Those of the seeded inputs; none unless the precision is int8 and the model has no scales of its own.
+  // Calibration ranges from the seeded inputs. Empty unless the precision is int8 and the model has no scales of its
+  // own.
   Ranges ranges(Precision precision);
-  // From reference, on the graph that this engine is given.
+  // The reference outputs for the graph that this engine is given.
   const std::vector<Tensor>& outputs(const Engine& engine, Precision precision);
-  // From reference, on the file as it is.
-  const std::vector<Tensor>& own_outputs(Precision precision);
-  // Holds an engine's outputs to either of those.
-  AccuracyCheck check(const std::vector<Tensor>& actual, const std::vector<Tensor>& answers, Precision precision);
+  // The reference outputs for the model's file as it is.
+  const std::vector<Tensor>& file_outputs(Precision precision);
+  // Checks an engine's outputs against either of those.
+  AccuracyCheck check(const std::vector<Tensor>& actual, const std::vector<Tensor>& references, Precision precision);
   // Converted files are large, so only the last that were asked for are kept.
   ModelExport& model_export(const Engine& engine, Precision precision);
 

@@ -22,7 +22,7 @@ namespace ridge {
 namespace {
 
 // One or two of each kind of layer that vision networks spend their time in.
-constexpr std::array kUsualProblems = {
+constexpr std::array kDefaultProblems = {
     "ic3ih224oc64kh7sh2ph3", "ic64ih56oc64kh3ph1",  "ic128ih28oc128kh3ph1",   "ic256ih14oc256kh3ph1",
     "ic256ih56oc256kh3ph1",  "ic512ih7oc512kh3ph1", "ic16ih112oc96kh1",       "ic512ih14oc512kh1",
     "ic1024ih7oc1024kh1",    "g3ic480ih14oc120kh1", "g32ic32ih112oc32kh3ph1", "g512ic512ih14oc512kh3ph1",
@@ -34,7 +34,7 @@ struct Options {
   std::vector<std::string> providers;
   std::vector<std::string> models;
   std::vector<std::string> shapes;
-  std::vector<std::string> labels;  // of the files of shapes and the models, which the desk has renamed
+  std::vector<std::string> labels;  // of the files of shapes and the models, whose paths differ on a remote target
   std::string precisions = kFilePrecision;
   std::string threads;
   std::string batches;
@@ -80,7 +80,7 @@ std::vector<Source> choose_sources(const Options& options) {
   }
   for (const std::string& model : options.models) sources.push_back({Source::model, files.emplace_back(model)});
   if (sources.empty()) {
-    for (const char* text : kUsualProblems) sources.push_back({Source::descriptor, text, text});
+    for (const char* text : kDefaultProblems) sources.push_back({Source::descriptor, text, text});
   }
   const std::vector<std::string> labels = options.labels.size() == files.size() ? options.labels : model_labels(files);
   auto label = labels.begin();
@@ -109,14 +109,14 @@ std::vector<Descriptor> read_problems(Source& source, const Options& options) {
   const ModelOptions sizes = loading(options);
   const LocalModel local = fetch_structure(source.text, options);
   Model model = local.naming_origin([&] { return load_model(local.source, sizes); });
-  source.precision = ModelFile(model).repeatable(model.precision);
+  source.precision = ModelFile(model).reproducible_precision(model.precision);
   const Graph graph = remove_dead_layers(std::move(model.graph));
   std::vector<Descriptor> problems;
   for (const Node& node : graph.nodes) {
     const Problem problem = graph.problem(node);
     if (has_descriptor(problem)) problems.push_back({problem});
   }
-  if (problems.empty()) fail<Unsupported>("{} has no convolution, matrix product or pooling", source.label);
+  if (problems.empty()) fail<Unsupported>("{} has no convolution, GEMM or pooling", source.label);
   return problems;
 }
 
@@ -129,7 +129,7 @@ std::vector<Source> read_sources(const Options& options, Refusals& refusals) {
   return sources;
 }
 
-// A distinct problem, or with none a source that was refused.
+// A distinct problem, or a source that failed to load, in which case `problem` is null.
 struct Work {
   const Source* source;
   const Descriptor* problem;
@@ -151,7 +151,7 @@ std::vector<Work> distinct_work(const std::vector<Source>& sources, bool batch_i
   return work;
 }
 
-// Of the problems and not of the file, so that a comment in it may change.
+// The fingerprint covers the problems and not the file, so that a comment in the file may change.
 std::vector<Fingerprint> fingerprints_of(const Source& source) {
   if (source.kind == Source::descriptor || source.refusal) return {};
   std::string list;
@@ -202,7 +202,7 @@ std::vector<Row> make_rows(const Options& options) {
   };
   bool any_loaded = false;
   for (const Work& work : all_work) {
-    const Descriptor item = work.problem != nullptr ? *work.problem : parse_descriptor(kUsualProblems[0]);
+    const Descriptor item = work.problem != nullptr ? *work.problem : parse_descriptor(kDefaultProblems[0]);
     for (const Index batch : batches.empty() ? Shape{item.batch} : batches) {
       Problem problem = item.item;  // a refused row takes only its name from this
       const auto resize = [&] { problem = within(work.name, [&] { return item.with_batch(batch); }); };
@@ -212,7 +212,7 @@ std::vector<Row> make_rows(const Options& options) {
       for (const AskedPrecision precision : precisions) add_rows(work, problem, batch, precision, refusal);
     }
   }
-  refusals.conclude(any_loaded);
+  refusals.warn_or_throw(any_loaded);
   return rows;
 }
 
@@ -227,7 +227,7 @@ std::vector<std::string> pack(const Options& options, Bundle& bundle) {
   Refusals refusals;
   const std::vector<Source> sources = read_sources(options, refusals);
   if (std::ranges::count(sources, nullptr, &Source::refusal) == 0)
-    refusals.conclude(false);  // otherwise the target warns
+    refusals.warn_or_throw(false);  // otherwise the target warns
   std::vector<std::string> arguments;
   for (const Source& source : sources) {
     arguments.push_back((source.kind == Source::model ? "--model=" : "--shapes=") +

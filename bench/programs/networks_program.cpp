@@ -24,10 +24,10 @@ namespace {
 
 struct Options {
   std::vector<std::string> models;
-  std::vector<std::string> labels;  // of the models, where the desk has renamed their files
+  std::vector<std::string> labels;  // of the models, whose paths differ on a remote target
   std::vector<std::string> engines;
   std::vector<std::string> image_sizes;
-  std::vector<std::string> omissions;
+  std::vector<std::string> disabled;
   std::string weights;
   std::string format;
   std::string precisions = kFilePrecision;
@@ -40,15 +40,15 @@ struct Options {
   FetchOptions fetching;
 };
 
-struct Allotment {
+struct RunConfiguration {
   Index cores;
   Index threads;
   Conditions conditions;
 };
 
-std::vector<Allotment> choose_allotments(const Options& options) {
+std::vector<RunConfiguration> choose_configurations(const Options& options) {
   const Machine& host = machine();
-  std::vector<Allotment> allotments;
+  std::vector<RunConfiguration> configurations;
   for (const Index cores :
        options.cores.empty() ? Shape{std::ssize(host.cpus)} : parse_list("--cores", options.cores)) {
     within("--cores", [&] { host.best_cpus(cores); });
@@ -56,15 +56,15 @@ std::vector<Allotment> choose_allotments(const Options& options) {
       const Shape usual = {std::max(std::min(cores, host.usable_cpus()) / conditions.instances(), Index{1})};
       for (const Index threads :
            options.threads.empty() ? usual : parse_list("--threads", options.threads, kMaxThreads)) {
-        allotments.push_back({cores, threads, conditions});
+        configurations.push_back({cores, threads, conditions});
       }
-      check_row_count({allotments.size()});
+      check_row_count({configurations.size()});
     }
   }
-  return allotments;
+  return configurations;
 }
 
-// An empty one is the model's own.
+// An empty shape stands for the model's own size.
 std::vector<Shape> choose_sizes(const Options& options) {
   std::vector<Shape> sizes(options.image_sizes.empty() ? 1 : 0);
   for (const std::string& text : parse_names("--shape", options.image_sizes)) {
@@ -106,24 +106,24 @@ std::vector<ModelVariant> load_variants(const std::string& source, const std::st
   return variants;
 }
 
-// A row for each, on the engines that they are about. Empty is the usual row.
-std::vector<std::string> choose_omissions(const Options& options, const Engine& engine) {
-  std::vector<std::string> omissions;
-  for (const std::string& names : parse_names("--without", options.omissions)) {
+// The values of --without, each of which gets a row on the engines that it applies to. An empty one disables nothing.
+std::vector<std::string> choose_disabled_optimisations(const Options& options, const Engine& engine) {
+  std::vector<std::string> disabled;
+  for (const std::string& names : parse_names("--without", options.disabled)) {
     if (lower_case(names) == "each") {
-      omissions.emplace_back();
-      std::ranges::copy(optimisation_names(), std::back_inserter(omissions));
+      disabled.emplace_back();
+      std::ranges::copy(optimisation_names(), std::back_inserter(disabled));
     } else {
-      omissions.push_back(lower_case(names) == "none" ? "" : within("--without", [&] {
+      disabled.push_back(lower_case(names) == "none" ? "" : within("--without", [&] {
         return Optimisations::all_but(names).omitted_names();
       }));
     }
   }
   const bool applies = engine.provider != nullptr && engine.provider->name == "simd";
-  return applies && !omissions.empty() ? omissions : std::vector<std::string>{""};
+  return applies && !disabled.empty() ? disabled : std::vector<std::string>{""};
 }
 
-// Each engine with each of its settings, and as yet no work.
+// A job for each engine with each of its settings. The workload is filled in later.
 std::vector<NetworkJob> choose_contenders(const Options& options) {
   const std::vector<const Engine*> chosen = choose_rows(engines(), "engine", options.engines);
   options.choices.check(chosen);
@@ -131,7 +131,7 @@ std::vector<NetworkJob> choose_contenders(const Options& options) {
   std::vector<NetworkJob> jobs;
   for (const Engine* engine : chosen) {
     for (const Choices& choices : options.choices.expand(*engine)) {
-      for (const std::string& without : choose_omissions(options, *engine)) {
+      for (const std::string& without : choose_disabled_optimisations(options, *engine)) {
         jobs.push_back({.engine = engine, .timeout_seconds = timeout, .choices = choices, .without = without});
       }
     }
@@ -147,16 +147,16 @@ void check_model_count(const Options& options) {
 std::vector<Row> make_rows(const Options& options, bool only_listed) {
   const std::vector<NetworkJob> contenders = choose_contenders(options);
   const std::vector<AskedPrecision> precisions = choose_precisions(options.precisions);
-  const std::vector<Allotment> allotments = choose_allotments(options);
+  const std::vector<RunConfiguration> configurations = choose_configurations(options);
   const std::vector<std::string> sources = options.models.empty() ? usual_models() : options.models;
   check_model_count(options);
   check_row_count({sources.size(), choose_sizes(options).size(), parse_list("--batch", options.batches).size(),
-                   precisions.size(), allotments.size(), contenders.size()});
+                   precisions.size(), configurations.size(), contenders.size()});
 
   std::vector<Row> rows;
   std::set<std::string> names;
   const auto add_rows = [&](const ModelVariant& variant, AskedPrecision precision) {
-    for (const auto& [cores, threads, conditions] : allotments) {
+    for (const auto& [cores, threads, conditions] : configurations) {
       for (NetworkJob job : contenders) {
         job.threads = threads;
         job.conditions = conditions;
@@ -176,7 +176,7 @@ std::vector<Row> make_rows(const Options& options, bool only_listed) {
       for (const AskedPrecision precision : precisions) add_rows(variant, precision);
     }
   }
-  refusals.conclude(any_loaded);
+  refusals.warn_or_throw(any_loaded);
   return rows;
 }
 
@@ -212,7 +212,7 @@ std::vector<std::string> pack(const Options& options, Bundle& bundle) {
     arguments.insert(arguments.end(), {"--model=" + there.source, "--label=" + labels[i]});
     if (!there.weights.empty()) arguments.push_back("--weights=" + there.weights);
   }
-  if (!any_loaded) refusals.conclude(false);  // otherwise the target warns
+  if (!any_loaded) refusals.warn_or_throw(false);  // otherwise the target warns
   const std::string& records = options.choices.named_records();
   if (!records.empty()) arguments.push_back("--records=" + bundle.add_file(records));
   return arguments;
@@ -239,7 +239,7 @@ int networks_main(int argc, char** argv) {
   command.option("--timeout", "SECONDS", options.timeout,
                  "Give up on a worker that is silent for this long (default: 30, and more for a large model, OpenCL or "
                  "a framework)");
-  command.option("--without", "A,B+C", options.omissions,
+  command.option("--without", "A,B+C", options.disabled,
                  fmt::format("A row of simd and auto without each of these: {}; none; each",
                              fmt::join(optimisation_names(), ", ")));
   options.conditions.add_to(command);

@@ -26,7 +26,7 @@
 namespace ridge {
 namespace {
 
-// The algorithms of the steps that multiply. One that is not the engine's own is named with its provider.
+// The algorithms of the steps that have MACs. One that is not the engine's own is named with its provider.
 std::string list_algorithms(const Plan& plan, const Provider& own) {
   std::set<std::string> names;
   std::set<std::string> remarks;
@@ -104,15 +104,15 @@ class ProviderServer : public protocol::Server {
 
   protocol::WarmUp::Reply serve(const protocol::WarmUp& request) override {
     double total = 0;
-    double fallen = 0;
+    double in_fallbacks = 0;
     for (Index run = 0; run < request.runs; ++run) {
       const std::vector<double> seconds = executor().run_timing_steps();
       for (std::size_t i = 0; i < seconds.size(); ++i) {
         total += seconds[i];
-        if (executor().plan().steps[i].provider != provider_) fallen += seconds[i];
+        if (executor().plan().steps[i].provider != provider_) in_fallbacks += seconds[i];
       }
     }
-    return {total > 0 ? fallen / total : 0};
+    return {total > 0 ? in_fallbacks / total : 0};
   }
 
   protocol::Time::Reply serve(const protocol::Time& request) override {
@@ -142,9 +142,9 @@ class ProviderServer : public protocol::Server {
 
   protocol::LoadKernel::Reply serve(const protocol::LoadKernel& request) override {
     const KernelJob job = from_request(request);
-    const KernelAnswers answers{read_npy(request.expected),
-                                request.expected_in_f32.empty() ? Tensor() : read_npy(request.expected_in_f32)};
-    return kernel_.emplace(job, job.seeded(), [&]() -> const KernelAnswers& { return answers; }).loaded();
+    const ReferenceOutputs references{read_npy(request.expected),
+                                      request.expected_in_f32.empty() ? Tensor() : read_npy(request.expected_in_f32)};
+    return kernel_.emplace(job, job.seeded(), [&]() -> const ReferenceOutputs& { return references; }).loaded();
   }
 
   protocol::TimeKernel::Reply serve(const protocol::TimeKernel& request) override {

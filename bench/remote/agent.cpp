@@ -12,10 +12,10 @@
 namespace ridge {
 
 std::set<std::string> listen_to_controller() {
-  constexpr double kPatienceSeconds = 6 * kHeartbeatSeconds;
-  const auto next_line = [desk = std::make_shared<Channel>(FileDescriptor(STDIN_FILENO))]() -> std::string {
+  constexpr double kTimeoutSeconds = 6 * kHeartbeatSeconds;
+  const auto next_line = [controller = std::make_shared<Channel>(FileDescriptor(STDIN_FILENO))]() -> std::string {
     try {
-      if (const std::optional<std::string> line = desk->receive(kPatienceSeconds)) return *line;
+      if (const std::optional<std::string> line = controller->receive(kTimeoutSeconds)) return *line;
     } catch (const Channel::TimedOut&) {
     }
     _exit(kExitFinding);

@@ -18,13 +18,13 @@ Path common_folder(const std::set<Path>& paths) {
 
 }  // namespace
 
-std::string Bundle::add(const Folder& folder_files) {
+std::string Bundle::add_folder(const FolderContents& contents) {
   std::string listing;
-  for (const auto& [name, file] : folder_files) listing += hash_text(name) + hash_text(read_file(file));
-  return folders_.try_emplace(hash_text(listing), folder_files).first->first;
+  for (const auto& [name, file] : contents) listing += hash_text(name) + hash_text(read_file(file));
+  return folders_.try_emplace(hash_text(listing), contents).first->first;
 }
 
-std::string Bundle::add_file(const Path& file) { return Path(add({{file.filename(), file}})) / file.filename(); }
+std::string Bundle::add_file(const Path& file) { return Path(add_folder({{file.filename(), file}})) / file.filename(); }
 
 LocalModel Bundle::add_model(const LocalModel& model, ModelOptions options) {
   if (!model.weights.empty()) options.weights = model.weights;
@@ -33,9 +33,9 @@ LocalModel Bundle::add_model(const LocalModel& model, ModelOptions options) {
   for (const Path& file : files_read_by(load)) files.insert(plain_path(file));
   if (files.empty()) return model;
   const Path folder = common_folder(files);
-  Folder folder_files;
-  for (const Path& file : files) folder_files[file.lexically_relative(folder)] = file;
-  const Path there = add(folder_files);
+  FolderContents contents;
+  for (const Path& file : files) contents[file.lexically_relative(folder)] = file;
+  const Path there = add_folder(contents);
   const auto moved = [&](const std::string& path) {
     return path.empty() ? "" : (there / plain_path(path).lexically_relative(folder)).string();
   };

@@ -8,21 +8,22 @@
 
 namespace ridge {
 
-// Files for a target, in parcels. A parcel is a folder there that is named for its contents, and so is sent only once.
+// The files to send to a remote target, grouped in folders. Each folder is named by the hash of its contents, so the
+// target caches it and it is sent only once.
 class Bundle {
  public:
-  using Folder = std::map<std::string, Path>;  // by the name within it
+  using FolderContents = std::map<std::string, Path>;  // local files, by their names in the folder
 
-  // These return a path on the target, from the folder that holds the parcels.
-  std::string add(const Folder& folder_files);
+  // These return a path on the target, relative to its cache of folders.
+  std::string add_folder(const FolderContents& contents);
   std::string add_file(const Path& file);
-  // With every file that loading it reads. A zoo name stays as it is.
+  // Adds every file that loading the model reads. A zoo name stays as it is.
   LocalModel add_model(const LocalModel& model, ModelOptions options);
 
-  const std::map<std::string, Folder>& folders() const { return folders_; }
+  const std::map<std::string, FolderContents>& folders() const { return folders_; }
 
  private:
-  std::map<std::string, Folder> folders_;
+  std::map<std::string, FolderContents> folders_;
 };
 
 }  // namespace ridge

@@ -18,14 +18,14 @@ namespace {
 constexpr int kCommandNotFound = 127;
 
 // The sweep on one target.
-class Visit {
+class TargetRun {
  public:
-  Visit(const RemoteSweep& sweep, const Target& target, Checkpoint& checkpoint)
+  TargetRun(const RemoteSweep& sweep, const Target& target, Checkpoint& checkpoint)
       : sweep_(sweep), target_(target), checkpoint_(checkpoint), bundle_(sweep.bundle) {}
 
   int run() {
     try {
-      const std::vector<std::string> program = add_own_program(bundle_, look_around(), sweep_.builds);
+      const std::vector<std::string> program = add_own_program(bundle_, probe_target(), sweep_.builds);
       send_bundle();
       return measure(program);
     } catch (const std::exception& error) {
@@ -37,7 +37,7 @@ class Visit {
 
  private:
   // Returns the architecture. A login script may print before the answer.
-  std::string look_around() {
+  std::string probe_target() {
     RemoteShell shell(target_, "echo; echo ridge-target $(uname -s) $(uname -m) $(ls)");
     shell.channel().finish_sending();
     std::vector<std::string> answer;
@@ -50,20 +50,21 @@ class Visit {
     if (status == RemoteShell::kSshFailed) fail("cannot log in: {}", shell.last_error());
     if (answer.empty()) fail("it does not run a shell for this login: {}", shell.last_error());
     if (answer[0] != "Linux") fail("it runs {} on {}, and Ridge needs Linux", answer[0], answer[1]);
-    present_ = {answer.begin() + 2, answer.end()};
+    cached_folders_ = {answer.begin() + 2, answer.end()};
     return answer[1];
   }
 
-  // Parcels move into place only when the archive's last file has arrived. Another sweep may be sending them too.
+  // The folders move into the target's cache only once the archive's last file has arrived. Another sweep may be
+  // sending them too.
   void send_bundle() {
     constexpr const char* kUnpack =
         R"(t=$(mktemp -d .partXXXXXX) || exit; trap 'rm -rf "$t"' EXIT; trap exit HUP PIPE TERM; )"
         R"((cd "$t" && tar xf -) && rm "$t/whole" && chmod -R u+x "$t" || exit; )"
         R"(for p in "$t"/*; do mv "$p" . 2>/dev/null || [ -d "${p##*/}" ] || exit; done)";
     std::map<std::string, std::string> files;
-    for (const auto& [folder, folder_files] : bundle_.folders()) {
-      if (present_.contains(folder)) continue;
-      for (const auto& [name, file] : folder_files) files[Path(folder) / name] = read_file(file);
+    for (const auto& [folder, contents] : bundle_.folders()) {
+      if (cached_folders_.contains(folder)) continue;
+      for (const auto& [name, file] : contents) files[Path(folder) / name] = read_file(file);
     }
     if (files.empty()) return;
     files["whole"] = "";
@@ -138,18 +139,18 @@ class Visit {
   const Target& target_;
   Checkpoint& checkpoint_;
   Bundle bundle_;
-  std::set<std::string> present_;  // the parcels that are there
+  std::set<std::string> cached_folders_;  // those that the target already has
 };
 
 }  // namespace
 
 int run_on_targets(const RemoteSweep& sweep, Checkpoint& checkpoint) {
-  std::vector<std::future<int>> visits;
+  std::vector<std::future<int>> target_runs;
   for (const Target& target : sweep.targets) {
-    visits.push_back(std::async(std::launch::async, [&] { return Visit(sweep, target, checkpoint).run(); }));
+    target_runs.push_back(std::async(std::launch::async, [&] { return TargetRun(sweep, target, checkpoint).run(); }));
   }
   int status = kExitFine;
-  for (std::future<int>& visit : visits) status = std::max(status, visit.get());
+  for (std::future<int>& target_run : target_runs) status = std::max(status, target_run.get());
   clear_progress();
   return status;
 }

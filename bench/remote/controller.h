@@ -10,12 +10,12 @@ namespace ridge {
 struct RemoteSweep {
   std::vector<Target> targets;
   std::vector<std::string> builds;     // folders with this program for other architectures
-  std::vector<std::string> arguments;  // with the paths of the cargo
+  std::vector<std::string> arguments;  // with paths into the bundle
   Bundle bundle;
   bool shows_output = true;
 };
 
-// Runs it on all the targets at once, and puts their rows into the ledger. Returns the worst exit status.
+// Runs it on all the targets at once, and puts their rows into the checkpoint. Returns the worst exit status.
 int run_on_targets(const RemoteSweep& sweep, Checkpoint& checkpoint);
 
 }  // namespace ridge

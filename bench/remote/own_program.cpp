@@ -38,7 +38,7 @@ Path find_build(const std::string& architecture, const std::vector<std::string>&
 }
 
 // The loader lists them: "NAME => PATH (ADDRESS)" for each, and "PATH (ADDRESS)" for itself.
-Bundle::Folder libraries_of(const Path& program) {
+Bundle::FolderContents libraries_of(const Path& program) {
   constexpr const char* kTrace = "LD_TRACE_LOADED_OBJECTS=1";
   const std::string architecture = architecture_of(program);
   const bool native = emulator().empty() && architecture == architecture_of(own_program());
@@ -48,7 +48,7 @@ Bundle::Folder libraries_of(const Path& program) {
   const Captured listed = capture_program(command, 60);
   if (!listed.ending.failure().empty())
     fail("cannot list the libraries of '{}': {}", program.string(), trim(listed.err));
-  Bundle::Folder libraries;
+  Bundle::FolderContents libraries;
   for (const std::string_view line : split(listed.out, '\n')) {
     if (line.ends_with("not found")) fail("'{}' lacks a library: {}", program.string(), trim(line));
     const std::size_t start = line.find('/');
@@ -65,8 +65,8 @@ Bundle::Folder libraries_of(const Path& program) {
 std::vector<std::string> add_own_program(Bundle& bundle, const std::string& architecture,
                                          const std::vector<std::string>& builds) {
   const Path program = find_build(architecture, builds);
-  const Bundle::Folder libraries = libraries_of(program);
-  const Path folder = bundle.add(libraries);
+  const Bundle::FolderContents libraries = libraries_of(program);
+  const Path folder = bundle.add_folder(libraries);
   const auto loader = libraries.lower_bound("ld-linux");
   if (loader == libraries.end() || !loader->first.starts_with("ld-linux")) return {bundle.add_file(program)};
   return {folder / loader->first, "--library-path", folder, bundle.add_file(program)};

@@ -25,10 +25,10 @@ std::vector<std::string> ssh_command(const Target& target, const std::string& sc
 
 Target::Target(const std::string& text) {
   constexpr std::size_t kLongest = 500;
-  static const std::regex form(R"(ssh://(?:(\w[\w.@\\-]*)@)?(?:(\w[\w.-]*)|\[([\w:.%]+)\])(?::(\d+))?/?)",
-                               std::regex::icase);
+  static const std::regex pattern(R"(ssh://(?:(\w[\w.@\\-]*)@)?(?:(\w[\w.-]*)|\[([\w:.%]+)\])(?::(\d+))?/?)",
+                                  std::regex::icase);
   std::smatch parts;
-  if (text.size() > kLongest || !std::regex_match(text, parts, form)) {
+  if (text.size() > kLongest || !std::regex_match(text, parts, pattern)) {
     fail("--target: '{}' is not ssh://[user@]host[:port]", without_secrets(text));
   }
   user = parts[1];

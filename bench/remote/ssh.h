@@ -18,7 +18,8 @@ struct Target {
   std::string name;  // in messages and reports
 };
 
-// A script for sh, running on a target by the user's own ssh. It starts in the folder of Ridge's parcels.
+// A script for sh, run on a target through the user's own ssh. It starts in the target's cache of bundled folders,
+// which is named "parcels".
 class RemoteShell {
  public:
   static constexpr int kSshFailed = 255;
@@ -30,7 +31,7 @@ class RemoteShell {
   std::vector<std::string> take_errors();
   // Returns the exit status of the script, or of ssh.
   int wait();
-  // The last thing that either complained of.
+  // The last line of standard error, from the script or from ssh.
   std::string last_error() const;
 
  private:

@@ -18,30 +18,32 @@ namespace {
 
 constexpr const char* kIncompleteKey = "incomplete";
 
-void check_same_setup(const GrowingDocument& earlier, const Document& now) {
+void check_same_setup(const DocumentBuilder& earlier, const Document& now) {
   std::set<std::string> engine_versions;
   for (const std::string& row : earlier.timed_rows()) {
     const std::vector<std::string_view> parts = split(row, '/');
     if (parts.size() > 1) engine_versions.insert(fmt::format("{}_version", parts[1]));
   }
   std::vector<std::string> keys = {"cpu_model", "instruction_set", kEmulatorKey, "commit", "build_type", "shard"};
-  std::ranges::copy_if(engine_versions, std::back_inserter(keys),
-                       [&](const std::string& key) { return !earlier.fact(key).empty() && !now.fact(key).empty(); });
+  std::ranges::copy_if(engine_versions, std::back_inserter(keys), [&](const std::string& key) {
+    return !earlier.context_value(key).empty() && !now.context_value(key).empty();
+  });
   for (const std::string& key : keys) {
-    if (earlier.fact(key) == now.fact(key)) continue;
-    fail("--resume: the earlier rows have the {} '{}', and this run has '{}'", key, earlier.fact(key), now.fact(key));
+    if (earlier.context_value(key) == now.context_value(key)) continue;
+    fail("--resume: the earlier rows have the {} '{}', and this run has '{}'", key, earlier.context_value(key),
+         now.context_value(key));
   }
 }
 
 // A model must be the same on every machine, but each has tuning records of its own.
-void check_same_inputs(const GrowingDocument& earlier, const Document& now, bool same_machine) {
+void check_same_inputs(const DocumentBuilder& earlier, const Document& now, bool same_machine) {
   for (const auto& [key, digest] : fingerprints_in(now)) {
-    if (earlier.fact(key).empty() || earlier.fact(key) == digest) continue;
+    if (earlier.context_value(key).empty() || earlier.context_value(key) == digest) continue;
     if (!same_machine && key.starts_with(kRecordsFingerprint)) continue;
     fail(
         "--resume: {} changed after the earlier rows were timed (the fingerprint was {}, and is {}); start again "
         "without --resume",
-        fingerprint_subject(key), earlier.fact(key), digest);
+        fingerprint_subject(key), earlier.context_value(key), digest);
   }
 }
 
@@ -59,13 +61,13 @@ void move_aside(const Path& partial) {
 }  // namespace
 
 struct Checkpoint::State {
-  GrowingDocument& of(const std::string& machine) {
+  DocumentBuilder& of(const std::string& machine) {
     return documents.at(std::ranges::find(machines, machine) - machines.begin());
   }
 
   Json report() const {
     std::vector<Document> parts;
-    for (const GrowingDocument& document : documents) {
+    for (const DocumentBuilder& document : documents) {
       if (!document.empty()) parts.push_back(document.whole());
     }
     if (parts.empty()) parts.emplace_back();
@@ -76,7 +78,7 @@ struct Checkpoint::State {
     const UpdateInPlace resuming;
     const std::string contents = read_text(source);
     for (Document& earlier : within(source.string(), [&] { return parse_documents(contents); })) {
-      const std::string machine = earlier.fact(kMachineKey);
+      const std::string machine = earlier.context_value(kMachineKey);
       if (std::ranges::count(machines, machine) == 0) {
         fail("--resume: '{}' has rows from {}, and this run has none", source.string(),
              machine.empty() ? "no target" : machine);
@@ -90,8 +92,8 @@ struct Checkpoint::State {
   }
 
   // `first` has the context of this run on that machine.
-  void start(GrowingDocument& document, const Document& first) {
-    for (const GrowingDocument& earlier : documents) check_same_inputs(earlier, first, &earlier == &document);
+  void start(DocumentBuilder& document, const Document& first) {
+    for (const DocumentBuilder& earlier : documents) check_same_inputs(earlier, first, &earlier == &document);
     if (document.timed_rows().empty()) {
       document = {};
       return;
@@ -99,13 +101,13 @@ struct Checkpoint::State {
     check_same_setup(document, first);
     // An engine that has no row yet may have been installed again.
     for (const auto& item : first.context.items()) {
-      if (item.key().ends_with("_version")) document.set_fact(item.key(), item.value());
+      if (item.key().ends_with("_version")) document.set_context_value(item.key(), item.value());
     }
   }
 
   // Writing takes longer as the report grows, so it is kept to a small share of the time.
   void save_progress() {
-    constexpr double kRest = 20;
+    constexpr double kPausePerWriteTime = 20;
     if (partial.empty() || monotonic_seconds() < next_saving) return;
     const Stopwatch stopwatch;
     Json so_far = report();
@@ -117,15 +119,15 @@ struct Checkpoint::State {
       warn(fmt::format("this sweep cannot be resumed: {}", error.what()));
       partial.clear();
     }
-    next_saving = monotonic_seconds() + kRest * stopwatch.seconds();
+    next_saving = monotonic_seconds() + kPausePerWriteTime * stopwatch.seconds();
   }
 
   Path file;
   Path partial;
   std::string command_line;
   std::vector<std::string> machines;
-  std::vector<GrowingDocument> documents;
-  bool owns_partial;              // or else what lies there is of another sweep
+  std::vector<DocumentBuilder> documents;
+  bool owns_partial;              // if not, a file at that path belongs to another sweep
   std::set<std::string> started;  // the machines that have reported
   bool has_new_rows = false;
   double next_saving = 0;
@@ -134,7 +136,7 @@ struct Checkpoint::State {
 
 Checkpoint::Checkpoint(const Path& file, const std::vector<std::string>& machines, bool resume,
                        std::string command_line)
-    : state_(new State{file, "", std::move(command_line), machines, std::vector<GrowingDocument>(machines.size()),
+    : state_(new State{file, "", std::move(command_line), machines, std::vector<DocumentBuilder>(machines.size()),
                        resume}) {
   if (resume && file.empty()) fail("--resume needs the --benchmark_out of the sweep that it is to finish");
   if (file.empty()) return;
@@ -168,7 +170,7 @@ void Checkpoint::add(const std::string& machine, std::string_view report) {
   more.context["command_line"] = state_->command_line;
   if (!machine.empty()) more.context[kMachineKey] = machine;
   const std::lock_guard lock(state_->mutex);
-  GrowingDocument& document = state_->of(machine);
+  DocumentBuilder& document = state_->of(machine);
   if (state_->started.insert(machine).second) state_->start(document, more);
   const bool has_rows = !more.entries.empty();
   document.append(std::move(more));
@@ -179,8 +181,8 @@ void Checkpoint::add(const std::string& machine, std::string_view report) {
 
 void Checkpoint::mark_incomplete(const std::string& machine, const std::string& cause) {
   const std::lock_guard lock(state_->mutex);
-  state_->of(machine).set_fact(kMachineKey, machine);
-  state_->of(machine).set_fact(kIncompleteKey, cause);
+  state_->of(machine).set_context_value(kMachineKey, machine);
+  state_->of(machine).set_context_value(kIncompleteKey, cause);
 }
 
 std::string Checkpoint::text() const {

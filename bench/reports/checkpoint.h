@@ -9,8 +9,8 @@
 
 namespace ridge {
 
-// The finished rows of a sweep. They are kept in FILE.partial, itself a report, until FILE is written. Any thread may
-// call it. A machine is a target's name, or empty for this one.
+// The finished rows of a sweep, for --resume. They are saved in FILE.partial, itself a valid report, until FILE is
+// written. It is thread-safe. `machine` is a target's name, or empty for the local machine.
 class Checkpoint {
  public:
   // `file` may be empty. To resume is to start with the timed rows of FILE.partial, or else of FILE. Otherwise an

@@ -11,10 +11,10 @@
 
 namespace ridge {
 
-Facts describe_setup() {
+ContextEntries describe_setup() {
   const Machine& host = machine();
   const BuildInfo build = build_info();
-  Facts facts = {
+  ContextEntries context = {
       {"cpu_model", host.cpu_model},
       {"instruction_set", std::string(simd::instruction_set())},
       {"allowed_cpus", fmt::format("{}", fmt::join(host.cpus, ","))},
@@ -25,18 +25,18 @@ Facts describe_setup() {
       {"compiler", std::string(build.compiler)},
       {"build_type", std::string(build.build_type)},
   };
-  if (!emulator().empty()) facts.emplace_back(kEmulatorKey, emulator());
+  if (!emulator().empty()) context.emplace_back(kEmulatorKey, emulator());
   if (host.big_cpus != host.little_cpus) {
-    facts.emplace_back("big_cpus", fmt::format("{}", fmt::join(host.big_cpus, ",")));
-    facts.emplace_back("little_cpus", fmt::format("{}", fmt::join(host.little_cpus, ",")));
+    context.emplace_back("big_cpus", fmt::format("{}", fmt::join(host.big_cpus, ",")));
+    context.emplace_back("little_cpus", fmt::format("{}", fmt::join(host.little_cpus, ",")));
   }
   for (const Engine& engine : engines()) {
-    if (engine.version) facts.emplace_back(engine.name + "_version", *engine.version);
+    if (engine.version) context.emplace_back(engine.name + "_version", *engine.version);
   }
-  return facts;
+  return context;
 }
 
-Facts describe_device(const DeviceInfo& device) {
+ContextEntries describe_device(const DeviceInfo& device) {
   return {{"opencl_device", device.name},
           {"opencl_device_type", device.type},
           {"opencl_platform", fmt::format("{} ({})", device.platform, device.platform_version)},

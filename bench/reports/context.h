@@ -14,11 +14,11 @@ inline constexpr int kReportVersion = 1;
 // In the context only where the times are an emulator's, and so say nothing of speed.
 inline constexpr const char* kEmulatorKey = "emulated_by";
 
-using Facts = std::vector<std::pair<std::string, std::string>>;
+using ContextEntries = std::vector<std::pair<std::string, std::string>>;
 
 // What a report says about the machine, the build and the libraries. Google Benchmark adds the caches and the load.
-Facts describe_setup();
+ContextEntries describe_setup();
 
-Facts describe_device(const DeviceInfo& device);
+ContextEntries describe_device(const DeviceInfo& device);
 
 }  // namespace ridge

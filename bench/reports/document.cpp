@@ -4,7 +4,7 @@
 #include <map>
 
 #include "bench/reports/context.h"
-#include "bench/reports/namesakes.h"
+#include "bench/reports/duplicate_names.h"
 #include "bench/reports/parsing.h"
 #include "support/text.h"
 
@@ -17,7 +17,9 @@ std::string row_of(const Json& entry) { return entry.value("run_name", entry.at(
 
 bool has_error(const Json& entry) { return entry.value("error_occurred", false) || entry.value("skipped", false); }
 
-std::string fact_text(const Json& value) { return value.is_string() ? value.get<std::string>() : json_text(value, -1); }
+std::string context_text(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : json_text(value, -1);
+}
 
 std::vector<EntryOrigin> origins_of(const Json& entries) {
   std::vector<EntryOrigin> origins;
@@ -25,20 +27,21 @@ std::vector<EntryOrigin> origins_of(const Json& entries) {
   return origins;
 }
 
-// compare.py sorts by these, and each part counted its own from 0. Benchmarks of one name keep their order.
+// Renumbers family_index, which compare.py sorts by and which each part counted from 0. Benchmarks that share a name
+// keep their order.
 void number_families(Json& entries) {
   const std::vector<EntryOrigin> origins = origins_of(entries);
-  const std::vector<std::size_t> namesakes = number_namesakes(origins);
+  const std::vector<std::size_t> duplicates = number_duplicates(origins);
   std::map<std::string_view, std::size_t> counts;
   for (std::size_t i = 0; i < origins.size(); ++i) {
-    counts[origins[i].benchmark] = std::max(counts[origins[i].benchmark], namesakes[i] + 1);
+    counts[origins[i].benchmark] = std::max(counts[origins[i].benchmark], duplicates[i] + 1);
   }
   std::map<std::string_view, std::size_t> firsts;
   std::size_t next = 0;
   for (std::size_t i = 0; i < origins.size(); ++i) {
     const auto [first, added] = firsts.try_emplace(origins[i].benchmark, next);
     if (added) next += counts[origins[i].benchmark];
-    if (entries[i].contains("family_index")) entries[i]["family_index"] = first->second + namesakes[i];
+    if (entries[i].contains("family_index")) entries[i]["family_index"] = first->second + duplicates[i];
   }
 }
 
@@ -64,7 +67,7 @@ std::vector<Document> split_machines(const Json& contexts, const Json& entries) 
   std::map<std::string, std::size_t> places;
   for (const Json& context : contexts) {
     machines.push_back({context});
-    places.emplace(machines.back().fact(kMachineKey), machines.size() - 1);
+    places.emplace(machines.back().context_value(kMachineKey), machines.size() - 1);
   }
   for (Json entry : entries) {
     const std::string machine = entry.at(kMachineKey);
@@ -80,9 +83,9 @@ std::vector<Document> split_machines(const Json& contexts, const Json& entries) 
 
 }  // namespace
 
-std::string Document::fact(const std::string& key) const {
+std::string Document::context_value(const std::string& key) const {
   const auto value = context.find(key);
-  return value == context.end() ? "" : fact_text(*value);
+  return value == context.end() ? "" : context_text(*value);
 }
 
 std::set<std::string> Document::timed_rows() const {
@@ -99,21 +102,21 @@ void Document::drop_untimed_rows() {
                 [timed = timed_rows()](const Json& entry) { return !timed.contains(row_of(entry)); });
 }
 
-void GrowingDocument::append(Document part) {
-  // The noisier part speaks for the whole.
+void DocumentBuilder::append(Document part) {
+  // For each measure of noise, the whole report takes the worst value of any part.
   for (const auto& item : part.context.items()) {
     const std::string& key = item.key();
     const auto level = [](const std::string& text) { return parse_number<double>(text).value_or(0); };
-    const bool noisier = key == "noise"
-                             ? fact(key) == "none"
-                             : key.starts_with("noise_") && level(fact_text(item.value())) > level(fact(key));
-    if (noisier || !fact_places_.contains(key)) set_fact(key, item.value());
+    const bool noisier =
+        key == "noise" ? context_value(key) == "none"
+                       : key.starts_with("noise_") && level(context_text(item.value())) > level(context_value(key));
+    if (noisier || !context_indices_.contains(key)) set_context_value(key, item.value());
   }
   const std::set<std::string> timed = part.timed_rows();
   std::set<std::string> taken;
   for (Json& entry : part.entries) {
     const std::string row = row_of(entry);
-    const auto [place, added] = row_places_.try_emplace(row, rows_.size());
+    const auto [place, added] = row_indices_.try_emplace(row, rows_.size());
     if (added) rows_.emplace_back();
     const bool gains_time = timed.contains(row) && timed_rows_.insert(row).second;
     if (added || gains_time) {
@@ -124,19 +127,19 @@ void GrowingDocument::append(Document part) {
   }
 }
 
-void GrowingDocument::set_fact(const std::string& key, Json value) {
-  const auto [place, added] = fact_places_.try_emplace(key, facts_.size());
-  if (added) facts_.emplace_back(key, nullptr);
-  facts_[place->second].second = std::move(value);
+void DocumentBuilder::set_context_value(const std::string& key, Json value) {
+  const auto [place, added] = context_indices_.try_emplace(key, context_.size());
+  if (added) context_.emplace_back(key, nullptr);
+  context_[place->second].second = std::move(value);
 }
 
-std::string GrowingDocument::fact(const std::string& key) const {
-  const auto place = fact_places_.find(key);
-  return place == fact_places_.end() ? "" : fact_text(facts_[place->second].second);
+std::string DocumentBuilder::context_value(const std::string& key) const {
+  const auto place = context_indices_.find(key);
+  return place == context_indices_.end() ? "" : context_text(context_[place->second].second);
 }
 
-Document GrowingDocument::whole() const {
-  Document document{Json::object_t(facts_.begin(), facts_.end())};
+Document DocumentBuilder::whole() const {
+  Document document{Json::object_t(context_.begin(), context_.end())};
   for (const Json& row : rows_) document.entries.insert(document.entries.end(), row.begin(), row.end());
   return document;
 }
@@ -146,7 +149,7 @@ std::vector<Document> parse_documents(std::string_view text) {
     Json report = parse_report_json<Json>(text);
     const Document whole{report.value("context", Json::object()), std::move(report["benchmarks"])};
     if (!whole.context.is_object()) fail("its context is not an object, so it is not a Google Benchmark report");
-    // These read all that is read of an entry later.
+    // These calls access every field that is used later, so that a malformed entry fails here.
     whole.timed_rows();
     origins_of(whole.entries);
     const auto machines = whole.context.find(kMachinesKey);
@@ -160,9 +163,9 @@ std::vector<Document> parse_documents(std::string_view text) {
 Json join_documents(std::vector<Document> machines) {
   Document whole;
   if (machines.size() > 1) {
-    whole = {{{"date", machines[0].fact("date")}, {"ridge_report_version", std::to_string(kReportVersion)}}};
+    whole = {{{"date", machines[0].context_value("date")}, {"ridge_report_version", std::to_string(kReportVersion)}}};
     for (Document& machine : machines) {
-      const std::string name = machine.fact(kMachineKey);
+      const std::string name = machine.context_value(kMachineKey);
       whole.context[kMachinesKey].push_back(std::move(machine.context));
       for (Json& entry : machine.entries) whole.entries.push_back(on_machine(std::move(entry), name));
     }

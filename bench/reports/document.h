@@ -9,7 +9,7 @@
 
 namespace ridge {
 
-// The context's name for a machine that was reached by --target, or that stands beside others in a report.
+// The context key that names the machine, if it was reached by --target or the report has several.
 inline constexpr const char* kMachineKey = "machine";
 
 // The rows of one machine, as Google Benchmark wrote them, for joining and writing again.
@@ -18,30 +18,30 @@ struct Document {
   Json entries = Json::array();
 
   // Empty if the context lacks it.
-  std::string fact(const std::string& key) const;
-  // Those that have a time, and no error in any repetition.
+  std::string context_value(const std::string& key) const;
+  // The rows that have a time, and no error in any repetition.
   std::set<std::string> timed_rows() const;
   void drop_untimed_rows();
 };
 
-// The parts of one machine's report, taken in one by one. Each costs only its own size.
-class GrowingDocument {
+// Builds one machine's report from parts. Appending a part takes time in proportion to that part alone.
+class DocumentBuilder {
  public:
   // A row that is here already is kept once, with a time if either has one.
   void append(Document part);
-  void set_fact(const std::string& key, Json value);
+  void set_context_value(const std::string& key, Json value);
 
-  bool empty() const { return facts_.empty() && rows_.empty(); }
+  bool empty() const { return context_.empty() && rows_.empty(); }
   // Empty if no part had it.
-  std::string fact(const std::string& key) const;
+  std::string context_value(const std::string& key) const;
   const std::set<std::string>& timed_rows() const { return timed_rows_; }
   Document whole() const;
 
  private:
-  std::vector<std::pair<std::string, Json>> facts_;
-  std::map<std::string, std::size_t> fact_places_;
+  std::vector<std::pair<std::string, Json>> context_;
+  std::map<std::string, std::size_t> context_indices_;
   std::vector<Json> rows_;  // the entries of each
-  std::map<std::string, std::size_t> row_places_;
+  std::map<std::string, std::size_t> row_indices_;
   std::set<std::string> timed_rows_;
 };
 

@@ -8,7 +8,7 @@
 
 namespace ridge {
 
-// The starts of their keys in a report's context. A model's label, an engine or a list of shapes follows.
+// Prefixes of the fingerprints' keys in a report's context. A model's label, an engine or a list of shapes follows.
 inline constexpr std::string_view kModelFingerprint = "model_fingerprint:";
 inline constexpr std::string_view kRecordsFingerprint = "records_fingerprint:";
 inline constexpr std::string_view kShapesFingerprint = "shapes_fingerprint:";

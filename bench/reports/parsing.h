@@ -11,7 +11,7 @@ namespace ridge {
 // text that cannot be a whole report.
 std::string with_strict_numbers(std::string_view text);
 
-// As either of nlohmann's types. The result has a list of "benchmarks".
+// `Json` is nlohmann::json or nlohmann::ordered_json. The result has a list of "benchmarks".
 template <class Json>
 Json parse_report_json(std::string_view text) {
   try {

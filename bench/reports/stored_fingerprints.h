@@ -11,7 +11,7 @@ namespace ridge {
 // By their keys.
 std::map<std::string, std::string> fingerprints_in(const Document& document);
 
-// Those of a model or an engine that has no timed row, and which may therefore change.
+// Drops the fingerprints of models and engines that have no timed row, and may therefore change.
 void drop_unused_fingerprints(Document& document);
 
 // The thing that the key stands for, such as "the model 'net'". Empty for any other key of a context.

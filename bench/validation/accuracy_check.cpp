@@ -18,31 +18,32 @@ class Probabilities {
   Probabilities(const FinalSoftmax& softmax, const Tensor& given, const Tensor& logits, Precision precision)
       : given_(given.values),
         logits_(logits),
-        due_(reference_output({make_problem(softmax.op, {logits.shape}), {}, {logits}}).values),
+        exact_(reference_output({make_problem(softmax.op, {logits.shape}), {}, {logits}}).values),
         classes_(logits.shape[softmax.op.axis]),
         stride_(element_count(std::span(logits.shape).subspan(softmax.op.axis + 1))),
         relative_slack_(precision == Precision::f16 ? 2e-3 : 1e-5),
-        halves_(precision == Precision::f16),
+        is_f16_(precision == Precision::f16),
         step_(softmax.stored && precision == Precision::int8 ? softmax.stored->scale : 0) {
     if (!softmax.stored) return;
-    for (float& value : due_) value = std::min(value, softmax.stored->rounded(HUGE_VALF));
+    for (float& value : exact_) value = std::min(value, softmax.stored->rounded(HUGE_VALF));
     clipped_ = std::max(1 - softmax.stored->rounded(HUGE_VALF), 0.0F);
   }
 
-  // Those of the logits.
-  Tensor due() const { return {logits_.shape, due_}; }
+  // The probabilities that reference computes from the logits.
+  Tensor exact() const { return {logits_.shape, exact_}; }
 
-  // The given ones, moved as near to those as their rounding allows.
+  // The engine's probabilities, moved as near to those as their rounding allows.
   Tensor unrounded() const {
-    Tensor nearest{logits_.shape, due_};
-    for (std::size_t i = 0; i < due_.size(); ++i) {
+    Tensor nearest{logits_.shape, exact_};
+    for (std::size_t i = 0; i < exact_.size(); ++i) {
       const double slack = underflow(given_[i]) + 1.5 * step_;
-      nearest.values[i] = static_cast<float>(std::clamp<double>(due_[i], given_[i] - slack, given_[i] + slack));
+      nearest.values[i] = static_cast<float>(std::clamp<double>(exact_[i], given_[i] - slack, given_[i] + slack));
     }
     return nearest;
   }
 
-  // The logits that would give them. A softmax loses what its logits share, so that is taken to be right.
+  // The logits that would give the engine's probabilities. A softmax loses any offset that its logits share, so that is
+  // assumed to be right.
   Tensor implied_logits() const {
     constexpr double kLeast = 1e-37;
     const std::vector<float> nearest = unrounded().values;
@@ -52,7 +53,7 @@ class Probabilities {
       double mean = 0;
       for (Index c = 0; c < classes_; ++c) {
         const Index i = position(line, c);
-        const double gap = std::log(std::max<double>(nearest[i], kLeast) / std::max<double>(due_[i], kLeast));
+        const double gap = std::log(std::max<double>(nearest[i], kLeast) / std::max<double>(exact_[i], kLeast));
         gaps[c] = gap - std::clamp(gap, -relative_slack_, relative_slack_);
         mean += gaps[c] / static_cast<double>(classes_);
       }
@@ -61,7 +62,7 @@ class Probabilities {
     return implied;
   }
 
-  // How far any line's sum is from 1, beyond what rounding explains.
+  // How far any distribution's sum is from 1, beyond what rounding explains.
   double error_of_sums() const {
     double worst = 0;
     for (Index line = 0; line < lines(); ++line) {
@@ -79,17 +80,17 @@ class Probabilities {
 
  private:
   // Near the end of a type's range, engines round, flush and clamp differently.
-  double underflow(double value) const { return halves_ ? (value == 0 ? 0x1p-14 : 0x1p-23) : 1e-30; }
-  Index lines() const { return std::ssize(due_) / classes_; }
+  double underflow(double value) const { return is_f16_ ? (value == 0 ? 0x1p-14 : 0x1p-23) : 1e-30; }
+  Index lines() const { return std::ssize(exact_) / classes_; }
   Index position(Index line, Index c) const { return (line / stride_ * classes_ + c) * stride_ + line % stride_; }
 
   const std::vector<float>& given_;
   const Tensor& logits_;
-  std::vector<float> due_;
+  std::vector<float> exact_;
   Index classes_;
   Index stride_;
   double relative_slack_;
-  bool halves_;
+  bool is_f16_;
   double step_;
   double clipped_ = 0;  // how far short of 1 the stored range ends
 };
@@ -98,7 +99,7 @@ std::string cosine_text(double cosine) {
   return fmt::format("the cosine is {:.5f}, and the limit {:g}", cosine, kLeastCosine);
 }
 
-AccuracyCheck agreement_of_output(const Tensor& actual, const ExpectedOutput& expected) {
+AccuracyCheck check_one_output(const Tensor& actual, const ExpectedOutput& expected) {
   const Distance distance = distance_between(actual.values, expected.tensor.values);
   AccuracyCheck found{expected.precision, distance.error, distance.cosine};
   if (!is_finite(actual) || !is_finite(expected.tensor)) {
@@ -125,7 +126,7 @@ std::string AccuracyCheck::text() const {
   if (!holds()) return worst.text;
   return precision == Precision::int8
              ? cosine_text(cosine)
-             : fmt::format("the error is {:.3g}, and the limit {:g}", error, most_error(precision));
+             : fmt::format("the error is {:.3g}, and the limit {:g}", error, error_limit(precision));
 }
 
 AccuracyCheck check_accuracy(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
@@ -139,15 +140,15 @@ AccuracyCheck check_accuracy(const std::vector<Tensor>& actual, const std::vecto
   std::map<std::size_t, const FinalSoftmax*> softmax_of;
   for (const FinalSoftmax& softmax : softmaxes) softmax_of[softmax.output] = &softmax;
   const auto against_expected = [&](const Tensor& tensor, std::size_t i) {
-    return agreement_of_output(tensor, {expected[i], precision, parts.empty() ? nullptr : &parts[i],
-                                        rounded_otherwise.empty() ? nullptr : &rounded_otherwise[i]});
+    return check_one_output(tensor, {expected[i], precision, parts.empty() ? nullptr : &parts[i],
+                                     rounded_otherwise.empty() ? nullptr : &rounded_otherwise[i]});
   };
   AccuracyCheck all{precision};
   for (std::size_t i = 0; i < actual.size(); ++i) {
     const auto include = [&](const AccuracyCheck& one) {
       all.error = std::max(all.error, one.error);
       all.cosine = std::min(all.cosine, one.cosine);
-      all.worst.consider(one.worst.share, [&] {
+      all.worst.consider(one.worst.ratio_to_limit, [&] {
         return one.worst.text + (actual.size() > 1 ? fmt::format(" (output {} of {})", i + 1, actual.size()) : "");
       });
     };
@@ -158,16 +159,17 @@ AccuracyCheck check_accuracy(const std::vector<Tensor>& actual, const std::vecto
     const FinalSoftmax& softmax = *softmax_of[i];
     const Tensor& logits = (has_logits ? actual : expected)[softmax.logits];
     const Probabilities probabilities(softmax, actual[i], logits, precision);
-    // The softmax of an engine's own logits owes nothing to the rounding of the layers before.
+    // The softmax of an engine's own logits does not depend on the rounding of earlier layers, so it has a tighter
+    // limit.
     const Precision of_one_layer = std::min(precision, Precision::f16);
     if (has_logits || precision == Precision::f32) {
-      include(agreement_of_output(probabilities.unrounded(), {probabilities.due(), of_one_layer}));
+      include(check_one_output(probabilities.unrounded(), {probabilities.exact(), of_one_layer}));
     }
-    include(has_logits ? agreement_of_output(probabilities.implied_logits(), {logits, of_one_layer})
+    include(has_logits ? check_one_output(probabilities.implied_logits(), {logits, of_one_layer})
                        : against_expected(probabilities.implied_logits(), softmax.logits));
     const double error = probabilities.error_of_sums();
     include(
-        {.worst = {error / most_error(of_one_layer), fmt::format("the probabilities' sum is off by {:.3g}", error)}});
+        {.worst = {error / error_limit(of_one_layer), fmt::format("the probabilities' sum is off by {:.3g}", error)}});
   }
   return all;
 }

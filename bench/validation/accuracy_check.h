@@ -9,9 +9,9 @@
 // How close a network's outputs are to those expected, and how close they must be.
 namespace ridge {
 
-inline constexpr double kLeastCosine = 0.99;  // for int8, where one step at an early layer moves the rest
+inline constexpr double kLeastCosine = 0.99;  // for int8, where an early rounding error spreads to every later layer
 
-// A softmax squeezes small values out of sight, so the error is taken on its input, which becomes one more output.
+// A softmax hides errors in small values, so the error is measured on its logits, which become one more output.
 struct FinalSoftmax {
   Softmax op;
   std::size_t output;
@@ -25,15 +25,16 @@ struct AccuracyCheck {
   double cosine = 1;
   Finding worst;  // by any measure
 
-  bool holds() const { return worst.share <= 1; }
-  // What fails or else the usual measure at this precision, with its limit.
+  bool holds() const { return worst.ratio_to_limit <= 1; }
+  // The measure that fails, or else the usual one for this precision, with its limit.
   std::string text() const;
 };
 
 bool is_finite(const Tensor& tensor);
 
-// A final softmax is held to the logits in `actual`. Where that lacks them, they are worked out from its logarithms.
-// `parts` and `rounded_otherwise` go by the outputs of `expected`, and make the check finer; see ExpectedOutput.
+// Compares a network's outputs with those expected. A final softmax is checked against the logits in `actual`; if that
+// has none, they are recovered from the logarithms of the probabilities. `parts` and `rounded_otherwise` have an entry
+// for each output of `expected`, and make the check more precise; see ExpectedOutput.
 AccuracyCheck check_accuracy(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
                              const std::vector<FinalSoftmax>& softmaxes, Precision precision = Precision::f32,
                              const std::vector<OutputParts>& parts = {},

@@ -83,7 +83,7 @@ void write_entry(const Path& path, const std::vector<Tensor>& outputs) {
   }
 }
 
-std::vector<Tensor> recall_or_evaluate(const Graph& graph) {
+std::vector<Tensor> evaluate_with_cache(const Graph& graph) {
   const Path entry = cache_directory() / kCacheFolder / (fingerprint(graph) + ".npy");
   if (std::optional<std::vector<Tensor>> cached = read_entry(entry, graph)) return *cached;
   std::vector<Tensor> outputs =
@@ -93,7 +93,7 @@ std::vector<Tensor> recall_or_evaluate(const Graph& graph) {
   return outputs;
 }
 
-// A format without zero points rounds only what its products read, and to a range that is symmetric.
+// ncnn has no zero points. It quantises only the inputs of convolutions and GEMMs, to a symmetric range.
 Graph rounded_as_in_ncnn(Graph graph) {
   const Graph given = ncnn::with_lopsided_ranges_as_clamps(graph);
   graph = given;
@@ -102,9 +102,10 @@ Graph rounded_as_in_ncnn(Graph graph) {
   for (Node node : given.nodes) {
     if (multiplies_integers(given, node)) {
       Value rounded = given.values[node.inputs[0]];
-      const Encoding steps = rounded.encoding();
-      const int reach = steps.zero == 0 ? INT8_MAX : std::max(steps.zero - steps.lowest, steps.highest - steps.zero);
-      rounded.quantization = {{steps.scale * static_cast<float>(reach) / INT8_MAX}, {0}, -INT8_MAX, INT8_MAX};
+      const Encoding encoding = rounded.encoding();
+      const int reach =
+          encoding.zero == 0 ? INT8_MAX : std::max(encoding.zero - encoding.lowest, encoding.highest - encoding.zero);
+      rounded.quantization = {{encoding.scale * static_cast<float>(reach) / INT8_MAX}, {0}, -INT8_MAX, INT8_MAX};
       graph.nodes.push_back({node.name, Activation(), {node.inputs[0]}, graph.values.size()});
       node.inputs[0] = graph.values.size();
       graph.values.push_back(rounded);
@@ -142,23 +143,23 @@ CheckedModel with_logits(Model model) {
 
 std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision, const Ranges& ranges,
                                       IntegerRules rules) {
-  const bool halves = precision == Precision::f16;
-  Graph lowered = in_precision(halves ? fold_for_quantizing(graph) : graph, precision, ranges, rules);
+  const bool is_f16 = precision == Precision::f16;
+  Graph lowered = in_precision(is_f16 ? fold_for_quantizing(graph) : graph, precision, ranges, rules);
   if (precision == Precision::int8 && rules.symmetric) lowered = rounded_as_in_ncnn(std::move(lowered));
-  std::vector<Tensor> outputs = recall_or_evaluate(lowered);
-  if (halves && !std::ranges::all_of(outputs, is_finite)) {
+  std::vector<Tensor> outputs = evaluate_with_cache(lowered);
+  if (is_f16 && !std::ranges::all_of(outputs, is_finite)) {
     fail<Overflow>("in f16, whose largest value is 65504, the model's outputs are not finite");
   }
   return outputs;
 }
 
-std::vector<Tensor> nudged(std::vector<Tensor> inputs, Precision precision) {
+std::vector<Tensor> perturbed(std::vector<Tensor> inputs, Precision precision) {
   constexpr std::array kShares = {1e-5F, 1e-3F, 1e-2F};
   const float share = kShares.at(static_cast<int>(precision));
   constexpr std::uint64_t kSeed = 999;  // that of no input or weight
   for (Tensor& input : inputs) {
-    const std::vector<float> nudges = seeded_tensor(input.shape, kSeed).values;
-    for (std::size_t i = 0; i < nudges.size(); ++i) input.values[i] *= 1 + share * nudges[i];
+    const std::vector<float> noise = seeded_tensor(input.shape, kSeed).values;
+    for (std::size_t i = 0; i < noise.size(); ++i) input.values[i] *= 1 + share * noise[i];
   }
   return inputs;
 }
@@ -167,7 +168,8 @@ AccuracyCheck check_outputs(const CheckedModel& checked, const std::vector<Tenso
                             const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
                             const std::vector<Tensor>& rounded_otherwise) {
   const std::vector<OutputParts> parts = find_output_parts(checked.model.graph);
-  // Where reference cannot repeat a file's rounding, it is in f32 on both sides, and says nothing of that rounding.
+  // Where reference cannot reproduce a file's quantisation, both tensors are its f32 outputs, and say nothing about
+  // rounding.
   if (precision == Precision::int8 &&
       std::ranges::equal(expected, rounded_otherwise, {}, &Tensor::values, &Tensor::values)) {
     return check_accuracy(actual, expected, checked.softmaxes, precision, parts);
@@ -178,7 +180,7 @@ AccuracyCheck check_outputs(const CheckedModel& checked, const std::vector<Tenso
   if (found.holds() || found.error > kNetworkTolerance) return found;
   return check_accuracy(
       actual, expected, checked.softmaxes, precision, parts,
-      evaluate(checked.model.graph, find_provider("reference"), machine().usable_cpus(), nudged(inputs, precision)));
+      evaluate(checked.model.graph, find_provider("reference"), machine().usable_cpus(), perturbed(inputs, precision)));
 }
 
 }  // namespace ridge

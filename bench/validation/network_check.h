@@ -32,11 +32,13 @@ struct Overflow : Unsupported {
 std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision = Precision::f32,
                                       const Ranges& ranges = {}, IntegerRules rules = {});
 
-// The inputs, moved by about as much as a precision rounds them. A network's outputs on these are rounded otherwise.
-std::vector<Tensor> nudged(std::vector<Tensor> inputs, Precision precision);
+// The inputs, perturbed by about the rounding error of a precision. The outputs for these show how sensitive a network
+// is to rounding.
+std::vector<Tensor> perturbed(std::vector<Tensor> inputs, Precision precision);
 
-// The whole check of an engine's outputs on `inputs`. Below f32, how far rounding moves each value is learnt from
-// `rounded_otherwise`, which are best those of f32. In f32, it is learnt from nudged inputs, and only where it matters.
+// The full accuracy check of an engine's outputs on `inputs`. Below f32, how far rounding moves each value is estimated
+// from `rounded_otherwise`, ideally the f32 outputs. In f32 it is estimated from perturbed inputs, and only if the
+// check would otherwise fail.
 AccuracyCheck check_outputs(const CheckedModel& checked, const std::vector<Tensor>& inputs,
                             const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
                             const std::vector<Tensor>& rounded_otherwise);

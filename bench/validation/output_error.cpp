@@ -14,16 +14,16 @@ using Part = OutputParts::Part;
 
 struct Limits {
   double error;
-  double times_rounding;  // a right engine may be this many times as far from reference as its other rounding is
+  double times_rounding;  // how many times as far from reference as `rounded_otherwise` a correct engine may be
 };
 
-// In f32 and f16 an engine rounds its sums at every step, and reference only once.
+// In f32 and f16 an engine rounds its accumulators at every step, and reference only once.
 constexpr std::array kLimits = {Limits{kNetworkTolerance, 30}, Limits{2e-2, 30}, Limits{5e-2, 2.5}};
 
 const Limits& limits_of(Precision precision) { return kLimits.at(static_cast<int>(precision)); }
 
-// Some of an output's values, and their distance from others.
-struct Piece {
+// Statistics of some of an output's values, and of their differences from another tensor's.
+struct ErrorStatistics {
   void add(double other, double value) {
     if (samples == 0 || value != last) ++samples;
     last = value;
@@ -43,8 +43,8 @@ struct Piece {
   double gap_products = 0;
 };
 
-// How far the largest of so few samples may, by chance, fall short of the spread that they come from.
-double doubt(double samples) { return std::min(std::pow(1e3, 1 / samples), 16.0); }
+// The factor by which the largest of so few samples may, by chance, underestimate the spread of their distribution.
+double small_sample_factor(double samples) { return std::min(std::pow(1e3, 1 / samples), 16.0); }
 
 int part_at(const OutputParts& parts, Index position) { return parts.part_of.empty() ? 0 : parts.part_of[position]; }
 
@@ -53,25 +53,26 @@ Part any_of(const OutputParts& parts) {
           std::ranges::any_of(parts.parts, &Part::probabilities)};
 }
 
-class Scaler {
+class ScaleFinder {
  public:
-  explicit Scaler(const ExpectedOutput& expected)
+  explicit ScaleFinder(const ExpectedOutput& expected)
       : expected_(expected),
         others_((expected.rounded_otherwise != nullptr ? *expected.rounded_otherwise : expected.tensor).values),
         scales_(others_.size()) {}
 
   std::vector<float> find_scales() {
     const Index count = std::ssize(scales_);
-    Piece whole;
+    ErrorStatistics whole;
     for (Index i = 0; i < count; ++i) add(whole, i);
     const double scale = scale_of_output(whole, expected_.parts != nullptr ? any_of(*expected_.parts) : Part());
     std::ranges::fill(scales_, scale);
     if (expected_.parts == nullptr) return std::move(scales_);
 
     const std::vector<Part>& parts = expected_.parts->parts;
-    std::vector<Piece> pieces(parts.size());
-    for (Index i = 0; i < count; ++i) add(pieces[part_at(*expected_.parts, i)], i);
-    for (std::size_t i = 0; i < parts.size(); ++i) part_scales_.push_back(scale_within(scale, pieces[i], parts[i], 1));
+    std::vector<ErrorStatistics> part_stats(parts.size());
+    for (Index i = 0; i < count; ++i) add(part_stats[part_at(*expected_.parts, i)], i);
+    for (std::size_t i = 0; i < parts.size(); ++i)
+      part_scales_.push_back(scale_within(scale, part_stats[i], parts[i], 1));
     for (Index i = 0; i < count; ++i) scales_[i] = static_cast<float>(part_scales_[part_at(*expected_.parts, i)]);
 
     // Which axis holds the channels depends on the format, so each is taken in turn.
@@ -79,28 +80,28 @@ class Scaler {
     for (const Index length : expected_.tensor.shape) {
       stride /= length;
       for (Index index = 0; index < length && length > 1 && length < count; ++index) {
-        narrow_to_slice(index * stride, stride, length * stride);
+        tighten_scales_of_slice(index * stride, stride, length * stride);
       }
     }
     return std::move(scales_);
   }
 
  private:
-  void add(Piece& piece, Index i) const { piece.add(others_[i], expected_.tensor.values[i]); }
+  void add(ErrorStatistics& stats, Index i) const { stats.add(others_[i], expected_.tensor.values[i]); }
   bool knows_rounding() const { return expected_.rounded_otherwise != nullptr; }
   bool is_int8() const { return expected_.precision == Precision::int8; }
 
-  static double own_scale(const Piece& piece, Part part) {
-    return std::max(piece.largest, part.approximated ? kLeastApproximatedScale : 0);
+  static double own_scale(const ErrorStatistics& stats, Part part) {
+    return std::max(stats.largest, part.approximated ? kLeastApproximatedScale : 0);
   }
 
-  double rounding_scale(const Piece& piece) const {
+  double rounding_scale(const ErrorStatistics& stats) const {
     const Limits& limits = limits_of(expected_.precision);
-    return limits.times_rounding * doubt(piece.samples) * piece.gap / limits.error;
+    return limits.times_rounding * small_sample_factor(stats.samples) * stats.gap / limits.error;
   }
 
-  // Outside int8, rounding excuses nothing here, but for the way that a sigmoid magnifies it in f16.
-  double scale_of_output(const Piece& whole, Part part) const {
+  // Sensitivity to rounding loosens the limit only in int8, and in f16 after a sigmoid, which magnifies it.
+  double scale_of_output(const ErrorStatistics& whole, Part part) const {
     constexpr double kRoughestInt8 = 10;  // times the usual limit
     const double own = own_scale(whole, part);
     if (!knows_rounding()) return is_int8() ? kRoughestInt8 * own : own;
@@ -108,32 +109,32 @@ class Scaler {
     return is_int8() || magnified ? std::max(own, rounding_scale(whole)) : own;
   }
 
-  double scale_within(double outer, const Piece& piece, Part part, double margin) const {
+  double scale_within(double outer, const ErrorStatistics& stats, Part part, double margin) const {
     constexpr double kLeastShare = 0.02;  // its values may be small differences of large terms
-    const bool measured = knows_rounding() && piece.samples > 2;
+    const bool measured = knows_rounding() && stats.samples > 2;
     double least = expected_.precision == Precision::f32 ? kLeastShare * outer : (measured ? 0 : outer);
-    if (part.probabilities) least = std::min(least, is_int8() ? 1 / most_error(Precision::int8) : 1);
-    if (knows_rounding()) least = std::max(least, margin * rounding_scale(piece));
-    return std::min(outer, std::max(own_scale(piece, part), least));
+    if (part.probabilities) least = std::min(least, is_int8() ? 1 / error_limit(Precision::int8) : 1);
+    if (knows_rounding()) least = std::max(least, margin * rounding_scale(stats));
+    return std::min(outer, std::max(own_scale(stats, part), least));
   }
 
   // The slice is runs of `run` values from `first` on, `period` apart.
-  void narrow_to_slice(Index first, Index run, Index period) {
-    constexpr double kMargin = 4;  // among so many slices, some meet rounding far worse than the one that is known
+  void tighten_scales_of_slice(Index first, Index run, Index period) {
+    constexpr double kMargin = 4;  // among so many slices, some round far worse than `rounded_otherwise` shows
     const auto for_positions = [&](const auto& visit) {
       for (Index start = first; start < std::ssize(scales_); start += period) {
         for (Index i = start; i < start + run; ++i) visit(i, part_at(*expected_.parts, i));
       }
     };
-    std::map<int, Piece> pieces;
-    for_positions([&](Index i, int part) { add(pieces[part], i); });
+    std::map<int, ErrorStatistics> part_stats;
+    for_positions([&](Index i, int part) { add(part_stats[part], i); });
     std::map<int, float> scales;
-    for (const auto& [number, piece] : pieces) {
+    for (const auto& [number, stats] : part_stats) {
       const Part part = expected_.parts->parts[number];
-      // One step of an int8 logit can turn a score of nothing into a large one.
+      // One quantisation step of an int8 logit can turn a score near 0 into a large one.
       const bool erratic = is_int8() && part.probabilities;
       scales[number] =
-          erratic ? HUGE_VALF : static_cast<float>(scale_within(part_scales_[number], piece, part, kMargin));
+          erratic ? HUGE_VALF : static_cast<float>(scale_within(part_scales_[number], stats, part, kMargin));
     }
     for_positions([&](Index i, int part) { scales_[i] = std::min(scales_[i], scales[part]); });
   }
@@ -150,46 +151,48 @@ std::string position_text(const Shape& shape, Index position) {
   return fmt::format("[{}]", fmt::join(indices, ", "));
 }
 
-// Rounding scatters values about the right ones, so a common factor stands out even where it moves them less.
+// Detects a common scale factor. Rounding scatters values around the right ones, so a factor stands out even where it
+// moves them less than rounding does.
 class Gain {
  public:
   void add(double actual, double expected, double allowed) {
-    piece_.add(actual, expected);
+    stats_.add(actual, expected);
     allowed_ = std::max(allowed_, allowed);
   }
 
   // Scatter in the expected values shrinks the slope, and scatter in the others swells their norm. A factor moves both.
   double factor() const {
-    const double slope = 1 + piece_.gap_products / piece_.squares;
-    const double norms = std::sqrt(std::max(2 * slope - 1 + piece_.gap_squares / piece_.squares, 0.0));
+    const double slope = 1 + stats_.gap_products / stats_.squares;
+    const double norms = std::sqrt(std::max(2 * slope - 1 + stats_.gap_squares / stats_.squares, 0.0));
     return std::clamp(1.0, std::min(slope, norms), norms);
   }
 
-  double share_of_limit(Part part) const {
+  double ratio_to_limit(Part part) const {
     constexpr double kMostGain = 0.05;
-    if (piece_.samples <= 2) return 0;
-    const double along = piece_.gap_products * piece_.gap_products / piece_.squares;
-    const double scatter = std::sqrt(std::max(piece_.gap_squares - along, 0.0));
-    double limit = std::max(kMostGain, 3 * doubt(piece_.samples - 1) * scatter * piece_.largest / piece_.squares);
+    if (stats_.samples <= 2) return 0;
+    const double along = stats_.gap_products * stats_.gap_products / stats_.squares;
+    const double scatter = std::sqrt(std::max(stats_.gap_squares - along, 0.0));
+    double limit =
+        std::max(kMostGain, 3 * small_sample_factor(stats_.samples - 1) * scatter * stats_.largest / stats_.squares);
     // A few such values may outweigh the rest, and all be too small to be exact.
-    if (part.probabilities || part.approximated) limit = std::max(limit, allowed_ / std::sqrt(piece_.squares));
-    return part.approximated && piece_.largest < kLeastApproximatedScale ? 0 : std::abs(factor() - 1) / limit;
+    if (part.probabilities || part.approximated) limit = std::max(limit, allowed_ / std::sqrt(stats_.squares));
+    return part.approximated && stats_.largest < kLeastApproximatedScale ? 0 : std::abs(factor() - 1) / limit;
   }
 
  private:
-  Piece piece_;
+  ErrorStatistics stats_;
   double allowed_ = 0;
 };
 
 }  // namespace
 
-double most_error(Precision precision) { return limits_of(precision).error; }
+double error_limit(Precision precision) { return limits_of(precision).error; }
 
-std::vector<float> error_scales(const ExpectedOutput& expected) { return Scaler(expected).find_scales(); }
+std::vector<float> error_scales(const ExpectedOutput& expected) { return ScaleFinder(expected).find_scales(); }
 
 Finding worst_finding(const Tensor& actual, const ExpectedOutput& expected) {
   const std::vector<float> scales = error_scales(expected);
-  const double limit = most_error(expected.precision);
+  const double limit = error_limit(expected.precision);
   const OutputParts one_part;
   const OutputParts& parts = expected.parts != nullptr ? *expected.parts : one_part;
   const Shape& shape = expected.tensor.shape;
@@ -214,7 +217,7 @@ Finding worst_finding(const Tensor& actual, const ExpectedOutput& expected) {
                 fmt::format("the error is {:.3g}, and the limit {:g}: {} is {:g}, not {:g}", error, limit,
                             position_text(shape, worst), actual.values[worst], expected.tensor.values[worst])};
   const auto consider = [&](const Gain& gain, Part part, std::string_view kind, std::size_t number) {
-    found.consider(gain.share_of_limit(part), [&] {
+    found.consider(gain.ratio_to_limit(part), [&] {
       return fmt::format("the values{} are {:.3g} times those expected",
                          kind.empty() ? "" : fmt::format(" of {} {}", kind, number), gain.factor());
     });

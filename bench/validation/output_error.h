@@ -10,8 +10,8 @@ namespace ridge {
 
 inline constexpr double kNetworkTolerance = 1e-3;
 
-// The limit of |x - y| over the scale of y.
-double most_error(Precision precision);
+// The largest allowed |actual - expected|, relative to the scale of the expected value.
+double error_limit(Precision precision);
 
 // Engines compute a sigmoid to about 1e-7 however small it is, so values behind one have at least this scale.
 inline constexpr double kLeastApproximatedScale = 4e-3;
@@ -21,27 +21,29 @@ struct ExpectedOutput {
   const Tensor& tensor;
   Precision precision;
   const OutputParts* parts = nullptr;  // without them, it has one scale
-  // The same output, rounded otherwise: its distance shows how far rounding moves each value. See check_outputs.
+  // The same output, computed with different rounding. Its distance from `tensor` shows how far rounding alone moves
+  // each value. See check_outputs.
   const Tensor* rounded_otherwise = nullptr;
 };
 
 // For each value, what its error is divided by.
 std::vector<float> error_scales(const ExpectedOutput& expected);
 
+// The worst deviation found so far.
 struct Finding {
-  double share = 0;  // of its limit, so more than 1 fails
+  double ratio_to_limit = 0;  // the deviation over its limit, so more than 1 fails
   std::string text;
 
-  // Takes the place of this one if it is worse. NaN is the worst.
+  // Keeps the other deviation instead if that is worse. NaN is the worst.
   template <class Describe>
-  void consider(double other_share, const Describe& describe) {
-    if (other_share <= share) return;
-    share = other_share > share ? other_share : std::numeric_limits<double>::infinity();
+  void consider(double other_ratio, const Describe& describe) {
+    if (other_ratio <= ratio_to_limit) return;
+    ratio_to_limit = other_ratio > ratio_to_limit ? other_ratio : std::numeric_limits<double>::infinity();
     text = describe();
   }
 };
 
-// The largest error, or a factor that the values of the output, a part or a batch item have in common.
+// The worst of the largest error and of any common scale factor in the output, one of its parts or a batch item.
 Finding worst_finding(const Tensor& actual, const ExpectedOutput& expected);
 
 }  // namespace ridge

@@ -65,7 +65,7 @@ std::vector<int> count_final_readers(const Graph& graph) {
   return readers;
 }
 
-// Puts the numbers of the inputs' parts through a node that rearranges values.
+// Finds where each part ends up, by running a node that rearranges values on tensors of part numbers.
 OutputParts rearranged(const Graph& graph, const Node& node, const std::vector<OutputParts>& inputs) {
   OutputParts joined{.parts = {}};
   KernelCase work{graph.problem(node).at(Precision::f32)};

@@ -28,8 +28,8 @@ struct Load {
   std::vector<std::string> tensors;          // empty for the model's own outputs
   std::vector<std::string> input_names;      // for a framework, which is also told its tensors
   std::string records;                       // the file of tuning records to follow, if any
-  std::string without;                       // optimisations, joined by '+'
-  std::vector<std::array<float, 2>> ranges;  // by value, for int8 where the model has no scales of its own
+  std::string without;                       // disabled optimisations, joined by '+'
+  std::vector<std::array<float, 2>> ranges;  // calibration, by value, for int8 if the model has no scales of its own
 
   struct Reply {
     double seconds;
@@ -52,7 +52,7 @@ struct RunOnce {
   };
 };
 
-// Runs that are not timed as a whole, but show how the time divides.
+// Warm-up runs. They are timed only by layer, to find the share of fallback kernels.
 struct WarmUp {
   static constexpr const char* kCommand = "warm_up";
   Index runs;
@@ -77,7 +77,7 @@ struct Time {
   };
 };
 
-// A step of a plan, or one of a framework's own layers, which has only the first four.
+// A step of a plan, or one of a framework's own layers, which has only the first four fields.
 struct Layer {
   std::string name;
   std::string kind;
@@ -91,7 +91,7 @@ struct Layer {
   Index weight_bytes = 0;
 };
 
-// Runs that are timed as a whole, in turn with as many that are timed by layer.
+// Runs that are timed as a whole, alternating with as many that are timed by layer.
 struct Profile {
   static constexpr const char* kCommand = "profile";
   Index runs;

@@ -11,13 +11,13 @@
 
 namespace ridge {
 
-// Where a worker finds its end of the conversation. Its standard output is left to libraries that chatter.
+// The file descriptor of a worker's socket. Standard output is not used, since libraries print to it.
 inline constexpr int kWorkerChannel = 3;
 
 // The only argument of a program that was started as a worker.
 inline constexpr const char* kProviderWorkerFlag = "--ridge-worker";
 
-// That of this very program, which has any providers that it added.
+// The command that starts this same program as a worker, so that it has any providers that the program added.
 std::vector<std::string> provider_worker_command();
 
 // Lines of text over a socket.
@@ -55,12 +55,12 @@ class Worker {
   // Throws std::runtime_error, with the cause, if the worker dies or does not answer in time. A negative limit is none.
   std::string receive(double limit_seconds);
 
-  // For a caller that makes its own sense of silence and endings.
+  // For a caller that handles timeouts and exits itself.
   Channel& channel() { return channel_; }
   ProcessEnding wait() { return process_->wait(); }
 
  private:
-  // Returns the far end.
+  // Returns the child's end of the socket.
   FileDescriptor open_channel();
 
   Channel channel_;

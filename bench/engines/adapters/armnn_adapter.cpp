@@ -23,7 +23,7 @@ armnn::IRuntimePtr start_runtime() {
   return armnn::IRuntime::Create(options);
 }
 
-// This Arm NN has no option for it, so its NEON backend's own library is told.
+// This Arm NN has no option for threads, so they are set in the Compute Library, which its NEON backend uses.
 void use_threads([[maybe_unused]] int count) {
 #if defined(__aarch64__)
   arm_compute::Scheduler::get().set_num_threads(count);

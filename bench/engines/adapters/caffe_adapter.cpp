@@ -10,8 +10,8 @@
 namespace ridge::native {
 namespace {
 
-// Caffe meets a file that it cannot run with a fatal log message. This makes that an exception. What it leaves half
-// built does no harm, since a worker that has refused is stopped.
+// Caffe logs a fatal message for a file that it cannot run. This turns that into an exception. The half-built net that
+// it leaves does no harm, since a worker is stopped once it has refused a model.
 class FatalMessages : public google::LogSink {
  public:
   FatalMessages() {

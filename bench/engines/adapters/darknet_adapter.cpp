@@ -12,7 +12,8 @@
 namespace ridge::native {
 namespace {
 
-// This is the first Darknet. It would pass over what its successor added, and compute something else.
+// This is the original Darknet. It silently ignores the layers and options that later versions added, and would compute
+// something else.
 void refuse_what_it_misreads(const std::string& path) {
   const std::regex section(R"(\[(.*)\])");
   const std::regex known_section(

@@ -58,10 +58,10 @@ class Network(Protocol):
     each run and outside the clock.
     """
 
-    settings: str  # those that matter, for the row's label
+    settings: str  # the settings that affect speed, for the row's label
 
     def run(self) -> None:
         """One inference on the job's inputs. This alone is timed."""
 
     def outputs(self) -> Sequence[Array]:
-        """Those of the last run, in the job's order and in any shape, as real values."""
+        """The last run's outputs, in the job's order and in any shape, dequantised."""

@@ -1,4 +1,4 @@
-// The door between native_adapter.py and an adapter in C++, which includes this once and defines `load`.
+// The C interface between native_adapter.py and an adapter in C++, which includes this once and defines `load`.
 // It is C++17, as the oldest of the frameworks' headers are.
 #pragma once
 
@@ -12,7 +12,7 @@ namespace ridge::native {
 
 struct Input {
   const char* name;
-  const float* values;  // they stay where they are
+  const float* values;  // valid for as long as the network is
   const std::int64_t* sizes;
   std::int64_t rank;
 
@@ -33,7 +33,7 @@ struct Values {
   std::int64_t count;
 };
 
-// Exceptions are the framework's refusals.
+// An exception from any of these is reported as the framework refusing the model.
 class Network {
  public:
   virtual ~Network() = default;
@@ -46,7 +46,7 @@ std::unique_ptr<Network> load(const Job& job);
 
 inline std::unique_ptr<Network> loaded;
 
-// Null, or why the action failed.
+// Returns null on success, and otherwise the error message.
 template <class Action>
 const char* attempt(Action action) {
   static std::string reason;

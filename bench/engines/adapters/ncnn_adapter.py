@@ -46,7 +46,7 @@ class Network:
             extractor = self._net.create_extractor()
             for name, blob in inputs:
                 extractor.input(name, blob)
-            # Given a Mat, it shares the output's memory. The form that returns one makes a copy.
+            # Given a Mat, it shares the output's memory. The overload that returns one makes a copy.
             for name, blob in outputs:
                 blob.release()
                 if extractor.extract(name, blob) != 0:

@@ -17,7 +17,7 @@ def has_f16_tensors(model: ov.Model) -> bool:
 
 
 class Network:
-    def __init__(self, job: Job, counts_time: bool = False) -> None:
+    def __init__(self, job: Job, profiles: bool = False) -> None:
         core = ov.Core()
         model = core.read_model(job.model)
         # Where the CPU has no f16, OpenVINO would take bf16 if it could, which is coarser than the file.
@@ -31,7 +31,7 @@ class Network:
             "INFERENCE_NUM_THREADS": job.threads,
             "ENABLE_HYPER_THREADING": True,  # the harness has chosen the CPUs
             "CPU_DENORMALS_OPTIMIZATION": True,
-            "PERF_COUNT": counts_time,
+            "PERF_COUNT": profiles,
         }
         compiled = core.compile_model(model, "CPU", settings)
         self._request = compiled.create_infer_request()
@@ -39,7 +39,7 @@ class Network:
             port = self._request.get_tensor(name).data
             port[...] = as_port_type(name, x, port.dtype)
         self._job = job
-        self._counting: Network | None = None
+        self._profiled: Network | None = None
         used = compiled.get_property("INFERENCE_NUM_THREADS")
         self.settings = f"latency hint, {'int8' if job.precision == 'int8' else arithmetic} arithmetic"
         self.settings += "" if used == job.threads else f", only {used} threads used"
@@ -51,12 +51,12 @@ class Network:
         return [self._request.get_tensor(name).data for name in self._job.outputs]
 
     def time_layers(self) -> list[LayerTime]:
-        """A copy of the network counts them, as means over its runs so far."""
-        self._counting = self._counting or Network(self._job, counts_time=True)
+        """A second copy of the network runs with profiling on. Each time is a mean over its runs so far."""
+        self._profiled = self._profiled or Network(self._job, profiles=True)
         for _ in range(2):
-            self._counting.run()
+            self._profiled.run()
         return [
             LayerTime(layer.node_name, layer.node_type, layer.exec_type, layer.real_time.total_seconds())
-            for layer in self._counting._request.profiling_info
+            for layer in self._profiled._request.profiling_info
             if layer.exec_type not in ("undef", "unknown_f32") or layer.real_time
         ]

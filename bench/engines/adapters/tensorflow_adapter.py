@@ -18,7 +18,7 @@ class Network:
         # The threads share each operator, and one operator runs at a time, on the calling thread.
         config = tf1.ConfigProto(intra_op_parallelism_threads=job.threads, inter_op_parallelism_threads=-1)
         self._session = tf1.Session(graph=graph, config=config)
-        # This form of callable does its feeding and fetching in C++.
+        # This kind of callable does its feeding and fetching in C++.
         ports = CallableOptions(feed=map(tensor_name, job.inputs), fetch=map(tensor_name, job.outputs))
         self._call = self._session._make_callable_from_options(ports)
         self._inputs = list(job.inputs.values())

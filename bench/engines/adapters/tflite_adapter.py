@@ -12,8 +12,8 @@ def stored_values(port: Port, x: Array) -> Array:
     if scale == 0 or np.dtype(port["dtype"]).kind == "f":
         return x
     limits = np.iinfo(port["dtype"])
-    steps: Array = np.clip(np.rint(x / np.float32(scale)) + zero_point, limits.min, limits.max)
-    return steps
+    quantized: Array = np.clip(np.rint(x / np.float32(scale)) + zero_point, limits.min, limits.max)
+    return quantized
 
 
 def real_values(port: Port, stored: Array) -> Array:

@@ -22,7 +22,7 @@ class Network:
         ]
         self._machine.set_input("main", *map(tvm.runtime.tensor, inputs))
         names = [port.name for port in model.graph.output]
-        self._places = [names.index(name) for name in job.outputs]
+        self._output_indices = [names.index(name) for name in job.outputs]
         self.settings = "a slow build: fused by Relax and compiled by LLVM, without tuning; one thread"
 
     def run(self) -> None:
@@ -31,4 +31,4 @@ class Network:
     def outputs(self) -> list[Array]:
         results = self._machine.get_outputs("main")
         results = results if isinstance(results, tuple) else (results,)
-        return [results[place].numpy() for place in self._places]
+        return [results[index].numpy() for index in self._output_indices]

@@ -112,7 +112,7 @@ class Server:
         for _ in range(request["runs"]):
             layers = time_layers()
             layer_seconds.append([layer.seconds for layer in layers])
-            # The first brings back the weights, where the layers were timed on a copy of the network.
+            # The layers may have been timed on a copy of the network, so an extra run first warms the caches again.
             seconds.append(self._time_runs(2 if layers else 1)[-1])
         described = [
             {"name": layer.name, "kind": layer.kind, "provider": self._engine, "algorithm": layer.algorithm}

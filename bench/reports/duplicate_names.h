@@ -22,9 +22,9 @@ struct EntryOrigin {
 };
 
 // For each entry: which of the benchmarks of its name it belongs to, from 0, in the order of their registration.
-std::vector<std::size_t> number_namesakes(const std::vector<EntryOrigin>& entries);
+std::vector<std::size_t> number_duplicates(const std::vector<EntryOrigin>& entries);
 
 // "NAME" for the first, "NAME #2" for the second.
-std::string namesake_name(const std::string& name, std::size_t number);
+std::string numbered_name(const std::string& name, std::size_t number);
 
 }  // namespace ridge
