@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "bench/reports/namesakes.h"
+#include "bench/reports/duplicate_names.h"
 #include "support/error.h"
 #include "support/numeric/statistics.h"
 #include "support/system/process.h"
@@ -24,7 +24,7 @@ Captured run_with(const BenchmarkProgram& program, const std::vector<std::string
   return capture_program(command, program.limit_seconds);
 }
 
-std::string last_words(const Captured& captured) {
+std::string last_error_line(const Captured& captured) {
   constexpr std::size_t kLongest = 200;
   const std::string_view line = trim(split(trim(captured.err), '\n').back());
   return line.empty() ? "" : fmt::format(": {}", line.substr(0, kLongest));
@@ -69,25 +69,25 @@ std::string_view name_in(std::string_view line, const BenchmarkProgram& program)
 
 }  // namespace
 
-std::vector<Listed> BenchmarkProgram::list(const std::string& filter) const {
+std::vector<ListedBenchmark> BenchmarkProgram::list(const std::string& filter) const {
   std::vector<std::string> flags = {"--benchmark_list_tests=true"};
   if (!filter.empty()) flags.push_back("--benchmark_filter=" + filter);
   const Captured captured = run_with(*this, flags);
   if (matched_nothing(captured)) return {};
   if (!captured.ending.failure().empty() || trim(captured.out).empty()) {
     fail("'{}' {}{}", path, captured.ending.failure().empty() ? "lists no benchmark" : captured.ending.failure(),
-         last_words(captured));
+         last_error_line(captured));
   }
-  std::vector<Listed> names;
+  std::vector<ListedBenchmark> names;
   std::map<std::string_view, std::size_t> times_seen;
   for (std::string_view line : split(captured.out, '\n')) {
     if (names.empty() && !trim(line).empty()) line = name_in(line, *this);
-    if (!trim(line).empty()) names.push_back({std::string(line), namesake_name(std::string(line), times_seen[line]++)});
+    if (!trim(line).empty()) names.push_back({std::string(line), numbered_name(std::string(line), times_seen[line]++)});
   }
   return names;
 }
 
-std::optional<ReportRow> BenchmarkProgram::sample(const Listed& listed) const {
+std::optional<ReportRow> BenchmarkProgram::sample(const ListedBenchmark& listed) const {
   const MemoryFile file;
   const Captured captured = run_with(*this, {"--benchmark_filter=" + exact_pattern(listed.line),
                                              "--benchmark_out=" + file.path().string(), "--benchmark_out_format=json"});

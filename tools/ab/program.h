@@ -9,7 +9,7 @@
 namespace ridge {
 
 // A line of a program's list of its benchmarks.
-struct Listed {
+struct ListedBenchmark {
   std::string line;
   std::string name;  // as in a ReportRow, which differs where a line comes twice
 };
@@ -17,16 +17,16 @@ struct Listed {
 // Any Google Benchmark program, run for one row at a time.
 struct BenchmarkProgram {
   std::string path;
-  std::vector<std::string> arguments;  // the user's
+  std::vector<std::string> arguments;  // from the user
   std::string metric;
   double min_seconds;    // for the timing of a sample
   double limit_seconds;  // for a whole process
 
-  // Those that pass `filter`, or all if that is empty, and maybe lines that the program prints after them. Throws
-  // InputError if it does not list them.
-  std::vector<Listed> list(const std::string& filter) const;
+  // The benchmarks that pass `filter`, or all if that is empty. Other lines that the program prints after them may be
+  // included. Throws InputError if it lists none.
+  std::vector<ListedBenchmark> list(const std::string& filter) const;
   // One sample, from a fresh process. A crash or a hang is the row's error. Empty if the line names no benchmark.
-  std::optional<ReportRow> sample(const Listed& listed) const;
+  std::optional<ReportRow> sample(const ListedBenchmark& listed) const;
 };
 
 }  // namespace ridge

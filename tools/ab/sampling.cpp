@@ -14,14 +14,14 @@
 namespace ridge {
 namespace {
 
-// A row is judged only at these numbers of pairs, or once between two where its budget ends. Each look is one more
-// chance of a false alarm, so the risk is divided among them.
+// A row is tested only at these numbers of pairs (the "looks" of a sequential test), or once between two of them if its
+// budget ends there. Each look is one more chance of a false alarm, so the risk is divided among them.
 constexpr std::array<std::size_t, 10> kLooks = {8, 12, 18, 27, 40, 60, 90, 135, 200, 300};
 
 // One program's side of a row.
 struct Side {
   const BenchmarkProgram* program;
-  Listed listed;
+  ListedBenchmark listed;
   ReportRow row{listed.name};
   bool is_benchmark = true;  // and not some other line that the program printed
   std::map<std::string, std::vector<double>> counters;
@@ -45,13 +45,13 @@ struct Side {
   }
 };
 
-struct Race {
+struct RowPair {
   std::array<Side*, 2> sides;
   double seconds = 0;
 
   bool has_times() const { return sides[0]->row.has_time() && sides[1]->row.has_time(); }
 
-  bool is_over(const Gate& gate, std::size_t rows, double budget_seconds) const {
+  bool is_finished(const Gate& gate, std::size_t rows, double budget_seconds) const {
     const std::size_t pairs = sides[0]->row.samples.size();
     if (!has_times() || pairs >= kLooks.back() || (pairs >= kLooks.front() && seconds >= budget_seconds)) return true;
     if (std::ranges::count(kLooks, pairs) == 0) return false;
@@ -63,7 +63,7 @@ struct Race {
 
 std::vector<Side> list_sides(const BenchmarkProgram& program, const std::string& filter) {
   std::vector<Side> sides;
-  for (const Listed& listed : program.list(filter)) sides.push_back({&program, listed});
+  for (const ListedBenchmark& listed : program.list(filter)) sides.push_back({&program, listed});
   return sides;
 }
 
@@ -76,48 +76,48 @@ Report report_of(const std::vector<Side>& sides) {
 }
 
 // A row that only one program has is run once, to show its time or its error.
-std::vector<Race> pair_up(std::vector<Side>& before, std::vector<Side>& after) {
+std::vector<RowPair> pair_up(std::vector<Side>& before, std::vector<Side>& after) {
   std::map<std::string, Side*> unmatched;
   for (Side& side : after) unmatched[side.row.name] = &side;
-  std::vector<Race> races;
+  std::vector<RowPair> row_pairs;
   std::vector<Side*> alone;
   for (Side& side : before) {
     if (const auto match = unmatched.extract(side.row.name)) {
-      races.push_back({{&side, match.mapped()}});
+      row_pairs.push_back({{&side, match.mapped()}});
     } else {
       alone.push_back(&side);
     }
   }
-  if (races.empty()) fail("the two programs have no benchmark in common that passes the filter");
+  if (row_pairs.empty()) fail("the two programs have no benchmark in common that passes the filter");
   for (const auto& [name, side] : unmatched) alone.push_back(side);
   for (Side* side : alone) side->add_sample();
-  return races;
+  return row_pairs;
 }
 
 }  // namespace
 
-Comparison race_programs(const BenchmarkProgram& before, const BenchmarkProgram& after, const std::string& filter,
-                         Gate gate, double budget_seconds) {
+Comparison compare_programs(const BenchmarkProgram& before, const BenchmarkProgram& after, const std::string& filter,
+                            Gate gate, double budget_seconds) {
   gate.paired = true;
   gate.looks = kLooks.size();
   std::vector<Side> old_sides = list_sides(before, filter);
   std::vector<Side> new_sides = list_sides(after, filter);
   NoiseWatch noise;
-  std::vector<Race> open = pair_up(old_sides, new_sides);
+  std::vector<RowPair> open = pair_up(old_sides, new_sides);
   std::size_t rows = open.size();
   std::mt19937 random(std::random_device{}());
   for (int round = 1; !open.empty(); ++round) {
     show_progress(fmt::format("round {}: {} of {} rows are undecided", round, open.size(), rows));
     noise.sample_speed();
     std::ranges::shuffle(open, random);
-    for (Race& race : open) {
+    for (RowPair& row_pair : open) {
       const Stopwatch stopwatch;
       const std::size_t first = random() % 2;
-      race.sides[first]->add_sample();
-      race.sides[1 - first]->add_sample();
-      race.seconds += stopwatch.seconds();
+      row_pair.sides[first]->add_sample();
+      row_pair.sides[1 - first]->add_sample();
+      row_pair.seconds += stopwatch.seconds();
     }
-    std::erase_if(open, [&](const Race& race) { return race.is_over(gate, rows, budget_seconds); });
+    std::erase_if(open, [&](const RowPair& row_pair) { return row_pair.is_finished(gate, rows, budget_seconds); });
     if (round == 1) rows = open.size();  // only those that have times can give a false alarm
   }
   clear_progress();
@@ -126,8 +126,7 @@ Comparison race_programs(const BenchmarkProgram& before, const BenchmarkProgram&
   if (result.passed && !result.mean_change) {
     fail("no benchmark ran in both programs; {}: {}", result.rows[0].name, result.rows[0].remark);
   }
-  if (const std::string complaint = noise.finish().complaint(); !complaint.empty())
-    result.warnings.push_back(complaint);
+  if (const std::string warning = noise.finish().warning(); !warning.empty()) result.warnings.push_back(warning);
   return result;
 }
 

@@ -48,8 +48,8 @@ bool are_few_and_far_apart(const std::vector<double>& before, const std::vector<
 
 Verdict side_of(double change) { return change > 0 ? Verdict::slower : Verdict::faster; }
 
-// Every row is one more chance of a false alarm, so a change must stand on an interval that is widened for their
-// number. That a row is the same is a claim about it alone.
+// Every row is one more chance of a false alarm, so "faster" and "slower" need an interval with a Bonferroni correction
+// for the number of rows. "Same" is a claim about one row, and needs none.
 void test_times(const ReportRow& before, const ReportRow& after, const Gate& gate, const Peers& peers, RowChange& row) {
   const Change measured = estimate_change(before.samples, after.samples, gate.paired);
   const Estimate& estimate = measured.estimate;
@@ -64,7 +64,7 @@ void test_times(const ReportRow& before, const ReportRow& after, const Gate& gat
   Interval interval = interval_of(estimate.margin(risk));
   if (!is_within(interval)) {
     interval =
-        interval_of(std::min(estimate.margin(risk / static_cast<double>(peers.rows)), peers.spread.margin(measured)));
+        interval_of(std::min(estimate.margin(risk / static_cast<double>(peers.rows)), peers.pooled.margin(measured)));
   }
   const bool same = is_within(interval);
   const bool far_apart = are_few_and_far_apart(before.samples, after.samples);
@@ -140,15 +140,16 @@ std::vector<std::string> context_warnings(const Report& before, const Report& af
       warnings.push_back(fmt::format("the {} differs ({}): {} against {}", meaning, key, was, now));
   }
   for (const auto& [key, was] : before.context) {
-    if (!key.starts_with(kModelFingerprint) || !after.context.contains(key) || after.fact(key) == was) continue;
+    if (!key.starts_with(kModelFingerprint) || !after.context.contains(key) || after.context_value(key) == was)
+      continue;
     warnings.push_back(
         fmt::format("the model '{}' is not the same in both reports", key.substr(kModelFingerprint.size())));
   }
   for (const auto& [age, report] : {std::pair("old", &before), {"new", &after}}) {
-    if (const std::string noise = report->fact("noise"); !noise.empty() && noise != "none") {
+    if (const std::string noise = report->context_value("noise"); !noise.empty() && noise != "none") {
       warnings.push_back(fmt::format("the {} report's machine was noisy: {}", age, noise));
     }
-    if (const std::string emulator = report->fact(kEmulatorKey); !emulator.empty()) {
+    if (const std::string emulator = report->context_value(kEmulatorKey); !emulator.empty()) {
       warnings.push_back(fmt::format("the {} report ran under {}, so its times say nothing of speed", age, emulator));
     }
   }
@@ -179,7 +180,9 @@ RowChange compare_row(const ReportRow& before, const ReportRow& after, const Gat
 }
 
 Comparison compare_reports(const Report& before, const Report& after, const Gate& gate) {
-  const auto is_fresh = [](const Report& report) { return report.fact("repetitions_in") == "fresh processes"; };
+  const auto is_fresh = [](const Report& report) {
+    return report.context_value("repetitions_in") == "fresh processes";
+  };
   Comparison result{.warnings = context_warnings(before, after),
                     .independent = gate.paired || (is_fresh(before) && is_fresh(after))};
   std::map<std::string_view, const ReportRow*> unmatched;
@@ -190,11 +193,11 @@ Comparison compare_reports(const Report& before, const Report& after, const Gate
     const auto match = unmatched.find(row.name);
     if (!row.has_time() || match == unmatched.end() || !match->second->has_time()) continue;
     ++peers.rows;
-    // Pairs are sampled until they speak for themselves.
+    // Paired rows are sampled until they are decided, so they need no pooled variance.
     if (gate.paired || !can_be_tested(row, *match->second)) continue;
     changes.push_back(estimate_change(row.samples, match->second->samples, false));
   }
-  if (!changes.empty()) peers.spread = SharedSpread(changes, kRisk / static_cast<double>(peers.rows));
+  if (!changes.empty()) peers.pooled = PooledVariance(changes, kRisk / static_cast<double>(peers.rows));
   for (const ReportRow& row : before.rows) {
     const auto match = unmatched.extract(row.name);
     result.rows.push_back(match ? compare_row(row, *match.mapped(), gate, peers)

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "tools/compare/pooled_variance.h"
 #include "tools/compare/report.h"
-#include "tools/compare/shared_spread.h"
 
 namespace ridge {
 
@@ -14,7 +14,7 @@ enum class Verdict {
   same,
   faster,
   slower,
-  noisy,    // the samples leave it open
+  noisy,    // the samples are inconclusive
   missing,  // only in the old report
   added,    // only in the new one
   failed,   // a new failure
@@ -48,7 +48,7 @@ struct Gate {
   bool allow_missing = false;
   bool with_p_values = true;  // they are slow to work out, and decide nothing
   bool paired = false;        // sample i of a row was taken beside sample i of its match
-  int looks = 1;              // how often the samples may have been judged as they grew
+  int looks = 1;              // how many times a row may have been tested while its samples were collected
 };
 
 struct Comparison {
@@ -59,10 +59,10 @@ struct Comparison {
   bool passed = true;
 };
 
-// The rows that are judged together.
+// The rows that are tested together. Their number widens each interval, and their pooled variance can shrink it.
 struct Peers {
   std::size_t rows = 0;
-  SharedSpread spread;
+  PooledVariance pooled;
 };
 
 RowChange compare_row(const ReportRow& before, const ReportRow& after, const Gate& gate, const Peers& peers);

@@ -109,7 +109,7 @@ const std::string& GateCommand::metric() const {
   return metric_;
 }
 
-int GateCommand::conclude(const Comparison& result) const {
+int GateCommand::print_result(const Comparison& result) const {
   for (const std::string& warning : result.warnings) warn(warning);
   if (json_) {
     print_json(comparison_json(result, gate()));

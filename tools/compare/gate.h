@@ -17,7 +17,7 @@ class GateCommand {
   const std::string& metric() const;
 
   // Prints it, and returns the exit status.
-  int conclude(const Comparison& result) const;
+  int print_result(const Comparison& result) const;
 
  private:
   std::string threshold_ = "5%";

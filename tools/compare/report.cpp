@@ -5,7 +5,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "bench/reports/namesakes.h"
+#include "bench/reports/duplicate_names.h"
 #include "bench/reports/parsing.h"
 #include "support/error.h"
 #include "support/numeric/statistics.h"
@@ -107,11 +107,11 @@ Report interpret(const Parsed& json, const std::string& metric) {
     const Identity identity = identify(entry);
     origins.emplace_back(entry, identity.benchmark, identity.aggregate.value_or(""));
   }
-  const std::vector<std::size_t> numbers = number_namesakes(origins);
+  const std::vector<std::size_t> numbers = number_duplicates(origins);
   std::vector<std::string> order;
   std::map<std::string, Gathered> gathered;
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    const std::string name = namesake_name(origins[i].benchmark, numbers[i]);
+    const std::string name = numbered_name(origins[i].benchmark, numbers[i]);
     const auto [place, added] = gathered.try_emplace(name, Gathered{{name}});
     if (added) order.push_back(name);
     place->second.add(entries[i], identify(entries[i]));

@@ -26,7 +26,7 @@ struct Report {
   std::vector<ReportRow> rows;
 
   // Empty if the context lacks it.
-  std::string fact(const std::string& key) const { return context.contains(key) ? context.at(key) : ""; }
+  std::string context_value(const std::string& key) const { return context.contains(key) ? context.at(key) : ""; }
 };
 
 // Reads any Google Benchmark JSON. `metric` is "real_time" or "cpu_time". Throws InputError with the file and the

@@ -36,7 +36,7 @@ Listing parse_listing(std::string_view text, const Path& place) {
   }
 }
 
-bool vouches(const Listing& listing, const std::string& name, std::string_view bytes) {
+bool matches_listing(const Listing& listing, const std::string& name, std::string_view bytes) {
   const auto entry = listing.find(name);
   return entry != listing.end() && entry->second == hash_text(bytes);
 }
@@ -74,11 +74,11 @@ void write_folder(const Artifacts& artifacts, const Path& folder) {
       if (!fs::is_regular_file(path)) refuse_to_overwrite(path);
       const std::string present = read_earlier_output(path);
       if (present == artifact.bytes) continue;
-      if (!vouches(former, artifact.name, present)) refuse_to_overwrite(path);
+      if (!matches_listing(former, artifact.name, present)) refuse_to_overwrite(path);
     }
     changed.push_back({path, artifact.bytes});
   }
-  // The listing changes with the files, so it vouches for them even if the disk fills.
+  // The listing is replaced together with the files, so it matches them even if the disk fills.
   const std::string listing = listing_text(artifacts);
   changed.push_back({folder / kListingName, listing});
   std::vector<Path> stale;
@@ -86,7 +86,7 @@ void write_folder(const Artifacts& artifacts, const Path& folder) {
     const Path path = folder / entry.first;
     const bool is_left = std::ranges::count(artifacts, entry.first, &Artifact::name) == 0 &&
                          lies_within(folder, entry.first) && fs::is_regular_file(path);
-    if (is_left && vouches(former, entry.first, read_earlier_output(path))) stale.push_back(path);
+    if (is_left && matches_listing(former, entry.first, read_earlier_output(path))) stale.push_back(path);
   }
   for (const FileContents& file : changed) fs::create_directories(file.path.parent_path());
   write_files(changed);
@@ -97,7 +97,8 @@ bool is_own_tar(const Path& path) {
   std::optional<std::map<std::string, std::string>> files = unpack_tar(read_earlier_output(path));
   if (!files || !files->contains(kListingName)) return false;
   const Listing listing = parse_listing(files->extract(kListingName).mapped(), path);
-  return std::ranges::all_of(*files, [&](const auto& file) { return vouches(listing, file.first, file.second); });
+  return std::ranges::all_of(*files,
+                             [&](const auto& file) { return matches_listing(listing, file.first, file.second); });
 }
 
 void write_tar(const Artifacts& artifacts, const Path& path) {

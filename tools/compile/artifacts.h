@@ -18,8 +18,9 @@ struct Artifact {
 
 using Artifacts = std::vector<Artifact>;
 
-// To a folder, or to a tar file if the name ends so, with a hidden listing of their hashes. What an earlier listing
-// vouches for is replaced or removed. If anything else is in the way, this throws InputError and writes nothing.
+// Writes to a folder, or to a tar file if the name ends in .tar, with a hidden listing of the files' hashes. Files that
+// match an earlier listing are replaced or removed. If any other file is in the way, this throws InputError and writes
+// nothing.
 void write_artifacts(const Artifacts& artifacts, const Path& destination);
 
 // Each under "=== NAME ===", on standard output.

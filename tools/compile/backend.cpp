@@ -23,7 +23,7 @@ constexpr std::array<Feature, 5> kFeatures = {{
     {"benchmark", "main.c times the model, and prints Google Benchmark's JSON"},
     {"profile", "layers can be run one by one, and main.c prints the time of each"},
     {"int8", "quantise a model that has no scales of its own, on a seeded input"},
-    {"autotuned", "fix the algorithms of the tuning records; --records implies it"},
+    {"autotuned", "use the algorithms of the tuning records; --records implies it"},
 }};
 
 }  // namespace
@@ -80,7 +80,8 @@ std::string describe_backends() {
     rows.clear();
     for (const Key& key : backend.keys()) {
       const std::string unset = key.required ? "required" : "optional";
-      rows.push_back({"", backend.name + "." + key.name, key.usual.empty() ? unset : "default " + key.usual, key.help});
+      rows.push_back({"", backend.name + "." + key.name,
+                      key.default_value.empty() ? unset : "default " + key.default_value, key.help});
     }
     text += format_table(rows, "<");
   }

@@ -40,7 +40,7 @@ struct Planning {
   PlanRules rules;
 };
 
-// One way to turn a plan into source code. Each lives in the file of its name.
+// A code generator, which turns a plan into source code. Each is defined in NAME_backend.cpp.
 struct Backend {
   std::string name;  // also that of the provider whose kernels it ships
   std::string summary;
@@ -52,7 +52,7 @@ struct Backend {
   std::function<Generated(const Job&, Plan)> generate;
   Index most_weights = Index{500} << 20;  // in f32, they fill the largest file that Ridge reads back
 
-  // With those that every backend has.
+  // `own_keys`, and the keys that every backend has.
   std::vector<Key> keys() const;
 };
 

@@ -1,4 +1,4 @@
-// Freestanding C99: the calls that the c provider makes, written down.
+// Generates freestanding C99 that makes the same calls as the c provider.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -18,7 +18,7 @@ namespace {
 // A compiler needs gigabytes for an array this long.
 constexpr Index kMostValues = Index{32} << 20;
 
-// Thumb code from GCC 12 with -O2, beside the routines' own.
+// Estimates of the Thumb code that GCC 12 makes with -O2, in addition to the routines' own.
 constexpr Index kHelperBytes = 400;  // find_patch, next_line and model.h's small functions
 constexpr Index kCallBytes = 4;
 constexpr Index kArgumentBytes = 5;
@@ -44,10 +44,10 @@ class CWriter {
   Generated write() {
     std::string layers;
     for (std::size_t i = 0; i < plan_.steps.size(); ++i) {
-      const Index before = made_.constants;
+      const Index before = generated_.constants;
       const std::string calls = calls_of(plan_.steps[i], fmt::format("layer{}", i));
       layers += job_.has("profile") ? fmt::format("    case {}:\n{}      break;\n", i, calls) : calls;
-      made_.step_constants.push_back(made_.constants - before);
+      generated_.step_constants.push_back(generated_.constants - before);
     }
     const std::string ports = port_functions(job_, plan_, [&](SlotId slot) {
       return address(executor_.buffer(slot).data, {slot}, fmt::format("port{}", slot));
@@ -59,22 +59,22 @@ class CWriter {
     }
     const std::string head = banner(job_.model_name);
     const std::string& section = job_.settings.text("arena_section");
-    made_.ram = std::max(plan_.host_arena_bytes, kFloatBytes);
-    made_.code = code_;
-    made_.sources = {"model.c", "weights.c"};
-    made_.artifacts = {
-        {"model.c",
-         head + fill("c_model.c.in", {{"prefix", job_.prefix},
-                                      {"floats", std::to_string(made_.ram / kFloatBytes)},
-                                      {"alignment", job_.settings.text("arena_align")},
-                                      {"section", section.empty() ? "" : fmt::format(", section(\"{}\")", section)},
-                                      {"tables", tables_},
-                                      {"ports", ports},
-                                      {"run", run_function(layers)}})},
-        {"kernels.h", head + "#include <stddef.h>\n" + paste(c::embedded_files(), files)},
+    generated_.ram = std::max(plan_.host_arena_bytes, kFloatBytes);
+    generated_.code = code_;
+    generated_.sources = {"model.c", "weights.c"};
+    generated_.artifacts = {
+        {"model.c", head + fill_template("c_model.c.in",
+                                         {{"prefix", job_.prefix},
+                                          {"floats", std::to_string(generated_.ram / kFloatBytes)},
+                                          {"alignment", job_.settings.text("arena_align")},
+                                          {"section", section.empty() ? "" : fmt::format(", section(\"{}\")", section)},
+                                          {"tables", tables_},
+                                          {"ports", ports},
+                                          {"run", run_function(layers)}})},
+        {"kernels.h", head + "#include <stddef.h>\n" + inline_files(c::embedded_files(), files)},
         {"weights.h", head + "#include <stdint.h>\n\n" + declarations_},
         {"weights.c", head + "#include \"weights.h\"\n\n#include <math.h>\n" + std::move(weights_)}};
-    return std::move(made_);
+    return std::move(generated_);
   }
 
  private:
@@ -130,7 +130,7 @@ class CWriter {
   std::string define(const c::Data& data, const std::string& label) {
     std::string name = label + "_" + data.role;
     if (const int uses = ++names_[name]; uses > 1) name += std::to_string(uses);
-    made_.constants += round_up(std::ssize(data.bytes), kFloatBytes);
+    generated_.constants += round_up(std::ssize(data.bytes), kFloatBytes);
     if (!data.records.empty()) {
       tables_ += fmt::format("\nstatic const {} {}[] = {{\n", data.type, name);
       for (const c::Record& record : data.records) tables_ += fmt::format("  {},\n", record_literal(record));
@@ -151,7 +151,7 @@ class CWriter {
   const Job& job_;
   Executor executor_;
   const Plan& plan_;
-  Generated made_;
+  Generated generated_;
   Index code_ = kHelperBytes;
   std::map<std::string_view, const c::Routine*> routines_;
   std::map<std::string, int> names_;

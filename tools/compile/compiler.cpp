@@ -23,9 +23,9 @@
 namespace ridge::compile {
 namespace {
 
-// Bytes by step, and where they are most.
-struct Peak {
-  Peak(const std::vector<std::string>& layers, const std::vector<Index>& by_step) {
+// The layer that has the most bytes, given the bytes of each step.
+struct LargestLayer {
+  LargestLayer(const std::vector<std::string>& layers, const std::vector<Index>& by_step) {
     if (by_step.empty()) return;
     const auto most = std::ranges::max_element(by_step);
     layer = layers[most - by_step.begin()];
@@ -54,11 +54,11 @@ void Compiled::mark_synthetic() {
   artifacts.at(0).bytes += fmt::format("\n// {}: the outputs mean nothing.\n", kSyntheticMark);
 }
 
-Compiler::Compiler(const Order& order)
-    : backend_(find_named(backends(), "backend", order.backend)),
-      platform_(find_named(platforms(), "platform", order.platform)),
-      job_{.features = choose_features(backend_, order.features, !order.records.empty()),
-           .settings = Settings(backend_.name, backend_.keys(), order.settings)},
+Compiler::Compiler(const CompileRequest& request)
+    : backend_(find_named(backends(), "backend", request.backend)),
+      platform_(find_named(platforms(), "platform", request.platform)),
+      job_{.features = choose_features(backend_, request.features, !request.records.empty()),
+           .settings = Settings(backend_.name, backend_.keys(), request.settings)},
       planning_(backend_.planning(job_.settings)),
       max_ram_(job_.settings.bytes("max_ram")),
       max_rom_(job_.settings.bytes("max_rom")) {
@@ -69,7 +69,7 @@ Compiler::Compiler(const Order& order)
   job_.prefix = job_.settings.identifier("prefix");
   planning_.rules.exported = true;
   if (!job_.has("autotuned")) return;
-  planning_.choices.records = records_path(order.records);
+  planning_.choices.records = records_path(request.records);
   if (!std::filesystem::exists(planning_.choices.records)) {
     fail("autotuned: there are no records at '{}'; 'ridge tune' makes them", planning_.choices.records);
   }
@@ -80,7 +80,7 @@ ModelOptions Compiler::loading(ModelOptions options) const {
   return options;
 }
 
-Graph Compiler::in_own_precision(Graph graph) const {
+Graph Compiler::in_backend_precision(Graph graph) const {
   const bool quantised = has_byte_tensors(graph);
   if (quantised && std::ranges::count(backend_.features, "int8") == 0) {
     note(fmt::format("the {} backend has no int8, so the quantised model runs in f32", backend_.name));
@@ -113,7 +113,7 @@ Compiled Compiler::compile(const Graph& source, const std::string& model_name) c
   }
   Job job = job_;
   job.model_name = model_name;
-  const Graph graph = with_byte_inputs(optimize(in_own_precision(source)));
+  const Graph graph = with_int8_inputs(optimize(in_backend_precision(source)));
   PlanRules rules = planning_.rules;
   const Ports ports = choose_ports(job.settings, graph, rules);
   Plan plan = lower(graph, find_provider(backend_.name), planning_.threads, planning_.choices, rules);
@@ -121,7 +121,7 @@ Compiled Compiler::compile(const Graph& source, const std::string& model_name) c
 
   std::vector<std::string> layers;
   for (const Step& step : plan.steps) layers.push_back(step.layer);
-  const Peak busiest(layers, bytes_in_use(plan));
+  const LargestLayer busiest(layers, bytes_in_use(plan));
   const Index arena = plan.arena_bytes();
   Compiled done{.plan = plan_text(plan)};
   Generated generated = backend_.generate(job, std::move(plan));
@@ -134,7 +134,7 @@ Compiled Compiler::compile(const Graph& source, const std::string& model_name) c
     fail("the model needs {} bytes of RAM, and max_ram is {}. The peak is at layer '{}', with {} bytes of tensors{}",
          done.ram, *max_ram_, busiest.layer, busiest.bytes, advice);
   }
-  if (const Peak largest(layers, generated.step_constants); max_rom_ && done.rom > *max_rom_) {
+  if (const LargestLayer largest(layers, generated.step_constants); max_rom_ && done.rom > *max_rom_) {
     fail("the model needs {} bytes of ROM, and max_rom is {}. The largest layer is '{}', with {} bytes", done.rom,
          *max_rom_, largest.layer, largest.bytes);
   }

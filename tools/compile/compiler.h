@@ -7,7 +7,7 @@
 namespace ridge::compile {
 
 // What the user asked for, as it was typed.
-struct Order {
+struct CompileRequest {
   std::string backend = "c";
   std::string platform = "host";
   std::vector<std::string> features;
@@ -16,7 +16,7 @@ struct Order {
 };
 
 struct Compiled {
-  // Has model.h say that the weights are synthetic.
+  // Adds a comment to model.h that the weights are synthetic.
   void mark_synthetic();
 
   Artifacts artifacts;  // model.h is the first
@@ -27,16 +27,16 @@ struct Compiled {
 
 class Compiler {
  public:
-  // Throws InputError for whatever is wrong with the order itself.
-  explicit Compiler(const Order& order);
+  // Throws InputError for whatever is wrong with the request itself.
+  explicit Compiler(const CompileRequest& request);
 
-  // Adds the sizes that the order gives.
+  // Adds the input sizes that the request gives.
   ModelOptions loading(ModelOptions options) const;
   // Throws Unsupported for a layer that the backend lacks, and InputError past a limit.
   Compiled compile(const Graph& source, const std::string& model_name) const;
 
  private:
-  Graph in_own_precision(Graph graph) const;
+  Graph in_backend_precision(Graph graph) const;
   void check_kernels(const Plan& plan) const;
 
   const Backend& backend_;

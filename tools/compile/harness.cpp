@@ -36,27 +36,28 @@ std::string tensor_literal(const Job& job, std::string_view side, std::size_t in
 
 std::vector<Expectation> expect_outputs(const Graph& source, const Graph& optimised) {
   const std::vector<FinalSoftmax> softmaxes = with_logits({source}).softmaxes;
-  const bool real = optimised.lowest_precision() == Precision::f32;
-  // One step at an early layer would move the rest, so only a network that is exact up to its end is held to a step.
+  const bool in_f32 = optimised.lowest_precision() == Precision::f32;
+  // An error of one quantisation step in an early layer spreads to the later ones. So the limit is one step only for a
+  // network that is bit-exact up to its final softmax.
   const auto inexact = [&](const Node& node) { return !is_exact(optimised, node); };
   const bool exact = std::ranges::count_if(optimised.nodes, inexact) <= std::ssize(softmaxes);
   std::vector<Tensor> outputs =
-      real ? reference_outputs(source)
-           : evaluate(optimised, find_provider("reference"), machine().usable_cpus(), seeded_inputs(source));
-  const Precision precision = real ? Precision::f32 : Precision::int8;
+      in_f32 ? reference_outputs(source)
+             : evaluate(optimised, find_provider("reference"), machine().usable_cpus(), seeded_inputs(source));
+  const Precision precision = in_f32 ? Precision::f32 : Precision::int8;
   const std::vector<Tensor> rounded_otherwise =
-      real || !exact ? evaluate(optimised, find_provider("reference"), machine().usable_cpus(),
-                                nudged(seeded_inputs(source), precision))
-                     : outputs;
+      in_f32 || !exact ? evaluate(optimised, find_provider("reference"), machine().usable_cpus(),
+                                  perturbed(seeded_inputs(source), precision))
+                       : outputs;
   const std::vector<OutputParts> parts = find_output_parts(source);
   std::vector<Expectation> expected;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (!is_finite(outputs[i])) fail("selftest: on the seeded input, the reference's output is not finite");
-    Expectation one{.limit = static_cast<float>(most_error(precision))};
+    Expectation one{.limit = static_cast<float>(error_limit(precision))};
     const Encoding stored = optimised.values[optimised.outputs[i].value].encoding();
-    if (real && std::ranges::count(softmaxes, i, &FinalSoftmax::output) > 0) {
+    if (in_f32 && std::ranges::count(softmaxes, i, &FinalSoftmax::output) > 0) {
       one.rule = Expectation::probabilities;
-    } else if (!real && !exact) {
+    } else if (!in_f32 && !exact) {
       one.rule = Expectation::direction;
       one.scales = error_scales({outputs[i], precision, &parts[i], &rounded_otherwise[i]});
     } else if (stored.precision == Precision::int8) {
@@ -112,13 +113,13 @@ Artifact main_source(const Harness& harness) {
     body += fmt::format("{{NULL, 0}}}};\n  if (!benchmark(&net, {}, \"{}\", counters)) return 1;\n",
                         string_literal(harness.benchmark_name), fmt::join(label, "; "));
   }
-  return {"main.c",
-          banner(job.model_name) + fill("main.c.in", {{"clock", paste(embedded_files(), {harness.platform.clock})},
-                                                      {"parts", paste(embedded_files(), parts)},
-                                                      {"tables", tables},
-                                                      {"body", body},
-                                                      {"prefix", job.prefix},
-                                                      {"entry", harness.platform.entry}})};
+  return {"main.c", banner(job.model_name) +
+                        fill_template("main.c.in", {{"clock", inline_files(embedded_files(), {harness.platform.clock})},
+                                                    {"parts", inline_files(embedded_files(), parts)},
+                                                    {"tables", tables},
+                                                    {"body", body},
+                                                    {"prefix", job.prefix},
+                                                    {"entry", harness.platform.entry}})};
 }
 
 }  // namespace ridge::compile

@@ -7,7 +7,7 @@
 // main.c, for the features selftest, benchmark and profile.
 namespace ridge::compile {
 
-// What a self-test holds an output to.
+// What a self-test checks an output against.
 struct Expectation {
   enum Rule { distance, probabilities, direction };  // as in shipped/selftest.h
   Tensor values;
@@ -24,7 +24,7 @@ struct Harness {
   const Platform& platform;
   const Ports& ports;
   std::string benchmark_name;
-  std::vector<bool> positive;  // for each input: whether its values must be
+  std::vector<bool> positive;  // for each input: whether its values must be positive
   std::vector<Expectation> expected;
   std::vector<std::string> counters;
   bool spends_inputs;

@@ -40,17 +40,18 @@ Artifact model_header(const Job& job, const Ports& ports, Index layers, const Ge
         "#define {1}_LAYERS {2}\nextern const char* const {0}_layer_names[];\nint {0}_run_layer(int layer);\n",
         job.prefix, upper_case(job.prefix), layers);
   }
-  if (!generated.counters.empty()) more += "\n// What the start took.\n";
+  if (!generated.counters.empty()) more += "\n// Counts from the initialisation.\n";
   for (const std::string& counter : generated.counters) more += fmt::format("int {}_{}(void);\n", job.prefix, counter);
   return {"model.h",
           banner(job.model_name) +
-              fill("model.h.in",
-                   {{"prefix", job.prefix},
-                    {"PREFIX", upper_case(job.prefix)},
-                    {"inputs_after", spends_inputs ? "It overwrites the inputs: fill them again before the next"
-                                                   : "The inputs keep their values"},
-                    {"ports", declare_ports(job, "input", ports.inputs) + declare_ports(job, "output", ports.outputs)},
-                    {"more", more}})};
+              fill_template(
+                  "model.h.in",
+                  {{"prefix", job.prefix},
+                   {"PREFIX", upper_case(job.prefix)},
+                   {"inputs_after", spends_inputs ? "It overwrites the inputs: fill them again before the next"
+                                                  : "The inputs keep their values"},
+                   {"ports", declare_ports(job, "input", ports.inputs) + declare_ports(job, "output", ports.outputs)},
+                   {"more", more}})};
 }
 
 std::string port_functions(const Job& job, const Plan& plan, const std::function<std::string(SlotId)>& address) {

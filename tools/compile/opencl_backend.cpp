@@ -1,4 +1,4 @@
-// C that queues the launches which the opencl provider makes, with their programs as source and as binaries.
+// Generates C that enqueues the same kernels as the opencl provider, with their programs as source and as binaries.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -35,16 +35,16 @@ class OpenclWriter {
   Generated write() {
     for (SlotId slot = 0; slot < plan_.slots.size(); ++slot) {
       const Slot& root = plan_.slots[plan_.root(slot)];
-      if (root.on_device && !root.is_constant()) banks_.insert(executor_.buffer(slot).memory);
+      if (root.on_device && !root.is_constant()) arena_buffers_.insert(executor_.buffer(slot).memory);
     }
-    made_.ram = plan_.host_arena_bytes;
+    generated_.ram = plan_.host_arena_bytes;
     std::vector<Index> starts = {0};
     for (const Step& step : plan_.steps) {
       const Index before = file_.size();
       commands_.text += fmt::format("  {}\n", step_comment(step));
       add_commands(step);
       starts.push_back(commands_.count);
-      made_.step_constants.push_back(file_.size() - before);
+      generated_.step_constants.push_back(file_.size() - before);
     }
     const auto address = [&](SlotId slot) {
       const Slot& root = plan_.slots[plan_.root(slot)];
@@ -60,31 +60,32 @@ class OpenclWriter {
         job_.prefix, fmt::join(starts, ", "), plan_.steps.size());
     const DeviceInfo& device = plan_.runtime->device->info();
     Artifact cache{"cl-compiled-program.bin", opencl::encode_program_cache(binaries_), true};
-    made_.constants = file_.size() + std::ssize(cache.bytes);
+    generated_.constants = file_.size() + std::ssize(cache.bytes);
     WeightsFile::Finished weights = std::move(file_).finish();
     const std::string tables = programs_.definition("program", "programs") + buffers_.definition("buffer", "buffers") +
                                arguments_.definition("argument", "arguments") +
                                commands_.definition("command", "commands") + constant_ports_;
-    made_.artifacts.push_back(
-        {"model.c",
-         banner(job_.model_name) +
-             fill("opencl_model.c.in", {{"prefix", job_.prefix},
-                                        {"tables", tables},
-                                        {"counts", fmt::format("programs, {}, buffers, {}, arguments, commands, {}",
-                                                               programs_.count, buffers_.count, commands_.count)},
-                                        {"device", fmt::format("{}, {}", string_literal(device.name),
-                                                               device.is_cpu() ? device.compute_units : 0)},
-                                        {"host_bytes", std::to_string(plan_.host_arena_bytes)},
-                                        {"weights", weights.arguments},
-                                        {"run_layer", job_.has("profile") ? run_layer : ""},
-                                        {"ports", ports}})});
-    made_.artifacts.push_back({"opencl_host.h", banner(job_.model_name) + paste(embedded_files(), {"opencl_host.h"})});
-    made_.artifacts.push_back(std::move(cache));
-    made_.artifacts.push_back(std::move(weights.artifact));
-    made_.sources = {"model.c"};
-    made_.cmake = fill("opencl.cmake.in", {});
-    made_.counters = {"programs_built", "programs_cached"};
-    return std::move(made_);
+    generated_.artifacts.push_back(
+        {"model.c", banner(job_.model_name) +
+                        fill_template("opencl_model.c.in",
+                                      {{"prefix", job_.prefix},
+                                       {"tables", tables},
+                                       {"counts", fmt::format("programs, {}, buffers, {}, arguments, commands, {}",
+                                                              programs_.count, buffers_.count, commands_.count)},
+                                       {"device", fmt::format("{}, {}", string_literal(device.name),
+                                                              device.is_cpu() ? device.compute_units : 0)},
+                                       {"host_bytes", std::to_string(plan_.host_arena_bytes)},
+                                       {"weights", weights.arguments},
+                                       {"run_layer", job_.has("profile") ? run_layer : ""},
+                                       {"ports", ports}})});
+    generated_.artifacts.push_back(
+        {"opencl_host.h", banner(job_.model_name) + inline_files(embedded_files(), {"opencl_host.h"})});
+    generated_.artifacts.push_back(std::move(cache));
+    generated_.artifacts.push_back(std::move(weights.artifact));
+    generated_.sources = {"model.c"};
+    generated_.cmake = fill_template("opencl.cmake.in", {});
+    generated_.counters = {"programs_built", "programs_cached"};
+    return std::move(generated_);
   }
 
  private:
@@ -117,9 +118,9 @@ class OpenclWriter {
   Index buffer_of(const DeviceMemory& memory) {
     const auto [entry, is_new] = buffer_numbers_.try_emplace(&memory, buffers_.count);
     if (!is_new) return entry->second;
-    made_.ram += memory.bytes();
+    generated_.ram += memory.bytes();
     Index contents = 0;
-    if (!banks_.contains(&memory)) {
+    if (!arena_buffers_.contains(&memory)) {
       std::vector<std::byte> bytes(memory.bytes());
       memory.download(0, bytes);
       plan_.runtime->finish();
@@ -134,8 +135,8 @@ class OpenclWriter {
     if (known != binaries_.end()) return known - binaries_.begin();
     binaries_.push_back({key, 0, launch.binary()});
     const std::string file = key.program + ".cl";
-    if (std::ranges::count(made_.artifacts, file, &Artifact::name) == 0)
-      made_.artifacts.push_back({file, launch.source()});
+    if (std::ranges::count(generated_.artifacts, file, &Artifact::name) == 0)
+      generated_.artifacts.push_back({file, launch.source()});
     return programs_.add(fmt::format("{{{}, {}, {}}}", string_literal(key.program), string_literal(key.source_hash),
                                      string_literal(key.options)));
   }
@@ -143,9 +144,9 @@ class OpenclWriter {
   const Job& job_;
   Executor executor_;
   const Plan& plan_;
-  Generated made_;
+  Generated generated_;
   WeightsFile file_;
-  std::set<const DeviceMemory*> banks_;  // of the arena; every other buffer holds constants
+  std::set<const DeviceMemory*> arena_buffers_;  // every other buffer holds constants
   std::map<const DeviceMemory*, Index> buffer_numbers_;
   std::vector<opencl::StoredProgram> binaries_;
   Rows programs_;

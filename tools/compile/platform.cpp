@@ -10,11 +10,12 @@ namespace ridge::compile {
 Artifacts Platform::project(const Job& job, const Backend& backend, const Generated& generated, bool has_main) const {
   std::vector<std::string> sources = generated.sources;
   if (has_main && main_in_library) sources.emplace_back("main.c");
-  Artifacts artifacts = {{"CMakeLists.txt", fill(cmake, {{"prefix", job.prefix},
-                                                         {"sources", fmt::format("{}", fmt::join(sources, " "))},
-                                                         {"backend", backend.name},
-                                                         {"BACKEND", upper_case(backend.name)},
-                                                         {"needs", generated.cmake}})}};
+  Artifacts artifacts = {
+      {"CMakeLists.txt", fill_template(cmake, {{"prefix", job.prefix},
+                                               {"sources", fmt::format("{}", fmt::join(sources, " "))},
+                                               {"backend", backend.name},
+                                               {"BACKEND", upper_case(backend.name)},
+                                               {"needs", generated.cmake}})}};
   for (const std::string& file : files) artifacts.push_back({file, std::string(embedded_files().at(file))});
   return artifacts;
 }

@@ -8,7 +8,7 @@ namespace ridge::compile {
 struct Platform {
   std::string name;
   std::string summary;
-  std::string cmake;               // the pattern of its CMakeLists.txt
+  std::string cmake;               // the template of its CMakeLists.txt
   std::vector<std::string> files;  // copied as they are
   std::string clock;               // for main.c
   std::string entry;               // the function that calls main.c's start(folder)

@@ -34,12 +34,13 @@ Shape shape_from(const std::string& key, const std::string& text) {
   return shape;
 }
 
-// Calls change(port, value) for each port that a key speaks of. If `spreads`, a lone value without a name is for all.
+// Calls change(port, value) for each port that a key sets. If `broadcasts`, a single unnamed value applies to all
+// ports.
 template <class Change>
-void each_override(const Settings& settings, const std::string& key, bool spreads, std::vector<PortSpec>& ports,
+void each_override(const Settings& settings, const std::string& key, bool broadcasts, std::vector<PortSpec>& ports,
                    const Change& change) {
   std::vector<Override> overrides = overrides_of(settings, key);
-  if (spreads && overrides.size() == 1 && overrides[0].name.empty()) overrides.resize(ports.size(), overrides[0]);
+  if (broadcasts && overrides.size() == 1 && overrides[0].name.empty()) overrides.resize(ports.size(), overrides[0]);
   std::size_t next = 0;
   for (const Override& one : overrides) {
     if (one.name.empty() && next == ports.size()) fail("{}: there are more values than the model's {}", key, next);
@@ -58,23 +59,23 @@ void change_type(PortSpec& port, const std::string& type) {
   port.encoding = real ? Encoding() : port.inner;
 }
 
-std::vector<PortSpec> forms_of(const Settings& settings, const std::string& key, const Graph& graph,
-                               const std::vector<Port>& ports, std::set<std::size_t>& encoded) {
-  std::vector<PortSpec> forms;
+std::vector<PortSpec> port_specs_of(const Settings& settings, const std::string& key, const Graph& graph,
+                                    const std::vector<Port>& ports, std::set<std::size_t>& encoded) {
+  std::vector<PortSpec> specs;
   for (const Port& port : ports) {
     const Value& value = graph.values[port.value];
-    forms.push_back({port.name, value.shape, value.encoding(), value.encoding()});
+    specs.push_back({port.name, value.shape, value.encoding(), value.encoding()});
   }
-  each_override(settings, key, true, forms, change_type);
-  for (std::size_t i = 0; i < forms.size(); ++i) {
-    if (forms[i].encoding.precision != Precision::f32) encoded.insert(i);
+  each_override(settings, key, true, specs, change_type);
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    if (specs[i].encoding.precision != Precision::f32) encoded.insert(i);
   }
-  return forms;
+  return specs;
 }
 
 }  // namespace
 
-Graph with_byte_inputs(Graph graph) {
+Graph with_int8_inputs(Graph graph) {
   const std::vector<int> readers = graph.reader_counts();
   for (const Node& node : graph.nodes) {
     Value& read = graph.values[node.inputs[0]];
@@ -94,8 +95,8 @@ void apply_input_shapes(const Settings& settings, InputSizes& sizes) {
 }
 
 Ports choose_ports(const Settings& settings, const Graph& graph, PlanRules& rules) {
-  Ports ports{forms_of(settings, "input_types", graph, graph.inputs, rules.encoded_inputs),
-              forms_of(settings, "output_types", graph, graph.outputs, rules.encoded_outputs)};
+  Ports ports{port_specs_of(settings, "input_types", graph, graph.inputs, rules.encoded_inputs),
+              port_specs_of(settings, "output_types", graph, graph.outputs, rules.encoded_outputs)};
   each_override(settings, "output_shapes", false, ports.outputs, [](PortSpec& port, const std::string& text) {
     const Shape shape = shape_from(port.name, text);
     if (element_count(shape) != element_count(port.shape)) {

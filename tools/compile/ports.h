@@ -20,11 +20,11 @@ struct Ports {
 };
 
 // An input that is quantised before anything else reads it becomes int8 itself.
-Graph with_byte_inputs(Graph graph);
+Graph with_int8_inputs(Graph graph);
 
 // These throw InputError, naming the key.
 void apply_input_shapes(const Settings& settings, InputSizes& sizes);
-// By the other three keys. It tells the rules which ports are not f32.
+// Applies input_types, output_types and output_shapes, and records in `rules` which ports are not f32.
 Ports choose_ports(const Settings& settings, const Graph& graph, PlanRules& rules);
 
 }  // namespace ridge::compile

@@ -8,7 +8,7 @@
 namespace ridge::compile {
 
 Settings::Settings(const std::string& backend, const std::vector<Key>& keys, const std::vector<std::string>& given) {
-  for (const Key& key : keys) values_[key.name] = key.usual;
+  for (const Key& key : keys) values_[key.name] = key.default_value;
   for (const std::string_view setting : given) {
     const std::size_t equals = setting.find('=');
     if (equals == std::string_view::npos) fail("-c: '{}' is not KEY=VALUE", setting);

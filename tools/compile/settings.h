@@ -12,7 +12,7 @@ namespace ridge::compile {
 // Something that -c can set.
 struct Key {
   std::string name;
-  std::string usual;  // the default; empty if there is none
+  std::string default_value;  // empty if there is none
   std::string help;
   bool required = false;
 };

@@ -1,4 +1,4 @@
-// C++ that prepares the simd provider's kernels as the plan has them, with the sources of those kernels.
+// Generates C++ that prepares the simd provider's kernels as the plan has them, and ships those kernels' sources.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -17,7 +17,7 @@
 namespace ridge::compile {
 namespace {
 
-bool is_narrow(const Step& step) { return step.problem.precision != Precision::f32; }
+bool is_low_precision(const Step& step) { return step.problem.precision != Precision::f32; }
 
 class SimdWriter {
  public:
@@ -32,7 +32,7 @@ class SimdWriter {
                        file_.add({slot.constant.bytes(), static_cast<std::size_t>(slot.bytes())}) - constants_start;
     }
     const Index constant_bytes = file_.size() - constants_start;
-    made_.ram = plan_.host_arena_bytes + constant_bytes;
+    generated_.ram = plan_.host_arena_bytes + constant_bytes;
     std::string layers;
     std::string list;
     for (std::size_t i = 0; i < plan_.steps.size(); ++i) {
@@ -40,9 +40,9 @@ class SimdWriter {
       layers += fmt::format("\n{}\nLayer layer{}() {{\n  return {};\n}}\n", step_comment(plan_.steps[i]), i,
                             layer_literal(plan_.steps[i]));
       list += fmt::format("{}layer{},", i % 10 == 0 ? "\n        " : " ", i);
-      made_.step_constants.push_back(file_.size() - before);
+      generated_.step_constants.push_back(file_.size() - before);
     }
-    made_.constants = file_.size();
+    generated_.constants = file_.size();
     WeightsFile::Finished weights = std::move(file_).finish();
     const std::string count = std::to_string(plan_.steps.size());
     const std::string run_layer = fmt::format(
@@ -50,43 +50,46 @@ class SimdWriter {
         "  network->run(layer, layer + 1);\n  return 0;\n}}\n",
         job_.prefix, count);
     const auto address = [&](SlotId slot) { return fmt::format("network->at({})", offset_of(slot)); };
-    made_.artifacts = {{"model.cpp", banner(job_.model_name) +
-                                         fill("simd_model.cpp.in",
-                                              {{"prefix", job_.prefix},
-                                               {"layers", layers},
-                                               {"weights", weights.arguments},
-                                               {"threads", std::to_string(plan_.runtime->threads.count())},
-                                               {"arena", std::to_string(plan_.host_arena_bytes)},
-                                               {"constants", fmt::format("{}, {}", constants_start, constant_bytes)},
-                                               {"list", list},
-                                               {"count", count},
-                                               {"run_layer", job_.has("profile") ? run_layer : ""},
-                                               {"ports", port_functions(job_, plan_, address)}})}};
-    made_.artifacts.push_back(std::move(weights.artifact));
+    generated_.artifacts = {
+        {"model.cpp",
+         banner(job_.model_name) +
+             fill_template("simd_model.cpp.in", {{"prefix", job_.prefix},
+                                                 {"layers", layers},
+                                                 {"weights", weights.arguments},
+                                                 {"threads", std::to_string(plan_.runtime->threads.count())},
+                                                 {"arena", std::to_string(plan_.host_arena_bytes)},
+                                                 {"constants", fmt::format("{}, {}", constants_start, constant_bytes)},
+                                                 {"list", list},
+                                                 {"count", count},
+                                                 {"run_layer", job_.has("profile") ? run_layer : ""},
+                                                 {"ports", port_functions(job_, plan_, address)}})}};
+    generated_.artifacts.push_back(std::move(weights.artifact));
     add_library();
-    return std::move(made_);
+    return std::move(generated_);
   }
 
  private:
   void add_library() {
-    made_.sources = {"model.cpp"};
-    made_.cmake = fill("simd.cmake.in", {{"target", upper_case(simd::instruction_set())}});
+    generated_.sources = {"model.cpp"};
+    generated_.cmake = fill_template("simd.cmake.in", {{"target", upper_case(simd::instruction_set())}});
     for (const std::string name : {"files.h", "layers.h", "layers.cpp"}) {
-      made_.artifacts.push_back({"ridge/" + name, std::string(embedded_files().at(name))});
+      generated_.artifacts.push_back({"ridge/" + name, std::string(embedded_files().at(name))});
     }
-    const bool narrow = std::ranges::any_of(plan_.steps, is_narrow);
+    const bool has_low_precision = std::ranges::any_of(plan_.steps, is_low_precision);
     auto files = simd::embedded_files();
     files.insert(simd::fp16::embedded_files().begin(), simd::fp16::embedded_files().end());
     for (const auto& [name, text] : files) {
-      if (!narrow && (name.starts_with("kernels/providers/simd/quantized/") || name.ends_with("/dispatch.cpp")))
+      if (!has_low_precision &&
+          (name.starts_with("kernels/providers/simd/quantized/") || name.ends_with("/dispatch.cpp")))
         continue;
-      made_.artifacts.push_back({fmt::format("ridge/{}", name), std::string(text)});
+      generated_.artifacts.push_back({fmt::format("ridge/{}", name), std::string(text)});
     }
-    made_.artifacts.push_back({"ridge/kernels/providers/simd/common/blocking.cpp",
-                               fmt::format("// The blocks are those of the machine that the model was compiled on.\n"
-                                           "#include \"kernels/providers/simd/common/blocking.h\"\n\n"
-                                           "ridge::Index ridge::simd::l2_floats() {{ return {}; }}\n",
-                                           simd::l2_floats())});
+    generated_.artifacts.push_back(
+        {"ridge/kernels/providers/simd/common/blocking.cpp",
+         fmt::format("// The block sizes are those of the machine that the model was compiled on.\n"
+                     "#include \"kernels/providers/simd/common/blocking.h\"\n\n"
+                     "ridge::Index ridge::simd::l2_floats() {{ return {}; }}\n",
+                     simd::l2_floats())});
   }
 
   Index offset_of(SlotId slot) const {
@@ -105,14 +108,14 @@ class SimdWriter {
     std::vector<std::string> inputs;
     for (const SlotId input : step.inputs) inputs.push_back(place_literal(input));
     const bool in_place = traits.in_place && plan_.root(step.inputs[*traits.in_place]) == plan_.root(step.output);
-    const std::string algorithm = step.recipe.algorithm.empty() && !is_narrow(step)
+    const std::string algorithm = step.recipe.algorithm.empty() && !is_low_precision(step)
                                       ? step.provider->variants(step.problem, *plan_.runtime)[0].name
                                       : step.recipe.algorithm;
     return fmt::format(
         "{{.prepare = simd::{},\n          .problem = {},\n          .algorithm = {},\n          .arriving = {},\n"
         "          .inputs = {{{}}},\n          .output = {},\n"
         "          .scratch_offset = {}, .scratch_bytes = {}, .strided = {}, .in_place = {},\n          .stored = {}}}",
-        is_narrow(step) ? "prepare_any" : fmt::format("prepare_f32<{}>", type_name(step.problem.op)),
+        is_low_precision(step) ? "prepare_any" : fmt::format("prepare_f32<{}>", type_name(step.problem.op)),
         literal(step.problem), string_literal(algorithm), literal(step.recipe.arriving), fmt::join(inputs, ", "),
         place_literal(step.output), step.scratch ? offset_of(*step.scratch) : 0, traits.scratch_bytes, traits.strided,
         in_place ? std::to_string(*traits.in_place) : "std::nullopt", store(step));
@@ -128,24 +131,24 @@ class SimdWriter {
     const Parameters& parameters = step.recipe.parameters;
     if (!parameters.weights) return "std::nullopt";
     const KernelTraits& traits = step.kernel->traits();
-    made_.ram += (traits.transformed ? traits.transformed->weights : parameters.weights->size()) *
-                 traits.weight_bytes.value_or(element_bytes(step.problem.precision));
+    generated_.ram += (traits.transformed ? traits.transformed->weights : parameters.weights->size()) *
+                      traits.weight_bytes.value_or(element_bytes(step.problem.precision));
     const std::string bias = parameters.bias ? std::to_string(add(parameters.bias->values())) : "std::nullopt";
     if (!is_integer(step.problem, parameters)) {
       return fmt::format("Stored{{{}, {}}}", add(parameters.weights->values()), bias);
     }
-    Quantization steps = parameters.quantization.value().as_signed();
-    const Index weights = add(stored_bytes(*parameters.weights, steps, 0));
+    Quantization quantization = parameters.quantization.value().as_signed();
+    const Index weights = add(stored_bytes(*parameters.weights, quantization, 0));
     const Index channels = parameters.weights->shape()[0];
-    const Index scales = add(channel_scales(steps, channels));
-    steps.zero_points.resize(channels, steps.zero_points[0]);
-    return fmt::format("Stored{{{}, {}, {}, {}, {}, {}, {}}}", weights, bias, channels, scales, add(steps.zero_points),
-                       steps.lowest, steps.highest);
+    const Index scales = add(channel_scales(quantization, channels));
+    quantization.zero_points.resize(channels, quantization.zero_points[0]);
+    return fmt::format("Stored{{{}, {}, {}, {}, {}, {}, {}}}", weights, bias, channels, scales,
+                       add(quantization.zero_points), quantization.lowest, quantization.highest);
   }
 
   const Job& job_;
   Plan plan_;
-  Generated made_;
+  Generated generated_;
   WeightsFile file_;
   std::map<SlotId, Index> constants_;  // their offsets, past the planned arena
 };

@@ -22,7 +22,7 @@ std::string list_literals(std::span<const Element> values, std::size_t per_line,
   return text + (one_line ? "}" : "\n}");
 }
 
-void paste_once(const Files& files, std::string_view name, std::set<std::string_view>& done, std::string& text) {
+void inline_file_once(const Files& files, std::string_view name, std::set<std::string_view>& done, std::string& text) {
   constexpr std::string_view kInclude = "#include \"";
   if (!done.insert(name).second) return;
   std::string own;
@@ -30,7 +30,7 @@ void paste_once(const Files& files, std::string_view name, std::set<std::string_
     const std::string_view included =
         line.starts_with(kInclude) ? split(line.substr(kInclude.size()), '"')[0] : std::string_view();
     if (files.contains(included)) {
-      paste_once(files, included, done, text);
+      inline_file_once(files, included, done, text);
     } else if (line != "#pragma once") {
       own += fmt::format("{}\n", line);
     }
@@ -72,14 +72,14 @@ std::string array_literal(std::span<const std::int8_t> values) {
   return list_literals(values, 20, [](int value) { return std::to_string(value); });
 }
 
-std::string paste(const Files& files, const std::vector<std::string>& names) {
+std::string inline_files(const Files& files, const std::vector<std::string>& names) {
   std::set<std::string_view> done;
   std::string text;
-  for (const std::string& name : names) paste_once(files, name, done, text);
+  for (const std::string& name : names) inline_file_once(files, name, done, text);
   return text;
 }
 
-std::string fill(std::string_view name, const std::map<std::string_view, std::string>& values) {
+std::string fill_template(std::string_view name, const std::map<std::string_view, std::string>& values) {
   std::string text;
   bool is_name = false;
   for (const std::string_view piece : split(embedded_files().at(name), '@')) {

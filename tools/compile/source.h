@@ -30,9 +30,9 @@ std::string array_literal(std::span<const float> values);
 std::string array_literal(std::span<const std::int8_t> values);
 
 // These files as one text, each after those that it includes by a quoted name, and none twice.
-std::string paste(const Files& files, const std::vector<std::string>& names);
+std::string inline_files(const Files& files, const std::vector<std::string>& names);
 
 // A shipped file with each @NAME@ replaced.
-std::string fill(std::string_view name, const std::map<std::string_view, std::string>& values);
+std::string fill_template(std::string_view name, const std::map<std::string_view, std::string>& values);
 
 }  // namespace ridge::compile

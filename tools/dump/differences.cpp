@@ -55,7 +55,7 @@ OpenDump open_dump(const Path& given) {
   return dump;
 }
 
-// Those of the same number or, where each side has one, those two.
+// Pairs the runs that have the same number. If each side has only one run, those two are paired.
 std::vector<std::array<Index, 2>> pair_runs(const std::vector<Index>& first, const std::vector<Index>& second) {
   if (first.size() == 1 && second.size() == 1) return {{first[0], second[0]}};
   std::vector<std::array<Index, 2>> pairs;
@@ -93,7 +93,7 @@ Difference measure_difference(const Tensor& first, const Tensor& second, bool in
     made.fault = "an infinity on one side";
   } else if (in_int8 && is_finite(first)) {
     const Finding found = worst_finding(second, {first, Precision::int8});
-    if (found.share > 1) made.mismatch = found.text;
+    if (found.ratio_to_limit > 1) made.mismatch = found.text;
   }
   return made;
 }
@@ -112,12 +112,12 @@ Differences compare_arrays(const Path& first, const Path& second) {
   Difference difference = measure_difference(read_npy(first), read_npy(second));
   difference.tensor = first.stem();
   difference.layers = {difference.tensor};
-  return {.tensors = {difference}, .usual_tolerance = kKernelTolerance};
+  return {.tensors = {difference}, .default_tolerance = kKernelTolerance};
 }
 
 Differences compare_dumps(const Path& first, const Path& second) {
   const std::array dumps = {open_dump(first), open_dump(second)};
-  Differences all{.usual_tolerance = tolerance_between(dumps[0].manifest.setup, dumps[1].manifest.setup)};
+  Differences all{.default_tolerance = tolerance_between(dumps[0].manifest.setup, dumps[1].manifest.setup)};
   const bool in_int8 = dumps[0].manifest.setup.precision == "int8" && dumps[1].manifest.setup.precision == "int8";
   std::array<std::map<std::string_view, const DumpedTensor*>, 2> by_name;
   for (const int side : {0, 1}) {

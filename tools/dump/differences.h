@@ -9,13 +9,13 @@ namespace ridge {
 
 // One tensor on two sides. The first side is the one expected.
 struct Difference {
-  std::vector<std::string> layers;  // those that made it, the first giving its name
+  std::vector<std::string> layers;  // the layers that produced it; it is named after the first
   std::string tensor;
   Index run = 0;
   std::array<Shape, 2> shapes;
   Distance distance;
   double divergence;
-  std::string fault;     // why there are no figures, if so
+  std::string fault;     // why it could not be compared; empty if it could
   std::string mismatch;  // what the check finds between two sides in int8, such as a common factor
 
   bool is_within(double tolerance) const { return distance.error <= tolerance && mismatch.empty(); }
@@ -24,7 +24,7 @@ struct Difference {
 struct Differences {
   std::vector<Difference> tensors;                // in the order of the network, run by run
   std::array<std::vector<std::string>, 2> alone;  // the tensors that only one side has
-  double usual_tolerance;
+  double default_tolerance;
 };
 
 Differences compare_arrays(const Path& first, const Path& second);

@@ -60,8 +60,8 @@ DumpFolder::DumpFolder(const Path& root, DumpSelection selection) : selection_(s
   if (!manifest.statistics) name_files();
 }
 
-// A name that will not do keeps its first plain letters, and gains a number. Letter case tells no two apart, since a
-// dump may be copied to a system that ignores it.
+// A name that is too long, not UTF-8 or not unique is cut to its first plain letters, and gains a number. Names that
+// differ only in case count as equal, since a dump may be copied to a system that ignores case.
 void DumpFolder::name_files() {
   constexpr std::size_t kKept = 48;
   std::vector<DumpedLayer>& layers = selection_.manifest.layers;

@@ -7,7 +7,8 @@ namespace ridge {
 // Where one model's dump is written: ROOT/YYYYMMDDhhmmss/device_id/model_name/model_id.
 class DumpFolder {
  public:
-  // Takes the first second, from now on, that no other dump has. Throws InputError if it cannot be made.
+  // The timestamp is the first second, from now on, that no other dump has. Throws InputError if the folder cannot be
+  // made.
   DumpFolder(const Path& root, DumpSelection selection);
 
   const Path& path() const { return path_; }

@@ -6,7 +6,7 @@
 
 #include "support/io/files.h"
 
-// What a dump says of itself, beside the folders of its runs.
+// The file that describes a dump. It lies beside the folders of the dump's runs.
 namespace ridge {
 
 inline constexpr const char* kManifestName = "manifest.json";
@@ -50,7 +50,7 @@ struct Manifest {
   bool statistics = false;
   std::vector<Index> runs;  // those that were written whole
   std::vector<DumpedLayer> layers;
-  std::map<std::string, std::string> ran_as;        // for every source layer that works, the name of its group
+  std::map<std::string, std::string> ran_as;        // for each source layer that computes, the name of its group
   std::map<std::string, std::string> without_file;  // for the rest, why
 };
 

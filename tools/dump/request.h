@@ -24,7 +24,7 @@ struct DumpRequest {
   bool wants(Index run) const;
 };
 
-// Reads a file in the form of Ascend's acl.json. One that does not list this model gives nothing, and a warning.
+// Reads a file in the format of Ascend's acl.json. One that does not list this model gives nothing, and a warning.
 std::optional<DumpRequest> read_dump_config(const Path& file, const std::string& model_name);
 
 // `name` as a part of a dump's path.

@@ -12,8 +12,7 @@
 namespace ridge {
 namespace {
 
-// No pass fuses across an output.
-// Makes values into a graph's outputs, each once.
+// Adds values to a graph's outputs, each once. No pass fuses across an output, so they survive optimisation.
 class OutputMaker {
  public:
   explicit OutputMaker(Graph& graph) : graph_(graph) {
@@ -70,7 +69,7 @@ class Selector {
   }
 
  private:
-  // A value keeps its first identity, and takes its last maker.
+  // A value keeps the first name that it is given, and the last group that is found to produce it.
   void identify_outputs(const LayerGroup& group) {
     for (std::size_t i = 0; i < group.outputs.size(); ++i) {
       identities_.emplace(group.outputs[i], fmt::format("{}:{}", group.name, i));

@@ -11,7 +11,7 @@
 
 namespace ridge::ml_benchmark {
 
-// Samples how busy each CPU is, whoever uses it, from its making on.
+// Samples how busy each CPU is, whoever uses it, from its construction on.
 class CpuLoad {
  public:
   explicit CpuLoad(std::vector<int> cpus);
@@ -35,7 +35,7 @@ class CpuLoad {
   mutable std::mutex mutex_;
   std::condition_variable_any never_;
   std::vector<Ticks> last_;
-  std::vector<std::pair<double, std::vector<double>>> waiting_;  // for the name of their row
+  std::vector<std::pair<double, std::vector<double>>> waiting_;  // samples that have no row yet
   std::string lines_;
   std::jthread sampler_;
 };

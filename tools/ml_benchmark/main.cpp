@@ -43,7 +43,7 @@ int measure(const Options& options, const std::vector<std::string>& command_line
   show(describe_machine_and_options(options) + describe_layers(sweep.model));
   CpuLoad load(machine().cpus);
   const MemoryFile report;
-  const int status = run_rows_unseen(sweep.rows, command_line, report.path(), [&](const Run& run) {
+  const int status = run_rows_silently(sweep.rows, command_line, report.path(), [&](const Run& run) {
     if (run.run_type != Run::RT_Iteration) return;
     load.end_row(run.run_name.function_name);
     show(describe_run(run));

@@ -33,7 +33,7 @@ constexpr std::string_view kRemote = "remote:";
 constexpr std::string_view kUrl = "url:";
 constexpr std::string_view kLocal = "local:";
 
-// The scripts' name for a framework or a format, as Ridge has it.
+// Ridge's name for a framework or a format that the ml-perf scripts spell differently.
 std::string own_name(const std::string& name) {
   static const std::map<std::string, std::string> renamed = {
       {"tensorflow-lite", "tflite"}, {"arm-nn", "armnn"}, {"arm-acl", "acl"}};
@@ -41,9 +41,9 @@ std::string own_name(const std::string& name) {
   return found != renamed.end() ? found->second : name;
 }
 
-Fields three_fields(const std::string& flag, const std::string& text, std::string_view form) {
+Fields three_fields(const std::string& flag, const std::string& text, std::string_view syntax) {
   Fields fields = split(text, ':');
-  if (fields.size() != 3) fail("{}: '{}' is not {}", flag, text, form);
+  if (fields.size() != 3) fail("{}: '{}' is not {}", flag, text, syntax);
   return fields;
 }
 

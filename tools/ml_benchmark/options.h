@@ -49,7 +49,7 @@ class Flags {
   FetchOptions fetching_;
 };
 
-// A word of this command line as it may be shown.
+// A command-line argument with any password hidden.
 std::string without_password(const std::string& argument);
 
 }  // namespace ridge::ml_benchmark

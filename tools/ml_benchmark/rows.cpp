@@ -104,7 +104,7 @@ Sweep make_sweep(const Options& options) {
       for (const NetworkJob& job : jobs) sweep.rows.push_back(variant.row(job));
     }
   }
-  refusals.conclude(any_loaded);
+  refusals.warn_or_throw(any_loaded);
   for (Row& row : sweep.rows) row.iterations = options.loops;
   return sweep;
 }

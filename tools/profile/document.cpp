@@ -10,7 +10,7 @@ namespace {
 
 std::string plain_name(const std::string& name) { return safe_name(name, ""); }
 
-// What some layers come to.
+// The totals of some layers.
 struct Total {
   Index count = 0;
   double seconds = 0;
@@ -97,7 +97,7 @@ Json describe_engine(const std::string& engine, const EngineProfile& profile, co
   total.write(json["total"], total.seconds);
   if (profile.roofline) {
     json["peak_gflops"] = profile.roofline->peak_gflops;
-    for (const Tier& tier : profile.roofline->tiers) json["read_gbps"][tier.name] = tier.gbps;
+    for (const MemoryLevel& level : profile.roofline->levels) json["read_gbps"][level.name] = level.gbps;
   }
   json["counters"] = profile.events;
   json["joules"] = or_null(profile.joules);

@@ -7,14 +7,14 @@
 #include "graphs/ir/graph.h"
 #include "support/io/json_output.h"
 
-// A profile as JSON, from which its other forms are made. docs/profiling.md has the format.
+// A profile as JSON, from which the text, CSV and trace are made. docs/profiling.md has the format.
 namespace ridge {
 
 inline constexpr const char* kProfileVersionKey = "ridge_profile_version";
 inline constexpr int kProfileVersion = 1;
 
-// Engines fuse and name layers in their own ways. They are set side by side by the layer of the optimised graph that
-// each belongs to.
+// Engines fuse and name layers differently. To show them side by side, each is mapped to the layer of the optimised
+// graph that it belongs to.
 class LayerGroups {
  public:
   explicit LayerGroups(const Graph& graph);

@@ -26,7 +26,7 @@ TableRow with_figures(TableRow row, const Json& json) {
 
 TableRow with_headings(TableRow row, const Json& engine) {
   row.insert(row.end(), {"ms", "share"});
-  if (engine.contains("peak_gflops")) row.insert(row.end(), {"MMACs", "MB", "of ceiling", "ms to win"});
+  if (engine.contains("peak_gflops")) row.insert(row.end(), {"MMACs", "MB", "of roofline", "ms to win"});
   return row;
 }
 
@@ -51,11 +51,11 @@ std::string kind_table(const Json& engine) {
   return format_table(rows, "<>");
 }
 
-std::string ceiling_lines(const Json& engine) {
+std::string roofline_lines(const Json& engine) {
   constexpr std::size_t kNamed = 3;
-  std::vector<std::string> tiers;
-  for (const auto& tier : engine["read_gbps"].items())
-    tiers.push_back(fmt::format("{} {:.0f}", tier.key(), tier.value().get<double>()));
+  std::vector<std::string> levels;
+  for (const auto& level : engine["read_gbps"].items())
+    levels.push_back(fmt::format("{} {:.0f}", level.key(), level.value().get<double>()));
   std::vector<Json> layers = engine["layers"];
   std::ranges::stable_sort(layers, std::greater(),
                            [](const Json& layer) { return layer["winnable_ms"].get<double>(); });
@@ -64,8 +64,8 @@ std::string ceiling_lines(const Json& engine) {
     most.push_back(fmt::format("{} ({} ms, {})", printable(layer["name"].get<std::string>()),
                                number_at(layer, "winnable_ms", "{:.3f}"), layer["bound"].get<std::string>()));
   }
-  return fmt::format("Ceilings: {} GFLOP/s; reading, in GB/s: {}\nMost to win: {}\n",
-                     number_at(engine, "peak_gflops", "{:.0f}"), fmt::join(tiers, ", "), fmt::join(most, ", "));
+  return fmt::format("Peaks: {} GFLOP/s; reading, in GB/s: {}\nMost to win: {}\n",
+                     number_at(engine, "peak_gflops", "{:.0f}"), fmt::join(levels, ", "), fmt::join(most, ", "));
 }
 
 std::string sensor_lines(const Json& engine) {
@@ -96,7 +96,7 @@ std::string engine_text(const Json& engine) {
   text += fmt::format("{}\n{}\nA run takes {}, and the layers add up to {} of that.\n", layer_table(engine),
                       kind_table(engine), format_seconds(run_ms / 1e3),
                       number_at(engine["total"], "ms", "{:.1f}%", 100 / run_ms));
-  return text + (engine.contains("peak_gflops") ? ceiling_lines(engine) : "") + sensor_lines(engine);
+  return text + (engine.contains("peak_gflops") ? roofline_lines(engine) : "") + sensor_lines(engine);
 }
 
 // An engine's cell is empty where it has fused that layer into another.

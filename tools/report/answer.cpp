@@ -23,8 +23,8 @@ Settings work_of(const Entry& entry) {
   return work;
 }
 
-// The plainest conditions, then the most entries, then the first.
-Entries usual_work(const Entries& entries) {
+// The entries of one workload: the one with the fewest settings, then the most entries, then the first.
+Entries most_measured_work(const Entries& entries) {
   std::map<Settings, Entries> by_work;
   for (const Entry* entry : entries) by_work[work_of(*entry)].push_back(entry);
   const Entry* usual = std::ranges::min(entries, {}, [&](const Entry* entry) {
@@ -35,7 +35,7 @@ Entries usual_work(const Entries& entries) {
 }
 
 // auto is simd with a tuner, so neither is the other's rival.
-std::string_view kin_of(const Entry& entry) {
+std::string_view engine_family(const Entry& entry) {
   return entry.name.engine == "auto" ? std::string_view("simd") : entry.name.engine;
 }
 
@@ -43,26 +43,27 @@ Winner choose_winner(std::string subject, Entries entries) {
   std::ranges::stable_sort(entries, {}, &Entry::seconds);
   const Entry* best = entries[0];
   const auto rival = std::ranges::find_if(entries, [&](const Entry* entry) {
-    return kin_of(*entry) != kin_of(*best) && entry->name.settings == best->name.settings;
+    return engine_family(*entry) != engine_family(*best) && entry->name.settings == best->name.settings;
   });
   return {std::move(subject), best, rival != entries.end() ? *rival : nullptr};
 }
 
 std::string about_one(const Winner& winner) {
   const Entry& best = *winner.best;
-  const std::optional<double> lead = winner.lead();
-  return fmt::format("{} runs fastest on {} ({}), in {}{}.", winner.subject, best.name.contender,
-                     winner.settings_text(), format_seconds(best.seconds()),
-                     lead ? fmt::format(": {:.2f} times as fast as {}", *lead, winner.rival->name.contender) : "");
+  const std::optional<double> speedup = winner.speedup();
+  return fmt::format(
+      "{} runs fastest on {} ({}), in {}{}.", winner.subject, best.name.contender, winner.settings_text(),
+      format_seconds(best.seconds()),
+      speedup ? fmt::format(": {:.2f} times as fast as {}", *speedup, winner.rival->name.contender) : "");
 }
 
 std::string about_many(const std::vector<Winner>& winners, bool several_machines) {
   std::map<std::string, Index> wins;
-  std::vector<double> leads;
+  std::vector<double> speedups;
   bool same_settings = true;
   for (const Winner& winner : winners) {
     ++wins[winner.best->name.contender];
-    if (const std::optional<double> lead = winner.lead()) leads.push_back(*lead);
+    if (const std::optional<double> speedup = winner.speedup()) speedups.push_back(*speedup);
     same_settings = same_settings && winner.best->name.setting("threads") == winners[0].best->name.setting("threads");
   }
   std::vector<std::pair<std::string, Index>> ranked(wins.begin(), wins.end());
@@ -78,9 +79,9 @@ std::string about_many(const std::vector<Winner>& winners, bool several_machines
   }
   const Index threads = parse_number<Index>(first.setting("threads")).value_or(0);
   if (same_settings && threads > 0) text += fmt::format(", with {}", counted(threads, "thread"));
-  if (!leads.empty())
+  if (!speedups.empty())
     text += fmt::format("; the winner is {:.2f} times as fast as its nearest rival, as a geometric mean",
-                        geometric_mean(leads));
+                        geometric_mean(speedups));
   return text + '.';
 }
 
@@ -107,14 +108,16 @@ std::string about_findings(const Results& results) {
   add(std::ranges::count(changes, Verdict::faster, &RowChange::verdict), "got faster");
   add(std::ranges::count_if(changes, [](const RowChange& row) { return !row.growths.empty(); }),
       "grew in memory or error");
-  const auto emulated = [&](const Entry& entry) { return !results.source_of(entry).report.fact(kEmulatorKey).empty(); };
+  const auto emulated = [&](const Entry& entry) {
+    return !results.source_of(entry).report.context_value(kEmulatorKey).empty();
+  };
   add(std::ranges::count_if(results.entries, emulated), "ran under emulation, which says nothing of speed");
   return parts.empty() ? "" : fmt::format(" {}.", fmt::join(parts, "; "));
 }
 
 }  // namespace
 
-std::optional<double> Winner::lead() const {
+std::optional<double> Winner::speedup() const {
   return rival != nullptr ? std::optional(rival->seconds() / best->seconds()) : std::nullopt;
 }
 
@@ -150,7 +153,8 @@ std::vector<Winner> find_winners(const Results& results) {
   if (kind == RowName::network) std::ranges::sort(order);  // shuffled repetitions leave them in no order
   std::vector<Winner> winners;
   winners.reserve(order.size());
-  for (const std::string& subject : order) winners.push_back(choose_winner(subject, usual_work(by_subject[subject])));
+  for (const std::string& subject : order)
+    winners.push_back(choose_winner(subject, most_measured_work(by_subject[subject])));
   return winners;
 }
 

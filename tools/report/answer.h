@@ -8,21 +8,22 @@
 
 namespace ridge {
 
-// The fastest way to run one network, or in a report without networks one problem.
+// The fastest row for one network, or for one problem if the report has no networks.
 struct Winner {
   std::string subject;  // with the machine, where there are several
   const Entry* best;
   const Entry* rival;  // the fastest other engine with the same settings; null if there is none
 
-  std::optional<double> lead() const;
+  std::optional<double> speedup() const;
   // Such as "224x224, batch 1, 2 threads on 2 cores".
   std::string settings_text() const;
 };
 
-// Each at the size and batch that were measured most. For another program's report, each benchmark is its own.
+// Each is chosen at the size and batch that have the most rows. In another program's report, every benchmark is a
+// winner of its own.
 std::vector<Winner> find_winners(const Results& results);
 
-// A sentence or two.
+// The report's headline, in a sentence or two.
 std::string answer_text(const Results& results, const std::vector<Winner>& winners);
 
 }  // namespace ridge

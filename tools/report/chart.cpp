@@ -51,19 +51,19 @@ std::string caption_of(const Entry& entry) {
 std::string write_chart(const Results& results) {
   std::vector<Winner> winners = find_winners(results);
   if (winners.empty()) fail("no benchmark gave a time with a useful answer, so there is nothing to draw");
-  std::vector<double> leads;
+  std::vector<double> speedups;
   for (const Winner& winner : winners) {
-    if (const std::optional<double> lead = winner.lead()) leads.push_back(*lead);
+    if (const std::optional<double> speedup = winner.speedup()) speedups.push_back(*speedup);
   }
   const auto length_of = [&](const Winner& winner) {
-    return leads.empty() ? winner.best->seconds() : winner.lead().value_or(1);
+    return speedups.empty() ? winner.best->seconds() : winner.speedup().value_or(1);
   };
   std::ranges::stable_sort(winners, std::greater(), length_of);
   std::string title =
-      leads.empty()
+      speedups.empty()
           ? "Time"
           : fmt::format("The fastest engine's speed beside its nearest rival's: {:.2f} times, as a geometric mean",
-                        geometric_mean(leads));
+                        geometric_mean(speedups));
   if (winners.size() > kMostSubjects) title += fmt::format(" ({} of {})", kMostSubjects, winners.size());
   winners.resize(std::min(winners.size(), kMostSubjects));
 
@@ -76,11 +76,11 @@ std::string write_chart(const Results& results) {
   std::string body = label_at(12, 26, title, R"( font-size="15" font-weight="bold")");
   double y = kTop;
   for (const Winner& winner : winners) {
-    const std::optional<double> lead = winner.lead();
-    body += label_at(left - 8, y + (lead ? 20 : 12), winner.subject, R"( text-anchor="end")");
+    const std::optional<double> speedup = winner.speedup();
+    body += label_at(left - 8, y + (speedup ? 20 : 12), winner.subject, R"( text-anchor="end")");
     body += bar_at(left, y, unit * length_of(winner), "#0072b2",
-                   caption_of(*winner.best) + (lead ? fmt::format(": {:.2f} times", *lead) : ""));
-    if (lead) body += bar_at(left, y += kBarHeight, unit, "#bbb", caption_of(*winner.rival));
+                   caption_of(*winner.best) + (speedup ? fmt::format(": {:.2f} times", *speedup) : ""));
+    if (speedup) body += bar_at(left, y += kBarHeight, unit, "#bbb", caption_of(*winner.rival));
     y += kBarHeight + kGap;
   }
   const std::string size = fmt::format(R"(width="{:.0f}" height="{:.0f}")", left + kBarRoom + kLabelRoom, y);

@@ -28,7 +28,7 @@ bool is_profile(const std::string& text) {
   return has_key(kProfileVersionKey) && !has_key("benchmarks");
 }
 
-// The page reads it, and so counts on this much.
+// Checks the fields that the page's scripts rely on.
 std::string checked_profile(const std::string& text) {
   try {
     const auto document = parse_shallow_json<Json>(text);
@@ -47,7 +47,7 @@ std::string checked_profile(const std::string& text) {
 
 // In seconds since 1970. Older reports give no zone.
 std::optional<std::time_t> moment_of(const Source& source) {
-  const std::string date = source.report.fact("date");
+  const std::string date = source.report.context_value("date");
   for (const char* format : {"%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%d %H:%M:%S"}) {
     std::tm parts{};
     if (strptime(date.c_str(), format, &parts) == nullptr) continue;
@@ -57,12 +57,12 @@ std::optional<std::time_t> moment_of(const Source& source) {
   return std::nullopt;
 }
 
-// Times from different kinds of CPU are no series. The hosts of CI jobs change, so their names do not count.
+// Times from different kinds of CPU do not make a trend. The hosts of CI jobs change, so host names are ignored.
 void name_machines(std::vector<Source>& sources) {
   const auto name_of = [](const Source& source) {
     const Report& report = source.report;
-    return report.fact(report.fact(kMachineKey).empty() ? "cpu_model" : kMachineKey) +
-           (report.fact(kEmulatorKey).empty() ? "" : ", emulated");
+    return report.context_value(report.context_value(kMachineKey).empty() ? "cpu_model" : kMachineKey) +
+           (report.context_value(kEmulatorKey).empty() ? "" : ", emulated");
   };
   std::set<std::string> names;
   for (const Source& source : sources) names.insert(name_of(source));
@@ -71,12 +71,12 @@ void name_machines(std::vector<Source>& sources) {
   for (Source& source : sources) source.machine = name_of(source);
 }
 
-// Each benchmark meets the one before it of the same name. Machines that have names are kept apart; between others, a
-// difference draws a warning.
+// Compares each benchmark with its previous result. Named machines are kept apart; for unnamed ones, a difference in
+// the context gives a warning.
 Comparison compare_latest(const std::vector<Source>& sources) {
   std::map<std::string, std::vector<std::pair<std::size_t, const ReportRow*>>> histories;
   const auto key = [&](std::size_t i, const ReportRow& row) {
-    return sources[i].report.fact(kMachineKey) + ' ' + row.name;
+    return sources[i].report.context_value(kMachineKey) + ' ' + row.name;
   };
   for (std::size_t i = 0; i < sources.size(); ++i) {
     for (const ReportRow& row : sources[i].report.rows) histories[key(i, row)].emplace_back(i, &row);
@@ -152,8 +152,8 @@ bool Entry::is_useless() const {
 }
 
 Results::Results(const std::vector<std::string>& files) {
-  std::map<Path, int> namesakes;
-  for (const std::string& file : files) ++namesakes[Path(file).filename()];
+  std::map<Path, int> duplicates;
+  for (const std::string& file : files) ++duplicates[Path(file).filename()];
   for (const std::string& file : files) {
     const std::string text = read_text(file);
     within(file, [&] {
@@ -161,14 +161,14 @@ Results::Results(const std::vector<std::string>& files) {
         profiles.push_back(checked_profile(text));
         return;
       }
-      const std::string name = namesakes[Path(file).filename()] > 1 ? file : Path(file).filename().string();
+      const std::string name = duplicates[Path(file).filename()] > 1 ? file : Path(file).filename().string();
       Report report = parse_report(text);
       if (!report.context.contains("machines")) {
         sources.push_back({name, std::move(report)});
         return;
       }
       for (const Document& machine : parse_documents(text)) {
-        sources.push_back({fmt::format("{} ({})", name, machine.fact(kMachineKey)),
+        sources.push_back({fmt::format("{} ({})", name, machine.context_value(kMachineKey)),
                            parse_report(json_text(join_documents({machine}), -1))});
       }
     });

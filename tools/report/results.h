@@ -36,7 +36,7 @@ struct Entry {
 
   const ReportRow& latest() const { return *history.back().second; }
   double seconds() const;  // the latest median; it must have one
-  // Whether its precision has lost the answer.
+  // Whether its precision leaves it too far from f32 to be useful.
   bool is_useless() const;
   bool competes() const { return latest().has_time() && !is_useless(); }
 };

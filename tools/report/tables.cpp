@@ -66,7 +66,7 @@ void require_benchmarks(const Results& results) {
 }
 
 // A row's name without its cores and threads.
-std::string without_width(const std::string& name) {
+std::string without_cores_and_threads(const std::string& name) {
   std::vector<std::string_view> parts = split(name, '/');
   std::erase_if(parts,
                 [](std::string_view part) { return part.starts_with("cores:") || part.starts_with("threads:"); });
@@ -81,10 +81,10 @@ Table winners_table(const std::vector<Winner>& winners) {
       {kind == RowName::network ? "Network" : "Problem", "Fastest", "Time", "Settings", "Nearest rival", "Lead"}};
   if (kind == RowName::other) return table;
   for (const Winner& winner : winners) {
-    const std::optional<double> lead = winner.lead();
+    const std::optional<double> speedup = winner.speedup();
     table.push_back({winner.subject, winner.best->name.contender, format_seconds(winner.best->seconds()),
-                     winner.settings_text(), lead ? winner.rival->name.contender : "",
-                     lead ? fmt::format("{:.2f}", *lead) : ""});
+                     winner.settings_text(), speedup ? winner.rival->name.contender : "",
+                     speedup ? fmt::format("{:.2f}", *speedup) : ""});
   }
   return table;
 }
@@ -101,7 +101,7 @@ Table machines_table(const Results& results) {
     const std::string& machine = results.source_of(entry).machine;
     if (machine.empty() || !entry.competes()) continue;
     if (std::ranges::count(machines, machine) == 0) machines.push_back(machine);
-    Timings& work = works[without_width(entry.latest().name)];
+    Timings& work = works[without_cores_and_threads(entry.latest().name)];
     work.rows[entry.latest().name][machine] = &entry;
     const Entry*& quickest = work.quickest[machine];
     if (quickest == nullptr || entry.seconds() < quickest->seconds()) quickest = &entry;
@@ -123,8 +123,8 @@ Table machines_table(const Results& results) {
     }
     const auto [fastest, slowest] =
         std::ranges::minmax_element(entries, {}, [](const auto& one) { return one.second->seconds(); });
-    const double lead = slowest->second->seconds() / fastest->second->seconds();
-    row.insert(row.end(), {fastest->first, fmt::format("{:.2f}", lead)});
+    const double speedup = slowest->second->seconds() / fastest->second->seconds();
+    row.insert(row.end(), {fastest->first, fmt::format("{:.2f}", speedup)});
     table.push_back(row);
   };
   for (const auto& [name, work] : works) {
@@ -172,7 +172,7 @@ std::string write_markdown(const Results& results) {
   for (const Source& source : results.sources) {
     machines.push_back({source.file});
     for (const char* key : {"date", "cpu_model", "num_cpus", "commit", "noise"})
-      machines.back().push_back(source.report.fact(key));
+      machines.back().push_back(source.report.context_value(key));
   }
   Table warnings = {{"Warning"}};
   for (const std::string& warning : results.changes.warnings) warnings.push_back({warning});

@@ -5,7 +5,7 @@
 #include "support/cli/table.h"
 #include "tools/report/answer.h"
 
-// The forms of a report. Names from users' files stay text in each.
+// The output formats of a report. Names from users' files stay text in each.
 namespace ridge {
 
 std::string write_page(const Results& results);      // HTML that needs nothing else

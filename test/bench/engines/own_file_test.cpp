@@ -164,7 +164,7 @@ TEST_F(OwnFile, IsWrittenAfreshIfResizingOrSaturationSpoilsItsAnswer) {
 TEST_F(OwnFile, NcnnWritesItsOutputsWithoutACopy) {
   const std::string file = folder_.path("model.param");
   ASSERT_EQ(run({"ridge", "convert", write_onnx(onnx::TensorProto::FLOAT, {1, 3, 8, 8}), "-o", file}).status, 0);
-  // The form of extract that copies is the one that takes no Mat.
+  // The overload of extract that copies is the one that takes no Mat.
   const Path prefix = installed_engines() / "engines/ncnn";
   const std::string guard = folder_.write("guard.py", R"(import ncnn, os, runpy, sys
 extract = ncnn.Extractor.extract

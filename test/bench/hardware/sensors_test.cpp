@@ -24,8 +24,8 @@ TEST(Noises, AreReadForTheAllowedCpusAlone) {
 TEST(Noises, EachCauseIsNamedAndOurOwnLoadIsNone) {
   const Noise quiet =
       noise_between({}, {.total_seconds = 10, .busy_seconds = 9, .own_seconds = 8.8}, {99, 100}, "performance");
-  EXPECT_EQ(quiet.complaint(), "");
-  EXPECT_EQ(quiet.facts()[0].second, "none");
+  EXPECT_EQ(quiet.warning(), "");
+  EXPECT_EQ(quiet.context()[0].second, "none");
   const Noise loud = noise_between({}, {10, 9, 0.5, 4, 2, 3}, {70, 70, 100, 100}, "powersave");
   EXPECT_EQ(
       loud.causes(),
@@ -34,11 +34,11 @@ TEST(Noises, EachCauseIsNamedAndOurOwnLoadIsNone) {
       "heat throttled the CPUs 3 times; the governor 'powersave' scales the clock; a core's speed drifted by 30%");
 }
 
-// A software event goes the same way as a hardware one, and virtual machines have it too.
+// A software event takes the same code path as a hardware one, and virtual machines have it too.
 TEST(Sensors, CountEventsOrSayWhyNot) {
-  EXPECT_NE(EventCounters(getpid(), {{"bogus", PERF_TYPE_SOFTWARE, 9999}}).absence(), "");
+  EXPECT_NE(EventCounters(getpid(), {{"bogus", PERF_TYPE_SOFTWARE, 9999}}).unavailable_reason(), "");
   const EventCounters counters(getpid(), {{"nanoseconds", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK}});
-  if (!counters.absence().empty()) GTEST_SKIP() << counters.absence();
+  if (!counters.unavailable_reason().empty()) GTEST_SKIP() << counters.unavailable_reason();
   for (const double start = thread_cpu_seconds(); thread_cpu_seconds() < start + 0.02;) {
   }
   EXPECT_GT(counters.read().at("nanoseconds"), 1e7);

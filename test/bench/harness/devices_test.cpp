@@ -24,7 +24,7 @@ TEST_F(OnDevices, ChoicesEnterTheNamesOfTheRowsThatTheyChange) {
       ElementsAre("one/opencl/f32/shape:48x48/batch:1/cores:1/threads:1/device:Portable_Computing/manual_time"));
 }
 
-TEST_F(OnDevices, AReportNamesTheDeviceAndUsesItsCeilings) {
+TEST_F(OnDevices, AReportNamesTheDeviceAndUsesItsPeaks) {
   measure_peaks();
   for (const std::vector<std::string>& command :
        {std::vector<std::string>{"ridge-kernels", "--provider=opencl", "--shapes=m64n64k64", "--threads=1", "--cold"},
@@ -101,7 +101,7 @@ TEST_F(OnDevices, RowsThatAreFilteredOutStartNoDriver) {
   EXPECT_FALSE(json["context"].contains("opencl_device"));
 }
 
-TEST_F(OnDevices, InfoListsThemWithTheirCeilings) {
+TEST_F(OnDevices, InfoListsThemWithTheirPeaks) {
   measure_peaks();
   const Json device = Json::parse(run({"ridge", "info", "--json"}).out)["opencl_devices"].at(0);
   EXPECT_NE(device["driver"], "");

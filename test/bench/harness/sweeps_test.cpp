@@ -59,7 +59,7 @@ class Sweeps : public BenchmarkTest {
   const std::string file_ = folder_.path("report.json");
 };
 
-TEST_F(Sweeps, ShardsKeepRivalsTogetherAndMergeIntoTheWhole) {
+TEST_F(Sweeps, ShardsKeepComparableRowsTogetherAndMergeIntoTheWhole) {
   Words merge = {"ridge", "merge"};
   for (const int shard : {1, 2, 3, 4}) {
     Json part = report(sweep({fmt::format("--shard={}/4", shard)}));

@@ -25,8 +25,8 @@ TEST_F(KernelsProgram, ReportsCountersThatAgreeWithTheTime) {
       report({"ridge-kernels", "--shapes=m32n32k32", "--threads=1", "--batch=2", "--provider=all,reference,c"});
   EXPECT_EQ(json["benchmarks"].size(), available_providers().size());
   for (const Json& row : json["benchmarks"]) {
-    const char* ceiling = row.contains("kernel_ms") ? "opencl_peak_gflops_1" : "peak_gflops_1";
-    const double peak = std::stod(json["context"][ceiling].get<std::string>());
+    const char* peak_key = row.contains("kernel_ms") ? "opencl_peak_gflops_1" : "peak_gflops_1";
+    const double peak = std::stod(json["context"][peak_key].get<std::string>());
     const double nanoseconds = row["real_time"].get<double>() * 1e3;
     EXPECT_NEAR(row["gflops"].get<double>() * nanoseconds, 2 * 64 * 32 * 32, 1);
     EXPECT_NEAR(row["gbps"].get<double>() * nanoseconds, 4 * (2 * 64 * 32 + 32 * 32), 1);

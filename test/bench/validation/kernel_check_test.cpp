@@ -7,15 +7,15 @@
 namespace ridge {
 namespace {
 
-TEST(KernelCheck, HoldsF16ToTheWayThatAKernelSums) {
+TEST(KernelCheck, F16ToleranceFollowsTheAccumulatorType) {
   const Problem problem = parse_descriptor("m8n8k32").with_batch(1).at(Precision::f16);
   const auto passes = [&](const std::string& provider, float factor) {
     const KernelJob job{problem, "m8n8k32", 1, &find_provider(provider), 1};
     const KernelCase work = job.seeded();
-    KernelAnswers answers{reference_output(work), reference_output(work)};
-    for (float& value : answers.expected.values) value *= factor;
+    ReferenceOutputs references{reference_output(work), reference_output(work)};
+    for (float& value : references.expected.values) value *= factor;
     try {
-      const TimedKernel kernel(job, work, [&]() -> const KernelAnswers& { return answers; });
+      const TimedKernel kernel(job, work, [&]() -> const ReferenceOutputs& { return references; });
       return true;
     } catch (const std::runtime_error& error) {
       EXPECT_THAT(error.what(), HasSubstr("wrong answer"));

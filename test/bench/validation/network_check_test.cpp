@@ -24,16 +24,16 @@ TEST(NetworkCheck, ASoftmaxOverOneClassMayRoundButNotBeWrong) {
 TEST(NetworkCheck, F16RoundsFoldedWeightsAndRefusesAnOverflow) {
   const TemporaryFolder folder;
   const ScopedVariable cache("RIDGE_CACHE_DIR", folder.path());
-  const auto scaled_product = [](float weight, float scale) {
+  const auto scaled_convolution = [](float weight, float scale) {
     Builder builder;
     const ValueId y =
         builder.add(Conv{1}, {builder.input("x", {1, 1, 4, 4})}, {Constant::filled({1, 1, 1, 1}, weight)});
     builder.output("y", builder.per_channel(Binary::multiply, y, Constant::filled({1}, scale)));
     return builder.finish();
   };
-  const Graph tame = scaled_product(1e6, 1e-6);
+  const Graph tame = scaled_convolution(1e6, 1e-6);
   EXPECT_LT(relative_error(reference_outputs(tame, Precision::f16)[0].values, seeded_inputs(tame)[0].values), 1e-3);
-  EXPECT_THROW(reference_outputs(scaled_product(1e3, 1e3), Precision::f16), Overflow);
+  EXPECT_THROW(reference_outputs(scaled_convolution(1e3, 1e3), Precision::f16), Overflow);
 }
 
 ValueId convolve(Builder& builder, ValueId x, Index channels, float spread = 0.5F, float bias = 0) {
@@ -148,9 +148,9 @@ TEST_P(Check, AllowsRoughScoresThatAreAllTinyButNotOtherTinyValues) {
   EXPECT_TRUE(passes(graph, along(0, {0, 1}, [](float score) { return score + 2e-7F; })));
   EXPECT_FALSE(passes(graph, along(1, {2, 3}, [](float score) { return score + 1e-3F; })));
 
-  Builder sums;
-  sums.output("y", convolve(sums, sums.input("x", {1, 3, 8, 8}), 4, 1e-4F));
-  EXPECT_FALSE(passes(sums.finish(), along(0, {0, 1}, larger)));
+  Builder linear;
+  linear.output("y", convolve(linear, linear.input("x", {1, 3, 8, 8}), 4, 1e-4F));
+  EXPECT_FALSE(passes(linear.finish(), along(0, {0, 1}, larger)));
 }
 
 INSTANTIATE_TEST_SUITE_P(AtEachPrecision, Check, testing::Values(Precision::f32, Precision::f16, Precision::int8),

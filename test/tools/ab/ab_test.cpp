@@ -109,7 +109,7 @@ echo '{{"benchmarks": [{{"name": "twin", "family_index": 0, "real_time": 10000}}
   EXPECT_EQ(rows[1]["verdict"], "slower");
 }
 
-TEST_F(Ab, RacesRidgesOwnPrograms) {
+TEST_F(Ab, ComparesRidgesOwnPrograms) {
   const std::string program = program_path("ridge-kernels");
   const Json rows = race({program, program, "--budget=0.001", "--threshold=10000%", "--", "--shapes=m8n8k8",
                           "--provider=simd", "--threads=1"},
@@ -118,7 +118,7 @@ TEST_F(Ab, RacesRidgesOwnPrograms) {
   EXPECT_EQ(rows[0]["remark"], "8 pairs");
 }
 
-TEST_F(Ab, RefusesWhatItCannotRace) {
+TEST_F(Ab, RefusesWhatItCannotCompare) {
   const std::string rows = rows_named("before");
   expect_refusal({"ridge", "ab", rows, folder_.path("absent")}, "cannot run");
   expect_refusal({"ridge", "ab", rows, "true"}, "lists no benchmark");

@@ -141,12 +141,12 @@ TEST_F(Compare, SeldomFailsOnNoiseAlone) {
     return made;
   };
   int failures = 0;
-  for (int standalone = 0; standalone < 200; ++standalone)
+  for (int trial = 0; trial < 200; ++trial)
     failures += compare_reports(noisy_report(), noisy_report(), {}).passed ? 0 : 1;
   EXPECT_LE(failures, 10);
 }
 
-TEST_F(Compare, BorrowsTheSpreadOfTheOtherRows) {
+TEST_F(Compare, BorrowsTheVarianceOfTheOtherRows) {
   using Times = std::vector<double>;
   for (const Times& others : {Times{100, 108, 95}, {100, 101, 99}, {100, 100, 100}, {92, 100, 110}}) {
     std::vector<std::string> before = {samples("a", {100, 108, 95}), samples("wild", {100, 300, 90})};
@@ -174,7 +174,7 @@ int count_failures(std::size_t repetitions, double spread, int noisier_rows, dou
     return made;
   };
   int failures = 0;
-  for (int standalone = 0; standalone < 1000; ++standalone) {
+  for (int trial = 0; trial < 1000; ++trial) {
     const Report before = noisy_report(1);
     failures += compare_reports(before, noisy_report(slowing), {.with_p_values = false}).passed ? 0 : 1;
   }
@@ -193,25 +193,25 @@ TEST_F(Compare, BorrowingKeepsFalseAlarmsRareEvenWhereSomeRowsAreNoisier) {
 TEST_F(Compare, BorrowingFindsMostLargeChangesFromThreeSamples) { EXPECT_GE(count_failures(3, 0.065, 0, 0, 1.4), 850); }
 
 TEST_F(Compare, KeepsBenchmarksThatShareANameApart) {
-  // Each form is how some version of Google Benchmark tells which benchmark an entry is of.
-  for (const char* form : {R"("family_index": {0}, "repetition_index": {1})",
-                           R"("family_index": 0, "per_family_instance_index": {0})", R"("repetition_index": {1})"}) {
+  // Each pattern is how some version of Google Benchmark tells which benchmark an entry is of.
+  for (const char* pattern : {R"("family_index": {0}, "repetition_index": {1})",
+                              R"("family_index": 0, "per_family_instance_index": {0})", R"("repetition_index": {1})"}) {
     const auto twins = [&](double second_time, bool reversed) {
       std::vector<std::string> entries;
       for (const int family : {reversed ? 1 : 0, reversed ? 0 : 1}) {
         for (int i = 0; i < 3; ++i) {
           entries.push_back(row("twin", std::to_string(i + (family == 0 ? 1000 : second_time)),
-                                fmt::format(fmt::runtime(form), family, i)));
+                                fmt::format(fmt::runtime(pattern), family, i)));
         }
       }
       return report(entries);
     };
-    const bool has_position = std::string_view(form).starts_with("\"family");
+    const bool has_position = std::string_view(pattern).starts_with("\"family");
     const std::string after = twins(300, has_position);
     const std::string merged = run({"ridge", "merge", folder_.write("part.json", after)}).out;
     for (const std::string& text : {after, merged}) {
       const Json rows = compare(twins(100, false), text, 1)["rows"];
-      ASSERT_EQ(rows.size(), 2U) << form;
+      ASSERT_EQ(rows.size(), 2U) << pattern;
       EXPECT_EQ(rows[0]["verdict"], "same");
       EXPECT_EQ(rows[1]["name"], "twin #2");
       EXPECT_NEAR(rows[1]["change"].get<double>(), 2, 0.03);

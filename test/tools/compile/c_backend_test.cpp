@@ -134,7 +134,7 @@ target_link_libraries(app component m)
 
 class CortexM4 : public CompileTest, public testing::WithParamInterface<std::string> {};
 
-TEST_P(CortexM4, PassesInTheMemoryThatWasForetold) {
+TEST_P(CortexM4, PassesInTheMemoryThatWasPredicted) {
   RIDGE_NEED_CORPUS();
   compile(trained("tflite", GetParam() + ".tflite"),
           {"--platform=cortex-m4", "-f", "selftest", "-c", "max_ram=60000", "overwrite_inputs=true"});

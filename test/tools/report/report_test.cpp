@@ -144,11 +144,11 @@ TEST_F(Reports, KeepMachinesApart) {
 }
 
 TEST_F(Reports, CompareMachinesOfDifferentSizesByTheirQuickestRows) {
-  const Json desk = {network("net", "simd", 3, 8, 1, 16, 1), network("net", "simd", 1, 8, 1, 16, 16),
-                     network("alike", "simd", 2)};
+  const Json workstation = {network("net", "simd", 3, 8, 1, 16, 1), network("net", "simd", 1, 8, 1, 16, 16),
+                            network("alike", "simd", 2)};
   const Json board = {network("net", "simd", 9, 8, 1, 4, 4), network("alike", "simd", 8)};
   const std::string text =
-      made("a.md", {save("a.json", desk, {{"cpu_model", "A"}}), save("b.json", board, {{"cpu_model", "B"}})});
+      made("a.md", {save("a.json", workstation, {{"cpu_model", "A"}}), save("b.json", board, {{"cpu_model", "B"}})});
   EXPECT_THAT(text, HasSubstr("batch:1/manual_time | 1.00 ms (16 threads) | 9.00 ms (4 threads) | A | 9.00 |"));
   EXPECT_THAT(text, HasSubstr("threads:1/manual_time | 2.00 ms | 8.00 ms | A | 4.00 |"));
   EXPECT_THAT(text, Not(HasSubstr("2.00 ms (1 thread)")));

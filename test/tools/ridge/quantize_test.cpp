@@ -105,8 +105,8 @@ TEST_F(Quantize, GivesWeightsSevenBitsIfAsked) {
   add_sample("one.npy", seeded_tensor({1, 3, 35, 35}, 1));
   quantize("squeezenet", "reduced.onnx", {"--shape=35x35", "--reduce-range"});
   const Graph graph = load_model(folder_.path("reduced.onnx")).graph;
-  const auto is_product = [](const Node& node) { return node.parameters.quantization.has_value(); };
-  const auto first = std::ranges::find_if(graph.nodes, is_product);
+  const auto has_quantized_weights = [](const Node& node) { return node.parameters.quantization.has_value(); };
+  const auto first = std::ranges::find_if(graph.nodes, has_quantized_weights);
   ASSERT_NE(first, graph.nodes.end());
   const Parameters& parameters = first->parameters;
   const auto [least, most] =

@@ -85,7 +85,7 @@ TEST_F(Tune, IgnoresAnotherMachinesRecordsWithANote) {
   EXPECT_EQ(read_records(copied).size(), 6);
 }
 
-TEST_F(Tune, ChoosesFormsAndWorkGroupsOnADevice) {
+TEST_F(Tune, ChoosesVariantsAndWorkGroupsOnADevice) {
   if (!find_provider("opencl").available()) GTEST_SKIP() << "this build has no OpenCL";
   const std::string small = folder_.write("small.cfg", start_);
   const Json tuning = tune(small, {"--engine=opencl", "--exhaustive"});

@@ -25,17 +25,17 @@ Parameters read_parameters(const Problem& problem, const Stored& stored, const c
   Parameters parameters{real_constant(shape, file + stored.weights), {}, {}};
   if (stored.bias) parameters.bias = real_constant({shape[0]}, file + *stored.bias);
   if (stored.scale_count == 0) return parameters;
-  const Quantization steps{copy_of<float>(file + stored.scales, stored.scale_count),
-                           copy_of<Index>(file + stored.zero_points, stored.scale_count), stored.lowest,
-                           stored.highest};
+  const Quantization quantization{copy_of<float>(file + stored.scales, stored.scale_count),
+                                  copy_of<Index>(file + stored.zero_points, stored.scale_count), stored.lowest,
+                                  stored.highest};
   const auto* bytes = reinterpret_cast<const std::int8_t*>(file + stored.weights);
   parameters.weights = Constant(shape, [=, depth = element_count(shape) / shape[0]](Index i, std::span<float> values) {
     for (float& value : values) {
-      value = steps.scale(i / depth) * static_cast<float>(bytes[i] - steps.zero_point(i / depth));
+      value = quantization.scale(i / depth) * static_cast<float>(bytes[i] - quantization.zero_point(i / depth));
       ++i;
     }
   });
-  parameters.quantization = steps;
+  parameters.quantization = quantization;
   return parameters;
 }
 
@@ -63,7 +63,7 @@ void Network::add(const Layer& layer, const char* file) {
     throw std::runtime_error("it was planned for another kind of processor; compile it again here");
   Binding binding{{}, {at(layer.output.offset), layer.output.pixel_stride}, {at(layer.scratch_offset)}};
   for (const Place& input : layer.inputs) binding.inputs.push_back({at(input.offset), input.pixel_stride});
-  // Another width of vector may need more than was planned.
+  // Another vector width may need more scratch memory than was planned.
   if (traits.scratch_bytes > layer.scratch_bytes) {
     binding.scratch.data = more_scratch_.emplace_back(traits.scratch_bytes + kReadableSlack).bytes();
   }

@@ -17,11 +17,11 @@ struct Place {
   Layout layout;
 };
 
-// Where a product's constants lie in weights.bin.
+// Where the weights and bias of a convolution or GEMM lie in weights.bin.
 struct Stored {
   Index weights;
   std::optional<Index> bias;
-  // For integer weights: so many scales, and as many zero points.
+  // For integer weights: the number of scales, which is also that of zero points.
   Index scale_count = 0;
   Index scales = 0;
   Index zero_points = 0;
@@ -33,12 +33,12 @@ struct Layer {
   KernelPtr (*prepare)(const Request&);
   Problem problem;
   const char* algorithm;
-  std::vector<Layout> arriving;
+  std::vector<Layout> arriving;  // the layouts in which its inputs were produced
   std::vector<Place> inputs;
   Place output;
   Index scratch_offset;
   Index scratch_bytes;
-  // What the places count on.
+  // What the memory plan assumes of the kernel.
   bool strided;
   std::optional<Index> in_place;
   std::optional<Stored> stored;
@@ -49,7 +49,7 @@ class Network {
   // The arena ends with constant tensors, which are copied from `constants`.
   Network(Index threads, Index tensor_bytes, std::span<const char> constants);
 
-  // Throws if this processor's kernel does not fit the places. `file` need not outlive the call.
+  // Throws if this processor's kernel does not fit the memory plan. `file` need not outlive the call.
   void add(const Layer& layer, const char* file);
 
   void* at(Index offset) const { return arena_.bytes() + offset; }

@@ -4,10 +4,10 @@
 
 typedef struct {
   size_t bytes;
-  size_t contents;  // where they lie in weights.bin; 0 for a buffer of the arena
+  size_t contents;  // their offset in weights.bin; 0 for a buffer of the arena
 } buffer;
 
-// A buffer, or else so many words.
+// A kernel argument: a buffer, or else `count` 32-bit words.
 typedef struct {
   int buffer, count;
   const cl_int* words;

@@ -47,7 +47,7 @@ static int holds(const expectation* output, int number) {
   const double cosine = product / sqrt(own * other), factor = sqrt(own / other);
   fprintf(stderr, "output %d: the cosine is %.6g, and the values are %.3g times those expected\n", number, cosine,
           factor);
-  // Scatter changes the size too, and it is all that one or two values show.
+  // Rounding noise changes the norm too, and with one or two values it cannot be told from a common factor.
   return cosine >= 0.99 && (output->values.size <= 2 || fabs(factor - 1) <= 0.05 + sqrt(fabs(1 - cosine * cosine)));
 }
 
@@ -55,7 +55,7 @@ static int selftest(const network* net, const expectation* outputs, int count) {
   fill_inputs(net);
   int passed = net->run() == 0;
   if (net->spends_inputs) fill_inputs(net);
-  passed &= net->run() == 0;  // it is the second run that shows what the first has spoilt
+  passed &= net->run() == 0;  // a second run shows whether the first corrupted anything
   for (int i = 0; i < count; ++i) passed &= holds(&outputs[i], i);
   fprintf(stderr, "selftest %s\n", passed ? "passed" : "FAILED");
   return passed;

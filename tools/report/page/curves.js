@@ -82,7 +82,7 @@ function addSpread(parent, all) {
   });
 }
 
-// `pointsOf` gives a row's places and times.
+// `pointsOf` gives a row's points, as pairs of x and time.
 function addTimelines(parent, caption, all, pointsOf, x) {
   const rows = all.filter((row) => pointsOf(row).length > 1);
   if (rows.length === 0) return;

@@ -11,43 +11,43 @@ function distinctions(rows, settingsOf = (row) => row.settings) {
   return all.map((own) => join(...keys.filter((key) => key in own).map((key) => settingText([key, own[key]]))));
 }
 
-// A heat is the rows that differ only in their engine.
-function findHeats(rows) {
-  const heats = [];
+// A workload is a group of rows that differ only in their engine.
+function findWorkloads(rows) {
+  const workloads = [];
   for (const [subject, own] of groupBy(rows, subjectOf)) {
     const groups = [...groupBy(own, (row) => settingsText(row.settings)).values()];
     const details = distinctions(groups.map((group) => group[0]));
     groups.forEach((group, i) => {
       const times = new Map(group.map((row) => [row.contender, row.seconds]));
-      heats.push({subject, name: join(subject, details[i]), times, best: least([...times.values()])});
+      workloads.push({subject, name: join(subject, details[i]), times, best: least([...times.values()])});
     });
   }
-  return heats.sort((a, b) => collator.compare(a.name, b.name));
+  return workloads.sort((a, b) => collator.compare(a.name, b.name));
 }
 
-// It has one line for each subject: its fullest heat.
-function addRace(parent, all, contenders, count) {
+// It has one line for each subject: the workload that has the most engines.
+function addRatioPlot(parent, all, contenders, count) {
   const fullest = (own) => own.reduce((a, b) => (b.times.size > a.times.size ? b : a));
-  const heats = [...groupBy(all, (heat) => heat.subject).values()].map(fullest).slice(0, 40);
+  const workloads = [...groupBy(all, (workload) => workload.subject).values()].map(fullest).slice(0, 40);
   const datasets = [];
   for (const label of contenders) {
     const point = ({name, times, best}, y) =>
         ({x: times.get(label) / best, y, note: `${name}: ${label}, ${timeText(times.get(label) ?? 0)}`});
-    const points = heats.map(point).filter(({x}) => x > 0);
+    const points = workloads.map(point).filter(({x}) => x > 0);
     if (points.length > 0) datasets.push({label, data: points, ...lookOf(label), borderDash: []});
   }
   const ratios = datasets.flatMap((series) => series.data.map(({x}) => x));
   const x = logAxis("further left is faster", [1, 1.5, ...ratios], (value) => `${numberText(value)}\u00d7`);
-  const y = namesAxis(heats.map((heat) => heat.name));
+  const y = namesAxis(workloads.map((workload) => workload.name));
   const part = contenders.length < count ? ` (the quickest ${contenders.length} of ${count})` : "";
   addPlot(parent, `Time, as a multiple of the fastest engine's${part}`,
-          {datasets, x, y, height: 80 + 28 * heats.length});
+          {datasets, x, y, height: 80 + 28 * workloads.length});
 }
 
-// Where there are too many to draw, those that come closest to winning a heat.
-function chooseContenders(heats) {
+// Where there are too many to draw, those that come closest to being the fastest on some workload.
+function chooseContenders(workloads) {
   const closest = new Map();
-  for (const {times, best} of heats) {
+  for (const {times, best} of workloads) {
     for (const [name, seconds] of times) closest.set(name, Math.min(closest.get(name) ?? Infinity, seconds / best));
   }
   const ranked = [...closest.keys()].sort((a, b) => closest.get(a) - closest.get(b));
@@ -55,13 +55,13 @@ function chooseContenders(heats) {
 }
 
 function showEngines(section, rows) {
-  const heats = findHeats(rows);
-  const {contenders, count} = chooseContenders(heats);
-  addRace(section, heats, contenders, count);
+  const workloads = findWorkloads(rows);
+  const {contenders, count} = chooseContenders(workloads);
+  addRatioPlot(section, workloads, contenders, count);
   const columnOf = (title) => {
-    const value = (heat) => heat.times.get(title);
-    return {title, value, text: timeText, style: (heat) => value(heat) === heat.best && "strong"};
+    const value = (workload) => workload.times.get(title);
+    return {title, value, text: timeText, style: (workload) => value(workload) === workload.best && "strong"};
   };
-  const columns = [{title: "Work", value: (heat) => heat.name}, ...contenders.map(columnOf)];
-  addTable(section, columns, heats, heats.length > 30 && "Filter");
+  const columns = [{title: "Work", value: (workload) => workload.name}, ...contenders.map(columnOf)];
+  addTable(section, columns, workloads, workloads.length > 30 && "Filter");
 }

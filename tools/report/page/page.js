@@ -14,7 +14,7 @@ function contexts() {
   return [...data.sources, ...data.profiles.map(({model, context}) => ({file: `the profile of ${model}`, context}))];
 }
 
-function showRaces() {
+function showEngineComparisons() {
   for (const [kind, title] of [["network", "Engines by network"], ["kernel", "Providers by problem"]]) {
     const rows = data.rows.filter((row) => row.kind === kind && row.competes);
     if (rows.length > 0) showEngines(addSection(`${kind}s`, title), rows);
@@ -46,11 +46,11 @@ function showRooflines() {
   } else if (data.rows.some((row) => row.kind === "network")) {
     addSection("roofline", "Roofline")
         .append(
-            hint("For each layer against its ceiling, add the output of ridge profile MODEL --json to this report."));
+            hint("For each layer against the roofline, add the output of ridge profile MODEL --json to this report."));
   }
 }
 
-function showMachineRace() {
+function showMachineComparison() {
   if (data.machines.length > 1) addTextTable(addSection("machines", "Machine against machine"), data.machines);
 }
 
@@ -107,5 +107,6 @@ function showMachines() {
   }
 }
 
-[showAnswer, showMachineRace, showRaces, showSubjects, showRooflines, showChanges, showRows, showAbsences, showMachines]
+[showAnswer, showMachineComparison, showEngineComparisons, showSubjects, showRooflines, showChanges, showRows,
+ showAbsences, showMachines]
     .forEach((show) => show());

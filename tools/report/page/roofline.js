@@ -1,6 +1,6 @@
-// Layers against the machine's ceilings, from profiles and from the rows of ridge-kernels.
+// Layers against the machine's roofline, from profiles and from the rows of ridge-kernels.
 function layerPoint({name, kind, operations, bytes, ms, ceiling_percent}) {
-  const note = `${name}: ${timeText(ms / 1e3)}, ${numberText(ceiling_percent)}% of its ceiling`;
+  const note = `${name}: ${timeText(ms / 1e3)}, ${numberText(ceiling_percent)}% of its roofline bound`;
   return {series: kind, x: operations / bytes, y: operations / ms / 1e6, note};
 }
 
@@ -13,8 +13,8 @@ function profileRooflines({model, precision, threads, batch, engines}) {
   });
 }
 
-// These have ceilings of their own.
-function ceilingKind({counters, settings}) {
+// OpenCL and int8 rows have peaks of their own.
+function peakKind({counters, settings}) {
   if ("kernel_ms" in counters) return "OpenCL";
   return settings.precision === "int8" ? "int8" : "";
 }
@@ -23,8 +23,8 @@ function ceilingKind({counters, settings}) {
 function kernelRoofline(rows) {
   const {context, file} = data.sources[rows[0].source];
   const cpus = Math.min(rows[0].settings.threads, context.allowed_cpus?.split(",").length ?? Infinity);
-  const kind = ceilingKind(rows[0]);
-  const ceiling = (name) => Number(context[`${kind && `${kind.toLowerCase()}_`}${name}_${cpus}`]);
+  const kind = peakKind(rows[0]);
+  const measured = (name) => Number(context[`${kind && `${kind.toLowerCase()}_`}${name}_${cpus}`]);
   const nominal = rows.some((row) => !("executed_gflops" in row.counters));
   const point = ({name, contender, counters, seconds}) => {
     const [gflops, gbps] = ["gflops", "gbps"].map((key) => counters[nominal ? key : `executed_${key}`]);
@@ -33,8 +33,8 @@ function kernelRoofline(rows) {
   const caveat = nominal ? " This work is nominal, so Winograd passes the peak." : "";
   return {
     name: join(file, `threads ${rows[0].settings.threads}`, kind),
-    peak: ceiling("peak_gflops"),
-    bandwidths: [["memory", ceiling("memory_gbps")]],
+    peak: measured("peak_gflops"),
+    bandwidths: [["memory", measured("memory_gbps")]],
     remark: `Data that stays in a cache passes the memory's slope.${caveat}`,
     points: rows.map(point),
   };
@@ -42,7 +42,7 @@ function kernelRoofline(rows) {
 
 function findRooflines() {
   const kernels = data.rows.filter((row) => row.kind === "kernel");
-  const groups = groupBy(kernels, (row) => [row.source, row.settings.threads, ceilingKind(row)].join());
+  const groups = groupBy(kernels, (row) => [row.source, row.settings.threads, peakKind(row)].join());
   return [...data.profiles.flatMap(profileRooflines), ...[...groups.values()].map(kernelRoofline)]
       .map((roofline) => ({...roofline, points: roofline.points.filter(({x, y}) => x > 0 && y > 0 && isFinite(x * y))}))
       .filter((roofline) => roofline.peak > 0 && roofline.points.length > 0);
@@ -57,14 +57,15 @@ function addLayerTable(parent, engine) {
   const table =
       element("details", {}, element("summary", {}, `Its ${layers.length} layers, with the most to win first`));
   const [time, share] = [milliseconds(engine.run_ms), percent(engine.total.ceiling_percent)];
-  parent.append(hint(`A run takes ${time}. At their ceilings the layers would take ${share} of their time.`), table);
+  parent.append(hint(`A run takes ${time}. At their roofline bounds the layers would take ${share} of their time.`),
+                table);
   const columns = [
     named("Layer", "name"),
     named("Problem", "problem"),
     named("Algorithm", "algorithm"),
     figure("Time", "ms", milliseconds),
     named("Bound by", "bound"),
-    figure("Of ceiling", "ceiling_percent", percent),
+    figure("Of roofline", "ceiling_percent", percent),
     figure("To win", "winnable_ms", milliseconds),
   ];
   addTable(table, columns, layers, "Filter");

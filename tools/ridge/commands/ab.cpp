@@ -25,15 +25,15 @@ int run_ab(const Options& options) {
                             parse_seconds("--min-time", options.min_time), parse_seconds("--timeout", options.timeout)};
   };
   setenv(kPeaksVariable, "off", 1);
-  return options.gate.conclude(race_programs(program(options.before), program(options.after), options.filter,
-                                             options.gate.gate(), parse_seconds("--budget", options.budget)));
+  return options.gate.print_result(compare_programs(program(options.before), program(options.after), options.filter,
+                                                    options.gate.gate(), parse_seconds("--budget", options.budget)));
 }
 
 }  // namespace
 
 void add_ab_command(Command& program) {
   const auto options = std::make_shared<Options>();
-  Command command = program.subcommand("ab", "Race two Google Benchmark programs, row by row in fresh processes");
+  Command command = program.subcommand("ab", "Compare two Google Benchmark programs, row by row in fresh processes");
   command.option("OLD", "", options->before, "The earlier program");
   command.option("NEW", "", options->after, "The later program");
   command.option("--filter", "REGEX", options->filter, "Only these rows");

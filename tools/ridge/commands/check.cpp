@@ -66,7 +66,7 @@ Model read_at_any_size(const ModelArguments& arguments, ModelOptions chosen,
   std::rethrow_exception(first_error);
 }
 
-AccuracyCheck agreement_of(const Setup& setup, const Model& model, const CheckedModel& checked) {
+AccuracyCheck run_accuracy_check(const Setup& setup, const Model& model, const CheckedModel& checked) {
   const Graph& graph = checked.model.graph;
   const Engine& engine = *setup.engine;
   const Precision precision = setup.precision;
@@ -77,7 +77,7 @@ AccuracyCheck agreement_of(const Setup& setup, const Model& model, const Checked
       setup, engine.prepared(engine.gives_logits(file, precision) ? checked.model : model, precision, ranges), inputs);
   const std::vector<Tensor> actual = inference.run();
   const bool as_it_is = inference.ran_file_as_it_is();
-  const Precision repeated = as_it_is ? file.repeatable(precision) : precision;
+  const Precision repeated = as_it_is ? file.reproducible_precision(precision) : precision;
   const std::vector<Tensor> in_f32 = reference_outputs(graph);
   const std::vector<Tensor> expected =
       repeated == Precision::f32
@@ -103,7 +103,7 @@ Json check_model(const std::string& source, const Options& options) {
     result["macs"] = graph.macs();
     result["result"] = "loaded";
     if (graph.macs() > most_gmacs * 1'000'000'000) return result;
-    const AccuracyCheck found = agreement_of(arguments.setup().for_file(ModelFile(model)), model, checked);
+    const AccuracyCheck found = run_accuracy_check(arguments.setup().for_file(ModelFile(model)), model, checked);
     result["result"] = found.holds() ? "passed" : "wrong";
     result["max_error"] = found.error;
     result["cosine"] = found.cosine;
@@ -116,7 +116,7 @@ Json check_model(const std::string& source, const Options& options) {
     result["result"] = "refused";
     result["detail"] = error.what();
   } catch (const std::runtime_error& error) {
-    // A provider's trouble is the machine's, and would be every model's.
+    // A provider's failure is a problem of the machine, and would recur for every model.
     if (arguments.chosen_engine().framework == nullptr && dynamic_cast<const Overflow*>(&error) == nullptr) throw;
     result["result"] = dynamic_cast<const Unsupported*>(&error) != nullptr ? "refused" : "wrong";
     result["detail"] = error.what();

@@ -14,7 +14,7 @@ int compare(const Options& options) {
   const std::string& metric = options.gate.metric();
   const Gate gate = options.gate.gate();
   const Report before = read_report(options.before, metric);
-  return options.gate.conclude(compare_reports(before, read_report(options.after, metric), gate));
+  return options.gate.print_result(compare_reports(before, read_report(options.after, metric), gate));
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ namespace {
 
 struct CompileOptions {
   ModelArguments model;
-  compile::Order order;
+  compile::CompileRequest request;
   std::string output = "out";
   bool print = false;
   bool verbose = false;
@@ -22,7 +22,7 @@ struct CompileOptions {
 
 // -c takes every word after it, and MODEL may be the last of them.
 void find_model(CompileOptions& options) {
-  std::vector<std::string>& settings = options.order.settings;
+  std::vector<std::string>& settings = options.request.settings;
   const auto word = std::ranges::find_if(settings, [](const std::string& one) { return one.find('=') == one.npos; });
   if (!options.model.source.empty()) return;
   if (word == settings.end()) fail("MODEL is required; see --help");
@@ -37,7 +37,7 @@ int compile_model(CompileOptions& options) {
   }
   find_model(options);
   if (options.output.empty()) fail("-o needs a value");
-  const compile::Compiler compiler(options.order);
+  const compile::Compiler compiler(options.request);
   const Model model = options.model.load(compiler.loading(options.model.options()));
   compile::Compiled done = compiler.compile(model.graph, options.model.model_name());
   if (!model.trained) done.mark_synthetic();
@@ -61,16 +61,16 @@ int compile_model(CompileOptions& options) {
 void add_compile_command(Command& program) {
   Command command = program.subcommand("compile", "Turn a model into source code that runs without Ridge");
   const auto options = std::make_shared<CompileOptions>();
-  compile::Order& order = options->order;
+  compile::CompileRequest& request = options->request;
   options->model.add_source_to(command, "--format");
   command.make_optional("MODEL");
-  command.option("--backend", "NAME", order.backend, "One of those below");
-  command.option("--platform", "NAME", order.platform, "One of those below");
+  command.option("--backend", "NAME", request.backend, "One of those below");
+  command.option("--platform", "NAME", request.platform, "One of those below");
   command.option("-o,--output", "DIR|FILE.tar", options->output, "Where the files go");
-  command.option("-f,--feature", "FEATURE", order.features, "One of those below; may be repeated");
-  command.option("-c,--config", "KEY=VALUE", order.settings, "Set keys of the backend");
+  command.option("-f,--feature", "FEATURE", request.features, "One of those below; may be repeated");
+  command.option("-c,--config", "KEY=VALUE", request.settings, "Set keys of the backend");
   command.take_several("--config");
-  command.option("--records", "FILE", order.records, "The tuning records (default: tuning.json in the cache folder)");
+  command.option("--records", "FILE", request.records, "The tuning records (default: tuning.json in the cache folder)");
   command.flag("-p,--print", options->print, "Print the files instead of writing them");
   command.flag("-v,--verbose", options->verbose, "Show the plan, and list the files");
   command.flag("--list", options->list, "Show the features, platforms and backends");

@@ -23,7 +23,8 @@ Destination::Draft draft_in_int8(const Destination& destination, Model model, co
 }
 
 // A quantised model stays so wherever it can.
-Destination::Draft usual_draft(const Destination& destination, const Model& model, const std::vector<Tensor>& inputs) {
+Destination::Draft default_draft(const Destination& destination, const Model& model,
+                                 const std::vector<Tensor>& inputs) {
   if (!is_quantized(model.graph)) return destination.draft(model, inputs);
   std::string reason;
   try {
@@ -44,7 +45,7 @@ int convert_model(const Options& options) {
   const Model model = options.model.load(options.model.options());
   if (!model.trained) note("the weights are synthetic");
   const std::vector<Tensor> inputs = seeded_inputs(model.graph);
-  const Destination::Draft draft = !precision                     ? usual_draft(destination, model, inputs)
+  const Destination::Draft draft = !precision                     ? default_draft(destination, model, inputs)
                                    : precision == Precision::int8 ? draft_in_int8(destination, model, inputs)
                                                                   : destination.draft(model, inputs);
   const int status = destination.save(draft);

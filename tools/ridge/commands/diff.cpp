@@ -157,7 +157,7 @@ int diff(const Options& options) {
     for (Difference& one : all.tensors) one.mismatch.clear();
   }
   clear_progress();
-  const double tolerance = given.value_or(all.usual_tolerance);
+  const double tolerance = given.value_or(all.default_tolerance);
   const auto past = std::ranges::find_if(all.tensors, [&](const Difference& one) { return !one.is_within(tolerance); });
   const Difference* first = past != all.tensors.end() ? &*past : nullptr;
   if (options.json) {

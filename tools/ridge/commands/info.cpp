@@ -50,8 +50,8 @@ Json describe_device(const Provider& provider, const DeviceInfo& listed) {
   return json;
 }
 
-// Where there are none, `facts` gets the reason.
-Json describe_devices(Facts& facts) {
+// Where there are none, `context` gets the reason.
+Json describe_devices(ContextEntries& context) {
   Json devices = Json::array();
   try {
     const Provider& provider = find_provider("opencl");
@@ -59,7 +59,7 @@ Json describe_devices(Facts& facts) {
     for (const DeviceInfo& listed : provider.list_devices(machine().usable_cpus()))
       devices.push_back(describe_device(provider, listed));
   } catch (const Unsupported& reason) {
-    facts.emplace_back("opencl_unavailable", reason.what());
+    context.emplace_back("opencl_unavailable", reason.what());
   }
   return devices;
 }
@@ -69,18 +69,18 @@ void print_devices(const Json& devices) {
   std::vector<TableRow> rows = {
       {"device", "name", "type", "platform", "driver", "units", "peak GFLOP/s", "memory GB/s"}};
   for (const Json& device : devices) {
-    const auto ceiling = [&](const char* key) {
+    const auto figure = [&](const char* key) {
       return device.contains(key) ? fmt::format("{:.1f}", device[key].get<double>()) : "";
     };
     rows.push_back({device["index"].dump(), device["name"], device["type"], device["platform"], device["driver"],
-                    device["compute_units"].dump(), ceiling("peak_gflops"), ceiling("memory_gbps")});
+                    device["compute_units"].dump(), figure("peak_gflops"), figure("memory_gbps")});
   }
   fmt::print("\nOpenCL\n{}", format_table(rows, "><<<<>"));
 }
 
-void print_text(const Facts& facts, const Json& measured) {
+void print_text(const ContextEntries& context, const Json& measured) {
   std::vector<TableRow> rows;
-  for (const auto& [key, value] : facts) rows.push_back({key, value});
+  for (const auto& [key, value] : context) rows.push_back({key, value});
   const Machine& host = machine();
   rows.insert(rows.begin() + 1, {"caches", fmt::format("L1 {} KiB, L2 {} KiB, L3 {} KiB", host.l1_bytes >> 10,
                                                        host.l2_bytes >> 10, host.l3_bytes >> 10)});
@@ -98,16 +98,16 @@ void print_text(const Facts& facts, const Json& measured) {
 }
 
 int show_info(bool as_json) {
-  Facts facts = describe_setup();
+  ContextEntries context = describe_setup();
   const Json measured = list_peaks();
-  const Json devices = describe_devices(facts);
+  const Json devices = describe_devices(context);
   if (!as_json) {
-    print_text(facts, measured);
+    print_text(context, measured);
     print_devices(devices);
     return kExitFine;
   }
   Json json;
-  for (const auto& [key, value] : facts) json[key] = value;
+  for (const auto& [key, value] : context) json[key] = value;
   json["usable_cpus"] = machine().usable_cpus();
   json["cache_bytes"] = {{"l1", machine().l1_bytes}, {"l2", machine().l2_bytes}, {"l3", machine().l3_bytes}};
   json["ceilings"] = measured;
@@ -121,7 +121,7 @@ int show_info(bool as_json) {
 void add_info_command(Command& program) {
   const auto as_json = std::make_shared<bool>();
   Command command = program.subcommand(
-      "info", "Describe this machine and its OpenCL devices, measure their ceilings, and list library versions");
+      "info", "Describe this machine and its OpenCL devices, measure their peaks, and list library versions");
   command.flag("--json", *as_json, "Print JSON");
   command.action([as_json] { return show_info(*as_json); });
 }

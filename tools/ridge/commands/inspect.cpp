@@ -114,7 +114,7 @@ void add_inspect_command(Command& program) {
   command.option("--stage", "STAGE", options->stage,
                  "graph: as read; optimized: after the passes; plan: the engine's kernels and their memory");
   command.flag("--json", options->json, "Print JSON");
-  command.footer("MACs are those of convolutions and matrix products, for one item of the batch.");
+  command.footer("MACs are those of convolutions and GEMMs, for one item of the batch.");
   command.action([options] { return inspect(*options); });
 }
 

@@ -29,19 +29,19 @@ struct Part {
 // The hosts of a CI matrix change, so it is the kind of CPU that makes shards one machine.
 std::string machine_of(const Document& document) {
   for (const char* key : {kMachineKey, "cpu_model", "host_name"}) {
-    if (document.fact(key).empty()) continue;
-    const bool emulated = std::string_view(key) != kMachineKey && !document.fact(kEmulatorKey).empty();
-    return safe_name(document.fact(key) + (emulated ? " emulated" : ""), "-.");
+    if (document.context_value(key).empty()) continue;
+    const bool emulated = std::string_view(key) != kMachineKey && !document.context_value(kEmulatorKey).empty();
+    return safe_name(document.context_value(key) + (emulated ? " emulated" : ""), "-.");
   }
   return "unknown";
 }
 
-// Hosts of one kind that timed the same rows are machines of their own.
-void tell_twins_apart(std::vector<Part>& parts) {
+// Hosts with the same kind of CPU that timed the same rows count as separate machines.
+void separate_identical_hosts(std::vector<Part>& parts) {
   std::map<std::pair<std::string, std::string>, std::map<std::string, const Part*>> hosts;  // by machine and row
   std::set<std::string> kinds;
   for (const Part& part : parts) {
-    const std::string host = part.document.fact("host_name");
+    const std::string host = part.document.context_value("host_name");
     for (const std::string& row : part.document.timed_rows()) {
       auto& timers = hosts[{part.machine, row}];
       if (const auto [first, added] = timers.emplace(host, &part); !added) {
@@ -52,7 +52,7 @@ void tell_twins_apart(std::vector<Part>& parts) {
     }
   }
   for (Part& part : parts) {
-    if (kinds.contains(part.machine)) part.machine = safe_name(part.document.fact("host_name"), "-.");
+    if (kinds.contains(part.machine)) part.machine = safe_name(part.document.context_value("host_name"), "-.");
   }
 }
 
@@ -60,7 +60,7 @@ void tell_twins_apart(std::vector<Part>& parts) {
 void check_fingerprints(const std::vector<Part>& parts) {
   std::map<std::pair<std::string, std::string>, std::pair<std::string, const Part*>> firsts;  // by machine and key
   for (const Part& part : parts) {
-    const bool is_shard = !part.document.fact("shard").empty();
+    const bool is_shard = !part.document.context_value("shard").empty();
     for (const auto& [key, digest] : fingerprints_in(part.document)) {
       const bool is_model = key.starts_with(kModelFingerprint);
       if (!is_model && !is_shard) continue;
@@ -73,19 +73,19 @@ void check_fingerprints(const std::vector<Part>& parts) {
 }
 
 Document join_parts(const std::vector<Part*>& parts, const std::string& machine) {
-  GrowingDocument joined;
+  DocumentBuilder joined;
   std::vector<std::string> shards;
   for (Part* const next : parts) {
     Part& part = *next;
     for (const char* key : {"commit", "build_type", "instruction_set"}) {
-      if (joined.fact(key).empty() || joined.fact(key) == part.document.fact(key)) continue;
-      warn(fmt::format("'{}' has the {} {}, and an earlier report {}", part.file, key, part.document.fact(key),
-                       joined.fact(key)));
+      if (joined.context_value(key).empty() || joined.context_value(key) == part.document.context_value(key)) continue;
+      warn(fmt::format("'{}' has the {} {}, and an earlier report {}", part.file, key, part.document.context_value(key),
+                       joined.context_value(key)));
     }
-    if (const std::string cause = part.document.fact("incomplete"); !cause.empty()) {
+    if (const std::string cause = part.document.context_value("incomplete"); !cause.empty()) {
       warn(fmt::format("'{}' is incomplete: {}", part.file, cause));
     }
-    const std::string listed = part.document.fact("shard");
+    const std::string listed = part.document.context_value("shard");
     for (const std::string_view shard : split(listed, ',')) {
       if (!shard.empty()) shards.emplace_back(shard);
     }
@@ -95,7 +95,7 @@ Document join_parts(const std::vector<Part*>& parts, const std::string& machine)
   if (shards.empty()) return whole;
   whole.context["shard"] = fmt::format("{}", fmt::join(shards, ","));
   if (std::ssize(shards) < parse_number<Index>(split(shards[0], '/').back())) {
-    warn(fmt::format("{} has only the shards {}", machine, whole.fact("shard")));
+    warn(fmt::format("{} has only the shards {}", machine, whole.context_value("shard")));
   } else {
     whole.context.erase("shard");
   }
@@ -113,7 +113,7 @@ int merge(const MergeOptions& options) {
     }
   }
   if (parts.empty()) fail("the reports hold no machine");
-  tell_twins_apart(parts);
+  separate_identical_hosts(parts);
   check_fingerprints(parts);
   std::vector<std::string> names;
   std::map<std::string, std::vector<Part*>> by_machine;

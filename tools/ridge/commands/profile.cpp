@@ -97,9 +97,9 @@ int profile_model(const Options& options) {
   }
   clear_progress();
   const Noise noise = watch.finish();
-  if (!noise.complaint().empty()) warn(noise.complaint());
-  for (const Facts& facts : {describe_setup(), noise.facts()}) {
-    for (const auto& [key, value] : facts) document["context"][key] = value;
+  if (!noise.warning().empty()) warn(noise.warning());
+  for (const ContextEntries& context : {describe_setup(), noise.context()}) {
+    for (const auto& [key, value] : context) document["context"][key] = value;
   }
   document["engines"] = std::move(profiles);
 
@@ -112,7 +112,7 @@ int profile_model(const Options& options) {
 
 void add_profile_command(Command& program) {
   const auto options = std::make_shared<Options>();
-  Command command = program.subcommand("profile", "Time a network layer by layer, against the machine's ceilings");
+  Command command = program.subcommand("profile", "Time a network layer by layer, against the machine's roofline");
   options->model.add_source_to(command, "--format");
   options->model.add_running_options_to(command, "A,B");
   command.option("--cores", "N", options->cores,

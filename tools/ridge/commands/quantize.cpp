@@ -42,13 +42,13 @@ struct Method {
 constexpr std::array kMethods = {Method{"minmax", Calibration::minmax}, Method{"percentile", Calibration::percentile},
                                  Method{"kl", Calibration::kl}};
 
-// What the error is taken on: each output, or its logits.
-std::vector<ValueId> answers_of(const Model& model) {
+// The values on which the error is measured: each output, or its logits if it is a softmax.
+std::vector<ValueId> values_to_measure(const Model& model) {
   const auto [checked, softmaxes] = with_logits(model);
-  std::vector<ValueId> answers;
-  for (const Port& output : model.graph.outputs) answers.push_back(output.value);
-  for (const FinalSoftmax& softmax : softmaxes) answers[softmax.output] = checked.graph.outputs[softmax.logits].value;
-  return answers;
+  std::vector<ValueId> measured;
+  for (const Port& output : model.graph.outputs) measured.push_back(output.value);
+  for (const FinalSoftmax& softmax : softmaxes) measured[softmax.output] = checked.graph.outputs[softmax.logits].value;
+  return measured;
 }
 
 bool works_on_integers(const Graph& graph, const Node& node) {
@@ -56,7 +56,7 @@ bool works_on_integers(const Graph& graph, const Node& node) {
   return is_integer(problem, node.parameters) || (problem.precision == Precision::int8 && picks_values(node));
 }
 
-Json describe_losses(const Graph& wide, const Graph& quantized, const std::vector<ValueId>& answers,
+Json describe_losses(const Graph& f32_graph, const Graph& quantized, const std::vector<ValueId>& measured,
                      const Samples& samples, Index threads) {
   const Graph fused = optimize(quantized);
   Json report = {{"layers", Json::array()}, {"outputs", Json::array()}};
@@ -71,12 +71,12 @@ Json describe_losses(const Graph& wide, const Graph& quantized, const std::vecto
     report["layers"].push_back({{"name", layer.name}, {"type", layer.type}, {"precision", integers ? "int8" : "f32"}});
     values.push_back(layer.outputs.back());
   }
-  for (std::size_t i = 0; i < answers.size(); ++i) {
+  for (std::size_t i = 0; i < measured.size(); ++i) {
     report["outputs"].push_back(
-        {{"name", wide.outputs[i].name}, {"before_softmax", answers[i] != wide.outputs[i].value}});
-    values.push_back(answers[i]);
+        {{"name", f32_graph.outputs[i].name}, {"before_softmax", measured[i] != f32_graph.outputs[i].value}});
+    values.push_back(measured[i]);
   }
-  const std::vector<Loss> losses = measure_losses(wide, quantized, values, samples, threads);
+  const std::vector<Loss> losses = measure_losses(f32_graph, quantized, values, samples, threads);
   auto loss = losses.begin();
   for (Json& list : report) {
     for (Json& entry : list) {
@@ -88,8 +88,8 @@ Json describe_losses(const Graph& wide, const Graph& quantized, const std::vecto
 }
 
 void print_losses(const Json& report) {
-  const auto figure = [](const Json& value, std::string_view form) {
-    return fmt::format(fmt::runtime(form), value.get<double>());
+  const auto figure = [](const Json& value, std::string_view pattern) {
+    return fmt::format(fmt::runtime(pattern), value.get<double>());
   };
   std::vector<TableRow> rows = {{"layer", "type", "precision", "error", "cosine"}};
   for (const Json& layer : report["layers"]) {
@@ -126,25 +126,26 @@ int quantize_model(const Options& options) {
   if (!model.trained) note("the weights are synthetic");
   if (is_quantized(model.graph)) note("the model is already quantised; its scales are replaced");
 
-  const Graph wide = fold_for_quantizing(model.graph);
-  if (quantizable_products(wide).empty()) fail("the model has no convolution or matrix product to quantise");
+  const Graph f32_graph = fold_for_quantizing(model.graph);
+  if (quantizable_products(f32_graph).empty()) fail("the model has no convolution or GEMM to quantise");
   const Samples samples = files.samples(model.graph, recipe);  // folding forgets which inputs are quantised
-  model.graph = wide;
-  const std::vector<ValueId> answers = answers_of(model);
+  model.graph = f32_graph;
+  const std::vector<ValueId> measured = values_to_measure(model);
   show_progress("calibrating");
-  const Ranges ranges = calibrate(wide, samples, method.calibration, threads);
+  const Ranges ranges = calibrate(f32_graph, samples, method.calibration, threads);
   QuantizerSettings settings{{format.integers == Format::Integers::symmetric, options.reduce_range ? 7 : 8}};
   if (max_error < HUGE_VAL)
-    settings = keep_sensitive_layers(wide, ranges, settings, answers, samples, max_error, threads);
-  if (settings.kept.size() == quantizable_products(wide).size()) warn("--max-error holds only with every layer in f32");
-  model.graph = quantize_graph(wide, ranges, settings);
+    settings = keep_sensitive_layers(f32_graph, ranges, settings, measured, samples, max_error, threads);
+  if (settings.kept.size() == quantizable_products(f32_graph).size())
+    warn("--max-error holds only with every layer in f32");
+  model.graph = quantize_graph(f32_graph, ranges, settings);
 
   show_progress("measuring the errors");
   Json report = {{"method", method.name}, {"samples", samples.count}, {"kept_in_f32", Json::array()}};
-  for (const Node& node : wide.nodes) {
+  for (const Node& node : f32_graph.nodes) {
     if (settings.kept.contains(node.output)) report["kept_in_f32"].push_back(node.name);
   }
-  report.update(describe_losses(wide, model.graph, answers, samples, threads));
+  report.update(describe_losses(f32_graph, model.graph, measured, samples, threads));
   const Json worst = *std::ranges::min_element(
       report["outputs"], {}, [](const Json& output) { return output["overall_cosine"].get<double>(); });
   if (const double cosine = worst["overall_cosine"]; min_cosine > 0 && cosine < min_cosine) {

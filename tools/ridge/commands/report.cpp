@@ -31,7 +31,7 @@ void add_report_command(Command& program) {
   command.option(
       "FILE", "", options->files,
       "Reports, and profiles from 'ridge profile --json'. Two reports are old and new; more go by their dates");
-  command.option("-o,--output", "FILE", options->output, "Its extension chooses the form: .html, .md, .csv or .svg");
+  command.option("-o,--output", "FILE", options->output, "Its extension chooses the format: .html, .md, .csv or .svg");
   command.action([options] { return write_report(*options); });
 }
 

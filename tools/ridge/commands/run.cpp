@@ -93,7 +93,8 @@ void note_arithmetic(const Model& model, const Setup& setup) {
   if (setup.precision != file.precision && !setup.asked) {
     note(fmt::format("the file is in {}, and {} runs it in f32", precision_name(file.precision), setup.engine->name));
   }
-  if (setup.precision == Precision::int8 && !file.has_scales && !setup.engine->takes(file, setup.precision)) {
+  if (setup.precision == Precision::int8 && !file.has_scales &&
+      !setup.engine->runs_file_as_it_is(file, setup.precision)) {
     note("the model has no scales, so it is calibrated on this input; see 'ridge quantize'");
   }
 }
@@ -146,7 +147,7 @@ void add_run_command(Command& program) {
   command.option("--dump", "all|LAYER,LAYER", options->dumped, "Write these layers' tensors as .npy files");
   command.option("--dump-mode", "input|output|all", options->dump_mode, "Which of a layer's tensors (default: output)");
   command.option("--dump-path", "DIR", options->dump_path, "Where dumps go (default: dump)");
-  command.option("--dump-config", "FILE", options->dump_config, "What to dump, in the form of Ascend's acl.json");
+  command.option("--dump-config", "FILE", options->dump_config, "What to dump, in the format of Ascend's acl.json");
   command.flag("--no-fuse", options->no_fuse, "Dump every layer of the model's file, and not the fused groups");
   command.footer("Example: ridge run squeezenet_v1.1.param --input cat.png --bgr --mean=104,117,123");
   command.action([options] { return run(*options); });

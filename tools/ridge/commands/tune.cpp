@@ -75,7 +75,7 @@ void print_tuning(const Json& tuning) {
 int tune_model(const Options& options) {
   const ModelArguments& arguments = options.model;
   const Engine& engine = arguments.chosen_engine();
-  if (!engine.follows_records) fail("--engine: {} follows no tuning records; auto and opencl do", engine.name);
+  if (!engine.uses_tuning_records) fail("--engine: {} follows no tuning records; auto and opencl do", engine.name);
   if (parse_asked_precision(arguments.precision).value_or(Precision::f32) != Precision::f32)
     fail("--precision: only f32 is tuned");
   if (arguments.choice_options.names_algorithm()) fail("--algorithm: the tuner chooses that");
@@ -115,7 +115,7 @@ int tune_model(const Options& options) {
 
 void add_tune_command(Command& program) {
   const auto options = std::make_shared<Options>();
-  Command command = program.subcommand("tune", "Time the ways of doing each layer, and keep the records for auto");
+  Command command = program.subcommand("tune", "Time each layer's algorithms, and keep the tuning records for auto");
   options->model.add_to(command);
   command.option("--budget", "SECONDS", options->budget, "Start no layer after this long");
   command.option("-o,--output", "FILE", options->output, "Add the model's records to this file (default: --records)");

@@ -25,7 +25,7 @@ std::vector<Tensor> outputs_of(const Graph& graph, const std::vector<Tensor>& in
   return evaluate(optimize(graph), find_provider("simd"), machine().usable_cpus(), inputs);
 }
 
-// The outputs of the written files, read back, in the form that the source gives them.
+// The outputs of the written files, read back, in the source's order and layout.
 std::vector<Tensor> run_written(const Conversion& conversion, const Format& format, const Graph& source,
                                 const std::vector<Tensor>& inputs) {
   const ScratchFolder scratch;
@@ -76,16 +76,16 @@ Destination::Destination(const DestinationOptions& options) : force_(options.for
   if (!path_.has_filename()) path_ = path_.parent_path();
   format_ =
       options.format.empty() ? &format_for_writing(options.path) : &find_named(formats(), "format", options.format);
-  check_all_writable(usual_files());
+  check_all_writable(known_files());
 }
 
-std::vector<Path> Destination::usual_files() const {
+std::vector<Path> Destination::known_files() const {
   if (!format_->files_in_folder.empty() && std::filesystem::is_directory(path_)) return {};
   if (format_->weights_extension.empty()) return {path_};
   return {path_, Path(path_).replace_extension(format_->weights_extension)};
 }
 
-void Destination::check_fit_for(const Model& model) const { check_files(usual_files(), !model.trained); }
+void Destination::check_fit_for(const Model& model) const { check_files(known_files(), !model.trained); }
 
 // The first of `files` is the structure.
 void Destination::check_files(const std::vector<Path>& files, bool synthetic) const {
@@ -120,7 +120,7 @@ Destination::Draft Destination::draft(const Model& model, const std::vector<Tens
   const bool rounds_alike = precision != Precision::f32 && format_->integers != Format::Integers::symmetric;
   const AccuracyCheck read_back =
       check_outputs(source, inputs, run_written(conversion, *format_, model.graph, inputs), outputs_of(graph, inputs),
-                    precision, rounds_alike ? outputs_of(graph, nudged(inputs, precision)) : std::vector<Tensor>());
+                    precision, rounds_alike ? outputs_of(graph, perturbed(inputs, precision)) : std::vector<Tensor>());
   clear_progress();
   return {std::move(conversion), read_back};
 }

@@ -21,12 +21,13 @@ class Destination {
   explicit Destination(const DestinationOptions& options);
 
   const Format& format() const { return *format_; }
-  // The same for weights that this model's must not replace. A draft checks that too.
+  // Throws InputError if this model's weights would replace ones that must be kept. draft() checks that too.
   void check_fit_for(const Model& model) const;
 
+  // A conversion that has been checked, and not yet saved.
   struct Draft {
     Conversion conversion;
-    AccuracyCheck read_back;  // with the model, at its precision
+    AccuracyCheck read_back;  // of the files read back, against the model at its precision
   };
   // Throws Unsupported with the layers that the format cannot express.
   Draft draft(const Model& model, const std::vector<Tensor>& inputs) const;
@@ -36,8 +37,8 @@ class Destination {
 
  private:
   void check_files(const std::vector<Path>& files, bool synthetic) const;
-  // Those that are known before the model is.
-  std::vector<Path> usual_files() const;
+  // The files whose names are known before the model is read.
+  std::vector<Path> known_files() const;
 
   Path path_;
   const Format* format_;

@@ -52,7 +52,7 @@ Inference::Inference(Setup setup, Model model, std::vector<Tensor> inputs)
     : setup_(std::move(setup)),
       inputs_(std::move(inputs)),
       time_limit_(
-          usual_time_limit(*setup_.engine, model.graph.macs() * model.graph.batch(), model.graph.weight_count())) {
+          default_time_limit(*setup_.engine, model.graph.macs() * model.graph.batch(), model.graph.weight_count())) {
   if (const Provider* provider = setup_.engine->provider) {
     executor_ =
         std::make_unique<Executor>(lower(optimize(std::move(model.graph)), *provider, setup_.threads, setup_.choices));

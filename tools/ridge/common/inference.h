@@ -16,7 +16,7 @@ struct Setup {
   Choices choices;
   AskedPrecision asked = precision;
 
-  // The same, in the precision that this file comes to. Throws Unsupported if the engine cannot run it so.
+  // The same setup, with the precision resolved for this file. Throws Unsupported if the engine cannot run it so.
   Setup for_file(const ModelFile& file) const;
   // The model in this precision. For int8, one without scales of its own is calibrated on these inputs.
   Model prepared(Model model, const std::vector<Tensor>& inputs) const;

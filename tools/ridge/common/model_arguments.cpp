@@ -27,9 +27,9 @@ void ModelArguments::add_to(Command& command) {
   add_running_options_to(command);
 }
 
-void ModelArguments::add_options_to(Command& command, const std::string& engine_form) {
+void ModelArguments::add_options_to(Command& command, const std::string& engine_placeholder) {
   add_reading_options_to(command, "--format");
-  add_running_options_to(command, engine_form);
+  add_running_options_to(command, engine_placeholder);
 }
 
 void ModelArguments::add_source_to(Command& command, const std::string& format_option) {
@@ -46,8 +46,8 @@ void ModelArguments::add_reading_options_to(Command& command, const std::string&
   fetch_options.add_to(command);
 }
 
-void ModelArguments::add_running_options_to(Command& command, const std::string& engine_form) {
-  command.option("--engine", engine_form, engine, "From those that 'ridge engines' lists");
+void ModelArguments::add_running_options_to(Command& command, const std::string& engine_placeholder) {
+  command.option("--engine", engine_placeholder, engine, "From those that 'ridge engines' lists");
   command.option("--precision", "P", precision, kPrecisionHelp);
   command.option("--threads", "N", threads, "The number of threads (default: all usable CPUs)");
   choice_options.add_to(command);

@@ -15,18 +15,18 @@ namespace ridge {
 // The options of every command that takes a model.
 struct ModelArguments {
   void add_to(Command& command);
-  // All but MODEL. `engine_form` is what --help shows for --engine.
-  void add_options_to(Command& command, const std::string& engine_form = "NAME");
+  // All but MODEL. `engine_placeholder` is what --help shows for --engine.
+  void add_options_to(Command& command, const std::string& engine_placeholder = "NAME");
   // MODEL, and only the options that choose what is read. `format_option` is the name for its format.
   void add_source_to(Command& command, const std::string& format_option);
-  void add_running_options_to(Command& command, const std::string& engine_form = "NAME");
+  void add_running_options_to(Command& command, const std::string& engine_placeholder = "NAME");
 
   ModelOptions options() const;
   // Fetches the model if it is remote, and loads it with its weights.
   Model read(ModelOptions chosen) const;
   // The same without its dead layers. It prints the model's notes.
   Model load(const ModelOptions& chosen) const;
-  // These throw InputError or Unsupported for a choice that is not to be had.
+  // These throw InputError or Unsupported for a choice that is not available.
   const Engine& chosen_engine() const;
   const Provider& provider() const;
   Index thread_count() const;

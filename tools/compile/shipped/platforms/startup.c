@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #define CORE_HERTZ 25000000.0
-#define TICKS_PER_TURN 0x1000000u
+#define TICKS_PER_WRAP 0x1000000u
 
 #define REGISTER(address) (*(volatile uint32_t*)(address))
 #define SYSTICK_CONTROL REGISTER(0xE000E010)
@@ -21,18 +21,18 @@ extern char data_image[], data_start[], data_end[], zeros_start[], zeros_end[], 
 void initialise_monitor_handles(void);
 int main(int argc, char** argv);
 
-static volatile uint32_t turns;
+static volatile uint32_t wraps;
 
-static void count_turn(void) { ++turns; }
+static void count_wrap(void) { ++wraps; }
 
-// The counter runs down. A turn ends when it reaches 0, and is counted a moment later.
+// The counter counts down. It wraps when it reaches 0, and the interrupt counts that wrap a moment later.
 double systick_seconds(void) {
   uint32_t whole, left;
   do {
-    whole = turns;
+    whole = wraps;
     left = SYSTICK_CURRENT;
-  } while ((INTERRUPT_STATE & SYSTICK_PENDING) != 0 || whole != turns);
-  return ((double)whole * TICKS_PER_TURN + (TICKS_PER_TURN - left) % TICKS_PER_TURN) / CORE_HERTZ;
+  } while ((INTERRUPT_STATE & SYSTICK_PENDING) != 0 || whole != wraps);
+  return ((double)whole * TICKS_PER_WRAP + (TICKS_PER_WRAP - left) % TICKS_PER_WRAP) / CORE_HERTZ;
 }
 
 static void fault(void) {
@@ -45,7 +45,7 @@ void reset(void) {
   __asm__ volatile("dsb\n isb" ::: "memory");
   memcpy(data_start, data_image, (size_t)(data_end - data_start));
   memset(zeros_start, 0, (size_t)(zeros_end - zeros_start));
-  SYSTICK_RELOAD = TICKS_PER_TURN - 1;
+  SYSTICK_RELOAD = TICKS_PER_WRAP - 1;
   SYSTICK_CURRENT = 0;
   SYSTICK_CONTROL = 7;  // on, with an interrupt, by the core's clock
   initialise_monitor_handles();
@@ -58,4 +58,4 @@ void reset(void) {
 __attribute__((section(".vectors"), used)) static const struct {
   char* stack;
   void (*handlers[15])(void);
-} vectors = {stack_top, {reset, fault, fault, fault, fault, fault, [14] = count_turn}};
+} vectors = {stack_top, {reset, fault, fault, fault, fault, fault, [14] = count_wrap}};
