@@ -8,9 +8,14 @@
 
 namespace ridge {
 
+Path repository_root() { return RIDGE_REPOSITORY_ROOT; }
+
 Path corpus() {
-  const char* chosen = std::getenv("RIDGE_CORPUS");
-  return chosen != nullptr ? chosen : RIDGE_DEFAULT_CORPUS;
+  if (const char* chosen = std::getenv("RIDGE_CORPUS")) return chosen;
+  const Path shared = repository_root() / "../shared/corpus";
+  const Path fetched = repository_root() / "build-corpus";
+  // scripts/fetch_corpus.py writes this file last, so that an interrupted fetch fails no test.
+  return !std::filesystem::is_directory(shared) && std::filesystem::exists(fetched / "complete.txt") ? fetched : shared;
 }
 
 TemporaryFolder::TemporaryFolder() {

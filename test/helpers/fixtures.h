@@ -17,11 +17,21 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
 
-// The folder of real models: RIDGE_CORPUS, or ../shared/corpus beside the checkout.
+// The checkout that these tests were built from.
+Path repository_root();
+
+// The folder of real models: RIDGE_CORPUS, or else ../shared/corpus beside the checkout, or else the one that
+// ./run corpus has fetched.
 Path corpus();
 
-#define RIDGE_NEED_CORPUS() \
-  if (!std::filesystem::is_directory(corpus())) GTEST_SKIP() << "there is no model corpus at " << corpus()
+#define RIDGE_NEED_CORPUS()                     \
+  if (!std::filesystem::is_directory(corpus())) \
+  GTEST_SKIP() << "there is no model corpus at " << corpus() << "; see ./run corpus"
+
+// For a test that reads the corpus's expected/ folder, which has no public address and so is never fetched.
+#define RIDGE_NEED_EXPECTED_OUTPUTS() \
+  RIDGE_NEED_CORPUS();                \
+  if (!std::filesystem::is_directory(corpus() / "expected")) GTEST_SKIP() << "the corpus has no expected outputs"
 
 // A folder that is deleted with this object. Its name has a space, as users' folders do.
 class TemporaryFolder {

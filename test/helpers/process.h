@@ -40,7 +40,7 @@ class ProgramTest : public testing::Test {
   Outcome run(const std::vector<std::string>& command) const { return Process(command, folder_.path("cache")).wait(); }
   // Expects status 2, no results, and one line that holds `cause`.
   void expect_refusal(const std::vector<std::string>& command, const std::string& cause) const;
-  // They are off unless a test asks: where the caches are large, they take seconds in each process.
+  // Peaks are not measured unless a test asks: where the caches are large, that takes seconds in each process.
   void measure_peaks() { no_peaks_.reset(); }
 
   TemporaryFolder folder_;

@@ -20,7 +20,7 @@ class RandomGenerator {
     return values.begin()[between(0, std::ssize(values) - 1)];
   }
 
-  // A slide that fits an input of this size. A pooling's windows must each touch the input.
+  // One axis of a window that fits an input of this size. Each window of a pooling must touch the input.
   Slide slide(Index input, bool pooling) {
     Slide made{pick<Index>({1, 1, 2, 3, 3, 3, 4, 5, 7}), pick<Index>({1, 1, 1, 2, 2, 3}),
                one_in(5) ? between(2, 3) : 1};

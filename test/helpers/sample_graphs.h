@@ -12,7 +12,7 @@ struct SampleModel {
   Model model;
 };
 
-// Small networks with seeded weights that between them have every operator, in the forms where formats differ.
+// Small networks with seeded weights that between them have every operator, in the variants where formats differ.
 std::vector<SampleModel> sample_models(Index batch);
 
 // All of them side by side, as one graph.

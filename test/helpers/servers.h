@@ -111,8 +111,8 @@ class WebServer {
   Listener listener_{[this](int socket) { serve(socket); }};
 };
 
-// Starts sshd for each connection, as inetd would, so that none outlives its client. It offers only SFTP, which starts
-// among the files that are put there, or else a shell with a cache folder of its own.
+// Starts sshd for each connection, as inetd would, so that none outlives its client. It offers either SFTP alone,
+// starting in the folder that `put` writes to, or a shell with a cache folder of its own.
 class SshServer {
  public:
   static constexpr const char* kProgram = "/usr/sbin/sshd";

@@ -7,7 +7,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// results/measure, in a folder where a script stands for each benchmark program.
+// results/measure, in a folder where a script stands in for each benchmark program.
 class MeasureResults : public ProgramTest {
  protected:
   void add_program(const std::string& name, const std::string& error, int status) const {
@@ -20,10 +20,8 @@ exit {})",
   }
 
   Outcome measure() const {
-    // The build links to each folder of sources.
-    const Path tests = fs::canonical(program_path("ridge").parent_path() / "../include/test/test");
     folder_.write("scripts/write_figures.py", "print('figures')");
-    const std::string script = folder_.write("results/measure", read_file(tests / "../results/measure"));
+    const std::string script = folder_.write("results/measure", read_file(repository_root() / "results/measure"));
     return run({"/bin/bash", script, "networks", "kernels"});
   }
 };

@@ -11,6 +11,7 @@
 #include "support/error.h"
 #include "support/io/npy.h"
 #include "support/system/machine.h"
+#include "test/helpers/acceptance.h"
 #include "test/helpers/benchmark_test.h"
 #include "test/helpers/sample_graphs.h"
 
@@ -32,9 +33,9 @@ class Frameworks : public BenchmarkTest, public testing::WithParamInterface<std:
     return found;
   }
 
-  // Returns how many were compared. A worker is slow to start, so the samples run side by side in one network, which
-  // is halved only if it is refused.
-  Index compare_with_reference(std::span<const SampleModel> samples) const {
+  // Returns the names of the samples that the framework refuses. A worker is slow to start, so the samples run side by
+  // side in one network, which is halved only if it is refused.
+  std::set<std::string> compare_with_reference(std::span<const SampleModel> samples) const {
     Builder builder;
     const Graph& first = samples[0].model.graph;
     const ValueId x = builder.input("x", first.shape(first.inputs[0].value));
@@ -49,25 +50,34 @@ class Frameworks : public BenchmarkTest, public testing::WithParamInterface<std:
                     .session->outputs;
     } catch (const Unsupported& refusal) {
       if (const std::size_t half = samples.size() / 2; half > 0) {
-        return compare_with_reference(samples.first(half)) + compare_with_reference(samples.subspan(half));
+        std::set<std::string> refused = compare_with_reference(samples.first(half));
+        refused.merge(compare_with_reference(samples.subspan(half)));
+        return refused;
       }
-      // What a writer lets through, its framework must load, unless that is older than the format.
+      // A framework must load whatever Ridge can write in its format, unless it is older than that format.
       const bool is_old = GetParam() == "armnn" || GetParam() == "darknet";
-      EXPECT_THAT(refusal.what(), HasSubstr(is_old ? "" : "cannot express")) << samples[0].name;
-      return 0;
+      const char* causes = is_old ? "cannot express|would misread|refuses the file" : "cannot express";
+      EXPECT_THAT(refusal.what(), testing::ContainsRegex(causes)) << samples[0].name;
+      return {samples[0].name};
     }
     const std::vector<Tensor> expected = evaluate(model.graph, find_provider("reference"), 1, inputs);
     for (std::size_t i = 0; i < samples.size(); ++i) {
       EXPECT_LT(relative_error(outputs[i].values, expected[i].values), 1e-4) << samples[i].name;
     }
-    return std::ssize(samples);
+    return {};
   }
 
   const Framework& framework_ = find_named(frameworks(), "framework", GetParam());
 };
 
-TEST_P(Frameworks, AgreeWithReferenceOnEachOperatorThatTheyTake) {
-  for (const Index batch : {1, 2}) EXPECT_GT(compare_with_reference(sample_models(batch)), 20) << "batch " << batch;
+TEST_P(Frameworks, MatchReferenceOnEverySampleButTheListedRefusals) {
+  const std::set<std::string> at_one = compare_with_reference(sample_models(1));
+  const std::set<std::string> at_two = compare_with_reference(sample_models(2));
+  const std::string prefix = GetParam() + ": ";
+  std::set<std::string> lines;
+  for (const std::string& name : at_one) lines.insert(prefix + name + (at_two.contains(name) ? "" : " (batch 1 only)"));
+  for (const std::string& name : at_two) lines.insert(prefix + name + (at_one.contains(name) ? "" : " (batch 2 only)"));
+  expect_listed_refusals(lines, "test/bench/engines/framework_refusals.txt", prefix);
 }
 
 TEST_P(Frameworks, RunTheUsualNetworks) {
@@ -90,7 +100,7 @@ TEST_P(Frameworks, RunInt8WhereTheyHaveIt) {
 }
 
 TEST_P(Frameworks, RunTheTrainedSqueezenetAsItsMakersDo) {
-  RIDGE_NEED_CORPUS();
+  RIDGE_NEED_EXPECTED_OUTPUTS();
   const Path expected = corpus() / "expected/ncnn_squeezenet_v1.1";
   const Outcome outcome = run({"ridge", "run", corpus() / "ncnn/trained/squeezenet_v1.1.param", "--engine", GetParam(),
                                "--input", expected / "input0.npy", "--output", folder_.path("out")});
@@ -127,7 +137,7 @@ TEST_P(TextFrameworks, TakeTheirOwnTextAsAnEditorSavesIt) {
 INSTANTIATE_TEST_SUITE_P(Installed, TextFrameworks, testing::Values("ncnn", "caffe", "darknet"),
                          [](const auto& framework) { return framework.param; });
 
-// Prefixes made by hand, whose Python is a shell script.
+// Frameworks that only seem to be installed: a shell script stands in for their Python.
 class FakeFrameworks : public BenchmarkTest {
  protected:
   std::string write_script(const std::string& name, const std::string& body) const {

@@ -12,32 +12,35 @@
 #include "support/error.h"
 #include "support/numeric/elements.h"
 #include "support/system/cpu_features.h"
+#include "test/helpers/acceptance.h"
 #include "test/helpers/fixtures.h"
 #include "test/helpers/random.h"
 
 namespace ridge {
 namespace {
 
-constexpr Encoding bytes_of(float scale, int zero) { return {Precision::int8, scale, zero}; }
+constexpr Encoding int8_encoding(float scale, int zero) { return {Precision::int8, scale, zero}; }
 
-// The integer reference, against sums worked by hand.
+// The integer reference, against results worked out by hand.
 TEST(IntegerReference, RequantisesEachChannelWithItsOwnScale) {
-  const KernelCase work{make_problem(Gemm{2}, {{1, 3}}).with_encodings({bytes_of(0.5F, 10), bytes_of(0.25F, -3)}),
-                        {Constant(Tensor{{2, 3}, {0.25F, -0.5F, 0.75F, 8, 16, -4}}), Constant(Tensor{{2}, {0.25F, 0}}),
-                         Quantization{{0.25F, 4}, {0, 0}}},
-                        {{{1, 3}, {1, 2, 0.5F}}}};
+  const KernelCase work{
+      make_problem(Gemm{2}, {{1, 3}}).with_encodings({int8_encoding(0.5F, 10), int8_encoding(0.25F, -3)}),
+      {Constant(Tensor{{2, 3}, {0.25F, -0.5F, 0.75F, 8, 16, -4}}), Constant(Tensor{{2}, {0.25F, 0}}),
+       Quantization{{0.25F, 4}, {0, 0}}},
+      {{{1, 3}, {1, 2, 0.5F}}}};
   // -0.125 is half a step, which goes to the even neighbour of -3.5. 38 is past the highest, 130 steps above zero.
   EXPECT_THAT(reference_output(work).values, ElementsAre(-0.25F, 32.5F));
 }
 
 TEST(IntegerReference, AddsAndAveragesInRealValues) {
   const Problem sum = make_problem(Binary{Binary::add}, {{3}, {3}}, {false, Activation::relu()});
-  const KernelCase added{sum.with_encodings({bytes_of(0.5F, 1), bytes_of(2, -9), bytes_of(1, 20)}),
+  const KernelCase added{sum.with_encodings({int8_encoding(0.5F, 1), int8_encoding(2, -9), int8_encoding(1, 20)}),
                          {},
                          {{{3}, {3, -7, 60}}, {{3}, {4, 2, 100}}}};
   EXPECT_THAT(reference_output(added).values, ElementsAre(7, 0, 107));
   const Problem pool = make_problem(Pool{Pool::average, {Slide{1}, Slide{3}}}, {{1, 1, 1, 3}});
-  const KernelCase pooled{pool.with_encodings({bytes_of(1, 5), bytes_of(0.5F, 0)}), {}, {{{1, 1, 1, 3}, {1, 2, 4}}}};
+  const KernelCase pooled{
+      pool.with_encodings({int8_encoding(1, 5), int8_encoding(0.5F, 0)}), {}, {{{1, 1, 1, 3}, {1, 2, 4}}}};
   EXPECT_THAT(reference_output(pooled).values, ElementsAre(2.5F));
 }
 
@@ -51,16 +54,16 @@ TEST(Halves, RoundToTheEvenNeighbourAndOverflowToInfinity) {
   EXPECT_TRUE(std::isnan(rounded(NAN)));
 }
 
-struct Contender {
+struct PrecisionSetup {
   std::string provider;
   Precision precision;
   std::int64_t target;  // Highway's; 0 for the best
   Index threads;
-  std::string without;
+  std::string without;  // an optimisation to switch off
 };
 
-std::vector<Contender> contenders(Precision precision) {
-  std::vector<Contender> all;
+std::vector<PrecisionSetup> precision_setups(Precision precision) {
+  std::vector<PrecisionSetup> all;
   for (const std::string& name : available_providers()) {
     if (name == "reference" || std::ranges::count(find_provider(name).precisions, precision) == 0) continue;
     all.push_back({name, precision, 0, 3});
@@ -73,7 +76,7 @@ std::vector<Contender> contenders(Precision precision) {
   return all;
 }
 
-class LowerPrecision : public testing::TestWithParam<Contender> {
+class LowerPrecision : public testing::TestWithParam<PrecisionSetup> {
  protected:
   void SetUp() override {
     hwy::SetSupportedTargetsForTest(GetParam().target);
@@ -81,7 +84,7 @@ class LowerPrecision : public testing::TestWithParam<Contender> {
   }
   void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
 
-  // Only a library may decline, and then this is false.
+  // Returns false if the provider declines, which it may do only where must_accept allows.
   bool try_case(const KernelCase& work) {
     const Problem& problem = work.problem;
     const Placement placement{random_.pick({Layout::channels_first, Layout::channels_last, Layout::channels_last}),
@@ -103,13 +106,13 @@ class LowerPrecision : public testing::TestWithParam<Contender> {
       }
       return true;
     } catch (const Unsupported& reason) {
-      EXPECT_TRUE(provider_.name != "simd" && !provider_.has_device()) << reason.what();
+      EXPECT_FALSE(must_accept(provider_, work, placement.arriving)) << "declined: " << reason.what();
       return false;
     }
   }
 
-  KernelCase case_of(const Problem& wide) {
-    Problem problem = wide.at(GetParam().precision);
+  KernelCase case_of(const Problem& in_f32) {
+    Problem problem = in_f32.at(GetParam().precision);
     if (problem.precision == Precision::int8 && !moves_values(problem.op) && random_.one_in(2)) {
       const auto* pool = std::get_if<Pool>(&problem.op);
       for (Encoding& encoding : problem.encodings) encoding.zero = random_.pick({-128, -50, 0, 127});
@@ -119,9 +122,9 @@ class LowerPrecision : public testing::TestWithParam<Contender> {
     return seeded_case(problem, !random_.one_in(4), provider_.weight_bits);
   }
 
-  bool try_problem(const Problem& wide) { return try_case(case_of(wide)); }
+  bool try_problem(const Problem& in_f32) { return try_case(case_of(in_f32)); }
 
-  void try_product(const Op& op, const Shape& input) {
+  void try_conv_or_gemm(const Op& op, const Shape& input) {
     const Activation usual = random_.pick<Activation>({{}, Activation::relu(), {Activation::clamp, -0.5F, 0.75F}});
     const bool unusual = random_.one_in(5);
     try_problem(make_problem(op, {input}, {unusual && random_.one_in(2), unusual ? random_.activation() : usual}));
@@ -158,8 +161,9 @@ TEST_P(LowerPrecision, ProductsOnRandomShapes) {
     const Index groups = random_.pick<Index>({1, 1, 1, 2, 3});
     const Shape input = random_image(groups * random_.pick<Index>({1, 2, 3, 8, 11, 18}));
     const Window window = random_.one_in(3) ? square_window(3, 1, 1) : random_window(input, false);
-    try_product(Conv{groups * random_.pick<Index>({1, 7, 8, 16, 20, 33}), window, groups}, input);
-    try_product(Gemm{random_.between(1, 70)}, {random_.between(1, 15), random_.pick<Index>({1, 3, 4, 9, 37, 259})});
+    try_conv_or_gemm(Conv{groups * random_.pick<Index>({1, 7, 8, 16, 20, 33}), window, groups}, input);
+    try_conv_or_gemm(Gemm{random_.between(1, 70)},
+                     {random_.between(1, 15), random_.pick<Index>({1, 3, 4, 9, 37, 259})});
   }
 }
 
@@ -169,11 +173,11 @@ TEST_P(LowerPrecision, DepthwiseOnRandomShapes) {
     const Index kernel = random_.pick<Index>({3, 3, 5, 7});
     const Window window =
         random_.one_in(3) ? random_window(input, false) : square_window(kernel, random_.between(1, 2), kernel / 2);
-    try_product(Conv{input[1] * random_.pick<Index>({1, 1, 1, 1, 8}), window, input[1]}, input);
+    try_conv_or_gemm(Conv{input[1] * random_.pick<Index>({1, 1, 1, 1, 8}), window, input[1]}, input);
   }
 }
 
-TEST_P(LowerPrecision, WhatLiesBetweenProducts) {
+TEST_P(LowerPrecision, OtherOperators) {
   for (int i = 0; i < 60; ++i) {
     const Shape image = random_image(random_.pick<Index>({2, 6, 8, 16, 34, 70}));
     const Pool::Kind kind = random_.pick({Pool::max, Pool::average});
@@ -195,10 +199,10 @@ TEST_P(LowerPrecision, WhatLiesBetweenProducts) {
   }
 }
 
-class IntegerSums : public LowerPrecision {
+class IntegerAccumulators : public LowerPrecision {
  protected:
-  // Every input and every weight is at one end of its range: all at the same end, or by chance.
-  KernelCase at_extremes(const Problem& wide, int input_zero, Index weight_zero, int input_end, int weight_end) {
+  // Every input and every weight is at one end of its range: -1 for the lowest, 1 for the highest, 0 for either.
+  KernelCase at_extremes(const Problem& in_f32, int input_zero, Index weight_zero, int input_end, int weight_end) {
     const Index most = (Index{1} << (provider_.weight_bits - 1)) - 1;
     const auto extremes = [&](const Shape& shape, int end, Index lowest, Index highest) {
       Tensor tensor{shape, std::vector<float>(element_count(shape))};
@@ -207,29 +211,31 @@ class IntegerSums : public LowerPrecision {
       }
       return tensor;
     };
-    const Shape filters = weight_shape(wide.op, wide.inputs[0]);
+    const Shape filters = weight_shape(in_f32.op, in_f32.inputs[0]);
     const Index depth = element_count(filters) / filters[0];
-    // With real outputs, a sum that is wrong by one shows, as long as f32 holds it.
-    const Encoding output = provider_.step_tolerance == 0 ? Encoding() : bytes_of(static_cast<float>(depth) * 300, 0);
-    return {wide.with_encodings({bytes_of(1, input_zero), output}),
+    // With f32 outputs, an accumulator that is wrong by one shows, as long as f32 holds it exactly.
+    const Encoding output =
+        provider_.step_tolerance == 0 ? Encoding() : int8_encoding(static_cast<float>(depth) * 300, 0);
+    return {in_f32.with_encodings({int8_encoding(1, input_zero), output}),
             {Constant(extremes(filters, weight_end, -most - 1 - weight_zero, most - weight_zero)), std::nullopt,
              Quantization{{1}, {weight_zero}, -most - 1, most}},
-            {extremes(wide.inputs[0], input_end, -128 - input_zero, 127 - input_zero)}};
+            {extremes(in_f32.inputs[0], input_end, -128 - input_zero, 127 - input_zero)}};
   }
 };
 
-TEST_P(IntegerSums, NeverSaturate) {
+TEST_P(IntegerAccumulators, NeverSaturate) {
   const bool exact = provider_.step_tolerance == 0;
   for (const char* text : {"m1n20k4100", "m7n20k33000", "m14n20k700", "ic64ih6oc20kh3ph1", "ic600ih4oc9kh3ph1",
                            "ic3ih9oc17kh7sh2ph3", "g35ic35ih9oc35kh3ph1", "g35ic35ih9oc35kh5sh2ph2"}) {
-    const Problem wide = parse_descriptor(text).item;
+    const Problem in_f32 = parse_descriptor(text).item;
     for (int ends = 0; ends < 9; ++ends) {
       const Index weight_zero = exact ? random_.pick<Index>({0, 0, -128, 127}) : 0;
-      const KernelCase work = at_extremes(wide, random_.pick({-128, 0, 127}), weight_zero, ends / 3 - 1, ends % 3 - 1);
+      const KernelCase work =
+          at_extremes(in_f32, random_.pick({-128, 0, 127}), weight_zero, ends / 3 - 1, ends % 3 - 1);
       SCOPED_TRACE(fmt::format("{}, ends {}, weight zero {}", text, ends, weight_zero));
       if (!exact) {
         const bool lacks_room = provider_.name == "xnnpack" && HWY_ARCH_ARM_A64 && !has_neon_dot_products();
-        EXPECT_TRUE(try_case(work) || !uses_gemm(wide) || lacks_room);
+        EXPECT_TRUE(try_case(work) || !uses_gemm(in_f32) || lacks_room);
         continue;
       }
       const Tensor expected = reference_output(work);
@@ -242,26 +248,26 @@ TEST_P(IntegerSums, NeverSaturate) {
   }
 }
 
-// AMX takes a run of channels in steps of up to 64.
-TEST_P(IntegerSums, AreRightForRunsOfSeveralSteps) {
+// AMX reduces over input channels in steps of up to 64.
+TEST_P(IntegerAccumulators, AreRightForReductionsOfSeveralAmxSteps) {
   for (int i = 0; i < 25; ++i) {
     const Index groups = random_.pick<Index>({1, 1, 2});
     const Shape input = random_image(groups * random_.pick<Index>({23, 64, 65, 130}));
     const Window window = random_.one_in(3) ? Window{} : random_window(input, false);
-    try_product(Conv{groups * random_.pick<Index>({5, 16, 32, 50}), window, groups}, input);
+    try_conv_or_gemm(Conv{groups * random_.pick<Index>({5, 16, 32, 50}), window, groups}, input);
   }
 }
 
-TEST_P(IntegerSums, AreRightWhereOneDnnsFirstChoiceIsNot) {
+TEST_P(IntegerAccumulators, AreRightWhereOneDnnsFirstChoiceIsNot) {
   for (const char* text : {"ic64ih6oc16kh1", "ic128ih3iw9oc32kh1kw1", "mb2ic64ih11iw2oc16kh5kw3sh3sw1ph1pw1",
                            "ic23ih11iw11oc5kh5kw1sh2sw1dh2dw0ph6pw0", "g2ic46ih9iw19oc10kh4kw4sh2sw1ph5pw1"}) {
     const Problem problem = parse_descriptor(text).item.at(Precision::int8);
-    const Encoding shifted = bytes_of(problem.input_encoding(0).scale, -50);
+    const Encoding shifted = int8_encoding(problem.input_encoding(0).scale, -50);
     try_case(seeded_case(problem.with_encodings({shifted, problem.output_encoding()}), true, provider_.weight_bits));
   }
 }
 
-TEST(Amx, TakesDeepProductsUnlessSwitchedOff) {
+TEST(Amx, TakesDeepGemmsUnlessSwitchedOff) {
   if (!may_use_amx()) GTEST_SKIP() << "this CPU has no AMX";
   const Provider& simd = find_provider("simd");
   const auto on_amx = [&](const char* text, const char* without = "") {
@@ -291,16 +297,16 @@ TEST(IntegerWinograd, IsExactInEachSize) {
   }
 }
 
-std::string contender_name(const testing::TestParamInfo<Contender>& test) {
-  const Contender& contender = test.param;
-  const std::string target = contender.target != 0 ? std::string("_") + hwy::TargetName(contender.target) : "";
-  const std::string without = contender.without.empty() ? "" : "_without_" + contender.without;
-  return fmt::format("{}{}_threads{}{}", contender.provider, target, contender.threads, without);
+std::string setup_name(const testing::TestParamInfo<PrecisionSetup>& test) {
+  const PrecisionSetup& setup = test.param;
+  const std::string target = setup.target != 0 ? std::string("_") + hwy::TargetName(setup.target) : "";
+  const std::string without = setup.without.empty() ? "" : "_without_" + setup.without;
+  return fmt::format("{}{}_threads{}{}", setup.provider, target, setup.threads, without);
 }
 
-INSTANTIATE_TEST_SUITE_P(F16, LowerPrecision, testing::ValuesIn(contenders(Precision::f16)), contender_name);
-INSTANTIATE_TEST_SUITE_P(Int8, LowerPrecision, testing::ValuesIn(contenders(Precision::int8)), contender_name);
-INSTANTIATE_TEST_SUITE_P(Int8, IntegerSums, testing::ValuesIn(contenders(Precision::int8)), contender_name);
+INSTANTIATE_TEST_SUITE_P(F16, LowerPrecision, testing::ValuesIn(precision_setups(Precision::f16)), setup_name);
+INSTANTIATE_TEST_SUITE_P(Int8, LowerPrecision, testing::ValuesIn(precision_setups(Precision::int8)), setup_name);
+INSTANTIATE_TEST_SUITE_P(Int8, IntegerAccumulators, testing::ValuesIn(precision_setups(Precision::int8)), setup_name);
 
 }  // namespace
 }  // namespace ridge

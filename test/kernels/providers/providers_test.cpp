@@ -8,23 +8,24 @@
 #include "kernels/validation/standalone_kernel.h"
 #include "kernels/validation/tolerance.h"
 #include "support/error.h"
+#include "test/helpers/acceptance.h"
 #include "test/helpers/fixtures.h"
 #include "test/helpers/random.h"
 
 namespace ridge {
 namespace {
 
-// Every row of the provider table meets the same cases, on one thread and several, with each of its algorithms, and
-// simd on each instruction set. simd's algorithms are in variants_test.cpp.
-struct Contender {
+// Every provider runs the same cases, on one thread and on several, and with each of its algorithms. simd runs them on
+// each instruction set, and its algorithms are tested in variants_test.cpp.
+struct ProviderSetup {
   std::string provider;
   std::int64_t target;  // Highway's; 0 for the best
   Index threads;
   std::string algorithm;
 };
 
-std::vector<Contender> contenders() {
-  std::vector<Contender> all;
+std::vector<ProviderSetup> provider_setups() {
+  std::vector<ProviderSetup> all;
   for (const std::string& name : available_providers()) {
     // Thread counts alternate between algorithms, to keep the run short.
     const auto algorithms = name == "simd" ? std::vector<std::string>() : find_provider(name).algorithms;
@@ -39,16 +40,17 @@ std::vector<Contender> contenders() {
   return all;
 }
 
-class Providers : public testing::TestWithParam<Contender> {
+class Providers : public testing::TestWithParam<ProviderSetup> {
  protected:
   void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam().target); }
   void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
 
-  // What a provider on a device declines falls to another on the same device.
+  // The provider may decline only what must_accept allows. One on a device then falls back to another on that device.
   Tensor run(const KernelCase& work, const Placement& placement = {}) const {
     try {
       return StandaloneKernel(provider_, work, runtime_, placement).run_guarded();
-    } catch (const Unsupported&) {
+    } catch (const Unsupported& reason) {
+      EXPECT_FALSE(must_accept(provider_, work, placement.arriving)) << "declined: " << reason.what();
       if (!provider_.has_device() || !find_provider(provider_.fallback).has_device()) throw;
       return StandaloneKernel(find_provider(provider_.fallback), work, runtime_, placement).run_guarded();
     }
@@ -75,13 +77,13 @@ class Providers : public testing::TestWithParam<Contender> {
   bool try_problem(const Problem& problem) { return try_case(seeded_case(problem, !random_.one_in(4))); }
 
   // Every provider has convolution and GEMM with a residual and a clamp.
-  void check_product(const Op& op, const Shape& input) {
+  void check_conv_or_gemm(const Op& op, const Shape& input) {
     Epilogue epilogue{random_.one_in(3), random_.activation()};
     if (try_problem(make_problem(op, {input}, epilogue))) return;
     const auto* conv = std::get_if<Conv>(&op);
-    const bool padded_point =
+    const bool padded_pointwise =
         conv != nullptr && conv->window[0].kernel * conv->window[1].kernel == 1 && conv->window != Window{};
-    if (padded_point && provider_.name == "acl") return;  // the library refuses it
+    if (padded_pointwise && provider_.name == "acl") return;  // the library refuses it
     EXPECT_GT(epilogue.activation.kind, Activation::clamp);
     epilogue.activation = Activation::relu();
     EXPECT_TRUE(try_problem(make_problem(op, {input}, epilogue))) << op_attributes(op);
@@ -108,20 +110,20 @@ TEST_P(Providers, GemmAroundTheTilesEdges) {
   for (const Index rows : {1, 2, 3, 4, 5, 6, 7, 13}) {
     for (const Index vectors : {1, 2, 3, 5}) {
       for (const Index off : {-1, 0, 1}) {
-        check_product(Gemm{std::max(vectors * lanes + off, Index{1})},
-                      {rows, random_.pick<Index>({1, 3, 4, 9, 37, 259})});
+        check_conv_or_gemm(Gemm{std::max(vectors * lanes + off, Index{1})},
+                           {rows, random_.pick<Index>({1, 3, 4, 9, 37, 259})});
       }
     }
   }
-  check_product(Gemm{9}, {2, 3, 4, 5});
+  check_conv_or_gemm(Gemm{9}, {2, 3, 4, 5});
 }
 
-TEST_P(Providers, ProductsThatOutgrowTheirBlocks) {
+TEST_P(Providers, ShapesLargerThanTheCacheBlocks) {
   for (const char* text :
        {"m1n70k2500", "m9n131k1025", "m211n37k2100", "m1100n20k300", "m3n1100k40", "ic130ih9oc50kh3ph1",
         "ic1ih40oc3kh35ph2", "ic16ih72oc8kh3ph1", "g2ic260ih5oc40kh3ph1", "g64ic64ih5iw70oc64kh3kw3sw2ph1pw1"}) {
     const Problem problem = parse_descriptor(text).item;
-    check_product(problem.op, problem.inputs[0]);
+    check_conv_or_gemm(problem.op, problem.inputs[0]);
   }
 }
 
@@ -129,8 +131,8 @@ TEST_P(Providers, ConvolutionOnRandomShapes) {
   for (int i = 0; i < 150; ++i) {
     const Index groups = random_.pick<Index>({1, 1, 1, 2, 3});
     const Shape input = random_image(groups * random_.pick<Index>({1, 2, 3, 8, 11}));
-    check_product(Conv{groups * random_.pick<Index>({1, 7, 8, 16, 20, 33}), random_window(input, false), groups},
-                  input);
+    check_conv_or_gemm(Conv{groups * random_.pick<Index>({1, 7, 8, 16, 20, 33}), random_window(input, false), groups},
+                       input);
   }
 }
 
@@ -140,7 +142,7 @@ TEST_P(Providers, DepthwiseOnRandomShapes) {
     const Index kernel = random_.pick<Index>({3, 3, 5, 7});
     const Window window =
         random_.one_in(2) ? square_window(kernel, random_.between(1, 2), kernel / 2) : random_window(input, false);
-    check_product(Conv{input[1] * random_.pick<Index>({1, 1, 1, 1, 8}), window, input[1]}, input);
+    check_conv_or_gemm(Conv{input[1] * random_.pick<Index>({1, 1, 1, 1, 8}), window, input[1]}, input);
   }
 }
 
@@ -158,7 +160,7 @@ TEST_P(Providers, PoolingOnRandomShapes) {
   }
 }
 
-TEST_P(Providers, ArithmeticBetweenConvolutions) {
+TEST_P(Providers, ElementwiseLrnSoftmaxAndResize) {
   for (int i = 0; i < 60; ++i) {
     const Shape image = random_image(random_.pick<Index>({1, 3, 8, 16, 21, 64}));
     const auto broadcast = [&](Shape shape) {
@@ -185,7 +187,7 @@ TEST_P(Providers, ActivationsOfLargeValues) {
   try_case({make_problem(Softmax{0}, {{5}}), {}, {{{5}, {-1e30F, -500, -499, -600, -1e4}}}});
 }
 
-TEST_P(Providers, RarerFunctionsOverTheirRanges) {
+TEST_P(Providers, UnaryFunctionsOverTheirRanges) {
   for (int kind = Unary::abs; kind <= Unary::cos; ++kind) {
     for (const float range : {1e-3F, 1.0F, 6.0F, 200.0F}) {
       const Unary unary{static_cast<Unary::Kind>(kind), random_.pick({3.0F, -2.0F, 0.7F})};
@@ -200,7 +202,7 @@ TEST_P(Providers, RarerFunctionsOverTheirRanges) {
   }
 }
 
-TEST_P(Providers, ReductionsAndProductsOfTwoInputs) {
+TEST_P(Providers, ReductionsAndMatMul) {
   for (int i = 0; i < 60; ++i) {
     const Shape image = random_image(random_.pick<Index>({1, 3, 16, 37}));
     const Index begin = random_.between(0, 3);
@@ -250,11 +252,11 @@ TEST_P(Providers, FlushDenormalsOnEveryThread) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(All, Providers, testing::ValuesIn(contenders()), [](const auto& test) {
-  const Contender& contender = test.param;
-  const std::string target = contender.target != 0 ? std::string("_") + hwy::TargetName(contender.target) : "";
-  const std::string algorithm = contender.algorithm.empty() ? "" : "_" + contender.algorithm;
-  return fmt::format("{}{}{}_threads{}", contender.provider, target, algorithm, contender.threads);
+INSTANTIATE_TEST_SUITE_P(All, Providers, testing::ValuesIn(provider_setups()), [](const auto& test) {
+  const ProviderSetup& setup = test.param;
+  const std::string target = setup.target != 0 ? std::string("_") + hwy::TargetName(setup.target) : "";
+  const std::string algorithm = setup.algorithm.empty() ? "" : "_" + setup.algorithm;
+  return fmt::format("{}{}{}_threads{}", setup.provider, target, algorithm, setup.threads);
 });
 
 }  // namespace

@@ -12,6 +12,7 @@
 #include "models/loading.h"
 #include "support/error.h"
 #include "support/numeric/elements.h"
+#include "test/helpers/acceptance.h"
 #include "test/helpers/fixtures.h"
 
 namespace ridge {
@@ -55,22 +56,29 @@ class OnnxCase {
   explicit OnnxCase(const Path& folder)
       : data_(folder / "test_data_set_0"), model_(parse<onnx::ModelProto>(folder / "model.onnx")) {}
 
-  // Ridge claims a case whose operators it reads, whose tensors it can hold, and that passes no limit of an operator.
+  Names unsupported_operators() const {
+    Names names;
+    for (const onnx::NodeProto& node : model_.graph().node()) {
+      const std::string name = node.domain().empty() ? node.op_type() : node.domain() + "." + node.op_type();
+      if (!onnx_format::operators().contains(name)) names.insert(name);
+    }
+    return names;
+  }
+
+  // A case must pass if Ridge reads its operators, can hold its tensors, and has no known limit that the case exceeds.
+  // Only the first depends on the reader's own code, and onnx_refusals.txt pins that.
   bool is_claimed() {
     const auto& graph = model_.graph();
-    const auto is_read = [](const onnx::NodeProto& node) {
-      return node.domain().empty() && onnx_format::operators().contains(node.op_type());
-    };
     const auto has_type = [](const onnx::ValueInfoProto& value) {
       return claimed_types().contains(value.type().tensor_type().elem_type());
     };
-    if (!std::ranges::all_of(graph.node(), is_read) || !std::ranges::all_of(graph.input(), has_type) ||
+    if (!unsupported_operators().empty() || !std::ranges::all_of(graph.input(), has_type) ||
         !std::ranges::all_of(graph.output(), has_type)) {
       return false;
     }
     read_tensors();
-    return std::ranges::all_of(expected_, is_held) &&
-           std::ranges::none_of(graph.node(), [&](const onnx::NodeProto& node) { return passes_a_limit(node); });
+    return std::ranges::all_of(expected_, fits_f32) &&
+           std::ranges::none_of(graph.node(), [&](const onnx::NodeProto& node) { return exceeds_a_limit(node); });
   }
 
   void check(const TemporaryFolder& folder) {
@@ -112,14 +120,14 @@ class OnnxCase {
     }
   }
 
-  // It is not empty, and f32 has room for it.
-  static bool is_held(const TensorProto& proto) {
+  // Whether the tensor is not empty, and its values are within the range of f32.
+  static bool fits_f32(const TensorProto& proto) {
     const std::vector<float> values = decode(proto).values;
     const auto is_finite = [](float value) { return std::isfinite(value); };
     return !values.empty() && (proto.data_type() != TensorProto::DOUBLE || std::ranges::all_of(values, is_finite));
   }
 
-  bool passes_a_limit(const onnx::NodeProto& node) const {
+  bool exceeds_a_limit(const onnx::NodeProto& node) const {
     const std::string& type = node.op_type();
     const auto input = [&](int i) {
       return i < node.input_size() && given_.contains(node.input(i)) ? decode(given_.at(node.input(i))) : Tensor();
@@ -184,17 +192,20 @@ TEST(OnnxConformance, EveryClaimedCasePasses) {
   const TemporaryFolder folder;
   Index all = 0;
   Index claimed = 0;
+  Names unsupported;
   for (const auto& entry : fs::recursive_directory_iterator(kTestData)) {
     if (entry.path().filename() != "model.onnx") continue;
     SCOPED_TRACE(entry.path().string());
     ++all;
     OnnxCase one(entry.path().parent_path());
+    unsupported.merge(one.unsupported_operators());
     if (kOutdated.contains(entry.path().parent_path().filename().string()) || !one.is_claimed()) continue;
     ++claimed;
     EXPECT_NO_THROW(one.check(folder));
   }
   fmt::print("Ridge claims {} of {} cases\n", claimed, all);
   EXPECT_GT(claimed, all / 2);
+  expect_listed_refusals(unsupported, "test/models/formats/onnx_refusals.txt");
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "bench/engines/installation.h"
 #include "bench/hardware/roofline.h"
 #include "kernels/core/descriptor.h"
 #include "kernels/providers/registry.h"
@@ -21,7 +22,7 @@ Work work_of(const char* descriptor, const std::string& algorithm) {
   return executed_work(work.problem, prepare_case(simd, work, runtime)->traits());
 }
 
-TEST(ExecutedWork, LeavesOutPaddingSkippedPixelsAndSavedProducts) {
+TEST(ExecutedWork, LeavesOutPaddingSkippedPixelsAndSavedMultiplications) {
   EXPECT_EQ(work_of("ic2ih4oc3kh3ph1", "direct").operations, 2 * (2 * 3) * (10 * 10));
   EXPECT_EQ(work_of("ic2ih8oc3kh1sh2", "direct").tensor_bytes, 4 * (2 + 3) * 16);
   EXPECT_EQ(work_of("ic2ih8oc3kh3ph1", "winograd4").operations, 2 * (2 * 3) * 36 * 4);
@@ -93,10 +94,14 @@ TEST_F(Profile, KeepsALayersNameAsText) {
 
 TEST_F(Profile, SetsAFrameworksOwnTimesBesideTheSameLayers) {
   const ScopedVariable engines("RIDGE_DATA_DIR", installed_engines());
-  const Json document = Json::parse(profile({"squeezenet", "--shape=67x67", "--engine=onnxruntime,ncnn", "--json"}));
-  for (const Json& engine : document["engines"]) {
-    if (engine.contains("error")) GTEST_SKIP() << engine["error"];
+  for (const char* name : {"onnxruntime", "ncnn"}) {
+    if (!installed_version(find_named(frameworks(), "framework", name))) {
+      GTEST_SKIP() << name << " is not installed; see ./run test";
+    }
   }
+  const Json document = Json::parse(profile({"squeezenet", "--shape=67x67", "--engine=onnxruntime,ncnn", "--json"}));
+  ASSERT_EQ(document["engines"].size(), 2U);
+  for (const Json& engine : document["engines"]) ASSERT_FALSE(engine.contains("error")) << engine["error"];
   std::set<std::string> convolutions;
   for (const Json& layer : document["engines"][0]["layers"]) {
     if (layer["kind"].get<std::string>().ends_with("Conv")) convolutions.insert(layer["group"].get<std::string>());
