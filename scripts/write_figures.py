@@ -12,14 +12,14 @@ from statistics import geometric_mean
 
 from reports import RESULTS, Row, by_subject, host_of, load, names_starting, rows_of
 
-PAGES = "README.md", "docs/performance.md", "docs/gate.md"
+PAGES = "README.md", "docs/performance.md", "docs/guides/gate.md"
 BLOCK = re.compile(r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 FRAMEWORKS = "ncnn", "tflite", "onnxruntime", "openvino"
 LIBRARIES = "onednn", "xnnpack"
 PEERS = FRAMEWORKS + LIBRARIES
 
 Engines = dict[str, Row]
-Lead = tuple[float, float]  # by median, and by fastest run
+Speedup = tuple[float, float]  # by median, and by fastest run
 WRITERS: dict[str, Callable[[], list[str]]] = {}
 
 
@@ -65,50 +65,55 @@ def fastest_of(engines: Engines, names: Sequence[str]) -> str:
     return f"{row.engine}, {digits(row.median())}"
 
 
-def lead_over(rivals: Sequence[Row], own: Row) -> Lead:
+def speedup_over(rivals: Sequence[Row], own: Row) -> Speedup:
     return min(map(Row.median, rivals)) / own.median(), min(map(Row.fastest, rivals)) / own.fastest()
 
 
-def lead(engines: Engines, own: str, rivals: Sequence[str] = PEERS) -> Lead:
-    return lead_over(timed(engines, rivals), engines[own])
+def speedup(engines: Engines, own: str, rivals: Sequence[str] = PEERS) -> Speedup:
+    return speedup_over(timed(engines, rivals), engines[own])
 
 
-def mean(leads: Iterable[Lead]) -> Lead:
-    medians, fastest = zip(*leads)
+def mean(speedups: Iterable[Speedup]) -> Speedup:
+    medians, fastest = zip(*speedups)
     return geometric_mean(medians), geometric_mean(fastest)
 
 
-def mean_lead(report: str, own: str) -> Lead:
-    return mean(lead(engines, own) for engines in by_subject(report).values())
+def mean_speedup(report: str, own: str) -> Speedup:
+    return mean(speedup(engines, own) for engines in by_subject(report).values())
 
 
-def ratios(pair: Lead) -> str:
+def ratios(pair: Speedup) -> str:
     return f"{pair[0]:.2f} ({pair[1]:.2f})"
 
 
-def race(introduction: str, own: str, *reports: str) -> list[str]:
+def against_peers(introduction: str, own: str, *reports: str) -> list[str]:
     networks = by_subject(*reports)
-    leads = {name: lead(engines, own) for name, engines in networks.items()}
-    lines = ([name, digits(e[own].median()), fastest_of(e, PEERS), ratios(leads[name])] for name, e in networks.items())
+    speedups = {name: speedup(engines, own) for name, engines in networks.items()}
+    overall = ratios(mean(speedups.values()))
+    lines = (
+        [name, digits(engines[own].median()), fastest_of(engines, PEERS), ratios(speedups[name])]
+        for name, engines in networks.items()
+    )
     return [
-        paragraph(f"{introduction}, {source(reports[0])}: `{own}` leads by {ratios(mean(leads.values()))}."),
-        table(["Network", own, "Fastest peer", "Lead"], lines),
+        paragraph(f"{introduction}, {source(reports[0])}. The speed-up of `{own}` is {overall}."),
+        table(["Network", own, "Fastest peer", "Speed-up"], lines),
     ]
 
 
 @block
 def headline() -> list[str]:
     def summary(report: str) -> str:
-        leads = {name: lead(engines, "simd")[0] for name, engines in by_subject(report).items()}
-        worst = min(leads, key=lambda name: leads[name])
-        return f"{geometric_mean(leads.values()):.2f} as a geometric mean, and {leads[worst]:.2f} at worst, on {worst}"
+        speedups = {name: speedup(engines, "simd")[0] for name, engines in by_subject(report).items()}
+        worst = min(speedups, key=lambda name: speedups[name])
+        overall = geometric_mean(speedups.values())
+        return f"{overall:.2f} as a geometric mean, and {speedups[worst]:.2f} at worst, on {worst}"
 
     return [
         paragraph(
-            "On nine usual networks, its own kernels race the fastest of ncnn, LiteRT, ONNX Runtime, OpenVINO, oneDNN "
-            f"and XNNPACK. On one core of an {host_of('networks')}, their speed over that peer's is "
-            f"{summary('networks')}. On two threads{elsewhere('two_threads')} it is {summary('two_threads')} "
-            "([the figures](docs/performance.md))."
+            "On each of nine common networks, Ridge's own kernels are timed against the fastest of ncnn, LiteRT, ONNX "
+            f"Runtime, OpenVINO, oneDNN and XNNPACK. On one core of an {host_of('networks')}, the speed-up over that "
+            f"peer is {summary('networks')}. On two threads{elsewhere('two_threads')} it is {summary('two_threads')}. "
+            "[Performance](docs/performance.md) has the figures."
         )
     ]
 
@@ -129,18 +134,20 @@ def machine() -> list[str]:
 def networks() -> list[str]:
     columns = "simd", "auto", *PEERS
     lines = (
-        [name, *(times(engines[engine]) for engine in columns), ratios(lead(engines, "auto"))]
+        [name, *(times(engines[engine]) for engine in columns), ratios(speedup(engines, "auto"))]
         for name, engines in by_subject("networks").items()
     )
     return [
         paragraph(
-            f"One thread, {source('networks')}: `simd` leads by {ratios(mean_lead('networks', 'simd'))}, and `auto` by "
-            f"{ratios(mean_lead('networks', 'auto'))}."
+            f"One thread, {source('networks')}. The speed-up of `simd` is {ratios(mean_speedup('networks', 'simd'))}, "
+            f"and that of `auto` is {ratios(mean_speedup('networks', 'auto'))}."
         ),
-        table(["Network", *columns, "Lead of auto"], lines),
-        *race("Two threads, untuned", "simd", "two_threads"),
-        *race("Batch 8 on one thread", "auto", "batch_8"),
-        *race("The other graphs of ncnn's benchmark, untuned", "simd", "other_networks", "fastestdet", "transformer"),
+        table(["Network", *columns, "Speed-up of auto"], lines),
+        *against_peers("Two threads, untuned", "simd", "two_threads"),
+        *against_peers("Batch 8 on one thread", "auto", "batch_8"),
+        *against_peers(
+            "The other graphs of ncnn's benchmark, untuned", "simd", "other_networks", "fastestdet", "transformer"
+        ),
     ]
 
 
@@ -162,28 +169,29 @@ def other_engines() -> list[str]:
 @block
 def precisions() -> list[str]:
     f32, f16, int8 = (by_subject("precisions", precision=precision) for precision in ("f32", "f16", "int8"))
-    header = ["Network", "f32", "f16", "int8", "Fastest framework in int8", "Lead", "Fastest library in int8"]
+    header = ["Network", "f32", "f16", "int8", "Fastest framework in int8", "Speed-up", "Fastest library in int8"]
     lines = (
         [
             name,
             *(times(rows[name]["simd"]) for rows in (f32, f16, int8)),
             fastest_of(engines, FRAMEWORKS),
-            ratios(lead(engines, "simd", FRAMEWORKS)),
+            ratios(speedup(engines, "simd", FRAMEWORKS)),
             fastest_of(engines, LIBRARIES),
             *(f"{rows[name]['simd'].median('precision_error'):.1e}" for rows in (f16, int8)),
         ]
         for name, engines in int8.items()
     )
-    int8_gain = mean(lead_over([f32[name]["simd"]], int8[name]["simd"]) for name in f32)
-    int8_lead = mean(lead(engines, "simd", FRAMEWORKS) for engines in int8.values())
-    f16_gain = lead_over([f32["alexnet"]["simd"]], f16["alexnet"]["simd"])
+    int8_gain = mean(speedup_over([f32[name]["simd"]], int8[name]["simd"]) for name in f32)
+    int8_speedup = mean(speedup(engines, "simd", FRAMEWORKS) for engines in int8.values())
+    f16_gain = speedup_over([f32["alexnet"]["simd"]], f16["alexnet"]["simd"])
     peak = float(load("precisions")["context"]["int8_peak_gflops_1"])
     return [
         paragraph(f"One thread, {source('precisions')}. The peak of int8 is {peak:.0f} GFLOP/s."),
         table([*header, "Error, f16", "Error, int8"], lines),
         paragraph(
             f"As geometric means, `simd`'s int8 is {ratios(int8_gain)} times as fast as its f32, and "
-            f"{ratios(int8_lead)} times as fast as the fastest framework's. f16 speeds alexnet by {ratios(f16_gain)}."
+            f"{ratios(int8_speedup)} times as fast as the fastest framework's. On alexnet, its f16 is "
+            f"{ratios(f16_gain)} times as fast as its f32."
         ),
     ]
 
@@ -217,7 +225,7 @@ def ceilings() -> list[str]:
         ]
 
     memory = (e["simd"].median("model_rss_mb") / e["ncnn"].median("model_rss_mb") for e in networks.values())
-    header = ["Share of the ceiling", "Left to win", "Load, simd", "Load, ncnn", "Memory, simd", "Memory, ncnn"]
+    header = ["Share of the roofline", "Left to win", "Load, simd", "Load, ncnn", "Memory, simd", "Memory, ncnn"]
     return [
         table(["Network", *header], map(line, networks)),
         f"As a geometric mean, `simd` needs {geometric_mean(memory):.2f} of the memory that `ncnn` does.",
@@ -239,7 +247,7 @@ def share_of_peak(row: Row) -> str:
     return f"{max(row.values('peak_percent')):.0f} ({row.median('peak_percent'):.0f})"
 
 
-def products(report: str) -> dict[str, Engines]:
+def without_pooling(report: str) -> dict[str, Engines]:
     return {name: engines for name, engines in by_subject(report).items() if not name.startswith(("avg", "max"))}
 
 
@@ -248,7 +256,7 @@ def kernels() -> list[str]:
     columns = "simd", "onednn", "eigen", "xnnpack"
     lines = (
         [f"`{name}`", engines["simd"].runs[0]["label"], *(share_of_peak(engines[engine]) for engine in columns)]
-        for name, engines in products("kernels").items()
+        for name, engines in without_pooling("kernels").items()
     )
     return [paragraph(f"One thread, {source('kernels')}."), table(["Problem", "Algorithm of simd", *columns], lines)]
 
@@ -256,30 +264,31 @@ def kernels() -> list[str]:
 @block
 def layers() -> list[str]:
     def line(report: str) -> list[str]:
-        leads = [lead(engines, "simd")[0] for engines in by_subject(report).values()]
-        return [f"`{report}.json`", str(len(leads)), f"{geometric_mean(leads):.2f}", f"{min(leads):.2f}"]
+        speedups = [speedup(engines, "simd")[0] for engines in by_subject(report).values()]
+        return [f"`{report}.json`", str(len(speedups)), f"{geometric_mean(speedups):.2f}", f"{min(speedups):.2f}"]
 
     reports = names_starting("layers_")
     return [
         paragraph(
-            "`simd`'s lead over oneDNN on the distinct layers of each of benchdnn's lists, by medians"
+            "This is `simd`'s speed-up over oneDNN on the distinct layers of each of benchdnn's lists, by medians"
             f"{elsewhere(reports[0])}:"
         ),
-        table(["Report", "Layers", "Geometric mean", "Least"], map(line, reports)),
+        table(["Report", "Layers", "Geometric mean", "Worst"], map(line, reports)),
     ]
 
 
 @block
 def opencl() -> list[str]:
-    problems = products("opencl_kernels")
-    leads = [lead(engines, "opencl", ["clblast"])[0] for engines in problems.values() if timed(engines, ["clblast"])]
+    problems = without_pooling("opencl_kernels")
+    shared = (engines for engines in problems.values() if timed(engines, ["clblast"]))
+    speedups = [speedup(engines, "opencl", ["clblast"])[0] for engines in shared]
     columns = "simd", "opencl", "clblast"
     squares = "m256n256k256", "m1024n1024k1024"
     empty, full = (rows_of(f"opencl_start_{cache}")[0].runs[0] for cache in ("empty", "full"))
     return [
         paragraph(
-            f"One thread, {source('opencl_kernels')}. `opencl` is {min(leads):.0f} to {max(leads):.0f} times as fast "
-            f"as `clblast` on its {len(leads)} products, which are resnet50's and these:"
+            f"One thread, {source('opencl_kernels')}. `opencl` is {min(speedups):.0f} to {max(speedups):.0f} times "
+            f"as fast as `clblast` on {len(speedups)} convolutions and GEMMs, which are resnet50's and these:"
         ),
         table(["Problem", *columns], ([f"`{p}`", *(share_of_peak(problems[p][e]) for e in columns)] for p in squares)),
         paragraph(
@@ -294,8 +303,8 @@ def opencl() -> list[str]:
 @block
 def gate() -> list[str]:
     same, busy, slowed = (load("gate")[case] for case in ("same", "busy", "slowed"))
-    header = ["False alarms on one program", "The same, with a busy neighbour"]
-    header += ["One row slowed by 10%: names it, and no other", "A trial takes"]
+    header = ["False alarms on an unchanged program", "The same, with a busy neighbour"]
+    header += ["Finds a row slowed by 10%, and no other", "A trial takes"]
     lines = (
         [
             f"`{name}`",
