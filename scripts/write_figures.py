@@ -210,7 +210,7 @@ def compiled() -> list[str]:
 
 
 @block
-def ceilings() -> list[str]:
+def roofline() -> list[str]:
     networks = by_subject("networks")
     both = "simd", "ncnn"
 

@@ -95,12 +95,12 @@ std::vector<Tensor> evaluate_with_cache(const Graph& graph) {
 
 // ncnn has no zero points. It quantises only the inputs of convolutions and GEMMs, to a symmetric range.
 Graph rounded_as_in_ncnn(Graph graph) {
-  const Graph given = ncnn::with_lopsided_ranges_as_clamps(graph);
+  const Graph given = ncnn::with_asymmetric_ranges_as_clamps(graph);
   graph = given;
   graph.nodes.clear();
   for (Value& value : graph.values) value.precision = Precision::f32;
   for (Node node : given.nodes) {
-    if (multiplies_integers(given, node)) {
+    if (is_int8_layer(given, node)) {
       Value rounded = given.values[node.inputs[0]];
       const Encoding encoding = rounded.encoding();
       const int reach =

@@ -31,7 +31,7 @@ Part part_made_by(const Node& node, const std::vector<Part>& made) {
             is_among(unary->kind, {Unary::gelu, Unary::gelu_tanh, Unary::elu, Unary::softplus, Unary::mish})};
   } else if (const auto* binary = std::get_if<Binary>(&node.op)) {
     part.probabilities = part.probabilities && binary->kind != Binary::divide;
-  } else if (!picks_values(node)) {
+  } else if (!selects_values(node)) {
     part.probabilities = false;
   }
   return part;
@@ -104,7 +104,7 @@ std::vector<OutputParts> find_output_parts(const Graph& graph) {
     if (readers[node.output] == 0) continue;
     if (const std::optional<ValueId> kept = input_kept_in_order(graph, node)) {
       traced[node.output] = take(*kept);
-      const bool computes = !picks_values(node) && !is_identity(node) && !is_range_clamp(graph, node);
+      const bool computes = !selects_values(node) && !is_identity(node) && !is_range_clamp(graph, node);
       if (computes) std::ranges::fill(traced[node.output].parts, made[node.output]);
     } else if (rearranges(node) && (node.inputs.size() > 1 || !traced[node.inputs[0]].part_of.empty())) {
       std::vector<OutputParts> inputs(node.inputs.size());

@@ -26,7 +26,7 @@ std::vector<Range> find_lifetimes(const Plan& plan) {
     touch(step.output, {i, i + 1});
     if (step.scratch) touch(*step.scratch, {i, i + 1});
   }
-  for (const PlanPort& input : plan.inputs) touch(input.slot, {0, plan.rules.spends_inputs ? 1 : steps + 1});
+  for (const PlanPort& input : plan.inputs) touch(input.slot, {0, plan.rules.overwrites_inputs ? 1 : steps + 1});
   for (const PlanPort& output : plan.outputs) touch(output.slot, {steps, steps + 1});
   return lifetimes;
 }

@@ -54,9 +54,9 @@ struct PlanPort {
 
 // How a plan that is to be compiled differs from one that Ridge runs itself.
 struct PlanRules {
-  Index alignment = kCacheLine;  // of the slots in an arena
-  bool spends_inputs = false;    // whether a run may overwrite the inputs
-  bool exported = false;         // steps keep their recipes, and tuning records choose no other provider
+  Index alignment = kCacheLine;    // of the slots in an arena
+  bool overwrites_inputs = false;  // whether a run may overwrite the inputs
+  bool exported = false;           // steps keep their recipes, and tuning records choose no other provider
   // The ports, by position, that keep the network's own encoding (int8 or f16), with no cast from or to f32.
   std::set<std::size_t> encoded_inputs;
   std::set<std::size_t> encoded_outputs;

@@ -8,7 +8,8 @@
 #include "kernels/core/provider.h"
 #include "support/io/files.h"
 
-// Tuning records: the tuner's measurements, and the file that stores them. docs/tuning.md has the format.
+// Tuning records: the tuner's measurements, and the file that stores them. docs/reference/stored-formats.md has the
+// format.
 namespace ridge {
 
 inline constexpr int kRecordsVersion = 1;

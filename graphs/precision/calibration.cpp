@@ -106,7 +106,7 @@ std::vector<bool> drop_unselected_extremes(const Graph& graph, const std::vector
   };
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     settle(node->output);
-    if (!quantized[node->output] || !picks_values(*node)) continue;
+    if (!quantized[node->output] || !selects_values(*node)) continue;
     for (const ValueId input : node->inputs) {
       --other_readers[input];
       selected[input] = range_union(selected[input], ranges[node->output]);
@@ -165,17 +165,17 @@ Ranges calibrate(const Graph& graph, const Samples& samples, Calibration method,
 }
 
 Ranges ranges_on(const Graph& graph, const std::vector<Tensor>& inputs) {
-  if (has_byte_tensors(graph)) return {};
+  if (has_8bit_tensors(graph)) return {};
   return calibrate(fold_for_quantizing(graph), {1, [&](Index) { return inputs; }}, Calibration::minmax, 1);
 }
 
 Graph in_precision(Graph graph, Precision precision, const Ranges& ranges, IntegerRules rules) {
   if (precision == Precision::f32) return graph;
   if (precision == Precision::f16) return in_f16(std::move(graph));
-  if (!has_byte_tensors(graph)) return quantize_graph(fold_for_quantizing(std::move(graph)), ranges, {rules});
+  if (!has_8bit_tensors(graph)) return quantize_graph(fold_for_quantizing(std::move(graph)), ranges, {rules});
   graph = in_int8(std::move(graph));
   for (Node& node : graph.nodes) {
-    if ((rules.weight_bits == 8 && !rules.symmetric_weights) || !multiplies_integers(graph, node)) continue;
+    if ((rules.weight_bits == 8 && !rules.symmetric_weights) || !is_int8_layer(graph, node)) continue;
     node.parameters =
         with_weights_within(node.parameters, graph.values[node.inputs[0]].encoding().scale, rules.weight_bits);
   }

@@ -6,7 +6,7 @@
 namespace ridge {
 
 // Whether any tensor that the network computes has an 8-bit, per-tensor quantisation, and so can be stored as int8.
-bool has_byte_tensors(const Graph& graph);
+bool has_8bit_tensors(const Graph& graph);
 
 // Whether a node is a clamp that is redundant in int8, because its output saturates at the same bounds.
 bool is_range_clamp(const Graph& graph, const Node& node);
@@ -23,9 +23,9 @@ Graph propagate_quantization(Graph graph);
 
 // Whether a node only selects or moves values, as max pooling and Concat do: each output element is an input element,
 // or zero. Quantising before such a node and after it give the same result.
-bool picks_values(const Node& node);
+bool selects_values(const Node& node);
 
 // Whether a Conv or a Gemm of a graph in int8 runs in integer arithmetic.
-bool multiplies_integers(const Graph& graph, const Node& node);
+bool is_int8_layer(const Graph& graph, const Node& node);
 
 }  // namespace ridge

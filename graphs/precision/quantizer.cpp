@@ -25,7 +25,7 @@ bool is_plain_addition(const Graph& graph, const Node& node) {
 // requires the same of an average pooling that is not global.
 bool shares_scale(const Graph& graph, const Node& node) {
   const auto* pool = std::get_if<Pool>(&node.op);
-  return picks_values(node) || (pool != nullptr && !pool->is_global(graph.shape(node.inputs[0])));
+  return selects_values(node) || (pool != nullptr && !pool->is_global(graph.shape(node.inputs[0])));
 }
 
 // For each value, the one that is stored in its place: the output of a clamp that will be fused into its kernel, or
@@ -91,7 +91,7 @@ Graph fold_for_quantizing(Graph graph) {
   return remove_dead_layers(fold_scales(recognise_shuffles(fold_constants(remove_dead_layers(std::move(graph))))));
 }
 
-std::vector<const Node*> quantizable_products(const Graph& graph) {
+std::vector<const Node*> quantizable_layers(const Graph& graph) {
   std::vector<const Node*> layers;
   for (const Node& node : graph.nodes) {
     const std::optional<Constant>& weights = node.parameters.weights;
@@ -106,12 +106,12 @@ std::vector<const Node*> quantizable_products(const Graph& graph) {
 std::vector<bool> tensors_to_quantize(const Graph& graph, const std::set<ValueId>& kept) {
   const std::vector<ValueId> results = find_results(graph);
   std::vector<bool> quantized(graph.values.size());
-  for (const Node* layer : quantizable_products(graph)) {
+  for (const Node* layer : quantizable_layers(graph)) {
     if (!kept.contains(layer->output)) quantized[layer->inputs[0]] = quantized[results[layer->output]] = true;
   }
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const bool has_kernel =
-        picks_values(*node) || std::holds_alternative<Pool>(node->op) || is_plain_addition(graph, *node);
+        selects_values(*node) || std::holds_alternative<Pool>(node->op) || is_plain_addition(graph, *node);
     const auto is_constant = [&](ValueId input) { return graph.values[input].constant.has_value(); };
     if (!has_kernel || !quantized[results[node->output]] || std::ranges::any_of(node->inputs, is_constant)) continue;
     for (const ValueId input : node->inputs) quantized[input] = true;
@@ -134,7 +134,7 @@ Graph quantize_graph(Graph graph, const Ranges& ranges, const QuantizerSettings&
       shared.of(output)[1] = UINT8_MAX * source_scale / kMaxScaleRatio;
   };
   std::set<ValueId> layers;
-  for (const Node* layer : quantizable_products(graph)) layers.insert(layer->output);
+  for (const Node* layer : quantizable_layers(graph)) layers.insert(layer->output);
   for (Node& node : graph.nodes) {
     if (layers.contains(node.output) && !settings.kept.contains(node.output)) {
       const float input_scale = quantization_of(node.inputs[0]).scales[0];

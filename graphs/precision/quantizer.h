@@ -33,7 +33,7 @@ struct QuantizerSettings {
 Graph fold_for_quantizing(Graph graph);
 
 // The Conv and Gemm nodes that can run in int8.
-std::vector<const Node*> quantizable_products(const Graph& graph);
+std::vector<const Node*> quantizable_layers(const Graph& graph);
 
 // For each value, whether it is stored as int8: the inputs and outputs of weighted layers, and the tensors between
 // them.

@@ -41,15 +41,16 @@ class RunningCosine {
   double expected_squares_ = 0;
 };
 
-std::vector<Loss> losses_against(const Outputs& expected, Executor executor, const Samples& samples) {
-  std::vector<Loss> losses(executor.plan().outputs.size());
+std::vector<QuantizationError> losses_against(const Outputs& expected, Executor executor, const Samples& samples) {
+  std::vector<QuantizationError> losses(executor.plan().outputs.size());
   std::vector<RunningCosine> cosines(losses.size());
   for (Index sample = 0; sample < samples.count; ++sample) {
     const std::vector<Tensor> actual = run_on(executor, samples, sample);
     const std::vector<Tensor> wanted = expected(sample);
     for (std::size_t i = 0; i < losses.size(); ++i) {
       const Distance distance = distance_between(actual[i].values, wanted[i].values);
-      const Loss loss = std::isnan(distance.error) ? Loss{HUGE_VAL, -1} : Loss{distance.error, distance.cosine};
+      const QuantizationError loss = std::isnan(distance.error) ? QuantizationError{HUGE_VAL, -1}
+                                                                : QuantizationError{distance.error, distance.cosine};
       losses[i] = {std::max(losses[i].error, loss.error), std::min(losses[i].cosine, loss.cosine),
                    cosines[i].add(actual[i].values, wanted[i].values)};
     }
@@ -59,8 +60,9 @@ std::vector<Loss> losses_against(const Outputs& expected, Executor executor, con
 
 }  // namespace
 
-std::vector<Loss> measure_losses(const Graph& f32_graph, const Graph& quantized, const std::vector<ValueId>& values,
-                                 const Samples& samples, Index threads) {
+std::vector<QuantizationError> measure_quantization_errors(const Graph& f32_graph, const Graph& quantized,
+                                                           const std::vector<ValueId>& values, const Samples& samples,
+                                                           Index threads) {
   // One thread, since two thread pools would spin against each other.
   Executor f32_executor = executor_for_values(f32_graph, values, 1);
   return losses_against([&](Index sample) { return run_on(f32_executor, samples, sample); },
@@ -79,15 +81,15 @@ QuantizerSettings keep_sensitive_layers(const Graph& f32_graph, const Ranges& ra
   }
   const auto error_keeping = [&](std::span<const ValueId> kept, Index count) {
     settings.kept = {kept.begin(), kept.end()};
-    const std::vector<Loss> losses = losses_against(
+    const std::vector<QuantizationError> losses = losses_against(
         [&](Index sample) { return f32_outputs[sample]; },
         executor_for_values(quantize_graph(f32_graph, ranges, settings), answers, threads), {count, samples.inputs});
-    return std::ranges::max(losses, {}, &Loss::error).error;
+    return std::ranges::max(losses, {}, &QuantizationError::error).error;
   };
   if (error_keeping({}, samples.count) <= max_error) return settings;
 
   std::vector<ValueId> layers;
-  for (const Node* layer : quantizable_products(f32_graph)) layers.push_back(layer->output);
+  for (const Node* layer : quantizable_layers(f32_graph)) layers.push_back(layer->output);
   std::map<ValueId, double> sensitivity;
   for (const ValueId layer : layers) {
     show_progress(fmt::format("measuring the sensitivity of layer {} of {}", sensitivity.size() + 1, layers.size()));

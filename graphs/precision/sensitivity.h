@@ -5,15 +5,16 @@
 // The error that quantising adds, and which layers add most. Each figure is the worst over the samples.
 namespace ridge {
 
-struct Loss {
+struct QuantizationError {
   double error = 0;  // max|x - y| / max|y|
   double cosine = 1;
   double overall_cosine = 1;  // of all the samples together, so that one whose values are near zero does not decide
 };
 
 // For each of these values, how far the quantised graph is from the f32 graph.
-std::vector<Loss> measure_losses(const Graph& f32_graph, const Graph& quantized, const std::vector<ValueId>& values,
-                                 const Samples& samples, Index threads);
+std::vector<QuantizationError> measure_quantization_errors(const Graph& f32_graph, const Graph& quantized,
+                                                           const std::vector<ValueId>& values, const Samples& samples,
+                                                           Index threads);
 
 // Mixed precision: keeps the most sensitive weighted layers in f32, as few as a binary search finds enough to hold the
 // error of every value in `answers` within `max_error`. A layer's sensitivity is the error when it alone is quantised.

@@ -65,7 +65,7 @@ Requantization::Requantization(const Problem& problem, const Parameters& paramet
   }
 }
 
-void read_weight_steps(const Parameters& parameters, Index first, std::span<std::int16_t> steps) {
+void read_quantized_weights(const Parameters& parameters, Index first, std::span<std::int16_t> steps) {
   const Constant& weights = parameters.weights.value();
   const Quantization& quantization = parameters.quantization.value();
   std::vector<float> filter(weights.size() / weights.shape()[0]);

@@ -34,7 +34,7 @@ struct Requantization {
 };
 
 // Fills `steps` with the quantised weights, less their zero points, of whole filters from output channel `first` on.
-void read_weight_steps(const Parameters& parameters, Index first, std::span<std::int16_t> steps);
+void read_quantized_weights(const Parameters& parameters, Index first, std::span<std::int16_t> steps);
 
 // Quantises real values, with the scales along `axis`. A uint8 result has its bits in an int8.
 std::vector<std::int8_t> stored_bytes(const Constant& values, const Quantization& quantization, std::size_t axis);

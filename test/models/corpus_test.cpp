@@ -34,6 +34,7 @@ class Corpus : public testing::TestWithParam<std::string> {
 };
 
 TEST_P(Corpus, TrainedNetworksMatchTheirOwnFrameworks) {
+  RIDGE_NEED_EXPECTED_OUTPUTS();
   for (const char* name : {"ncnn_squeezenet_v1.1", "ncnn_ultraface_RFB-320", "onnx_ultraface_RFB-320"}) {
     const Path folder = corpus() / "expected" / name;
     const auto description = nlohmann::json::parse(read_text(folder / "case.json"));

@@ -23,11 +23,11 @@ constexpr Index kHelperBytes = 400;  // find_patch, next_line and model.h's smal
 constexpr Index kCallBytes = 4;
 constexpr Index kArgumentBytes = 5;
 
-std::string record_literal(const c::Record& record) {
+std::string record_literal(const c::StructValue& record) {
   constexpr std::size_t kLineLength = 100;
   std::string text = "{";
   std::size_t line_start = 0;
-  for (const c::Record::Field& field : record.fields()) {
+  for (const c::StructValue::Field& field : record.fields()) {
     if (text.size() > 1) text += text.size() - line_start > kLineLength ? ",\n   " : ", ";
     line_start = text.rfind('\n') + 1;
     const auto* real = std::get_if<float>(&field.value);
@@ -133,7 +133,7 @@ class CWriter {
     generated_.constants += round_up(std::ssize(data.bytes), kFloatBytes);
     if (!data.records.empty()) {
       tables_ += fmt::format("\nstatic const {} {}[] = {{\n", data.type, name);
-      for (const c::Record& record : data.records) tables_ += fmt::format("  {},\n", record_literal(record));
+      for (const c::StructValue& record : data.records) tables_ += fmt::format("  {},\n", record_literal(record));
       tables_ += "};\n";
       return name;
     }
@@ -172,7 +172,7 @@ Planning plan_for_c(const Settings& settings) {
   if (section != safe_name(section, ".")) fail("arena_section: '{}' is not the name of a section", section);
   const std::string overwrite = lower_case(settings.text("overwrite_inputs"));
   if (overwrite != "true" && overwrite != "false") fail("overwrite_inputs: '{}' is neither true nor false", overwrite);
-  return {.rules = {.alignment = alignment, .spends_inputs = overwrite == "true"}};
+  return {.rules = {.alignment = alignment, .overwrites_inputs = overwrite == "true"}};
 }
 
 }  // namespace

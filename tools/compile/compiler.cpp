@@ -81,7 +81,7 @@ ModelOptions Compiler::loading(ModelOptions options) const {
 }
 
 Graph Compiler::in_backend_precision(Graph graph) const {
-  const bool quantised = has_byte_tensors(graph);
+  const bool quantised = has_8bit_tensors(graph);
   if (quantised && std::ranges::count(backend_.features, "int8") == 0) {
     note(fmt::format("the {} backend has no int8, so the quantised model runs in f32", backend_.name));
     return graph;
@@ -129,7 +129,7 @@ Compiled Compiler::compile(const Graph& source, const std::string& model_name) c
   done.rom = generated.constants + generated.code.value_or(0);
   if (max_ram_ && done.ram > *max_ram_) {
     const bool could_overwrite =
-        !rules.spends_inputs && std::ranges::count(backend_.own_keys, "overwrite_inputs", &Key::name) > 0;
+        !rules.overwrites_inputs && std::ranges::count(backend_.own_keys, "overwrite_inputs", &Key::name) > 0;
     const std::string advice = could_overwrite ? "; -c overwrite_inputs=true frees the inputs' share" : "";
     fail("the model needs {} bytes of RAM, and max_ram is {}. The peak is at layer '{}', with {} bytes of tensors{}",
          done.ram, *max_ram_, busiest.layer, busiest.bytes, advice);
@@ -139,14 +139,14 @@ Compiled Compiler::compile(const Graph& source, const std::string& model_name) c
          *max_rom_, largest.layer, largest.bytes);
   }
 
-  done.artifacts = {model_header(job, ports, std::ssize(layers), generated, rules.spends_inputs)};
+  done.artifacts = {model_header(job, ports, std::ssize(layers), generated, rules.overwrites_inputs)};
   std::ranges::move(generated.artifacts, std::back_inserter(done.artifacts));
   const bool has_main = job.has("selftest") || job.has("benchmark") || job.has("profile");
   if (has_main) {
     done.artifacts.push_back(main_source(
         {job, platform_, ports, benchmark_name(model_name, graph, planning_.threads), positive_inputs(source),
          job.has("selftest") ? expect_outputs(source, graph) : std::vector<Expectation>(), generated.counters,
-         rules.spends_inputs}));
+         rules.overwrites_inputs}));
   }
   std::ranges::move(platform_.project(job, backend_, generated, has_main), std::back_inserter(done.artifacts));
   using std::to_string;

@@ -21,7 +21,7 @@ namespace {
 bool is_exact(const Graph& graph, const Node& node) {
   const Problem problem = graph.problem(node);
   const auto* activation = std::get_if<Activation>(&node.op);
-  return picks_values(node) || is_integer(problem, node.parameters) ||
+  return selects_values(node) || is_integer(problem, node.parameters) ||
          (activation != nullptr && activation->kind <= Activation::clamp);
 }
 
@@ -83,7 +83,7 @@ Artifact main_source(const Harness& harness) {
                         static_cast<bool>(harness.positive[i]));
   }
   body += fmt::format("  }};\n  const network net = {{inputs, {}, {:d}, {}_run}};\n", harness.ports.inputs.size(),
-                      harness.spends_inputs, job.prefix);
+                      harness.overwrites_inputs, job.prefix);
   if (job.has("selftest")) {
     parts.emplace_back("selftest.h");
     body += "  const expectation outputs[] = {\n";

@@ -27,7 +27,7 @@ struct Harness {
   std::vector<bool> positive;  // for each input: whether its values must be positive
   std::vector<Expectation> expected;
   std::vector<std::string> counters;
-  bool spends_inputs;
+  bool overwrites_inputs;
 };
 
 Artifact main_source(const Harness& harness);

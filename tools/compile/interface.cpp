@@ -32,7 +32,7 @@ std::string declare_ports(const Job& job, const std::string& side, const std::ve
 }  // namespace
 
 Artifact model_header(const Job& job, const Ports& ports, Index layers, const Generated& generated,
-                      bool spends_inputs) {
+                      bool overwrites_inputs) {
   std::string more;
   if (job.has("profile")) {
     more = fmt::format(
@@ -48,8 +48,8 @@ Artifact model_header(const Job& job, const Ports& ports, Index layers, const Ge
                   "model.h.in",
                   {{"prefix", job.prefix},
                    {"PREFIX", upper_case(job.prefix)},
-                   {"inputs_after", spends_inputs ? "It overwrites the inputs: fill them again before the next"
-                                                  : "The inputs keep their values"},
+                   {"inputs_after", overwrites_inputs ? "It overwrites the inputs: fill them again before the next"
+                                                      : "The inputs keep their values"},
                    {"ports", declare_ports(job, "input", ports.inputs) + declare_ports(job, "output", ports.outputs)},
                    {"more", more}})};
 }

@@ -6,7 +6,8 @@
 // The C interface that every backend implements.
 namespace ridge::compile {
 
-Artifact model_header(const Job& job, const Ports& ports, Index layers, const Generated& generated, bool spends_inputs);
+Artifact model_header(const Job& job, const Ports& ports, Index layers, const Generated& generated,
+                      bool overwrites_inputs);
 
 // The definitions of its functions that give the ports, and of the layers' names. `address` is an expression for the
 // memory of a slot, of type void*.

@@ -101,9 +101,9 @@ class OpenclWriter {
                                 plan_.slots[step.output].bytes()));
       return;
     }
-    for (const opencl::Launched& launch : opencl::list_launches(*step.kernel)) {
+    for (const opencl::LaunchDescription& launch : opencl::list_launches(*step.kernel)) {
       const Index first = arguments_.count;
-      for (const opencl::Launched::Argument& argument : launch.arguments) {
+      for (const opencl::LaunchDescription::Argument& argument : launch.arguments) {
         arguments_.add(argument.memory != nullptr
                            ? fmt::format("{{.buffer = {}}}", buffer_of(*argument.memory))
                            : fmt::format("{{.count = {}, .words = (const cl_int[]){{{}}}}}", argument.words.size(),
@@ -129,7 +129,7 @@ class OpenclWriter {
     return buffers_.add(fmt::format("{{.bytes = {}, .contents = {}}}", memory.bytes(), contents));
   }
 
-  Index program_of(const opencl::Launched& launch) {
+  Index program_of(const opencl::LaunchDescription& launch) {
     const opencl::ProgramKey& key = launch.key;
     const auto known = std::ranges::find(binaries_, key, &opencl::StoredProgram::key);
     if (known != binaries_.end()) return known - binaries_.begin();

@@ -7,7 +7,7 @@
 #include "graphs/ir/graph.h"
 #include "support/io/json_output.h"
 
-// A profile as JSON, from which the text, CSV and trace are made. docs/profiling.md has the format.
+// A profile as JSON, from which the text, CSV and trace are made. docs/guides/slow-model.md has the format.
 namespace ridge {
 
 inline constexpr const char* kProfileVersionKey = "ridge_profile_version";

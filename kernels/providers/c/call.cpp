@@ -47,27 +47,27 @@ class CallingKernel : public Kernel {
 
 }  // namespace
 
-Record& Record::set(std::string_view member, Index value) {
+StructValue& StructValue::set(std::string_view member, Index value) {
   if (!std::in_range<std::int32_t>(value)) fail<Unsupported>("a {} of {} is past 32 bits", member, value);
   fields_.push_back({fmt::format(".{}", member), static_cast<std::int32_t>(value)});
   return *this;
 }
 
-Record& Record::set_real(std::string_view member, float value) {
+StructValue& StructValue::set_real(std::string_view member, float value) {
   fields_.push_back({fmt::format(".{}", member), value});
   return *this;
 }
 
-Record& Record::set(std::string_view member, const Record& value) {
+StructValue& StructValue::set(std::string_view member, const StructValue& value) {
   for (const Field& field : value.fields_) {
     fields_.push_back({fmt::format(".{}{}", member, field.designator), field.value});
   }
   return *this;
 }
 
-Record bounds_of(float low, float high) { return Record().set_real("low", low).set_real("high", high); }
+StructValue bounds_of(float low, float high) { return StructValue().set_real("low", low).set_real("high", high); }
 
-Record bounds_of(const Activation& activation) {
+StructValue bounds_of(const Activation& activation) {
   return activation.kind == Activation::clamp ? bounds_of(activation.a, activation.b)
                                               : bounds_of(-Activation::kUnbounded, Activation::kUnbounded);
 }
@@ -80,10 +80,10 @@ Argument make_data(std::string role, const std::vector<std::int8_t>& values) {
   return std::make_shared<const Data>(Data{std::move(role), "int8_t", bytes_of(values)});
 }
 
-Argument make_data(std::string role, std::string type, std::vector<Record> records) {
+Argument make_data(std::string role, std::string type, std::vector<StructValue> records) {
   std::vector<std::uint32_t> words;
-  for (const Record& record : records) {
-    for (const Record::Field& field : record.fields()) {
+  for (const StructValue& record : records) {
+    for (const StructValue::Field& field : record.fields()) {
       words.push_back(std::visit([](auto value) { return std::bit_cast<std::uint32_t>(value); }, field.value));
     }
   }

@@ -12,16 +12,16 @@
 namespace ridge::c {
 
 // The value of a C struct whose members all have 32 bits. They are set in the order in which the struct declares them.
-class Record {
+class StructValue {
  public:
   struct Field {
     std::string designator;  // as ".w.down.stride"
     std::variant<std::int32_t, float> value;
   };
 
-  Record& set(std::string_view member, Index value);
-  Record& set_real(std::string_view member, float value);
-  Record& set(std::string_view member, const Record& value);
+  StructValue& set(std::string_view member, Index value);
+  StructValue& set_real(std::string_view member, float value);
+  StructValue& set(std::string_view member, const StructValue& value);
 
   const std::vector<Field>& fields() const { return fields_; }
 
@@ -29,16 +29,16 @@ class Record {
   std::vector<Field> fields_;
 };
 
-Record bounds_of(float low, float high);
+StructValue bounds_of(float low, float high);
 // The bounds of a clamp, or infinite ones for any other activation.
-Record bounds_of(const Activation& activation);
+StructValue bounds_of(const Activation& activation);
 
 // A constant array.
 struct Data {
   std::string role;  // such as "weights"
   std::string type;  // of an element: float, int8_t, or the struct of `records`
   std::vector<std::byte> bytes;
-  std::vector<Record> records;
+  std::vector<StructValue> records;
 };
 
 // A tensor, a null pointer, or a constant.
@@ -46,7 +46,7 @@ using Argument = std::variant<void*, std::shared_ptr<const Data>>;
 
 Argument make_data(std::string role, const std::vector<float>& values);
 Argument make_data(std::string role, const std::vector<std::int8_t>& values);
-Argument make_data(std::string role, std::string type, std::vector<Record> records);
+Argument make_data(std::string role, std::string type, std::vector<StructValue> records);
 
 struct Call {
   Call(std::string_view name, std::vector<Argument> given)

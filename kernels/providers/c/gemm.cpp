@@ -40,14 +40,15 @@ std::vector<Element> taps_first(const std::vector<Element>& filters, Index chann
   return packed;
 }
 
-Argument convolution_of(const Problem& problem, const Binding& buffers, const Record& limits) {
+Argument convolution_of(const Problem& problem, const Binding& buffers, const StructValue& limits) {
   const EquivalentConv equivalent = as_convolution(problem);
   const Conv& conv = equivalent.conv;
   const auto step = [](const Buffer& buffer, Index channels) { return std::max(buffer.pixel_stride, channels); };
-  const Record window = window_of(conv.window, equivalent.input, conv.output_shape(std::span(&equivalent.input, 1)),
-                                  step(buffers.inputs[0], equivalent.input[1]), step(buffers.output, conv.channels));
+  const StructValue window =
+      window_of(conv.window, equivalent.input, conv.output_shape(std::span(&equivalent.input, 1)),
+                step(buffers.inputs[0], equivalent.input[1]), step(buffers.output, conv.channels));
   return make_data("shape", "convolution",
-                   {Record()
+                   {StructValue()
                         .set("w", window)
                         .set("groups", conv.groups)
                         .set("inputs", equivalent.input[1] / conv.groups)
@@ -89,11 +90,11 @@ KernelPtr prepare_integer_gemm(const Request& request, const EquivalentConv& equ
   const Quantization stored = request.parameters.quantization.value().as_signed();
   const Requantization rule(problem, request.parameters);
   std::vector<std::int8_t> zero_points;
-  std::vector<Record> scalings;
+  std::vector<StructValue> scalings;
   for (Index channel = 0; channel < equivalent.conv.channels; ++channel) {
     zero_points.push_back(static_cast<std::int8_t>(stored.zero_point(channel)));
     scalings.push_back(
-        Record().set_real("multiplier", rule.multipliers[channel]).set_real("offset", rule.offsets[channel]));
+        StructValue().set_real("multiplier", rule.multipliers[channel]).set_real("offset", rule.offsets[channel]));
   }
   const std::vector<std::int8_t> filters = stored_bytes(filters_of(request, equivalent), stored, 0);
   const Argument weights = make_data("weights", depthwise ? taps_first(filters, equivalent.conv.channels) : filters);
@@ -120,7 +121,7 @@ KernelPtr prepare(const MatMul& /*matmul*/, const Request& request) {
   const Shape& output = request.problem.output;
   const Index rows = output[output.size() - 2];
   const Argument shape = make_data("shape", "matrices",
-                                   {Record()
+                                   {StructValue()
                                         .set("batch", element_count(output) / rows / output.back())
                                         .set("rows", rows)
                                         .set("depth", request.problem.inputs[0].back())

@@ -10,7 +10,7 @@ KernelPtr prepare_gemm(const Request& request);  // Conv and Gemm
 KernelPtr prepare(const MatMul& matmul, const Request& request);
 
 // windows.cpp
-Record window_of(const Window& window, const Shape& input, const Shape& output, Index in_step, Index out_step);
+StructValue window_of(const Window& window, const Shape& input, const Shape& output, Index in_step, Index out_step);
 KernelPtr prepare(const Pool& pool, const Request& request);
 KernelPtr prepare(const Lrn& lrn, const Request& request);
 KernelPtr prepare(const Resize& resize, const Request& request);

@@ -4,9 +4,9 @@
 namespace ridge::c {
 namespace {
 
-Record lines_of(const Shape& shape, Range axes) {
+StructValue lines_of(const Shape& shape, Range axes) {
   const Index length = element_count(std::span(shape).subspan(axes.begin, axes.size()));
-  return Record()
+  return StructValue()
       .set("count", element_count(shape) / length)
       .set("length", length)
       .set("step", dense_strides(shape)[axes.end - 1]);
@@ -32,14 +32,16 @@ KernelTraits in_place_traits(const Problem& problem, Layout layout) {
 KernelPtr prepare(const Softmax& softmax, const Request& request) {
   const Shape& shape = request.problem.output;
   const Layout layout = softmax.axis == 1 ? convenient_layout(request) : Layout::channels_first;
-  const Record lines = layout == Layout::channels_first ? lines_of(shape, {softmax.axis, softmax.axis + 1})
-                                                        : lines_of({element_count(shape) / shape[1], shape[1]}, {1, 2});
+  const StructValue lines = layout == Layout::channels_first
+                                ? lines_of(shape, {softmax.axis, softmax.axis + 1})
+                                : lines_of({element_count(shape) / shape[1], shape[1]}, {1, 2});
   return make_line_kernel(in_place_traits(request.problem, layout), "softmax_f32",
                           make_data("shape", "lines", {lines}));
 }
 
 KernelPtr prepare(const Reduce& reduce, const Request& request) {
-  const Record shape = Record().set("l", lines_of(request.problem.inputs[0], reduce.axes)).set("kind", reduce.kind);
+  const StructValue shape =
+      StructValue().set("l", lines_of(request.problem.inputs[0], reduce.axes)).set("kind", reduce.kind);
   return make_line_kernel(uniform_traits("lines", request.problem, Layout::channels_first), "reduce_f32",
                           make_data("shape", "reduction", {shape}));
 }

@@ -19,9 +19,9 @@ constexpr std::array kBinaries = {"add_f32", "subtract_f32", "multiply_f32", "di
                                   "max_f32", "min_f32",      "prelu_f32"};
 
 Argument nest_of(const std::vector<Loop>& loops) {
-  std::vector<Record> records;
+  std::vector<StructValue> records;
   const auto add = [&](const Loop& loop) {
-    records.push_back(Record()
+    records.push_back(StructValue()
                           .set("count", loop.count)
                           .set("target", loop.target)
                           .set("first", loop.first)
@@ -51,7 +51,7 @@ KernelPtr make_elementwise_kernel(const KernelTraits& traits, const Problem& pro
 }
 
 Argument coefficients_of(float a, float b) {
-  return make_data("coefficients", "coefficients", {Record().set_real("a", a).set_real("b", b)});
+  return make_data("coefficients", "coefficients", {StructValue().set_real("a", a).set_real("b", b)});
 }
 
 // The function's result for each byte.
@@ -113,11 +113,11 @@ KernelPtr prepare(const Binary& binary, const Request& request) {
                                    make_data("limits", "bounds", {bounds_of(problem.epilogue.activation)}));
   }
   const Requantization rule(problem, {});
-  const Record addition = Record()
-                              .set_real("first_multiplier", rule.multipliers[0])
-                              .set_real("second_multiplier", rule.multipliers[1])
-                              .set_real("offset", rule.offsets[0])
-                              .set("limits", bounds_of(rule.low, rule.high));
+  const StructValue addition = StructValue()
+                                   .set_real("first_multiplier", rule.multipliers[0])
+                                   .set_real("second_multiplier", rule.multipliers[1])
+                                   .set_real("offset", rule.offsets[0])
+                                   .set("limits", bounds_of(rule.low, rule.high));
   return make_elementwise_kernel(elementwise_traits(request), problem, "add_int8",
                                  make_data("scales", "addition", {addition}));
 }
@@ -135,9 +135,9 @@ KernelPtr prepare_cast(const Request& request) {
   const Problem& problem = request.problem;
   const bool quantizes = problem.output_encoding().precision == Precision::int8;
   const Encoding bytes = quantizes ? problem.output_encoding() : problem.input_encoding(0);
-  const Record limits =
+  const StructValue limits =
       bounds_of(static_cast<float>(bytes.lowest - bytes.zero), static_cast<float>(bytes.highest - bytes.zero));
-  const Record stored = Record().set_real("scale", bytes.scale).set("zero", bytes.zero).set("limits", limits);
+  const StructValue stored = StructValue().set_real("scale", bytes.scale).set("zero", bytes.zero).set("limits", limits);
   return make_elementwise_kernel(movement_traits(request), problem, quantizes ? "quantize" : "dequantize",
                                  make_data("encoding", "encoding", {stored}));
 }

@@ -5,8 +5,8 @@
 namespace ridge::c {
 namespace {
 
-Record slide_of(const Slide& slide, Index inputs, Index outputs) {
-  return Record()
+StructValue slide_of(const Slide& slide, Index inputs, Index outputs) {
+  return StructValue()
       .set("inputs", inputs)
       .set("outputs", outputs)
       .set("kernel", slide.kernel)
@@ -17,9 +17,10 @@ Record slide_of(const Slide& slide, Index inputs, Index outputs) {
 
 // Each such routine takes a struct that starts with the window and the channels, the output, the input, then `more`.
 KernelPtr make_window_kernel(const Problem& problem, const char* routine, const char* type, const Window& window,
-                             const std::function<void(Record&)>& complete, const std::vector<Argument>& more = {}) {
+                             const std::function<void(StructValue&)>& complete,
+                             const std::vector<Argument>& more = {}) {
   return make_calling_kernel(strided_traits("window", problem), [=](const Binding& buffers) -> Calls {
-    Record shape;
+    StructValue shape;
     shape.set("w", window_of(window, problem.inputs[0], problem.output, buffers.inputs[0].pixel_stride,
                              buffers.output.pixel_stride));
     complete(shape.set("channels", problem.output[1]));
@@ -32,7 +33,7 @@ KernelPtr make_window_kernel(const Problem& problem, const char* routine, const 
 Argument averaging_of(const Problem& problem) {
   const Requantization rule(problem, {});
   return make_data("scales", "averaging",
-                   {Record()
+                   {StructValue()
                         .set("input_zero", problem.input_encoding(0).zero)
                         .set_real("rule.multiplier", rule.multipliers[0])
                         .set_real("rule.offset", rule.offsets[0])
@@ -40,20 +41,20 @@ Argument averaging_of(const Problem& problem) {
 }
 
 Argument samples_of(const Resize& resize, int axis, Index input_size) {
-  std::vector<Record> samples;
+  std::vector<StructValue> samples;
   for (Index output = 0; output < resize.axes[axis].size; ++output) {
     const double position = resize.source(axis, output, input_size);
     const auto low = static_cast<Index>(position);
     samples.push_back(
-        Record().set("low", low).set_real("fraction", static_cast<float>(position - static_cast<double>(low))));
+        StructValue().set("low", low).set_real("fraction", static_cast<float>(position - static_cast<double>(low))));
   }
   return make_data(axis == 0 ? "rows" : "columns", "sample", std::move(samples));
 }
 
 }  // namespace
 
-Record window_of(const Window& window, const Shape& input, const Shape& output, Index in_step, Index out_step) {
-  return Record()
+StructValue window_of(const Window& window, const Shape& input, const Shape& output, Index in_step, Index out_step) {
+  return StructValue()
       .set("down", slide_of(window[0], input[2], output[2]))
       .set("across", slide_of(window[1], input[3], output[3]))
       .set("batch", input[0])
@@ -63,12 +64,12 @@ Record window_of(const Window& window, const Shape& input, const Shape& output, 
 
 KernelPtr prepare(const Pool& pool, const Request& request) {
   const Problem& problem = request.problem;
-  const auto complete = [pool, input = problem.inputs[0]](Record& shape) {
+  const auto complete = [pool, input = problem.inputs[0]](StructValue& shape) {
     shape.set("average", pool.kind == Pool::average ? 1 : 0);
     for (const int axis : {0, 1}) {
       const Range counted = pool.counted_positions(axis, input[2 + axis]);
       shape.set(axis == 0 ? "counted_rows" : "counted_columns",
-                Record().set("begin", counted.begin).set("end", counted.end));
+                StructValue().set("begin", counted.begin).set("end", counted.end));
     }
   };
   if (problem.precision == Precision::f32)
@@ -79,7 +80,7 @@ KernelPtr prepare(const Pool& pool, const Request& request) {
 
 KernelPtr prepare(const Lrn& lrn, const Request& request) {
   const Index reach = std::min(lrn.size / 2, request.problem.output[1]);
-  return make_window_kernel(request.problem, "lrn_f32", "local_response", {}, [=](Record& shape) {
+  return make_window_kernel(request.problem, "lrn_f32", "local_response", {}, [=](StructValue& shape) {
     shape.set("reach", reach).set_real("factor", lrn.alpha / static_cast<float>(lrn.size));
     shape.set_real("bias", lrn.bias).set_real("beta", lrn.beta);
   });
@@ -87,7 +88,7 @@ KernelPtr prepare(const Lrn& lrn, const Request& request) {
 
 KernelPtr prepare(const Resize& resize, const Request& request) {
   const ImageShape in(request.problem.inputs[0]);
-  return make_window_kernel(request.problem, "resize_f32", "resizing", {}, [](Record& /*shape*/) {},
+  return make_window_kernel(request.problem, "resize_f32", "resizing", {}, [](StructValue& /*shape*/) {},
                             {samples_of(resize, 0, in.height), samples_of(resize, 1, in.width)});
 }
 

@@ -114,7 +114,7 @@ KernelPtr prepare_integer_gemm(const Request& request) {
 
   auto kernel = std::make_unique<IntegerGemmKernel>(request, descriptor, layout);
   std::vector<std::int16_t> steps(element_count(weights));
-  read_weight_steps(parameters, 0, steps);
+  read_quantized_weights(parameters, 0, steps);
   std::vector<std::int8_t> bytes(steps.size());
   std::ranges::transform(steps, bytes.begin(), [&](int step) { return static_cast<std::int8_t>(step * factor); });
   kernel->hold(DNNL_ARG_WEIGHTS, bytes.data(), describe(weights, Layout::channels_first, DataType::s8),

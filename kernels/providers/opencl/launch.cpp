@@ -19,8 +19,8 @@ class QueuedKernel : public LaunchingKernel {
     for (const Launch& launch : launches_) launch.enqueue();
   }
 
-  std::vector<Launched> launches() const override {
-    std::vector<Launched> all(launches_.size());
+  std::vector<LaunchDescription> launches() const override {
+    std::vector<LaunchDescription> all(launches_.size());
     std::ranges::transform(launches_, all.begin(), &Launch::description);
     return all;
   }
@@ -36,7 +36,7 @@ class QueuedKernel : public LaunchingKernel {
 
 void Launch::enqueue() const { session_->enqueue(kernel_, items_, program_->group); }
 
-Launched Launch::description() const {
+LaunchDescription Launch::description() const {
   return {program_->key,
           program_->group,
           items_,

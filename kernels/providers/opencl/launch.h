@@ -22,7 +22,7 @@ class Launch {
   }
 
   void enqueue() const;
-  Launched description() const;
+  LaunchDescription description() const;
 
  private:
   static constexpr std::string_view kSettingArgument = "setting an argument";
@@ -42,7 +42,7 @@ class Launch {
   Session* session_;
   Program* program_;
   cl::Kernel kernel_;
-  std::vector<Launched::Argument> arguments_;
+  std::vector<LaunchDescription::Argument> arguments_;
   std::array<std::size_t, 2> items_{};
 };
 

@@ -13,7 +13,7 @@
 // OpenCL's headers.
 namespace ridge::opencl {
 
-struct Launched {
+struct LaunchDescription {
   // A buffer, or else a value.
   struct Argument {
     const DeviceMemory* memory = nullptr;
@@ -31,12 +31,12 @@ struct Launched {
 // A kernel that does nothing but queue launches.
 class LaunchingKernel : public Kernel {
  public:
-  virtual std::vector<Launched> launches() const = 0;
+  virtual std::vector<LaunchDescription> launches() const = 0;
 };
 
 // The launches that running a bound kernel would queue, also through kernels that it wraps.
-inline std::vector<Launched> list_launches(const Kernel& kernel) {
-  std::vector<Launched> launches;
+inline std::vector<LaunchDescription> list_launches(const Kernel& kernel) {
+  std::vector<LaunchDescription> launches;
   for (const Kernel* part : kernel.parts()) {
     std::ranges::move(dynamic_cast<const LaunchingKernel&>(*part).launches(), std::back_inserter(launches));
   }

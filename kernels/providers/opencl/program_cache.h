@@ -6,7 +6,8 @@
 
 #include "support/io/files.h"
 
-// The file of compiled programs, for any number of devices. docs/opencl.md gives its format. Nothing here needs OpenCL.
+// The file of compiled programs, for any number of devices. docs/reference/stored-formats.md gives its format. Nothing
+// here needs OpenCL.
 namespace ridge::opencl {
 
 inline constexpr Index kProgramCacheVersion = 1;

@@ -169,7 +169,7 @@ class ModelLowering {
   std::vector<TensorId> with_bias(TensorId input, const Node& node, const Constant& weights,
                                   std::size_t channel_axis = 0) {
     std::vector<TensorId> inputs = {input, stored("weights", weights)};
-    if (multiplies_integers(writing_.graph(), node)) {
+    if (is_int8_layer(writing_.graph(), node)) {
       model_.tensors.back().quantization = node.parameters.quantization;
       model_.tensors.back().channel_axis = channel_axis;
     }

@@ -57,7 +57,7 @@ Graph with_int8_groups_split(const Graph& graph) {
   return rewrite(graph, [&](Builder& builder, const Node& node, const auto& inputs) -> std::optional<ValueId> {
     const auto* conv = op_of<Conv>(&node);
     if (conv == nullptr || conv->groups == 1 || conv->groups == builder.shape(inputs[0])[1] ||
-        !multiplies_integers(graph, node)) {
+        !is_int8_layer(graph, node)) {
       return std::nullopt;
     }
     const Index width = builder.shape(inputs[0])[1] / conv->groups;
@@ -71,11 +71,11 @@ Graph with_int8_groups_split(const Graph& graph) {
   });
 }
 
-Graph with_lopsided_ranges_as_clamps(Graph graph) {
+Graph with_asymmetric_ranges_as_clamps(Graph graph) {
   for (Node& node : std::exchange(graph.nodes, {})) {
     const ValueId result = node.output;
     const Encoding encoding = graph.values[result].encoding();
-    const bool held = picks_values(node) && graph.problem(node).has_one_encoding();
+    const bool held = selects_values(node) && graph.problem(node).has_one_encoding();
     graph.nodes.push_back(std::move(node));
     if (encoding.zero == 0 || held) continue;
     const Value real{graph.values[result].name, graph.shape(result)};

@@ -7,7 +7,7 @@ namespace ridge::ncnn {
 
 // An asymmetric range (one whose zero point is not 0) may stand for an activation, such as ReLU6, so it becomes a
 // clamp.
-Graph with_lopsided_ranges_as_clamps(Graph graph);
+Graph with_asymmetric_ranges_as_clamps(Graph graph);
 
 // Each group of an int8 convolution becomes a layer of its own, unless it is depthwise. ncnn has only one scale for a
 // group, and with AVX-512 its grouped int8 layer gives wrong answers.

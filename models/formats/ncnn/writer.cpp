@@ -63,7 +63,7 @@ std::vector<bool> find_outputs(const Graph& graph) {
 std::vector<bool> find_read_as_real(const Graph& graph) {
   std::vector<bool> found(graph.values.size());
   for (const Node& reader : graph.nodes) {
-    if (op_of<Conv>(&reader) != nullptr && multiplies_integers(graph, reader)) continue;
+    if (op_of<Conv>(&reader) != nullptr && is_int8_layer(graph, reader)) continue;
     for (const ValueId input : reader.inputs) found[input] = true;
   }
   return found;
@@ -166,7 +166,7 @@ class ParamWriter {
     const std::string fused = next != nullptr ? fused_text(next->op) : "";
     if (!fused.empty()) writing_.absorb(*next);
     const ValueId result = fused.empty() ? node_->output : next->output;
-    if (multiplies_integers(writing_.graph(), *node_)) {
+    if (is_int8_layer(writing_.graph(), *node_)) {
       settings +=
           append_integer_weights(weights_, writing_, *node_, groups,
                                  groups > 0 && feeds_only_integers(result) ? writing_.quantization(result) : nullptr);
@@ -218,7 +218,7 @@ class ParamWriter {
     const Index rows = element_count(sizes_of(x())) / depth;
     if (rows == 1) return inner_product(gemm.columns);
     const Net::BlobId input = blob(x(), {rows, depth});
-    if (multiplies_integers(writing_.graph(), *node_)) return inner_product(input, {rows, gemm.columns});
+    if (is_int8_layer(writing_.graph(), *node_)) return inner_product(input, {rows, gemm.columns});
     const Parameters& parameters = node_->parameters;
     append_tagged(parameters.weights.value());
     if (parameters.bias) append_tagged(*parameters.bias);
@@ -414,7 +414,7 @@ bool needs_decomposition(const Graph& graph, const Node& node) {
 
 Written write(const Graph& graph, const Path& name) {
   const Graph decomposed = decompose_nodes(with_int8_groups_split(graph), needs_decomposition);
-  return ParamWriter(with_lopsided_ranges_as_clamps(decomposed)).write(name);
+  return ParamWriter(with_asymmetric_ranges_as_clamps(decomposed)).write(name);
 }
 
 }  // namespace ridge::ncnn

@@ -191,7 +191,7 @@ class ModelWriter {
   // `axis` is that of the output channels.
   Names with_bias(const Constant& weights, std::size_t axis = 0) {
     const Parameters& parameters = node_->parameters;
-    if (!multiplies_integers(writing_.graph(), *node_)) {
+    if (!is_int8_layer(writing_.graph(), *node_)) {
       Names names = {floats("weights", weights)};
       if (parameters.bias) names.push_back(floats("bias", *parameters.bias));
       return names;

@@ -156,7 +156,7 @@ TEST_P(LowerPrecision, HasTheKernelsOfUsualNetworks) {
   }
 }
 
-TEST_P(LowerPrecision, ProductsOnRandomShapes) {
+TEST_P(LowerPrecision, ConvolutionAndGemmOnRandomShapes) {
   for (int i = 0; i < 100; ++i) {
     const Index groups = random_.pick<Index>({1, 1, 1, 2, 3});
     const Shape input = random_image(groups * random_.pick<Index>({1, 2, 3, 8, 11, 18}));

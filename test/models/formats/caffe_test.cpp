@@ -320,7 +320,7 @@ TEST_F(Caffe, NamesTheLineAndTheCause) {
 }
 
 TEST(CaffeCorpus, ATrainedNetworkMatchesOpenCv) {
-  RIDGE_NEED_CORPUS();
+  RIDGE_NEED_EXPECTED_OUTPUTS();
   const Path folder = corpus() / "expected/caffe_mtcnn_det2";
   const Model model = load_model(corpus() / "caffe/trained/mtcnn_det2.prototxt", {.tensors = {"prob1", "conv5-2"}});
   EXPECT_TRUE(model.trained);

@@ -85,7 +85,7 @@ TEST_P(Writers, KeepTheMeaningOfEachOperatorOrRefuseItByName) {
 }
 
 TEST_P(Writers, TakeTrainedNetworksThroughEveryPairOfFormats) {
-  RIDGE_NEED_CORPUS();
+  RIDGE_NEED_EXPECTED_OUTPUTS();
   for (const char* name : {"ncnn_squeezenet_v1.1", "darknet_yolo-fastest-1.1"}) {
     const Path folder = corpus() / "expected" / name;
     const std::string model = nlohmann::json::parse(read_text(folder / "case.json"))["model"];

@@ -190,7 +190,7 @@ TEST_F(Darknet, NamesWhatIsWrongWithTheWeights) {
 }
 
 TEST(DarknetCorpus, YoloFastestMatches) {
-  RIDGE_NEED_CORPUS();
+  RIDGE_NEED_EXPECTED_OUTPUTS();
   const Path folder = corpus() / "expected/darknet_yolo-fastest-1.1";
   const Tensor input = read_npy(folder / "input0.npy");
   const Model model =

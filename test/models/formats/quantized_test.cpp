@@ -25,7 +25,7 @@ Tensor first_output(const Graph& graph, const std::vector<Tensor>& inputs, const
 
 Index count_int8_layers(const Graph& graph) {
   const Graph fused = optimize(graph);
-  return std::ranges::count_if(fused.nodes, [&](const Node& node) { return multiplies_integers(fused, node); });
+  return std::ranges::count_if(fused.nodes, [&](const Node& node) { return is_int8_layer(fused, node); });
 }
 
 class LiteRt : public ProgramTest, public testing::WithParamInterface<std::string> {};

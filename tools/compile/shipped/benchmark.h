@@ -23,7 +23,7 @@ static int benchmark(const network* net, const char* name, const char* label, co
     long iterations = 0;
     double wall = 0, cpu = 0;
     do {
-      if (net->spends_inputs) fill_inputs(net);
+      if (net->overwrites_inputs) fill_inputs(net);
       const double cpu_before = cpu_seconds(), before = wall_seconds();
       if (net->run() != 0) return 0;
       wall += wall_seconds() - before;

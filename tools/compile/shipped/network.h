@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
   const input* inputs;
   int input_count;
-  int spends_inputs;
+  int overwrites_inputs;
   int (*run)(void);
 } network;
 

@@ -54,7 +54,7 @@ static int holds(const expectation* output, int number) {
 static int selftest(const network* net, const expectation* outputs, int count) {
   fill_inputs(net);
   int passed = net->run() == 0;
-  if (net->spends_inputs) fill_inputs(net);
+  if (net->overwrites_inputs) fill_inputs(net);
   passed &= net->run() == 0;  // a second run shows whether the first corrupted anything
   for (int i = 0; i < count; ++i) passed &= holds(&outputs[i], i);
   fprintf(stderr, "selftest %s\n", passed ? "passed" : "FAILED");

@@ -16,7 +16,7 @@ struct Options {
 };
 
 Destination::Draft draft_in_int8(const Destination& destination, Model model, const std::vector<Tensor>& inputs) {
-  if (!has_byte_tensors(model.graph))
+  if (!has_8bit_tensors(model.graph))
     fail<Unsupported>("it has no scales for int8 tensors; 'ridge quantize' finds them");
   model.graph = in_int8(std::move(model.graph));
   return destination.draft(model, inputs);

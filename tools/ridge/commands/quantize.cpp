@@ -53,7 +53,7 @@ std::vector<ValueId> values_to_measure(const Model& model) {
 
 bool works_on_integers(const Graph& graph, const Node& node) {
   const Problem problem = graph.problem(node);
-  return is_integer(problem, node.parameters) || (problem.precision == Precision::int8 && picks_values(node));
+  return is_integer(problem, node.parameters) || (problem.precision == Precision::int8 && selects_values(node));
 }
 
 Json describe_losses(const Graph& f32_graph, const Graph& quantized, const std::vector<ValueId>& measured,
@@ -76,7 +76,8 @@ Json describe_losses(const Graph& f32_graph, const Graph& quantized, const std::
         {{"name", f32_graph.outputs[i].name}, {"before_softmax", measured[i] != f32_graph.outputs[i].value}});
     values.push_back(measured[i]);
   }
-  const std::vector<Loss> losses = measure_losses(f32_graph, quantized, values, samples, threads);
+  const std::vector<QuantizationError> losses =
+      measure_quantization_errors(f32_graph, quantized, values, samples, threads);
   auto loss = losses.begin();
   for (Json& list : report) {
     for (Json& entry : list) {
@@ -127,7 +128,7 @@ int quantize_model(const Options& options) {
   if (is_quantized(model.graph)) note("the model is already quantised; its scales are replaced");
 
   const Graph f32_graph = fold_for_quantizing(model.graph);
-  if (quantizable_products(f32_graph).empty()) fail("the model has no convolution or GEMM to quantise");
+  if (quantizable_layers(f32_graph).empty()) fail("the model has no convolution or GEMM to quantise");
   const Samples samples = files.samples(model.graph, recipe);  // folding forgets which inputs are quantised
   model.graph = f32_graph;
   const std::vector<ValueId> measured = values_to_measure(model);
@@ -136,7 +137,7 @@ int quantize_model(const Options& options) {
   QuantizerSettings settings{{format.integers == Format::Integers::symmetric, options.reduce_range ? 7 : 8}};
   if (max_error < HUGE_VAL)
     settings = keep_sensitive_layers(f32_graph, ranges, settings, measured, samples, max_error, threads);
-  if (settings.kept.size() == quantizable_products(f32_graph).size())
+  if (settings.kept.size() == quantizable_layers(f32_graph).size())
     warn("--max-error holds only with every layer in f32");
   model.graph = quantize_graph(f32_graph, ranges, settings);
 

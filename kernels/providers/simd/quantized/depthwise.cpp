@@ -72,7 +72,7 @@ class DepthwiseKernel : public Kernel {
       for (Index lane = 0; lane < lanes_; ++lane) {
         const Index channel = paired_channel(lanes_, lane);
         if (channel >= panel.width) continue;
-        read_weight_steps(parameters, panel.column + channel, filter);
+        read_quantized_weights(parameters, panel.column + channel, filter);
         constants_.set_compensation(panel.packed_column + lane, filter,
                                     padding_[0] + (geometry_.quads ? quad_offset() : 0));
         for (Index phase = 0; phase < geometry_.phases; ++phase) {

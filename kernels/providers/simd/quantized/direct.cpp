@@ -144,7 +144,7 @@ class DirectKernel : public Kernel {
           place<Half>(panel, lane, reals.data());
           continue;
         }
-        read_weight_steps(parameters, panel.column + channel, integers);
+        read_quantized_weights(parameters, panel.column + channel, integers);
         constants_.set_compensation(panel.packed_column + lane, integers, staged_zero_);
         if (format_ == WordFormat::pairs || format_ == WordFormat::dot_pairs) {
           place<std::int16_t>(panel, lane, integers.data());

@@ -204,7 +204,7 @@ KernelPtr try_winograd(const Request& request) {
     return nullptr;
   }
   std::vector<std::int16_t> filters(request.parameters.weights.value().size());
-  read_weight_steps(request.parameters, 0, filters);
+  read_quantized_weights(request.parameters, 0, filters);
   IntegerGeometry geometry{0, ImageShape(problem.inputs[0]), ImageShape(problem.output), conv->window};
   const bool quads = has_dot_products(request.optimisations) && has_symmetric_weights(request.parameters);
   double least = gemm_cost(geometry.out.pixels(), std::ssize(filters), quads ? WordFormat::quads : WordFormat::pairs);
