@@ -280,7 +280,7 @@ std::vector<Variant> list_variants(const Problem& problem) {
   if (problem.precision != Precision::f32) return variants;
   const auto* conv = std::get_if<Conv>(&problem.op);
   if (conv != nullptr && has_winograd(*conv, problem)) variants.push_back({kWinograd, cost / 2});
-  // On Zen 3, pooling in channels-last takes several times as long as it should.
+  // With AVX2, pooling can be up to a third faster in the blocked layout.
   if (std::holds_alternative<Pool>(problem.op)) variants.push_back({kBlocked, cost});
   return variants;
 }
