@@ -18,7 +18,7 @@ cl::Device take_device(const DeviceInfo& wanted) {
 cl::Context make_context(const cl::Device& device) {
   const cl::Platform platform(checked_info<CL_DEVICE_PLATFORM>(device));
   const std::array<cl_context_properties, 3> properties = {CL_CONTEXT_PLATFORM,
-                                                           reinterpret_cast<cl_context_properties>(platform.get()), 0};
+                                                           reinterpret_cast<cl_context_properties>(platform()), 0};
   cl_int status = CL_SUCCESS;
   cl::Context context(device, properties.data(), nullptr, nullptr, &status);
   check(status, "making a context");
