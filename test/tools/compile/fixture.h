@@ -23,7 +23,7 @@ class CompileTest : public ProgramTest {
     return outcome;
   }
 
-  void compile(const Graph& graph, const compile::Order& order, const std::string& name = "graph") const {
+  void compile(const Graph& graph, const compile::CompileRequest& order, const std::string& name = "graph") const {
     compile::write_artifacts(compile::Compiler(order).compile(graph, name).artifacts, out_);
   }
 
