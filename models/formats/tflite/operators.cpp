@@ -65,9 +65,9 @@ void read_single_options(const schema::Operator& op, Settings& settings) {
 int known_fields(schema::Options type) {
   using Kind = schema::Options;
   switch (type) {
-    case Kind::Conv: return 7;            // the type of the bias
+    case Kind::Conv:                      // the type of the bias
     case Kind::Depthwise: return 7;       // a multiplier that the filter implies
-    case Kind::TransposeConv: return 5;   // the type of the bias
+    case Kind::TransposeConv:             // the type of the bias
     case Kind::FullyConnected: return 5;  // how LiteRT quantises real inputs on the fly, and the type of the bias
     case Kind::BatchMatMul: return 3;     // how it quantises them
     case Kind::Bilinear: return 4;        // a height and a width that LiteRT no longer reads

@@ -132,7 +132,7 @@ TEST_F(Outputs, MarkSyntheticWeightsInEveryFormat) {
   for (const std::string name :
        {"m.param", "m.onnx", "m.prototxt", "predict_net.pb", "m.pb", "m.pbtxt", "m.tflite", "m.nnef", "m.cfg"}) {
     SCOPED_TRACE(name);
-    const std::string file = at(name + "-folder/" + name);
+    const std::string file = at(Path(name + "-folder") / name);
     fs::create_directory(Path(file).parent_path());
     succeed({"ridge", "convert", trained_, "-o", file});
     succeed({"ridge", "convert", trained_, "-o", file});
