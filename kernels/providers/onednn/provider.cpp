@@ -4,7 +4,6 @@
 #include "kernels/providers/onednn/integer_gemm.h"
 #include "kernels/providers/onednn/primitive.h"
 #include "kernels/providers/onednn/race.h"
-#include "kernels/providers/simd/gemm/tile.h"
 #include "kernels/providers/simd/quantized/kernels.h"
 #include "support/error.h"
 
@@ -151,12 +150,14 @@ KernelPtr prepare(const Gemm& gemm, const Request& request) {
                        Layout::channels_first);
 }
 
-// oneDNN's pooling has code for one size of block, which goes with its instruction set.
-Layout blocked_layout() {
-  const auto has_avx512 = static_cast<unsigned>(dnnl::cpu_isa::avx512_core);
-  const bool uses_avx512 = (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & has_avx512) == has_avx512;
-  return uses_avx512 ? Layout::blocked16 : Layout::blocked8;
+// ONEDNN_MAX_CPU_ISA can hold oneDNN below what the CPU has.
+bool uses_isa(dnnl::cpu_isa isa) {
+  const auto bits = static_cast<unsigned>(isa);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & bits) == bits;
 }
+
+// oneDNN's pooling has code for one size of block, which goes with its instruction set.
+Layout blocked_layout() { return uses_isa(dnnl::cpu_isa::avx512_core) ? Layout::blocked16 : Layout::blocked8; }
 
 KernelPtr prepare(const Pool& pool, const Request& request) {
   const Problem& problem = request.problem;
@@ -226,7 +227,8 @@ KernelPtr prepare(const Binary& binary, const Request& request) {
   const Problem& problem = request.problem;
   if (binary.kind == Binary::prelu || problem.inputs[0] != problem.output) decline_operator(problem);
   // oneDNN 2.6 writes past the end with vectors wider than a block of channels, and crashes with narrower ones.
-  if (request.arriving[0] == Layout::blocked8 && simd::vector_lanes() != 8) decline_operator(problem);
+  const bool has_8_lanes = uses_isa(dnnl::cpu_isa::avx2) && !uses_isa(dnnl::cpu_isa::avx512_core);
+  if (request.arriving[0] == Layout::blocked8 && !has_8_lanes) decline_operator(problem);
   return make_joining(request, request.arriving[0], DNNL_ARG_SRC_0, [&](const auto& inputs, const Description& output) {
     auto descriptor = describe_primitive<dnnl::binary>(make_attributes(problem.epilogue), kAlgorithms.at(binary.kind),
                                                        inputs[0], inputs[1], output);
