@@ -1,6 +1,11 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   types/*.cpp ops/*.cpp runtime/*.cpp core/*.cpp validation/*.cpp providers/reference/*.cpp providers/simd/*.cpp)
-ridge_layer(kernels ${sources} providers/registry.cpp providers/opencl/program_cache.cpp)
+ridge_layer(kernels ${sources} providers/fallbacks.cpp providers/registry.cpp providers/opencl/program_cache.cpp)
+file(GLOB_RECURSE operators CONFIGURE_DEPENDS ops/*.cpp)
+file(GLOB plain CONFIGURE_DEPENDS types/*.cpp validation/*.cpp providers/simd/typed/*.cpp)
+list(FILTER plain EXCLUDE REGEX "typed/(movement|top_k)") # Highway includes these again for each target
+ridge_unite(ridge_kernels ${operators} ${plain})
+set_source_files_properties(${operators} PROPERTIES UNITY_GROUP ops)
 target_link_libraries(ridge_kernels PUBLIC ridge_support hwy::hwy
   PRIVATE Threads::Threads nlohmann_json::nlohmann_json PkgConfig::xxhash)
 # Tiles are arrays of vectors, which sizeless vectors cannot form. SSSE3 alone is too rare to repay its build time.
@@ -18,11 +23,11 @@ list(FILTER shipped EXCLUDE REGEX "/simd/(common/blocking.cpp|peaks|provider|sou
 foreach(name IN ITEMS
     kernels/core/f32_fallback kernels/core/integer kernels/core/loops kernels/core/problem
     kernels/runtime/optimisations kernels/runtime/threads kernels/runtime/work_stealing
-    support/numeric/tensor support/system/memory support/text)
+    support/numeric/data_type support/numeric/tensor support/system/memory support/text)
   list(APPEND shipped ${PROJECT_SOURCE_DIR}/${name}.h ${PROJECT_SOURCE_DIR}/${name}.cpp)
 endforeach()
 foreach(name IN ITEMS
-    kernels/core/kernel kernels/core/provider kernels/runtime/device kernels/runtime/runtime
+    kernels/core/epilogue kernels/core/kernel kernels/core/provider kernels/runtime/choices
     support/error support/numeric/elements support/system/cpu_features)
   list(APPEND shipped ${PROJECT_SOURCE_DIR}/${name}.h)
 endforeach()

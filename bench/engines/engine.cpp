@@ -1,5 +1,9 @@
 #include "bench/engines/engine.h"
 
+#include <fmt/format.h>
+
+#include <set>
+
 #include "bench/engines/installation.h"
 #include "bench/worker/worker.h"
 #include "graphs/precision/calibration.h"
@@ -79,6 +83,14 @@ std::vector<std::string> Engine::worker_command() const {
 const std::vector<Engine>& engines() {
   static const std::vector<Engine> table = make_table();
   return table;
+}
+
+std::string tunable_engines_text() {
+  std::set<std::string> names;
+  for (const Engine& engine : engines()) {
+    if (engine.uses_tuning_records) names.insert(engine.name);
+  }
+  return fmt::format("{}", fmt::join(names, " and "));
 }
 
 }  // namespace ridge

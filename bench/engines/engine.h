@@ -47,4 +47,7 @@ inline bool is_part_of_all(const Engine& engine) { return engine.provider == nul
 // A row for each provider, auto, then the frameworks.
 const std::vector<Engine>& engines();
 
+// The names of the engines that follow tuning records, for a message.
+std::string tunable_engines_text();
+
 }  // namespace ridge

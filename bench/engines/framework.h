@@ -38,6 +38,9 @@ struct Framework {
   std::vector<Precision> file_precisions;
   // Whether it would load a layer and compute something else. Such a model is refused.
   bool (*misreads)(const Graph& graph, const Node& node) = nullptr;
+
+  // An adapter in C++ takes and gives only f32.
+  bool has_typed_ports() const { return !recipe.is_compiled(); }
 };
 
 const std::vector<Framework>& frameworks();

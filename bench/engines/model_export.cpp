@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "graphs/ir/builder.h"
+#include "graphs/passes/decompose.h"
 #include "graphs/passes/passes.h"
+#include "graphs/passes/real_arithmetic.h"
 #include "models/data/seeded_inputs.h"
 #include "models/formats/registry.h"
 #include "models/loading.h"
@@ -25,6 +27,14 @@ std::optional<std::vector<PortInFile>> declared_inputs(const Model& model, Index
   } catch (const InputError&) {
     return std::nullopt;
   }
+}
+
+// A framework then takes and gives real numbers as Ridge's own engines do, without rounding or quantising them.
+Graph with_f32_real_ports(Graph graph) {
+  for (std::vector<Port>* ports : {&graph.inputs, &graph.outputs}) {
+    for (Port& port : *ports) port.type = logical_type(graph.type(port.value));
+  }
+  return graph;
 }
 
 // A ReLU of one value.
@@ -65,7 +75,7 @@ ModelExport::Started ModelExport::start(const Launch& launch, const std::vector<
       reason = fmt::format("the file is in {}", precision_name(file.precision));
     }
   }
-  return {start_on(converted(framework.format), launch, inputs),
+  return {start_on(converted(framework), launch, inputs),
           reason.empty() ? "converted to " + framework.format : "rewritten, since " + reason};
 }
 
@@ -100,17 +110,24 @@ std::unique_ptr<Session> ModelExport::start_on_own_file(const Launch& launch, co
   fail<Unsupported>("the input is resized");
 }
 
-const ModelExport::Files& ModelExport::converted(const std::string& format) {
-  if (!converted_.contains(format)) {
-    const Format& row = find_named(formats(), "format", format);
-    Conversion conversion = convert(model_.graph, row, usual_file_name(row));
-    const Path folder = scratch_.path() / format;
-    converted_[format] = {conversion.save(folder), conversion.files.size() > 1 ? folder / conversion.files[1].path : "",
-                          conversion.inputs, conversion.outputs};
+const ModelExport::Files& ModelExport::converted(const Framework& framework) {
+  const Graph& graph = model_.graph;
+  const Format& row = find_named(formats(), "format", framework.format);
+  const bool drops_integers = row.has_types && !framework.has_typed_ports() && needs_real_arithmetic(graph);
+  const std::pair key(framework.format, drops_integers);
+  if (!converted_.contains(key)) {
+    const Graph exported =
+        with_f32_real_ports(drops_integers ? in_real_arithmetic(decompose_composites(graph)) : graph);
+    Conversion conversion = convert(exported, row, usual_file_name(row));
+    for (std::size_t i = 0; i < graph.outputs.size(); ++i)
+      conversion.outputs[i].type = logical_type(graph.type(graph.outputs[i].value));
+    const Path folder = scratch_.path() / std::to_string(converted_.size());
+    converted_[key] = {conversion.save(folder), conversion.files.size() > 1 ? folder / conversion.files[1].path : "",
+                       conversion.inputs, conversion.outputs};
     conversion = {};
     release_free_memory();
   }
-  return converted_[format];
+  return converted_[key];
 }
 
 std::unique_ptr<Session> ModelExport::start_on(const Files& files, Launch launch, std::vector<Tensor> inputs) const {

@@ -38,12 +38,12 @@ class ModelExport {
   // Throws Unsupported with the reason why the file has to be written afresh.
   std::unique_ptr<Session> start_on_own_file(const Launch& launch, const std::vector<Tensor>& inputs,
                                              const Check& check) const;
-  const Files& converted(const std::string& format);
+  const Files& converted(const Framework& framework);
   std::unique_ptr<Session> start_on(const Files& files, Launch launch, std::vector<Tensor> inputs) const;
 
   Model model_;
   ScratchFolder scratch_;
-  std::map<std::string, Files> converted_;  // by format
+  std::map<std::pair<std::string, bool>, Files> converted_;  // by format, and whether integers became real
 };
 
 // The overhead of a call into a framework: the time of one run of a network that does next to nothing.

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "kernels/runtime/device.h"
-#include "kernels/types/layout.h"
+#include "kernels/types/precision.h"
 
 namespace ridge {
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "kernels/core/work.h"
+#include "kernels/runtime/device.h"
 
 namespace ridge {
 

@@ -5,6 +5,7 @@
 
 #include "graphs/execution/tuning_records.h"
 #include "kernels/providers/registry.h"
+#include "kernels/runtime/device.h"
 #include "support/cli/console.h"
 #include "support/error.h"
 #include "support/text.h"
@@ -82,7 +83,7 @@ void ChoiceOptions::check(const std::vector<const Engine*>& chosen) const {
   if (std::ranges::any_of(chosen, &Engine::uses_tuning_records)) {
     check_records();
   } else if (!records_.empty()) {
-    fail("--records: only auto and opencl follow them, and neither was chosen");
+    fail("--records: they apply to only {}, and no such engine was chosen", tunable_engines_text());
   }
 }
 

@@ -82,7 +82,7 @@ void add_device(ContextEntries& context, const std::vector<Row>& rows) {
       Device& device = row.device();
       if (!std::exchange(described, true))
         std::ranges::copy(describe_device(device.info()), std::back_inserter(context));
-      add_peaks(context, "opencl_", row.cpus(), peaks(device));
+      add_peaks(context, device.info().api + "_", row.cpus(), peaks(device));
     } catch (const std::runtime_error&) {
       // The row meets the same trouble, and reports it.
     }

@@ -6,6 +6,7 @@
 
 #include "bench/harness/choices.h"
 #include "bench/harness/harness.h"
+#include "kernels/runtime/device.h"
 #include "support/cli/command.h"
 #include "support/text.h"
 

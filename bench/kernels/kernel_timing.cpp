@@ -6,6 +6,7 @@
 #include "kernels/core/work.h"
 #include "kernels/providers/registry.h"
 #include "kernels/providers/simd/peaks.h"
+#include "kernels/runtime/device.h"
 #include "kernels/validation/tolerance.h"
 #include "support/clock.h"
 #include "support/error.h"

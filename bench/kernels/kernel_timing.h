@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "bench/worker/protocol.h"
+#include "kernels/runtime/runtime.h"
 #include "kernels/validation/standalone_kernel.h"
 #include "support/io/files.h"
 #include "support/system/machine.h"

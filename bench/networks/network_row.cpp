@@ -7,6 +7,7 @@
 #include "bench/harness/sweep.h"
 #include "bench/networks/network_timing.h"
 #include "bench/validation/usefulness.h"
+#include "kernels/runtime/device.h"
 #include "support/cli/console.h"
 #include "support/cli/table.h"
 #include "support/clock.h"

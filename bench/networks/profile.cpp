@@ -5,6 +5,7 @@
 
 #include "bench/hardware/peaks.h"
 #include "bench/hardware/sensors.h"
+#include "kernels/runtime/device.h"
 #include "support/clock.h"
 #include "support/numeric/statistics.h"
 

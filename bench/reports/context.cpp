@@ -37,10 +37,10 @@ ContextEntries describe_setup() {
 }
 
 ContextEntries describe_device(const DeviceInfo& device) {
-  return {{"opencl_device", device.name},
-          {"opencl_device_type", device.type},
-          {"opencl_platform", fmt::format("{} ({})", device.platform, device.platform_version)},
-          {"opencl_driver", device.driver}};
+  return {{device.api + "_device", device.name},
+          {device.api + "_device_type", device.type},
+          {device.api + "_platform", fmt::format("{} ({})", device.platform, device.platform_version)},
+          {device.api + "_driver", device.driver}};
 }
 
 }  // namespace ridge

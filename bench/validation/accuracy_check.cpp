@@ -6,8 +6,8 @@
 #include <cmath>
 #include <map>
 
+#include "bench/validation/exact_values.h"
 #include "kernels/validation/standalone_kernel.h"
-#include "support/numeric/distance.h"
 
 namespace ridge {
 namespace {
@@ -100,7 +100,7 @@ std::string cosine_text(double cosine) {
 }
 
 AccuracyCheck check_one_output(const Tensor& actual, const ExpectedOutput& expected) {
-  const Distance distance = distance_between(actual.values, expected.tensor.values);
+  const Distance distance = exact_distance(actual, expected.tensor);
   AccuracyCheck found{expected.precision, distance.error, distance.cosine};
   if (!is_finite(actual) || !is_finite(expected.tensor)) {
     return {expected.precision, HUGE_VAL, -1, {HUGE_VAL, "a value is not finite"}};

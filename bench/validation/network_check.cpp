@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "bench/validation/near_ties.h"
 #include "graphs/execution/executor.h"
+#include "graphs/ir/inspection.h"
 #include "graphs/passes/passes.h"
 #include "graphs/precision/calibration.h"
 #include "graphs/precision/precision.h"
@@ -34,7 +36,7 @@ std::optional<FinalSoftmax> softmax_behind(const Graph& graph, const std::vector
     const Node* node = producers[value];
     if (node == nullptr) return std::nullopt;
     logits = node->inputs[0];
-    if (graph.values[value].precision == Precision::int8 && !stored) stored = graph.values[value].encoding();
+    if (graph.values[value].is_quantized() && !stored) stored = graph.values[value].encoding();
     if (const auto* softmax = std::get_if<Softmax>(&node->op)) return FinalSoftmax{.op = *softmax, .stored = stored};
     if (is_range_clamp(graph, *node)) {
       stored = Encoding::of(graph.values[value].quantization.value());
@@ -64,10 +66,16 @@ std::optional<std::vector<Tensor>> read_entry(const Path& path, const Graph& gra
   for (const Port& output : graph.outputs) {
     const Index count = element_count(graph.shape(output.value));
     if (count > std::ssize(rest)) return std::nullopt;
-    outputs.push_back({graph.shape(output.value), {rest.begin(), rest.begin() + count}});
+    Tensor values{graph.shape(output.value), {rest.begin(), rest.begin() + count}};
+    const DataType type = graph.type(output.value);
+    outputs.push_back(is_integral(type) ? values.as(type) : std::move(values));
     rest = rest.subspan(count);
   }
   return outputs;
+}
+
+bool is_exact_in_f32(const Tensor& tensor) {
+  return !is_integral(tensor.type) || tensor.as(DataType::f32).as(tensor.type).integers == tensor.integers;
 }
 
 void write_entry(const Path& path, const std::vector<Tensor>& outputs) {
@@ -89,7 +97,7 @@ std::vector<Tensor> evaluate_with_cache(const Graph& graph) {
   std::vector<Tensor> outputs =
       evaluate(graph, find_provider("reference"), machine().usable_cpus(), seeded_inputs(graph));
   release_free_memory();
-  write_entry(entry, outputs);
+  if (std::ranges::all_of(outputs, is_exact_in_f32)) write_entry(entry, outputs);
   return outputs;
 }
 
@@ -98,7 +106,7 @@ Graph rounded_as_in_ncnn(Graph graph) {
   const Graph given = ncnn::with_asymmetric_ranges_as_clamps(graph);
   graph = given;
   graph.nodes.clear();
-  for (Value& value : graph.values) value.precision = Precision::f32;
+  for (Value& value : graph.values) value.type = logical_type(value.type);
   for (Node node : given.nodes) {
     if (is_int8_layer(given, node)) {
       Value rounded = given.values[node.inputs[0]];
@@ -106,10 +114,11 @@ Graph rounded_as_in_ncnn(Graph graph) {
       const int reach =
           encoding.zero == 0 ? INT8_MAX : std::max(encoding.zero - encoding.lowest, encoding.highest - encoding.zero);
       rounded.quantization = {{encoding.scale * static_cast<float>(reach) / INT8_MAX}, {0}, -INT8_MAX, INT8_MAX};
-      graph.nodes.push_back({node.name, Activation(), {node.inputs[0]}, graph.values.size()});
+      const Parameters parameters = with_weights_within(given.parameters(node), rounded.encoding().scale, 8);
+      graph.nodes.push_back({node.name, Activation(), {node.inputs[0]}, {graph.values.size()}});
       node.inputs[0] = graph.values.size();
       graph.values.push_back(rounded);
-      node.parameters = with_weights_within(node.parameters, rounded.encoding().scale, 8);
+      graph.set_parameters(node, parameters);
     }
     graph.nodes.push_back(std::move(node));
   }
@@ -130,7 +139,9 @@ CheckedModel with_logits(Model model) {
   Graph& graph = checked.model.graph;
   graph = remove_dead_layers(std::move(graph));
   std::vector<const Node*> producers(graph.values.size());
-  for (const Node& node : graph.nodes) producers[node.output] = &node;
+  for (const Node& node : graph.nodes) {
+    for (const ValueId output : node.outputs) producers[output] = &node;
+  }
   for (std::size_t i = 0, count = graph.outputs.size(); i < count; ++i) {
     ValueId logits = 0;
     const std::optional<FinalSoftmax> softmax = softmax_behind(graph, producers, graph.outputs[i].value, logits);
@@ -158,6 +169,7 @@ std::vector<Tensor> perturbed(std::vector<Tensor> inputs, Precision precision) {
   const float share = kShares.at(static_cast<int>(precision));
   constexpr std::uint64_t kSeed = 999;  // that of no input or weight
   for (Tensor& input : inputs) {
+    if (is_integral(input.type)) continue;
     const std::vector<float> noise = seeded_tensor(input.shape, kSeed).values;
     for (std::size_t i = 0; i < noise.size(); ++i) input.values[i] *= 1 + share * noise[i];
   }
@@ -167,20 +179,22 @@ std::vector<Tensor> perturbed(std::vector<Tensor> inputs, Precision precision) {
 AccuracyCheck check_outputs(const CheckedModel& checked, const std::vector<Tensor>& inputs,
                             const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
                             const std::vector<Tensor>& rounded_otherwise) {
-  const std::vector<OutputParts> parts = find_output_parts(checked.model.graph);
+  const Graph& graph = checked.model.graph;
+  const std::vector<OutputParts> parts = find_output_parts(graph);
+  const std::vector<Tensor> given = without_flipped_ties(graph, inputs, actual, expected, precision, rounded_otherwise);
   // Where reference cannot reproduce a file's quantisation, both tensors are its f32 outputs, and say nothing about
   // rounding.
   if (precision == Precision::int8 &&
       std::ranges::equal(expected, rounded_otherwise, {}, &Tensor::values, &Tensor::values)) {
-    return check_accuracy(actual, expected, checked.softmaxes, precision, parts);
+    return check_accuracy(given, expected, checked.softmaxes, precision, parts);
   }
   if (precision != Precision::f32)
-    return check_accuracy(actual, expected, checked.softmaxes, precision, parts, rounded_otherwise);
-  AccuracyCheck found = check_accuracy(actual, expected, checked.softmaxes, precision, parts);
+    return check_accuracy(given, expected, checked.softmaxes, precision, parts, rounded_otherwise);
+  AccuracyCheck found = check_accuracy(given, expected, checked.softmaxes, precision, parts);
   if (found.holds() || found.error > kNetworkTolerance) return found;
   return check_accuracy(
-      actual, expected, checked.softmaxes, precision, parts,
-      evaluate(checked.model.graph, find_provider("reference"), machine().usable_cpus(), perturbed(inputs, precision)));
+      given, expected, checked.softmaxes, precision, parts,
+      evaluate(graph, find_provider("reference"), machine().usable_cpus(), perturbed(inputs, precision)));
 }
 
 }  // namespace ridge

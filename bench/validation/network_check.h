@@ -28,17 +28,17 @@ struct Overflow : Unsupported {
 
 // The outputs of the graph from the reference provider, on the seeded inputs. In f32 no pass is applied; otherwise its
 // batch norms are folded before its weights are rounded, as every engine's are. They are cached under a hash of the
-// graph and all its weights. Throws Overflow.
+// graph and all its weights, unless f32 cannot hold them. Throws Overflow.
 std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision = Precision::f32,
                                       const Ranges& ranges = {}, IntegerRules rules = {});
 
-// The inputs, perturbed by about the rounding error of a precision. The outputs for these show how sensitive a network
-// is to rounding.
+// The inputs, with the real ones perturbed by about the rounding error of a precision. The outputs for these show how
+// sensitive a network is to rounding.
 std::vector<Tensor> perturbed(std::vector<Tensor> inputs, Precision precision);
 
 // The full accuracy check of an engine's outputs on `inputs`. Below f32, how far rounding moves each value is estimated
 // from `rounded_otherwise`, ideally the f32 outputs. In f32 it is estimated from perturbed inputs, and only if the
-// check would otherwise fail.
+// check would otherwise fail. Integers must be exact, except at near ties; see near_ties.h.
 AccuracyCheck check_outputs(const CheckedModel& checked, const std::vector<Tensor>& inputs,
                             const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
                             const std::vector<Tensor>& rounded_otherwise);

@@ -7,6 +7,8 @@
 #include <cmath>
 #include <map>
 
+#include "bench/validation/exact_values.h"
+
 namespace ridge {
 namespace {
 
@@ -151,6 +153,18 @@ std::string position_text(const Shape& shape, Index position) {
   return fmt::format("[{}]", fmt::join(indices, ", "));
 }
 
+Finding unequal_integers(const Tensor& actual, const Tensor& expected) {
+  Index count = 0;
+  Index first = 0;
+  for (Index i = 0; i < std::ssize(expected.values); ++i) {
+    if (exact_value(actual, i) != exact_value(expected, i) && count++ == 0) first = i;
+  }
+  if (count == 0) return {};
+  return {HUGE_VAL, fmt::format("the integers differ in {} of {} places: {} is {}, not {}", count,
+                                expected.values.size(), position_text(expected.shape, first),
+                                element_text(actual, first), element_text(expected, first))};
+}
+
 // Detects a common scale factor. Rounding scatters values around the right ones, so a factor stands out even where it
 // moves them less than rounding does.
 class Gain {
@@ -191,6 +205,7 @@ double error_limit(Precision precision) { return limits_of(precision).error; }
 std::vector<float> error_scales(const ExpectedOutput& expected) { return ScaleFinder(expected).find_scales(); }
 
 Finding worst_finding(const Tensor& actual, const ExpectedOutput& expected) {
+  if (is_integral(expected.tensor.type)) return unequal_integers(actual, expected.tensor);
   const std::vector<float> scales = error_scales(expected);
   const double limit = error_limit(expected.precision);
   const OutputParts one_part;

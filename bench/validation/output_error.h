@@ -44,6 +44,7 @@ struct Finding {
 };
 
 // The worst of the largest error and of any common scale factor in the output, one of its parts or a batch item.
+// An integral output must be exactly equal.
 Finding worst_finding(const Tensor& actual, const ExpectedOutput& expected);
 
 }  // namespace ridge

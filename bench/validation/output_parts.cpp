@@ -17,11 +17,13 @@ bool is_among(Kind kind, std::initializer_list<Kind> kinds) {
   return std::ranges::count(kinds, kind) > 0;
 }
 
-Part part_made_by(const Node& node, const std::vector<Part>& made) {
-  if (node.parameters.weights || std::holds_alternative<MatMul>(node.op)) return {};
+// Of the node's first output.
+Part part_made_by(const Graph& graph, const Node& node, const std::vector<Part>& made) {
+  if (is_integral(graph.type(node.output())) || graph.problem(node).macs() > 0) return {};
   if (std::holds_alternative<Softmax>(node.op)) return {.probabilities = true};
-  Part part{std::ranges::any_of(node.inputs, [&](ValueId input) { return made[input].approximated; }),
-            std::ranges::all_of(node.inputs, [&](ValueId input) { return made[input].probabilities; })};
+  const std::vector<ValueId> inputs = node.value_inputs();
+  Part part{std::ranges::any_of(inputs, [&](ValueId input) { return made[input].approximated; }),
+            std::ranges::all_of(inputs, [&](ValueId input) { return made[input].probabilities; })};
   if (const auto* activation = std::get_if<Activation>(&node.op)) {
     if (is_among(activation->kind, {Activation::sigmoid, Activation::hard_sigmoid})) return {true, true};
     part.approximated = part.approximated || is_among(activation->kind, {Activation::swish, Activation::tanh});
@@ -31,24 +33,35 @@ Part part_made_by(const Node& node, const std::vector<Part>& made) {
             is_among(unary->kind, {Unary::gelu, Unary::gelu_tanh, Unary::elu, Unary::softplus, Unary::mish})};
   } else if (const auto* binary = std::get_if<Binary>(&node.op)) {
     part.probabilities = part.probabilities && binary->kind != Binary::divide;
-  } else if (!selects_values(node)) {
+  } else if (!selects_values(node) && !std::holds_alternative<Cast>(node.op)) {
     part.probabilities = false;
   }
   return part;
 }
 
-bool rearranges(const Node& node) { return moves_values(node.op) && !std::holds_alternative<Pad>(node.op); }
+// Whether a node only moves values, to places that are known before it runs.
+bool rearranges(const Graph& graph, const Node& node) {
+  if (std::holds_alternative<Gather>(node.op))
+    return graph.values[node.inputs[Gather::kIndexInput]].constant.has_value();
+  return moves_values(node.op) && !std::holds_alternative<Pad>(node.op);
+}
+
+// Whether a node leaves each value as it is, but for rounding.
+bool keeps_values(const Graph& graph, const Node& node) {
+  if (std::holds_alternative<Cast>(node.op)) return !is_integral(graph.type(node.output()));
+  return selects_values(node) || is_identity(node) || is_range_clamp(graph, node);
+}
 
 // The input whose values stay apart and in their order, if there is one.
 std::optional<ValueId> input_kept_in_order(const Graph& graph, const Node& node) {
   if (std::holds_alternative<Binary>(node.op)) {
     const std::size_t varying = graph.values[node.inputs[0]].constant ? 1 : 0;
-    const bool whole = graph.shape(node.inputs[varying]) == graph.shape(node.output);
+    const bool whole = graph.shape(node.inputs[varying]) == graph.shape(node.output());
     return whole && graph.values[node.inputs[1 - varying]].constant ? std::optional(node.inputs[varying])
                                                                     : std::nullopt;
   }
   const bool keeps = std::holds_alternative<Reshape>(node.op) || std::holds_alternative<Activation>(node.op) ||
-                     std::holds_alternative<Unary>(node.op);
+                     std::holds_alternative<Unary>(node.op) || std::holds_alternative<Cast>(node.op);
   return keeps ? std::optional(node.inputs[0]) : std::nullopt;
 }
 
@@ -57,10 +70,10 @@ std::vector<int> count_final_readers(const Graph& graph) {
   std::vector<int> readers(graph.values.size());
   for (const Port& output : graph.outputs) ++readers[output.value];
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (readers[node->output] == 0) continue;
+    if (readers[node->output()] == 0) continue;
     if (const std::optional<ValueId> kept = input_kept_in_order(graph, *node)) ++readers[*kept];
-    if (!rearranges(*node)) continue;
-    for (const ValueId input : node->inputs) ++readers[input];
+    if (!rearranges(graph, *node)) continue;
+    for (const ValueId input : node->value_inputs()) ++readers[input];
   }
   return readers;
 }
@@ -68,13 +81,15 @@ std::vector<int> count_final_readers(const Graph& graph) {
 // Finds where each part ends up, by running a node that rearranges values on tensors of part numbers.
 OutputParts rearranged(const Graph& graph, const Node& node, const std::vector<OutputParts>& inputs) {
   OutputParts joined{.parts = {}};
-  KernelCase work{graph.problem(node).at(Precision::f32)};
+  KernelCase work{make_problem(node.op, graph.problem(node).inputs)};
   for (const OutputParts& input : inputs) {
     Tensor& numbers = work.inputs.emplace_back(Tensor{work.problem.inputs[work.inputs.size()]});
     numbers.values.resize(element_count(numbers.shape), static_cast<float>(joined.parts.size()));
     for (std::size_t i = 0; i < input.part_of.size(); ++i) numbers.values[i] += static_cast<float>(input.part_of[i]);
     joined.parts.insert(joined.parts.end(), input.parts.begin(), input.parts.end());
   }
+  if (std::holds_alternative<Gather>(node.op))
+    work.inputs.push_back(graph.values[node.inputs[Gather::kIndexInput]].constant.value().tensor());
   OutputParts found{.parts = {}};
   std::vector<int> kept_as(joined.parts.size(), -1);  // a slice may leave some out
   for (const float number : reference_output(work).values) {
@@ -100,16 +115,16 @@ std::vector<OutputParts> find_output_parts(const Graph& graph) {
     return found;
   };
   for (const Node& node : graph.nodes) {
-    made[node.output] = part_made_by(node, made);
-    if (readers[node.output] == 0) continue;
+    made[node.output()] = part_made_by(graph, node, made);
+    if (readers[node.output()] == 0) continue;
     if (const std::optional<ValueId> kept = input_kept_in_order(graph, node)) {
-      traced[node.output] = take(*kept);
-      const bool computes = !selects_values(node) && !is_identity(node) && !is_range_clamp(graph, node);
-      if (computes) std::ranges::fill(traced[node.output].parts, made[node.output]);
-    } else if (rearranges(node) && (node.inputs.size() > 1 || !traced[node.inputs[0]].part_of.empty())) {
-      std::vector<OutputParts> inputs(node.inputs.size());
-      std::ranges::transform(node.inputs, inputs.begin(), take);
-      traced[node.output] = rearranged(graph, node, inputs);
+      traced[node.output()] = take(*kept);
+      if (!keeps_values(graph, node)) std::ranges::fill(traced[node.output()].parts, made[node.output()]);
+    } else if (const std::vector<ValueId> sources = node.value_inputs();
+               rearranges(graph, node) && (sources.size() > 1 || !traced[sources[0]].part_of.empty())) {
+      std::vector<OutputParts> inputs(sources.size());
+      std::ranges::transform(sources, inputs.begin(), take);
+      traced[node.output()] = rearranged(graph, node, inputs);
     }
   }
   std::vector<OutputParts> all(graph.outputs.size());

@@ -20,7 +20,7 @@ struct Load {
   Shape image_size;  // empty for the model's own
   Index batch;
   Index threads;
-  std::vector<std::string> inputs;  // .npy files
+  std::vector<std::string> inputs;  // .npy files, of f32 or of an integral type
   std::string algorithm;            // these three are empty for the default
   std::string device;
   std::string program_cache;
@@ -45,7 +45,7 @@ struct Load {
 // One run, whose outputs are checked.
 struct RunOnce {
   static constexpr const char* kCommand = "run";
-  std::vector<std::string> outputs;  // .npy files to write
+  std::vector<std::string> outputs;  // .npy files to write, with real numbers as f32 and the rest in their own type
 
   struct Reply {
     double seconds;

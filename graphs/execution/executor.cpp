@@ -1,19 +1,45 @@
 #include "graphs/execution/executor.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "graphs/execution/lowering.h"
+#include "graphs/execution/step.h"
 #include "support/clock.h"
 #include "support/error.h"
 
 namespace ridge {
+namespace {
 
-Executor::Executor(Plan plan) : plan_(std::move(plan)), arena_(plan_.host_arena_bytes + kReadableSlack) {
+// A kernel throws InputError for data that it cannot take, such as an index outside its table.
+void run_step(const Step& step) {
+  try {
+    step.kernel->run();
+  } catch (const InputError& error) {
+    fail("layer '{}': {}", step.layer, error.what());
+  }
+}
+
+}  // namespace
+
+struct Executor::Memory {
+  AlignedMemory arena;
+  std::vector<std::unique_ptr<DeviceMemory>> banks;  // the device's arena, in buffers of Plan::bank_bytes
+  std::map<SlotId, std::unique_ptr<DeviceMemory>> device_constants;
+};
+
+Executor::Executor(Executor&& other) noexcept = default;
+Executor& Executor::operator=(Executor&& other) noexcept = default;
+Executor::~Executor() = default;
+
+Executor::Executor(Plan plan) : plan_(std::move(plan)), memory_(std::make_unique<Memory>()) {
+  memory_->arena = AlignedMemory(plan_.host_arena_bytes + kReadableSlack);
   if (plan_.runtime->device != nullptr) allocate_on_device();
   for (const Step& step : plan_.steps) {
-    Binding binding{.output = buffer(step.output), .scratch = step.scratch ? buffer(*step.scratch) : Buffer()};
+    Binding binding{.output = buffer(step.output()), .scratch = step.scratch ? buffer(*step.scratch) : Buffer()};
     for (const SlotId input : step.inputs) binding.inputs.push_back(buffer(input));
+    for (const SlotId output : std::span(step.outputs).subspan(1)) binding.more_outputs.push_back(buffer(output));
     step.kernel->bind(std::move(binding));
   }
 }
@@ -21,13 +47,13 @@ Executor::Executor(Plan plan) : plan_(std::move(plan)), arena_(plan_.host_arena_
 void Executor::allocate_on_device() {
   Device& device = *plan_.runtime->device;
   for (Index start = 0; start < plan_.device_arena_bytes; start += plan_.bank_bytes()) {
-    banks_.push_back(device.allocate(std::min(plan_.bank_bytes(), plan_.device_arena_bytes - start)));
+    memory_->banks.push_back(device.allocate(std::min(plan_.bank_bytes(), plan_.device_arena_bytes - start)));
   }
   for (SlotId id = 0; id < plan_.slots.size(); ++id) {
     const Slot& slot = plan_.slots[id];
-    if (!slot.on_device || !slot.is_constant()) continue;
-    device_constants_[id] = device.allocate(slot.bytes());
-    device_constants_[id]->upload(0, std::span(slot.constant.bytes(), slot.bytes()));
+    if (slot.device == nullptr || !slot.is_constant()) continue;
+    memory_->device_constants[id] = device.allocate(slot.bytes());
+    memory_->device_constants[id]->upload(0, std::span(slot.constant.bytes(), slot.bytes()));
     device.finish();
   }
 }
@@ -36,12 +62,12 @@ Buffer Executor::buffer(SlotId slot) const {
   const Slot& root = plan_.slots[plan_.root(slot)];
   const Index offset = plan_.offset_in_root(slot);
   const Index pixel_stride = plan_.slots[slot].pixel_stride;
-  if (!root.on_device) {
-    return {(root.is_constant() ? root.constant.bytes() : arena_.bytes() + root.offset) + offset, pixel_stride};
+  if (root.device == nullptr) {
+    return {(root.is_constant() ? root.constant.bytes() : memory_->arena.bytes() + root.offset) + offset, pixel_stride};
   }
-  if (root.is_constant()) return {nullptr, pixel_stride, device_constants_.at(plan_.root(slot)).get(), offset};
+  if (root.is_constant()) return {nullptr, pixel_stride, memory_->device_constants.at(plan_.root(slot)).get(), offset};
   const Index bank = plan_.bank_bytes();
-  return {nullptr, pixel_stride, banks_[root.offset / bank].get(), root.offset % bank + offset};
+  return {nullptr, pixel_stride, memory_->banks[root.offset / bank].get(), root.offset % bank + offset};
 }
 
 void Executor::set_inputs(const std::vector<Tensor>& inputs) {
@@ -57,16 +83,17 @@ void Executor::set_inputs(const std::vector<Tensor>& inputs) {
       fail<std::logic_error>("input '{}' is {}, and has {} values", port.name, shape_text(shape),
                              inputs[i].values.size());
     }
-    std::ranges::copy(inputs[i].values, buffer(port.slot).floats());
+    const DataType type = plan_.slots[port.slot].encoding.type;
+    void* const place = buffer(port.slot).data;
+    inputs[i].type == type ? inputs[i].pack(place) : inputs[i].as(type).pack(place);
   }
 }
 
 std::vector<Tensor> Executor::outputs() const {
   std::vector<Tensor> tensors;
   for (const PlanPort& port : plan_.outputs) {
-    const Shape& shape = plan_.slots[port.slot].shape;
-    const float* values = buffer(port.slot).floats();
-    tensors.push_back({shape, {values, values + element_count(shape)}});
+    const Slot& slot = plan_.slots[port.slot];
+    tensors.push_back(Tensor::unpack(slot.shape, slot.encoding.type, buffer(port.slot).data));
   }
   return tensors;
 }
@@ -75,9 +102,9 @@ void Executor::run() {
   const FlushedDenormals flushed;
   bool queued = false;
   for (const Step& step : plan_.steps) {
-    const bool on_device = step.kernel->traits().on_device;
+    const bool on_device = step.kernel->traits().device != nullptr;
     if (queued && !on_device) plan_.runtime->finish();
-    step.kernel->run();
+    run_step(step);
     queued = on_device;
   }
   if (queued) plan_.runtime->finish();
@@ -89,7 +116,7 @@ std::vector<double> Executor::run_timing_steps() {
   seconds.reserve(plan_.steps.size());
   for (const Step& step : plan_.steps) {
     const Stopwatch stopwatch;
-    step.kernel->run();
+    run_step(step);
     plan_.runtime->finish();
     seconds.push_back(stopwatch.seconds());
   }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <vector>
 
@@ -13,12 +12,16 @@ namespace ridge {
 class Executor {
  public:
   explicit Executor(Plan plan);
+  Executor(Executor&& other) noexcept;
+  Executor& operator=(Executor&& other) noexcept;
+  ~Executor();
 
   const Plan& plan() const { return plan_; }
   Buffer buffer(SlotId slot) const;
 
-  // Inputs keep their values from run to run.
+  // Inputs keep their values from run to run. One of another type is converted, as Tensor::as does.
   void set_inputs(const std::vector<Tensor>& inputs);
+  // Each is f32 or integral.
   std::vector<Tensor> outputs() const;
 
   // Waits for the device, if there is one. Allocates nothing.
@@ -27,13 +30,12 @@ class Executor {
   std::vector<double> run_timing_steps();
 
  private:
+  struct Memory;
+
   void allocate_on_device();
 
   Plan plan_;
-  AlignedMemory arena_;
-  // The device's arena, in buffers of Plan::bank_bytes.
-  std::vector<std::unique_ptr<DeviceMemory>> banks_;
-  std::map<SlotId, std::unique_ptr<DeviceMemory>> device_constants_;
+  std::unique_ptr<Memory> memory_;
 };
 
 // Lowers the graph without optimising it, and runs it once.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "graphs/execution/occupancy.h"
+#include "graphs/execution/step.h"
 #include "support/error.h"
 
 namespace ridge {
@@ -23,7 +24,7 @@ std::vector<Range> find_lifetimes(const Plan& plan) {
   for (Index i = 0; i < steps; ++i) {
     const Step& step = plan.steps[i];
     for (const SlotId input : step.inputs) touch(input, {i, i + 1});
-    touch(step.output, {i, i + 1});
+    for (const SlotId output : step.outputs) touch(output, {i, i + 1});
     if (step.scratch) touch(*step.scratch, {i, i + 1});
   }
   for (const PlanPort& input : plan.inputs) touch(input.slot, {0, plan.rules.overwrites_inputs ? 1 : steps + 1});
@@ -37,7 +38,7 @@ std::vector<bool> find_dense_only(const Plan& plan) {
   for (const Step& step : plan.steps) {
     if (step.kernel->traits().strided) continue;
     for (const SlotId input : step.inputs) dense[plan.root(input)] = true;
-    dense[plan.root(step.output)] = true;
+    for (const SlotId output : step.outputs) dense[plan.root(output)] = true;
   }
   for (SlotId slot = 0; slot < plan.slots.size(); ++slot) {
     if (plan.slots[slot].parent) dense[plan.root(slot)] = true;
@@ -58,7 +59,7 @@ bool pieces_are_contiguous(const Step& step, Index axis, Layout layout) {
 bool place_pieces(Plan& plan, const Step& step, const std::vector<bool>& dense_only) {
   const auto* concat = std::get_if<Concat>(&step.problem.op);
   if (concat == nullptr || !step.problem.has_one_encoding()) return false;
-  const Slot& whole = plan.slots[step.output];
+  const Slot& whole = plan.slots[step.output()];
   const bool interleaved = whole.layout == Layout::channels_last && concat->axis == 1;
   if (!interleaved && !pieces_are_contiguous(step, concat->axis, whole.layout)) return false;
   const auto movable = [&](SlotId id) {
@@ -71,7 +72,7 @@ bool place_pieces(Plan& plan, const Step& step, const std::vector<bool>& dense_o
   Index offset = 0;
   for (const SlotId id : step.inputs) {
     Slot& piece = plan.slots[id];
-    piece.parent = step.output;
+    piece.parent = step.output();
     piece.offset = offset;
     offset += interleaved ? piece.shape[1] * piece.encoding.bytes() : piece.bytes();
   }
@@ -85,7 +86,7 @@ void concatenate_in_place(Plan& plan, const std::vector<bool>& dense_only) {
   // Going backwards hands the outermost stride down to nested pieces.
   for (auto step = plan.steps.rbegin(); step != plan.steps.rend(); ++step) {
     if (step->kernel != nullptr) continue;
-    for (const SlotId piece : step->inputs) plan.slots[piece].pixel_stride = plan.slots[step->output].pixel_stride;
+    for (const SlotId piece : step->inputs) plan.slots[piece].pixel_stride = plan.slots[step->output()].pixel_stride;
   }
   std::erase_if(plan.steps, [](const Step& step) { return step.kernel == nullptr; });
 }
@@ -94,8 +95,8 @@ void concatenate_in_place(Plan& plan, const std::vector<bool>& dense_only) {
 void slice_in_place(Plan& plan, const std::vector<bool>& dense_only) {
   for (Step& step : plan.steps) {
     const auto* slice = std::get_if<Slice>(&step.problem.op);
-    Slot& part = plan.slots[step.output];
-    if (slice == nullptr || slice->axis != 1 || slice->step != 1 || part.parent || dense_only[step.output]) continue;
+    Slot& part = plan.slots[step.output()];
+    if (slice == nullptr || slice->axis != 1 || slice->step != 1 || part.parent || dense_only[step.output()]) continue;
     const Slot& whole = plan.slots[step.inputs[0]];
     if (part.layout != Layout::channels_last || whole.layout != part.layout || whole.encoding != part.encoding)
       continue;
@@ -130,37 +131,37 @@ void work_in_place(Plan& plan) {
     const SlotId input = step.inputs[*operand];
     const SlotId root = plan.root(input);
     const auto shares_root = [&](SlotId other) { return plan.root(other) == root; };
-    Slot& output = plan.slots[step.output];
+    Slot& output = plan.slots[step.output()];
     const bool whole = !plan.slots[root].is_constant() && plan.slots[root].bytes() == output.bytes();
     if (output.parent || !whole || lifetimes[root].end != i + 1 ||
         std::ranges::count_if(step.inputs, shares_root) > 1) {
       continue;
     }
     output.parent = root;
-    lifetimes[root].end = lifetimes[step.output].end;
+    lifetimes[root].end = lifetimes[step.output()].end;
   }
 }
 
 // The first offset from this one at which a slot lies within one bank.
 Index within_bank(const Plan& plan, const Slot& slot, Index offset) {
-  if (!slot.on_device) return offset;
+  if (slot.device == nullptr) return offset;
   const Index bank = plan.bank_bytes();
   if (slot.bytes() > bank) {
     fail<Unsupported>("a tensor of {} takes {} bytes, and a buffer on {} holds at most {}", shape_text(slot.shape),
-                      slot.bytes(), plan.runtime->device->info().name, bank);
+                      slot.bytes(), slot.device->info().name, bank);
   }
   return offset % bank + slot.bytes() > bank ? round_up(offset, bank) : offset;
 }
 
 // Places slots greedily by size: the largest first, each at the lowest offset that is free for its whole lifetime.
 // Returns the arena's size.
-Index pack_arena(Plan& plan, bool on_device) {
+Index pack_arena(Plan& plan, const Device* device) {
   const std::vector<Range> lifetimes = find_lifetimes(plan);
   const auto size = [&](SlotId slot) { return round_up(plan.slots[slot].bytes(), plan.rules.alignment); };
   std::vector<SlotId> roots;
   for (SlotId slot = 0; slot < plan.slots.size(); ++slot) {
     const Slot& candidate = plan.slots[slot];
-    if (lifetimes[slot].size() > 0 && !candidate.is_constant() && candidate.on_device == on_device) {
+    if (lifetimes[slot].size() > 0 && !candidate.is_constant() && candidate.device == device) {
       roots.push_back(slot);
     }
   }
@@ -190,8 +191,8 @@ void plan_memory(Plan& plan) {
     flatten_parents(plan);
     work_in_place(plan);
   }
-  plan.host_arena_bytes = pack_arena(plan, false);
-  plan.device_arena_bytes = pack_arena(plan, true);
+  plan.host_arena_bytes = pack_arena(plan, nullptr);
+  if (const Device* device = plan.runtime->device) plan.device_arena_bytes = pack_arena(plan, device);
 }
 
 std::vector<Index> bytes_in_use(const Plan& plan) {

@@ -2,10 +2,10 @@
 
 namespace ridge {
 
-KernelPtr make_transfer(const Problem& problem, Layout layout, bool upload) {
+KernelPtr make_transfer(const Problem& problem, Layout layout, Device& device, bool upload) {
   KernelTraits traits = uniform_traits(upload ? "upload" : "download", problem, layout);
-  traits.on_device = true;
-  const Index bytes = stored_elements(problem.output, layout) * element_bytes(problem.precision);
+  traits.device = &device;
+  const Index bytes = stored_elements(problem.output, layout) * problem.output_encoding().bytes();
   return make_kernel(traits, [upload, bytes](const Binding& buffers) {
     const Buffer& source = buffers.inputs[0];
     const Buffer& target = buffers.output;

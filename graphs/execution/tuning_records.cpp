@@ -87,7 +87,7 @@ bool is_in_this_build(const std::string& provider) {
 }  // namespace
 
 RecordKey RecordKey::of(const Problem& problem, const Runtime& runtime) {
-  const Epilogue& epilogue = problem.epilogue;
+  const BasicEpilogue epilogue = problem.basic_epilogue();
   return {machine_name(runtime.device != nullptr ? &runtime.device->info() : nullptr),
           fmt::format(
               "{}/{}/{}/batch:{}{}{}", op_name(problem.op), precision_name(problem.precision), descriptor_text(problem),

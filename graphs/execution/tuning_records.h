@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/core/provider.h"
+#include "kernels/runtime/runtime.h"
 #include "support/io/files.h"
 
 // Tuning records: the tuner's measurements, and the file that stores them. docs/reference/stored-formats.md has the

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "graphs/ir/inspection.h"
 #include "kernels/validation/standalone_kernel.h"
 #include "support/error.h"
 
@@ -20,71 +21,126 @@ Constant fit(const Constant& constant, const Shape& shape, std::string_view what
 
 }  // namespace
 
+Builder::Builder(Graph graph) : graph_(std::move(graph)), origins_(graph_.values.size()) {
+  for (ValueId value = 0; value < origins_.size(); ++value) {
+    const std::optional<Constant>& known = graph_.values[value].constant;
+    if (known && !known->is_placeholder()) origins_[value] = {.fixed = true, .known = known};
+  }
+}
+
 void Builder::start_layer(std::string name) {
   if (name != layer_) graph_.layers.push_back(name);
   layer_ = std::move(name);
 }
 
-ValueId Builder::add_value(const Shape& shape) {
+ValueId Builder::add_value(const Shape& shape, DataType type) {
+  constexpr Index kMaxValues = 8 * kMaxLayers;
   check_shape(shape);
-  if (std::ssize(graph_.values) >= 4 * kMaxLayers) fail("the network passes the limit of {} tensors", 4 * kMaxLayers);
-  graph_.values.push_back({layer_, shape});
-  origins_.emplace_back();
+  if (std::ssize(graph_.values) >= kMaxValues) fail("the network passes the limit of {} tensors", kMaxValues);
+  graph_.values.push_back({layer_, shape, type});
+  origins_.resize(graph_.values.size());
   return graph_.values.size() - 1;
 }
 
-ValueId Builder::input(const std::string& name, const Shape& shape, bool channels_last) {
-  const ValueId value = add_value(shape);
-  graph_.inputs.push_back({name, value, channels_last && shape.size() == 4});
+ValueId Builder::input(const std::string& name, const Shape& shape, bool channels_last, DataType type) {
+  const ValueId value = add_value(shape, logical_type(type));
+  graph_.inputs.push_back({name, value, channels_last && shape.size() == 4, type});
   name_tensor(name, value);
   return value;
 }
 
 ValueId Builder::constant(const Constant& constant) {
-  const ValueId value = add_value(constant.shape());
+  const ValueId value = add_value(constant.shape(), constant.type());
   graph_.values[value].constant = constant;
   if (!constant.is_placeholder()) origins_[value] = {.fixed = true, .known = constant};
   return value;
 }
 
-ValueId Builder::add(const Op& op, const std::vector<ValueId>& inputs, Parameters parameters) {
+Parameters Builder::fitted_parameters(const Op& op, std::vector<ValueId>& inputs, Parameters parameters) {
+  if (inputs.size() > 3) fail("it takes an input, weights and a bias, and has {} inputs", inputs.size());
+  const auto known = [&](ValueId value) {
+    const std::optional<Constant> found =
+        graph_.values[value].constant ? graph_.values[value].constant : as_constant(value);
+    if (!found) fail("its weights must be constant");
+    return *found;
+  };
+  if (inputs.size() > 1) parameters = {known(inputs[1]), {}, graph_.values[inputs[1]].quantization};
+  if (inputs.size() > 2) parameters.bias = known(inputs[2]);
+  inputs.resize(1);
+  const Shape input = shape(inputs[0]);
+  output_shapes(op, std::span(&input, 1));  // the weights have no shape unless the input fits
+  const Shape weights = weight_shape(op, input);
+  parameters.weights = fit(parameters.weights.value_or(Constant(weights)), weights, "weights", input);
+  if (parameters.bias) parameters.bias = fit(*parameters.bias, {weights[0]}, "biases", input);
+  return parameters;
+}
+
+std::vector<ValueId> Builder::add_node(const Op& op, std::vector<ValueId> inputs, Parameters parameters) {
   if (std::ssize(graph_.nodes) >= kMaxLayers) fail("the network passes the limit of {} layers", kMaxLayers);
-  if (const auto* gather = std::get_if<Gather>(&op)) {
-    constexpr Index kIndexCost = 16;  // in values: an index is wider, and is kept, copied and turned into loops
-    folded_elements_ += kIndexCost * std::ssize(gather->indices);
-    if (folded_elements_ > kMaxFoldedElements) fail("the network gathers too many positions");
+  if (inputs.empty()) fail("it has no input");
+  if (has_weights(op)) parameters = fitted_parameters(op, inputs, std::move(parameters));
+  std::vector<Shape> shapes;
+  std::vector<DataType> types;
+  for (const ValueId input : inputs) {
+    if (is_index_input(op, shapes.size()) && origins_[input].fixed) {
+      constexpr Index kIndexCost = 16;  // in values: an index is wider, and is kept, copied and turned into loops
+      folded_elements_ += kIndexCost * element_count(shape(input));
+      if (folded_elements_ > kMaxFoldedElements) fail("the network gathers too many positions");
+    }
+    shapes.push_back(shape(input));
+    types.push_back(type(input));
   }
-  std::vector<Shape> shapes(inputs.size());
-  std::ranges::transform(inputs, shapes.begin(), [&](ValueId input) { return shape(input); });
-  const ValueId output = add_value(output_shape(op, shapes));
-  if (const Shape weights = weight_shape(op, shapes[0]); !weights.empty()) {
-    parameters.weights = fit(parameters.weights.value_or(Constant(weights)), weights, "weights", shapes[0]);
-    if (parameters.bias) parameters.bias = fit(*parameters.bias, {weights[0]}, "biases", shapes[0]);
+  const Problem problem = make_typed_problem(op, std::move(shapes), types);
+  Node node{layer_, op, std::move(inputs)};
+  for (std::size_t i = 0; i < problem.output_count(); ++i) {
+    node.outputs.push_back(add_value(problem.output_at(i), problem.output_encoding(i).type));
   }
-  const auto is_real = [](const std::optional<Constant>& one) { return !one || !one->is_placeholder(); };
-  origins_[output] = {graph_.nodes.size(),
-                      is_real(parameters.weights) && is_real(parameters.bias) &&
-                          std::ranges::all_of(inputs, [&](ValueId input) { return origins_[input].fixed; })};
-  graph_.nodes.push_back({layer_, op, inputs, output, std::move(parameters)});
-  return output;
+  if (has_weights(op)) graph_.set_parameters(node, parameters);
+  origins_.resize(graph_.values.size());
+  append(std::move(node));
+  return graph_.nodes.back().outputs;
+}
+
+ValueId Builder::add(const Op& op, const std::vector<ValueId>& inputs, Parameters parameters) {
+  return add_node(op, inputs, std::move(parameters))[0];
+}
+
+void Builder::append(Node node) {
+  const bool fixed = std::ranges::all_of(node.inputs, [&](ValueId input) {
+    const Value& value = graph_.values[input];
+    return value.is_weight ? !value.constant.value().is_placeholder() : origins_[input].fixed;
+  });
+  for (const ValueId output : node.outputs) origins_[output] = {graph_.nodes.size(), fixed};
+  graph_.nodes.push_back(std::move(node));
 }
 
 ValueId Builder::activate(ValueId x, const Activation& activation) {
   return activation.kind == Activation::none ? x : add(activation, {x});
 }
 
-ValueId Builder::binary(Binary::Kind kind, ValueId x, ValueId y) {
-  const std::size_t rank = std::max(shape(x).size(), shape(y).size());
-  const auto raised = [&](ValueId value) {
-    Shape expanded = shape(value);
-    expanded.insert(expanded.begin(), rank - expanded.size(), 1);
-    return reshape(value, expanded);
-  };
-  return add(Binary{kind}, {raised(x), raised(y)});
+ValueId Builder::elementwise(const Op& op, std::vector<ValueId> inputs) {
+  Index rank = 0;
+  for (const ValueId input : inputs) rank = std::max(rank, std::ssize(shape(input)));
+  for (ValueId& input : inputs) input = with_rank(input, rank);
+  return add(op, inputs);
 }
 
-ValueId Builder::with_scalar(Binary::Kind kind, ValueId x, float y) {
-  return binary(kind, x, constant(Constant::filled({}, y)));
+ValueId Builder::cast(ValueId x, DataType to) {
+  if (to == DataType::f64) to = DataType::f32;
+  if (to == type(x)) return x;
+  const std::optional<Constant> known = graph_.values[x].constant;
+  if (!known || to != DataType::f32) return add(Cast{to}, {x});
+  // Stored integers, which may be large weights, are still read only on demand.
+  return constant(
+      Constant(known->shape(), [known](Index first, std::span<float> values) { known->read(first, values); }));
+}
+
+ValueId Builder::scalar_like(ValueId x, float value) { return constant(Constant(Tensor{{}, {value}}.as(type(x)))); }
+
+ValueId Builder::with_rank(ValueId x, Index rank) {
+  Shape expanded = shape(x);
+  expanded.insert(expanded.begin(), std::max(rank - std::ssize(expanded), Index{0}), 1);
+  return reshape(x, expanded);
 }
 
 ValueId Builder::per_channel(Binary::Kind kind, ValueId x, const Constant& y) {
@@ -97,11 +153,7 @@ ValueId Builder::per_channel(Binary::Kind kind, ValueId x, const Constant& y) {
 
 ValueId Builder::reshape(ValueId x, Shape new_shape) {
   const Shape old_shape = shape(x);
-  if (const auto unknown = std::ranges::find(new_shape, -1); unknown != new_shape.end()) {
-    *unknown = 1;
-    check_shape(new_shape);
-    *unknown = std::max(element_count(old_shape) / element_count(new_shape), Index{1});
-  }
+  new_shape = Reshape::inferred(std::move(new_shape), old_shape).shape;
   if (new_shape == old_shape) return x;
   if (const std::optional<Constant> known = graph_.values[x].constant) {
     return constant(known->reshaped(Reshape{new_shape}.output_shape(std::span(&old_shape, 1))));
@@ -144,15 +196,17 @@ std::optional<Constant> Builder::as_constant(ValueId value) {
     const ValueId next = pending.back();
     pending.pop_back();
     if (origins_[next].known || !unknown.insert(next).second) continue;
-    pending.insert(pending.end(), producer(next)->inputs.begin(), producer(next)->inputs.end());
+    std::ranges::copy(producer(next)->problem_inputs(), std::back_inserter(pending));
   }
   for (const ValueId next : unknown) {
+    if (origins_[next].known) continue;  // another output of a node that is folded
     const Node& node = *producer(next);
-    KernelCase work{graph_.problem(node), node.parameters};
+    KernelCase work{graph_.problem(node), graph_.parameters(node)};
     folded_elements_ += work.problem.bytes() / kFloatBytes + work.problem.operations();
     if (folded_elements_ > kMaxFoldedElements) fail("its constants pass the limit of {} values", kMaxFoldedElements);
-    for (const ValueId input : node.inputs) work.inputs.push_back({shape(input), origins_[input].known->values()});
-    origins_[next].known = Constant(reference_output(work));
+    for (const ValueId input : node.problem_inputs()) work.inputs.push_back(origins_[input].known->tensor());
+    std::vector<Tensor> results = reference_outputs(work);
+    for (std::size_t i = 0; i < results.size(); ++i) origins_[node.outputs[i]].known = Constant(std::move(results[i]));
   }
   return origins_[value].known;
 }
@@ -164,9 +218,9 @@ const Node* Builder::producer(ValueId value) const {
 
 void Builder::name_tensor(const std::string& name, ValueId value) { graph_.tensors[name] = value; }
 
-void Builder::output(const std::string& name, ValueId value) {
+void Builder::output(const std::string& name, ValueId value, std::optional<DataType> declared) {
   name_tensor(name, value);
-  graph_.outputs.push_back({name, value});
+  graph_.outputs.push_back({name, value, false, declared.value_or(type(value))});
 }
 
 Graph Builder::finish() {

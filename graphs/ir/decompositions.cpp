@@ -36,23 +36,9 @@ Shape with_rank(Shape shape, std::size_t rank) {
   return shape;
 }
 
-// Whether x comes, element by element, from a function that is undefined for some inputs, such as a root.
-bool may_be_nan(Builder& builder, ValueId x) {
-  constexpr std::size_t kMaxVisits = 64;
-  std::vector<ValueId> sources = {x};
-  for (std::size_t i = 0; i < std::min(sources.size(), kMaxVisits); ++i) {
-    const Node* node = builder.producer(sources[i]);
-    if (node == nullptr || node->parameters.weights || std::holds_alternative<MatMul>(node->op)) continue;
-    const auto* unary = std::get_if<Unary>(&node->op);
-    const auto* binary = std::get_if<Binary>(&node->op);
-    constexpr std::array kPartial = {Unary::sqrt, Unary::reciprocal, Unary::power, Unary::log};
-    if (unary != nullptr && std::ranges::count(kPartial, unary->kind) > 0) return true;
-    if (binary != nullptr && binary->kind == Binary::divide && !builder.graph().values[node->inputs[1]].constant) {
-      return true;
-    }
-    sources.insert(sources.end(), node->inputs.begin(), node->inputs.end());
-  }
-  return false;
+Shape with_axis_replaced(Shape shape, Index axis, const Shape& sizes) {
+  shape.insert(shape.erase(shape.begin() + axis), sizes.begin(), sizes.end());
+  return shape;
 }
 
 void check_block(const Shape& shape, Index block) {
@@ -73,7 +59,9 @@ ValueId transpose(Builder& builder, ValueId x, const Shape& order) {
     return builder.constant(known->permuted(order));
   }
   const Node* before = builder.producer(x);
-  if (const auto* first = before != nullptr ? std::get_if<Transpose>(&before->op) : nullptr) {
+  const std::vector<Value>& values = builder.graph().values;
+  const bool only_moves = before != nullptr && values[before->inputs[0]].encoding() == values[x].encoding();
+  if (const auto* first = only_moves ? std::get_if<Transpose>(&before->op) : nullptr) {
     Shape joined;
     for (const Index axis : order) joined.push_back(first->order[axis]);
     return transpose(builder, before->inputs[0], joined);
@@ -106,22 +94,26 @@ ValueId slice(Builder& builder, ValueId x, Index axis, Index begin, Index end, I
 ValueId gather(Builder& builder, ValueId x, Index axis, Shape indices, const Shape& index_shape) {
   Shape shape = builder.shape(x);
   axis = normal_axis(axis, std::ssize(shape));
-  for (Index& index : indices) index += index < 0 ? shape[axis] : 0;
-  const Gather choice{axis, std::move(indices)};
-  output_shape(choice, std::span(&shape, 1));
-  const std::vector<Slice> runs = choice.runs();
-  if (runs.size() > 1 || runs[0].step == 0) {
-    x = builder.add(choice, {x});
+  for (Index& index : indices) index = Gather::position(index, shape[axis]);
+  const std::vector<Slice> runs = Gather{axis}.runs(indices, shape);
+  if (runs.size() != 1 || runs[0].step == 0) {
+    x = builder.add(Gather{axis}, {x, builder.constant(Constant::indices(indices))});
   } else if (runs[0].count < shape[axis] || runs[0].step != 1) {
     x = builder.add(runs[0], {x});
   }
-  shape.insert(shape.erase(shape.begin() + axis), index_shape.begin(), index_shape.end());
-  return builder.reshape(x, shape);
+  return builder.reshape(x, with_axis_replaced(shape, axis, index_shape));
 }
 
-Index position_within(Index index, Index size) {
-  if (index < -size || index >= size) fail("its index {} is outside an axis of {}", index, size);
-  return index < 0 ? index + size : index;
+ValueId gather_at(Builder& builder, ValueId x, Index axis, ValueId indices) {
+  if (!is_integral(builder.type(indices))) fail("its indices are not integers");
+  const Shape index_shape = builder.shape(indices);
+  if (const std::optional<Constant> known = builder.as_constant(indices)) {
+    if (known->size() > kMaxGathered) fail("it passes the limit of {} indices", kMaxGathered);
+    return gather(builder, x, axis, known->integers(), index_shape);
+  }
+  axis = normal_axis(axis, rank_of(builder, x));
+  const ValueId picked = builder.add(Gather{axis}, {x, builder.reshape(builder.cast(indices, DataType::i64), {-1})});
+  return builder.reshape(picked, with_axis_replaced(builder.shape(x), axis, index_shape));
 }
 
 Shape row_numbers(const Shape& indices, std::span<const Index> sizes) {
@@ -129,7 +121,7 @@ Shape row_numbers(const Shape& indices, std::span<const Index> sizes) {
   for (std::size_t i = 0; i < indices.size(); ++i) {
     const Index size = sizes[i % sizes.size()];
     Index& row = rows[i / sizes.size()];
-    row = row * size + position_within(indices[i], size);
+    row = row * size + Gather::position(indices[i], size);
   }
   return rows;
 }
@@ -205,7 +197,8 @@ ValueId reduce(Builder& builder, Reduce::Kind kind, ValueId x, const Shape& axes
     if (axis < rank && (keep_axes || !reduced[axis])) output.push_back(reduced[axis] ? 1 : input[axis]);
     if (reduced[axis]) continue;
     // A pooling works on an image in the layout that it is in.
-    if (rank == 4 && begin == 2 && axis == 4 && (kind == Reduce::mean || kind == Reduce::max)) {
+    if (rank == 4 && begin == 2 && axis == 4 && !is_integral(builder.type(x)) &&
+        (kind == Reduce::mean || kind == Reduce::max)) {
       x = builder.global_pool(kind == Reduce::mean ? Pool::average : Pool::max, x);
     } else if (begin < axis) {
       x = builder.add(Reduce{kind, {begin, axis}}, {x});
@@ -241,26 +234,15 @@ ValueId matmul(Builder& builder, ValueId x, ValueId y) {
   return builder.reshape(product, output);
 }
 
-ValueId attention(Builder& builder, ValueId query, ValueId key, ValueId value, Index heads, float scale) {
-  const auto by_head = [&](ValueId x) {
-    const Shape shape = builder.shape(x);
-    if (shape.size() != 3 || heads < 1 || shape[2] % heads != 0)
-      fail("{} does not divide into {} heads", shape_text(shape), heads);
-    return transpose(builder, builder.reshape(x, {shape[0], shape[1], heads, shape[2] / heads}), {0, 2, 1, 3});
-  };
-  // The scale folds into the weights that make the query.
-  const ValueId queries = by_head(builder.with_scalar(Binary::multiply, query, scale));
-  const ValueId scores = matmul(builder, queries, transpose_matrices(builder, by_head(key)));
-  const ValueId probabilities = builder.add(Softmax{3}, {scores});
-  const ValueId mixed = transpose(builder, matmul(builder, probabilities, by_head(value)), {0, 2, 1, 3});
-  return builder.reshape(mixed, {builder.shape(mixed)[0], builder.shape(mixed)[1], -1});
+ValueId group_norm(Builder& builder, ValueId x, Index groups, float epsilon) {
+  return builder.add(GroupNorm{groups, epsilon}, {x});
 }
 
-ValueId group_norm(Builder& builder, ValueId x, Index groups, float epsilon) {
-  const Shape shape = builder.shape(x);
-  if (shape.size() < 2 || groups < 1 || shape[1] % groups != 0)
-    fail("{} does not divide into {} groups", shape_text(shape), groups);
-  return builder.reshape(builder.add(Normalize{2, epsilon}, {builder.reshape(x, {shape[0], groups, -1})}), shape);
+ValueId layer_norm(Builder& builder, ValueId x, Index axis, float epsilon, ValueId scale,
+                   std::optional<ValueId> shift) {
+  std::vector inputs = {x, scale};
+  if (shift) inputs.push_back(*shift);
+  return builder.elementwise(LayerNorm{normal_axis(axis, rank_of(builder, x)), epsilon}, inputs);
 }
 
 ValueId power(Builder& builder, ValueId x, float exponent) {
@@ -278,27 +260,11 @@ ValueId log_softmax(Builder& builder, ValueId x, Index axis) {
 }
 
 ValueId select(Builder& builder, ValueId condition, ValueId if_true, ValueId if_false) {
-  const auto negative = [&](ValueId x) { return builder.with_scalar(Binary::multiply, x, -1); };
-  if (may_be_nan(builder, if_true) || may_be_nan(builder, if_false)) {
-    // Each branch is the slope of a prelu: prelu(-1, s) is -s, and prelu(0, s) is 0 even if s is NaN.
-    const ValueId first = builder.binary(Binary::prelu, negative(condition), if_true);
-    const ValueId second = builder.binary(Binary::prelu, builder.with_scalar(Binary::subtract, condition, 1), if_false);
-    return negative(builder.binary(Binary::add, first, second));
-  }
-  // Most formats must write such a prelu as a multiplication, which would turn an infinite mask into NaN. So wherever
-  // no NaN is expected, min and max do the selecting.
-  const ValueId side = builder.with_scalar(Binary::subtract, condition, 0.5F);
-  const ValueId bound = builder.with_scalar(Binary::multiply, side, Activation::kUnbounded);
-  const ValueId chosen = builder.binary(Binary::min, if_true, bound);
-  return builder.binary(Binary::max, chosen, builder.binary(Binary::min, if_false, negative(bound)));
+  return builder.elementwise(Where(), {builder.cast(condition, DataType::boolean), if_true, if_false});
 }
 
-ValueId wrap_integers(Builder& builder, ValueId x, Range range) {
-  const auto period = static_cast<float>(range.size());
-  const ValueId above =
-      range.begin == 0 ? x : builder.with_scalar(Binary::subtract, x, static_cast<float>(range.begin));
-  const ValueId turns = builder.add(Unary{Unary::floor}, {builder.with_scalar(Binary::multiply, above, 1 / period)});
-  return builder.binary(Binary::subtract, x, builder.with_scalar(Binary::multiply, turns, period));
+ValueId arg_extreme(Builder& builder, ValueId x, Index axis, bool largest) {
+  return builder.add_node(TopK{normal_axis(axis, rank_of(builder, x)), 1, largest}, {x})[1];
 }
 
 ValueId quantize(Builder& builder, ValueId x, const Quantization& quantization) {

@@ -2,7 +2,7 @@
 
 #include "graphs/ir/builder.h"
 
-// Decompositions: operators of the file formats, each expressed in Ridge's own operators. An axis may be negative, to
+// Operators of the file formats, each expressed in Ridge's own operators. An axis may be negative, to
 // count from the end. Invalid shapes or attributes throw InputError.
 namespace ridge {
 
@@ -19,9 +19,9 @@ ValueId slice(Builder& builder, ValueId x, Index axis, Index begin, Index end, I
 
 // As NumPy's take: the axis is replaced by those of `index_shape`. An index may be negative.
 ValueId gather(Builder& builder, ValueId x, Index axis, Shape indices, const Shape& index_shape);
+// The same for indices of any integer type, which the network may compute.
+ValueId gather_at(Builder& builder, ValueId x, Index axis, ValueId indices);
 
-// Checks an index, and turns a negative one into its position from the front.
-Index position_within(Index index, Index size);
 // Takes `indices` as tuples with an index for each of `sizes`, and gives the flat, row-major index of each.
 Shape row_numbers(const Shape& indices, std::span<const Index> sizes);
 
@@ -46,21 +46,21 @@ ValueId reduce(Builder& builder, Reduce::Kind kind, ValueId x, const Shape& axes
 // As NumPy's matmul. A constant matrix on the right, a placeholder too, becomes the weights of a Gemm.
 ValueId matmul(Builder& builder, ValueId x, ValueId y);
 
-// softmax(scale q k') v for each head, on tensors of [batch, tokens, features].
-ValueId attention(Builder& builder, ValueId query, ValueId key, ValueId value, Index heads, float scale);
-
-// Without the scale and shift for each channel. Instance norm has a group for each channel.
+// Without a scale and a shift. Instance norm has a group for each channel.
 ValueId group_norm(Builder& builder, ValueId x, Index groups, float epsilon);
+
+// Normalises from `axis` on, with a scale and any shift that are broadcast as NumPy does.
+ValueId layer_norm(Builder& builder, ValueId x, Index axis, float epsilon, ValueId scale, std::optional<ValueId> shift);
 
 ValueId power(Builder& builder, ValueId x, float exponent);
 ValueId log_softmax(Builder& builder, ValueId x, Index axis);
 
-// As ONNX's Where, with a condition of 1 or 0. Either branch may hold infinities, and a NaN from a root, a logarithm or
-// a division in the branch that is not selected does not reach the result.
+// A Where that aligns ranks. A condition that is not boolean is true where it is not 0.
 ValueId select(Builder& builder, ValueId condition, ValueId if_true, ValueId if_false);
 
-// Wraps integers around into `range`, as a cast to the integer type with that range does.
-ValueId wrap_integers(Builder& builder, ValueId x, Range range);
+// The position of the largest or the smallest value along an axis, which keeps a size of 1. Of equal values it is the
+// first.
+ValueId arg_extreme(Builder& builder, ValueId x, Index axis, bool largest);
 
 // Clamps x to the range of the quantisation, and attaches the quantisation to the result. Values are not rounded.
 ValueId quantize(Builder& builder, ValueId x, const Quantization& quantization);

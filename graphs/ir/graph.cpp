@@ -1,44 +1,88 @@
 #include "graphs/ir/graph.h"
 
-#include <fmt/format.h>
-
+#include <algorithm>
 #include <set>
+#include <utility>
 
-#include "support/cli/table.h"
 #include "support/error.h"
 #include "support/text.h"
 
 namespace ridge {
 namespace {
 
-void verify_node(const Graph& graph, const Node& node) {
-  const Problem problem = graph.problem(node);
-  const Shapes operands = Shapes(problem.inputs).first(problem.inputs.size() - (node.epilogue.residual ? 1 : 0));
-  if (output_shape(node.op, operands) != problem.output) fail("its output breaks the shape rule");
-  if (node.epilogue.residual && problem.inputs.back() != problem.output) fail("its residual has another shape");
-
-  const Shape weights = weight_shape(node.op, problem.inputs[0]);
-  const Parameters& given = node.parameters;
-  if ((given.weights ? given.weights->shape() : Shape{}) != weights) fail("its weights have the wrong shape");
-  if (given.bias && (weights.empty() || given.bias->shape() != Shape{weights[0]})) fail("its bias has the wrong shape");
+// The constants that count as a node's weights.
+std::vector<ValueId> learnt_inputs(const Graph& graph, const Node& node) {
+  std::vector<ValueId> inputs = node.value_inputs();
+  std::erase_if(inputs, [&](ValueId input) { return !graph.values[input].constant; });
+  std::ranges::copy(node.weight_inputs(), std::back_inserter(inputs));
+  return inputs;
 }
 
 }  // namespace
 
+std::span<const ValueId> Node::weight_inputs() const {
+  return has_weights(op) ? std::span(inputs).subspan(1, inputs.size() - 1 - operand_count(epilogue))
+                         : std::span<const ValueId>();
+}
+
+std::vector<ValueId> Node::problem_inputs() const {
+  std::vector<ValueId> others = inputs;
+  others.erase(others.begin() + 1, others.begin() + 1 + std::ssize(weight_inputs()));
+  return others;
+}
+
+std::vector<ValueId> Node::value_inputs() const {
+  std::vector<ValueId> others = problem_inputs();
+  for (Index i = std::ssize(others) - 1; i > 0; --i) {
+    if (is_index_input(op, i)) others.erase(others.begin() + i);
+  }
+  return others;
+}
+
 Problem Graph::problem(const Node& node) const {
-  Problem made{node.op, {}, shape(node.output), node.epilogue};
+  Problem made{node.op, {}, shape(node.output()), node.epilogue};
   std::vector<Encoding> encodings;
-  for (const ValueId input : node.inputs) {
+  for (const ValueId input : node.problem_inputs()) {
     made.inputs.push_back(shape(input));
     encodings.push_back(values[input].encoding());
   }
-  encodings.push_back(values[node.output].encoding());
+  for (const ValueId output : node.outputs) {
+    if (output != node.output()) made.more_outputs.push_back(shape(output));
+    encodings.push_back(values[output].encoding());
+  }
   return made.with_encodings(encodings);
+}
+
+Parameters Graph::parameters(const Node& node) const {
+  Parameters known;
+  if (const std::span<const ValueId> own = node.weight_inputs(); !own.empty()) {
+    known = {values[own[0]].constant, own.size() > 1 ? values[own[1]].constant : std::nullopt,
+             values[own[0]].quantization};
+  }
+  const std::vector<ValueId> others = node.problem_inputs();
+  for (std::size_t i = 0; i < others.size(); ++i) {
+    if (const std::optional<Constant>& constant = values[others[i]].constant) known.constant_inputs[i] = *constant;
+  }
+  return known;
+}
+
+void Graph::set_parameters(Node& node, const Parameters& parameters) {
+  const std::size_t count = parameters.bias ? 2 : 1;
+  if (node.weight_inputs().size() > count) node.inputs.erase(node.inputs.begin() + 2);
+  while (node.weight_inputs().size() < count) {
+    node.inputs.insert(node.inputs.begin() + 1 + std::ssize(node.weight_inputs()), values.size());
+    values.emplace_back();
+  }
+  const auto set = [&](ValueId value, const Constant& constant, const std::optional<Quantization>& quantization) {
+    values[value] = {node.name, constant.shape(), DataType::f32, constant, quantization, {}, true};
+  };
+  set(node.inputs[1], parameters.weights.value(), parameters.quantization);
+  if (parameters.bias) set(node.inputs[2], *parameters.bias, std::nullopt);
 }
 
 Precision Graph::lowest_precision() const {
   Precision lowest = Precision::f32;
-  for (const Value& value : values) lowest = std::max(lowest, value.precision);
+  for (const Value& value : values) lowest = std::max(lowest, precision_of(value.type));
   return lowest;
 }
 
@@ -53,8 +97,8 @@ Index Graph::macs() const {
 }
 
 Index Graph::weight_count(const Node& node) const {
-  Index total = node.parameters.size();
-  for (const ValueId input : node.inputs) total += values[input].constant ? element_count(shape(input)) : 0;
+  Index total = 0;
+  for (const ValueId input : learnt_inputs(*this, node)) total += element_count(shape(input));
   return total;
 }
 
@@ -62,9 +106,8 @@ Index Graph::weight_count() const {
   Index total = 0;
   std::set<ValueId> counted;
   for (const Node& node : nodes) {
-    total += node.parameters.size();
-    for (const ValueId input : node.inputs) {
-      if (values[input].constant && counted.insert(input).second) total += element_count(shape(input));
+    for (const ValueId input : learnt_inputs(*this, node)) {
+      if (counted.insert(input).second) total += element_count(shape(input));
     }
   }
   return total;
@@ -80,61 +123,13 @@ std::vector<int> Graph::reader_counts() const {
 }
 
 void Graph::select_outputs(const std::vector<std::string>& names) {
-  outputs.clear();
+  std::map<std::string, DataType> declared;
+  for (const Port& port : std::exchange(outputs, {})) declared[port.name] = port.type;
   for (const std::string& name : names) {
     if (!tensors.contains(name)) fail_unknown("tensor", name, keys_of(tensors));
-    outputs.push_back({name, tensors.at(name)});
+    const ValueId value = tensors.at(name);
+    outputs.push_back({name, value, false, declared.contains(name) ? declared[name] : logical_type(type(value))});
   }
-}
-
-void verify(const Graph& graph) {
-  std::vector<bool> made(graph.values.size());
-  for (const Port& input : graph.inputs) made.at(input.value) = true;
-  const auto check_made = [&](ValueId value) {
-    if (!made.at(value) && !graph.values[value].constant)
-      fail("'{}' is read before it is made", graph.values[value].name);
-  };
-  try {
-    for (const Node& node : graph.nodes) {
-      within(node.name, [&] {
-        std::ranges::for_each(node.inputs, check_made);
-        verify_node(graph, node);
-        if (made.at(node.output)) fail("its output is made twice");
-      });
-      made[node.output] = true;
-    }
-    for (const Port& output : graph.outputs) check_made(output.value);
-  } catch (const InputError& error) {
-    fail<std::logic_error>("the graph is broken: {}", error.what());
-  }
-}
-
-std::string graph_text(const Graph& graph) {
-  const auto label = [&](ValueId value) {
-    return fmt::format("{}{}", graph.values[value].constant ? '#' : '%', value);
-  };
-  const auto tensor_text = [&](ValueId value) {
-    const Encoding encoding = graph.values[value].encoding();
-    const std::string shape = shape_text(graph.shape(value));
-    return encoding == Encoding() ? shape : fmt::format("{} {}", shape, encoding.text());
-  };
-  const auto count = [](Index number) { return number > 0 ? std::to_string(number) : ""; };
-  std::vector<TableRow> rows = {{"value", "shape", "layer", "operator", "reads", "weights", "MACs"}};
-  for (const Port& input : graph.inputs) {
-    rows.push_back({label(input.value), tensor_text(input.value), input.name, "input"});
-  }
-  for (const Node& node : graph.nodes) {
-    const Problem problem = graph.problem(node);
-    std::vector<std::string> reads(node.inputs.size());
-    std::ranges::transform(node.inputs, reads.begin(), label);
-    rows.push_back({label(node.output), tensor_text(node.output), node.name, problem.text(),
-                    fmt::format("{}", fmt::join(reads, " ")), count(graph.weight_count(node)),
-                    count(problem.macs() / graph.batch())});
-  }
-  for (const Port& output : graph.outputs) {
-    rows.push_back({"", shape_text(graph.shape(output.value)), output.name, "output", label(output.value)});
-  }
-  return format_table(rows, "<<<<<>");
 }
 
 }  // namespace ridge

@@ -11,28 +11,36 @@ namespace ridge {
 
 using ValueId = std::size_t;
 
-// A tensor: an input, a constant, or the output of one node.
+// A tensor: an input, a constant, or an output of one node.
 struct Value {
   std::string name;
   Shape shape;
-  Precision precision = Precision::f32;
+  // An integral type is part of the model. A real tensor is f32 until in_precision stores it otherwise.
+  DataType type = DataType::f32;
   std::optional<Constant> constant;
-  std::optional<Quantization> quantization;  // it is applied only where the precision is int8
-  Shape file_order;  // if a channels-last file names it: the file's axis i is axis file_order[i]
+  std::optional<Quantization> quantization;  // it is applied only to qint8, and to the weights that multiply that
+  Shape file_order;        // if a channels-last file names it: the file's axis i is axis file_order[i]
+  bool is_weight = false;  // the weights or the bias of a node, which no other node reads
 
-  Encoding encoding() const {
-    return precision == Precision::int8 ? Encoding::of(quantization.value()) : Encoding{precision};
-  }
+  bool is_quantized() const { return type == DataType::qint8; }
+  Encoding encoding() const { return is_quantized() ? Encoding::of(quantization.value()) : Encoding{type}; }
 };
 
 struct Node {
   std::string name;
   Op op;
-  std::vector<ValueId> inputs;  // a residual is last
-  ValueId output = 0;
-  Parameters parameters;
+  std::vector<ValueId> inputs;  // the operator's, constant or not, and then those of the post-ops
+  std::vector<ValueId> outputs;
   Epilogue epilogue;
   std::vector<std::string> absorbed;  // the layers that passes have merged into this one
+
+  ValueId output() const { return outputs[0]; }
+  // The weights and then any bias, or nothing for an operator without them.
+  std::span<const ValueId> weight_inputs() const;
+  // The other inputs, which are those of the node's Problem.
+  std::vector<ValueId> problem_inputs() const;
+  // The same, less an input of indices.
+  std::vector<ValueId> value_inputs() const;
 };
 
 // Whether a node changes no value, and so can only requantise its input.
@@ -45,8 +53,10 @@ inline bool is_identity(const Node& node) {
 struct Port {
   std::string name;
   ValueId value;
-  bool channels_last = false;     // an image input of [batch, height, width, channels]
-  std::optional<Range> integers;  // the range of an input that the file declares as int8 or uint8
+  bool channels_last = false;  // an image input of [batch, height, width, channels]
+  // As the file declares it. An integral value has this type too. A real value need not: its port may be f16, bf16 or
+  // f64, or i8 or u8 where the file's port is quantised, and Ridge still takes and gives real numbers as f32.
+  DataType type = DataType::f32;
 };
 
 // A network as a list of operators, which take images channels-first (NCHW). Inputs and outputs are as the model's file
@@ -58,14 +68,21 @@ struct Graph {
   std::vector<Port> outputs;
   std::map<std::string, ValueId> tensors;  // every name that a user may ask for; empty once optimised
   std::vector<std::string> layers;         // those of the model's file, with or without nodes
+  bool optimised = false;                  // and so `lower` may fuse its nodes further
 
   const Shape& shape(ValueId value) const { return values[value].shape; }
+  DataType type(ValueId value) const { return values[value].type; }
   Problem problem(const Node& node) const;
+  // The constant operands of a node, as its kernel is given them.
+  Parameters parameters(const Node& node) const;
+  // These two are for a node that has weights. The second may add a value, for a new bias.
+  const Constant& weights(const Node& node) const { return values[node.inputs[1]].constant.value(); }
+  void set_parameters(Node& node, const Parameters& parameters);
   Precision lowest_precision() const;
   Index batch() const;
   // The multiply-accumulates of convolutions, GEMMs and matmuls, for one item of the batch.
   Index macs() const;
-  // Weights, biases and every other constant that a node reads.
+  // Weights, biases and every other constant that a node reads, but for indices.
   Index weight_count() const;
   Index weight_count(const Node& node) const;
 
@@ -74,14 +91,5 @@ struct Graph {
   // Makes the named tensors the outputs. Throws InputError with the nearest name.
   void select_outputs(const std::vector<std::string>& names);
 };
-
-// Throws std::logic_error if a value is read before it is made, or a node disagrees with its shape rule.
-void verify(const Graph& graph);
-
-// A hash of the structure and all the weights, as 32 hexadecimal digits.
-std::string fingerprint(const Graph& graph);
-
-// One line for each input, node and output.
-std::string graph_text(const Graph& graph);
 
 }  // namespace ridge

@@ -31,15 +31,15 @@ std::vector<LayerGroup> list_layers(const Graph& graph) {
   for (const Port& input : graph.inputs) input_names.insert(input.name);
   for (const Node& node : graph.nodes) {
     const ValueId source = meant[node.inputs[0]];
-    if (only_reorders(node) && graph.values[node.output].file_order.empty() &&
+    if (only_reorders(node) && graph.values[node.output()].file_order.empty() &&
         !graph.values[source].file_order.empty()) {
-      meant[node.output] = source;
+      meant[node.output()] = source;
       continue;
     }
     LayerGroup& layer = layers.try_emplace(node.name, LayerGroup{node.name}).first->second;
     const bool works =
         !std::holds_alternative<Reshape>(node.op) && !is_identity(node) && !input_names.contains(node.name);
-    if (!layer.does_work || node.parameters.weights) layer.type = op_name(node.op);
+    if (!layer.does_work || has_weights(node.op) || is_composite(node.op)) layer.type = op_name(node.op);
     layer.does_work = layer.does_work || works;
     layer.fused.insert(layer.fused.end(), node.absorbed.begin(), node.absorbed.end());
     for (const ValueId input : node.inputs) {
@@ -47,7 +47,7 @@ std::vector<LayerGroup> list_layers(const Graph& graph) {
       layer.inputs.push_back(meant[input]);
       read.insert(meant[input]);
     }
-    makers[node.output] = &layer;
+    for (const ValueId output : node.outputs) makers[output] = &layer;
     ends[node.name] = &node - graph.nodes.data();
   }
   for (const Port& port : graph.outputs) read.insert(meant[port.value]);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graphs/ir/rewriting.h"
 #include "graphs/passes/passes.h"
 
 namespace ridge {
@@ -63,45 +64,39 @@ Constant phase_bias(const Expansion& expansion, const Constant& bias) {
   return Constant(spread);
 }
 
-void expand(Graph& graph, const Node& node, const Deconv& deconv) {
-  const Shape input = graph.shape(node.inputs[0]);
-  const Shape output = graph.shape(node.output);
+std::optional<ValueId> expand(Builder& builder, const Node& node, const std::vector<ValueId>& inputs) {
+  const auto* deconv = std::get_if<Deconv>(&node.op);
+  if (deconv == nullptr) return std::nullopt;
+  const Shape input = builder.shape(inputs[0]);
+  const Value output = builder.graph().values[node.output()];
   const Expansion expansion{
-      deconv, {Phases(deconv.window[0], input[2], output[2]), Phases(deconv.window[1], input[3], output[3])}};
+      *deconv,
+      {Phases(deconv->window[0], input[2], output.shape[2]), Phases(deconv->window[1], input[3], output.shape[3])}};
   const auto& [down, across] = expansion.axes;
-  ValueId last = node.inputs[0];
+  ValueId last = inputs[0];
+  // What follows the convolution only moves values, so they can be quantised at once.
   const auto add = [&](const Op& op, Parameters parameters = {}) {
-    const Shape made = output_shape(op, std::span(&graph.shape(last), 1));
-    graph.nodes.push_back({node.name, op, {last}, graph.values.size(), std::move(parameters)});
-    last = graph.values.size();
-    graph.values.push_back(
-        {node.name, made, graph.values[node.output].precision, {}, graph.values[node.output].quantization});
+    last = builder.add(op, {last}, std::move(parameters));
+    builder.graph().values[last].type = output.type;
+    builder.graph().values[last].quantization = output.quantization;
   };
 
-  const Conv conv{deconv.channels * expansion.phases(), {down.gathering, across.gathering}, deconv.groups};
-  Parameters parameters{phase_weights(expansion, node.parameters.weights.value(), conv.weight_shape(input))};
-  if (node.parameters.bias) parameters.bias = phase_bias(expansion, *node.parameters.bias);
+  const Conv conv{deconv->channels * expansion.phases(), {down.gathering, across.gathering}, deconv->groups};
+  const Parameters own = builder.graph().parameters(node);
+  Parameters parameters{phase_weights(expansion, own.weights.value(), conv.weight_shape(input))};
+  if (own.bias) parameters.bias = phase_bias(expansion, *own.bias);
   add(conv, parameters);
-  graph.nodes.back().absorbed = node.absorbed;
-  if (expansion.phases() > 1 && deconv.groups > 1) add(Shuffle{deconv.channels});
+  if (expansion.phases() > 1 && deconv->groups > 1) add(Shuffle{deconv->channels});
   if (expansion.phases() > 1) add(DepthToSpace{{down.own.stride, across.own.stride}});
   for (const Index axis : {2, 3}) {
-    if (graph.shape(last)[axis] != output[axis]) add(Slice{axis, expansion.axes[axis - 2].skipped, output[axis]});
+    if (builder.shape(last)[axis] != output.shape[axis])
+      add(Slice{axis, expansion.axes[axis - 2].skipped, output.shape[axis]});
   }
-  graph.nodes.back().output = node.output;
+  return last;
 }
 
 }  // namespace
 
-Graph expand_deconvolutions(Graph graph) {
-  for (Node& node : std::exchange(graph.nodes, {})) {
-    if (const auto* deconv = std::get_if<Deconv>(&node.op)) {
-      expand(graph, node, *deconv);
-    } else {
-      graph.nodes.push_back(std::move(node));
-    }
-  }
-  return graph;
-}
+Graph expand_deconvolutions(Graph graph) { return rewrite(std::move(graph), expand); }
 
 }  // namespace ridge

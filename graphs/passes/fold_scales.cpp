@@ -12,7 +12,7 @@ namespace {
 std::optional<std::vector<float>> channel_values(const Graph& graph, const Node& producer, ValueId operand) {
   const std::optional<Constant>& constant = graph.values[operand].constant;
   if (!constant) return std::nullopt;
-  const Shape& output = graph.shape(producer.output);
+  const Shape& output = graph.shape(producer.output());
   const std::size_t axis = std::holds_alternative<Gemm>(producer.op) ? output.size() - 1 : 1;
   if (constant->size() == 1) return std::vector(output[axis], constant->values()[0]);
   if (constant->size() == output[axis] && constant->shape()[axis] == output[axis]) return constant->values();
@@ -28,26 +28,27 @@ std::optional<Quantization> rescaled(const Parameters& parameters, const std::ve
   return made;
 }
 
-bool absorb_scale(const Graph& graph, Node& producer, const Node& consumer, std::size_t operand) {
+bool absorb_scale(Graph& graph, Node& producer, const Node& consumer, std::size_t operand) {
   const auto* binary = std::get_if<Binary>(&consumer.op);
-  Parameters& parameters = producer.parameters;
-  if (binary == nullptr || !parameters.weights || !producer.epilogue.empty() || !consumer.epilogue.empty())
+  if (binary == nullptr || !has_weights(producer.op) || !producer.epilogue.empty() || !consumer.epilogue.empty())
     return false;
   const bool inverse = operand == 0 && (binary->kind == Binary::subtract || binary->kind == Binary::divide);
   if (binary->kind != Binary::add && binary->kind != Binary::multiply && !inverse) return false;
   std::optional<std::vector<float>> values = channel_values(graph, producer, consumer.inputs[1 - operand]);
-  if (!values || graph.shape(consumer.output) != graph.shape(producer.output)) return false;
+  if (!values || graph.shape(consumer.output()) != graph.shape(producer.output())) return false;
 
+  Parameters parameters = graph.parameters(producer);
   if (binary->kind == Binary::add || binary->kind == Binary::subtract) {
     std::vector<float> bias = parameters.bias_values();
     for (std::size_t i = 0; i < bias.size(); ++i) bias[i] += inverse ? -(*values)[i] : (*values)[i];
     parameters.bias = Constant(Tensor{{std::ssize(*values)}, std::move(bias)});
   } else {
     for (float& value : *values) value = inverse ? 1 / value : value;
-    parameters.weights = parameters.weights->scaled(*values);
+    parameters.weights = graph.weights(producer).scaled(*values);
     parameters.quantization = rescaled(parameters, *values);
     if (parameters.bias) parameters.bias = parameters.bias->scaled(*values);
   }
+  graph.set_parameters(producer, parameters);
   return true;
 }
 

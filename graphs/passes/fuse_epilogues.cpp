@@ -7,36 +7,60 @@
 namespace ridge {
 namespace {
 
-bool absorb_epilogue(const Graph& graph, Node& producer, const Node& consumer, std::size_t operand) {
-  const bool weighted = producer.parameters.weights.has_value();
-  const auto* activation = std::get_if<Activation>(&consumer.op);
+bool is_clamp_post_op(const PostOp& post_op) {
+  return post_op.kind == PostOp::activate && post_op.activation.kind == Activation::clamp;
+}
+
+// A node as the post-op of whatever makes its input `operand`.
+std::optional<PostOp> as_post_op(const Graph& graph, const Node& node, std::size_t operand) {
+  if (const auto* activation = std::get_if<Activation>(&node.op)) return PostOp{PostOp::activate, *activation};
+  const auto* binary = std::get_if<Binary>(&node.op);
+  if (binary == nullptr || operand > 1 || is_integral(graph.type(node.output())) ||
+      graph.shape(node.inputs[operand]) != graph.shape(node.output())) {
+    return std::nullopt;
+  }
+  if (binary->kind == Binary::add) return PostOp{PostOp::add};
+  return binary->kind == Binary::multiply ? std::optional(PostOp{PostOp::multiply}) : std::nullopt;
+}
+
+bool absorb_post_op(const Graph& graph, Node& producer, const Node& consumer, std::size_t operand,
+                    const std::function<bool(const Problem&)>& fuses) {
+  const std::optional<PostOp> next = as_post_op(graph, consumer, operand);
   // int8 kernels can fuse only a clamp.
-  const bool on_integers = graph.values[producer.inputs[0]].precision == Precision::int8;
-  if (on_integers && (activation == nullptr || activation->kind != Activation::clamp)) return false;
-  if (activation != nullptr) {
-    const bool takes_one = weighted || std::holds_alternative<Binary>(producer.op);
-    // A quantised tensor's range follows a ReLU as a second clamp.
-    if (Activation& first = producer.epilogue.activation;
-        first.kind == Activation::clamp && activation->kind == first.kind) {
-      first.a = std::clamp(first.a, activation->a, activation->b);
-      first.b = std::clamp(first.b, activation->a, activation->b);
-      return true;
-    }
-    if (!takes_one || producer.epilogue.activation.kind != Activation::none) return false;
-    producer.epilogue.activation = *activation;
+  if (!next || (graph.values[producer.inputs[0]].is_quantized() && !is_clamp_post_op(*next))) return false;
+  // A quantised tensor's range follows a ReLU as a second clamp.
+  if (is_clamp_post_op(*next) && !producer.epilogue.empty() && is_clamp_post_op(producer.epilogue.back())) {
+    Activation& first = producer.epilogue.back().activation;
+    first.a = std::clamp(first.a, next->activation.a, next->activation.b);
+    first.b = std::clamp(first.b, next->activation.a, next->activation.b);
     return true;
   }
-  const auto* binary = std::get_if<Binary>(&consumer.op);
-  if (binary == nullptr || binary->kind != Binary::add || !weighted || !producer.epilogue.empty()) return false;
-  const ValueId residual = consumer.inputs[1 - operand];
-  if (graph.shape(residual) != graph.shape(producer.output)) return false;
-  producer.inputs.push_back(residual);
-  producer.epilogue = {true, consumer.epilogue.activation};
+  const bool takes_basic = has_weights(producer.op) || std::holds_alternative<Binary>(producer.op);
+  if (is_identity(consumer)) return takes_basic && graph.problem(producer).has_basic_epilogue();
+  if (!takes_basic && !fuses) return false;
+
+  Node fused{{}, producer.op, producer.inputs, consumer.outputs, producer.epilogue};
+  fused.epilogue.push_back(*next);
+  std::ranges::copy(consumer.epilogue, std::back_inserter(fused.epilogue));
+  for (std::size_t i = 0; i < consumer.inputs.size(); ++i) {
+    if (i != operand) fused.inputs.push_back(consumer.inputs[i]);
+  }
+  const Problem problem = graph.problem(fused);
+  const bool is_taken =
+      problem.has_basic_epilogue() || (fuses && problem.precision != Precision::int8 && fuses(problem));
+  if (fused.epilogue.size() > kMaxPostOps || !is_taken) return false;
+  producer.inputs = std::move(fused.inputs);
+  producer.epilogue = std::move(fused.epilogue);
   return true;
 }
 
 }  // namespace
 
-Graph fuse_epilogues(Graph graph) { return merge_into_producers(std::move(graph), absorb_epilogue); }
+Graph fuse_epilogues(Graph graph, const std::function<bool(const Problem&)>& fuses) {
+  return merge_into_producers(std::move(graph),
+                              [&](const Graph& whole, Node& producer, const Node& consumer, std::size_t operand) {
+                                return absorb_post_op(whole, producer, consumer, operand, fuses);
+                              });
+}
 
 }  // namespace ridge

@@ -17,18 +17,20 @@ Graph merge_into_producers(Graph graph, const Absorb& absorb) {
     for (const std::size_t operand : operands) {
       const ValueId between = node.inputs[operand];
       Node* producer = producers[between];
-      const bool rounded = graph.values[between].precision == Precision::int8;
-      if (producer == nullptr || readers[between] != 1 || rounded || !absorb(graph, *producer, node, operand)) continue;
+      const bool rounded = graph.values[between].is_quantized();
+      if (producer == nullptr || producer->outputs.size() > 1 || readers[between] != 1 || rounded ||
+          !absorb(graph, *producer, node, operand))
+        continue;
       if (node.name != producer->name) producer->absorbed.push_back(node.name);
       producer->absorbed.insert(producer->absorbed.end(), node.absorbed.begin(), node.absorbed.end());
       std::swap(*producer, node);
-      std::swap(producer->output, node.output);
+      std::swap(producer->outputs, node.outputs);
       merged_away[between] = true;
       break;
     }
-    producers[node.output] = &node;
+    for (const ValueId output : node.outputs) producers[output] = &node;
   }
-  std::erase_if(graph.nodes, [&](const Node& node) { return merged_away[node.output]; });
+  std::erase_if(graph.nodes, [&](const Node& node) { return merged_away[node.output()]; });
   return graph;
 }
 

@@ -1,17 +1,23 @@
+#include "graphs/passes/optimize.h"
+
 #include <utility>
 
+#include "graphs/ir/inspection.h"
 #include "graphs/passes/passes.h"
 
 namespace ridge {
 
 Graph optimize(Graph graph, Optimisations optimisations) {
   graph.tensors.clear();
-  for (const auto pass : {remove_dead_layers, fold_constants, recognise_shuffles, fold_scales, expand_deconvolutions,
-                          fuse_epilogues, remove_dead_layers}) {
-    if (pass == fuse_epilogues && !optimisations.has(Optimisation::epilogues)) continue;
+  for (const auto pass : {remove_dead_layers, fold_constants, recognise_shuffles, recognise_gelu, recognise_norms,
+                          recognise_attention, fold_scales, expand_deconvolutions}) {
     graph = pass(std::move(graph));
     verify(graph);
   }
+  if (optimisations.has(Optimisation::epilogues)) graph = fuse_epilogues(std::move(graph));
+  graph = remove_dead_layers(std::move(graph));
+  verify(graph);
+  graph.optimised = true;
   return graph;
 }
 

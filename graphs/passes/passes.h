@@ -1,7 +1,8 @@
 #pragma once
 
+#include <functional>
+
 #include "graphs/ir/graph.h"
-#include "kernels/runtime/optimisations.h"
 
 // Each pass returns a graph with the same outputs, and lives in the file of its name.
 namespace ridge {
@@ -15,6 +16,11 @@ Graph fold_constants(Graph graph);
 // Finds the reshape, transpose and reshape that formats without a channel shuffle write in its place.
 Graph recognise_shuffles(Graph graph);
 
+// Each finds an operator that an exporter has spelled out, and puts it back together.
+Graph recognise_gelu(Graph graph);
+Graph recognise_norms(Graph graph);
+Graph recognise_attention(Graph graph);
+
 // Folds a per-channel multiplication or addition by a constant, such as batch norm, into the weights and bias before
 // it.
 Graph fold_scales(Graph graph);
@@ -23,10 +29,8 @@ Graph fold_scales(Graph graph);
 // stride as separate channels, and then a DepthToSpace.
 Graph expand_deconvolutions(Graph graph);
 
-// Moves residual additions and activations into the epilogue of the node before them.
-Graph fuse_epilogues(Graph graph);
-
-// All of the above, with the graph verified after each.
-Graph optimize(Graph graph, Optimisations optimisations = {});
+// Moves the additions, multiplications and activations after a node into its epilogue: where that is then a basic one,
+// which every provider takes, or where `fuses` accepts the problem.
+Graph fuse_epilogues(Graph graph, const std::function<bool(const Problem&)>& fuses = {});
 
 }  // namespace ridge

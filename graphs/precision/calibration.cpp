@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "graphs/execution/lowering.h"
-#include "graphs/passes/passes.h"
+#include "graphs/passes/optimize.h"
 #include "graphs/precision/precision.h"
 #include "kernels/core/integer.h"
 #include "kernels/providers/registry.h"
@@ -86,7 +86,8 @@ std::array<float, 2> clipped_range(std::array<float, 2> range, const Histogram& 
 std::vector<bool> find_upstream_of_weighted_layers(const Graph& graph) {
   std::vector<bool> feeds(graph.values.size());
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (!node->parameters.weights && !feeds[node->output]) continue;
+    if (!has_weights(node->op) && std::ranges::none_of(node->outputs, [&](ValueId output) { return feeds[output]; }))
+      continue;
     for (const ValueId input : node->inputs) feeds[input] = true;
   }
   return feeds;
@@ -105,11 +106,11 @@ std::vector<bool> drop_unselected_extremes(const Graph& graph, const std::vector
     if (dropped[value]) ranges[value] = selected[value];
   };
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    settle(node->output);
-    if (!quantized[node->output] || !selects_values(*node)) continue;
-    for (const ValueId input : node->inputs) {
+    std::ranges::for_each(node->outputs, settle);
+    if (!quantized[node->output()] || !selects_values(*node)) continue;
+    for (const ValueId input : node->value_inputs()) {
       --other_readers[input];
-      selected[input] = range_union(selected[input], ranges[node->output]);
+      selected[input] = range_union(selected[input], ranges[node->output()]);
     }
   }
   for (const Port& input : graph.inputs) settle(input.value);
@@ -171,13 +172,13 @@ Ranges ranges_on(const Graph& graph, const std::vector<Tensor>& inputs) {
 
 Graph in_precision(Graph graph, Precision precision, const Ranges& ranges, IntegerRules rules) {
   if (precision == Precision::f32) return graph;
-  if (precision == Precision::f16) return in_f16(std::move(graph));
+  if (precision != Precision::int8) return stored_in(std::move(graph), storage_type(precision));
   if (!has_8bit_tensors(graph)) return quantize_graph(fold_for_quantizing(std::move(graph)), ranges, {rules});
   graph = in_int8(std::move(graph));
   for (Node& node : graph.nodes) {
     if ((rules.weight_bits == 8 && !rules.symmetric_weights) || !is_int8_layer(graph, node)) continue;
-    node.parameters =
-        with_weights_within(node.parameters, graph.values[node.inputs[0]].encoding().scale, rules.weight_bits);
+    const float input_scale = graph.values[node.inputs[0]].encoding().scale;
+    graph.set_parameters(node, with_weights_within(graph.parameters(node), input_scale, rules.weight_bits));
   }
   return graph;
 }

@@ -29,7 +29,8 @@ Ranges calibrate(const Graph& graph, const Samples& samples, Calibration method,
 // What in_precision needs for int8: the ranges on these inputs alone, or none if the graph has scales of its own.
 Ranges ranges_on(const Graph& graph, const std::vector<Tensor>& inputs);
 
-// Converts the graph to `precision`. For int8, a graph without scales of its own is quantised with `ranges`.
+// The pass that applies a precision: it gives each real tensor the type that it is stored in. For int8, a graph without
+// scales of its own is quantised with `ranges`.
 Graph in_precision(Graph graph, Precision precision, const Ranges& ranges, IntegerRules rules = {});
 
 }  // namespace ridge

@@ -1,8 +1,9 @@
 #pragma once
 
 #include "graphs/ir/graph.h"
+#include "graphs/passes/propagate_quantization.h"
 
-// A graph's precision is that of its values. Ports take and give f32 whatever it is.
+// A graph's precision is that of its values. Ports take and give real numbers as f32 whatever it is.
 namespace ridge {
 
 // Whether any tensor that the network computes has an 8-bit, per-tensor quantisation, and so can be stored as int8.
@@ -11,19 +12,12 @@ bool has_8bit_tensors(const Graph& graph);
 // Whether a node is a clamp that is redundant in int8, because its output saturates at the same bounds.
 bool is_range_clamp(const Graph& graph, const Node& node);
 
-// Every tensor that the network computes is stored as f16.
-Graph in_f16(Graph graph);
+// Every real tensor that the network computes is stored in this floating-point type.
+Graph stored_in(Graph graph, DataType type);
 
 // Every tensor that has a quantisation is stored as int8. The clamps that imitated saturation in f32 are removed, or
 // become identities.
 Graph in_int8(Graph graph);
-
-// Propagates int8 forwards and backwards through the nodes that only select or move values. That changes no result.
-Graph propagate_quantization(Graph graph);
-
-// Whether a node only selects or moves values, as max pooling and Concat do: each output element is an input element,
-// or zero. Quantising before such a node and after it give the same result.
-bool selects_values(const Node& node);
 
 // Whether a Conv or a Gemm of a graph in int8 runs in integer arithmetic.
 bool is_int8_layer(const Graph& graph, const Node& node);

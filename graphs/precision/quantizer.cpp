@@ -7,6 +7,7 @@
 #include "graphs/passes/passes.h"
 #include "graphs/precision/precision.h"
 #include "kernels/core/integer.h"
+#include "graphs/passes/decompose.h"
 
 namespace ridge {
 namespace {
@@ -18,7 +19,8 @@ bool is_clamp(const Node& node) {
 
 bool is_plain_addition(const Graph& graph, const Node& node) {
   const auto* binary = std::get_if<Binary>(&node.op);
-  return binary != nullptr && binary->kind == Binary::add && graph.shape(node.inputs[0]) == graph.shape(node.inputs[1]);
+  return binary != nullptr && binary->kind == Binary::add && !is_integral(graph.type(node.output())) &&
+         graph.shape(node.inputs[0]) == graph.shape(node.inputs[1]);
 }
 
 // Whether a node's inputs and output share one scale, so that it can copy int8 values without requantising. TFLite
@@ -36,9 +38,9 @@ std::vector<ValueId> find_results(const Graph& graph) {
   std::iota(results.begin(), results.end(), 0);
   std::vector<bool> takes_clamp(graph.values.size());
   for (const Node& node : graph.nodes) {
-    takes_clamp[node.output] = node.parameters.weights || is_plain_addition(graph, node);
+    takes_clamp[node.output()] = has_weights(node.op) || is_plain_addition(graph, node);
     const ValueId input = node.inputs[0];
-    if (is_clamp(node) && takes_clamp[input] && readers[input] == 1) results[input] = node.output;
+    if (is_clamp(node) && takes_clamp[input] && readers[input] == 1) results[input] = node.output();
   }
   return results;
 }
@@ -59,10 +61,10 @@ class SharedRanges {
       : ranges_(std::move(ranges)), representatives_(ranges_.size()) {
     std::iota(representatives_.begin(), representatives_.end(), 0);
     for (const Node& node : graph.nodes) {
-      for (const ValueId input : node.inputs) {
-        if (!shares_scale(graph, node) || !quantized[node.output] || !quantized[input]) continue;
+      for (const ValueId input : node.value_inputs()) {
+        if (!shares_scale(graph, node) || !quantized[node.output()] || !quantized[input]) continue;
         const ValueId from = representative_of(input);
-        const ValueId to = representative_of(node.output);
+        const ValueId to = representative_of(node.output());
         ranges_[to] = range_union(ranges_[to], ranges_[from]);
         representatives_[from] = to;
       }
@@ -87,18 +89,16 @@ class SharedRanges {
 Graph fold_for_quantizing(Graph graph) {
   graph.tensors.clear();
   for (Value& value : graph.values) value.quantization.reset();
-  for (Node& node : graph.nodes) node.parameters.quantization.reset();
+  graph = decompose_composites(std::move(graph));  // their scales may fold into weights
   return remove_dead_layers(fold_scales(recognise_shuffles(fold_constants(remove_dead_layers(std::move(graph))))));
 }
 
 std::vector<const Node*> quantizable_layers(const Graph& graph) {
   std::vector<const Node*> layers;
   for (const Node& node : graph.nodes) {
-    const std::optional<Constant>& weights = node.parameters.weights;
-    if (weights && !std::holds_alternative<Deconv>(node.op) &&
-        weights->size() / weights->shape()[0] <= kMaxIntegerDepth) {
-      layers.push_back(&node);
-    }
+    if (!has_weights(node.op) || std::holds_alternative<Deconv>(node.op)) continue;
+    const Constant& weights = graph.weights(node);
+    if (weights.size() / weights.shape()[0] <= kMaxIntegerDepth) layers.push_back(&node);
   }
   return layers;
 }
@@ -107,14 +107,15 @@ std::vector<bool> tensors_to_quantize(const Graph& graph, const std::set<ValueId
   const std::vector<ValueId> results = find_results(graph);
   std::vector<bool> quantized(graph.values.size());
   for (const Node* layer : quantizable_layers(graph)) {
-    if (!kept.contains(layer->output)) quantized[layer->inputs[0]] = quantized[results[layer->output]] = true;
+    if (!kept.contains(layer->output())) quantized[layer->inputs[0]] = quantized[results[layer->output()]] = true;
   }
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const bool has_kernel =
         selects_values(*node) || std::holds_alternative<Pool>(node->op) || is_plain_addition(graph, *node);
     const auto is_constant = [&](ValueId input) { return graph.values[input].constant.has_value(); };
-    if (!has_kernel || !quantized[results[node->output]] || std::ranges::any_of(node->inputs, is_constant)) continue;
-    for (const ValueId input : node->inputs) quantized[input] = true;
+    if (!has_kernel || !quantized[results[node->output()]] || std::ranges::any_of(node->value_inputs(), is_constant))
+      continue;
+    for (const ValueId input : node->value_inputs()) quantized[input] = true;
   }
   return quantized;
 }
@@ -134,16 +135,17 @@ Graph quantize_graph(Graph graph, const Ranges& ranges, const QuantizerSettings&
       shared.of(output)[1] = UINT8_MAX * source_scale / kMaxScaleRatio;
   };
   std::set<ValueId> layers;
-  for (const Node* layer : quantizable_layers(graph)) layers.insert(layer->output);
+  for (const Node* layer : quantizable_layers(graph)) layers.insert(layer->output());
   for (Node& node : graph.nodes) {
-    if (layers.contains(node.output) && !settings.kept.contains(node.output)) {
+    if (layers.contains(node.output()) && !settings.kept.contains(node.output())) {
       const float input_scale = quantization_of(node.inputs[0]).scales[0];
-      node.parameters = with_integer_weights(node.parameters, input_scale, settings.rules.weight_bits);
-      limit_scale_ratio(results[node.output],
-                        input_scale * std::ranges::max(node.parameters.quantization.value().scales));
+      const Parameters parameters =
+          with_integer_weights(graph.parameters(node), input_scale, settings.rules.weight_bits);
+      graph.set_parameters(node, parameters);
+      limit_scale_ratio(results[node.output()], input_scale * std::ranges::max(parameters.quantization.value().scales));
     } else if (is_plain_addition(graph, node) || std::holds_alternative<Pool>(node.op)) {
       for (const ValueId input : node.inputs) {
-        if (quantized[input]) limit_scale_ratio(results[node.output], quantization_of(input).scales[0]);
+        if (quantized[input]) limit_scale_ratio(results[node.output()], quantization_of(input).scales[0]);
       }
     }
   }

@@ -29,7 +29,8 @@ struct QuantizerSettings {
   std::set<ValueId> kept;  // the outputs of the weighted layers that stay in f32
 };
 
-// The graph that is calibrated and quantised: with its constants and batch norms folded. ValueIds do not change.
+// The graph that is calibrated and quantised: with its constants and batch norms folded. Its tensors keep their
+// ValueIds.
 Graph fold_for_quantizing(Graph graph);
 
 // The Conv and Gemm nodes that can run in int8.

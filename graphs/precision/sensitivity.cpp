@@ -89,7 +89,7 @@ QuantizerSettings keep_sensitive_layers(const Graph& f32_graph, const Ranges& ra
   if (error_keeping({}, samples.count) <= max_error) return settings;
 
   std::vector<ValueId> layers;
-  for (const Node* layer : quantizable_layers(f32_graph)) layers.push_back(layer->output);
+  for (const Node* layer : quantizable_layers(f32_graph)) layers.push_back(layer->output());
   std::map<ValueId, double> sensitivity;
   for (const ValueId layer : layers) {
     show_progress(fmt::format("measuring the sensitivity of layer {} of {}", sensitivity.size() + 1, layers.size()));

@@ -4,7 +4,9 @@
 #include <cmath>
 
 #include "graphs/execution/lowering.h"
+#include "kernels/providers/fallbacks.h"
 #include "kernels/providers/simd/peaks.h"
+#include "kernels/runtime/device.h"
 #include "kernels/validation/tolerance.h"
 #include "support/cli/console.h"
 #include "support/clock.h"

@@ -6,6 +6,7 @@
 
 #include "graphs/execution/tuning_records.h"
 #include "graphs/tuning/cost_model.h"
+#include "kernels/runtime/runtime.h"
 #include "kernels/validation/standalone_kernel.h"
 
 namespace ridge {

@@ -7,6 +7,7 @@
 #include "graphs/tuning/race.h"
 #include "kernels/core/descriptor.h"
 #include "kernels/providers/registry.h"
+#include "kernels/runtime/runtime.h"
 #include "support/cli/console.h"
 #include "support/clock.h"
 

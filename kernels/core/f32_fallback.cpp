@@ -8,7 +8,7 @@ namespace {
 
 class F32FallbackKernel : public Kernel {
  public:
-  F32FallbackKernel(const Request& request, const Factory& f32_factory, const Factory& cast_factory) {
+  F32FallbackKernel(const Request& request, const Factory& f32_factory, const Factory& reencoding_factory) {
     const Problem& problem = request.problem;
     const Parameters parameters =
         problem.precision == Precision::f16 ? with_half_weights(request.parameters) : request.parameters;
@@ -20,48 +20,54 @@ class F32FallbackKernel : public Kernel {
     traits_.weight_bytes = kFloatBytes;
     traits_.in_place.reset();
     traits_.strided = true;
-    const auto add_copy = [&](const Shape& shape, Layout layout, const Encoding& from, const Encoding& to) {
-      Copy& copy = copies_.emplace_back();
-      if (from != to)
-        copy.cast = cast_factory({make_cast(shape, layout, from, to), {}, request.threads, {layout}, request.device});
+    const auto make_copy = [&](const Shape& shape, Layout layout, const Encoding& from, const Encoding& to) {
+      Copy copy{.pixel_stride = layout == Layout::channels_last ? shape[1] : 0};
+      if (from != to && !is_integral(from.type) && !is_integral(to.type)) {
+        copy.cast = reencoding_factory(
+            {make_reencoding(shape, layout, from, to), {}, request.threads, {layout}, request.device});
+        copy.offset = round_up(traits_.scratch_bytes, kCacheLine);
+        traits_.scratch_bytes = copy.offset + stored_elements(shape, layout) * kFloatBytes;
+      }
       traits_.strided = traits_.strided && (copy.cast != nullptr ? copy.cast->traits() : own).strided;
-      copy.pixel_stride = layout == Layout::channels_last ? shape[1] : 0;
-      copy.bytes = copy.cast != nullptr ? stored_elements(shape, layout) * kFloatBytes : 0;
+      return copy;
     };
     for (std::size_t i = 0; i < problem.inputs.size(); ++i) {
-      add_copy(problem.inputs[i], own.inputs[i], problem.input_encoding(i), {});
+      inputs_.push_back(make_copy(problem.inputs[i], own.inputs[i],
+                                  own.packed.contains(i) ? Encoding() : problem.input_encoding(i), {}));
     }
-    add_copy(problem.output, own.output, {}, problem.output_encoding());
-    for (Copy& copy : copies_) {
-      if (&copy == &copies_.back() && own.in_place && copies_[*own.in_place].cast != nullptr) {
-        copy.offset = copies_[*own.in_place].offset;
-        continue;
+    for (std::size_t i = 0; i < problem.output_count(); ++i) {
+      const Index bytes_before = traits_.scratch_bytes;
+      outputs_.push_back(make_copy(problem.output_at(i), own.output, {}, problem.output_encoding(i)));
+      if (i == 0 && own.in_place && inputs_[*own.in_place].cast != nullptr) {
+        outputs_[0].offset = inputs_[*own.in_place].offset;
+        traits_.scratch_bytes = bytes_before;
       }
-      copy.offset = round_up(traits_.scratch_bytes, kCacheLine);
-      traits_.scratch_bytes = copy.offset + copy.bytes;
     }
   }
 
   void run() override {
-    for (const Copy& input : std::span(copies_).first(copies_.size() - 1)) input.run();
+    for (const Copy& input : inputs_) input.run();
     inner_->run();
-    copies_.back().run();
+    for (const Copy& output : outputs_) output.run();
   }
 
   std::vector<const Kernel*> parts() const override {
     std::vector<const Kernel*> all;
-    for (const Copy& copy : copies_) {
-      if (&copy == &copies_.back()) std::ranges::copy(inner_->parts(), std::back_inserter(all));
-      if (copy.cast != nullptr) all.push_back(copy.cast.get());
-    }
+    const auto add_casts = [&](const std::vector<Copy>& copies) {
+      for (const Copy& copy : copies) {
+        if (copy.cast != nullptr) all.push_back(copy.cast.get());
+      }
+    };
+    add_casts(inputs_);
+    std::ranges::copy(inner_->parts(), std::back_inserter(all));
+    add_casts(outputs_);
     return all;
   }
 
  private:
   struct Copy {
-    KernelPtr cast;  // null for a tensor that is in f32 already
+    KernelPtr cast;  // null for a tensor that is in f32 already, or integral
     Index pixel_stride = 0;
-    Index bytes = 0;
     Index offset = 0;
 
     void run() const {
@@ -77,29 +83,31 @@ class F32FallbackKernel : public Kernel {
 
   void on_bind() override {
     Binding f32_buffers = binding_;
-    for (std::size_t i = 0; i < f32_buffers.inputs.size(); ++i) {
-      if (copies_[i].cast == nullptr) continue;
-      f32_buffers.inputs[i] = place(copies_[i]);
-      copies_[i].cast->bind({{binding_.inputs[i]}, f32_buffers.inputs[i]});
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (inputs_[i].cast == nullptr) continue;
+      f32_buffers.inputs[i] = place(inputs_[i]);
+      inputs_[i].cast->bind({{binding_.inputs[i]}, f32_buffers.inputs[i]});
     }
-    if (const Copy& output = copies_.back(); output.cast != nullptr) {
-      f32_buffers.output = place(output);
-      output.cast->bind({{f32_buffers.output}, binding_.output});
+    for (std::size_t i = 0; i < outputs_.size(); ++i) {
+      if (outputs_[i].cast == nullptr) continue;
+      f32_buffers.output_at(i) = place(outputs_[i]);
+      outputs_[i].cast->bind({{f32_buffers.output_at(i)}, binding_.output_at(i)});
     }
     inner_->bind(f32_buffers);
   }
 
   KernelPtr inner_;
-  std::vector<Copy> copies_;  // the inputs, then the output
+  std::vector<Copy> inputs_;
+  std::vector<Copy> outputs_;
 };
 
 }  // namespace
 
-bool is_cast(const Problem& problem) {
+bool is_reencoding(const Problem& problem) {
   return std::holds_alternative<Convert>(problem.op) && problem.input_encoding(0) != problem.output_encoding();
 }
 
-Problem make_cast(const Shape& shape, Layout layout, const Encoding& from, const Encoding& to) {
+Problem make_reencoding(const Shape& shape, Layout layout, const Encoding& from, const Encoding& to) {
   return make_problem(Convert{layout, layout}, {shape}).with_encodings({from, to});
 }
 
@@ -113,8 +121,8 @@ Parameters with_half_weights(Parameters parameters) {
   return parameters;
 }
 
-KernelPtr prepare_f32_fallback(const Request& request, const Factory& f32_factory, const Factory& cast_factory) {
-  return std::make_unique<F32FallbackKernel>(request, f32_factory, cast_factory);
+KernelPtr prepare_f32_fallback(const Request& request, const Factory& f32_factory, const Factory& reencoding_factory) {
+  return std::make_unique<F32FallbackKernel>(request, f32_factory, reencoding_factory);
 }
 
 }  // namespace ridge

@@ -9,14 +9,14 @@ using Factory = std::function<KernelPtr(const Request&)>;
 inline constexpr const char* kF32Arithmetic = "f32 arithmetic";
 
 // A Convert that changes only the encoding.
-bool is_cast(const Problem& problem);
-Problem make_cast(const Shape& shape, Layout layout, const Encoding& from, const Encoding& to);
+bool is_reencoding(const Problem& problem);
+Problem make_reencoding(const Shape& shape, Layout layout, const Encoding& from, const Encoding& to);
 
 // The parameters with their weights rounded to f16.
 Parameters with_half_weights(Parameters parameters);
 
-// Runs a problem of any precision on an f32 kernel from `f32_factory`, between casts from `cast_factory`. The f32
-// copies of its tensors are in its scratch memory, on the host or on a device.
-KernelPtr prepare_f32_fallback(const Request& request, const Factory& f32_factory, const Factory& cast_factory);
+// Runs a problem of any precision on an f32 kernel from `f32_factory`, between the re-encodings of
+// `reencoding_factory`. The f32 copies of its real tensors are in its scratch memory, on the host or on a device.
+KernelPtr prepare_f32_fallback(const Request& request, const Factory& f32_factory, const Factory& reencoding_factory);
 
 }  // namespace ridge

@@ -19,17 +19,17 @@ float nearest_step(float value, float scale, float low, float high) {
 
 bool is_integer(const Problem& problem, const Parameters& parameters) {
   constexpr Index kMostTaps = 1 << 16;  // so that their sum is exact in f32
-  const Activation::Kind activation = problem.epilogue.activation.kind;
-  if (problem.epilogue.residual || activation > Activation::clamp) return false;
+  const Activation::Kind activation = problem.basic_epilogue().activation.kind;
+  if (problem.epilogue.size() > (activation == Activation::clamp ? 1U : 0U)) return false;
   for (std::size_t i = 0; i < problem.inputs.size(); ++i) {
-    if (problem.input_encoding(i).precision != Precision::int8) return false;
+    if (!problem.input_encoding(i).is_quantized()) return false;
   }
   if (std::holds_alternative<Conv>(problem.op) || std::holds_alternative<Gemm>(problem.op)) {
     const Constant& weights = parameters.weights.value();
     return parameters.quantization && parameters.quantization->fits_a_byte() &&
            weights.size() / weights.shape()[0] <= kMaxIntegerDepth;
   }
-  if (problem.output_encoding().precision != Precision::int8) return false;
+  if (!problem.output_encoding().is_quantized()) return false;
   if (const auto* pool = std::get_if<Pool>(&problem.op)) {
     return pool->kind == Pool::average && pool->window[0].kernel * pool->window[1].kernel <= kMostTaps;
   }
@@ -56,10 +56,10 @@ Requantization::Requantization(const Problem& problem, const Parameters& paramet
     multipliers = {in_steps(input.scale)};
     offsets = {zero};
   }
-  const Activation& activation = problem.epilogue.activation;
+  const Activation& activation = problem.basic_epilogue().activation;
   low = activation.kind == Activation::clamp ? activation.a : -Activation::kUnbounded;
   high = activation.kind == Activation::clamp ? activation.b : Activation::kUnbounded;
-  if (output.precision == Precision::int8) {
+  if (output.is_quantized()) {
     low = static_cast<float>(output.step_of(low));
     high = static_cast<float>(output.step_of(high));
   }

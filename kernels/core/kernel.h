@@ -2,14 +2,19 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "kernels/core/problem.h"
-#include "kernels/runtime/runtime.h"
+#include "kernels/runtime/optimisations.h"
+#include "kernels/runtime/threads.h"
 
 namespace ridge {
+
+class Device;
+class DeviceMemory;
 
 // What a provider is given to prepare a kernel. Only the threads and the device outlive the call.
 struct Request {
@@ -27,11 +32,11 @@ struct Request {
 struct KernelTraits {
   std::string algorithm;
   std::vector<Layout> inputs;
-  Layout output = Layout::channels_first;
+  Layout output = Layout::channels_first;  // of all its outputs
   bool strided = false;           // it honours Buffer::pixel_stride, so it can write straight into a concatenation
   std::optional<Index> in_place;  // an input whose memory the output may take over
   Index scratch_bytes = 0;
-  bool on_device = false;  // its tensors and scratch are in the device's memory
+  Device* device = nullptr;  // whose memory holds its tensors and scratch; null for the host's
   // For an algorithm that changes the amount of work, such as Winograd: its real multiply-adds and number of weights.
   struct Transformed {
     Index macs;
@@ -40,6 +45,7 @@ struct KernelTraits {
   std::optional<Transformed> transformed;
   std::optional<Index> weight_bytes;  // of each packed weight, if not those of the problem's precision
   std::string remark;                 // a caveat on its arithmetic or its data, which reports show
+  std::set<std::size_t> packed;       // the constant inputs that it has copied, whose buffers then hold nothing
 };
 
 // Traits for a kernel whose tensors all have one layout.
@@ -82,8 +88,12 @@ struct Buffer {
 
 struct Binding {
   std::vector<Buffer> inputs;
-  Buffer output;
+  Buffer output;   // the first
   Buffer scratch;  // aligned to a cache line; other kernels use it between runs
+  std::vector<Buffer> more_outputs;
+
+  Buffer& output_at(std::size_t index) { return index == 0 ? output : more_outputs[index - 1]; }
+  const Buffer& output_at(std::size_t index) const { return index == 0 ? output : more_outputs[index - 1]; }
 };
 
 // A problem made ready to run: its weights are packed and its algorithm is chosen.

@@ -62,13 +62,13 @@ Moves moves_of(const Slice& slice, const Problem& problem, Strides strides) {
   return {{0, offset, 0, make_loops(problem.output, strides.output, input)}};
 }
 
-Moves moves_of(const Gather& gather, Problem problem, const Strides& strides) {
+Moves moves_of(const std::vector<Slice>& runs, Problem problem, const Strides& strides) {
   Moves moves;
   Index position = 0;
-  for (const Slice& run : gather.runs()) {
-    problem.output[gather.axis] = run.count;
+  for (const Slice& run : runs) {
+    problem.output[run.axis] = run.count;
     moves.push_back(moves_of(run, problem, strides)[0]);
-    moves.back().target_offset = position * strides.output[gather.axis];
+    moves.back().target_offset = position * strides.output[run.axis];
     position += run.count;
   }
   return moves;
@@ -135,24 +135,30 @@ KernelTraits elementwise_traits(const Request& request) {
   return traits;
 }
 
-KernelTraits movement_traits(const Request& request) {
-  const Problem& problem = request.problem;
-  KernelTraits traits = strided_traits("copy", problem, convenient_layout(request));
-  if (std::holds_alternative<Transpose>(problem.op)) traits.output = Layout::channels_first;
-  if (const auto* change = std::get_if<Convert>(&problem.op)) {
-    if (channel_block(change->from) > 1 || channel_block(change->to) > 1) decline_operator(problem);
-    traits.inputs = {change->from};
-    traits.output = change->to;
+Movement::Movement(const Request& request) : problem_(request.problem) {
+  const auto* gather = std::get_if<Gather>(&problem_.op);
+  traits_ = strided_traits("copy", problem_, convenient_layout(request));
+  if (std::holds_alternative<Transpose>(problem_.op)) traits_.output = Layout::channels_first;
+  if (const auto* change = std::get_if<Convert>(&problem_.op)) {
+    if (channel_block(change->from) > 1 || channel_block(change->to) > 1) decline_operator(problem_);
+    traits_.inputs = {change->from};
+    traits_.output = change->to;
   }
-  return traits;
+  if (gather == nullptr) return;
+  const auto indices = request.parameters.constant_inputs.find(Gather::kIndexInput);
+  if (indices == request.parameters.constant_inputs.end()) decline_operator(problem_);
+  runs_ = gather->runs(indices->second.integers(), problem_.inputs[0]);
+  traits_.inputs[Gather::kIndexInput] = Layout::channels_first;
+  traits_.packed = {Gather::kIndexInput};
 }
 
-std::vector<Move> list_moves(const Problem& problem, const KernelTraits& traits, const Binding& buffers) {
-  Strides strides{.output = layout_strides(problem.output, traits.output, buffers.output.pixel_stride)};
-  for (std::size_t i = 0; i < problem.inputs.size(); ++i) {
-    strides.inputs.push_back(layout_strides(problem.inputs[i], traits.inputs[i], buffers.inputs[i].pixel_stride));
+std::vector<Move> Movement::moves(const Binding& buffers) const {
+  Strides strides{.output = layout_strides(problem_.output, traits_.output, buffers.output.pixel_stride)};
+  for (std::size_t i = 0; i < problem_.inputs.size(); ++i) {
+    strides.inputs.push_back(layout_strides(problem_.inputs[i], traits_.inputs[i], buffers.inputs[i].pixel_stride));
   }
-  return std::visit([&](const auto& op) { return moves_of(op, problem, strides); }, problem.op);
+  if (!runs_.empty()) return moves_of(runs_, problem_, strides);
+  return std::visit([&](const auto& op) { return moves_of(op, problem_, strides); }, problem_.op);
 }
 
 }  // namespace ridge

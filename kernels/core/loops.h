@@ -46,10 +46,21 @@ inline bool moves_values(const Op& op) {
   return std::visit([]<class Operator>(const Operator&) { return MovesValues<Operator>; }, op);
 }
 
-// Traits for the kernel of such an operator. Throws Unsupported for a blocked layout.
-KernelTraits movement_traits(const Request& request);
+// The copies that make up such an operator.
+class Movement {
+ public:
+  // Throws Unsupported for a blocked layout, and for indices that are not constant.
+  explicit Movement(const Request& request);
 
-// Its copies, in the order in which they must be made.
-std::vector<Move> list_moves(const Problem& problem, const KernelTraits& traits, const Binding& buffers);
+  const Problem& problem() const { return problem_; }
+  const KernelTraits& traits() const { return traits_; }
+  // In the order in which they must be made.
+  std::vector<Move> moves(const Binding& buffers) const;
+
+ private:
+  Problem problem_;
+  KernelTraits traits_;
+  std::vector<Slice> runs_;  // of a Gather
+};
 
 }  // namespace ridge

@@ -14,53 +14,103 @@ std::vector<float> Parameters::bias_values() const {
 }
 
 bool Problem::has_one_encoding() const {
-  return std::ranges::count(encodings, output_encoding()) == std::ssize(encodings);
+  for (std::size_t i = 0; i < encodings.size(); ++i) {
+    if (!is_index_input(op, i) && encodings[i] != output_encoding()) return false;
+  }
+  return true;
+}
+
+bool Problem::has_integral_tensors() const {
+  for (std::size_t i = 0; i < encodings.size(); ++i) {
+    if (!is_index_input(op, i) && is_integral(encodings[i].type)) return true;
+  }
+  return false;
 }
 
 Problem Problem::with_encodings(std::vector<Encoding> given) const {
-  const Precision lowest = std::ranges::max(given, {}, &Encoding::precision).precision;
-  if (lowest == Precision::f32) given.clear();
-  return {op, inputs, output, epilogue, lowest, std::move(given)};
+  Precision lowest = Precision::f32;
+  for (const Encoding& encoding : given) lowest = std::max(lowest, precision_of(encoding.type));
+  if (std::ranges::count(given, DataType::f32, &Encoding::type) == std::ssize(given)) given.clear();
+  return {op, inputs, output, epilogue, lowest, std::move(given), more_outputs};
 }
 
 Problem Problem::at(Precision chosen) const {
-  if (chosen != Precision::int8) return with_encodings(std::vector(inputs.size() + 1, Encoding{chosen}));
-  // Zero points are off centre, as in real models. Accumulated outputs have about three times the range of the inputs.
-  std::vector given(inputs.size() + 1, Encoding{chosen, 1.0F / 120, -7});
-  if (macs() > 0 || inputs.size() > 1) given.back() = {chosen, 1.0F / 28, 5};
+  Encoding of_inputs{storage_type(chosen)};
+  Encoding of_outputs = of_inputs;
+  if (of_inputs.is_quantized()) {
+    // Zero points are off centre, as in real models. Accumulated outputs have about three times the range of the
+    // inputs.
+    of_inputs = of_outputs = {DataType::qint8, 1.0F / 120, -7};
+    if (macs() > 0 || (inputs.size() > 1 && !is_index_input(op, 1))) of_outputs = {DataType::qint8, 1.0F / 28, 5};
+  }
+  std::vector<Encoding> given = encodings;
+  given.resize(inputs.size() + output_count());
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    if (!is_integral(given[i].type)) given[i] = i < inputs.size() ? of_inputs : of_outputs;
+  }
   return with_encodings(given);
 }
 
-Index Problem::macs() const {
-  const Shape weights = weight_shape(op, inputs[0]);
-  if (std::holds_alternative<MatMul>(op)) return element_count(output) * inputs[0].back();
-  if (std::holds_alternative<Deconv>(op)) return ImageShape(inputs[0]).pixels() * element_count(weights);
-  return weights.empty() ? 0 : element_count(output) * (element_count(weights) / weights[0]);
+BasicEpilogue Problem::basic_epilogue() const {
+  BasicEpilogue basic;
+  const bool weighted = has_weights(op);
+  if (epilogue.empty() || !(weighted || std::holds_alternative<Binary>(op))) return basic;
+  basic.residual = weighted && epilogue[0].kind == PostOp::add && inputs[1] == output;
+  const std::size_t next = basic.residual ? 1 : 0;
+  if (next < epilogue.size() && epilogue[next].kind == PostOp::activate) basic.activation = epilogue[next].activation;
+  return basic;
 }
 
-Index Problem::operations() const {
-  const auto* pool = std::get_if<Pool>(&op);
-  return pool != nullptr ? element_count(output) * pool->window[0].kernel * pool->window[1].kernel : 2 * macs();
+Problem Problem::with_post_ops(std::size_t count) const {
+  Problem shorter = *this;
+  shorter.epilogue.resize(count);
+  shorter.inputs.resize(operator_inputs().size() + operand_count(shorter.epilogue));
+  std::vector<Encoding> kept;
+  for (std::size_t i = 0; i < shorter.inputs.size(); ++i) kept.push_back(input_encoding(i));
+  for (std::size_t i = 0; i < output_count(); ++i) kept.push_back(output_encoding(i));
+  return shorter.with_encodings(kept);
 }
 
 Index Problem::bytes() const {
-  Index elements = element_count(output);
-  for (const Shape& input : inputs) elements += element_count(input);
-  if (const Shape weights = weight_shape(op, inputs[0]); !weights.empty()) elements += element_count(weights);
-  return elements * element_bytes(precision);
+  Index total = 0;
+  for (std::size_t i = 0; i < inputs.size(); ++i) total += element_count(inputs[i]) * input_encoding(i).bytes();
+  for (std::size_t i = 0; i < output_count(); ++i) total += element_count(output_at(i)) * output_encoding(i).bytes();
+  return has_weights(op) ? total + stored_size(storage_type(precision), element_count(weight_shape(op, inputs[0])))
+                         : total;
 }
 
 std::string Problem::text() const {
   std::string text = fmt::format("{} {}", op_name(op), op_attributes(op));
-  if (epilogue.residual) text += " +residual";
-  if (epilogue.activation.kind != Activation::none) text += " +" + epilogue.activation.attributes();
+  for (const PostOp& post_op : epilogue) {
+    text += " +";
+    text += post_op.kind == PostOp::activate ? post_op.activation.attributes()
+            : post_op.kind == PostOp::add    ? "residual"
+                                             : "multiply";
+  }
   return text;
 }
 
+Problem make_typed_problem(const Op& op, std::vector<Shape> inputs, const std::vector<DataType>& types) {
+  const std::vector<Shape> outputs = output_shapes(op, inputs);
+  std::vector<Encoding> encodings;
+  for (const std::vector<DataType>& list : {types, output_types(op, types)}) {
+    for (const DataType type : list) encodings.push_back({type});
+  }
+  const Problem problem{.op = op,
+                        .inputs = std::move(inputs),
+                        .output = outputs[0],
+                        .more_outputs = {outputs.begin() + 1, outputs.end()}};
+  return problem.with_encodings(encodings);
+}
+
 Problem make_problem(const Op& op, std::vector<Shape> inputs, const Epilogue& epilogue) {
-  Shape output = output_shape(op, inputs);
-  if (epilogue.residual) inputs.push_back(output);
-  return {op, std::move(inputs), std::move(output), epilogue};
+  std::vector<DataType> types(inputs.size());
+  for (std::size_t i = 0; i < types.size(); ++i) types[i] = is_index_input(op, i) ? DataType::i64 : DataType::f32;
+  Problem problem = make_typed_problem(op, std::move(inputs), types);
+  if (!epilogue.empty() && !problem.encodings.empty()) fail("{} cannot have post-ops", op_name(op));
+  problem.epilogue = epilogue;
+  problem.inputs.resize(problem.inputs.size() + operand_count(epilogue), problem.output);
+  return problem;
 }
 
 EquivalentConv as_convolution(const Problem& problem) {

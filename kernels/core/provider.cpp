@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/runtime/runtime.h"
 #include "support/error.h"
 
 namespace ridge {
@@ -31,7 +32,10 @@ void Provider::require_algorithm(const std::string& algorithm) const {
 }
 
 KernelPtr Provider::prepare(const Request& request) const {
-  require(request.problem.precision);
+  const Problem& problem = request.problem;
+  require(problem.precision);
+  if (problem.has_integral_tensors() && !has_integers) fail<Unsupported>("{} has no kernels for integers", name);
+  if (!problem.has_basic_epilogue() && !(fuses && fuses(problem))) decline_operator(problem);
   return factory(request);
 }
 

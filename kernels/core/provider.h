@@ -5,8 +5,12 @@
 #include <string_view>
 
 #include "kernels/core/kernel.h"
+#include "kernels/runtime/choices.h"
 
 namespace ridge {
+
+struct DeviceInfo;
+struct Runtime;
 
 // One algorithm, with its settings, that a provider offers for a problem.
 struct Variant {
@@ -35,6 +39,9 @@ struct Provider {
   bool symmetric_weights = false;  // whether it requantises weights to remove their zero points
   int step_tolerance = 1;          // by how many steps an int8 output may differ from reference's
   bool races = true;               // whether it is meant to be quick, and so is among "all" and the tuner's rivals
+  bool has_integers = false;       // whether it is offered problems with integer or boolean tensors
+  // Whether it fuses a problem's epilogue, which is longer than a basic one. No other such problem is offered to it.
+  std::function<bool(const Problem&)> fuses;
 
   bool available() const { return factory != nullptr; }
   bool has_device() const { return open_device != nullptr; }

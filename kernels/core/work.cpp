@@ -44,11 +44,15 @@ Index count_read(const Problem& problem) {
 Work executed_work(const Problem& problem, const KernelTraits& traits) {
   // An output that may take over an input's memory need bring no more of it into the cache.
   Index bytes = traits.in_place ? 0 : element_count(problem.output) * problem.output_encoding().bytes();
+  for (std::size_t i = 1; i < problem.output_count(); ++i) {
+    bytes += element_count(problem.output_at(i)) * problem.output_encoding(i).bytes();
+  }
   for (std::size_t i = 0; i < problem.inputs.size(); ++i) {
+    if (traits.packed.contains(i)) continue;
     bytes += (i == 0 ? count_read(problem) : element_count(problem.inputs[i])) * problem.input_encoding(i).bytes();
   }
   const Shape weights = weight_shape(problem.op, problem.inputs[0]);
-  const Index weight_size = traits.weight_bytes.value_or(element_bytes(problem.precision));
+  const Index weight_size = traits.weight_bytes.value_or(stored_size(storage_type(problem.precision)));
   if (traits.transformed) return {2 * traits.transformed->macs, bytes, traits.transformed->weights * weight_size};
   return {count_operations(problem), bytes, weights.empty() ? 0 : element_count(weights) * weight_size};
 }

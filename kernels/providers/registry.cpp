@@ -11,6 +11,7 @@
 #include "kernels/providers/reference/provider.h"
 #include "kernels/providers/simd/provider.h"
 #include "kernels/providers/xnnpack/provider.h"
+#include "kernels/runtime/device.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -38,7 +39,7 @@ std::deque<Provider>& table() {
 #ifdef RIDGE_HAS_OPENCL
       opencl::provider(),
 #else
-      {"opencl"},
+      {.name = "opencl", .list_devices = [](Index) -> std::vector<DeviceInfo> { fail<Unsupported>("opencl is not in this build of Ridge"); }},
 #endif
 #ifdef RIDGE_HAS_CLBLAST
       clblast::provider(),
@@ -67,11 +68,5 @@ void add_provider(Provider provider) {
 }
 
 const Provider& find_provider(std::string_view name) { return find_named(table(), "provider", name); }
-
-std::vector<const Provider*> with_fallbacks(const Provider& provider) {
-  std::vector chain = {&provider};
-  while (!chain.back()->fallback.empty()) chain.push_back(&find_provider(chain.back()->fallback));
-  return chain;
-}
 
 }  // namespace ridge

@@ -15,7 +15,4 @@ void add_provider(Provider provider);
 // Throws InputError with the nearest name.
 const Provider& find_provider(std::string_view name);
 
-// The provider, then its chain of fallbacks. The last is reference.
-std::vector<const Provider*> with_fallbacks(const Provider& provider);
-
 }  // namespace ridge

@@ -37,7 +37,8 @@ DeviceInfo choose_device(const std::vector<DeviceInfo>& devices, std::string_vie
     return holds(device.platform) || holds(device.platform_version) ? 1 : 0;
   };
   const int best = closeness(std::ranges::max(devices, {}, closeness));
-  if (best == 0) fail("--device: no OpenCL device matches '{}'; the devices are {}", choice, listing(devices));
+  if (best == 0)
+    fail("--device: no {} device matches '{}'; the devices are {}", devices[0].api_name, choice, listing(devices));
   std::vector<DeviceInfo> matches;
   std::ranges::copy_if(devices, std::back_inserter(matches), [&](const auto& one) { return closeness(one) == best; });
   if (matches.size() > 1) fail("--device: '{}' could be any of {}; give an index", choice, listing(matches));

@@ -25,6 +25,8 @@ struct DeviceInfo {
   Index local_bytes = 0;
   Index max_buffer_bytes = 0;
   Index cache_bytes = 0;
+  std::string api;       // through which it is reached, in lower case. It starts the device's keys in reports
+  std::string api_name;  // the same, as its makers write it
 
   bool is_cpu() const { return type == "cpu"; }
 };

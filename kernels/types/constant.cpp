@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 #include <utility>
+#include <array>
 
 #include "support/error.h"
 
@@ -12,9 +13,10 @@ namespace {
 constexpr int kMaxNesting = 16;
 
 // Any part of the result needs all of the source, which is read when first asked for and then kept.
+template <class Number>
 struct Permutation {
-  void operator()(Index first, std::span<float> values) const {
-    if (held->empty()) *held = whole.values();
+  void operator()(Index first, std::span<Number> values) const {
+    if (held->empty()) *held = (whole.*read_all)();
     while (!values.empty()) {
       Index start = 0;
       for (Index axis = std::ssize(shape) - 1, rest = first; axis >= 0; rest /= shape[axis--]) {
@@ -28,25 +30,67 @@ struct Permutation {
   }
 
   Constant whole;
+  std::vector<Number> (Constant::*read_all)() const;
   Shape shape;
   Shape strides;  // in the source
   int nesting;
-  std::shared_ptr<std::vector<float>> held = std::make_shared<std::vector<float>>();
+  std::shared_ptr<std::vector<Number>> held = std::make_shared<std::vector<Number>>();
 };
+
+template <class Number>
+using SourceOf = std::function<void(Index, std::span<Number>)>;
+
+template <class Number>
+int next_nesting(const SourceOf<Number>& source) {
+  const auto* earlier = source.template target<Permutation<Number>>();
+  const int nesting = earlier != nullptr ? earlier->nesting + 1 : 1;
+  if (nesting > kMaxNesting) fail("a constant is transposed more than {} times", kMaxNesting);
+  return nesting;
+}
+
+template <class Number>
+SourceOf<Number> holding(std::vector<Number> all) {
+  return [held = std::move(all)](Index first, std::span<Number> values) {
+    std::copy_n(held.begin() + first, values.size(), values.begin());
+  };
+}
 
 }  // namespace
 
 Constant::Constant(Shape shape, Source source)
     : shape_(std::move(shape)), source_(source ? std::make_shared<const Source>(std::move(source)) : nullptr) {}
 
-Constant::Constant(Tensor tensor)
-    : Constant(std::move(tensor.shape), [held = std::move(tensor.values)](Index first, std::span<float> values) {
-        std::copy_n(held.begin() + first, values.size(), values.begin());
-      }) {}
+Constant::Constant(Shape shape, DataType type, IntegerSource source)
+    : shape_(std::move(shape)), type_(type), integer_source_(std::make_shared<const IntegerSource>(std::move(source))) {
+  source_ = std::make_shared<const Source>([type, exact = integer_source_](Index first, std::span<float> values) {
+    std::array<std::int64_t, 1024> buffer;
+    while (!values.empty()) {
+      const std::size_t count = std::min(buffer.size(), values.size());
+      (*exact)(first, std::span(buffer).first(count));
+      traits_of(type == DataType::u64 ? type : DataType::i64).to_floats(buffer.data(), values.first(count));
+      values = values.subspan(count);
+      first += static_cast<Index>(count);
+    }
+  });
+}
+
+Constant::Constant(Tensor tensor) {
+  *this = is_integral(tensor.type) ? Constant(std::move(tensor.shape), tensor.type, holding(std::move(tensor.integers)))
+                                   : Constant(std::move(tensor.shape), holding(std::move(tensor.values)));
+}
 
 Constant Constant::filled(Shape shape, float value) {
   return Constant(std::move(shape), [value](Index, std::span<float> values) { std::ranges::fill(values, value); });
 }
+
+Constant Constant::filled(Shape shape, DataType type, std::int64_t value) {
+  if (!is_integral(type)) return filled(std::move(shape), static_cast<float>(value));
+  const std::int64_t wrapped = Tensor::of_integers({}, type, {&value, 1}).integers[0];
+  return {std::move(shape), type,
+          [wrapped](Index, std::span<std::int64_t> values) { std::ranges::fill(values, wrapped); }};
+}
+
+Constant Constant::indices(const Shape& values) { return {{std::ssize(values)}, DataType::i64, holding(values)}; }
 
 Constant Constant::seeded(Shape shape, std::uint64_t seed, float spread, float centre) {
   return Constant(std::move(shape), [=](Index first, std::span<float> values) {
@@ -66,6 +110,27 @@ std::vector<float> Constant::values() const {
   return all;
 }
 
+void Constant::read_integers(Index first, std::span<std::int64_t> values) const {
+  if (integer_source_ == nullptr || first + std::ssize(values) > size())
+    throw std::logic_error("a constant has no such integers");
+  (*integer_source_)(first, values);
+}
+
+std::vector<std::int64_t> Constant::integers() const {
+  std::vector<std::int64_t> all(size());
+  read_integers(0, all);
+  return all;
+}
+
+Tensor Constant::tensor() const {
+  return is_integral(type_) ? Tensor::of_integers(shape_, type_, integers()) : Tensor{shape_, values()};
+}
+
+void Constant::pack(void* bytes) const {
+  if (is_integral(type_)) return traits_of(type_).from_integers(integers(), bytes);
+  read(0, std::span(static_cast<float*>(bytes), size()));
+}
+
 Constant Constant::reshaped(Shape shape) const {
   Constant view = *this;
   view.shape_ = std::move(shape);
@@ -83,10 +148,11 @@ Constant Constant::permuted(const Shape& order) const {
     strides.push_back(own_strides[axis]);
   }
   if (is_placeholder() || std::ranges::is_sorted(order)) return reshaped(shape);
-  const auto* earlier = source_->target<Permutation>();
-  const int nesting = earlier != nullptr ? earlier->nesting + 1 : 1;
-  if (nesting > kMaxNesting) fail("a constant is transposed more than {} times", kMaxNesting);
-  return Constant(shape, Permutation{*this, shape, strides, nesting});
+  if (is_integral(type_)) {
+    return {shape, type_,
+            Permutation<std::int64_t>{*this, &Constant::integers, shape, strides, next_nesting(*integer_source_)}};
+  }
+  return Constant(shape, Permutation<float>{*this, &Constant::values, shape, strides, next_nesting(*source_)});
 }
 
 Constant Constant::channels_last() const {

@@ -12,26 +12,40 @@ namespace ridge {
 
 // A tensor that is fixed before a network runs. Its values are made on demand, from a file, a seed or another
 // constant, so that a graph is cheap to inspect and a provider can pack weights without a second copy in memory.
+// It holds real numbers, which are read as f32, or else integers or booleans, which can also be read exactly.
 class Constant {
  public:
   // Fills `values` with the row-major elements from `first` on.
   using Source = std::function<void(Index first, std::span<float> values)>;
+  using IntegerSource = std::function<void(Index first, std::span<std::int64_t> values)>;
 
   Constant() = default;
   // Without a source this is a placeholder, which a model's loader replaces with synthetic values.
   explicit Constant(Shape shape, Source source = {});
+  // Of an integral type, in whose range the source's values must lie.
+  Constant(Shape shape, DataType type, IntegerSource source);
   explicit Constant(Tensor tensor);
 
   static Constant filled(Shape shape, float value);
+  static Constant filled(Shape shape, DataType type, std::int64_t value);
+  // A vector of i64.
+  static Constant indices(const Shape& values);
   // Uniform within `spread` of `centre`.
   static Constant seeded(Shape shape, std::uint64_t seed, float spread, float centre = 0);
 
   bool is_placeholder() const { return source_ == nullptr; }
+  DataType type() const { return type_; }
   const Shape& shape() const { return shape_; }
   Index size() const { return element_count(shape_); }
 
   void read(Index first, std::span<float> values) const;
   std::vector<float> values() const;
+  // These two are for an integral type.
+  void read_integers(Index first, std::span<std::int64_t> values) const;
+  std::vector<std::int64_t> integers() const;
+  Tensor tensor() const;
+  // Writes all the elements in the constant's own type. `bytes` must be aligned for a float.
+  void pack(void* bytes) const;
 
   Constant reshaped(Shape shape) const;
   // As a matrix, with the first axis for rows and the rest for columns, transposed.
@@ -45,7 +59,9 @@ class Constant {
 
  private:
   Shape shape_;
+  DataType type_ = DataType::f32;
   std::shared_ptr<const Source> source_;
+  std::shared_ptr<const IntegerSource> integer_source_;
 };
 
 }  // namespace ridge

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "support/numeric/elements.h"
-
 namespace ridge {
 namespace {
 
@@ -32,7 +30,7 @@ Quantization Quantization::as_unsigned() const { return shifted(as_signed(), -IN
 
 Encoding Encoding::of(const Quantization& quantization) {
   const Quantization own = quantization.as_signed();
-  return {Precision::int8, own.scales[0], static_cast<int>(own.zero_points[0]), static_cast<int>(own.lowest),
+  return {DataType::qint8, own.scales[0], static_cast<int>(own.zero_points[0]), static_cast<int>(own.lowest),
           static_cast<int>(own.highest)};
 }
 
@@ -43,29 +41,24 @@ int Encoding::step_of(float value) const {
 }
 
 void Encoding::encode(float value, void* data, Index position) const {
-  switch (precision) {
-    case Precision::f32: static_cast<float*>(data)[position] = value; break;
-    case Precision::f16: static_cast<Half*>(data)[position] = Half::nearest(value); break;
-    case Precision::int8: static_cast<std::int8_t*>(data)[position] = static_cast<std::int8_t>(step_of(value)); break;
-  }
+  if (is_quantized()) value = static_cast<float>(step_of(value));
+  traits_of(type).from_floats({&value, 1}, static_cast<std::byte*>(data) + position * bytes());
 }
 
 float Encoding::decode(const void* data, Index position) const {
-  switch (precision) {
-    case Precision::f32: break;
-    case Precision::f16: return static_cast<float>(static_cast<const Half*>(data)[position]);
-    case Precision::int8: return static_cast<float>(static_cast<const std::int8_t*>(data)[position] - zero) * scale;
-  }
-  return static_cast<const float*>(data)[position];
+  float value = 0;
+  traits_of(type).to_floats(static_cast<const std::byte*>(data) + position * bytes(), {&value, 1});
+  return is_quantized() ? (value - static_cast<float>(zero)) * scale : value;
 }
 
 float Encoding::rounded(float value) const {
-  if (precision == Precision::int8) return static_cast<float>(step_of(value) - zero) * scale;
-  return precision == Precision::f16 ? static_cast<float>(Half::nearest(value)) : value;
+  std::uint64_t element = 0;
+  encode(value, &element, 0);
+  return decode(&element, 0);
 }
 
 std::string Encoding::text() const {
-  if (precision != Precision::int8) return std::string(precision_name(precision));
+  if (!is_quantized()) return std::string(type_name(type));
   return fmt::format("int8(scale={} zero={}{})", scale, zero,
                      highest - lowest < UINT8_MAX ? fmt::format(" {}..{}", lowest, highest) : "");
 }

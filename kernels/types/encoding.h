@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/types/layout.h"
+#include "support/numeric/tensor.h"
 
 namespace ridge {
 
@@ -26,10 +26,10 @@ struct Quantization {
   Quantization as_unsigned() const;
 };
 
-// How the values of a tensor lie in memory while a plan runs. Bytes are always signed.
+// How the elements of a tensor lie in memory while a plan runs. Quantised bytes are always signed.
 struct Encoding {
-  Precision precision = Precision::f32;
-  float scale = 1;  // these four are for int8
+  DataType type = DataType::f32;
+  float scale = 1;  // these four are for qint8
   int zero = 0;
   int lowest = -128;
   int highest = 127;
@@ -38,13 +38,14 @@ struct Encoding {
   static Encoding of(const Quantization& quantization);
   bool operator==(const Encoding&) const = default;
 
-  Index bytes() const { return element_bytes(precision); }
+  bool is_quantized() const { return type == DataType::qint8; }
+  Index bytes() const { return stored_size(type); }
   // Quantises a value: it rounds to nearest with ties to even, and a NaN becomes the lowest.
   int step_of(float value) const;
+  // These three go through f32, and so are not exact for large integers.
   void encode(float value, void* data, Index position) const;
   float decode(const void* data, Index position) const;
-  // The value after it is encoded and decoded again.
-  float rounded(float value) const;
+  float rounded(float value) const;  // encoded, and decoded again
   std::string text() const;
 };
 

@@ -2,27 +2,7 @@
 
 #include <array>
 
-#include "support/text.h"
-
 namespace ridge {
-namespace {
-
-struct PrecisionRow {
-  Precision precision;
-  std::string_view name;
-  Index bytes;
-};
-
-constexpr std::array<PrecisionRow, 3> kPrecisions = {
-    {{Precision::f32, "f32", 4}, {Precision::f16, "f16", 2}, {Precision::int8, "int8", 1}}};
-
-}  // namespace
-
-std::string_view precision_name(Precision precision) { return kPrecisions.at(static_cast<int>(precision)).name; }
-
-Precision parse_precision(std::string_view name) { return find_named(kPrecisions, "precision", name).precision; }
-
-Index element_bytes(Precision precision) { return kPrecisions.at(static_cast<int>(precision)).bytes; }
 
 std::string_view layout_name(Layout layout) {
   constexpr std::array kNames = {"planar", "channels_last", "blocked8", "blocked16"};

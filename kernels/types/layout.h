@@ -6,12 +6,6 @@
 
 namespace ridge {
 
-enum class Precision { f32, f16, int8 };
-
-std::string_view precision_name(Precision precision);
-Precision parse_precision(std::string_view name);
-Index element_bytes(Precision precision);
-
 // How a tensor lies in memory. Shapes are always given channels-first. Any other layout is for images, of rank 4.
 enum class Layout {
   channels_first,  // row-major: NCHW

@@ -63,6 +63,10 @@ inline Window square_window(Index kernel, Index stride = 1, Index pad = 0) {
   return {slide, slide};
 }
 
+inline bool is_padded(const Window& window) {
+  return std::ranges::any_of(window, [](const Slide& slide) { return slide.pad_before + slide.pad_after > 0; });
+}
+
 std::string window_text(const Window& window);
 
 }  // namespace ridge

@@ -12,7 +12,7 @@ struct KernelCase {
 };
 
 // Seeded inputs, and weights that keep the output near unit size. They are rounded to the problem's precision, and
-// int8 weights to `weight_bits`.
+// int8 weights to `weight_bits`. Integers are small and large in turn. Indices are valid, and given as a constant too.
 KernelCase seeded_case(const Problem& problem, bool with_bias, int weight_bits = 8);
 
 }  // namespace ridge

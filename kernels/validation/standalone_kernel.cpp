@@ -41,21 +41,21 @@ Buffer StandaloneKernel::Guarded::for_kernel() const {
 }
 
 void StandaloneKernel::Guarded::store(const Tensor& tensor) const {
-  std::vector<float> laid_out(elements);
-  reference::convert(shape, Layout::channels_first, {const_cast<float*>(tensor.values.data())}, layout,
-                     {laid_out.data(), pixel_stride});
-  void* const data = on_host().data;
-  for (Index i = 0; i < elements; ++i) {
-    if (!is_gap(i)) encoding.encode(laid_out[i], data, i);
+  std::vector<std::byte> dense(element_count(shape) * encoding.bytes());
+  if (is_integral(encoding.type)) {
+    tensor.as(encoding.type).pack(dense.data());
+  } else {
+    for (Index i = 0; i < std::ssize(tensor.values); ++i) encoding.encode(tensor.values[i], dense.data(), i);
   }
+  reference::convert(shape, encoding.bytes(), Layout::channels_first, {dense.data()}, layout, on_host());
 }
 
 Tensor StandaloneKernel::Guarded::load(const Encoding& stored_as) const {
-  std::vector<float> laid_out(elements);
-  const void* const data = on_host().data;
-  for (Index i = 0; i < elements; ++i) laid_out[i] = stored_as.decode(data, i);
+  std::vector<std::byte> dense(element_count(shape) * stored_as.bytes());
+  reference::convert(shape, stored_as.bytes(), layout, on_host(), Layout::channels_first, {dense.data()});
+  if (is_integral(stored_as.type)) return Tensor::unpack(shape, stored_as.type, dense.data());
   Tensor tensor{shape, std::vector<float>(element_count(shape))};
-  reference::convert(shape, layout, {laid_out.data(), pixel_stride}, Layout::channels_first, {tensor.values.data()});
+  for (Index i = 0; i < std::ssize(tensor.values); ++i) tensor.values[i] = stored_as.decode(dense.data(), i);
   return tensor;
 }
 
@@ -71,34 +71,32 @@ bool StandaloneKernel::Guarded::guards_intact() const {
 
 StandaloneKernel::StandaloneKernel(const Provider& provider, const KernelCase& work, const Runtime& runtime,
                                    const Placement& placement)
-    : runtime_(runtime),
-      kernel_(prepare_case(provider, work, runtime, placement.arriving)),
-      output_encoding_(work.problem.output_encoding()) {
+    : runtime_(runtime), kernel_(prepare_case(provider, work, runtime, placement.arriving)), problem_(work.problem) {
   const Problem& problem = work.problem;
   const KernelTraits& traits = kernel_->traits();
   const Index gap = traits.strided ? placement.pixel_gap : 0;
   for (std::size_t i = 0; i < work.inputs.size(); ++i) {
-    buffers_.emplace_back(problem.inputs[i], traits.inputs[i], problem.input_encoding(i), gap, placement.guards)
-        .store(work.inputs[i]);
+    buffers_.emplace_back(problem.inputs[i], traits.inputs[i], problem.input_encoding(i), gap, placement.guards);
+    if (!traits.packed.contains(i)) buffers_.back().store(work.inputs[i]);
   }
   const Shape scratch = {std::max(divide_up(traits.scratch_bytes, kFloatBytes), Index{1})};
   buffers_.emplace_back(scratch, Layout::channels_first, Encoding(), 0, placement.guards);
-  if (placement.in_place && traits.in_place) {
-    output_ = *traits.in_place;
-  } else {
-    output_ = buffers_.size();
+  if (placement.in_place && traits.in_place) outputs_.push_back(*traits.in_place);
+  for (std::size_t i = outputs_.size(); i < problem.output_count(); ++i) {
+    outputs_.push_back(buffers_.size());
     // Its gap is unlike the inputs', so that a mix-up shows.
-    buffers_.emplace_back(problem.output, traits.output, problem.output_encoding(), 2 * gap, placement.guards);
+    buffers_.emplace_back(problem.output_at(i), traits.output, problem.output_encoding(i), 2 * gap, placement.guards);
   }
   for (Guarded& buffer : buffers_) {
-    if (!traits.on_device) continue;
-    buffer.mirror = runtime.device->allocate(std::ssize(buffer.bytes()));
+    if (traits.device == nullptr) continue;
+    buffer.mirror = traits.device->allocate(std::ssize(buffer.bytes()));
     buffer.mirror->upload(0, buffer.bytes());
     runtime.finish();
   }
   for (std::size_t i = 0; i < work.inputs.size(); ++i) binding_.inputs.push_back(buffers_[i].for_kernel());
   binding_.scratch = buffers_[work.inputs.size()].for_kernel();
-  binding_.output = buffers_[output_].for_kernel();
+  binding_.more_outputs.resize(problem.more_outputs.size());
+  for (std::size_t i = 0; i < outputs_.size(); ++i) binding_.output_at(i) = buffers_[outputs_[i]].for_kernel();
   kernel_->bind(binding_);
 }
 
@@ -112,12 +110,25 @@ Tensor StandaloneKernel::run_guarded(Kernel& twin) const {
   if (!std::ranges::all_of(buffers_, &Guarded::guards_intact)) {
     fail<std::runtime_error>("the kernel wrote outside its buffers");
   }
-  return buffers_[output_].load(output_encoding_);
+  return output(0);
+}
+
+Tensor StandaloneKernel::output(std::size_t index) const {
+  return buffers_[outputs_.at(index)].load(problem_.output_encoding(index));
+}
+
+std::vector<Tensor> reference_outputs(const KernelCase& work, Index threads) {
+  const Provider provider = reference::provider();
+  const Runtime runtime(provider, threads);
+  const StandaloneKernel kernel(provider, work, runtime);
+  std::vector<Tensor> outputs;
+  outputs.push_back(kernel.run_guarded());
+  while (outputs.size() < work.problem.output_count()) outputs.push_back(kernel.output(outputs.size()));
+  return outputs;
 }
 
 Tensor reference_output(const KernelCase& work, Index threads) {
-  const Provider provider = reference::provider();
-  return StandaloneKernel(provider, work, Runtime(provider, threads)).run_guarded();
+  return std::move(reference_outputs(work, threads)[0]);
 }
 
 }  // namespace ridge

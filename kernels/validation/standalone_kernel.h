@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "kernels/core/provider.h"
+#include "kernels/runtime/runtime.h"
 #include "kernels/validation/kernel_case.h"
 #include "support/system/memory.h"
 
@@ -29,10 +30,12 @@ class StandaloneKernel {
   Kernel& kernel() const { return *kernel_; }
   const Binding& binding() const { return binding_; }
 
-  // Runs once and returns the channels-first output. Throws if the kernel wrote outside its buffers.
+  // Runs once and returns the first output, channels-first. Throws if the kernel wrote outside its buffers.
   Tensor run_guarded() const { return run_guarded(*kernel_); }
   // The same for another instance of the kernel, bound to the same buffers.
   Tensor run_guarded(Kernel& twin) const;
+  // Any output of the last such run.
+  Tensor output(std::size_t index) const;
 
  private:
   struct Guarded {
@@ -49,7 +52,6 @@ class StandaloneKernel {
             Index guard_elements);
     std::span<std::byte> bytes() const { return std::span(memory.bytes(), (elements + 2 * guards) * encoding.bytes()); }
     Buffer on_host() const { return {memory.bytes() + guards * encoding.bytes(), pixel_stride}; }
-    bool is_gap(Index position) const { return pixel_stride > 0 && position % pixel_stride >= shape[1]; }
     Buffer for_kernel() const;
     void store(const Tensor& tensor) const;
     Tensor load(const Encoding& stored_as) const;  // an in-place output's encoding may differ from `encoding`
@@ -58,13 +60,14 @@ class StandaloneKernel {
 
   const Runtime& runtime_;
   KernelPtr kernel_;
-  Encoding output_encoding_;
-  std::vector<Guarded> buffers_;  // the inputs, the scratch, then the output unless it is in place
-  std::size_t output_ = 0;
+  Problem problem_;
+  std::vector<Guarded> buffers_;      // the inputs, the scratch, then the outputs that are not in place
+  std::vector<std::size_t> outputs_;  // their places in buffers_
   Binding binding_;
 };
 
-// The case's output from the reference provider.
+// The case's outputs from the reference provider, or the first of them.
+std::vector<Tensor> reference_outputs(const KernelCase& work, Index threads = 1);
 Tensor reference_output(const KernelCase& work, Index threads = 1);
 
 }  // namespace ridge

@@ -1,8 +1,9 @@
 #pragma once
 
-// Whole networks: load_model, optimize, lower and Executor.
+#include "ridge/kernels.h"
+
+// Whole networks: load_model, optimize, lower, Executor and evaluate.
 #include "graphs/execution/executor.h"
 #include "graphs/execution/lowering.h"
-#include "graphs/passes/passes.h"
+#include "graphs/passes/optimize.h"
 #include "models/loading.h"
-#include "ridge/kernels.h"

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "graphs/ir/graph.h"
-#include "support/io/files.h"
+#include "support/io/path.h"
 
 namespace ridge {
 

@@ -57,6 +57,24 @@ double apply(const Binary& binary, double x, double y) {
   }
 }
 
+bool holds(const Compare& compare, double x, double y) {
+  switch (compare.kind) {
+    case Compare::equal: return x == y;
+    case Compare::not_equal: return x != y;
+    case Compare::less: return x < y;
+    case Compare::less_equal: return x <= y;
+    case Compare::greater: return x > y;
+    default: return x >= y;
+  }
+}
+
+// A cast that at most rounds to a coarser real type, or wraps an integer around.
+bool keeps_values(const Graph& graph, const Node& node) {
+  const auto* cast = std::get_if<Cast>(&node.op);
+  return cast != nullptr && cast->to != DataType::boolean &&
+         (!is_integral(cast->to) || is_integral(graph.type(node.inputs[0])));
+}
+
 // A maximum lifts the mean by some standard deviations; an average removes most of the variance within a channel.
 Moments pooled(Pool::Kind kind, double taps, const Moments& x) {
   if (kind == Pool::average) return {x.mean, x.between_channels, x.within_channel / taps};
@@ -135,9 +153,13 @@ MomentTracker::MomentTracker(const Graph& graph) : graph_(graph), estimates_(gra
 }
 
 void MomentTracker::follow(const Node& node) {
-  Estimate& output = estimates_[node.output];
+  Estimate& output = estimates_[node.output()];
+  if (keeps_values(graph_, node)) {
+    output = estimates_[node.inputs[0]];
+    return;
+  }
   output.moments = follow_elementwise(node) ? moments_of(output.samples) : combine(node);
-  if (!std::isfinite(output.moments.mean_square())) output = {{}, node.output, {}, node.output};
+  if (!std::isfinite(output.moments.mean_square())) output = {{}, node.output(), {}, node.output()};
   if (std::holds_alternative<Pool>(node.op)) output.unpooled = estimates_[node.inputs[0]].unpooled;
 }
 
@@ -146,8 +168,15 @@ std::vector<double> MomentTracker::samples(ValueId value) const {
   return estimate.samples.empty() ? grid_of(estimate.moments) : estimate.samples;
 }
 
+bool MomentTracker::is_scalar(ValueId value) const {
+  return (*this)[value].between_channels + (*this)[value].within_channel == 0;
+}
+
 bool MomentTracker::follow_elementwise(const Node& node) {
-  ValueId origin = estimates_[node.inputs[0]].origin;
+  const auto varying = std::ranges::find_if_not(node.inputs, [&](ValueId input) { return is_scalar(input); });
+  const ValueId origin = estimates_[varying != node.inputs.end() ? *varying : node.inputs.back()].origin;
+  const bool has_one_origin = std::ranges::all_of(
+      node.inputs, [&](ValueId input) { return is_scalar(input) || estimates_[input].origin == origin; });
   std::vector<double> grid = samples(node.inputs[0]);
   if (const auto* activation = std::get_if<Activation>(&node.op)) {
     for (double& x : grid) x = reference::activate(*activation, x);
@@ -158,20 +187,24 @@ bool MomentTracker::follow_elementwise(const Node& node) {
       x = reference::apply(*unary, x);
       if (!std::isfinite(x)) x = typical;
     }
+  } else if (const auto* cast = std::get_if<Cast>(&node.op)) {
+    for (double& x : grid) x = cast->to == DataType::boolean ? static_cast<double>(x != 0) : std::trunc(x);
   } else if (const auto* binary = std::get_if<Binary>(&node.op)) {
-    const auto is_scalar = [&](ValueId value) {
-      return (*this)[value].between_channels + (*this)[value].within_channel == 0;
-    };
-    const ValueId other = node.inputs[1];
-    if (is_scalar(node.inputs[0])) origin = estimates_[other].origin;
-    if (origin != estimates_[other].origin && !is_scalar(other) && binary->kind != Binary::prelu) return false;
-    std::ranges::transform(grid, samples(other), grid.begin(),
+    if (!has_one_origin && binary->kind != Binary::prelu) return false;
+    std::ranges::transform(grid, samples(node.inputs[1]), grid.begin(),
                            [&](double x, double y) { return apply(*binary, x, y); });
+  } else if (const auto* compare = std::get_if<Compare>(&node.op); compare != nullptr && has_one_origin) {
+    std::ranges::transform(grid, samples(node.inputs[1]), grid.begin(),
+                           [&](double x, double y) { return static_cast<double>(holds(*compare, x, y)); });
+  } else if (std::holds_alternative<Where>(node.op) && has_one_origin) {
+    const std::vector<double> if_true = samples(node.inputs[1]);
+    const std::vector<double> if_false = samples(node.inputs[2]);
+    for (std::size_t i = 0; i < grid.size(); ++i) grid[i] = grid[i] != 0 ? if_true[i] : if_false[i];
   } else {
     return false;
   }
-  estimates_[node.output].origin = origin;
-  estimates_[node.output].samples = std::move(grid);
+  estimates_[node.output()].origin = origin;
+  estimates_[node.output()].samples = std::move(grid);
   return true;
 }
 
@@ -197,12 +230,15 @@ Moments MomentTracker::combine(const Node& node) const {
   if (std::holds_alternative<Normalize>(node.op)) {
     return scaled({0, x.between_channels, x.within_channel}, 1 / std::sqrt(x.between_channels + x.within_channel));
   }
+  if (std::holds_alternative<Compare>(node.op)) return {0.5, 0, 0.25};  // true half of the time
+  // A branch that is one number is usually a mask's filler, which says nothing of the values that count.
+  if (std::holds_alternative<Where>(node.op)) return (*this)[node.inputs[is_scalar(node.inputs[1]) ? 2 : 1]];
   if (!std::holds_alternative<Concat>(node.op)) return x;
   Moments mixed{0, 0, 0};
   for (const ValueId value : node.inputs) {
     const Moments piece = (*this)[value];
     const double fraction = static_cast<double>(element_count(graph_.shape(value))) /
-                            static_cast<double>(element_count(graph_.shape(node.output)));
+                            static_cast<double>(element_count(graph_.shape(node.output())));
     mixed.mean += fraction * piece.mean;
     mixed.between_channels += fraction * (piece.mean_square() - piece.within_channel);
     mixed.within_channel += fraction * piece.within_channel;

@@ -18,14 +18,14 @@ struct Moments {
 };
 
 // Propagates these statistics from layer to layer without running the network, so that synthetic weights can be scaled
-// to suit. A value that has not been set is taken for a seeded input.
+// to suit. A value that has not been set is taken for a seeded input of real numbers.
 class MomentTracker {
  public:
   explicit MomentTracker(const Graph& graph);
 
   const Moments& operator[](ValueId value) const { return estimates_[value].moments; }
   void set(ValueId value, const Moments& moments) { estimates_[value].moments = moments; }
-  // Estimates the output of a node that has no weights.
+  // Estimates the first output of a node that has no weights. Without a rule for its operator, that is like its input.
   void follow(const Node& node);
 
  private:
@@ -38,6 +38,7 @@ class MomentTracker {
   };
 
   std::vector<double> samples(ValueId value) const;
+  bool is_scalar(ValueId value) const;
   bool follow_elementwise(const Node& node);
   Moments combine(const Node& node) const;
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
+#include "graphs/passes/decompose.h"
 #include "models/data/moments.h"
 
 namespace ridge {
@@ -67,12 +69,13 @@ Moments measure(const Constant& constant) {
   return found;
 }
 
-bool has_placeholders(const Graph& graph) {
-  const auto is_open = [](const std::optional<Constant>& one) { return one && one->is_placeholder(); };
-  return std::ranges::any_of(graph.values, is_open, &Value::constant) ||
-         std::ranges::any_of(graph.nodes, [&](const Node& node) {
-           return is_open(node.parameters.weights) || is_open(node.parameters.bias);
-         });
+bool is_placeholder(const Value& value) { return value.constant && value.constant->is_placeholder(); }
+
+// The same values with the same numbers, and no composite operator. Layers that no output needs stay, since a user may
+// ask for their tensors.
+Graph in_basic_operators(Graph graph) {
+  for (const Node& node : graph.nodes) graph.outputs.push_back({node.name, node.output()});
+  return decompose_composites(std::move(graph));
 }
 
 // What a value is for. Of several uses, the last kind here wins.
@@ -93,35 +96,40 @@ class Synthesizer {
         roles_(graph.values.size()),
         sizes_(graph.values.size(), 1) {}
 
-  void run() {
+  // Returns the first seed that it did not use.
+  std::uint64_t run() {
     for (ValueId value = 0; value < fixed_.size(); ++value) fixed_[value] = graph_.values[value].constant.has_value();
     for (const Node& node : graph_.nodes) {
-      fixed_[node.output] = std::ranges::all_of(node.inputs, [&](ValueId input) { return fixed_[input]; });
+      const bool fixed = std::ranges::all_of(node.problem_inputs(), [&](ValueId input) { return fixed_[input]; });
+      for (const ValueId output : node.outputs) fixed_[output] = fixed;
     }
     std::for_each(graph_.nodes.rbegin(), graph_.nodes.rend(), [&](const Node& node) { assign_input_roles(node); });
     for (const Port& input : graph_.inputs) seen_[input.value] = true;
-    for (Node& node : graph_.nodes) {
-      for (const ValueId input : node.inputs) fill_operand(input);
-      if (node.parameters.weights) {
+    for (const Node& node : graph_.nodes) {
+      for (const ValueId input : node.value_inputs()) fill_operand(input);
+      if (has_weights(node.op)) {
         fill_parameters(node);
       } else {
         moments_.follow(node);
       }
-      seen_[node.output] = true;
+      for (const ValueId output : node.outputs) seen_[output] = true;
     }
     for (const Port& output : graph_.outputs) fill_operand(output.value);
+    return next_seed_;
   }
 
  private:
   void assign_input_roles(const Node& node) {
-    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      const ValueId input = node.inputs[i];
+    const std::vector<ValueId> inputs = node.value_inputs();
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      const ValueId input = inputs[i];
       if (const Role role = role_of(node, i); role.kind > roles_[input].kind) roles_[input] = role;
       sizes_[input] = stable_input_size(node.op).value_or(sizes_[input]);
-      // Batch norm or a gate may lie between a layer and its activation.
+      // Batch norm, a gate or a cast may lie between a layer and its activation.
       const auto* binary = std::get_if<Binary>(&node.op);
-      if (binary != nullptr && (binary->kind == Binary::multiply || fixed_[node.inputs[1]])) {
-        sizes_[input] = sizes_[node.output];
+      if (std::holds_alternative<Cast>(node.op) ||
+          (binary != nullptr && (binary->kind == Binary::multiply || fixed_[inputs[1]]))) {
+        sizes_[input] = sizes_[node.output()];
       }
     }
   }
@@ -129,18 +137,18 @@ class Synthesizer {
   // Where a node works on constants alone, as in reshaping weights or adding epsilon, its inputs share its role.
   Role role_of(const Node& node, std::size_t operand) const {
     if (needs_positive(node.op, operand)) return {Role::near_one};
-    if (node.parameters.weights) return {};
+    if (has_weights(node.op)) return {};
     const auto* binary = std::get_if<Binary>(&node.op);
-    if (fixed_[node.output]) {
-      const Role& role = roles_[node.output];
+    if (fixed_[node.output()]) {
+      const Role& role = roles_[node.output()];
       return binary != nullptr && role.kind == Role::factor ? Role{Role::near_one} : role;
     }
     if (binary != nullptr && binary->kind == Binary::multiply) {
-      return {Role::factor, node.inputs[1 - operand], sizes_[node.output]};
+      return {Role::factor, node.inputs[1 - operand], sizes_[node.output()]};
     }
     if (!std::holds_alternative<MatMul>(node.op)) return {};
     const auto depth = static_cast<double>(graph_.shape(node.inputs[0]).back());
-    return {Role::matrix, node.inputs[1 - operand], sizes_[node.output] / std::sqrt(depth)};
+    return {Role::matrix, node.inputs[1 - operand], sizes_[node.output()] / std::sqrt(depth)};
   }
 
   double mean_square_of(ValueId value) const { return std::clamp(moments_[value].mean_square(), 1e-6, 1e30); }
@@ -167,22 +175,24 @@ class Synthesizer {
     moments_.set(value, role.kind == Role::matrix ? Moments{0, 0, variance} : Moments{centre, variance, 0});
   }
 
-  void fill_parameters(Node& node) {
+  void fill_parameters(const Node& node) {
     const ValueId input = node.inputs[0];
     const double mean_square = mean_square_of(input);
-    const double size = sizes_[node.output];
-    auto& [weights, bias, quantization] = node.parameters;
-    if (weights.value().is_placeholder()) {
-      const Shape shape = weights.value().shape();
-      const Index depth = element_count(shape) / shape[0];
+    const double size = sizes_[node.output()];
+    const std::span<const ValueId> parameters = node.weight_inputs();
+    if (Value& weights = graph_.values[parameters[0]]; is_placeholder(weights)) {
+      const Index depth = element_count(weights.shape) / weights.shape[0];
       const double terms =
-          static_cast<double>(depth) * fraction_used(node.op, graph_.shape(input), graph_.shape(node.output));
+          static_cast<double>(depth) * fraction_used(node.op, graph_.shape(input), graph_.shape(node.output()));
       const double spread = size / std::sqrt(terms * mean_square * kUniformMeanSquare);
-      weights = Constant::seeded(shape, next_seed_++, static_cast<float>(spread));
+      weights.constant = Constant::seeded(weights.shape, next_seed_++, static_cast<float>(spread));
     }
-    if (bias && bias->is_placeholder()) bias = Constant::seeded(bias->shape(), next_seed_++, kBiasSpread);
+    if (parameters.size() > 1 && is_placeholder(graph_.values[parameters[1]])) {
+      Value& bias = graph_.values[parameters[1]];
+      bias.constant = Constant::seeded(bias.shape, next_seed_++, kBiasSpread);
+    }
     const double within_fraction = std::min(moments_[input].within_channel / mean_square, 1.0);
-    moments_.set(node.output, {0, size * size * (1 - within_fraction), size * size * within_fraction});
+    moments_.set(node.output(), {0, size * size * (1 - within_fraction), size * size * within_fraction});
   }
 
   Graph& graph_;
@@ -197,7 +207,16 @@ class Synthesizer {
 }  // namespace
 
 void synthesize_weights(Graph& graph) {
-  if (has_placeholders(graph)) Synthesizer(graph).run();
+  if (std::ranges::none_of(graph.values, is_placeholder)) return;
+  Graph basic = in_basic_operators(graph);
+  std::uint64_t seed = Synthesizer(basic).run();
+  for (ValueId id = 0; id < graph.values.size(); ++id) {
+    Value& value = graph.values[id];
+    if (!is_placeholder(value)) continue;
+    // Nothing there reads a constant that was unused already, or that a decomposition has reshaped.
+    const bool was_filled = basic.values[id].constant && !is_placeholder(basic.values[id]);
+    value.constant = was_filled ? basic.values[id].constant : Constant::seeded(value.shape, seed++, 1);
+  }
 }
 
 }  // namespace ridge

@@ -1,14 +1,18 @@
 #include "models/formats/conversion.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "graphs/ir/decompositions.h"
+#include "graphs/ir/rewriting.h"
+#include "graphs/passes/decompose.h"
+#include "graphs/passes/exact_division.h"
 #include "graphs/passes/passes.h"
+#include "graphs/passes/real_arithmetic.h"
 #include "graphs/precision/precision.h"
-#include "graphs/rewriting/rewriting.h"
-#include "models/formats/common/exact_division.h"
 #include "models/formats/common/writing.h"
 #include "models/formats/registry.h"
+#include "models/formats/type_notes.h"
 #include "support/error.h"
 #include "support/io/file_set.h"
 #include "support/text.h"
@@ -37,23 +41,24 @@ bool was_made_channels_last(const Builder& builder, ValueId value) {
 }
 
 // Folds a zero Pad into the padding of the convolution that reads it.
-std::optional<ValueId> join_padding(Builder& builder, Conv conv, const Parameters& parameters, ValueId x) {
-  const auto* zeros = op_of<Pad>(builder.producer(x));
+std::optional<ValueId> join_padding(Builder& builder, Conv conv, std::vector<ValueId> inputs) {
+  const auto* zeros = op_of<Pad>(builder.producer(inputs[0]));
   if (zeros == nullptr || zeros->value != 0) return std::nullopt;
   if (zeros->before[0] + zeros->after[0] + zeros->before[1] + zeros->after[1] > 0) return std::nullopt;
   for (const int axis : {0, 1}) {
     conv.window[axis].pad_before += zeros->before[2 + axis];
     conv.window[axis].pad_after += zeros->after[2 + axis];
   }
-  return builder.add(conv, {builder.producer(x)->inputs[0]}, parameters);
+  inputs[0] = builder.producer(inputs[0])->inputs[0];
+  return builder.add(conv, inputs);
 }
 
-// An activation goes before a transposition, which may then meet the one that undoes it.
-std::optional<ValueId> activate_first(Builder& builder, const Activation& activation, ValueId x) {
+// An activation or a cast goes before a transposition, which may then meet the one that undoes it.
+std::optional<ValueId> apply_first(Builder& builder, const Op& op, ValueId x) {
   const auto* transposition = op_of<Transpose>(builder.producer(x));
-  if (transposition == nullptr || builder.graph().values[x].precision == Precision::int8) return std::nullopt;
+  if (transposition == nullptr || builder.graph().values[x].is_quantized()) return std::nullopt;
   const Shape order = transposition->order;
-  return transpose(builder, builder.activate(builder.producer(x)->inputs[0], activation), order);
+  return transpose(builder, builder.add(op, {builder.producer(x)->inputs[0]}), order);
 }
 
 // A slice goes before a reshape that only adds later axes, since some formats allow few axes.
@@ -69,15 +74,17 @@ std::optional<ValueId> slice_first(Builder& builder, const Slice& part, ValueId 
 }
 
 // Whether a node is the transposed convolution of ones with which Caffe enlarges an image.
-bool repeats_pixels(const Node& node, const Shape& input) {
-  const auto* deconv = op_of<Deconv>(&node);
+bool repeats_pixels(const Graph& graph, const Op& op, const std::vector<ValueId>& inputs) {
+  const auto* deconv = std::get_if<Deconv>(&op);
+  const Shape& input = graph.shape(inputs[0]);
   if (deconv == nullptr || deconv->groups != input[1] || deconv->channels != input[1]) return false;
   const auto tiles = [](const Slide& slide) { return slide == Slide{slide.stride, slide.stride}; };
-  const auto all_are = [](const std::vector<float>& values, float one) {
+  const auto all_are = [&](ValueId constant, float one) {
+    const std::vector<float> values = graph.values[constant].constant.value().values();
     return std::ranges::count(values, one) == std::ssize(values);
   };
   return std::ranges::all_of(deconv->window, tiles) && deconv->extra == std::array<Index, 2>{} &&
-         all_are(node.parameters.weights.value().values(), 1) && all_are(node.parameters.bias_values(), 0);
+         all_are(inputs[1], 1) && (inputs.size() == 2 || all_are(inputs[2], 0));
 }
 
 ValueId upsample(Builder& builder, const Deconv& deconv, ValueId x) {
@@ -91,14 +98,13 @@ ValueId upsample(Builder& builder, const Deconv& deconv, ValueId x) {
 
 // Merges a reshape or a transposition with one just before it, so that inverse pairs cancel.
 std::optional<ValueId> join_movements(Builder& builder, const Node& node, const std::vector<ValueId>& inputs) {
-  if (const auto* conv = std::get_if<Conv>(&node.op)) return join_padding(builder, *conv, node.parameters, inputs[0]);
+  if (const auto* conv = std::get_if<Conv>(&node.op)) return join_padding(builder, *conv, inputs);
   if (const auto* transposition = std::get_if<Transpose>(&node.op)) {
     return transpose(builder, inputs[0], transposition->order);
   }
-  if (const auto* activation = std::get_if<Activation>(&node.op))
-    return activate_first(builder, *activation, inputs[0]);
+  if (is_one_of<Activation, Cast>(node)) return apply_first(builder, node.op, inputs[0]);
   if (const auto* part = std::get_if<Slice>(&node.op)) return slice_first(builder, *part, inputs[0]);
-  if (repeats_pixels(node, builder.shape(inputs[0]))) return upsample(builder, std::get<Deconv>(node.op), inputs[0]);
+  if (repeats_pixels(builder.graph(), node.op, inputs)) return upsample(builder, std::get<Deconv>(node.op), inputs[0]);
   const auto* reshape = std::get_if<Reshape>(&node.op);
   if (reshape == nullptr) return std::nullopt;
   const Node* before = builder.producer(inputs[0]);
@@ -112,15 +118,17 @@ Graph with_channels_first_ports(const Graph& graph) {
   for (const Port& port : graph.inputs) {
     const Shape& shape = graph.shape(port.value);
     builder.start_layer(port.name);
-    const ValueId input =
-        builder.input(port.name, port.channels_last ? in_order(shape, to_channels_first()) : shape, port.channels_last);
+    const ValueId input = builder.input(port.name, port.channels_last ? in_order(shape, to_channels_first()) : shape,
+                                        port.channels_last, logical_type(graph.type(port.value)));
+    builder.graph().inputs.back().type = port.type;
     inputs.push_back(port.channels_last ? transpose(builder, input, to_channels_last()) : input);
   }
   const bool channels_last = std::ranges::any_of(graph.inputs, &Port::channels_last);
   const std::vector<ValueId> outputs = replay(builder, graph, inputs, join_movements);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const bool moves = channels_last && was_made_channels_last(builder, outputs[i]);
-    builder.output(graph.outputs[i].name, moves ? builder.producer(outputs[i])->inputs[0] : outputs[i]);
+    builder.output(graph.outputs[i].name, moves ? builder.producer(outputs[i])->inputs[0] : outputs[i],
+                   graph.outputs[i].type);
     builder.graph().outputs.back().channels_last = moves;
   }
   return remove_dead_layers(builder.finish());
@@ -136,27 +144,38 @@ std::vector<PortInFile> link_ports(std::vector<PortInFile> ports, const std::vec
   return ports;
 }
 
+Tensor permuted(const Tensor& tensor, const Shape& order) {
+  if (order.empty()) return tensor;
+  Tensor moved = Constant(tensor).permuted(order).tensor();
+  moved.type = tensor.type;
+  return moved;
+}
+
 }  // namespace
 
-Tensor PortInFile::to_file(const Tensor& tensor) const {
-  if (order.empty()) return tensor;
-  return {in_order(tensor.shape, order), Constant(tensor).permuted(order).values()};
-}
+Tensor PortInFile::to_file(const Tensor& tensor) const { return permuted(tensor, order); }
 
 Tensor PortInFile::from_file(Tensor tensor) const {
   if (std::ssize(tensor.values) != element_count(shape)) {
     fail<std::runtime_error>("wrong answer: '{}' is {}, where {} was expected", name, shape_text(tensor.shape),
                              shape_text(shape));
   }
-  if (order.empty()) return {shape, std::move(tensor.values)};
-  tensor.shape = in_order(shape, order);
-  return {shape, Constant(std::move(tensor)).permuted(inverse_order(order)).values()};
+  tensor.shape = order.empty() ? shape : in_order(shape, order);
+  const bool imitated = is_integral(type) && !is_integral(tensor.type);
+  if (imitated) std::ranges::transform(tensor.values, tensor.values.begin(), [](float x) { return std::round(x); });
+  const Tensor own = tensor.as(type);
+  // Wrapping such a value into the type would hide the fault.
+  if (imitated && own.values != tensor.values) {
+    fail<std::runtime_error>("wrong answer: '{}' has a value that no {} has", name, type_name(type));
+  }
+  return permuted(own, inverse_order(order));
 }
 
 std::vector<PortInFile> own_ports(const Graph& graph, const std::vector<Port>& ports) {
   std::vector<PortInFile> own;
   own.reserve(ports.size());
-  for (const Port& port : ports) own.push_back({port.name, graph.shape(port.value)});
+  for (const Port& port : ports)
+    own.push_back({port.name, graph.shape(port.value), {}, logical_type(graph.type(port.value))});
   return own;
 }
 
@@ -185,13 +204,15 @@ Conversion convert(const Graph& graph, const Format& format, const Path& name) {
   if (graph.lowest_precision() == Precision::int8 && format.integers == Format::Integers::none) {
     fail<Unsupported>("Ridge writes no int8 in the {} format", format.name);
   }
-  const Graph prepared = prepare_for_writing(graph);
+  const Graph typed = decompose_composites(fold_constants(remove_dead_layers(graph)));
+  const Graph prepared = prepare_for_writing(format.has_types ? typed : in_real_arithmetic(typed));
   Written written = format.write(prepared, name);
   if (written.files.size() > 1 && written.files[0].path == written.files[1].path) {
     fail("'{}' is the name that the weights need; name the structure", name.string());
   }
+  std::vector<std::string> notes = notes_on_types(typed, format, written);
   return {std::move(written.files), link_ports(own_ports(graph, graph.inputs), prepared.inputs, written.inputs),
-          link_ports(own_ports(graph, graph.outputs), prepared.outputs, written.outputs)};
+          link_ports(own_ports(graph, graph.outputs), prepared.outputs, written.outputs), std::move(notes)};
 }
 
 const Format& format_for_writing(const Path& file) {
@@ -212,8 +233,7 @@ Path usual_file_name(const Format& format) {
 }
 
 bool is_quantized(const Graph& graph) {
-  return std::ranges::any_of(graph.values, [](const Value& value) { return value.quantization.has_value(); }) ||
-         std::ranges::any_of(graph.nodes, [](const Node& node) { return node.parameters.quantization.has_value(); });
+  return std::ranges::any_of(graph.values, [](const Value& value) { return value.quantization.has_value(); });
 }
 
 }  // namespace ridge

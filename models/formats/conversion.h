@@ -11,11 +11,14 @@ namespace ridge {
 // How one of a model's inputs or outputs appears in a file, which may rename it and change an image's layout.
 struct PortInFile {
   std::string name;
-  Shape shape;  // the model's own
-  Shape order;  // the file's axis i is the model's axis order[i]; empty where they agree
+  Shape shape;                    // the model's own
+  Shape order;                    // the file's axis i is the model's axis order[i]; empty where they agree
+  DataType type = DataType::f32;  // the model's own logical type
 
+  // Keeps the tensor's type.
   Tensor to_file(const Tensor& tensor) const;
-  // Formats differ in axes of size 1, so only the number of values must fit. Throws std::runtime_error if it does not.
+  // Gives the model's own type, which the file may lack. Formats differ in axes of size 1, so only the number of values
+  // must fit. Throws std::runtime_error if it does not, or if a value is outside the type.
   Tensor from_file(Tensor tensor) const;
 };
 
@@ -26,6 +29,7 @@ struct Conversion {
   std::vector<Written::File> files;
   std::vector<PortInFile> inputs;
   std::vector<PortInFile> outputs;
+  std::vector<std::string> notes;  // what the files lose of the model, which its user should know
 
   // Marks the files as having synthetic weights.
   void mark_synthetic();
@@ -33,8 +37,8 @@ struct Conversion {
   Path save(const Path& folder) const;
 };
 
-// The graph as writers get it; see models/formats/common/writing.h. Its ports are marked `channels_last` where the
-// model's were.
+// Makes a graph that has no composite operators into what writers get; see models/formats/common/writing.h. Its ports
+// are marked `channels_last` where the model's were, and keep their declared types.
 Graph prepare_for_writing(const Graph& graph);
 
 // `name` is a file's, without its folder. Throws Unsupported with the layers that the format cannot express.

@@ -21,24 +21,25 @@ ValueId embed(Builder& builder, ValueId patches) {
   return builder.binary(Binary::add, tokens, learned(builder, builder.shape(tokens)[1]));
 }
 
-ValueId layer_norm(Builder& builder, ValueId x) {
-  x = builder.add(Normalize{2, 1e-6F}, {x});
-  x = builder.binary(Binary::multiply, x, learned(builder, 1));
-  return builder.binary(Binary::add, x, learned(builder, 1));
+ValueId normalize(Builder& builder, ValueId x) {
+  const ValueId scale = learned(builder, 1);
+  return layer_norm(builder, x, 2, 1e-6F, scale, learned(builder, 1));
 }
 
 Layer self_attention(const Layer& x, const std::string& name) {
   const Layer key = x.linear(name + "/key", kWidth);
   const Layer value = x.linear(name + "/value", kWidth);
   const Layer mixed = x.linear(name + "/query", kWidth).then(name + "/heads", [&](Builder& builder, ValueId query) {
-    return attention(builder, query, key.value(), value.value(), kHeads, kScoreScale);
+    // Here the scale folds into the query's weights, and so costs nothing.
+    const ValueId scaled = builder.with_scalar(Binary::multiply, query, kScoreScale);
+    return builder.add(Attention{kHeads, kHeads}, {scaled, key.value(), value.value()});
   });
   return mixed.linear(name + "/out", kWidth);
 }
 
 Layer encoder(Layer x, const std::string& name) {
-  x = x.plus(name + "/attended", self_attention(x.then(name + "/norm1", layer_norm), name + "/attention"));
-  const Layer hidden = x.then(name + "/norm2", layer_norm).linear(name + "/fc1", 4 * kWidth);
+  x = x.plus(name + "/attended", self_attention(x.then(name + "/norm1", normalize), name + "/attention"));
+  const Layer hidden = x.then(name + "/norm2", normalize).linear(name + "/fc1", 4 * kWidth);
   return x.plus(name, hidden.then(name + "/gelu", Unary{Unary::gelu}).linear(name + "/fc2", kWidth));
 }
 
@@ -47,7 +48,7 @@ Layer encoder(Layer x, const std::string& name) {
 Layer vit_b16(Layer x) {
   x = x.conv("patches", kWidth, kPatch, {.stride = kPatch, .pad = 0}).then("tokens", embed);
   for (int i = 1; i <= 12; ++i) x = encoder(x, fmt::format("block{}", i));
-  return x.then("norm", layer_norm).then("class_token", Slice{.axis = 1}).dense("head", 1000);
+  return x.then("norm", normalize).then("class_token", Slice{.axis = 1}).dense("head", 1000);
 }
 
 }  // namespace ridge::networks

@@ -8,11 +8,10 @@
 #include <string>
 #include <string_view>
 
+#include "support/io/path.h"
 #include "support/numeric/tensor.h"
 
 namespace ridge {
-
-using Path = std::filesystem::path;
 
 inline constexpr Index kMaxTextBytes = Index{256} << 20;
 inline constexpr Index kMaxBinaryBytes = (Index{2} << 30) - 1;

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
+#include <array>
+#include <cstring>
 
 #include "support/error.h"
-#include "support/numeric/elements.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -34,16 +34,31 @@ Shape parse_shape(std::string_view tuple) {
   return shape;
 }
 
-// A type is its byte order, its kind and its size, as in "<f4".
-ElementCoding parse_coding(std::string_view type) {
-  static const std::map<std::string_view, ElementCoding> codings = {
-      {"f2", kCodingOf<Half>},          {"f4", kCodingOf<float>},         {"f8", kCodingOf<double>},
-      {"i1", kCodingOf<std::int8_t>},   {"i2", kCodingOf<std::int16_t>},  {"i4", kCodingOf<std::int32_t>},
-      {"i8", kCodingOf<std::int64_t>},  {"u1", kCodingOf<std::uint8_t>},  {"u2", kCodingOf<std::uint16_t>},
-      {"u4", kCodingOf<std::uint32_t>}, {"u8", kCodingOf<std::uint64_t>}, {"b1", kCodingOf<std::uint8_t>}};
-  if (type.find_first_of("<>|=") != 0 || !codings.contains(type.substr(1)))
-    fail("its element type '{}' is not supported; save it as float32", printable(type));
-  return codings.at(type.substr(1));
+struct NumpyType {
+  std::string_view code;
+  DataType type;
+};
+
+constexpr std::array<NumpyType, 12> kNumpyTypes = {{{"f4", DataType::f32},
+                                                    {"f2", DataType::f16},
+                                                    {"f8", DataType::f64},
+                                                    {"i1", DataType::i8},
+                                                    {"i2", DataType::i16},
+                                                    {"i4", DataType::i32},
+                                                    {"i8", DataType::i64},
+                                                    {"u1", DataType::u8},
+                                                    {"u2", DataType::u16},
+                                                    {"u4", DataType::u32},
+                                                    {"u8", DataType::u64},
+                                                    {"b1", DataType::boolean}}};
+
+// A description is a byte order, a kind and a size, as in "<f4".
+DataType parse_type(std::string_view description) {
+  const bool has_order = description.find_first_of("<>|=") == 0;
+  const auto* found = std::ranges::find(kNumpyTypes, has_order ? description.substr(1) : "", &NumpyType::code);
+  if (found == kNumpyTypes.end())
+    fail("its element type '{}' is not supported; save it as float32", printable(description));
+  return found->type;
 }
 
 std::string byte_swapped(std::string_view elements, Index element_bytes) {
@@ -64,11 +79,12 @@ Tensor from_fortran_order(const Tensor& stored) {
       rest /= stored.shape[axis];
     }
     tensor.values[target] = stored.values[position];
+    if (is_integral(stored.type)) tensor.integers[target] = stored.integers[position];
   }
   return tensor;
 }
 
-NpyArray parse_npy(std::string_view bytes) {
+Tensor parse_npy(std::string_view bytes) {
   if (!bytes.starts_with(kMagic) || bytes.size() < 12) fail("not a NumPy .npy file");
   const std::size_t length_bytes = bytes[6] == 1 ? 2 : 4;
   std::uint32_t header_length = 0;
@@ -78,31 +94,31 @@ NpyArray parse_npy(std::string_view bytes) {
   const std::string_view header = bytes.substr(0, header_length);
   bytes.remove_prefix(header_length);
 
-  const std::string_view type = header_field(header, "descr", '\'', '\'');
-  const ElementCoding coding = parse_coding(type);
-  Tensor tensor{parse_shape(header_field(header, "shape", '(', ')'))};
-  const Index count = element_count(tensor.shape);
-  if (std::ssize(bytes) != count * coding.bytes) {
-    fail("its shape {} needs {} bytes, and it has {}", shape_text(tensor.shape), count * coding.bytes, bytes.size());
+  const std::string_view description = header_field(header, "descr", '\'', '\'');
+  const DataType type = parse_type(description);
+  const Shape shape = parse_shape(header_field(header, "shape", '(', ')'));
+  if (const Index needed = stored_size(type, element_count(shape)); std::ssize(bytes) != needed) {
+    fail("its shape {} needs {} bytes, and it has {}", shape_text(shape), needed, bytes.size());
   }
-  tensor.values.resize(count);
-  coding.decode(type[0] == '>' ? byte_swapped(bytes, coding.bytes).data() : bytes.data(), tensor.values);
+  Tensor tensor =
+      Tensor::unpack(shape, type, description[0] == '>' ? byte_swapped(bytes, stored_size(type)).data() : bytes.data());
   if (trim(header_field(header, "fortran_order", ':', ',')) == "True") tensor = from_fortran_order(tensor);
-  return {std::move(tensor), type[1] == 'i' || type[1] == 'u'};
+  return tensor;
 }
 
 }  // namespace
 
-NpyArray read_npy_array(const Path& path) {
-  const std::string bytes = read_file(path, kMaxElements * kCodingOf<double>.bytes);
+Tensor read_npy(const Path& path) {
+  const std::string bytes = read_file(path, stored_size(DataType::f64, kMaxElements));
   return within(path.string(), [&] { return parse_npy(bytes); });
 }
 
-Tensor read_npy(const Path& path) { return read_npy_array(path).tensor; }
-
 void write_npy(const Path& path, const Tensor& tensor) {
+  const auto* numpy = std::ranges::find(kNumpyTypes, tensor.type, &NumpyType::type);
+  if (numpy == kNumpyTypes.end()) return write_npy(path, tensor.as(DataType::f32));
   constexpr Index kPreambleBytes = 10;
-  std::string header = fmt::format("{{'descr': '<f4', 'fortran_order': False, 'shape': ({}{}), }}",
+  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                   stored_size(tensor.type) == 1 ? '|' : '<', numpy->code,
                                    fmt::join(tensor.shape, ", "), tensor.shape.size() == 1 ? "," : "");
   header.resize(round_up(kPreambleBytes + std::ssize(header) + 1, 64) - kPreambleBytes, ' ');
   header.back() = '\n';
@@ -110,7 +126,9 @@ void write_npy(const Path& path, const Tensor& tensor) {
   std::string bytes(kMagic);
   bytes += {1, 0, static_cast<char>(header.size() & 255), static_cast<char>(header.size() >> 8)};
   bytes += header;
-  bytes.append(reinterpret_cast<const char*>(tensor.values.data()), tensor.values.size() * sizeof(float));
+  const std::size_t start = bytes.size();
+  bytes.resize(start + stored_size(tensor.type, std::ssize(tensor.values)));
+  tensor.pack(bytes.data() + start);
   write_file(path, bytes);
 }
 

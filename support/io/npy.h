@@ -5,15 +5,11 @@
 
 namespace ridge {
 
-struct NpyArray {
-  Tensor tensor;
-  bool has_integers = false;  // the file's elements are integers, not floats or booleans
-};
-
-// These read a NumPy array of floats, integers or booleans, in either byte order and in C or Fortran order, as f32.
-NpyArray read_npy_array(const Path& path);
+// Reads a NumPy array of floats, integers or booleans, in either byte order and in C or Fortran order. It keeps its
+// type.
 Tensor read_npy(const Path& path);
 
+// Writes the tensor in its own type. NumPy has no bf16, which becomes f32.
 void write_npy(const Path& path, const Tensor& tensor);
 
 }  // namespace ridge

@@ -3,9 +3,8 @@
 #include <fp16/fp16.h>
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
-#include <cstring>
-#include <span>
 
 namespace ridge {
 
@@ -21,23 +20,19 @@ struct Half {
   explicit operator float() const { return fp16_ieee_to_fp32_value(bits); }
 };
 
-// Converts packed elements of type `Stored`, at any alignment, to floats.
-template <class Stored>
-void decode_elements(const void* bytes, std::span<float> values) {
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    Stored stored;
-    std::memcpy(&stored, static_cast<const char*>(bytes) + i * sizeof(Stored), sizeof(Stored));
-    values[i] = static_cast<float>(stored);
+// The upper half of an f32.
+struct BFloat16 {
+  std::uint16_t bits;
+
+  // Rounds to nearest with ties to even.
+  static BFloat16 nearest(float value) {
+    constexpr std::uint32_t kQuietBit = 0x40;
+    const auto whole = std::bit_cast<std::uint32_t>(value);
+    const std::uint32_t upper = whole >> 16;
+    return {static_cast<std::uint16_t>(std::isnan(value) ? upper | kQuietBit : (whole + 0x7fff + (upper & 1)) >> 16)};
   }
-}
 
-// How a file stores its numbers.
-struct ElementCoding {
-  std::int64_t bytes;
-  void (*decode)(const void* bytes, std::span<float> values);
+  explicit operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
 };
-
-template <class Stored>
-inline constexpr ElementCoding kCodingOf = {sizeof(Stored), decode_elements<Stored>};
 
 }  // namespace ridge

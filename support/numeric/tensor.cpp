@@ -63,6 +63,39 @@ std::string shape_text(const Shape& shape) {
   return shape.empty() ? "scalar" : fmt::format("{}", fmt::join(shape, "x"));
 }
 
+Tensor Tensor::of_integers(Shape shape, DataType type, std::span<const std::int64_t> integers) {
+  if (std::ssize(integers) != element_count(shape)) throw std::logic_error("a tensor's integers do not fill its shape");
+  std::vector<std::byte> bytes(stored_size(type, std::ssize(integers)));
+  traits_of(type).from_integers(integers, bytes.data());
+  return unpack(std::move(shape), type, bytes.data());
+}
+
+Tensor Tensor::unpack(Shape shape, DataType type, const void* bytes) {
+  const Index count = element_count(shape);
+  Tensor tensor{std::move(shape), std::vector<float>(count), type};
+  traits_of(type).to_floats(bytes, tensor.values);
+  if (is_integral(type)) {
+    tensor.integers.resize(count);
+    traits_of(type).to_integers(bytes, tensor.integers);
+  }
+  return tensor;
+}
+
+void Tensor::pack(void* bytes) const {
+  if (!is_integral(type)) return traits_of(type).from_floats(values, bytes);
+  if (integers.size() != values.size()) throw std::logic_error("an integral tensor lacks its integers");
+  traits_of(type).from_integers(integers, bytes);
+}
+
+Tensor Tensor::as(DataType other) const {
+  if (other == type) return *this;
+  if (is_integral(type) && is_integral(other)) return of_integers(shape, other, integers);
+  if (std::ssize(values) != element_count(shape)) throw std::logic_error("a tensor's values do not fill its shape");
+  std::vector<std::byte> bytes(stored_size(other, std::ssize(values)));
+  traits_of(other).from_floats(values, bytes.data());
+  return unpack(shape, other, bytes.data());
+}
+
 void fill_seeded(std::uint64_t seed, Index first, std::span<float> values) {
   constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
   std::uint64_t state = scramble(seed + kGoldenRatio) + static_cast<std::uint64_t>(first) * kGoldenRatio;

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "support/numeric/data_type.h"
+
 namespace ridge {
 
 using Index = std::int64_t;
@@ -32,10 +34,22 @@ Shape in_order(const Shape& shape, const Shape& order);
 // "1x3x224x224"
 std::string shape_text(const Shape& shape);
 
-// Dense, row-major values in host memory.
+// Dense, row-major elements in host memory. Whatever its type, `values` has them as f32, which is enough to compare or
+// to print them. An integral type also has them exactly, so make such a tensor with one of the functions below.
 struct Tensor {
   Shape shape;
   std::vector<float> values;
+  DataType type = DataType::f32;
+  std::vector<std::int64_t> integers;
+
+  // The integers wrap around into the type's range.
+  static Tensor of_integers(Shape shape, DataType type, std::span<const std::int64_t> integers);
+  // From and to packed elements of the tensor's own type.
+  static Tensor unpack(Shape shape, DataType type, const void* bytes);
+  void pack(void* bytes) const;
+
+  // Converted as TypeTraits describes.
+  Tensor as(DataType other) const;
 };
 
 // Values that depend on the seed and their position alone, so any part can be made on any machine.

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "graphs/passes/passes.h"
+#include "graphs/passes/optimize.h"
 #include "kernels/core/descriptor.h"
 #include "kernels/providers/opencl/program_cache.h"
 #include "models/formats/common/format.h"
@@ -32,11 +32,7 @@ Path store(const std::string& name, std::string_view bytes) {
 
 void read_constants(const Graph& graph) {
   for (const Value& value : graph.values) {
-    if (value.constant) value.constant->values();
-  }
-  for (const Node& node : graph.nodes) {
-    if (node.parameters.weights) node.parameters.weights->values();
-    if (node.parameters.bias) node.parameters.bias->values();
+    if (value.constant) value.constant->tensor();
   }
 }
 

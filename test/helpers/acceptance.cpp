@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "kernels/core/integer.h"
+#include "kernels/core/loops.h"
 #include "support/system/cpu_features.h"
 #include "support/text.h"
 #include "test/helpers/fixtures.h"
@@ -24,8 +25,37 @@ bool is_standard_hard_swish(const Activation& activation) {
   return activation == Activation{Activation::hard_swish, 1.0F / 6, 0.5F};
 }
 
+bool has_computed_indices(const KernelCase& work) {
+  return std::holds_alternative<Gather>(work.problem.op) &&
+         !work.parameters.constant_inputs.contains(Gather::kIndexInput);
+}
+
+bool is_usual_operator(const Op& op) {
+  const auto is_arithmetic = []<class Operator>(const Operator&) {
+    return AnyOf<Operator, Conv, Pool, Lrn, Resize, Gemm, MatMul, Activation, Unary, Binary, Reduce, Softmax,
+                 Normalize>;
+  };
+  return moves_values(op) || std::visit(is_arithmetic, op);
+}
+
+bool reference_must_accept(const Problem& problem) {
+  return problem.has_basic_epilogue() || has_weights(problem.op) || std::holds_alternative<MatMul>(problem.op) ||
+         std::holds_alternative<Binary>(problem.op);
+}
+
+// A plan decomposes the composites and a Deconv, and makes a Reshape into a view.
+bool simd_must_accept(const Problem& problem) {
+  if (!problem.has_basic_epilogue()) {
+    const auto is_whole = [&](const Shape& operand) { return operand == problem.output; };
+    return uses_gemm(problem) && problem.precision == Precision::f32 &&
+           std::ranges::all_of(Shapes(problem.inputs).subspan(1), is_whole);
+  }
+  return !is_composite(problem.op) && !std::holds_alternative<Deconv>(problem.op) &&
+         !std::holds_alternative<Reshape>(problem.op);
+}
+
 bool eigen_must_accept(const Problem& problem) {
-  return is_clamp_or_none(problem.epilogue.activation) &&
+  return is_clamp_or_none(problem.basic_epilogue().activation) &&
          (is_conv_or_gemm(problem) || std::holds_alternative<Pool>(problem.op));
 }
 
@@ -54,9 +84,9 @@ bool xnnpack_must_accept_pool(const Pool& pool, const Problem& problem) {
 bool xnnpack_must_accept_int8(const KernelCase& work) {
   const Problem& problem = work.problem;
   const Encoding output = problem.output_encoding();
-  if (!is_integer(problem, work.parameters) || output.precision != Precision::int8) return false;
+  if (!is_integer(problem, work.parameters) || !output.is_quantized()) return false;
   // It refuses a clamp that leaves one value, as a ReLU does with a zero point of 127.
-  const Activation& clamp = problem.epilogue.activation;
+  const Activation& clamp = problem.basic_epilogue().activation;
   if (clamp.kind == Activation::clamp && output.step_of(clamp.a) == output.step_of(clamp.b)) return false;
   if (!is_conv_or_gemm(problem)) return true;
   // On Arm, only the kernels with dot products have room for a weight of -128.
@@ -67,7 +97,7 @@ bool xnnpack_must_accept_int8(const KernelCase& work) {
 bool xnnpack_must_accept(const KernelCase& work) {
   constexpr Index kDeepestF16Reduction = 2560;
   const Problem& problem = work.problem;
-  if (!is_clamp_or_none(problem.epilogue.activation)) return false;
+  if (!is_clamp_or_none(problem.basic_epilogue().activation)) return false;
   if (problem.precision == Precision::f16 && !(xnnpack_has_f16() && problem.has_one_encoding())) return false;
   if (const auto* pool = std::get_if<Pool>(&problem.op)) {
     return problem.has_one_encoding() && xnnpack_must_accept_pool(*pool, problem);
@@ -100,7 +130,7 @@ bool onednn_must_accept_int8(const KernelCase& work) {
 bool onednn_must_accept(const KernelCase& work, Layout arriving) {
   const Problem& problem = work.problem;
   if (problem.precision == Precision::int8) return onednn_must_accept_int8(work);
-  if (is_conv_or_gemm(problem)) return onednn_has(problem.epilogue.activation);
+  if (is_conv_or_gemm(problem)) return onednn_has(problem.basic_epilogue().activation);
   if (const auto* pool = std::get_if<Pool>(&problem.op)) {
     return pool->overhang[0] + pool->overhang[1] == 0 || !pool->divides_by_padding(problem.inputs[0]);
   }
@@ -125,7 +155,7 @@ bool acl_has(const Activation& activation) {
 
 // Of the poolings, the library refuses many unusual windows. providers_test.cpp names those that it must accept.
 bool acl_must_accept(const Problem& problem) {
-  if (!acl_has(problem.epilogue.activation)) return false;
+  if (!acl_has(problem.basic_epilogue().activation)) return false;
   if (const auto* conv = std::get_if<Conv>(&problem.op)) return taps_of(conv->window) > 1 || conv->window == Window{};
   if (const auto* activation = std::get_if<Activation>(&problem.op)) {
     return activation->kind != Activation::none && acl_has(*activation);
@@ -149,6 +179,12 @@ std::string lines_only_in(const std::set<std::string>& lines, const std::set<std
 }  // namespace
 
 bool must_accept(const Provider& provider, const KernelCase& work, Layout arriving) {
+  if (provider.name == "reference") return reference_must_accept(work.problem);
+  if (provider.name == "simd") return simd_must_accept(work.problem);
+  if (!is_usual_operator(work.problem.op) || !work.problem.has_basic_epilogue() ||
+      work.problem.has_integral_tensors() || has_computed_indices(work)) {
+    return false;
+  }
   if (provider.name == "eigen") return eigen_must_accept(work.problem);
   if (provider.name == "clblast") return clblast_must_accept(work.problem);
   if (provider.name == "xnnpack") return xnnpack_must_accept(work);

@@ -10,7 +10,8 @@
 namespace ridge {
 
 // Whether the provider must have a kernel for this case, given images in the `arriving` layout. The rules leave out
-// whatever a library accepts on some CPUs only. A provider without a rule must accept everything.
+// whatever a library accepts on some CPUs only. A provider without a rule must accept the usual operators on real
+// numbers, with basic epilogues and constant indices.
 bool must_accept(const Provider& provider, const KernelCase& work, Layout arriving);
 
 // Expects `refusals` to equal the lines of the file `list` that start with `prefix`, and otherwise prints the lines to

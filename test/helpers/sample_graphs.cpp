@@ -1,10 +1,13 @@
 #include "test/helpers/sample_graphs.h"
 
+#include <fmt/core.h>
+
+#include <cmath>
 #include <functional>
 
 #include "graphs/execution/executor.h"
 #include "graphs/ir/decompositions.h"
-#include "graphs/passes/passes.h"
+#include "graphs/passes/optimize.h"
 #include "kernels/providers/registry.h"
 
 namespace ridge {
@@ -53,6 +56,9 @@ Body chain(const std::vector<Body>& bodies) {
 }
 
 Body pointwise() { return one(Conv{kChannels}); }
+Body gathered() {
+  return [](Builder& builder, ValueId x) { return gather(builder, x, 1, {5, 0, 1, 1}, {4}); };
+}
 Body positive() { return one(Activation{Activation::sigmoid}); }
 
 Bodies windows() {
@@ -129,7 +135,7 @@ Bodies arithmetic() {
       {"group norm", [](Builder& builder, ValueId x) { return group_norm(builder, x, 2, 1e-5F); }},
       {"attention", chain({reshaped({-1, 12}),
                            [](Builder& builder, ValueId x) {
-                             return attention(builder, x, one(Gemm{12})(builder, x), x, 2, 0.5F);
+                             return builder.add(Attention{2, 2, 0.5F}, {x, one(Gemm{12})(builder, x), x});
                            }})},
   };
   for (int kind = Binary::add; kind <= Binary::min; ++kind) {
@@ -168,7 +174,7 @@ Bodies movements() {
       {"crop", chain({one(Slice{2, 1, 6}), one(Slice{3, 2, 5})})},
       {"every other row", one(Slice{2, 1, 4, 2})},
       {"mirror", one(Slice{3, kWidth - 1, kWidth, -1})},
-      {"gather", one(Gather{1, {5, 0, 1, 1}})},
+      {"gather", gathered()},
       {"constant padding", padded(PadMode::constant)},
       {"reflected padding", padded(PadMode::reflect)},
       {"padding of channels", one(Pad{{0, 0, 0, 0}, {0, 4, 0, 0}})},
@@ -179,7 +185,100 @@ Bodies movements() {
   };
 }
 
+Body with_number(const Op& op, float number) {
+  return [=](Builder& builder, ValueId x) { return builder.elementwise(op, {x, builder.scalar_like(x, number)}); };
+}
+
+Body of_branches(const Op& op, const std::vector<Body>& branches) {
+  return [=](Builder& builder, ValueId x) {
+    std::vector<ValueId> inputs(branches.size());
+    std::ranges::transform(branches, inputs.begin(), [&](const Body& branch) { return branch(builder, x); });
+    return builder.elementwise(op, inputs);
+  };
+}
+
+struct TypedBody {
+  std::string name;
+  DataType input;
+  Body body;
+};
+
+std::vector<TypedBody> choices() {
+  using enum DataType;
+  const Body same = chain({});
+  const Body above = with_number(Compare{Compare::greater}, 0);
+  const Body below = with_number(Compare{Compare::less}, 2);
+  const Body between = of_branches(Binary{Binary::min}, {above, below});
+  const Body tripled = with_number(Binary{Binary::multiply}, 3);
+  const Body has_peak = chain({one(Reduce{Reduce::max, {1, 2}}), with_number(Compare{Compare::greater}, 2)});
+  const auto position = [](Index axis, bool largest) -> Body {
+    return [=](Builder& builder, ValueId x) { return arg_extreme(builder, x, axis, largest); };
+  };
+  std::vector<TypedBody> bodies = {
+      {"where", f32, of_branches(Where(), {above, same, tripled})},
+      {"where by pixel", f32, of_branches(Where(), {has_peak, same, tripled})},
+      {"where on i16", i16, of_branches(Where(), {above, same, tripled})},
+      {"where on booleans", f32, of_branches(Where(), {has_peak, above, below})},
+      {"not and", f32, chain({between, with_number(Compare{Compare::equal}, 0)})},
+      {"or", f32, of_branches(Binary{Binary::max}, {between, has_peak})},
+      {"exclusive or", f32, of_branches(Compare{Compare::not_equal}, {above, below})},
+      {"any", f32, chain({between, one(Reduce{Reduce::max, {1, 2}})})},
+      {"argmax", f32, position(1, true)},
+      {"argmin of u16", u16, position(3, false)},
+  };
+  for (int kind = Compare::equal; kind <= Compare::greater_equal; ++kind) {
+    const Compare compare{static_cast<Compare::Kind>(kind)};
+    bodies.push_back({compare.attributes(), f32, with_number(compare, 0.5F)});
+  }
+  return bodies;
+}
+
+std::vector<TypedBody> integer_arithmetic() {
+  using enum DataType;
+  const Body small_divisor = with_number(Modulo{true}, 5);  // zero, too
+  std::vector<TypedBody> bodies = {
+      {"cast to i32", f32, one(Cast{i32})},
+      {"cast to u8", f32, chain({with_number(Binary{Binary::multiply}, 101), one(Cast{u8})})},
+      {"cast to i8", i32, one(Cast{i8})},
+      {"cast to booleans", f32, one(Cast{boolean})},
+      {"cast from u8", u8, chain({one(Cast{f32}), with_number(Binary{Binary::multiply}, 0.5F)})},
+      {"division by a number", i32, with_number(Binary{Binary::divide}, 41)},
+      {"division by a tensor", i32, with_branch(Binary::divide, small_divisor)},
+      {"floored modulo", i64, with_number(Modulo{false}, -7)},
+      {"real modulo", f32, with_number(Modulo{false}, 2)},
+      {"sum of u8", u8, one(Reduce{Reduce::sum, {1, 2}})},
+      {"padding of i16", i16, one(Pad{{0, 0, 1, 0}, {0, 0, 0, 2}, -3})},
+      {"gather of i32", i32, gathered()},
+  };
+  for (const DataType type : {i8, u8, i16, u16}) {
+    const Body factor = chain({with_number(Binary{Binary::subtract}, 100), with_branch(Binary::add, chain({}))});
+    bodies.push_back({fmt::format("overflow of {}", type_name(type)), type, with_branch(Binary::multiply, factor)});
+  }
+  return bodies;
+}
+
+// Real numbers are a few halves, so that many are equal. Integers fill up to 16 bits.
+Tensor typed_input(const Shape& shape, DataType type) {
+  Tensor input = seeded_tensor(shape, 1);
+  for (float& value : input.values) value = is_integral(type) ? std::round(value * 32767) : std::round(value * 8) / 2;
+  return input.as(type);
+}
+
 }  // namespace
+
+std::vector<TypedSample> typed_samples(Index batch) {
+  const Shape shape = {batch, kChannels, 3, 5};
+  std::vector<TypedSample> samples;
+  for (const std::vector<TypedBody>& bodies : {choices(), integer_arithmetic()}) {
+    for (const auto& [name, type, body] : bodies) {
+      Builder builder;
+      builder.start_layer("layer");
+      builder.output("y", body(builder, builder.input("x", shape, false, type)));
+      samples.push_back({name, builder.finish(), typed_input(shape, type)});
+    }
+  }
+  return samples;
+}
 
 std::vector<SampleModel> sample_models(Index batch) {
   std::vector<SampleModel> samples;
@@ -202,7 +301,7 @@ Graph united_samples(Index batch) {
     std::ranges::copy(graph.values, std::back_inserter(all.values));
     for (Node node : graph.nodes) {
       for (ValueId& input : node.inputs) input += shift;
-      node.output += shift;
+      for (ValueId& output : node.outputs) output += shift;
       all.nodes.push_back(std::move(node));
     }
     for (const auto side : {&Graph::inputs, &Graph::outputs}) {

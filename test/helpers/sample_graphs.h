@@ -12,11 +12,21 @@ struct SampleModel {
   Model model;
 };
 
-// Small networks with seeded weights that between them have every operator, in the variants where formats differ.
+// Small networks with seeded weights that between them have every operator on real numbers, in the variants where
+// formats differ.
 std::vector<SampleModel> sample_models(Index batch);
 
 // All of them side by side, as one graph.
 Graph united_samples(Index batch);
+
+struct TypedSample {
+  std::string name;
+  Graph graph;
+  Tensor input;
+};
+
+// Small networks with integers and booleans, each with a seeded input on which its result is exact in f32 too.
+std::vector<TypedSample> typed_samples(Index batch);
 
 // The first output of a graph, optimised, on simd.
 std::vector<float> run_on(const Graph& graph, const std::vector<float>& input);

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "graphs/execution/executor.h"
-#include "graphs/passes/passes.h"
+#include "graphs/passes/optimize.h"
 #include "kernels/providers/registry.h"
 #include "models/core/model.h"
 #include "models/data/seeded_inputs.h"

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "graphs/execution/executor.h"
+#include "graphs/execution/step.h"
 #include "kernels/providers/c/call.h"
 #include "support/cli/command.h"
 #include "support/error.h"
@@ -89,8 +90,10 @@ class CWriter {
 
   std::string calls_of(const Step& step, const std::string& label) {
     const std::string indent(job_.has("profile") ? 6 : 2, ' ');
-    std::vector<SlotId> slots = step.inputs;
-    slots.push_back(step.output);
+    std::vector<SlotId> slots = step.outputs;
+    for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+      if (!step.kernel->traits().packed.contains(i)) slots.push_back(step.inputs[i]);
+    }
     if (step.scratch) slots.push_back(*step.scratch);
     std::string text = indent + step_comment(step) + "\n";
     for (const c::Call& call : c::list_calls(*step.kernel)) {

@@ -5,8 +5,9 @@
 #include <algorithm>
 
 #include "graphs/execution/memory_planner.h"
+#include "graphs/execution/step.h"
 #include "graphs/execution/tuning_records.h"
-#include "graphs/passes/passes.h"
+#include "graphs/passes/optimize.h"
 #include "graphs/precision/calibration.h"
 #include "graphs/precision/precision.h"
 #include "kernels/providers/registry.h"
@@ -19,6 +20,7 @@
 #include "support/text.h"
 #include "tools/compile/harness.h"
 #include "tools/compile/interface.h"
+#include "tools/compile/real_numbers.h"
 
 namespace ridge::compile {
 namespace {
@@ -39,13 +41,6 @@ struct LargestLayer {
 std::string benchmark_name(const std::string& model_name, const Graph& graph, Index threads) {
   return fmt::format("{}/compiled/{}/shape:{}/batch:{}/threads:{}/manual_time", safe_name(model_name, "-."),
                      precision_name(graph.lowest_precision()), size_text(graph), graph.batch(), threads);
-}
-
-std::vector<bool> positive_inputs(const Graph& graph) {
-  const std::vector<bool> by_value = find_positive_values(graph);
-  std::vector<bool> positive;
-  for (const Port& input : graph.inputs) positive.push_back(by_value[input.value]);
-  return positive;
 }
 
 }  // namespace
@@ -80,7 +75,8 @@ ModelOptions Compiler::loading(ModelOptions options) const {
   return options;
 }
 
-Graph Compiler::in_backend_precision(Graph graph) const {
+Graph Compiler::in_backend_types(const Graph& source) const {
+  Graph graph = in_real_numbers(source, backend_.name);
   const bool quantised = has_8bit_tensors(graph);
   if (quantised && std::ranges::count(backend_.features, "int8") == 0) {
     note(fmt::format("the {} backend has no int8, so the quantised model runs in f32", backend_.name));
@@ -89,7 +85,7 @@ Graph Compiler::in_backend_precision(Graph graph) const {
   if (!quantised && !job_.has("int8")) return graph;
   if (!quantised)
     warn("int8: the scales come from a seeded input, and suit no real data; 'ridge quantize' makes ones that do");
-  const Ranges ranges = ranges_on(graph, seeded_inputs(graph));
+  const Ranges ranges = ranges_on(graph, seeded_inputs(source));
   return in_precision(std::move(graph), Precision::int8, ranges);
 }
 
@@ -113,7 +109,7 @@ Compiled Compiler::compile(const Graph& source, const std::string& model_name) c
   }
   Job job = job_;
   job.model_name = model_name;
-  const Graph graph = with_int8_inputs(optimize(in_backend_precision(source)));
+  const Graph graph = with_int8_inputs(optimize(in_backend_types(source)));
   PlanRules rules = planning_.rules;
   const Ports ports = choose_ports(job.settings, graph, rules);
   Plan plan = lower(graph, find_provider(backend_.name), planning_.threads, planning_.choices, rules);
@@ -144,7 +140,7 @@ Compiled Compiler::compile(const Graph& source, const std::string& model_name) c
   const bool has_main = job.has("selftest") || job.has("benchmark") || job.has("profile");
   if (has_main) {
     done.artifacts.push_back(main_source(
-        {job, platform_, ports, benchmark_name(model_name, graph, planning_.threads), positive_inputs(source),
+        {job, platform_, ports, benchmark_name(model_name, graph, planning_.threads), input_distributions(source),
          job.has("selftest") ? expect_outputs(source, graph) : std::vector<Expectation>(), generated.counters,
          rules.overwrites_inputs}));
   }

@@ -36,7 +36,7 @@ class Compiler {
   Compiled compile(const Graph& source, const std::string& model_name) const;
 
  private:
-  Graph in_backend_precision(Graph graph) const;
+  Graph in_backend_types(const Graph& source) const;
   void check_kernels(const Plan& plan) const;
 
   const Backend& backend_;

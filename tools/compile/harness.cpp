@@ -7,10 +7,10 @@
 
 #include "bench/validation/network_check.h"
 #include "graphs/execution/executor.h"
+#include "graphs/execution/step.h"
 #include "graphs/precision/precision.h"
 #include "kernels/core/integer.h"
 #include "kernels/providers/registry.h"
-#include "models/data/seeded_inputs.h"
 #include "support/system/machine.h"
 #include "tools/compile/source.h"
 
@@ -21,15 +21,15 @@ namespace {
 bool is_exact(const Graph& graph, const Node& node) {
   const Problem problem = graph.problem(node);
   const auto* activation = std::get_if<Activation>(&node.op);
-  return selects_values(node) || is_integer(problem, node.parameters) ||
+  return selects_values(node) || is_integer(problem, graph.parameters(node)) ||
          (activation != nullptr && activation->kind <= Activation::clamp);
 }
 
 std::string tensor_literal(const Job& job, std::string_view side, std::size_t index, const PortSpec& port) {
   const Encoding& encoding = port.encoding;
   return fmt::format("{{(void*){}_{}_{}(), {}, {:d}, {}, {}, {}, {}}}", job.prefix, side, index,
-                     element_count(port.shape), encoding.precision == Precision::int8, float_literal(encoding.scale),
-                     encoding.zero, encoding.lowest, encoding.highest);
+                     element_count(port.shape), encoding.is_quantized(), float_literal(encoding.scale), encoding.zero,
+                     encoding.lowest, encoding.highest);
 }
 
 }  // namespace
@@ -52,6 +52,7 @@ std::vector<Expectation> expect_outputs(const Graph& source, const Graph& optimi
   const std::vector<OutputParts> parts = find_output_parts(source);
   std::vector<Expectation> expected;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i] = outputs[i].as(DataType::f32);  // as the generated code gives it
     if (!is_finite(outputs[i])) fail("selftest: on the seeded input, the reference's output is not finite");
     Expectation one{.limit = static_cast<float>(error_limit(precision))};
     const Encoding stored = optimised.values[optimised.outputs[i].value].encoding();
@@ -60,7 +61,7 @@ std::vector<Expectation> expect_outputs(const Graph& source, const Graph& optimi
     } else if (!in_f32 && !exact) {
       one.rule = Expectation::direction;
       one.scales = error_scales({outputs[i], precision, &parts[i], &rounded_otherwise[i]});
-    } else if (stored.precision == Precision::int8) {
+    } else if (stored.is_quantized()) {
       one.limit = 1.5F * stored.scale;  // one step, however the values round
     } else {
       one.limit = kNetworkTolerance;
@@ -79,8 +80,9 @@ Artifact main_source(const Harness& harness) {
   std::string tables;
   std::string body = "  const input inputs[] = {\n";
   for (std::size_t i = 0; i < harness.ports.inputs.size(); ++i) {
-    body += fmt::format("    {{{}, {:d}}},\n", tensor_literal(job, "input", i, harness.ports.inputs[i]),
-                        static_cast<bool>(harness.positive[i]));
+    const InputDistribution& values = harness.distributions[i];
+    body += fmt::format("    {{{}, {:d}, {}, {}, {}}},\n", tensor_literal(job, "input", i, harness.ports.inputs[i]),
+                        values.positive, values.steps, values.lowest, values.highest);
   }
   body += fmt::format("  }};\n  const network net = {{inputs, {}, {:d}, {}_run}};\n", harness.ports.inputs.size(),
                       harness.overwrites_inputs, job.prefix);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "models/data/seeded_inputs.h"
 #include "tools/compile/backend.h"
 #include "tools/compile/platform.h"
 #include "tools/compile/ports.h"
@@ -16,7 +17,8 @@ struct Expectation {
   std::vector<float> scales;  // what each value's error is divided by; empty for 1
 };
 
-// From the reference provider, for the inputs that main.c makes. `source` is the graph before any pass.
+// From the reference provider, for the inputs that main.c makes. `source` is the graph before any pass, with its
+// integers and booleans.
 std::vector<Expectation> expect_outputs(const Graph& source, const Graph& optimised);
 
 struct Harness {
@@ -24,7 +26,7 @@ struct Harness {
   const Platform& platform;
   const Ports& ports;
   std::string benchmark_name;
-  std::vector<bool> positive;  // for each input: whether its values must be positive
+  std::vector<InputDistribution> distributions;
   std::vector<Expectation> expected;
   std::vector<std::string> counters;
   bool overwrites_inputs;

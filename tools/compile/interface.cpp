@@ -10,7 +10,7 @@ namespace {
 
 std::string port_signature(const Job& job, const std::string& side, std::size_t index, const Encoding& encoding) {
   return fmt::format("{}{}* {}_{}_{}(void)", side == "output" ? "const " : "",
-                     encoding.precision == Precision::int8 ? "int8_t" : "float", job.prefix, side, index);
+                     encoding.is_quantized() ? "int8_t" : "float", job.prefix, side, index);
 }
 
 std::string declare_ports(const Job& job, const std::string& side, const std::vector<PortSpec>& ports) {
@@ -20,7 +20,7 @@ std::string declare_ports(const Job& job, const std::string& side, const std::ve
     const std::string macro = upper_case(fmt::format("{}_{}_{}", job.prefix, side, i));
     text += fmt::format("\n// {0}\n#define {1}_SHAPE {{{2}}}\n#define {1}_SIZE {3}\n", comment_text(port.name), macro,
                         fmt::join(port.shape, ", "), element_count(port.shape));
-    if (port.encoding.precision == Precision::int8) {
+    if (port.encoding.is_quantized()) {
       text += fmt::format("#define {0}_SCALE {1}\n#define {0}_ZERO_POINT ({2})\n", macro,
                           float_literal(port.encoding.scale), port.encoding.zero);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "graphs/execution/step.h"
 #include "tools/compile/backend.h"
 #include "tools/compile/ports.h"
 

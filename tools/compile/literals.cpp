@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "kernels/core/loops.h"
 #include "support/text.h"
 #include "tools/compile/source.h"
 
@@ -18,46 +17,59 @@ std::string braces(const Members&... members) {
   return fmt::format("{{{}}}", fmt::join(texts, ", "));
 }
 
-// The members of each struct. Binding them all by position stops this from compiling when one gains another.
-template <class Value>
-std::string members_of(const Value& value) {
-  if constexpr (std::is_empty_v<Value>) {
-    return "{}";
-  } else if constexpr (AnyOf<Value, Gemm, Binary, Softmax, DepthToSpace, Shuffle, Concat, Transpose, Reshape>) {
-    const auto& [a] = value;
-    return braces(a);
-  } else if constexpr (AnyOf<Value, Unary, Reduce, Normalize, Resize, Gather, Convert, Range, Epilogue>) {
-    const auto& [a, b] = value;
-    return braces(a, b);
-  } else if constexpr (AnyOf<Value, Conv, Activation, Pad, Resize::Axis>) {
-    const auto& [a, b, c] = value;
-    return braces(a, b, c);
-  } else if constexpr (AnyOf<Value, Deconv, Pool, Lrn, Slice>) {
-    const auto& [a, b, c, d] = value;
-    return braces(a, b, c, d);
-  } else if constexpr (AnyOf<Value, Slide, Encoding>) {
-    const auto& [a, b, c, d, e] = value;
-    return braces(a, b, c, d, e);
+struct AnyMember {
+  template <class Member>
+  operator Member() const;
+};
+
+// The most initialisers that an aggregate takes.
+template <class Value, class... Members>
+constexpr std::size_t member_count() {
+  if constexpr (requires { Value{Members()..., AnyMember()}; }) {
+    return member_count<Value, Members..., AnyMember>();
   } else {
-    const auto& [a, b, c, d, e, f] = value;
-    return braces(a, b, c, d, e, f);
+    return sizeof...(Members);
   }
 }
 
-template <class Kind>
-constexpr const char* kOwnerOf = nullptr;
-template <>
-constexpr const char* kOwnerOf<Pool::Kind> = "Pool";
-template <>
-constexpr const char* kOwnerOf<Activation::Kind> = "Activation";
-template <>
-constexpr const char* kOwnerOf<Unary::Kind> = "Unary";
-template <>
-constexpr const char* kOwnerOf<Binary::Kind> = "Binary";
-template <>
-constexpr const char* kOwnerOf<Reduce::Kind> = "Reduce";
-template <>
-constexpr const char* kOwnerOf<Resize::Kind> = "Resize";
+// The members of any aggregate that has up to ten.
+template <class Value>
+std::string members_of(const Value& value) {
+  constexpr std::size_t kCount = member_count<Value>();
+  if constexpr (kCount == 0) {
+    return "{}";
+  } else if constexpr (kCount == 1) {
+    const auto& [a] = value;
+    return braces(a);
+  } else if constexpr (kCount == 2) {
+    const auto& [a, b] = value;
+    return braces(a, b);
+  } else if constexpr (kCount == 3) {
+    const auto& [a, b, c] = value;
+    return braces(a, b, c);
+  } else if constexpr (kCount == 4) {
+    const auto& [a, b, c, d] = value;
+    return braces(a, b, c, d);
+  } else if constexpr (kCount == 5) {
+    const auto& [a, b, c, d, e] = value;
+    return braces(a, b, c, d, e);
+  } else if constexpr (kCount == 6) {
+    const auto& [a, b, c, d, e, f] = value;
+    return braces(a, b, c, d, e, f);
+  } else if constexpr (kCount == 7) {
+    const auto& [a, b, c, d, e, f, g] = value;
+    return braces(a, b, c, d, e, f, g);
+  } else if constexpr (kCount == 8) {
+    const auto& [a, b, c, d, e, f, g, h] = value;
+    return braces(a, b, c, d, e, f, g, h);
+  } else if constexpr (kCount == 9) {
+    const auto& [a, b, c, d, e, f, g, h, i] = value;
+    return braces(a, b, c, d, e, f, g, h, i);
+  } else {
+    const auto& [a, b, c, d, e, f, g, h, i, j] = value;
+    return braces(a, b, c, d, e, f, g, h, i, j);
+  }
+}
 
 template <class Value>
 std::string expression(const Value& value) {
@@ -69,12 +81,10 @@ std::string expression(const Value& value) {
     return fmt::format("{}", value);
   } else if constexpr (std::is_same_v<Value, Layout>) {
     return value == Layout::channels_first ? "Layout::channels_first" : "Layout::channels_last";
-  } else if constexpr (std::is_same_v<Value, Precision>) {
-    return fmt::format("Precision::{}", precision_name(value));
   } else if constexpr (std::is_enum_v<Value>) {
-    return fmt::format("{}::Kind({})", kOwnerOf<Value>, static_cast<int>(value));
+    return fmt::format("Enum({})", static_cast<int>(value));
   } else if constexpr (std::is_same_v<Value, Op>) {
-    return type_name(value) + std::visit([](const auto& op) { return members_of(op); }, value);
+    return struct_name(value) + std::visit([](const auto& op) { return members_of(op); }, value);
   } else if constexpr (std::ranges::range<Value>) {
     std::vector<std::string> texts;
     texts.reserve(value.size());
@@ -93,7 +103,7 @@ std::string literal(Layout layout) { return expression(layout); }
 std::string literal(const std::vector<Layout>& layouts) { return expression(layouts); }
 std::string literal(const Problem& problem) { return expression(problem); }
 
-std::string type_name(const Op& op) {
+std::string struct_name(const Op& op) {
   if (std::holds_alternative<MatMul>(op)) return "MatMul";
   std::string name;
   for (const std::string_view word : split(op_name(op), '_')) {

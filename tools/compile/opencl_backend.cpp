@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "graphs/execution/executor.h"
+#include "graphs/execution/step.h"
 #include "kernels/providers/opencl/launch_description.h"
 #include "support/cli/command.h"
 #include "support/system/machine.h"
@@ -35,7 +36,7 @@ class OpenclWriter {
   Generated write() {
     for (SlotId slot = 0; slot < plan_.slots.size(); ++slot) {
       const Slot& root = plan_.slots[plan_.root(slot)];
-      if (root.on_device && !root.is_constant()) arena_buffers_.insert(executor_.buffer(slot).memory);
+      if (root.device != nullptr && !root.is_constant()) arena_buffers_.insert(executor_.buffer(slot).memory);
     }
     generated_.ram = plan_.host_arena_bytes;
     std::vector<Index> starts = {0};
@@ -92,13 +93,14 @@ class OpenclWriter {
   Index host_offset(SlotId slot) const { return plan_.slots[plan_.root(slot)].offset + plan_.offset_in_root(slot); }
 
   void add_commands(const Step& step) {
-    const bool to_device = plan_.slots[step.output].on_device;
-    if (to_device != plan_.slots[step.inputs[0]].on_device) {
-      const Buffer there = executor_.buffer(to_device ? step.output : step.inputs[0]);
+    const Device* target = plan_.slots[step.output()].device;
+    if (target != plan_.slots[step.inputs[0]].device) {
+      const bool to_device = target != nullptr;
+      const Buffer there = executor_.buffer(to_device ? step.output() : step.inputs[0]);
       commands_.add(fmt::format("{{.kind = {}, .buffer = {}, .offset = {}, .host_offset = {}, .bytes = {}}}",
                                 to_device ? "UPLOAD" : "DOWNLOAD", buffer_of(*there.memory), there.offset,
-                                host_offset(to_device ? step.inputs[0] : step.output),
-                                plan_.slots[step.output].bytes()));
+                                host_offset(to_device ? step.inputs[0] : step.output()),
+                                plan_.slots[step.output()].bytes()));
       return;
     }
     for (const opencl::LaunchDescription& launch : opencl::list_launches(*step.kernel)) {

@@ -55,7 +55,7 @@ void each_override(const Settings& settings, const std::string& key, bool broadc
 void change_type(PortSpec& port, const std::string& type) {
   const bool real = type == "f32" || type == "float32";
   if (!real && type != "int8") fail("'{}' is neither f32 nor int8", type);
-  if (!real && port.inner.precision != Precision::int8) fail("'{}' is not quantised, so it cannot be int8", port.name);
+  if (!real && !port.inner.is_quantized()) fail("'{}' is not quantised, so it cannot be int8", port.name);
   port.encoding = real ? Encoding() : port.inner;
 }
 
@@ -68,7 +68,7 @@ std::vector<PortSpec> port_specs_of(const Settings& settings, const std::string&
   }
   each_override(settings, key, true, specs, change_type);
   for (std::size_t i = 0; i < specs.size(); ++i) {
-    if (specs[i].encoding.precision != Precision::f32) encoded.insert(i);
+    if (specs[i].encoding.type != DataType::f32) encoded.insert(i);
   }
   return specs;
 }
@@ -79,10 +79,10 @@ Graph with_int8_inputs(Graph graph) {
   const std::vector<int> readers = graph.reader_counts();
   for (const Node& node : graph.nodes) {
     Value& read = graph.values[node.inputs[0]];
-    const Value& made = graph.values[node.output];
+    const Value& made = graph.values[node.output()];
     const bool first = std::ranges::count(graph.inputs, node.inputs[0], &Port::value) > 0;
-    if (!first || readers[node.inputs[0]] > 1 || !is_identity(node) || made.precision != Precision::int8) continue;
-    read.precision = made.precision;
+    if (!first || readers[node.inputs[0]] > 1 || !is_identity(node) || !made.is_quantized()) continue;
+    read.type = made.type;
     read.quantization = made.quantization;
   }
   return graph;

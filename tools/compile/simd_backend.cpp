@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "graphs/execution/step.h"
 #include "kernels/core/integer.h"
 #include "kernels/providers/simd/common/blocking.h"
 #include "kernels/providers/simd/peaks.h"
@@ -17,7 +18,29 @@
 namespace ridge::compile {
 namespace {
 
-bool is_low_precision(const Step& step) { return step.problem.precision != Precision::f32; }
+// Whether a step's tensors are all f32, but for indices that its kernel has packed.
+bool is_plain_f32(const Step& step) {
+  const std::vector<Encoding>& encodings = step.problem.encodings;
+  for (std::size_t i = 0; i < encodings.size(); ++i) {
+    const bool is_packed_index = is_index_input(step.problem.op, i) && step.kernel->traits().packed.contains(i);
+    if (encodings[i].type != DataType::f32 && !is_packed_index) return false;
+  }
+  return true;
+}
+
+// The function that prepares a step's kernel, and links the least beside it.
+std::string preparer_of(const Step& step) {
+  if (!is_plain_f32(step)) return "prepare_any";
+  // Gather's own function is in typed/, for the sake of computed indices.
+  if (std::holds_alternative<Gather>(step.problem.op)) return "prepare_movement";
+  return fmt::format("prepare_f32<{}>", struct_name(step.problem.op));
+}
+
+// Whether a shipped file is needed by prepare_any alone.
+bool serves_other_types(std::string_view file) {
+  return file.starts_with("kernels/providers/simd/quantized/") || file.starts_with("kernels/providers/simd/typed/") ||
+         file == "kernels/providers/simd/dispatch.cpp";
+}
 
 class SimdWriter {
  public:
@@ -75,13 +98,11 @@ class SimdWriter {
     for (const std::string name : {"files.h", "layers.h", "layers.cpp"}) {
       generated_.artifacts.push_back({"ridge/" + name, std::string(embedded_files().at(name))});
     }
-    const bool has_low_precision = std::ranges::any_of(plan_.steps, is_low_precision);
+    const bool only_f32 = std::ranges::all_of(plan_.steps, is_plain_f32);
     auto files = simd::embedded_files();
     files.insert(simd::fp16::embedded_files().begin(), simd::fp16::embedded_files().end());
     for (const auto& [name, text] : files) {
-      if (!has_low_precision &&
-          (name.starts_with("kernels/providers/simd/quantized/") || name.ends_with("/dispatch.cpp")))
-        continue;
+      if (only_f32 && serves_other_types(name)) continue;
       generated_.artifacts.push_back({fmt::format("ridge/{}", name), std::string(text)});
     }
     generated_.artifacts.push_back(
@@ -98,27 +119,34 @@ class SimdWriter {
            plan_.offset_in_root(slot);
   }
 
-  std::string place_literal(SlotId id) const {
-    const Slot& slot = plan_.slots[id];
-    return fmt::format("{{{}, {}, {}}}", offset_of(id), slot.pixel_stride, literal(slot.layout));
+  // The layouts are the kernel's, since the slot that stands for a packed input has none of its own.
+  std::string places_literal(const std::vector<SlotId>& slots, const std::vector<Layout>& layouts) const {
+    std::vector<std::string> places(slots.size());
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      places[i] =
+          fmt::format("{{{}, {}, {}}}", offset_of(slots[i]), plan_.slots[slots[i]].pixel_stride, literal(layouts[i]));
+    }
+    return fmt::format("{{{}}}", fmt::join(places, ", "));
   }
 
   std::string layer_literal(const Step& step) {
     const KernelTraits& traits = step.kernel->traits();
-    std::vector<std::string> inputs;
-    for (const SlotId input : step.inputs) inputs.push_back(place_literal(input));
-    const bool in_place = traits.in_place && plan_.root(step.inputs[*traits.in_place]) == plan_.root(step.output);
-    const std::string algorithm = step.recipe.algorithm.empty() && !is_low_precision(step)
+    const bool in_place = traits.in_place && plan_.root(step.inputs[*traits.in_place]) == plan_.root(step.output());
+    const std::string algorithm = step.recipe.algorithm.empty() && is_plain_f32(step)
                                       ? step.provider->variants(step.problem, *plan_.runtime)[0].name
                                       : step.recipe.algorithm;
+    const std::string stored = store_weights(step);
+    const std::string packed = store_packed_inputs(step);
     return fmt::format(
         "{{.prepare = simd::{},\n          .problem = {},\n          .algorithm = {},\n          .arriving = {},\n"
-        "          .inputs = {{{}}},\n          .output = {},\n"
-        "          .scratch_offset = {}, .scratch_bytes = {}, .strided = {}, .in_place = {},\n          .stored = {}}}",
-        is_low_precision(step) ? "prepare_any" : fmt::format("prepare_f32<{}>", type_name(step.problem.op)),
-        literal(step.problem), string_literal(algorithm), literal(step.recipe.arriving), fmt::join(inputs, ", "),
-        place_literal(step.output), step.scratch ? offset_of(*step.scratch) : 0, traits.scratch_bytes, traits.strided,
-        in_place ? std::to_string(*traits.in_place) : "std::nullopt", store(step));
+        "          .inputs = {},\n          .outputs = {},\n"
+        "          .scratch_offset = {}, .scratch_bytes = {}, .strided = {}, .in_place = {},\n"
+        "          .stored = {}, .packed = {}}}",
+        preparer_of(step), literal(step.problem), string_literal(algorithm), literal(step.recipe.arriving),
+        places_literal(step.inputs, traits.inputs),
+        places_literal(step.outputs, std::vector(step.outputs.size(), traits.output)),
+        step.scratch ? offset_of(*step.scratch) : 0, traits.scratch_bytes, traits.strided,
+        in_place ? std::to_string(*traits.in_place) : "std::nullopt", stored, packed);
   }
 
   template <class Element>
@@ -126,13 +154,25 @@ class SimdWriter {
     return file_.add(std::as_bytes(std::span(values)));
   }
 
-  // Puts a step's parameters into the file.
-  std::string store(const Step& step) {
+  // These two put a step's constants into the file.
+  std::string store_packed_inputs(const Step& step) {
+    std::vector<std::string> entries;
+    for (const std::size_t input : step.kernel->traits().packed) {
+      const Constant& constant = step.recipe.parameters.constant_inputs.at(input);
+      std::vector<std::byte> bytes(stored_size(constant.type(), constant.size()));
+      constant.pack(bytes.data());
+      generated_.ram += std::ssize(bytes);
+      entries.push_back(fmt::format("{{{}, {}}}", input, add(bytes)));
+    }
+    return fmt::format("{{{}}}", fmt::join(entries, ", "));
+  }
+
+  std::string store_weights(const Step& step) {
     const Parameters& parameters = step.recipe.parameters;
     if (!parameters.weights) return "std::nullopt";
     const KernelTraits& traits = step.kernel->traits();
     generated_.ram += (traits.transformed ? traits.transformed->weights : parameters.weights->size()) *
-                      traits.weight_bytes.value_or(element_bytes(step.problem.precision));
+                      traits.weight_bytes.value_or(stored_size(storage_type(step.problem.precision)));
     const std::string bias = parameters.bias ? std::to_string(add(parameters.bias->values())) : "std::nullopt";
     if (!is_integer(step.problem, parameters)) {
       return fmt::format("Stored{{{}, {}}}", add(parameters.weights->values()), bias);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "bench/validation/accuracy_check.h"
+#include "bench/validation/exact_values.h"
 #include "kernels/validation/tolerance.h"
 #include "support/error.h"
 #include "support/io/npy.h"
@@ -69,19 +70,21 @@ std::vector<std::array<Index, 2>> pair_runs(const std::vector<Index>& first, con
 Tensor read_channels_first(const OpenDump& dump, Index run, const DumpedTensor& entry) {
   Tensor tensor = read_npy(dump.folder / std::to_string(run) / entry.file);
   if (entry.axes.empty() || entry.axes.size() != tensor.shape.size()) return tensor;
-  const Constant reordered = Constant(std::move(tensor)).permuted(inverse_order(entry.axes));
-  return {reordered.shape(), reordered.values()};
+  return Constant(std::move(tensor)).permuted(inverse_order(entry.axes)).tensor();
 }
 
-Difference measure_difference(const Tensor& first, const Tensor& second, bool in_int8 = false) {
+Difference measure_difference(const Tensor& first, const Tensor& second, double tolerance, bool in_int8 = false) {
   const auto squeezed = [](Shape shape) {
     std::erase(shape, 1);
     return shape;
   };
   const bool alike = squeezed(first.shape) == squeezed(second.shape);
-  const std::span<const float> actual = std::span(second.values).first(alike ? second.values.size() : 0);
-  Difference made{.shapes = {first.shape, second.shape}, .distance = distance_between(actual, first.values)};
-  made.divergence = alike ? kl_divergence(actual, first.values) : NAN;
+  Difference made{.shapes = {first.shape, second.shape},
+                  .distance = alike ? exact_distance(second, first) : distance_between({}, first.values)};
+  made.divergence = alike ? kl_divergence(second.values, first.values) : NAN;
+  // Integers must be equal, unless a low precision may have rounded the real numbers that decide them.
+  const bool has_own_rule =
+      is_integral(first.type) ? is_integral(second.type) && tolerance <= kNetworkTolerance : in_int8;
   const auto has_nan = [](const Tensor& tensor) {
     return std::ranges::any_of(tensor.values, [](float x) { return std::isnan(x); });
   };
@@ -91,7 +94,7 @@ Difference measure_difference(const Tensor& first, const Tensor& second, bool in
     made.fault = has_nan(first) ? (has_nan(second) ? "NaN in both" : "NaN in the first") : "NaN in the second";
   } else if (std::isnan(made.distance.error)) {
     made.fault = "an infinity on one side";
-  } else if (in_int8 && is_finite(first)) {
+  } else if (has_own_rule && is_finite(first)) {
     const Finding found = worst_finding(second, {first, Precision::int8});
     if (found.ratio_to_limit > 1) made.mismatch = found.text;
   }
@@ -109,7 +112,7 @@ double tolerance_between(const Manifest::Setup& first, const Manifest::Setup& se
 }  // namespace
 
 Differences compare_arrays(const Path& first, const Path& second) {
-  Difference difference = measure_difference(read_npy(first), read_npy(second));
+  Difference difference = measure_difference(read_npy(first), read_npy(second), kKernelTolerance);
   difference.tensor = first.stem();
   difference.layers = {difference.tensor};
   return {.tensors = {difference}, .default_tolerance = kKernelTolerance};
@@ -136,8 +139,9 @@ Differences compare_dumps(const Path& first, const Path& second) {
     for (const DumpedTensor& entry : dumps[0].tensors) {
       const DumpedTensor* other = counterpart(0, entry);
       if (other == nullptr) continue;
-      Difference& difference = all.tensors.emplace_back(measure_difference(
-          read_channels_first(dumps[0], runs[0], entry), read_channels_first(dumps[1], runs[1], *other), in_int8));
+      Difference& difference = all.tensors.emplace_back(
+          measure_difference(read_channels_first(dumps[0], runs[0], entry),
+                             read_channels_first(dumps[1], runs[1], *other), all.default_tolerance, in_int8));
       // Where only one side fused, the cause may lie anywhere in its group.
       difference.layers = other->made_by.size() > entry.made_by.size() ? other->made_by : entry.made_by;
       difference.tensor = entry.tensor;

@@ -16,7 +16,7 @@ struct Difference {
   Distance distance;
   double divergence;
   std::string fault;     // why it could not be compared; empty if it could
-  std::string mismatch;  // what the check finds between two sides in int8, such as a common factor
+  std::string mismatch;  // what the check finds beside the error: unequal integers, or a common factor in int8
 
   bool is_within(double tolerance) const { return distance.error <= tolerance && mismatch.empty(); }
 };

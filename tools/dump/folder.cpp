@@ -3,9 +3,12 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
+#include <optional>
 
+#include "bench/validation/exact_values.h"
 #include "support/cli/table.h"
 #include "support/error.h"
 #include "support/io/json_output.h"
@@ -36,16 +39,33 @@ std::string file_name(const DumpedLayer& layer, const std::string& op_name, cons
   return fmt::format("{}.{}.{}.{}.npy", dump_name(layer.type), op_name, tensor.role, tensor.slot);
 }
 
-std::string statistics_line(const DumpedLayer& layer, const DumpedTensor& entry, std::span<const float> values) {
+// The largest and the smallest finite value, or nothing.
+std::array<std::string, 2> extremes_text(const Tensor& tensor) {
+  std::optional<Index> most;
+  std::optional<Index> least;
+  for (Index i = 0; i < std::ssize(tensor.values); ++i) {
+    if (!std::isfinite(tensor.values[i])) continue;
+    if (!most || exact_value(tensor, i) > exact_value(tensor, *most)) most = i;
+    if (!least || exact_value(tensor, i) < exact_value(tensor, *least)) least = i;
+  }
+  const auto text = [&](std::optional<Index> position) -> std::string {
+    if (!position) return "";
+    return is_integral(tensor.type) ? element_text(tensor, *position) : fmt::format("{}", tensor.values[*position]);
+  };
+  return {text(most), text(least)};
+}
+
+std::string statistics_line(const DumpedLayer& layer, const DumpedTensor& entry, const Tensor& tensor) {
+  const std::vector<float>& values = tensor.values;
   std::vector<float> finite;
   std::ranges::copy_if(values, std::back_inserter(finite), [](float value) { return std::isfinite(value); });
-  const auto figure = [&](auto measure) { return finite.empty() ? "" : fmt::format("{}", measure()); };
+  const auto [most, least] = extremes_text(tensor);
   const auto mean = [&] {
     return static_cast<float>(std::reduce(finite.begin(), finite.end(), 0.0) / static_cast<double>(finite.size()));
   };
   return csv_line({layer.type, layer.name, entry.role == "input" ? "Input" : "Output", std::to_string(entry.slot),
-                   entry.stored_as, shape_text(entry.shape), figure([&] { return std::ranges::max(finite); }),
-                   figure([&] { return std::ranges::min(finite); }), figure(mean), std::to_string(values.size()),
+                   entry.stored_as, shape_text(entry.shape), most, least,
+                   finite.empty() ? "" : fmt::format("{}", mean()), std::to_string(values.size()),
                    std::to_string(std::ranges::count_if(values, [](float value) { return std::isnan(value); })),
                    std::to_string(std::ranges::count(values, -HUGE_VALF)),
                    std::to_string(std::ranges::count(values, HUGE_VALF))});
@@ -97,10 +117,9 @@ void DumpFolder::add_run(Index run, const std::vector<Tensor>& outputs) {
     for (const DumpedTensor& entry : layer.tensors) {
       const Tensor& tensor = outputs.at(*place++);
       if (manifest.statistics) {
-        statistics += statistics_line(layer, entry, tensor.values);
+        statistics += statistics_line(layer, entry, tensor);
       } else {
-        write_npy(folder / entry.file,
-                  entry.axes.empty() ? tensor : Tensor{entry.shape, Constant(tensor).permuted(entry.axes).values()});
+        write_npy(folder / entry.file, entry.axes.empty() ? tensor : Constant(tensor).permuted(entry.axes).tensor());
       }
     }
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graphs/execution/step.h"
 #include "support/cli/console.h"
 #include "support/io/json_input.h"
 #include "support/io/json_output.h"

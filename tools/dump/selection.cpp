@@ -4,6 +4,7 @@
 #include <set>
 
 #include "graphs/ir/layers.h"
+#include "graphs/passes/optimize.h"
 #include "graphs/passes/passes.h"
 #include "support/cli/console.h"
 #include "support/error.h"
@@ -22,7 +23,8 @@ class OutputMaker {
   // Returns its place among them.
   std::size_t add(ValueId value) {
     const auto [entry, is_new] = places_.try_emplace(value, graph_.outputs.size());
-    if (is_new) graph_.outputs.push_back({fmt::format("dumped_{}", value), value});
+    if (is_new)
+      graph_.outputs.push_back({fmt::format("dumped_{}", value), value, false, logical_type(graph_.type(value))});
     return entry->second;
   }
 
@@ -115,7 +117,9 @@ class Selector {
       std::ranges::copy(keys_of(source_.tensors), std::back_inserter(known));
       fail_unknown("layer", name, known);
     }
-    const auto maker = std::ranges::find(source_.nodes, source_.tensors.at(name), &Node::output);
+    const ValueId value = source_.tensors.at(name);
+    const auto maker = std::ranges::find_if(
+        source_.nodes, [&](const Node& node) { return std::ranges::count(node.outputs, value) > 0; });
     if (maker == source_.nodes.end()) return no_file(name, "it is a constant");
     return manifest.ran_as.contains(maker->name) ? manifest.ran_as.at(maker->name) : no_file(name, "it does no work");
   }

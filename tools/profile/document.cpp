@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graphs/passes/passes.h"
+#include "graphs/passes/optimize.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -73,7 +73,8 @@ LayerGroups::LayerGroups(const Graph& graph) {
   }
   // Some frameworks name a layer after its output.
   for (const Node& node : graph.nodes) {
-    if (exact_.contains(node.name)) exact_.try_emplace(graph.values[node.output].name, exact_[node.name]);
+    if (!exact_.contains(node.name)) continue;
+    for (const ValueId output : node.outputs) exact_.try_emplace(graph.values[output].name, exact_[node.name]);
   }
   for (const auto& [name, group] : exact_) plain_.try_emplace(plain_name(name), group);
 }

@@ -30,6 +30,10 @@ void use_threads([[maybe_unused]] int count) {
 #endif
 }
 
+void require_f32(const std::string& name, const armnn::TensorInfo& info) {
+  if (info.GetDataType() != armnn::DataType::Float32) throw std::runtime_error("its port '" + name + "' is not f32");
+}
+
 class ArmnnNetwork : public Network {
  public:
   explicit ArmnnNetwork(const Job& job) : runtime_(start_runtime()) {
@@ -41,11 +45,13 @@ class ArmnnNetwork : public Network {
       throw std::runtime_error(reason);
     for (const Input& input : job.inputs) {
       const auto [binding, info] = parser->GetNetworkInputBindingInfo(0, input.name);
+      require_f32(input.name, info);
       if (info.GetShape()[0] != input.sizes[0]) throw std::runtime_error("its batch is fixed");
       inputs_.emplace_back(binding, armnn::ConstTensor(info, input.values));
     }
     for (const std::string& name : job.outputs) {
       const auto [binding, info] = parser->GetNetworkOutputBindingInfo(0, name);
+      require_f32(name, info);
       outputs_.emplace_back(binding, armnn::Tensor(info, results_.emplace_back(info.GetNumElements()).data()));
     }
   }

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-Array: TypeAlias = NDArray[np.float32]
+Array: TypeAlias = NDArray[Any]
 CACHE_LINE = 64
 
 
@@ -15,14 +15,16 @@ CACHE_LINE = 64
 class Job:
     model: str
     weights: str  # empty where the model's file holds them
-    inputs: dict[str, Array]  # in the file's own layout, as real values even where the file quantises them
+    # In the file's own layout. Integers and booleans have the model's type. Real values are f32, even where the file
+    # quantises them.
+    inputs: dict[str, Array]
     outputs: list[str]
     batch: int
     threads: int
     precision: str  # for int8 the file is quantised; for f16 it may be in f32
 
 
-def aligned(x: NDArray[Any], element: DTypeLike = np.float32) -> NDArray[Any]:
+def aligned(x: Array, element: DTypeLike) -> Array:
     """A copy that starts on a cache line. TensorFlow would copy any other input in each run."""
     size = x.size * np.dtype(element).itemsize
     room = np.empty(size + CACHE_LINE, np.uint8)
@@ -32,12 +34,14 @@ def aligned(x: NDArray[Any], element: DTypeLike = np.float32) -> NDArray[Any]:
     return copy
 
 
-def as_port_type(name: str, x: Array, element: DTypeLike) -> NDArray[Any]:
+def as_port_type(name: str, x: Array, element: DTypeLike) -> Array:
     """An input in the type that the file gives it. Only real numbers may be rounded."""
     if x.dtype == element:
         return x
     typed = aligned(x, element)
-    if typed.dtype.kind != "f" and not np.array_equal(typed, x):
+    are_real = x.dtype.kind == "f" and typed.dtype.kind == "f"
+    # Compared as they are, large integers would be rounded to the other array's floating-point type.
+    if not are_real and not (np.array_equal(typed, x) and np.array_equal(typed.astype(x.dtype), x)):
         raise ValueError(f"its input '{name}' holds {typed.dtype}, and the values do not fit that")
     return typed
 
@@ -64,4 +68,4 @@ class Network(Protocol):
         """One inference on the job's inputs. This alone is timed."""
 
     def outputs(self) -> Sequence[Array]:
-        """The last run's outputs, in the job's order and in any shape, dequantised."""
+        """The last run's outputs, in the job's order and in any shape. Quantised ones are dequantised."""

@@ -4,7 +4,7 @@ import os
 from ctypes import CDLL, POINTER, Structure, byref, c_char_p, c_float, c_int64, c_void_p
 
 import numpy as np
-from job import Array, Job
+from job import Array, Job, as_port_type
 
 library: CDLL
 
@@ -36,7 +36,9 @@ def check(reason: bytes | None) -> None:
 class Network:
     def __init__(self, job: Job) -> None:
         self._job = job
-        inputs = (Input * len(job.inputs))(*(as_input(name, x) for name, x in job.inputs.items()))
+        # The network keeps pointers to these.
+        self._inputs = {name: as_port_type(name, x, np.float32) for name, x in job.inputs.items()}
+        inputs = (Input * len(job.inputs))(*(as_input(name, x) for name, x in self._inputs.items()))
         outputs = (c_char_p * len(job.outputs))(*(name.encode() for name in job.outputs))
         files = os.fsencode(job.model), os.fsencode(job.weights)
         check(library.ridge_load(*files, inputs, len(inputs), outputs, len(outputs), job.threads))

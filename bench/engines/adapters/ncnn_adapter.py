@@ -2,7 +2,7 @@ import platform
 
 import ncnn
 import numpy as np
-from job import Array, Job
+from job import Array, Job, as_port_type
 
 STORAGE = {
     "f32": "f32 storage",
@@ -31,10 +31,11 @@ class Network:
         if self._net.load_param(job.model) != 0 or self._net.load_model(job.weights) != 0:
             raise ValueError("it has a layer or weights that this build does not read")
 
+        inputs = {name: as_port_type(name, x, np.float32) for name, x in job.inputs.items()}
         self._output_count = len(job.outputs)
         self._items = [
             (
-                [(name, ncnn.Mat(x[item] if len(x) == job.batch else x).clone()) for name, x in job.inputs.items()],
+                [(name, ncnn.Mat(x[item] if len(x) == job.batch else x).clone()) for name, x in inputs.items()],
                 [(name, ncnn.Mat()) for name in job.outputs],
             )
             for item in range(job.batch)

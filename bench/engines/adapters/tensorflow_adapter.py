@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import tensorflow as tf
-from job import Array, Job
+from job import Array, Job, as_port_type
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
 
 
@@ -21,7 +21,10 @@ class Network:
         # This kind of callable does its feeding and fetching in C++.
         ports = CallableOptions(feed=map(tensor_name, job.inputs), fetch=map(tensor_name, job.outputs))
         self._call = self._session._make_callable_from_options(ports)
-        self._inputs = list(job.inputs.values())
+        self._inputs = [
+            as_port_type(name, x, graph.get_tensor_by_name(tensor_name(name)).dtype.as_numpy_dtype)
+            for name, x in job.inputs.items()
+        ]
         self._results: list[Array] = []
         self.settings = "frozen graph, Grappler, default kernels, no XLA"
         if job.precision == "int8":

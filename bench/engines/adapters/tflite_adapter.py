@@ -9,7 +9,7 @@ Port = dict[str, Any]
 
 def stored_values(port: Port, x: Array) -> Array:
     scale, zero_point = port["quantization"]
-    if scale == 0 or np.dtype(port["dtype"]).kind == "f":
+    if scale == 0 or np.dtype(port["dtype"]).kind == "f" or x.dtype.kind != "f":
         return x
     limits = np.iinfo(port["dtype"])
     quantized: Array = np.clip(np.rint(x / np.float32(scale)) + zero_point, limits.min, limits.max)

@@ -68,7 +68,8 @@ class Server:
 
         self._engine = request["engine"]
         idle = resident_bytes("VmRSS")
-        inputs = {name: aligned(np.load(path)) for name, path in zip(request["input_names"], request["inputs"])}
+        arrays = map(np.load, request["inputs"])
+        inputs = {name: aligned(x, x.dtype) for name, x in zip(request["input_names"], arrays)}
         settings = {key: request[key] for key in ("model", "weights", "batch", "threads", "precision")}
         job = Job(inputs=inputs, outputs=request["tensors"], **settings)
         start = time.perf_counter()
@@ -86,12 +87,13 @@ class Server:
         # Some frameworks look for their kernels only now.
         try:
             (seconds,) = self._time_runs(1)
-            outputs = self._network.outputs()
+            outputs = [np.asarray(output) for output in self._network.outputs()]
         except Exception as error:
             return self._refusal(error)
         for path, output in zip(request["outputs"], outputs, strict=True):
+            is_integral = output.dtype.kind in "iub"
             with open(path, "wb") as file:
-                np.save(file, np.ascontiguousarray(output, dtype=np.float32))
+                np.save(file, np.ascontiguousarray(output, dtype=None if is_integral else np.float32))
         return {"seconds": seconds}
 
     def warm_up(self, request: Message) -> Message:

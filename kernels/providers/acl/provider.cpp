@@ -135,8 +135,8 @@ class LibraryKernel : public Kernel {
 
 KernelPtr prepare(const Request& request) {
   const Problem& problem = request.problem;
-  Layer layer{.residual = problem.epilogue.residual, .threads = static_cast<unsigned>(request.threads.count())};
-  set_activation(layer, problem.epilogue.activation, problem);
+  Layer layer{.residual = problem.basic_epilogue().residual, .threads = static_cast<unsigned>(request.threads.count())};
+  set_activation(layer, problem.basic_epilogue().activation, problem);
   if (!std::visit([&](const auto& op) { return describe(op, request, layer); }, problem.op)) decline_operator(problem);
   const bool image = problem.output.size() == 4 && layer.kind != Layer::dense && layer.kind != Layer::softmax;
   layer.input = (image ? image_sizes : row_sizes)(problem.inputs[0]);

@@ -47,16 +47,17 @@ Argument convolution_of(const Problem& problem, const Binding& buffers, const St
   const StructValue window =
       window_of(conv.window, equivalent.input, conv.output_shape(std::span(&equivalent.input, 1)),
                 step(buffers.inputs[0], equivalent.input[1]), step(buffers.output, conv.channels));
-  return make_data("shape", "convolution",
-                   {StructValue()
-                        .set("w", window)
-                        .set("groups", conv.groups)
-                        .set("inputs", equivalent.input[1] / conv.groups)
-                        .set("outputs", conv.channels / conv.groups)
-                        .set("limits", limits)
-                        .set("residual_step", problem.epilogue.residual ? step(buffers.inputs[1], conv.channels) : 0)
-                        .set("input_zero", problem.input_encoding(0).zero)
-                        .set("real_output", problem.output_encoding().precision == Precision::f32 ? 1 : 0)});
+  return make_data(
+      "shape", "convolution",
+      {StructValue()
+           .set("w", window)
+           .set("groups", conv.groups)
+           .set("inputs", equivalent.input[1] / conv.groups)
+           .set("outputs", conv.channels / conv.groups)
+           .set("limits", limits)
+           .set("residual_step", problem.basic_epilogue().residual ? step(buffers.inputs[1], conv.channels) : 0)
+           .set("input_zero", problem.input_encoding(0).zero)
+           .set("real_output", problem.output_encoding().type == DataType::f32 ? 1 : 0)});
 }
 
 KernelPtr prepare_f32_gemm(const Request& request, const EquivalentConv& equivalent, bool depthwise) {
@@ -75,11 +76,12 @@ KernelPtr prepare_f32_gemm(const Request& request, const EquivalentConv& equival
     constants.push_back(padded ? make_data("zeros", std::vector<float>(equivalent.input[1] / conv.groups)) : nullptr);
   }
   KernelTraits traits = strided_traits(depthwise ? "depthwise" : "direct", problem, equivalent.layout);
-  if (problem.epilogue.residual) traits.in_place = 1;
+  const BasicEpilogue epilogue = problem.basic_epilogue();
+  if (epilogue.residual) traits.in_place = 1;
   return make_calling_kernel(traits, [=](const Binding& buffers) {
     Call call(depthwise ? "depthwise_f32" : "conv_f32",
-              {convolution_of(problem, buffers, bounds_of(problem.epilogue.activation)), buffers.output.data,
-               buffers.inputs[0].data, problem.epilogue.residual ? buffers.inputs[1].data : nullptr});
+              {convolution_of(problem, buffers, bounds_of(epilogue.activation)), buffers.output.data,
+               buffers.inputs[0].data, epilogue.residual ? buffers.inputs[1].data : nullptr});
     std::ranges::copy(constants, std::back_inserter(call.arguments));
     return with_activation({call}, problem, equivalent.layout, buffers.output);
   });

@@ -20,7 +20,7 @@ KernelPtr prepare(const Activation& activation, const Request& request);
 KernelPtr prepare(const Unary& unary, const Request& request);
 KernelPtr prepare(const Binary& binary, const Request& request);
 KernelPtr prepare_movement(const Request& request);  // in f32, or from int8 to int8
-KernelPtr prepare_cast(const Request& request);
+KernelPtr prepare_reencoding(const Request& request);
 KernelPtr prepare_lookup(const Request& request);  // an Activation or a Unary from int8 to int8
 // Adds a call for an epilogue's activation, unless it is a clamp, which kernels do themselves.
 Calls with_activation(Calls calls, const Problem& problem, Layout layout, const Buffer& output);

@@ -66,7 +66,7 @@ Argument table_of(const Encoding& from, const Encoding& to, const std::function<
 
 Call call_of(const Move& move, const Problem& problem, const Binding& buffers) {
   const Encoding to = problem.output_encoding();
-  const bool real = to.precision == Precision::f32;
+  const bool real = to.type == DataType::f32;
   Call call(real ? "copy_f32" : "copy_int8",
             {nest_of(move.loops), buffers.output.as<std::byte>() + move.target_offset * to.bytes()});
   if (!move.input) {
@@ -86,7 +86,7 @@ Call call_of(const Move& move, const Problem& problem, const Binding& buffers) {
 }  // namespace
 
 Calls with_activation(Calls calls, const Problem& problem, Layout layout, const Buffer& output) {
-  const Activation& activation = problem.epilogue.activation;
+  const Activation& activation = problem.basic_epilogue().activation;
   if (activation.kind <= Activation::clamp) return calls;
   calls.push_back(elementwise_call(kActivations.at(activation.kind), make_problem(activation, {problem.output}), layout,
                                    {{output}, output}, coefficients_of(activation.a, activation.b)));
@@ -110,7 +110,7 @@ KernelPtr prepare(const Binary& binary, const Request& request) {
   const Problem& problem = request.problem;
   if (problem.precision == Precision::f32) {
     return make_elementwise_kernel(elementwise_traits(request), problem, kBinaries.at(binary.kind),
-                                   make_data("limits", "bounds", {bounds_of(problem.epilogue.activation)}));
+                                   make_data("limits", "bounds", {bounds_of(problem.basic_epilogue().activation)}));
   }
   const Requantization rule(problem, {});
   const StructValue addition = StructValue()
@@ -131,22 +131,22 @@ KernelPtr prepare_lookup(const Request& request) {
   return make_elementwise_kernel(elementwise_traits(request), problem, "lookup_int8", table);
 }
 
-KernelPtr prepare_cast(const Request& request) {
+KernelPtr prepare_reencoding(const Request& request) {
   const Problem& problem = request.problem;
-  const bool quantizes = problem.output_encoding().precision == Precision::int8;
+  const bool quantizes = problem.output_encoding().is_quantized();
   const Encoding bytes = quantizes ? problem.output_encoding() : problem.input_encoding(0);
   const StructValue limits =
       bounds_of(static_cast<float>(bytes.lowest - bytes.zero), static_cast<float>(bytes.highest - bytes.zero));
   const StructValue stored = StructValue().set_real("scale", bytes.scale).set("zero", bytes.zero).set("limits", limits);
-  return make_elementwise_kernel(movement_traits(request), problem, quantizes ? "quantize" : "dequantize",
+  return make_elementwise_kernel(Movement(request).traits(), problem, quantizes ? "quantize" : "dequantize",
                                  make_data("encoding", "encoding", {stored}));
 }
 
 KernelPtr prepare_movement(const Request& request) {
-  const KernelTraits traits = movement_traits(request);
-  return make_calling_kernel(traits, [traits, problem = request.problem](const Binding& buffers) {
+  const Movement movement(request);
+  return make_calling_kernel(movement.traits(), [movement](const Binding& buffers) {
     Calls calls;
-    for (const Move& move : list_moves(problem, traits, buffers)) calls.push_back(call_of(move, problem, buffers));
+    for (const Move& move : movement.moves(buffers)) calls.push_back(call_of(move, movement.problem(), buffers));
     return calls;
   });
 }

@@ -16,10 +16,10 @@ KernelPtr prepare_operator(const Request& request) {
           return prepare_gemm(request);
         } else if constexpr (MovesValues<Operator>) {
           return prepare_movement(request);
-        } else if constexpr (AnyOf<Operator, Deconv, Reshape>) {
-          decline_operator(request.problem);
-        } else {
+        } else if constexpr (requires { prepare(op, request); }) {
           return prepare(op, request);
+        } else {
+          decline_operator(request.problem);
         }
       },
       request.problem.op);
@@ -28,7 +28,8 @@ KernelPtr prepare_operator(const Request& request) {
 KernelPtr prepare_any(const Request& request) {
   const Problem& problem = request.problem;
   if (problem.precision == Precision::f32 || is_integer(problem, request.parameters)) return prepare_operator(request);
-  if (std::ranges::count(problem.encodings, Precision::int8, &Encoding::precision) == std::ssize(problem.encodings)) {
+  const auto is_int8_or_indices = [](const Encoding& one) { return one.is_quantized() || is_integral(one.type); };
+  if (std::ranges::all_of(problem.encodings, is_int8_or_indices)) {
     const auto* pool = std::get_if<Pool>(&problem.op);
     if (moves_values(problem.op) || (pool != nullptr && pool->kind == Pool::max && problem.has_one_encoding())) {
       return prepare_operator(request);
@@ -37,7 +38,8 @@ KernelPtr prepare_any(const Request& request) {
       return prepare_lookup(request);
     }
   }
-  return is_cast(problem) ? prepare_cast(request) : prepare_f32_fallback(request, prepare_operator, prepare_cast);
+  return is_reencoding(problem) ? prepare_reencoding(request)
+                                : prepare_f32_fallback(request, prepare_operator, prepare_reencoding);
 }
 
 }  // namespace

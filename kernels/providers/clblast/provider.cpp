@@ -131,7 +131,7 @@ class GemmKernel : public Kernel {
     }
     traits_ = uniform_traits(algorithm_.name, request.problem, setup.layout);
     traits_.scratch_bytes = padded_bytes_ + algorithm_.scratch_floats * kFloatBytes;
-    traits_.on_device = true;
+    traits_.device = request.device;
   }
 
   void run() override {

@@ -19,7 +19,7 @@ class GemmKernel : public Kernel {
         conv_(conv),
         in_(input),
         out_(conv.output_shape(std::span(&input, 1))),
-        epilogue_(request.problem.epilogue),
+        epilogue_(request.problem.basic_epilogue()),
         depth_(element_count(conv.weight_shape(input)) / conv.channels),
         gathers_(conv.window != Window{}),
         bias_(request.parameters.bias_values()),
@@ -105,7 +105,7 @@ class GemmKernel : public Kernel {
   Conv conv_;
   ImageShape in_;
   ImageShape out_;
-  Epilogue epilogue_;
+  BasicEpilogue epilogue_;
   Index depth_;
   bool gathers_;
   std::vector<float> bias_;

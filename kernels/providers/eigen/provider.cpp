@@ -18,7 +18,7 @@ const Routines& choose_routines() {
 
 KernelPtr prepare(const Request& request) {
   const Problem& problem = request.problem;
-  if (problem.epilogue.activation.kind > Activation::clamp) decline_operator(problem);
+  if (problem.basic_epilogue().activation.kind > Activation::clamp) decline_operator(problem);
   if (const auto* pool = std::get_if<Pool>(&problem.op)) return prepare_pool(*pool, request);
   const auto* conv = std::get_if<Conv>(&problem.op);
   if (conv != nullptr && conv->is_depthwise(problem.inputs[0])) return prepare_depthwise(*conv, request);

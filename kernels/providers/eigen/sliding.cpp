@@ -69,7 +69,7 @@ KernelPtr make_sliding_kernel(const Request& request, Body body) {
 KernelPtr prepare_depthwise(const Conv& conv, const Request& request) {
   const Constant by_tap = request.parameters.weights.value().transposed();
   return make_sliding_kernel(
-      request, [conv, epilogue = request.problem.epilogue, weights = by_tap.values(),
+      request, [conv, epilogue = request.problem.basic_epilogue(), weights = by_tap.values(),
                 bias = request.parameters.bias_values()](const Line& line, const Binding& buffers) {
         routines().start_rows(bias.data(), epilogue.residual ? line.of(buffers.inputs[1]) : Matrix{},
                               line.of(buffers.output));

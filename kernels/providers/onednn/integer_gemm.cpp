@@ -21,7 +21,7 @@ class IntegerGemmKernel : public PrimitiveKernel {
   template <class Value>
   void hold_list(int id, const std::vector<Value>& values) {
     const Description list = describe({std::ssize(values)}, Layout::channels_first,
-                                      std::is_integral_v<Value> ? DataType::s32 : DataType::f32);
+                                      std::is_integral_v<Value> ? DnnlType::s32 : DnnlType::f32);
     hold(id, values.data(), list, list);
   }
 };
@@ -29,7 +29,7 @@ class IntegerGemmKernel : public PrimitiveKernel {
 // All values are in units of the output's scale, so its zero point is folded into the bias.
 dnnl::primitive_attr integer_attributes(const Requantization& rule, const Problem& problem,
                                         [[maybe_unused]] bool grouped) {
-  const bool bytes = problem.output_encoding().precision == Precision::int8;
+  const bool bytes = problem.output_encoding().is_quantized();
   const bool clamps = bytes ? rule.low > INT8_MIN || rule.high < INT8_MAX : !problem.epilogue.empty();
   dnnl::primitive_attr attributes =
       make_attributes({false, clamps ? Activation{Activation::clamp, rule.low, rule.high} : Activation{}});
@@ -98,10 +98,10 @@ KernelPtr prepare_integer_gemm(const Request& request) {
   const Shape source = layout == Layout::channels_first ? Shape{1, input[1], 1, input[0]} : input;
   const Shape weights = grouped_weight_shape(conv, source);
   const WindowArguments window(conv.window);
-  const DataType output_type = problem.output_encoding().precision == Precision::int8 ? DataType::s8 : DataType::f32;
+  const DnnlType output_type = problem.output_encoding().is_quantized() ? DnnlType::s8 : DnnlType::f32;
   auto descriptor = describe_primitive<dnnl::convolution_forward>(
       integer_attributes(rule, problem, conv.groups > 1), kInference, dnnl::algorithm::convolution_direct,
-      describe(source, Layout::channels_last, DataType::s8), describe_any(weights, DataType::s8),
+      describe(source, Layout::channels_last, DnnlType::s8), describe_any(weights, DnnlType::s8),
       describe({conv.channels}, Layout::channels_first),
       describe(conv.output_shape(std::span(&source, 1)), Layout::channels_last, output_type), window.stride,
       window.dilation, window.before, window.after);
@@ -117,7 +117,7 @@ KernelPtr prepare_integer_gemm(const Request& request) {
   read_quantized_weights(parameters, 0, steps);
   std::vector<std::int8_t> bytes(steps.size());
   std::ranges::transform(steps, bytes.begin(), [&](int step) { return static_cast<std::int8_t>(step * factor); });
-  kernel->hold(DNNL_ARG_WEIGHTS, bytes.data(), describe(weights, Layout::channels_first, DataType::s8),
+  kernel->hold(DNNL_ARG_WEIGHTS, bytes.data(), describe(weights, Layout::channels_first, DnnlType::s8),
                descriptor.weights_desc());
 #if DNNL_VERSION_MAJOR >= 3
   kernel->hold_list(DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, rule.multipliers);

@@ -36,7 +36,7 @@ const dnnl::engine& cpu_engine() {
   return engine;
 }
 
-Description describe(const Shape& shape, Layout layout, DataType type) {
+Description describe(const Shape& shape, Layout layout, DnnlType type) {
   if (shape.empty()) fail<Unsupported>("oneDNN has no scalars");
   switch (layout) {
     case Layout::channels_first: break;
@@ -47,7 +47,7 @@ Description describe(const Shape& shape, Layout layout, DataType type) {
   return {shape, type, dense_strides(shape)};
 }
 
-Description describe_any(const Shape& shape, DataType type) { return {shape, type, Tag::any}; }
+Description describe_any(const Shape& shape, DnnlType type) { return {shape, type, Tag::any}; }
 
 std::optional<Layout> layout_of(const Description& description, const Shape& shape) {
   for (const Layout layout : {Layout::channels_first, Layout::channels_last, Layout::blocked8, Layout::blocked16}) {
@@ -86,7 +86,7 @@ Eltwise as_eltwise(const Activation& activation) {
   fail<Unsupported>("oneDNN has no {}", activation.attributes());
 }
 
-dnnl::primitive_attr make_attributes(const Epilogue& epilogue) {
+dnnl::primitive_attr make_attributes(const BasicEpilogue& epilogue) {
   dnnl::post_ops steps;
   if (epilogue.residual) steps.append_sum();
   if (epilogue.activation.kind != Activation::none) {
@@ -106,7 +106,7 @@ dnnl::primitive_attr make_attributes(const Epilogue& epilogue) {
 PrimitiveKernel::PrimitiveKernel(const Request& request, const dnnl::primitive_desc_base& descriptor,
                                  std::vector<Argument> sources, KernelTraits traits)
     : threads_(request.threads.count()),
-      residual_(request.problem.epilogue.residual),
+      residual_(request.problem.basic_epilogue().residual),
       stream_(cpu_engine()),
       primitive_(descriptor.get()),
       sources_(std::move(sources)),

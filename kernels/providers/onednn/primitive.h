@@ -11,7 +11,7 @@
 namespace ridge::onednn {
 
 using Description = dnnl::memory::desc;
-using DataType = dnnl::memory::data_type;
+using DnnlType = dnnl::memory::data_type;
 
 inline constexpr auto kInference = dnnl::prop_kind::forward_inference;
 
@@ -32,9 +32,9 @@ struct WindowArguments {
 
 const dnnl::engine& cpu_engine();
 
-Description describe(const Shape& shape, Layout layout, DataType type = DataType::f32);
+Description describe(const Shape& shape, Layout layout, DnnlType type = DnnlType::f32);
 // Leaves the layout to oneDNN.
-Description describe_any(const Shape& shape, DataType type = DataType::f32);
+Description describe_any(const Shape& shape, DnnlType type = DnnlType::f32);
 // The layout that oneDNN chose, if Ridge has a name for it.
 std::optional<Layout> layout_of(const Description& description, const Shape& shape);
 
@@ -42,7 +42,7 @@ std::optional<Layout> layout_of(const Description& description, const Shape& sha
 Shape grouped_weight_shape(const Conv& conv, const Shape& input);
 
 // Attributes with the epilogue as post-ops. The residual is a sum into the output.
-dnnl::primitive_attr make_attributes(const Epilogue& epilogue);
+dnnl::primitive_attr make_attributes(const BasicEpilogue& epilogue);
 
 struct Eltwise {
   dnnl::algorithm algorithm;

@@ -5,6 +5,7 @@
 #include "kernels/providers/onednn/primitive.h"
 #include "kernels/providers/onednn/race.h"
 #include "kernels/providers/simd/quantized/kernels.h"
+#include "kernels/runtime/runtime.h"
 #include "support/error.h"
 
 namespace ridge::onednn {
@@ -70,10 +71,10 @@ dnnl::convolution_forward::primitive_desc describe_convolution(const Conv& conv,
                                                                dnnl::algorithm algorithm, const Description& input,
                                                                const Description& bias, const Description& output) {
   const WindowArguments window(conv.window);
-  return describe_primitive<dnnl::convolution_forward>(make_attributes(problem.epilogue), kInference, algorithm, input,
-                                                       describe_any(grouped_weight_shape(conv, problem.inputs[0])),
-                                                       bias, output, window.stride, window.dilation, window.before,
-                                                       window.after);
+  return describe_primitive<dnnl::convolution_forward>(
+      make_attributes(problem.basic_epilogue()), kInference, algorithm, input,
+      describe_any(grouped_weight_shape(conv, problem.inputs[0])), bias, output, window.stride, window.dilation,
+      window.before, window.after);
 }
 
 // oneDNN 2 has Winograd for 3x3 windows on AVX-512, and uses it only when asked. Throws dnnl::error elsewhere.
@@ -129,7 +130,7 @@ KernelPtr prepare(const Gemm& gemm, const Request& request) {
   const Index depth = problem.inputs[0].back();
   const Description input = describe({rows, depth}, Layout::channels_first);
   const Description output = describe({rows, gemm.columns}, Layout::channels_first);
-  const dnnl::primitive_attr attributes = make_attributes(problem.epilogue);
+  const dnnl::primitive_attr attributes = make_attributes(problem.basic_epilogue());
   if (rows == 1) {
     const Shape weights = {gemm.columns, depth};
     const auto descriptor = describe_primitive<dnnl::inner_product_forward>(
@@ -139,7 +140,7 @@ KernelPtr prepare(const Gemm& gemm, const Request& request) {
   }
   // oneDNN 2 reads the weights where they lie. Rows a power of two apart would share a few sets of the cache and halve
   // its speed, so they are padded; oneDNN 3 packs them itself.
-  constexpr auto kF32 = DataType::f32;
+  constexpr auto kF32 = DnnlType::f32;
   const Shape matrix = {depth, gemm.columns};
   const Index stride = gemm.columns + (gemm.columns % 128 == 0 ? kCacheLine / kFloatBytes : 0);
   const Description weights =
@@ -173,7 +174,7 @@ KernelPtr prepare(const Pool& pool, const Request& request) {
 #endif
   const Layout layout = request.algorithm == kBlocked ? blocked_layout() : image_layout(request);
   const WindowArguments window(pool.window);
-  const DataType type = problem.precision == Precision::int8 ? DataType::s8 : DataType::f32;
+  const DnnlType type = problem.precision == Precision::int8 ? DnnlType::s8 : DnnlType::f32;
   const auto descriptor =
       describe_primitive<Pooling>(make_attributes({}), kInference, algorithm, describe(problem.inputs[0], layout, type),
                                   describe(problem.output, layout, type), window.stride, window.kernel, window.dilation,
@@ -230,8 +231,8 @@ KernelPtr prepare(const Binary& binary, const Request& request) {
   const bool has_8_lanes = uses_isa(dnnl::cpu_isa::avx2) && !uses_isa(dnnl::cpu_isa::avx512_core);
   if (request.arriving[0] == Layout::blocked8 && !has_8_lanes) decline_operator(problem);
   return make_joining(request, request.arriving[0], DNNL_ARG_SRC_0, [&](const auto& inputs, const Description& output) {
-    auto descriptor = describe_primitive<dnnl::binary>(make_attributes(problem.epilogue), kAlgorithms.at(binary.kind),
-                                                       inputs[0], inputs[1], output);
+    auto descriptor = describe_primitive<dnnl::binary>(make_attributes(problem.basic_epilogue()),
+                                                       kAlgorithms.at(binary.kind), inputs[0], inputs[1], output);
     if (!is_specialised(descriptor)) decline_operator(problem);
     return descriptor;
   });
@@ -294,9 +295,9 @@ KernelPtr prepare_low_precision(const Request& request) {
   const Problem& problem = request.problem;
   const auto* change = std::get_if<Convert>(&problem.op);
   const bool blocked = change != nullptr && channel_block(change->from) * channel_block(change->to) > 1;
-  if (is_cast(problem) || (change != nullptr && !blocked)) decline_operator(problem);
+  if (is_reencoding(problem) || (change != nullptr && !blocked)) decline_operator(problem);
   if (problem.precision == Precision::f16 || blocked)
-    return prepare_f32_fallback(request, prepare_any, simd::quantized::prepare_cast);
+    return prepare_f32_fallback(request, prepare_any, simd::quantized::prepare_reencoding);
   // Pooling the quantised values directly is right as long as no average counts padding.
   if (const auto* pool = std::get_if<Pool>(&problem.op);
       pool != nullptr && problem.has_one_encoding() && !pool->divides_by_padding(problem.inputs[0])) {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 
+#include "kernels/runtime/runtime.h"
 #include "kernels/validation/standalone_kernel.h"
 #include "kernels/validation/tolerance.h"
 #include "support/clock.h"

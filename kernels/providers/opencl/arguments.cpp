@@ -26,7 +26,7 @@ Axis axis_of(const Slide& slide, Index input, Index output) {
   return {input, output, slide.kernel, slide.stride, slide.dilation, slide.pad_before};
 }
 
-PostOps post_ops_of(const Epilogue& epilogue, const Place& residual) {
+PostOps post_ops_of(const BasicEpilogue& epilogue, const Place& residual) {
   constexpr Activation kIdentity{Activation::clamp, -Activation::kUnbounded, Activation::kUnbounded};
   const Activation activation = epilogue.activation.kind == Activation::none ? kIdentity : epilogue.activation;
   return {Index{activation.kind}, activation.a, activation.b, epilogue.residual ? 1 : 0, residual};

@@ -26,6 +26,6 @@ Place place_of(const Buffer& buffer, Index dense_stride = 0);
 
 Axis axis_of(const Slide& slide, Index input, Index output);
 
-PostOps post_ops_of(const Epilogue& epilogue, const Place& residual = {});
+PostOps post_ops_of(const BasicEpilogue& epilogue, const Place& residual = {});
 
 }  // namespace ridge::opencl

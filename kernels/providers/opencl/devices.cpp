@@ -85,7 +85,9 @@ DeviceInfo describe(const cl::Device& device, Index index) {
           .max_group_items = max_group_items(device),
           .local_bytes = bytes(checked_info<CL_DEVICE_LOCAL_MEM_SIZE>(device)),
           .max_buffer_bytes = std::min(bytes(checked_info<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(device)), kMostBufferBytes),
-          .cache_bytes = bytes(checked_info<CL_DEVICE_GLOBAL_MEM_CACHE_SIZE>(device))};
+          .cache_bytes = bytes(checked_info<CL_DEVICE_GLOBAL_MEM_CACHE_SIZE>(device)),
+          .api = "opencl",
+          .api_name = "OpenCL"};
 }
 
 }  // namespace

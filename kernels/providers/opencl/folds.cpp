@@ -16,7 +16,7 @@ KernelPtr make_fold(const Request& request, const KernelVariant& variant, const 
   Program& program = session.programs().get({name, variant.group(), variant.gpu ? 1 : variant.register_width});
   const Index tasks = element_count(shape) / length * program.group;
   return make_queued_kernel(
-      uniform_traits("lines", request.problem, Layout::channels_first),
+      request, uniform_traits("lines", request.problem, Layout::channels_first),
       [=, &session, &program](const Binding& buffers) {
         const AxisLines lines{offset_of(buffers.inputs[0]), offset_of(buffers.output), length, inner};
         return one_launch(session, program, tasks, buffers.output, buffers.inputs[0], lines, more...);

@@ -5,6 +5,7 @@
 
 #include "kernels/providers/opencl/arguments.h"
 #include "kernels/providers/opencl/kernels.h"
+#include "kernels/runtime/device.h"
 #include "support/system/machine.h"
 #include "support/system/memory.h"
 
@@ -167,7 +168,7 @@ KernelPtr prepare_gemm(const Request& request, const KernelVariant& variant) {
   const Sizes sizes(request.problem);
   const Tiling tiling = (variant.gpu ? tile_for_gpu : tile_for_cpu)(sizes, variant, session.info());
   Program& program = session.programs().get(tiling.program);
-  const Epilogue epilogue = request.problem.epilogue;
+  const BasicEpilogue epilogue = request.problem.basic_epilogue();
   KernelTraits traits = strided_traits(tiling.algorithm, request.problem, sizes.equivalent.layout);
   if (epilogue.residual) traits.in_place = 1;
 
@@ -181,7 +182,7 @@ KernelPtr prepare_gemm(const Request& request, const KernelVariant& variant) {
                           .task_pixels = tiling.task_pixels};
   const Index panel_tasks = divide_up(sizes.out.pixels(), tiling.task_pixels) * program.group;
   const std::vector<Part> parts = upload_weights(request, sizes, tiling.panel);
-  return make_queued_kernel(traits, [=, &session, &program](const Binding& buffers) {
+  return make_queued_kernel(request, traits, [=, &session, &program](const Binding& buffers) {
     const Buffer& residual = buffers.inputs.back();
     GemmParams params = shared;
     params.input = place_of(buffers.inputs[0], sizes.in.channels);

@@ -15,7 +15,7 @@ KernelPtr prepare_gemm(const Request& request, const KernelVariant& variant);  /
 KernelPtr prepare_depthwise(const Conv& conv, const Request& request, const KernelVariant& variant);
 KernelPtr prepare_elementwise(const Request& request, const KernelVariant& variant);  // Activation and Binary
 KernelPtr prepare_movement(const Request& request, const KernelVariant& variant);
-KernelPtr prepare_cast(const Request& request, const KernelVariant& variant);  // between f32 and f16
+KernelPtr prepare_reencoding(const Request& request, const KernelVariant& variant);  // between f32 and f16
 
 KernelPtr prepare(const Pool& pool, const Request& request, const KernelVariant& variant);
 KernelPtr prepare(const Unary& unary, const Request& request, const KernelVariant& variant);

@@ -12,7 +12,6 @@ class QueuedKernel : public LaunchingKernel {
  public:
   QueuedKernel(KernelTraits traits, std::function<Launches(const Binding&)> lay_out) : lay_out_(std::move(lay_out)) {
     traits_ = std::move(traits);
-    traits_.on_device = true;
   }
 
   void run() override {
@@ -69,7 +68,9 @@ void Launch::complete(Index tasks) {
   set_tasks(tasks);
 }
 
-KernelPtr make_queued_kernel(KernelTraits traits, std::function<Launches(const Binding&)> lay_out) {
+KernelPtr make_queued_kernel(const Request& request, KernelTraits traits,
+                             std::function<Launches(const Binding&)> lay_out) {
+  traits.device = request.device;
   return std::make_unique<QueuedKernel>(std::move(traits), std::move(lay_out));
 }
 

@@ -57,6 +57,7 @@ Launches one_launch(Session& session, Program& program, Index tasks, const Argum
 
 // A kernel that queues the launches which `lay_out` makes for its buffers. It keeps `lay_out` alive, and with it any
 // memory that `lay_out` captures.
-KernelPtr make_queued_kernel(KernelTraits traits, std::function<Launches(const Binding&)> lay_out);
+KernelPtr make_queued_kernel(const Request& request, KernelTraits traits,
+                             std::function<Launches(const Binding&)> lay_out);
 
 }  // namespace ridge::opencl

@@ -8,6 +8,7 @@
 
 #include "kernels/core/kernel.h"
 #include "kernels/providers/opencl/program_cache.h"
+#include "kernels/runtime/device.h"
 
 // A description of the launches that a kernel queues, from which 'ridge compile' writes host code. Nothing here needs
 // OpenCL's headers.

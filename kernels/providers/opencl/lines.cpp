@@ -77,10 +77,10 @@ KernelPtr prepare_depthwise(const Conv& conv, const Request& request, const Kern
   const LineWork work(request, variant, spec, conv.window, kPixels);
   const std::vector<float> packed = pack_depthwise(request.parameters, work.width());
   const auto weights = session_of(request).make_constant(std::as_bytes(std::span(packed)));
-  const Epilogue epilogue = request.problem.epilogue;
+  const BasicEpilogue epilogue = request.problem.basic_epilogue();
   KernelTraits traits = strided_traits(variant.name() + " depthwise", request.problem);
   if (epilogue.residual) traits.in_place = 1;
-  return make_queued_kernel(traits, [=](const Binding& buffers) {
+  return make_queued_kernel(request, traits, [=](const Binding& buffers) {
     const Buffer& residual = buffers.inputs.back();
     return work.launch(buffers, residual, *weights, post_ops_of(epilogue, place_of(residual)));
   });
@@ -91,7 +91,7 @@ KernelPtr prepare(const Pool& pool, const Request& request, const KernelVariant&
   const Range rows = pool.counted_positions(0, request.problem.inputs[0][2]);
   const Range columns = pool.counted_positions(1, request.problem.inputs[0][3]);
   const Pooling pooling{pool.kind == Pool::average ? 1 : 0, rows.begin, rows.end, columns.begin, columns.end};
-  return make_queued_kernel(strided_traits(variant.name() + " window", request.problem),
+  return make_queued_kernel(request, strided_traits(variant.name() + " window", request.problem),
                             [=](const Binding& buffers) { return work.launch(buffers, pooling); });
 }
 
@@ -99,7 +99,7 @@ KernelPtr prepare(const Lrn& lrn, const Request& request, const KernelVariant& v
   const LineWork work(request, variant, {"lrn"});
   const Normalisation norm{std::min(lrn.size / 2, request.problem.output[1]), lrn.alpha / static_cast<float>(lrn.size),
                            lrn.bias, lrn.beta};
-  return make_queued_kernel(strided_traits("window", request.problem),
+  return make_queued_kernel(request, strided_traits("window", request.problem),
                             [=](const Binding& buffers) { return work.launch(buffers, norm); });
 }
 
@@ -115,7 +115,7 @@ KernelPtr prepare(const Resize& resize, const Request& request, const KernelVari
     }
   }
   const auto neighbours = session_of(request).make_constant(std::as_bytes(std::span(table)));
-  return make_queued_kernel(strided_traits("sample", request.problem),
+  return make_queued_kernel(request, strided_traits("sample", request.problem),
                             [=](const Binding& buffers) { return work.launch(buffers, *neighbours); });
 }
 

@@ -14,7 +14,7 @@ KernelPtr prepare(const MatMul& /*matmul*/, const Request& request, const Kernel
   const Index tasks = element_count(output) / (rows * columns) * divide_up(rows, tile_rows) * divide_up(columns, width);
   const Index depth = request.problem.inputs[0].back();
   return make_queued_kernel(
-      uniform_traits(variant.name() + " matmul", request.problem, Layout::channels_first),
+      request, uniform_traits(variant.name() + " matmul", request.problem, Layout::channels_first),
       [=, &session, &program](const Binding& buffers) {
         const Buffer& left = buffers.inputs[0];
         const Buffer& right = buffers.inputs[1];

@@ -44,10 +44,10 @@ KernelPtr prepare_elementwise(const Request& request, const KernelVariant& varia
   const Problem& problem = request.problem;
   const auto* binary = std::get_if<Binary>(&problem.op);
   const Int operation = binary != nullptr ? Index{binary->kind} : Index{kFirst};
-  const PostOps post_ops =
-      post_ops_of(binary != nullptr ? problem.epilogue : Epilogue{false, std::get<Activation>(problem.op)});
+  const PostOps post_ops = post_ops_of(binary != nullptr ? problem.basic_epilogue()
+                                                         : BasicEpilogue{false, std::get<Activation>(problem.op)});
   const KernelTraits traits = elementwise_traits(request);
-  return make_queued_kernel(traits, [=, &session, &program, layout = traits.output](const Binding& buffers) {
+  return make_queued_kernel(request, traits, [=, &session, &program, layout = traits.output](const Binding& buffers) {
     const Buffer& first = buffers.inputs.front();
     const Buffer& second = buffers.inputs.back();
     const Patches patches(elementwise_loops(problem, layout, buffers),
@@ -61,21 +61,22 @@ KernelPtr prepare(const Unary& unary, const Request& request, const KernelVarian
   Session& session = session_of(request);
   Program& program = session.programs().get({"unary", variant.group(), variant.stream_width(), {{"KIND", unary.kind}}});
   const KernelTraits traits = elementwise_traits(request);
-  return make_queued_kernel(traits, [=, &session, &program, problem = request.problem](const Binding& buffers) {
-    const Buffer& input = buffers.inputs[0];
-    const Patches patches(elementwise_loops(problem, traits.output, buffers),
-                          {offset_of(buffers.output), offset_of(input)}, variant);
-    return one_launch(session, program, patches.tasks, buffers.output, input, patches.nest, unary.a);
-  });
+  return make_queued_kernel(
+      request, traits, [=, &session, &program, problem = request.problem](const Binding& buffers) {
+        const Buffer& input = buffers.inputs[0];
+        const Patches patches(elementwise_loops(problem, traits.output, buffers),
+                              {offset_of(buffers.output), offset_of(input)}, variant);
+        return one_launch(session, program, patches.tasks, buffers.output, input, patches.nest, unary.a);
+      });
 }
 
 KernelPtr prepare_movement(const Request& request, const KernelVariant& variant) {
-  const KernelTraits traits = movement_traits(request);
+  const Movement movement(request);
   Session& session = session_of(request);
   Program& program = nest_program(session, variant, "copy");
-  return make_queued_kernel(traits, [=, &session, &program, problem = request.problem](const Binding& buffers) {
+  return make_queued_kernel(request, movement.traits(), [=, &session, &program](const Binding& buffers) {
     Launches launches;
-    for (const Move& move : list_moves(problem, traits, buffers)) {
+    for (const Move& move : movement.moves(buffers)) {
       const Buffer& source = buffers.inputs[move.input.value_or(0)];
       const Patches patches(move.loops,
                             {offset_of(buffers.output) + move.target_offset, offset_of(source) + move.source_offset},
@@ -87,13 +88,13 @@ KernelPtr prepare_movement(const Request& request, const KernelVariant& variant)
   });
 }
 
-KernelPtr prepare_cast(const Request& request, const KernelVariant& variant) {
+KernelPtr prepare_reencoding(const Request& request, const KernelVariant& variant) {
   const Problem& problem = request.problem;
-  const KernelTraits traits = movement_traits(request);
-  const Index to_half = problem.output_encoding().precision == Precision::f16 ? 1 : 0;
+  const KernelTraits traits = Movement(request).traits();
+  const Index to_half = problem.output_encoding().type == DataType::f16 ? 1 : 0;
   Session& session = session_of(request);
   Program& program = session.programs().get({"cast", variant.group(), variant.stream_width(), {{"TO_HALF", to_half}}});
-  return make_queued_kernel(traits, [=, &session, &program](const Binding& buffers) {
+  return make_queued_kernel(request, traits, [=, &session, &program](const Binding& buffers) {
     const Buffer& source = buffers.inputs[0];
     const Patches patches(
         elementwise_loops(problem, traits.output, buffers),
@@ -121,7 +122,7 @@ Launches EpilogueStage::bind(const Binding& buffers) const {
   const Patches patches(make_loops(shape, strides, strides, bias_strides), {start, start, 0}, variant_);
   const Buffer& residual = buffers.inputs.back();
   return one_launch(session_, *program_, patches.tasks, buffers.output, buffers.output, *bias_, residual, patches.nest,
-                    Int(kAdd), post_ops_of(problem_.epilogue, place_of(residual)));
+                    Int(kAdd), post_ops_of(problem_.basic_epilogue(), place_of(residual)));
 }
 
 }  // namespace ridge::opencl

@@ -6,6 +6,7 @@
 #include "kernels/providers/opencl/arguments.h"
 #include "kernels/providers/opencl/launch.h"
 #include "kernels/providers/opencl/variant.h"
+#include "kernels/runtime/device.h"
 #include "support/clock.h"
 #include "support/system/machine.h"
 #include "support/system/memory.h"

@@ -4,6 +4,7 @@
 #include "kernels/core/loops.h"
 #include "kernels/providers/opencl/devices.h"
 #include "kernels/providers/opencl/kernels.h"
+#include "kernels/runtime/runtime.h"
 #include "support/version.h"
 
 namespace ridge::opencl {
@@ -30,11 +31,11 @@ KernelPtr prepare(const Operator& /*op*/, const Request& request, const KernelVa
 }
 
 KernelPtr prepare_any(const Request& request) {
-  if (request.problem.precision != Precision::f32 && !is_cast(request.problem)) {
+  if (request.problem.precision != Precision::f32 && !is_reencoding(request.problem)) {
     return prepare_f32_fallback(request, prepare_any, prepare_any);
   }
   return prepare_within_limits(request, [&](const KernelVariant& variant) {
-    if (is_cast(request.problem)) return prepare_cast(request, variant);
+    if (is_reencoding(request.problem)) return prepare_reencoding(request, variant);
     return std::visit([&](const auto& op) { return prepare(op, request, variant); }, request.problem.op);
   });
 }

@@ -5,6 +5,8 @@
 
 #include "kernels/core/kernel.h"
 #include "kernels/providers/opencl/programs.h"
+#include "kernels/runtime/choices.h"
+#include "kernels/runtime/device.h"
 
 namespace ridge::opencl {
 

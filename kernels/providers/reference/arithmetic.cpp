@@ -23,9 +23,18 @@ double combine(Binary::Kind kind, double x, double y) {
 
 // Applies the epilogue and stores one output.
 void finish(const Context& context, const Binding& buffers, Index position, double result) {
-  const Epilogue& epilogue = context.problem.epilogue;
-  if (epilogue.residual) result += buffers.inputs.back().floats()[position];
-  buffers.output.floats()[position] = static_cast<float>(activate(epilogue.activation, result));
+  const Problem& problem = context.problem;
+  std::size_t input = problem.operator_inputs().size();
+  for (const PostOp& post_op : problem.epilogue) {
+    if (post_op.has_operand()) {
+      const double operand = buffers.inputs[input].floats()[broadcast_position(problem, input, position)];
+      result = post_op.kind == PostOp::add ? result + operand : result * operand;
+      ++input;
+    } else {
+      result = activate(post_op.activation, result);
+    }
+  }
+  buffers.output.floats()[position] = static_cast<float>(result);
 }
 
 // Sets each output to result(its position), on all threads.
@@ -251,10 +260,7 @@ void compute(const Activation& activation, const Context& context, const Binding
 
 void compute(const Binary& binary, const Context& context, const Binding& buffers) {
   const auto operand = [&](int input, Index position) {
-    const Shape& shape = context.problem.inputs[input];
-    const auto broadcast = [&](Index axis, Index at) { return shape[axis] == 1 ? 0 : at * stride_of(shape, axis); };
-    const bool whole = shape == context.problem.output;
-    return buffers.inputs[input].floats()[whole ? position : map_position(position, context.problem.output, broadcast)];
+    return buffers.inputs[input].floats()[broadcast_position(context.problem, input, position)];
   };
   each_output(context, buffers, [&](Index i) { return combine(binary.kind, operand(0, i), operand(1, i)); });
 }

@@ -2,7 +2,7 @@
 
 #include "kernels/providers/reference/context.h"
 
-// The operators that calculate.
+// The operators that calculate on real numbers.
 namespace ridge::reference {
 
 double activate(const Activation& activation, double x);

@@ -28,4 +28,12 @@ Index map_position(Index flat, const Shape& from, const Map& map) {
 // The distance between neighbours along one axis of a dense row-major tensor.
 inline Index stride_of(const Shape& shape, Index axis) { return element_count(std::span(shape).subspan(axis + 1)); }
 
+// The position in an input that is broadcast to position `flat` of the output.
+inline Index broadcast_position(const Problem& problem, std::size_t input, Index flat) {
+  const Shape& shape = problem.inputs[input];
+  if (shape == problem.output) return flat;
+  return map_position(flat, problem.output,
+                      [&](Index axis, Index at) { return shape[axis] == 1 ? 0 : at * stride_of(shape, axis); });
+}
+
 }  // namespace ridge::reference

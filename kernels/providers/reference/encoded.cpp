@@ -11,14 +11,6 @@
 namespace ridge::reference {
 namespace {
 
-// f16 has 11 significant bits, and none below 2^-24. Past its largest value comes infinity.
-float nearest_half(float value) {
-  if (value == 0 || !std::isfinite(value)) return value;
-  const int last_place = std::max(std::ilogb(value) - 10, -24);
-  const double rounded = std::ldexp(std::nearbyint(std::ldexp(double{value}, -last_place)), last_place);
-  return std::abs(rounded) > 65504 ? std::copysign(HUGE_VALF, value) : static_cast<float>(rounded);
-}
-
 // The stored integer for a real value. A NaN becomes the lowest.
 float nearest_integer(float value, float scale, Index zero, Index lowest, Index highest) {
   const float stored = std::nearbyint(value / scale) + static_cast<float>(zero);
@@ -34,19 +26,19 @@ float steps_from_zero(const Encoding& encoding, const Buffer& buffer, Index posi
 }
 
 float load(const Encoding& encoding, const Buffer& buffer, Index position) {
-  if (encoding.precision != Precision::int8) return encoding.decode(buffer.data, position);
+  if (!encoding.is_quantized()) return encoding.decode(buffer.data, position);
   return steps_from_zero(encoding, buffer, position) * encoding.scale;
 }
 
 void store(float value, const Encoding& encoding, const Buffer& buffer, Index position) {
-  if (encoding.precision == Precision::int8) {
+  if (encoding.is_quantized()) {
     buffer.as<std::int8_t>()[position] = static_cast<std::int8_t>(nearest_integer(value, encoding));
   } else {
-    encoding.encode(encoding.precision == Precision::f16 ? nearest_half(value) : value, buffer.data, position);
+    encoding.encode(encoding.type == DataType::f16 ? nearest_half(value) : value, buffer.data, position);
   }
 }
 
-KernelPtr prepare_cast(const Request& request) {
+KernelPtr prepare_reencoding(const Request& request) {
   const Problem& problem = request.problem;
   const Layout layout = std::get<Convert>(problem.op).from;
   return make_kernel(uniform_traits("loops", problem, layout), [problem, layout](const Binding& buffers) {
@@ -58,7 +50,7 @@ KernelPtr prepare_cast(const Request& request) {
   });
 }
 
-// The f32 fallback, for any operator. The f32 copies of the tensors lie one after another in the scratch memory.
+// The f32 fallback, for any operator. The f32 copies of the real tensors follow the inner kernel's scratch memory.
 class FallbackKernel : public Kernel {
  public:
   FallbackKernel(const Request& request, const Factory& f32_factory) : problem_(request.problem) {
@@ -72,48 +64,59 @@ class FallbackKernel : public Kernel {
     traits_ = inner_->traits();
     traits_.remark = problem_.precision == Precision::f16 || problem_.macs() > 0 ? kF32Arithmetic : "";
     traits_.weight_bytes = kFloatBytes;
+    const auto add_copy = [&](std::vector<Copy>& copies, std::size_t index, const Encoding& encoding, Index count) {
+      if (is_integral(encoding.type)) return;
+      copies.push_back({index, encoding, traits_.scratch_bytes / kFloatBytes, count});
+      traits_.scratch_bytes += count * kFloatBytes;
+    };
     for (std::size_t i = 0; i < problem_.inputs.size(); ++i) {
-      starts_.push_back(starts_.back() + stored_elements(problem_.inputs[i], traits_.inputs[i]));
+      add_copy(inputs_, i, problem_.input_encoding(i), stored_elements(problem_.inputs[i], traits_.inputs[i]));
     }
-    output_size_ = stored_elements(problem_.output, traits_.output);
-    traits_.scratch_bytes = (starts_.back() + output_size_) * kFloatBytes;
+    for (std::size_t i = 0; i < problem_.output_count(); ++i) {
+      add_copy(outputs_, i, problem_.output_encoding(i), stored_elements(problem_.output_at(i), traits_.output));
+    }
   }
 
   void run() override {
-    float* const copies = binding_.scratch.floats();
-    for (std::size_t input = 0; input < binding_.inputs.size(); ++input) {
-      const Encoding encoding = problem_.input_encoding(input);
-      for (Index i = starts_[input]; i < starts_[input + 1]; ++i) {
-        copies[i] = load(encoding, binding_.inputs[input], i - starts_[input]);
-      }
+    for (const Copy& copy : inputs_) {
+      for (Index i = 0; i < copy.count; ++i) place(copy)[i] = load(copy.encoding, binding_.inputs[copy.index], i);
     }
     inner_->run();
-    const Encoding output = problem_.output_encoding();
-    for (Index i = 0; i < output_size_; ++i) store(copies[starts_.back() + i], output, binding_.output, i);
+    for (const Copy& copy : outputs_) {
+      for (Index i = 0; i < copy.count; ++i) store(place(copy)[i], copy.encoding, binding_.output_at(copy.index), i);
+    }
   }
 
  private:
+  struct Copy {
+    std::size_t index;  // among the inputs, or the outputs
+    Encoding encoding;
+    Index start;
+    Index count;
+  };
+
+  float* place(const Copy& copy) const { return binding_.scratch.floats() + copy.start; }
+
   void on_bind() override {
-    Binding copies = binding_;
-    for (std::size_t i = 0; i < copies.inputs.size(); ++i)
-      copies.inputs[i].data = binding_.scratch.floats() + starts_[i];
-    copies.output.data = binding_.scratch.floats() + starts_.back();
-    inner_->bind(copies);
+    Binding buffers = binding_;
+    for (const Copy& copy : inputs_) buffers.inputs[copy.index].data = place(copy);
+    for (const Copy& copy : outputs_) buffers.output_at(copy.index).data = place(copy);
+    inner_->bind(buffers);
   }
 
   Problem problem_;
   KernelPtr inner_;
-  std::vector<Index> starts_ = {0};  // of each input, then of the output
-  Index output_size_ = 0;
+  std::vector<Copy> inputs_;
+  std::vector<Copy> outputs_;
 };
 
 // The output of an integer kernel. Results are in steps of the output's scale, which is 1 for an f32 output.
 class IntegerOutput {
  public:
   explicit IntegerOutput(const Problem& problem) : encoding_(problem.output_encoding()) {
-    const Activation& activation = problem.epilogue.activation;
+    const Activation& activation = problem.basic_epilogue().activation;
     if (activation.kind == Activation::clamp) limits_ = {activation.a, activation.b};
-    if (encoding_.precision != Precision::int8) return;
+    if (!encoding_.is_quantized()) return;
     for (float& limit : limits_) limit = nearest_integer(limit, encoding_);
   }
 
@@ -121,7 +124,7 @@ class IntegerOutput {
   float zero() const { return static_cast<float>(encoding_.zero); }
 
   void finish(float result, const Buffer& output, Index position) const {
-    store(std::clamp(result, limits_[0], limits_[1]), {encoding_.precision}, output, position);
+    store(std::clamp(result, limits_[0], limits_[1]), {encoding_.type}, output, position);
   }
 
  private:
@@ -208,8 +211,16 @@ class SumKernel : public Kernel {
 
 }  // namespace
 
+// f16 has 11 significant bits, and none below 2^-24. Past its largest value comes infinity.
+float nearest_half(float value) {
+  if (value == 0 || !std::isfinite(value)) return value;
+  const int last_place = std::max(std::ilogb(value) - 10, -24);
+  const double rounded = std::ldexp(std::nearbyint(std::ldexp(double{value}, -last_place)), last_place);
+  return std::abs(rounded) > 65504 ? std::copysign(HUGE_VALF, value) : static_cast<float>(rounded);
+}
+
 KernelPtr prepare_encoded(const Request& request, const Factory& f32_factory) {
-  if (is_cast(request.problem)) return prepare_cast(request);
+  if (is_reencoding(request.problem)) return prepare_reencoding(request);
   if (!is_integer(request.problem, request.parameters)) return std::make_unique<FallbackKernel>(request, f32_factory);
   if (std::holds_alternative<Binary>(request.problem.op)) return prepare_addition(request);
   return std::make_unique<SumKernel>(request, f32_factory);

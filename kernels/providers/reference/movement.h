@@ -16,6 +16,7 @@ void compute(const Reshape& reshape, const Context& context, const Binding& buff
 void compute(const Convert& change, const Context& context, const Binding& buffers);
 
 // Copies a tensor between any two layouts, and zeroes the padding of a blocked target.
-void convert(const Shape& shape, Layout from, const Buffer& source, Layout to, const Buffer& target);
+void convert(const Shape& shape, Index element_bytes, Layout from, const Buffer& source, Layout to,
+             const Buffer& target);
 
 }  // namespace ridge::reference

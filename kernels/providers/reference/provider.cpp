@@ -1,15 +1,26 @@
 #include "kernels/providers/reference/provider.h"
 
 #include "kernels/providers/reference/arithmetic.h"
+#include "kernels/providers/reference/composite.h"
 #include "kernels/providers/reference/encoded.h"
 #include "kernels/providers/reference/movement.h"
+#include "kernels/providers/reference/typed.h"
 #include "support/version.h"
 
 namespace ridge::reference {
 namespace {
 
+template <class Operator>
+void compute_any(const Operator& op, const Context& context, const Binding& buffers) {
+  if constexpr (requires { compute_on_integers(op, context, buffers); }) {
+    if (is_integral(context.problem.output_encoding().type)) return compute_on_integers(op, context, buffers);
+  }
+  if constexpr (!requires { Operator::kComposite; }) compute(op, context, buffers);
+}
+
 KernelPtr prepare(const Request& request) {
   if (request.problem.precision != Precision::f32) return prepare_encoded(request, prepare);
+  if (is_composite(request.problem.op)) return prepare_composite(request, prepare);
   KernelTraits traits = uniform_traits("loops", request.problem, Layout::channels_first);
   if (const auto* change = std::get_if<Convert>(&request.problem.op)) {
     traits.inputs = {change->from};
@@ -21,7 +32,7 @@ KernelPtr prepare(const Request& request) {
     context.bias = request.parameters.bias_values();
   }
   return make_kernel(traits, [context = std::move(context)](const Binding& buffers) {
-    std::visit([&](const auto& op) { compute(op, context, buffers); }, context.problem.op);
+    std::visit([&](const auto& op) { compute_any(op, context, buffers); }, context.problem.op);
   });
 }
 
@@ -34,7 +45,12 @@ Provider provider() {
           .precisions = all_precisions(),
           .fallback = "",
           .step_tolerance = 0,
-          .races = false};
+          .races = false,
+          .has_integers = true,
+          .fuses = [](const Problem& problem) {
+            return has_weights(problem.op) || std::holds_alternative<MatMul>(problem.op) ||
+                   std::holds_alternative<Binary>(problem.op);
+          }};
 }
 
 }  // namespace ridge::reference

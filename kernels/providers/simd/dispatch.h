@@ -7,7 +7,7 @@
 
 namespace ridge::simd {
 
-// For a problem in f32. A program that names only the operators it needs links only their kernels.
+// For a problem whose tensors are all f32. A program that names only the operators it needs links only their kernels.
 template <class Operator>
 KernelPtr prepare_f32(const Request& request) {
   if constexpr (AnyOf<Operator, Conv, Gemm>) {
@@ -21,7 +21,7 @@ KernelPtr prepare_f32(const Request& request) {
   }
 }
 
-// For a problem in any precision.
+// For a problem with tensors of any types.
 KernelPtr prepare_any(const Request& request);
 
 }  // namespace ridge::simd

@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "kernels/runtime/threads.h"
-#include "kernels/types/layout.h"
+#include "kernels/types/precision.h"
 
 // The machine's peak arithmetic rate and memory bandwidth, measured with the instruction set that the kernels use. Each
 // is the best of many short tries, since other work on the machine can only slow a try down.

@@ -4,7 +4,9 @@
 #include <hwy/highway.h>
 
 #include "kernels/providers/simd/dispatch.h"
+#include "kernels/providers/simd/elementwise/post_ops.h"
 #include "kernels/providers/simd/peaks.h"
+#include "kernels/runtime/runtime.h"
 #include "support/version.h"
 
 namespace ridge::simd {
@@ -26,7 +28,9 @@ Provider provider() {
           .algorithms = conv_algorithms(),
           .list_variants = list_variants,
           .fallback = "reference",
-          .step_tolerance = 0};
+          .step_tolerance = 0,
+          .has_integers = true,
+          .fuses = ExtraPostOps::can_fuse};
 }
 
 }  // namespace ridge::simd

@@ -41,18 +41,19 @@ class HalfKernel : public Kernel {
   explicit HalfKernel(const Request& request) : problem_(request.problem), pool_(pthreadpool_of(request.threads)) {
     constexpr float kUnbounded = Activation::kUnbounded;
     check(xnn_initialize(nullptr));
-    const Activation& given = problem_.epilogue.activation;
+    const BasicEpilogue epilogue = problem_.basic_epilogue();
+    const Activation& given = epilogue.activation;
     if (given.kind > Activation::clamp || !problem_.has_one_encoding()) decline_operator(problem_);
     const Activation none{Activation::clamp, -kUnbounded, kUnbounded};
     const Activation last = given.kind == Activation::clamp ? given : none;
     if (const auto* pool = std::get_if<Pool>(&problem_.op)) {
       add_pooling(*pool, none);
     } else if (std::holds_alternative<Conv>(problem_.op) || std::holds_alternative<Gemm>(problem_.op)) {
-      add_convolution(request.parameters, problem_.epilogue.residual ? none : last);
+      add_convolution(request.parameters, epilogue.residual ? none : last);
     } else {
       decline_operator(problem_);
     }
-    if (problem_.epilogue.residual) addition_ = create(xnn_create_add_nd_f16, last.a, last.b);
+    if (epilogue.residual) addition_ = create(xnn_create_add_nd_f16, last.a, last.b);
 #if defined(__x86_64__)
     traits_.remark = "f32 arithmetic, rounded to f16 at each step";
 #else

@@ -4,6 +4,7 @@
 #include "kernels/providers/xnnpack/half.h"
 #include "kernels/providers/xnnpack/status.h"
 #include "kernels/providers/xnnpack/threads.h"
+#include "kernels/runtime/runtime.h"
 #include "support/system/cpu_features.h"
 
 namespace ridge::xnnpack {
@@ -26,15 +27,16 @@ class Subgraph {
     }
     const std::uint32_t output = define(problem_.output, problem_.inputs.size(), XNN_VALUE_FLAG_EXTERNAL_OUTPUT);
 
-    const Activation& activation = problem_.epilogue.activation;
+    const BasicEpilogue epilogue = problem_.basic_epilogue();
+    const Activation& activation = epilogue.activation;
     if (activation.kind > Activation::clamp) decline_operator(problem_);
     Result last = activation.kind == Activation::clamp ? Result{output, activation.a, activation.b} : Result{output};
-    if (const Encoding steps = problem_.output_encoding(); steps.precision == Precision::int8) {
+    if (const Encoding steps = problem_.output_encoding(); steps.is_quantized()) {
       last = {output, steps.rounded(last.low), steps.rounded(last.high)};
     }
-    const Result own = problem_.epilogue.residual ? Result{define(problem_.output, XNN_INVALID_VALUE_ID, 0)} : last;
+    const Result own = epilogue.residual ? Result{define(problem_.output, XNN_INVALID_VALUE_ID, 0)} : last;
     std::visit([&](const auto& op) { add(op, own); }, problem_.op);
-    if (problem_.epilogue.residual) check(xnn_define_add2(get(), last.low, last.high, own.id, 1, last.id, 0));
+    if (epilogue.residual) check(xnn_define_add2(get(), last.low, last.high, own.id, 1, last.id, 0));
   }
 
   xnn_subgraph_t get() const { return subgraph_.get(); }
@@ -211,7 +213,7 @@ bool may_overflow([[maybe_unused]] const Problem& problem, [[maybe_unused]] cons
 
 bool has_int8_node(const Problem& problem, const Parameters& parameters) {
   if (std::holds_alternative<Pool>(problem.op) && problem.has_one_encoding()) return true;
-  return is_integer(problem, parameters) && problem.output_encoding().precision == Precision::int8 &&
+  return is_integer(problem, parameters) && problem.output_encoding().is_quantized() &&
          (!parameters.weights || (has_symmetric_weights(parameters) && !may_overflow(problem, parameters)));
 }
 

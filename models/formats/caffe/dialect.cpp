@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "graphs/ir/decompositions.h"
+#include "graphs/ir/rewriting.h"
+#include "graphs/passes/decompose.h"
 #include "graphs/passes/passes.h"
-#include "graphs/rewriting/rewriting.h"
 #include "models/formats/caffe/conventions.h"
 #include "models/formats/common/writing.h"
 
@@ -66,7 +67,7 @@ struct Dialect {
       Slide& slide = conv.window[axis];
       surplus[axis] = pad_evenly(slide, slide.pad_after - slide.unused_positions(shape[2 + axis]));
     }
-    return cut_to_size(builder.add(conv, {x}, node.parameters), surplus);
+    return cut_to_size(builder.add(conv, inputs), surplus);
   }
 
   // Cuts off the end of the input where Caffe would round up to a window that lies past it.

@@ -1,6 +1,7 @@
 // The layers that have weights.
 #include "graphs/ir/decompositions.h"
 #include "models/formats/caffe/layers.h"
+#include "models/formats/common/group_norm.h"
 #include "support/error.h"
 
 namespace ridge::caffe {
@@ -69,8 +70,7 @@ Outputs batch_norm(Layer& layer) {
   Builder& builder = layer.builder;
   if (s.has_use_global_stats() ? !s.use_global_stats() : layer.is_training()) {
     if (layer.batch.actual > 1) fail("with use_global_stats off it works across the batch, which must then be 1");
-    const ValueId x = group_norm(builder, layer.only_input(), channels[1], s.eps());
-    return {builder.per_channel(Binary::add, builder.per_channel(Binary::multiply, x, blobs[3]), blobs[4])};
+    return {affine_group_norm(builder, layer.only_input(), {channels[1], s.eps()}, blobs[3], blobs[4])};
   }
   const Constant& unknown = blobs[0];
   if (unknown.is_placeholder())

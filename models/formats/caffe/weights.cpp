@@ -4,7 +4,6 @@
 
 #include "models/formats/common/protobuf.h"
 #include "support/error.h"
-#include "support/numeric/elements.h"
 
 namespace ridge::caffe {
 namespace {
@@ -22,14 +21,14 @@ Shape without_ones(Shape shape) {
 struct Stored {
   const void* bytes;
   Index count;
-  ElementCoding coding;
+  DataType type;
 };
 
 Stored stored_in(const schema::Blob& blob) {
-  if (!blob.double_data().empty()) return {blob.double_data().data(), blob.double_data_size(), kCodingOf<double>};
-  if (!blob.has_raw_data()) return {blob.data().data(), blob.data_size(), kCodingOf<float>};
-  const ElementCoding coding = std::array{kCodingOf<double>, kCodingOf<float>, kCodingOf<Half>}[blob.raw_data_type()];
-  return {blob.raw_data().data(), std::ssize(blob.raw_data()) / coding.bytes, coding};
+  if (!blob.double_data().empty()) return {blob.double_data().data(), blob.double_data_size(), DataType::f64};
+  if (!blob.has_raw_data()) return {blob.data().data(), blob.data_size(), DataType::f32};
+  const DataType type = std::array{DataType::f64, DataType::f32, DataType::f16}[blob.raw_data_type()];
+  return {blob.raw_data().data(), std::ssize(blob.raw_data()) / stored_size(type), type};
 }
 
 }  // namespace
@@ -64,7 +63,7 @@ Constant Weights::read(const schema::Blob& blob, const Shape& shape) const {
          shape_text(shape_of(blob)));
   }
   return Constant(shape, [owner = file_, stored](Index first, std::span<float> values) {
-    stored.coding.decode(static_cast<const char*>(stored.bytes) + first * stored.coding.bytes, values);
+    traits_of(stored.type).to_floats(static_cast<const char*>(stored.bytes) + stored_size(stored.type, first), values);
   });
 }
 
@@ -77,7 +76,7 @@ Constant read_blob(const Path& file) {
   if (stored.count != element_count(tensor.shape))
     fail("it has {} values as {}", stored.count, shape_text(tensor.shape));
   tensor.values.resize(stored.count);
-  stored.coding.decode(stored.bytes, tensor.values);
+  traits_of(stored.type).to_floats(stored.bytes, tensor.values);
   return Constant(std::move(tensor));
 }
 

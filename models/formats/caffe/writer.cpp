@@ -63,6 +63,8 @@ class NetWriter {
 
  private:
   const Shape& input_shape() const { return writing_.shape(node_->inputs[0]); }
+  const Constant& node_weights() const { return writing_.graph().weights(*node_); }
+  std::optional<Constant> node_bias() const { return writing_.graph().parameters(*node_).bias; }
 
   const std::string& bottom(ValueId value) const {
     if (writing_.constant(value)) fail<Unsupported>("a constant as a layer's input");
@@ -84,14 +86,14 @@ class NetWriter {
   // The current node as one layer.
   schema::Layer& as(const std::string& type) {
     std::vector<std::string> bottoms;
-    for (const ValueId input : node_->inputs) bottoms.push_back(bottom(input));
-    return making(node_->output, type, bottoms);
+    for (const ValueId input : node_->value_inputs()) bottoms.push_back(bottom(input));
+    return making(node_->output(), type, bottoms);
   }
 
   schema::Layer& weighted(const std::string& type, const Constant& weights) {
     schema::Layer& layer = as(type);
     add_blob(layer, weights);
-    if (node_->parameters.bias) add_blob(layer, *node_->parameters.bias);
+    if (const std::optional<Constant> bias = node_bias()) add_blob(layer, *bias);
     return layer;
   }
 
@@ -99,28 +101,27 @@ class NetWriter {
   void put_filter(const std::string& type, const Filter& filter, const Constant& weights) {
     schema::Convolution& settings = *weighted(type, weights).mutable_convolution_param();
     settings.set_num_output(filter.channels);
-    if (!node_->parameters.bias) settings.set_bias_term(false);
+    if (!node_bias()) settings.set_bias_term(false);
     if (filter.groups > 1) settings.set_group(filter.groups);
     set_window(settings, filter.window);
     if (!is_dilated(filter.window)) return;
     for (const Slide& slide : filter.window) settings.add_dilation(slide.dilation);
   }
 
-  void put(const Conv& conv) { put_filter("Convolution", conv, node_->parameters.weights.value()); }
+  void put(const Conv& conv) { put_filter("Convolution", conv, node_weights()); }
 
   void put(const Deconv& deconv) {
     for (const int axis : {0, 1}) {
       if (deconv.extra[axis] <= deconv.window[axis].pad_after) continue;
       fail<Unsupported>("a transposed convolution with outputs past its last filter");
     }
-    put_filter("Deconvolution", deconv, filters_by_input(*node_));
+    put_filter("Deconvolution", deconv, filters_by_input(writing_.graph(), *node_));
   }
 
   void put(const Gemm& gemm) {
-    schema::InnerProduct& settings =
-        *weighted("InnerProduct", node_->parameters.weights.value()).mutable_inner_product_param();
+    schema::InnerProduct& settings = *weighted("InnerProduct", node_weights()).mutable_inner_product_param();
     settings.set_num_output(gemm.columns);
-    if (!node_->parameters.bias) settings.set_bias_term(false);
+    if (!node_bias()) settings.set_bias_term(false);
     if (input_shape().size() != 2) settings.set_axis(static_cast<int>(input_shape().size()) - 1);
   }
 
@@ -181,7 +182,7 @@ class NetWriter {
       const std::string& name = bottoms.emplace_back(writing_.fresh_name(node_->name + "_operand"));
       set_sizes(*append("Reshape", {bottom(operand)}, name, name).mutable_reshape_param()->mutable_shape(), sizes);
     }
-    schema::Layer& layer = making(node_->output, adds ? "Bias" : "Scale", bottoms);
+    schema::Layer& layer = making(node_->output(), adds ? "Bias" : "Scale", bottoms);
     schema::Scale& settings = adds ? *layer.mutable_bias_param() : *layer.mutable_scale_param();
     settings.set_axis(static_cast<int>(axes.begin));
     if (!constant) return;
@@ -192,7 +193,7 @@ class NetWriter {
   void put(const Binary& binary) {
     const std::optional<Constant>& constant = writing_.constant(node_->inputs[1]);
     if (binary.kind == Binary::prelu) {
-      schema::Layer& layer = making(node_->output, "PReLU", {bottom(node_->inputs[0])});
+      schema::Layer& layer = making(node_->output(), "PReLU", {bottom(node_->inputs[0])});
       const bool shared = constant.value().size() == 1;
       if (shared) layer.mutable_prelu_param()->set_channel_shared(true);
       return add_blob(layer, constant->reshaped(shared ? Shape() : Shape{constant->size()}));
@@ -231,7 +232,7 @@ class NetWriter {
     const Index end = part.begin + part.count;
     const Index size = input_shape()[part.axis];
     if (part.count == size) return put(Reshape{input_shape()});
-    schema::Layer& layer = append("Slice", {bottom(node_->inputs[0])}, writing_.name(node_->output), "");
+    schema::Layer& layer = append("Slice", {bottom(node_->inputs[0])}, writing_.name(node_->output()), "");
     layer.mutable_slice_param()->set_axis(static_cast<int>(part.axis));
     std::vector<std::string> unwanted;
     const auto drop_piece = [&](Index point) {
@@ -239,7 +240,7 @@ class NetWriter {
       layer.add_top(unwanted.emplace_back(writing_.fresh_name(node_->name + "_rest")));
     };
     if (part.begin > 0) drop_piece(part.begin);
-    layer.add_top(writing_.name(node_->output));
+    layer.add_top(writing_.name(node_->output()));
     if (end < size) drop_piece(end);
     append("Silence", unwanted, writing_.fresh_name(node_->name + "_silence"), "");
   }

@@ -3,6 +3,7 @@
 
 #include "graphs/ir/decompositions.h"
 #include "models/formats/caffe2/operators.h"
+#include "models/formats/common/group_norm.h"
 #include "models/formats/common/nearest_resize.h"
 #include "models/formats/common/pooling.h"
 #include "support/error.h"
@@ -130,13 +131,14 @@ Outputs batch_norm(Operator& op) {
   return {op.builder.batch_norm(op.input(), norm)};
 }
 
-Outputs scale_and_shift(Operator& op, ValueId x) {
-  return {
-      op.builder.per_channel(Binary::add, op.builder.per_channel(Binary::multiply, x, op.constant(1)), op.constant(2))};
+Outputs affine_channel(Operator& op) {
+  const ValueId scaled = op.builder.per_channel(Binary::multiply, op.input(), op.constant(1));
+  return {op.builder.per_channel(Binary::add, scaled, op.constant(2))};
 }
 
 Outputs norm_in_groups(Operator& op, Index groups) {
-  return scale_and_shift(op, group_norm(op.builder, op.input(), groups, op.arguments.real("epsilon", 1e-5F)));
+  const GroupNorm norm{groups, op.arguments.real("epsilon", 1e-5F)};
+  return {affine_group_norm(op.builder, op.input(), norm, op.constant(1), op.constant(2))};
 }
 
 Outputs shuffle(Operator& op) {
@@ -173,7 +175,7 @@ Outputs pad_image(Operator& op) {
 
 OperatorTable image_operators() {
   return {
-      {"AffineChannel", {[](Operator& op) { return scale_and_shift(op, op.input()); }, 3}},
+      {"AffineChannel", {affine_channel, 3}},
       {"AveragePool", {pooling<Pool::average>}},
       {"AveragePool2D", {pooling<Pool::average>}},
       {"ChannelShuffle", {shuffle}},

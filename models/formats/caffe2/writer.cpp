@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "graphs/rewriting/rewriting.h"
+#include "graphs/passes/decompose.h"
 #include "models/formats/caffe2/files.h"
 #include "models/formats/common/protobuf.h"
 #include "models/formats/common/writing.h"
@@ -85,6 +85,8 @@ class NetWriter {
 
  private:
   const Shape& input_shape() const { return writing_.shape(node_->inputs[0]); }
+  const Constant& node_weights() const { return writing_.graph().weights(*node_); }
+  std::optional<Constant> node_bias() const { return writing_.graph().parameters(*node_).bias; }
 
   std::string fill(const std::string& role, const Constant& constant) {
     std::string name = writing_.fresh_name(node_->name + "_" + role);
@@ -102,34 +104,43 @@ class NetWriter {
     return constant ? fill("constant", *constant) : writing_.result_name(value);
   }
 
+  // For Max and Min, which do not broadcast. An addition of zeros does.
+  std::string whole_operand(ValueId value) {
+    const Shape& whole = writing_.shape(node_->output());
+    if (writing_.shape(value) == whole) return operand(value);
+    std::string name = writing_.fresh_name(node_->name + "_broadcast");
+    append_operator(predict_, "Add", {operand(value), fill("zeros", Constant::filled(whole, 0))}, name, {});
+    return name;
+  }
+
   // The current node as one operator, with `more` after its own inputs.
   schema::Operator& as(const std::string& type, const ArgumentValues& arguments = {}, const Names& more = {}) {
     Names inputs;
-    for (const ValueId input : node_->inputs) inputs.push_back(operand(input));
+    for (const ValueId input : node_->value_inputs()) inputs.push_back(operand(input));
     inputs.insert(inputs.end(), more.begin(), more.end());
-    return append_operator(predict_, type, inputs, writing_.result_name(node_->output), arguments);
+    return append_operator(predict_, type, inputs, writing_.result_name(node_->output()), arguments);
   }
 
   Names with_bias(const Constant& weights, Index outputs) {
-    return {fill("w", weights), fill("b", node_->parameters.bias.value_or(Constant::filled({outputs}, 0)))};
+    return {fill("w", weights), fill("b", node_bias().value_or(Constant::filled({outputs}, 0)))};
   }
 
   void put(const Conv& conv) {
     ArgumentValues arguments = window_arguments(conv.window);
     arguments["group"] = conv.groups;
-    const Constant& weights = node_->parameters.weights.value();
-    as("Conv", arguments, node_->parameters.bias ? with_bias(weights, conv.channels) : Names{fill("w", weights)});
+    const Constant& weights = node_weights();
+    as("Conv", arguments, node_bias() ? with_bias(weights, conv.channels) : Names{fill("w", weights)});
   }
 
   void put(const Deconv& deconv) {
     if (is_dilated(deconv.window)) fail<Unsupported>("a transposed convolution with dilation");
     ArgumentValues arguments = window_arguments(deconv.window);
     arguments.insert({{"group", deconv.groups}, {"adjs", Shape{deconv.extra[0], deconv.extra[1]}}});
-    as("ConvTranspose", arguments, with_bias(filters_by_input(*node_), deconv.channels));
+    as("ConvTranspose", arguments, with_bias(filters_by_input(writing_.graph(), *node_), deconv.channels));
   }
 
   void put(const Gemm& gemm) {
-    as("FC", {{"axis", std::ssize(input_shape()) - 1}}, with_bias(node_->parameters.weights.value(), gemm.columns));
+    as("FC", {{"axis", std::ssize(input_shape()) - 1}}, with_bias(node_weights(), gemm.columns));
   }
 
   void put(const MatMul& /*op*/) { as("BatchMatMul"); }
@@ -146,7 +157,7 @@ class NetWriter {
     ArgumentValues arguments;
     if (std::isfinite(low)) arguments["min"] = low;
     if (std::isfinite(high)) arguments["max"] = high;
-    append_operator(predict_, "Clip", {operand(x)}, writing_.result_name(node_->output), arguments);
+    append_operator(predict_, "Clip", {operand(x)}, writing_.result_name(node_->output()), arguments);
   }
 
   void put(const Activation& activation) {
@@ -190,14 +201,17 @@ class NetWriter {
     } else if (binary.kind == Binary::prelu) {
       const Constant& slopes = step.value().constant;
       append_operator(predict_, "PRelu", {operand(step->variable), fill("slopes", slopes.reshaped({slopes.size()}))},
-                      writing_.result_name(node_->output), {});
+                      writing_.result_name(node_->output()), {});
     } else if (bounds && step && step->constant.size() == 1) {
       constexpr float kAny = Activation::kUnbounded;
       const float bound = step->constant.values()[0];
       clip(step->variable, binary.kind == Binary::max ? bound : -kAny, binary.kind == Binary::min ? bound : kAny);
+    } else if (bounds) {
+      append_operator(predict_, binary.kind == Binary::max ? "Max" : "Min",
+                      {whole_operand(node_->inputs[0]), whole_operand(node_->inputs[1])},
+                      writing_.result_name(node_->output()), {});
     } else {
-      if (bounds && !alike) fail<Unsupported>("a maximum or a minimum of tensors of two shapes");
-      as(std::array{alike ? "Sum" : "Add", "Sub", "Mul", "Div", "Max", "Min"}[binary.kind]);
+      as(std::array{alike ? "Sum" : "Add", "Sub", "Mul", "Div"}[binary.kind]);
     }
   }
 

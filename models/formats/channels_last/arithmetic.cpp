@@ -12,7 +12,7 @@ namespace {
 using OfOne = std::function<ValueId(Layer&, ValueId)>;
 using OfTwo = std::function<ValueId(Layer&, ValueId, ValueId)>;
 
-Operator of_one(const OfOne& function) {
+OneResult of_one(const OfOne& function) {
   return [function](Layer& layer) { return layer.input(0).with(function(layer, layer.input(0).value)); };
 }
 
@@ -23,12 +23,12 @@ Operator of_two(const OfTwo& function) {
   };
 }
 
-Operator applying(const Op& op) {
-  return of_one([op](Layer& layer, ValueId x) { return layer.builder.add(op, {x}); });
+OfOne applying(const Op& op) {
+  return [op](Layer& layer, ValueId x) { return layer.builder.add(op, {x}); };
 }
 
-Operator binary(Binary::Kind kind) {
-  return of_two([kind](Layer& layer, ValueId x, ValueId y) { return layer.builder.binary(kind, x, y); });
+Operator combining(const Op& op) {
+  return of_two([op](Layer& layer, ValueId x, ValueId y) { return layer.builder.elementwise(op, {x, y}); });
 }
 
 ValueId unary(Layer& layer, Unary::Kind kind, ValueId x) { return layer.builder.add(Unary{kind}, {x}); }
@@ -40,23 +40,30 @@ std::optional<float> scalar_beside(Builder& builder, ValueId x, ValueId y) {
   return known ? std::optional(known->values()[0]) : std::nullopt;
 }
 
-ValueId truncated(Layer& layer, ValueId x) {
-  const ValueId size = unary(layer, Unary::floor, unary(layer, Unary::abs, x));
-  return layer.builder.binary(Binary::multiply, unary(layer, Unary::sign, x), size);
+Operator rounding(Unary::Kind kind) {
+  return of_one([kind](Layer& layer, ValueId x) { return is_integral(layer.type(0)) ? x : unary(layer, kind, x); });
 }
 
-ValueId rounded_as_result(Layer& layer, ValueId x) {
-  return layer.settings.result == ElementKind::integer ? truncated(layer, x) : x;
+// The bounds are whole numbers that any signed type holds, or the upper one is infinite.
+Operator clamping(float low, float high) {
+  return of_one([=](Layer& layer, ValueId x) {
+    Builder& builder = layer.builder;
+    const DataType type = builder.type(x);
+    if (!is_integral(type)) return builder.activate(x, {Activation::clamp, low, high});
+    if (integer_limits(type).first < 0) x = builder.with_scalar(Binary::max, x, low);
+    return std::isfinite(high) ? builder.with_scalar(Binary::min, x, high) : x;
+  });
 }
 
+// LiteRT saturates a real number that a small integer cannot hold, where TensorFlow and Ridge keep its low bits.
 ValueId cast(Layer& layer, ValueId x) {
-  if (layer.settings.result == ElementKind::boolean) return unary(layer, Unary::abs, unary(layer, Unary::sign, x));
-  if (layer.settings.source == ElementKind::real) return rounded_as_result(layer, x);
-  const std::optional<Range>& source = layer.settings.source_range;
-  const std::optional<Range>& target = layer.settings.result_range;
-  const bool fits = !target || layer.settings.source == ElementKind::boolean ||
-                    (source && source->begin >= target->begin && source->end <= target->end);
-  return fits ? x : wrap_integers(layer.builder, x, *target);
+  const DataType to = layer.result_type();
+  const bool is_small_integer = is_integral(to) && to != DataType::boolean && stored_size(to) <= 2;
+  if (layer.settings.flag("saturates") && is_small_integer && !is_integral(layer.type(0))) {
+    const auto [lowest, highest] = integer_limits(to);
+    x = layer.builder.activate(x, {Activation::clamp, static_cast<float>(lowest), static_cast<float>(highest)});
+  }
+  return layer.builder.cast(x, to);
 }
 
 // Files write swish as x sigmoid(x), and as one activation it fuses.
@@ -83,6 +90,7 @@ std::optional<float> factor_of(Builder& builder, ValueId product, ValueId x) {
 Operator extreme(Binary::Kind kind) {
   return of_two([kind](Layer& layer, ValueId x, ValueId y) {
     Builder& builder = layer.builder;
+    if (is_integral(builder.type(x)) || is_integral(builder.type(y))) return builder.binary(kind, x, y);
     for (const auto& [value, other] : {std::pair(x, y), std::pair(y, x)}) {
       if (const std::optional<float> bound = scalar_beside(builder, value, other)) {
         return builder.activate(value, kind == Binary::max
@@ -96,42 +104,35 @@ Operator extreme(Binary::Kind kind) {
   });
 }
 
-ValueId divide(Layer& layer, ValueId x, ValueId y) {
-  return rounded_as_result(layer, layer.builder.binary(Binary::divide, x, y));
-}
-
 ValueId floor_divide(Layer& layer, ValueId x, ValueId y) {
-  return unary(layer, Unary::floor, layer.builder.binary(Binary::divide, x, y));
-}
-
-ValueId floor_modulo(Layer& layer, ValueId x, ValueId y) {
-  const ValueId whole = layer.builder.binary(Binary::multiply, floor_divide(layer, x, y), y);
-  return layer.builder.binary(Binary::subtract, x, whole);
+  Builder& builder = layer.builder;
+  const ValueId quotient = builder.binary(Binary::divide, x, y);
+  if (!is_integral(builder.type(x))) return unary(layer, Unary::floor, quotient);
+  // The quotient is rounded towards zero, and so is one too large where it does not fit the floored remainder.
+  const ValueId product = builder.binary(Binary::multiply, quotient, y);
+  const ValueId whole = builder.binary(Binary::add, product, builder.elementwise(Modulo(), {x, y}));
+  const ValueId excess = builder.cast(builder.compare(Compare::not_equal, whole, x), builder.type(x));
+  return builder.binary(Binary::subtract, quotient, excess);
 }
 
 ValueId squared_difference(Layer& layer, ValueId x, ValueId y) {
   return power(layer.builder, layer.builder.binary(Binary::subtract, x, y), 2);
 }
 
+// By repeated squaring, which is exact.
+ValueId integer_power(Builder& builder, ValueId x, Index exponent) {
+  if (exponent < 0) fail("an integer has no power of {}", exponent);
+  if (exponent == 0) return builder.constant(Constant::filled(builder.shape(x), builder.type(x), 1));
+  if (exponent == 1) return x;
+  const ValueId even = power(builder, integer_power(builder, x, exponent / 2), 2);
+  return exponent % 2 == 0 ? even : builder.binary(Binary::multiply, even, x);
+}
+
 ValueId raise(Layer& layer, ValueId x, ValueId y) {
   const std::optional<float> exponent = scalar_beside(layer.builder, x, y);
   if (!exponent) fail("its exponent must be one constant");
-  return power(layer.builder, x, *exponent);
-}
-
-// True is 1 and false is 0.
-ValueId negation(Layer& layer, ValueId x) { return layer.builder.activate(x, {Activation::hard_sigmoid, -1, 1}); }
-
-enum class Relation { greater, less, unequal };
-
-Operator comparison(Relation relation, bool negated) {
-  return of_two([=](Layer& layer, ValueId x, ValueId y) {
-    if (relation == Relation::less) std::swap(x, y);
-    const ValueId sign = unary(layer, Unary::sign, layer.builder.binary(Binary::subtract, x, y));
-    const ValueId holds = relation == Relation::unequal ? unary(layer, Unary::abs, sign)
-                                                        : layer.builder.activate(sign, Activation::relu());
-    return negated ? negation(layer, holds) : holds;
-  });
+  return is_integral(layer.type(0)) ? integer_power(layer.builder, x, layer.integer(1))
+                                    : power(layer.builder, x, *exponent);
 }
 
 Operand select_broadcast(Layer& layer) {
@@ -149,8 +150,13 @@ Operand select_rows(Layer& layer) {
 }
 
 Operand clip(Layer& layer) {
-  return layer.input(0).with(
-      layer.builder.activate(layer.input(0).value, {Activation::clamp, layer.real(1), layer.real(2)}));
+  Builder& builder = layer.builder;
+  const Operand x = layer.input(0);
+  if (!is_integral(layer.type(0)))
+    return x.with(builder.activate(x.value, {Activation::clamp, layer.real(1), layer.real(2)}));
+  const auto bound = [&](std::size_t i) { return builder.constant(Constant(layer.scalar(i)).reshaped({})); };
+  const ValueId raised = builder.binary(Binary::max, x.value, bound(1));
+  return x.with(builder.binary(Binary::min, raised, bound(2)));
 }
 
 Operand add_all(Layer& layer) {
@@ -189,32 +195,39 @@ Operand without_axes(Layer& layer, const Operand& x, const Shape& axes) {
 
 Index held_axis(const Layer& layer, Index axis) { return layer.input(0).held_axis(normal_axis(axis, layer.rank(0))); }
 
+// The sum is taken in 64 bits, and the quotient rounds towards zero.
+ValueId integer_mean(Builder& builder, ValueId x, const Shape& axes) {
+  const DataType type = builder.type(x);
+  const DataType wide = type == DataType::u64 ? type : DataType::i64;
+  const ValueId sum = reduce(builder, Reduce::sum, builder.cast(x, wide), axes, true);
+  const Index count = element_count(builder.shape(x)) / element_count(builder.shape(sum));
+  return builder.cast(builder.binary(Binary::divide, sum, builder.constant(Constant::filled({}, wide, count))), type);
+}
+
 Operator reduction(Reduce::Kind kind) {
   return [kind](Layer& layer) {
     Shape axes = layer.integers(1);
     for (Index& axis : axes) axis = held_axis(layer, axis);
-    Operand result = layer.input(0).with(reduce(layer.builder, kind, layer.input(0).value, axes, true));
-    if (kind == Reduce::mean) result.value = rounded_as_result(layer, result.value);
+    const Operand x = layer.input(0);
+    const bool is_integer_mean = kind == Reduce::mean && is_integral(layer.type(0));
+    const Operand result = x.with(is_integer_mean ? integer_mean(layer.builder, x.value, axes)
+                                                  : reduce(layer.builder, kind, x.value, axes, true));
     return layer.settings.flag("keep_dims") ? result : without_axes(layer, result, layer.integers(1));
   };
 }
 
-// The least of the positions, once all but those of the extreme value have been moved past the end.
-Operator position_of(Reduce::Kind kind) {
-  return [kind](Layer& layer) {
-    Builder& builder = layer.builder;
-    const ValueId x = layer.input(0).value;
-    const Index axis = held_axis(layer, layer.integer(1));
-    Shape line(layer.rank(0), 1);
-    line[axis] = builder.shape(x)[axis];
-    const ValueId positions = builder.constant(
-        Constant(line, [](Index first, std::span<float> values) { std::iota(values.begin(), values.end(), first); }));
-    const ValueId gap = builder.binary(Binary::subtract, x, reduce(builder, kind, x, {axis}, true));
-    const auto past_end = static_cast<float>(kind == Reduce::max ? -line[axis] : line[axis]);
-    const ValueId moves = builder.with_scalar(Binary::multiply, unary(layer, Unary::sign, gap), past_end);
-    const ValueId least = reduce(builder, Reduce::min, builder.binary(Binary::add, moves, positions), {axis}, true);
-    return without_axes(layer, layer.input(0).with(least), {layer.integer(1)});
+Operator position_of_extreme(bool largest) {
+  return [largest](Layer& layer) {
+    const Operand x = layer.input(0);
+    const ValueId position = arg_extreme(layer.builder, x.value, held_axis(layer, layer.integer(1)), largest);
+    return without_axes(layer, x.with(layer.builder.cast(position, layer.result_type())), {layer.integer(1)});
   };
+}
+
+std::vector<Operand> top_k(Layer& layer) {
+  const Operand x = layer.input(0);
+  const std::vector<ValueId> found = layer.builder.add_node(TopK{held_axis(layer, -1), layer.integer(1)}, {x.value});
+  return {x.with(found[0]), x.with(layer.builder.cast(found[1], layer.result_type(1)))};
 }
 
 ValueId softmax(Layer& layer, ValueId x) {
@@ -251,30 +264,55 @@ ValueId fake_quantize(Layer& layer, ValueId x) {
   return quantize(builder, x, {{scale}, {static_cast<Index>(zero)}, lowest, highest});
 }
 
-Operators functions_of_one() {
-  const Operator identity = [](Layer& layer) { return layer.input(0); };
+ValueId complementary_erf(Layer& layer, ValueId x) {
+  const ValueId negative = layer.builder.with_scalar(Binary::multiply, unary(layer, Unary::erf, x), -1);
+  return layer.builder.with_scalar(Binary::add, negative, 1);
+}
+
+std::map<std::string, OfOne> real_functions() {
   return {
-      {"Abs", applying(Unary{Unary::abs})},
-      {"Cast", of_one(cast)},
-      {"Ceil", applying(Unary{Unary::ceil})},
-      {"CheckNumerics", identity},
-      {"ClipByValue", clip},
       {"Cos", applying(Unary{Unary::cos})},
       {"Elu", applying(Unary{Unary::elu, 1})},
-      {"EnsureShape", identity},
       {"Erf", applying(Unary{Unary::erf})},
-      {"Erfc", of_one([](Layer& layer, ValueId x) {
-         const ValueId negative = layer.builder.with_scalar(Binary::multiply, unary(layer, Unary::erf, x), -1);
-         return layer.builder.with_scalar(Binary::add, negative, 1);
-       })},
+      {"Erfc", complementary_erf},
       {"Exp", applying(Activation{Activation::exp})},
-      {"FakeQuantWithMinMaxArgs", of_one(fake_quantize)},
-      {"FakeQuantWithMinMaxVars", of_one(fake_quantize)},
-      {"Floor", applying(Unary{Unary::floor})},
-      {"Gelu", of_one([](Layer& layer, ValueId x) {
+      {"FakeQuantWithMinMaxArgs", fake_quantize},
+      {"FakeQuantWithMinMaxVars", fake_quantize},
+      {"Gelu",
+       [](Layer& layer, ValueId x) {
          return unary(layer, layer.settings.flag("approximate") ? Unary::gelu_tanh : Unary::gelu, x);
-       })},
+       }},
       {"HardSwish", applying(Activation{Activation::hard_swish, 1.0F / 6, 0.5F})},
+      {"L2Normalize", l2_normalize},
+      {"LeakyRelu",
+       [](Layer& layer, ValueId x) {
+         return layer.builder.activate(x, {Activation::leaky, layer.settings.real("alpha", 0.2F)});
+       }},
+      {"Log", applying(Unary{Unary::log})},
+      {"LogSoftmax", [](Layer& layer, ValueId x) { return log_softmax(layer.builder, x, held_axis(layer, -1)); }},
+      {"Reciprocal", applying(Unary{Unary::reciprocal})},
+      {"Rsqrt", [](Layer& layer, ValueId x) { return unary(layer, Unary::reciprocal, unary(layer, Unary::sqrt, x)); }},
+      {"Selu", selu},
+      {"Sigmoid", applying(Activation{Activation::sigmoid})},
+      {"Sin", applying(Unary{Unary::sin})},
+      {"Softmax", softmax},
+      {"Softplus", applying(Unary{Unary::softplus})},
+      {"Softsign", softsign},
+      {"Sqrt", applying(Unary{Unary::sqrt})},
+      {"Tanh", applying(Activation{Activation::tanh})},
+  };
+}
+
+Operators functions_of_one() {
+  const Operator identity = [](Layer& layer) { return layer.input(0); };
+  Operators table = {
+      {"Abs", of_one(applying(Unary{Unary::abs}))},
+      {"Cast", of_one(cast)},
+      {"Ceil", rounding(Unary::ceil)},
+      {"CheckNumerics", identity},
+      {"ClipByValue", clip},
+      {"EnsureShape", identity},
+      {"Floor", rounding(Unary::floor)},
       {"Identity", identity},
       {"IdentityN",
        [](Layer& layer) {
@@ -282,75 +320,66 @@ Operators functions_of_one() {
          for (std::size_t i = 0; i < layer.inputs.size(); ++i) all.push_back(layer.input(i));
          return all;
        }},
-      {"L2Normalize", of_one(l2_normalize)},
-      {"LeakyRelu", of_one([](Layer& layer, ValueId x) {
-         return layer.builder.activate(x, {Activation::leaky, layer.settings.real("alpha", 0.2F)});
+      {"LogicalNot", of_one([](Layer& layer, ValueId x) {
+         return layer.builder.compare(Compare::equal, x, layer.builder.scalar_like(x, 0));
        })},
-      {"Log", applying(Unary{Unary::log})},
-      {"LogSoftmax",
-       of_one([](Layer& layer, ValueId x) { return log_softmax(layer.builder, x, held_axis(layer, -1)); })},
-      {"LogicalNot", of_one(negation)},
       {"Neg", of_one([](Layer& layer, ValueId x) { return layer.builder.with_scalar(Binary::multiply, x, -1); })},
       {"PlaceholderWithDefault", identity},
-      {"Reciprocal", applying(Unary{Unary::reciprocal})},
-      {"Relu", applying(Activation::relu())},
-      {"Relu0To1", applying(Activation{Activation::clamp, 0, 1})},
-      {"Relu6", applying(Activation{Activation::clamp, 0, 6})},
-      {"ReluN1To1", applying(Activation{Activation::clamp, -1, 1})},
-      {"Round", applying(Unary{Unary::round})},
-      {"Rsqrt",
-       of_one([](Layer& layer, ValueId x) { return unary(layer, Unary::reciprocal, unary(layer, Unary::sqrt, x)); })},
-      {"Selu", of_one(selu)},
-      {"Sigmoid", applying(Activation{Activation::sigmoid})},
-      {"Sign", applying(Unary{Unary::sign})},
-      {"Sin", applying(Unary{Unary::sin})},
+      {"Relu", clamping(0, Activation::kUnbounded)},
+      {"Relu0To1", clamping(0, 1)},
+      {"Relu6", clamping(0, 6)},
+      {"ReluN1To1", clamping(-1, 1)},
+      {"Round", rounding(Unary::round)},
+      {"Sign", of_one(applying(Unary{Unary::sign}))},
       {"Snapshot", identity},
-      {"Softmax", of_one(softmax)},
-      {"Softplus", applying(Unary{Unary::softplus})},
-      {"Softsign", of_one(softsign)},
-      {"Sqrt", applying(Unary{Unary::sqrt})},
       {"Square", of_one([](Layer& layer, ValueId x) { return power(layer.builder, x, 2); })},
       {"StopGradient", identity},
-      {"Tanh", applying(Activation{Activation::tanh})},
   };
+  for (const auto& [name, function] : real_functions()) table.emplace(name, in_f32(of_one(function)));
+  return table;
 }
 
 }  // namespace
 
 Operators arithmetic_operators() {
   Operators table = {
-      {"Add", binary(Binary::add)},
+      {"Add", combining(Binary{Binary::add})},
       {"AddN", add_all},
-      {"AddV2", binary(Binary::add)},
-      {"ArgMax", position_of(Reduce::max)},
-      {"ArgMin", position_of(Reduce::min)},
+      {"AddV2", combining(Binary{Binary::add})},
+      {"All", reduction(Reduce::min)},
+      {"Any", reduction(Reduce::max)},
+      {"ArgMax", position_of_extreme(true)},
+      {"ArgMin", position_of_extreme(false)},
       {"BiasAdd", add_bias},
-      {"Div", of_two(divide)},
-      {"Equal", comparison(Relation::unequal, true)},
+      {"Div", combining(Binary{Binary::divide})},
+      {"Equal", combining(Compare{Compare::equal})},
       {"FloorDiv", of_two(floor_divide)},
-      {"FloorMod", of_two(floor_modulo)},
-      {"Greater", comparison(Relation::greater, false)},
-      {"GreaterEqual", comparison(Relation::less, true)},
-      {"Less", comparison(Relation::less, false)},
-      {"LessEqual", comparison(Relation::greater, true)},
-      {"LogicalAnd", binary(Binary::min)},
-      {"LogicalOr", binary(Binary::max)},
+      {"FloorMod", combining(Modulo())},
+      {"Greater", combining(Compare{Compare::greater})},
+      {"GreaterEqual", combining(Compare{Compare::greater_equal})},
+      {"Less", combining(Compare{Compare::less})},
+      {"LessEqual", combining(Compare{Compare::less_equal})},
+      {"LogicalAnd", combining(Binary{Binary::min})},
+      {"LogicalOr", combining(Binary{Binary::max})},
       {"Max", reduction(Reduce::max)},
       {"Maximum", extreme(Binary::max)},
       {"Mean", reduction(Reduce::mean)},
       {"Min", reduction(Reduce::min)},
       {"Minimum", extreme(Binary::min)},
+      {"Mod", combining(Modulo{.truncated = true})},
       {"Mul", of_two(multiply)},
-      {"NotEqual", comparison(Relation::unequal, false)},
+      {"NotEqual", combining(Compare{Compare::not_equal})},
       {"Pow", of_two(raise)},
-      {"Prelu", binary(Binary::prelu)},
+      {"Prelu", combining(Binary{Binary::prelu})},
       {"Prod", reduction(Reduce::product)},
-      {"RealDiv", of_two(divide)},
+      {"RealDiv", combining(Binary{Binary::divide})},
       {"Select", select_rows},
       {"SelectV2", select_broadcast},
       {"SquaredDifference", of_two(squared_difference)},
-      {"Sub", binary(Binary::subtract)},
+      {"Sub", combining(Binary{Binary::subtract})},
       {"Sum", reduction(Reduce::sum)},
+      {"TopKV2", top_k},
+      {"TruncateMod", combining(Modulo{.truncated = true})},
   };
   table.merge(functions_of_one());
   return table;

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "graphs/ir/decompositions.h"
+#include "graphs/ir/inspection.h"
 #include "models/core/input_sizes.h"
 #include "models/formats/channels_last/description.h"
 #include "support/error.h"
@@ -67,6 +68,12 @@ class Assembler {
     record.settings.asked_for.clear();  // only what the operator itself asks for counts
     Layer layer{network_, network_.builder, record.settings};
     for (const std::string& name : links.inputs) layer.inputs.push_back(find(name));
+    const auto result_of = [&](std::size_t output) -> std::size_t {
+      return record.results.empty() ? output : record.results[output];
+    };
+    for (std::size_t i = 0; i < links.outputs.size(); ++i) {
+      layer.result_types[result_of(i)] = this->record(links.outputs[i]).result_type();
+    }
     network_.builder.start_layer(links.name);
     const auto any_input = [&](bool Operand::*property) {
       return std::ranges::any_of(layer.inputs, [&](const std::optional<Operand>& x) { return x && (*x).*property; });
@@ -77,9 +84,8 @@ class Assembler {
     const std::string fused = record.settings.word("fused_activation");
     layer.refuse_unread();
     for (std::size_t i = 0; i < links.outputs.size(); ++i) {
-      const std::size_t result = record.results.empty() ? i : record.results[i];
-      if (result >= results.size()) fail("its output '{}' is not one that Ridge computes", links.outputs[i]);
-      Operand x = results[result];
+      if (result_of(i) >= results.size()) fail("its output '{}' is not one that Ridge computes", links.outputs[i]);
+      Operand x = results[result_of(i)];
       if (!fused.empty()) {
         Layer activation{network_, network_.builder, record.settings, {x}};
         x = apply(fused, activation)[0];
@@ -99,7 +105,10 @@ class Assembler {
       const std::optional<Operand> x = find(name);
       if (optional && !(x && x->varies)) continue;
       if (!x) fail("the output '{}' is empty", name);
-      builder.output(name, network_.in_file_order(*x));
+      // A real value may have a port of another floating-point type, or a quantised one.
+      const TensorRecord& port = record(name);
+      const bool is_real = !is_integral(builder.type(x->value)) && !is_integral(port.result_type());
+      builder.output(name, network_.in_file_order(*x), is_real ? port.port_type() : builder.type(x->value));
     }
     if (!builder.graph().inputs.empty() || builder.graph().outputs.empty()) return builder.finish();
     verify(builder.graph());  // a graph of constants alone still has a result
@@ -125,8 +134,11 @@ class Assembler {
       network_.resizing = {std::max(declared[0], Index{1}), shape[0], !same_item};
     }
     builder.start_layer(name);
-    within(fmt::format("input '{}'", name),
-           [&] { define(name, {.value = builder.input(name, shape, use.channels_last), .varies = true}, ""); });
+    within(fmt::format("input '{}'", name), [&] {
+      const ValueId value = builder.input(name, shape, use.channels_last, record(name).result_type());
+      builder.graph().inputs.back().type = record(name).port_type();
+      define(name, {.value = value, .varies = true}, "");
+    });
   }
 
   // A converter folds ReLU6 into the range of a quantised tensor, so a tensor is clamped to its range, unless it
@@ -134,6 +146,7 @@ class Assembler {
   void define(const std::string& name, Operand x, const std::string& source) {
     Builder& builder = network_.builder;
     if (const std::optional<Quantization>& range = record(name).quantization; range && !record(name).values) {
+      x.value = builder.cast(x.value, DataType::f32);
       if (record(source).quantization == range) builder.graph().values[x.value].quantization = range;
       x.value = quantize(builder, x.value, *range);
     }

@@ -17,6 +17,12 @@ struct TensorRecord {
   std::optional<Shape> shape;        // for an input, 0 is a dynamic dimension
   std::function<Constant()> values;  // of a constant; it may throw InputError
   std::optional<Quantization> quantization;
+  DataType type = DataType::f32;  // as it is stored, and f32 for a type that Ridge does not have
+
+  // The type that an operator is to give it: a quantised tensor stands for real numbers.
+  DataType result_type() const { return quantization ? DataType::f32 : type; }
+  // See Port::type.
+  DataType port_type() const { return stored_size(type) == 1 ? type : result_type(); }
 };
 
 // A model as either reader describes it, in the operators that TensorFlow and TFLite share.

@@ -22,11 +22,12 @@ Operand multiply_by(Layer& layer, ValueId x, bool transposes) {
 }
 
 Operator matmul_operator(const std::string& transposes_left, const std::string& transposes_right) {
-  return [=](Layer& layer) {
+  const OneResult product = [=](Layer& layer) {
     const ValueId x = layer.in_file_order(0);
     return multiply_by(layer, layer.settings.flag(transposes_left) ? transpose_matrices(layer.builder, x) : x,
                        layer.settings.flag(transposes_right));
   };
+  return in_f32(product, {0, 1});
 }
 
 Operand fully_connected(Layer& layer) {
@@ -113,8 +114,8 @@ Operators gemm_operators() {
       {"BatchMatMul", batched},
       {"BatchMatMulV2", batched},
       {"BatchMatMulV3", batched},
-      {"Einsum", [](Layer& layer) { return Einsum(layer).evaluate(); }},
-      {"FullyConnected", fully_connected},
+      {"Einsum", in_f32([](Layer& layer) { return Einsum(layer).evaluate(); }, {0, 1})},
+      {"FullyConnected", in_f32(fully_connected, {0, 1})},
       {"MatMul", matmul_operator("transpose_a", "transpose_b")},
   };
 }

@@ -20,7 +20,7 @@ ValueId image(const Layer& layer, std::size_t i = 0) {
   return is_channels_first(layer) ? layer.in_file_order(i) : layer.network.transposed(layer.input(i));
 }
 
-Operator of_image(const std::function<ValueId(Layer&)>& function) {
+OneResult of_image(const std::function<ValueId(Layer&)>& function) {
   return [function](Layer& layer) { return Operand{function(layer), !is_channels_first(layer)}; };
 }
 
@@ -183,6 +183,9 @@ ValueId batch_norm(Layer& layer) {
   const auto by_channel = [&](std::size_t i) { return builder.reshape(layer.in_file_order(i), {-1, 1, 1}); };
   if (layer.settings.flag("is_training", true)) {  // the statistics are the batch's own: Keras writes layer norm so
     layer.inputs.resize(3);
+    if (const ImageShape size(builder.shape(x)); size.batch == 1) {
+      return builder.elementwise(GroupNorm{size.channels, epsilon}, {x, by_channel(1), by_channel(2)});
+    }
     x = builder.add(Normalize{1, epsilon}, {transpose(builder, x, {1, 0, 2, 3})});
     x = transpose(builder, x, {1, 0, 2, 3});
   } else if (std::ranges::none_of(layer.present(1, 5), &Operand::varies)) {
@@ -203,7 +206,17 @@ ValueId local_response(Layer& layer) {
   return layer.builder.add(Lrn{size, alpha, settings.real("beta", 0.5F), settings.real("bias", 1)}, {image(layer)});
 }
 
-Operator resize(Filter::Kind kind) {
+// A Resize takes only real numbers, and a map of classes is integers.
+ValueId take_nearest(Builder& builder, ValueId x, const NearestRule& rule, const Shape& size) {
+  for (const int axis : {0, 1}) {
+    const Index from = builder.shape(x)[2 + axis];
+    const Index to = size[axis];
+    x = gather(builder, x, 2 + axis, nearest_indices(rule(from, to), to, from), {to});
+  }
+  return x;
+}
+
+OneResult resize(Filter::Kind kind) {
   return of_image([kind](Layer& layer) {
     const ValueId x = image(layer);
     const Shape size = layer.integers(1);
@@ -226,6 +239,7 @@ Operator resize(Filter::Kind kind) {
     const bool fixed_point = layer.settings.flag("fixed_point") && !corners && !centres;
     const NearestRule rule = fixed_point ? nearest_by_fixed_point_ratio : nearest_by_ratio(corners, centres);
     const Shape input = layer.builder.shape(x);
+    if (is_integral(layer.type(0))) return take_nearest(layer.builder, x, rule, size);
     return resample_nearest(layer.builder, x, {{axes[0], rule(input[2], size[0])}, {axes[1], rule(input[3], size[1])}});
   });
 }
@@ -240,19 +254,19 @@ Operator by_blocks(decltype(depth_to_space)* rearrange) {
 
 Operators image_operators() {
   return {
-      {"AvgPool", of_image([](Layer& layer) { return pool(layer, Pool::average); })},
-      {"Conv2D", of_image(convolution)},
-      {"Conv2DBackpropInput", of_image(transposed_convolution)},
-      {"Convolution2DTransposeBias", of_image(transposed_convolution_with_bias)},
+      {"AvgPool", in_f32(of_image([](Layer& layer) { return pool(layer, Pool::average); }))},
+      {"Conv2D", in_f32(of_image(convolution), {0, 1})},
+      {"Conv2DBackpropInput", in_f32(of_image(transposed_convolution), {1, 2})},
+      {"Convolution2DTransposeBias", in_f32(of_image(transposed_convolution_with_bias), {0, 1})},
       {"DepthToSpace", by_blocks(depth_to_space)},
-      {"DepthwiseConv2dNative", of_image(depthwise_convolution)},
+      {"DepthwiseConv2dNative", in_f32(of_image(depthwise_convolution), {0, 1})},
       {"FusedBatchNorm", of_image(batch_norm)},
       {"FusedBatchNormV2", of_image(batch_norm)},
       {"FusedBatchNormV3", of_image(batch_norm)},
       {"LRN", of_image(local_response)},
-      {"MaxPool", of_image([](Layer& layer) { return pool(layer, Pool::max); })},
-      {"ResizeBicubic", resize(Filter::cubic)},
-      {"ResizeBilinear", resize(Filter::linear)},
+      {"MaxPool", in_f32(of_image([](Layer& layer) { return pool(layer, Pool::max); }))},
+      {"ResizeBicubic", in_f32(resize(Filter::cubic))},
+      {"ResizeBilinear", in_f32(resize(Filter::linear))},
       {"ResizeNearestNeighbor", resize(Filter::nearest)},
       {"SpaceToDepth", by_blocks(space_to_depth)},
   };

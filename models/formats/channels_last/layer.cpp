@@ -10,9 +10,17 @@ namespace ridge::channels_last {
 namespace {
 
 constexpr Index kMaxIntegers = Index{1} << 20;
-constexpr float kLargestInteger = 0x1p40F;  // past any size, and safe to add to
+constexpr Index kLargestInteger = Index{1} << 40;  // past any size, and safe to add to
 
 }  // namespace
+
+std::pair<Index, Index> integer_limits(DataType type) {
+  if (type == DataType::boolean) return {0, 1};
+  const bool is_signed = traits_of(type).kind == TypeTraits::signed_integer;
+  const Index bits = std::min<Index>(8 * stored_size(type) - (is_signed ? 1 : 0), 63);
+  const Index highest = INT64_MAX >> (63 - bits);
+  return {is_signed ? -highest - 1 : 0, highest};
+}
 
 Operand Layer::input(std::size_t i) const {
   if (!has(i)) fail("its input {} is missing or empty", i);
@@ -38,27 +46,30 @@ Constant Layer::constant(std::size_t i) const {
 Shape Layer::integers(std::size_t i) const {
   if (!has(i)) return {};
   if (element_count(shape(i)) > kMaxIntegers) fail("its input {} passes the limit of {} indices", i, kMaxIntegers);
-  Shape found;
-  for (const float value : constant(i).values()) {
-    if (value != std::floor(value)) fail("its input {} must hold integers", i);
-    found.push_back(static_cast<Index>(std::clamp(value, -kLargestInteger, kLargestInteger)));
+  const Tensor given = constant(i).tensor();
+  if (std::ranges::any_of(given.values, [](float value) { return value != std::floor(value); })) {
+    fail("its input {} must hold integers", i);
   }
+  Shape found = given.as(DataType::i64).integers;
+  for (Index& value : found) value = std::clamp(value, -kLargestInteger, kLargestInteger);
   return found;
 }
 
-Index Layer::integer(std::size_t i) const {
-  real(i);
-  return integers(i)[0];
+Tensor Layer::scalar(std::size_t i) const {
+  if (element_count(shape(i)) != 1) fail("its input {} must be one number, and is {}", i, shape_text(shape(i)));
+  return constant(i).tensor();
 }
 
-float Layer::real(std::size_t i) const {
-  if (element_count(shape(i)) != 1) fail("its input {} must be one number, and is {}", i, shape_text(shape(i)));
-  return constant(i).values()[0];
+Index Layer::integer(std::size_t i) const {
+  scalar(i);
+  return integers(i)[0];
 }
 
 Parameters Layer::parameters(const Constant& weights) const {
   Parameters made{weights};
-  if (has(2)) made.bias = constant(2);
+  // A converter may leave the int32 bias of a quantised layer without a scale, where it is all zeros.
+  if (has(2)) made.bias = builder.as_constant(builder.cast(in_file_order(2), DataType::f32));
+  if (has(2) && !made.bias) fail("its input 2 must be a constant");
   const std::optional<Quantization>& stored = builder.graph().values[input(1).value].quantization;
   if (stored && (stored->scales.size() == 1 || std::ssize(stored->scales) == weights.shape()[0])) {
     made.quantization = stored;
@@ -77,6 +88,29 @@ void Layer::refuse_unread() const {
   for (std::size_t i = inputs_reached; i < inputs.size(); ++i) {
     if (has(i)) fail("its input {} is not supported", i);
   }
+}
+
+OneResult in_f32(OneResult function, std::vector<std::size_t> inputs) {
+  return [function = std::move(function), inputs = std::move(inputs)](Layer& layer) {
+    Builder& builder = layer.builder;
+    bool has_integers = false;
+    for (const std::size_t i : inputs) {
+      if (!layer.has(i) || !is_integral(layer.type(i))) continue;
+      if (stored_size(layer.type(i)) > 2) {
+        fail("its input {} is {}, and it is supported only on real numbers and integers of at most 16 bits", i,
+             type_name(layer.type(i)));
+      }
+      Operand real = layer.input(i);
+      real.value = builder.cast(real.value, DataType::f32);
+      layer.inputs[i] = real;
+      has_integers = true;
+    }
+    const Operand result = function(layer);
+    if (!has_integers || !is_integral(layer.result_type())) return result;
+    // Halves round away from zero, as in LiteRT's kernels.
+    const ValueId half = builder.with_scalar(Binary::multiply, builder.add(Unary{Unary::sign}, {result.value}), 0.5F);
+    return result.with(builder.cast(builder.binary(Binary::add, result.value, half), layer.result_type()));
+  };
 }
 
 }  // namespace ridge::channels_last

@@ -4,9 +4,10 @@
 #include <cctype>
 #include <numeric>
 
+#include "graphs/passes/decompose.h"
 #include "graphs/passes/passes.h"
 #include "graphs/precision/precision.h"
-#include "graphs/rewriting/rewriting.h"
+#include "models/formats/channels_last/engine_types.h"
 #include "models/formats/channels_last/views.h"
 #include "models/formats/common/nearest_resize.h"
 #include "support/error.h"
@@ -63,7 +64,7 @@ std::optional<Sampling> engine_sampling(const Graph& graph, const Node& node) {
   const auto& resize = std::get<Resize>(node.op);
   const Shape& input = graph.shape(node.inputs[0]);
   if (resize.kind == Resize::linear) return sampling_of(resize, input);
-  const bool holds_bytes = graph.values[node.output].precision == Precision::int8;
+  const bool holds_bytes = graph.values[node.output()].is_quantized();
   if (matches_nearest_rule(resize, input, holds_bytes ? nearest_by_fixed_point_ratio : nearest_by_ratio()))
     return Sampling::asymmetric;
   if (matches_nearest_rule(resize, input, nearest_by_ratio(false, true))) return Sampling::half_pixel;
@@ -71,25 +72,50 @@ std::optional<Sampling> engine_sampling(const Graph& graph, const Node& node) {
   return std::nullopt;
 }
 
+bool is_quantized_port(const Graph& graph, const Port& port) {
+  return is_integral(port.type) && !is_integral(graph.type(port.value));
+}
+
+// A graph takes even a quantised port as real numbers, which an identity then quantises. This moves the quantisation
+// back to the port, past the movements that come first.
+Graph with_quantized_inputs(Graph graph) {
+  const std::vector<int> readers = graph.reader_counts();
+  for (const Port& port : graph.inputs) {
+    if (!is_quantized_port(graph, port)) continue;
+    std::vector<ValueId> chain = {port.value};
+    for (const Node& node : graph.nodes) {
+      if (graph.values[chain.back()].is_quantized() || readers[chain.back()] != 1) break;
+      const bool keeps_values = is_identity(node) || is_one_of<Reshape, Transpose>(node);
+      if (keeps_values && node.inputs[0] == chain.back()) chain.push_back(node.output());
+    }
+    const Value last = graph.values[chain.back()];
+    if (!last.is_quantized()) continue;
+    for (const ValueId value : chain) {
+      graph.values[value].type = last.type;
+      graph.values[value].quantization = last.quantization;
+    }
+  }
+  return graph;
+}
+
 class ModelLowering {
  public:
   ModelLowering(Graph graph, Target target)
-      : writing_(std::move(graph), node_name_for), views_(writing_, model_), target_(target) {}
+      : writing_(std::move(graph), node_name_for),
+        views_(writing_, model_),
+        target_(target),
+        readers_(writing_.graph().reader_counts()) {}
 
   LoweredModel write() {
     model_.ports = writing_.ports();
     const Graph& graph = writing_.graph();
-    for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
-      const ValueId value = graph.inputs[i].value;
-      const bool is_image = model_.ports.inputs[i].channels_last = rank(value) == 4;
-      model_.inputs.push_back(views_.define(value, is_image ? image_order_ : natural_order(rank(value))));
-    }
+    for (std::size_t i = 0; i < graph.inputs.size(); ++i) add_input(graph.inputs[i], model_.ports.inputs[i]);
     writing_.write_nodes(target_ == Target::tflite ? "TFLite" : "TensorFlow", [&](const Node& node) {
       node_ = &node;
-      views_.place_in(node.output, 0,
-                      natural_order(rank(node.output)));  // so that later nodes are still checked after a refusal
+      // So that later nodes are still checked after a refusal.
+      for (const ValueId output : node.outputs) views_.place_in(output, 0, natural_order(rank(output)));
       std::visit([&](const auto& op) { put(op); }, node.op);
-      quantize_view(node.output);
+      if (readers_[node.output()] > 0) quantize_view(node.output());
     });
     for (std::size_t i = 0; i < graph.outputs.size(); ++i) add_output(graph.outputs[i], model_.ports.outputs[i]);
     return std::move(model_);
@@ -106,17 +132,46 @@ class ModelLowering {
     if (quantization == nullptr || model_.tensors[views_.holder(value)].quantization == *quantization) return;
     const Shape order = views_.order(value);
     const TensorId real = views_.tensor(value, order);
-    model_.steps.push_back({"Identity", {real}, views_.define(value, order)});
+    model_.steps.push_back({"Identity", {real}, {views_.define(value, order)}});
+  }
+
+  // The type of a port's tensor. A port that was quantised stays so only where its value is stored in int8.
+  DataType tensor_type(const Port& port) const {
+    return is_integral(port.type) || is_integral(writing_.type(port.value)) ? writing_.type(port.value) : port.type;
+  }
+
+  void note_quantization(const Port& port, TensorId tensor, Written::Port& written) {
+    if (!is_quantized_port(writing_.graph(), port)) return;
+    written.loses_type = !model_.tensors[tensor].quantization;
+    if (!written.loses_type) model_.quantized_ports[tensor] = port.type;
+  }
+
+  void add_input(const Port& port, Written::Port& written) {
+    written.channels_last = rank(port.value) == 4;
+    const Shape order = written.channels_last ? image_order_ : natural_order(rank(port.value));
+    const TensorId tensor = views_.define(port.value, order);
+    model_.tensors[tensor].type = tensor_type(port);
+    views_.place_in(port.value, views_.cast(tensor, writing_.type(port.value)), order);
+    note_quantization(port, tensor, written);
+    model_.inputs.push_back(tensor);
+  }
+
+  // Whether a tensor can be an output as it is. TensorFlow names only the result of a step, and only one of them.
+  bool can_be_output(TensorId tensor) const {
+    const auto shares_its_step = [&](const LoweredModel::Step& step) {
+      return step.outputs.size() > 1 && std::ranges::count(step.outputs, tensor) > 0;
+    };
+    return std::ranges::count(model_.inputs, tensor) + std::ranges::count(model_.outputs, tensor) == 0 &&
+           !model_.tensors[tensor].constant && std::ranges::none_of(model_.steps, shares_its_step);
   }
 
   void add_output(const Port& port, Written::Port& written) {
     const ValueId value = port.value;
     written.channels_last = rank(value) == 4 && (port.channels_last || views_.order(value) == image_order_);
     TensorId tensor = views_.tensor(value, written.channels_last ? image_order_ : natural_order(rank(value)));
-    if (std::ranges::count(model_.inputs, tensor) + std::ranges::count(model_.outputs, tensor) > 0) {
-      const Shape shape = model_.tensors[tensor].shape;
-      tensor = views_.step("Reshape", {tensor, views_.integers("shape", shape)}, shape);
-    }
+    if (!can_be_output(tensor)) tensor = views_.copy(tensor, Shape(model_.tensors[tensor].shape));
+    tensor = views_.cast(tensor, tensor_type(port));
+    note_quantization(port, tensor, written);
     for (LoweredModel::Tensor& other : model_.tensors) {
       if (other.name == written.name) other.name = writing_.fresh_name(written.name);
     }
@@ -129,28 +184,55 @@ class ModelLowering {
     const auto weight = [&](ValueId value) {
       return writing_.constant(value) ? 0 : element_count(writing_.shape(value));
     };
-    return views_.order(*std::ranges::max_element(node_->inputs, {}, weight));
+    const ValueId largest = std::ranges::max(node_->value_inputs(), {}, weight);
+    return writing_.constant(largest) ? natural_order(rank(largest)) : views_.order(largest);
   }
 
   TensorId stored(const std::string& role, const Constant& values) {
-    return views_.floats(node_->name + "/" + role, values);
+    return views_.constant(node_->name + "/" + role, values);
   }
-  TensorId number(const std::string& role, float value) { return stored(role, Constant::filled({}, value)); }
+  TensorId number(const std::string& role, float value, DataType type = DataType::f32) {
+    return stored(role, Constant(Tensor{{}, {value}}.as(type)));
+  }
   TensorId listed(const std::string& role, const Shape& values, const std::optional<Shape>& shape = {}) {
     return views_.integers(node_->name + "/" + role, values, shape);
   }
 
   std::vector<TensorId> operands(const Shape& order, const std::vector<TensorId>& more = {}) {
     std::vector<TensorId> inputs;
-    for (const ValueId input : node_->inputs) inputs.push_back(views_.tensor(input, order));
+    for (const ValueId input : node_->value_inputs()) inputs.push_back(views_.tensor(input, order));
     inputs.insert(inputs.end(), more.begin(), more.end());
     return inputs;
   }
 
-  // The current node as one step on tensors in this order, with `more` after its own inputs.
+  // The type in which the engine is to compute the current node.
+  DataType computed_in(const std::string& op) const {
+    const DataType type = writing_.type(node_->value_inputs().back());
+    const std::optional<DataType> found = kernel_type(target_, op, type);
+    if (!found) fail<Unsupported>("{} {} on {}", op_name(node_->op), op_attributes(node_->op), type_name(type));
+    return *found;
+  }
+
+  // The current node as one step on tensors in this order, between casts if the engine has it only for a wider type.
+  void compute(const std::string& op, std::vector<TensorId> inputs, const Shape& order, Settings settings = {}) {
+    const ValueId output = node_->output();
+    const DataType own = writing_.type(node_->value_inputs().back());
+    const DataType wide = computed_in(op);
+    if (wide == own) {
+      model_.steps.push_back({op, std::move(inputs), {views_.define(output, order)}, std::move(settings)});
+      return;
+    }
+    for (TensorId& input : inputs) {
+      if (model_.tensors[input].type == own) input = views_.cast(input, wide);
+    }
+    const TensorId result = views_.step(op, inputs, in_order(writing_.shape(output), order),
+                                        is_one_of<Compare>(*node_) ? DataType::boolean : wide, std::move(settings));
+    views_.place_in(output, views_.cast(result, writing_.type(output)), order);
+  }
+
+  // The same on the node's own inputs, and then `more`.
   void as(const std::string& op, const Shape& order, const std::vector<TensorId>& more = {}, Settings settings = {}) {
-    std::vector<TensorId> inputs = operands(order, more);
-    model_.steps.push_back({op, std::move(inputs), views_.define(node_->output, order), std::move(settings)});
+    compute(op, operands(order, more), order, std::move(settings));
   }
 
   // Adds a step, and fuses into it the activation that follows `output`.
@@ -159,30 +241,30 @@ class ModelLowering {
     if (const auto* activation = op_of<Activation>(next); activation != nullptr && !fusable_name(*activation).empty()) {
       step.settings.words["fused_activation"] = fusable_name(*activation);
       writing_.absorb(*next);
-      output = next->output;
+      output = next->output();
     }
-    step.output = views_.define(output, order, shape);
+    step.outputs = {views_.define(output, order, shape)};
     model_.steps.push_back(std::move(step));
   }
 
   // TFLite's own kernels need a bias.
   std::vector<TensorId> with_bias(TensorId input, const Node& node, const Constant& weights,
                                   std::size_t channel_axis = 0) {
+    const Parameters parameters = writing_.graph().parameters(node);
     std::vector<TensorId> inputs = {input, stored("weights", weights)};
     if (is_int8_layer(writing_.graph(), node)) {
-      model_.tensors.back().quantization = node.parameters.quantization;
+      model_.tensors.back().quantization = parameters.quantization;
       model_.tensors.back().channel_axis = channel_axis;
     }
-    const Constant zeros = Constant::filled({node.parameters.weights.value().shape()[0]}, 0);
-    if (node.parameters.bias || target_ == Target::tflite)
-      inputs.push_back(stored("bias", node.parameters.bias.value_or(zeros)));
+    const Constant zeros = Constant::filled({writing_.graph().weights(node).shape()[0]}, 0);
+    if (parameters.bias || target_ == Target::tflite) inputs.push_back(stored("bias", parameters.bias.value_or(zeros)));
     return inputs;
   }
 
   void put(const Conv& conv) {
     const bool depthwise = takes_depthwise_kernel(conv, input_shape(), target_ == Target::tflite);
-    const Constant filters = node_->parameters.weights.value().permuted(depthwise ? Shape{1, 2, 3, 0} : image_order_);
-    activated(node_->output,
+    const Constant filters = writing_.graph().weights(*node_).permuted(depthwise ? Shape{1, 2, 3, 0} : image_order_);
+    activated(node_->output(),
               {.op = depthwise ? "DepthwiseConv2dNative" : "Conv2D",
                .inputs = with_bias(views_.tensor(x(), image_order_), *node_, filters, depthwise ? 3 : 0),
                .settings = window_settings(conv.window, input_shape())},
@@ -190,16 +272,18 @@ class ModelLowering {
   }
 
   void put(const Deconv& deconv) {
-    const Shape& output = writing_.shape(node_->output);
+    const Shape& output = writing_.shape(node_->output());
     std::vector<TensorId> inputs =
-        with_bias(views_.tensor(x(), image_order_), *node_, node_->parameters.weights.value().channels_last());
+        with_bias(views_.tensor(x(), image_order_), *node_, writing_.graph().weights(*node_).channels_last());
     inputs.insert(inputs.begin() + 2, std::exchange(inputs[0], listed("shape", in_order(output, image_order_))));
-    model_.steps.push_back({"Conv2DBackpropInput", inputs, views_.define(node_->output, image_order_),
+    model_.steps.push_back({"Conv2DBackpropInput",
+                            inputs,
+                            {views_.define(node_->output(), image_order_)},
                             window_settings(deconv.window, output)});
   }
 
   void fully_connected(const Node& node, TensorId rows, const Constant& weights, const Shape& order) {
-    activated(node.output, {.op = "FullyConnected", .inputs = with_bias(rows, node, weights)}, order,
+    activated(node.output(), {.op = "FullyConnected", .inputs = with_bias(rows, node, weights)}, order,
               Shape{model_.tensors[rows].shape[0], weights.shape()[0]});
   }
 
@@ -215,7 +299,7 @@ class ModelLowering {
     const Index depth = input_shape().back();
     const Shape order = order_ending_with(rank(x()) - 1);
     const TensorId rows = views_.tensor(x(), order, Shape{element_count(input_shape()) / depth, depth});
-    fully_connected(*node_, rows, node_->parameters.weights.value(), order);
+    fully_connected(*node_, rows, writing_.graph().weights(*node_), order);
   }
 
   void put(const MatMul& /*op*/) { as("BatchMatMul", natural_order(rank(x()))); }
@@ -228,9 +312,13 @@ class ModelLowering {
   }
 
   void put(const Activation& activation) {
-    static const std::map<Activation::Kind, std::string> ops = {
-        {Activation::none, "Identity"},   {Activation::leaky, "LeakyRelu"}, {Activation::hard_swish, "HardSwish"},
-        {Activation::sigmoid, "Sigmoid"}, {Activation::tanh, "Tanh"},       {Activation::exp, "Exp"}};
+    static const std::map<Activation::Kind, std::string> ops = {{Activation::leaky, "LeakyRelu"},
+                                                                {Activation::hard_swish, "HardSwish"},
+                                                                {Activation::sigmoid, "Sigmoid"},
+                                                                {Activation::tanh, "Tanh"},
+                                                                {Activation::exp, "Exp"}};
+    // quantize_view adds the step for an identity that requantises.
+    if (is_identity(*node_)) return views_.transposed(node_->output(), x(), natural_order(rank(x())));
     Settings settings;
     if (activation.kind == Activation::leaky) settings.reals["alpha"] = activation.a;
     as(activation.kind == Activation::clamp ? fusable_name(activation) : ops.at(activation.kind), current_order(), {},
@@ -252,9 +340,7 @@ class ModelLowering {
     as(ops.at(unary.kind), current_order(), {}, settings);
   }
 
-  void put(const Binary& binary) {
-    const std::string op = std::array{"Add", "Sub", "Mul", "Div", "Maximum", "Minimum", "Prelu"}[binary.kind];
-    const Shape order = current_order();
+  std::vector<TensorId> broadcast_operands(const Shape& order) {
     std::vector<TensorId> inputs;
     for (const ValueId input : node_->inputs) {
       // TensorFlow's optimiser takes one number with axes for an image, and moves a BiasAdd onto it.
@@ -262,8 +348,46 @@ class ModelLowering {
       const bool is_scalar = target_ == Target::tensorflow && constant && constant->size() == 1;
       inputs.push_back(is_scalar ? stored("number", constant->reshaped({})) : views_.tensor(input, order));
     }
-    if (binary.kind <= Binary::divide) return activated(node_->output, {.op = op, .inputs = inputs}, order);
-    model_.steps.push_back({op, inputs, views_.define(node_->output, order)});
+    return inputs;
+  }
+
+  void put(const Binary& binary) {
+    const DataType type = writing_.type(x());
+    const Shape order = current_order();
+    std::string op = std::array{"Add", "Sub", "Mul", "Div", "Maximum", "Minimum", "Prelu"}[binary.kind];
+    if (type == DataType::boolean) op = binary.kind == Binary::min ? "LogicalAnd" : "LogicalOr";
+    if (is_integral(type) || binary.kind > Binary::divide) return compute(op, broadcast_operands(order), order);
+    activated(node_->output(), {.op = op, .inputs = broadcast_operands(order)}, order);
+  }
+
+  void put(const Modulo& modulo) { as(modulo.truncated ? "Mod" : "FloorMod", current_order()); }
+
+  void put(const Compare& compare) {
+    const Shape order = current_order();
+    const std::optional<Constant>& other = writing_.constant(node_->inputs[1]);
+    if (compare.kind == Compare::equal && other && other->type() == DataType::boolean && other->size() == 1 &&
+        other->integers()[0] == 0) {
+      return compute("LogicalNot", {views_.tensor(x(), order)}, order);
+    }
+    as(std::array{"Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual"}[compare.kind], order);
+  }
+
+  void put(const Where& /*op*/) { as("SelectV2", current_order()); }
+
+  void put(const Cast& conversion) {
+    const DataType from = writing_.type(x());
+    const DataType to = writing_.type(node_->output());
+    const Shape order = current_order();
+    TensorId tensor = views_.tensor(x(), order);
+    if (target_ == Target::tflite) {
+      if (from == DataType::u64 || to == DataType::u64) fail<Unsupported>("a cast to or from u64");
+      // From a real number LiteRT saturates, and from an integer it keeps the low bits, as Ridge does.
+      if (from == DataType::f32 && is_integral(to) && to != DataType::boolean) {
+        tensor = views_.cast(tensor, to == DataType::u32 || to == DataType::i64 ? DataType::i64 : DataType::i32);
+      }
+    }
+    // A cast to a shorter real type only rounds.
+    views_.place_in(node_->output(), views_.cast(views_.cast(tensor, conversion.to), to), order);
   }
 
   void put(const Lrn& lrn) {
@@ -280,8 +404,49 @@ class ModelLowering {
     for (Index i = 0; i < std::ssize(order); ++i) {
       if (reduce.axes.contains(order[i])) axes.push_back(i);
     }
-    as(std::array{"Sum", "Mean", "Max", "Min", "Prod"}[reduce.kind], order, {listed("axes", axes)},
-       {.integers = {{"keep_dims", 1}}});
+    std::string op = std::array{"Sum", "Mean", "Max", "Min", "Prod"}[reduce.kind];
+    if (writing_.type(x()) == DataType::boolean) op = reduce.kind == Reduce::min ? "All" : "Any";
+    as(op, order, {listed("axes", axes)}, {.integers = {{"keep_dims", 1}}});
+  }
+
+  // The position of one extreme value, without the value.
+  void put_position(const std::string& op, Index axis) {
+    const Shape order = current_order();
+    const Index place = inverse_order(order)[axis];
+    Shape shape = in_order(input_shape(), order);
+    shape.erase(shape.begin() + place);
+    const TensorId input = views_.cast(views_.tensor(x(), order), computed_in(op));
+    model_.steps.push_back(
+        {op, {input, listed("axis", {place}, Shape())}, {views_.define(node_->outputs[1], order, shape)}});
+  }
+
+  // Reverses the order of the values, and is its own inverse. Unlike -x, -1 - x overflows for no integer.
+  TensorId mirrored(TensorId tensor) {
+    const LoweredModel::Tensor source = model_.tensors[tensor];
+    const TensorId minus_one = number("mirror", -1, source.type);
+    return views_.step(is_integral(source.type) ? "Sub" : "Mul", {minus_one, tensor}, source.shape, source.type);
+  }
+
+  // The engines take the largest values, along the last axis, and give their positions as i32.
+  void put(const TopK& top) {
+    const ValueId values = node_->outputs[0];
+    const ValueId positions = node_->outputs[1];
+    const std::string op = top.largest ? "ArgMax" : "ArgMin";
+    if (top.count == 1 && readers_[values] == 0 && kernel_type(target_, op, writing_.type(x()))) {
+      return put_position(op, top.axis);
+    }
+    const DataType type = computed_in("TopKV2");
+    const Shape order = order_ending_with(top.axis);
+    const Shape shape = in_order(writing_.shape(values), order);
+    const TensorId input = views_.cast(views_.tensor(x(), order), type);
+    const TensorId found = views_.temporary(node_->name + "/values", shape, type);
+    const TensorId places = views_.temporary(node_->name + "/positions", shape, DataType::i32);
+    model_.steps.push_back(
+        {"TopKV2", {top.largest ? input : mirrored(input), listed("k", {top.count}, Shape())}, {found, places}});
+    if (readers_[values] > 0) {
+      views_.place_in(values, views_.cast(top.largest ? found : mirrored(found), writing_.type(values)), order);
+    }
+    if (readers_[positions] > 0) views_.place_in(positions, views_.cast(places, DataType::i64), order);
   }
 
   void put(const DepthToSpace& spread) {
@@ -292,7 +457,7 @@ class ModelLowering {
     const auto [batch, channels, height, width] = ImageShape(input_shape());
     const TensorId grouped =
         views_.tensor(x(), image_order_, Shape{batch, height * width, shuffle.groups, channels / shuffle.groups});
-    views_.place_in(node_->output, views_.transpose(grouped, {0, 1, 3, 2}), image_order_);
+    views_.place_in(node_->output(), views_.transpose(grouped, {0, 1, 3, 2}), image_order_);
   }
 
   void put(const Resize& resize) {
@@ -305,7 +470,7 @@ class ModelLowering {
 
   void put(const Concat& concat) {
     const Shape order = current_order();
-    if (node_->inputs.size() == 1) return views_.transposed(node_->output, x(), natural_order(rank(x())));
+    if (node_->inputs.size() == 1) return views_.transposed(node_->output(), x(), natural_order(rank(x())));
     as("ConcatV2", order, {}, {.integers = {{"axis", inverse_order(order)[concat.axis]}}});
   }
 
@@ -324,7 +489,10 @@ class ModelLowering {
 
   void put(const Gather& gather) {
     const Shape order = current_order();
-    as("Gather", order, {listed("indices", gather.indices)},
+    const std::optional<Constant>& known = writing_.constant(node_->inputs[1]);
+    Shape positions = known ? known->integers() : Shape();
+    for (Index& index : positions) index = Gather::position(index, input_shape()[gather.axis]);
+    as("Gather", order, {known ? listed("indices", positions) : views_.tensor(node_->inputs[1], {0})},
        {.integers = {{"axis", inverse_order(order)[gather.axis]}}});
   }
 
@@ -334,25 +502,25 @@ class ModelLowering {
     for (const Index axis : order) amounts.insert(amounts.end(), {pad.before[axis], pad.after[axis]});
     const TensorId paddings = listed("paddings", amounts, Shape{std::ssize(order), 2});
     if (pad.value == 0) return as("Pad", order, {paddings});
-    as("PadV2", order, {paddings, number("value", pad.value)});
+    as("PadV2", order, {paddings, number("value", pad.value, writing_.type(x()))});
   }
 
-  void put(const Transpose& transpose) { views_.transposed(node_->output, x(), transpose.order); }
+  void put(const Transpose& transpose) { views_.transposed(node_->output(), x(), transpose.order); }
 
   void put(const Reshape& reshape) {
-    const Shape natural = natural_order(rank(node_->output));
-    if (!writing_.constant(x()) && views_.reshaped(node_->output, x())) return;
-    const Node* next = writing_.sole_reader(node_->output);
+    const Shape natural = natural_order(rank(node_->output()));
+    if (!writing_.constant(x()) && views_.reshaped(node_->output(), x())) return;
+    const Node* next = writing_.sole_reader(node_->output());
     if (op_of<Gemm>(next) == nullptr || !writing_.graph().problem(*node_).has_one_encoding() || natural.size() != 2 ||
         reshape.shape[0] != input_shape()[0] || views_.order(x())[0] != 0) {
-      return views_.place_in(node_->output, views_.tensor(x(), natural_order(rank(x()))), natural);
+      return views_.place_in(node_->output(), views_.tensor(x(), natural_order(rank(x()))), natural);
     }
     // An image is flattened in its stored order, and the weights of the Gemm that follows are permuted to match.
-    const Constant& weights = next->parameters.weights.value();
+    const Constant& weights = writing_.graph().weights(*next);
     Shape by_output = input_shape();
     by_output[0] = weights.shape()[0];
     writing_.absorb(*next);
-    views_.place_in(node_->output, views_.holder(x()), natural);  // nothing else reads it
+    views_.place_in(node_->output(), views_.holder(x()), natural);  // nothing else reads it
     fully_connected(*next, views_.tensor(x(), views_.order(x()), reshape.shape),
                     weights.reshaped(by_output).permuted(views_.order(x())).reshaped(weights.shape()), natural);
   }
@@ -367,13 +535,14 @@ class ModelLowering {
   LoweredModel model_;
   Views views_;
   Target target_;
+  std::vector<int> readers_;  // of each value
   const Node* node_ = nullptr;
 };
 
 bool is_expressible(const Graph& graph, const Node& node) {
   const auto* deconv = op_of<Deconv>(&node);
   return deconv == nullptr || (deconv->groups == 1 && !is_dilated(deconv->window) &&
-                               named_padding(deconv->window, graph.shape(node.output)));
+                               named_padding(deconv->window, graph.shape(node.output())));
 }
 
 bool needs_decomposition(const Graph& graph, const Node& node, bool is_lite) {
@@ -406,15 +575,21 @@ bool needs_decomposition(const Graph& graph, const Node& node, bool is_lite) {
 
 }  // namespace
 
+std::string packed_bytes(const Constant& constant) {
+  std::string bytes(stored_size(constant.type(), constant.size()), '\0');
+  constant.tensor().pack(bytes.data());
+  return bytes;
+}
+
 LoweredModel lower_model(const Graph& graph, Target target) {
   const auto wanted = [&](const Graph& own, const Node& node) {
     return needs_decomposition(own, node, target == Target::tflite);
   };
-  Graph decomposed = decompose_nodes(graph, wanted);
+  Graph decomposed = decompose_nodes(with_engine_arithmetic(graph, target), wanted);
   if (!std::ranges::all_of(decomposed.nodes, [&](const Node& node) { return is_expressible(decomposed, node); })) {
     decomposed = decompose_nodes(expand_deconvolutions(decomposed), wanted);
   }
-  return ModelLowering(std::move(decomposed), target).write();
+  return ModelLowering(with_quantized_inputs(std::move(decomposed)), target).write();
 }
 
 }  // namespace ridge::channels_last

@@ -14,8 +14,8 @@ struct LoweredModel {
   struct Tensor {
     std::string name;
     Shape shape;
-    std::optional<Constant> floats;
-    std::optional<Shape> integers;
+    DataType type = DataType::f32;  // a quantised real number is f32 here
+    std::optional<Constant> constant;
     // Of an int8 value, or of weights that multiply one. Those of weights go along `channel_axis`.
     std::optional<Quantization> quantization;
     std::size_t channel_axis = 0;
@@ -23,16 +23,23 @@ struct LoweredModel {
   struct Step {
     std::string op;  // TensorFlow's name for it
     std::vector<TensorId> inputs;
-    TensorId output;
+    std::vector<TensorId> outputs;
     Settings settings;
+
+    TensorId output() const { return outputs[0]; }
   };
 
   std::vector<Tensor> tensors;
   std::vector<Step> steps;
   std::vector<TensorId> inputs;
   std::vector<TensorId> outputs;
+  // The inputs and outputs that stay quantised, each with the type that it is to have: i8 or u8.
+  std::map<TensorId, DataType> quantized_ports;
   Written ports;
 };
+
+// A constant's elements in its own type, as both formats store them.
+std::string packed_bytes(const Constant& constant);
 
 enum class Target { tensorflow, tflite };
 

@@ -8,26 +8,39 @@
 namespace ridge::channels_last {
 namespace {
 
-Operator of_input_shape(const std::function<Tensor(const Shape&)>& measure) {
-  return [measure](Layer& layer) {
-    return Operand{.value = layer.builder.constant(Constant(measure(layer.shape(0)))), .from_shape = true};
-  };
+Operand measurement(Layer& layer, const Shape& shape, const Shape& values) {
+  const Tensor exact = Tensor::of_integers(shape, DataType::i64, values);
+  return {.value = layer.builder.constant(Constant(exact.as(layer.result_type()))), .from_shape = true};
 }
 
-Operand filled(Layer& layer, const Shape& shape, float value) {
+// `value` has one element.
+Operand filled(Layer& layer, const Shape& shape, const Tensor& value) {
   check_shape(shape);
   if (element_count(shape) > kMaxFilledElements) fail("it passes the limit of {} values", kMaxFilledElements);
-  return {layer.builder.constant(Constant::filled(shape, value))};
+  return {layer.builder.constant(is_integral(value.type) ? Constant::filled(shape, value.type, value.integers[0])
+                                                         : Constant::filled(shape, value.values[0]))};
+}
+
+Operator filled_like(float value) {
+  return [value](Layer& layer) { return filled(layer, layer.shape(0), Tensor{{}, {value}}.as(layer.type(0))); };
 }
 
 Operand range(Layer& layer) {
-  const double start = layer.real(0);
-  const double step = layer.real(2);
-  const double count = std::ceil((layer.real(1) - start) / step);
+  const DataType type = layer.type(0);
+  const auto exact = [&](std::size_t i) -> long double {
+    const Tensor number = layer.scalar(i);
+    return is_integral(number.type) ? static_cast<long double>(number.integers[0]) : number.values[0];
+  };
+  const long double start = exact(0);
+  const long double step = exact(2);
+  const auto count = static_cast<double>(std::ceil((exact(1) - start) / step));
   if (std::isnan(count) || count < 1 || count > kMaxFilledElements) fail("its range has {} values", count);
-  return {layer.builder.constant(Constant({static_cast<Index>(count)}, [=](Index first, std::span<float> values) {
-    for (float& value : values) value = static_cast<float>(start + step * static_cast<double>(first++));
-  }))};
+  if (layer.type(1) != type || layer.type(2) != type) fail("its inputs must have one type");
+  const auto fill = [=]<class Number>(Index first, std::span<Number> values) {
+    for (Number& value : values) value = static_cast<Number>(start + step * static_cast<long double>(first++));
+  };
+  const Shape shape = {static_cast<Index>(count)};
+  return {layer.builder.constant(is_integral(type) ? Constant(shape, type, fill) : Constant(shape, fill))};
 }
 
 // A shape that was written for the file's own batch and image, made to fit those of this run.
@@ -145,8 +158,11 @@ std::array<Shape, 2> margins(const Layer& layer, std::size_t i, Index first, Ind
 Operand padded(Layer& layer, PadMode mode) {
   const Operand x = layer.input(0);
   const auto [before, after] = margins(layer, 1, 0, layer.rank(0));
-  return x.with(
-      pad(layer.builder, x.value, x.held_order(before), x.held_order(after), mode, layer.has(2) ? layer.real(2) : 0));
+  const Tensor value = layer.has(2) ? layer.scalar(2) : Tensor{{}, {0}};
+  if (is_integral(value.type) && value.as(DataType::f32).as(value.type).integers != value.integers) {
+    fail("it pads with {}, which is not exact in f32", value.integers[0]);
+  }
+  return x.with(pad(layer.builder, x.value, x.held_order(before), x.held_order(after), mode, value.values[0]));
 }
 
 Operand mirror_pad(Layer& layer) {
@@ -205,23 +221,17 @@ Operators shape_operators() {
        [](Layer& layer) { return concatenate(layer, layer.present(1, layer.inputs.size()), layer.integer(0)); }},
       {"ConcatV2", concatenate_axis_last},
       {"ExpandDims", [](Layer& layer) { return Operand{with_axis(layer, 0, layer.integer(1))}; }},
-      {"Fill", [](Layer& layer) { return filled(layer, layer.integers(0), layer.real(1)); }},
+      {"Fill", [](Layer& layer) { return filled(layer, layer.integers(0), layer.scalar(1)); }},
       {"MirrorPad", mirror_pad},
-      {"OnesLike", [](Layer& layer) { return filled(layer, layer.shape(0), 1); }},
+      {"OnesLike", filled_like(1)},
       {"Pack", pack},
       {"Pad", constant_pad},
       {"PadV2", constant_pad},
       {"Range", range},
-      {"Rank", of_input_shape([](const Shape& shape) {
-         return Tensor{{}, {static_cast<float>(shape.size())}};
-       })},
+      {"Rank", [](Layer& layer) { return measurement(layer, {}, {layer.rank(0)}); }},
       {"Reshape", reshape},
-      {"Shape", of_input_shape([](const Shape& shape) {
-         return Tensor{{std::ssize(shape)}, {shape.begin(), shape.end()}};
-       })},
-      {"Size", of_input_shape([](const Shape& shape) {
-         return Tensor{{}, {static_cast<float>(element_count(shape))}};
-       })},
+      {"Shape", [](Layer& layer) { return measurement(layer, {layer.rank(0)}, layer.shape(0)); }},
+      {"Size", [](Layer& layer) { return measurement(layer, {}, {element_count(layer.shape(0))}); }},
       {"SpaceToBatchND", space_to_batch},
       {"Squeeze", squeeze},
       {"Tile",
@@ -230,7 +240,7 @@ Operators shape_operators() {
          return x.with(tile(layer.builder, x.value, x.held_order(layer.integers(1))));
        }},
       {"Transpose", permute},
-      {"ZerosLike", [](Layer& layer) { return filled(layer, layer.shape(0), 0); }},
+      {"ZerosLike", filled_like(0)},
   };
 }
 

@@ -132,6 +132,8 @@ Operand take(Layer& layer) {
   if (layer.settings.flag("batch_dims")) fail("batch_dims is not supported");
   const Index axis = normal_axis(layer.has(2) ? layer.integer(2) : layer.settings.integer("axis"), layer.rank(0));
   const Operand x = layer.rank(1) == 1 ? layer.input(0) : Operand{layer.in_file_order(0)};
+  if (layer.input(1).varies)
+    return x.with(gather_at(layer.builder, x.value, x.held_axis(axis), layer.in_file_order(1)));
   return x.with(gather(layer.builder, x.value, x.held_axis(axis), layer.integers(1), layer.shape(1)));
 }
 

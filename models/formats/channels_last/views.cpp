@@ -37,8 +37,8 @@ std::vector<AxisGroup> axis_groups(const Shape& before, const Shape& after) {
 Views::TensorId Views::tensor(ValueId value, const Shape& order, const std::optional<Shape>& shape) {
   const Shape& own = writing_.shape(value);
   const Shape wanted = shape.value_or(in_order(own, order));
-  if (const std::optional<Constant>& constant = writing_.constant(value)) {
-    return floats(writing_.name(value), constant->permuted(order).reshaped(wanted));
+  if (const std::optional<Constant>& known = writing_.constant(value)) {
+    return constant(writing_.name(value), known->permuted(order).reshaped(wanted));
   }
   const View& view = views_.at(value);
   if (long_axes(order, own) == long_axes(view.order, own)) return reshape(view.tensor, wanted);
@@ -47,7 +47,8 @@ Views::TensorId Views::tensor(ValueId value, const Shape& order, const std::opti
 }
 
 Views::TensorId Views::define(ValueId value, const Shape& order, const std::optional<Shape>& shape) {
-  model_.tensors.push_back({writing_.name(value), shape.value_or(in_order(writing_.shape(value), order))});
+  model_.tensors.push_back(
+      {writing_.name(value), shape.value_or(in_order(writing_.shape(value), order)), writing_.type(value)});
   if (const Quantization* quantization = writing_.quantization(value))
     model_.tensors.back().quantization = *quantization;
   place_in(value, model_.tensors.size() - 1, order);
@@ -76,39 +77,55 @@ bool Views::reshaped(ValueId result, ValueId source) {
   return true;
 }
 
-Views::TensorId Views::add(LoweredModel::Tensor tensor) {
-  tensor.name = writing_.fresh_name(tensor.name);
-  model_.tensors.push_back(std::move(tensor));
-  return model_.tensors.size() - 1;
-}
-
-Views::TensorId Views::floats(const std::string& name, const Constant& values) {
-  return add({name, values.shape(), values});
+Views::TensorId Views::constant(const std::string& name, const Constant& values) {
+  const TensorId tensor = temporary(name, values.shape(), values.type());
+  model_.tensors[tensor].constant = values;
+  return tensor;
 }
 
 Views::TensorId Views::integers(const std::string& name, const Shape& values, const std::optional<Shape>& shape) {
-  return add({name, shape.value_or(Shape{std::ssize(values)}), std::nullopt, values});
+  return constant(name,
+                  Constant(Tensor::of_integers(shape.value_or(Shape{std::ssize(values)}), DataType::i32, values)));
+}
+
+Views::TensorId Views::temporary(const std::string& name, const Shape& shape, DataType type) {
+  model_.tensors.push_back({writing_.fresh_name(name), shape, type});
+  return model_.tensors.size() - 1;
 }
 
 Views::TensorId Views::step(const std::string& op, const std::vector<TensorId>& inputs, const Shape& shape,
-                            Settings settings) {
-  const TensorId result =
-      add({model_.tensors[inputs[0]].name + "_" + op, shape, {}, {}, model_.tensors[inputs[0]].quantization});
-  model_.steps.push_back({op, inputs, result, std::move(settings)});
+                            DataType type, Settings settings) {
+  const TensorId result = temporary(model_.tensors[inputs[0]].name + "_" + op, shape, type);
+  model_.steps.push_back({op, inputs, {result}, std::move(settings)});
+  return result;
+}
+
+Views::TensorId Views::cast(TensorId tensor, DataType type) {
+  LoweredModel::Tensor& source = model_.tensors[tensor];
+  if (source.type == type) return tensor;
+  if (!source.constant || !is_integral(type)) return step("Cast", {tensor}, Shape(source.shape), type);
+  source.constant = Constant(source.constant->tensor().as(type));
+  source.type = type;
+  return tensor;
+}
+
+Views::TensorId Views::rearrange(const std::string& op, TensorId tensor, TensorId argument, const Shape& shape) {
+  const TensorId result = step(op, {tensor, argument}, shape, model_.tensors[tensor].type);
+  model_.tensors[result].quantization = model_.tensors[tensor].quantization;
   return result;
 }
 
 Views::TensorId Views::reshape(TensorId tensor, const Shape& shape) {
   if (model_.tensors[tensor].shape == shape) return tensor;
   const auto [known, is_new] = moved_.try_emplace({"Reshape", tensor, shape});
-  if (is_new) known->second = step("Reshape", {tensor, integers("shape", shape)}, shape);
+  if (is_new) known->second = copy(tensor, shape);
   return known->second;
 }
 
 Views::TensorId Views::transpose(TensorId tensor, const Shape& order) {
   const auto [known, is_new] = moved_.try_emplace({"Transpose", tensor, order});
   const Shape shape = in_order(model_.tensors[tensor].shape, order);
-  if (is_new) known->second = step("Transpose", {tensor, integers("order", order)}, shape);
+  if (is_new) known->second = rearrange("Transpose", tensor, integers("order", order), shape);
   return known->second;
 }
 

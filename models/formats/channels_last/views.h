@@ -30,10 +30,20 @@ class Views {
   // Records that an existing tensor stores the value.
   void place_in(ValueId value, TensorId tensor, const Shape& order) { views_[value] = {tensor, order}; }
 
-  TensorId floats(const std::string& name, const Constant& values);
+  TensorId constant(const std::string& name, const Constant& values);
+  // A constant of i32, as the operators take their sizes and axes.
   TensorId integers(const std::string& name, const Shape& values, const std::optional<Shape>& shape = {});
-  // Adds a step, with a new tensor for its result.
-  TensorId step(const std::string& op, const std::vector<TensorId>& inputs, const Shape& shape, Settings settings = {});
+  // A tensor that holds no value of the graph.
+  TensorId temporary(const std::string& name, const Shape& shape, DataType type);
+  // Adds a step, with a temporary for its result.
+  TensorId step(const std::string& op, const std::vector<TensorId>& inputs, const Shape& shape, DataType type,
+                Settings settings = {});
+  // Adds a step even for the same shape.
+  TensorId copy(TensorId tensor, const Shape& shape) {
+    return rearrange("Reshape", tensor, integers("shape", shape), shape);
+  }
+  // Adds no step for the same type, or for an integral constant, which is converted in place.
+  TensorId cast(TensorId tensor, DataType type);
   TensorId reshape(TensorId tensor, const Shape& shape);
   TensorId transpose(TensorId tensor, const Shape& order);
 
@@ -43,7 +53,8 @@ class Views {
     Shape order;
   };
 
-  TensorId add(LoweredModel::Tensor tensor);
+  // A step whose result has the type and the quantisation of its first input.
+  TensorId rearrange(const std::string& op, TensorId tensor, TensorId argument, const Shape& shape);
 
   Writing& writing_;
   LoweredModel& model_;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "models/core/model.h"
+#include "support/io/files.h"
 
 namespace ridge {
 
@@ -23,6 +24,7 @@ struct Written {
   struct Port {
     std::string name;
     bool channels_last = false;  // whether the file has this image with its channels moved to the end
+    bool loses_type = false;     // whether it is f32 though declared otherwise, in a format that has types
   };
   std::vector<File> files;   // the structure, and then any weights
   std::vector<Port> inputs;  // in the graph's order
@@ -44,6 +46,8 @@ struct Format {
   std::vector<std::string> (*companions)(const Path& file) = nullptr;
   // How it can write a quantised model. In a symmetric format, every zero point is 0.
   enum class Integers { none, symmetric, any } integers = Integers::none;
+  // Whether its writer takes integer and boolean tensors, and keeps the types of ports. Any other gets real arithmetic.
+  bool has_types = false;
 };
 
 // The file of this name, in any letter case, in the same folder.

@@ -18,14 +18,14 @@ namespace {
 Graph with_outputs_of_their_own(Graph graph) {
   const std::vector<int> readers = graph.reader_counts();
   std::set<ValueId> made;
-  for (const Node& node : graph.nodes) made.insert(node.output);
+  for (const Node& node : graph.nodes) made.insert(node.outputs.begin(), node.outputs.end());
   for (Port& port : graph.outputs) {
     if (readers[port.value] == 1 && made.contains(port.value)) continue;
     const Shape shape = graph.shape(port.value);
-    graph.nodes.push_back({port.name, Reshape{shape}, {port.value}, graph.values.size()});
+    graph.nodes.push_back({port.name, Reshape{shape}, {port.value}, {graph.values.size()}});
     const Value source = graph.values[port.value];
     port.value = graph.values.size();
-    graph.values.push_back({port.name, shape, source.precision, {}, source.quantization});
+    graph.values.push_back({port.name, shape, source.type, {}, source.quantization});
   }
   return graph;
 }
@@ -82,12 +82,12 @@ Writing::Writing(Graph graph, Sanitizer sanitize, std::size_t longest_name)
   for (const Port& port : graph_.inputs) assign_name(port.value, port.name);
   for (const Port& port : graph_.outputs) assign_name(port.value, port.name);
   for (const Node& node : graph_.nodes) {
-    producers_[node.output] = &node;
-    assign_name(node.output, node.name);
-    for (const ValueId input : node.inputs) {
-      last_readers_[input] = &node;
-      assign_name(input, node.name + "_constant");
+    for (const ValueId output : node.outputs) {
+      producers_[output] = &node;
+      assign_name(output, node.name);
     }
+    for (const ValueId input : node.inputs) last_readers_[input] = &node;
+    for (const ValueId input : node.problem_inputs()) assign_name(input, node.name + "_constant");
   }
 }
 
@@ -97,12 +97,13 @@ const Node* Writing::sole_reader(ValueId value) const {
 
 const Quantization* Writing::quantization(ValueId value) const {
   const Value& stored = graph_.values[value];
-  return stored.precision == Precision::int8 ? &stored.quantization.value() : nullptr;
+  return stored.is_quantized() ? &stored.quantization.value() : nullptr;
 }
 
 std::optional<WithConstant> Writing::with_constant(const Node& node) const {
   const auto* binary = op_of<Binary>(&node);
-  for (std::size_t i = 0; binary != nullptr && i < 2; ++i) {
+  if (binary == nullptr || is_integral(graph_.type(node.output()))) return std::nullopt;
+  for (std::size_t i = 0; i < 2; ++i) {
     if (const std::optional<Constant>& fixed = constant(node.inputs[1 - i])) {
       return WithConstant{binary->kind, node.inputs[i], *fixed, i == 1};
     }
@@ -112,20 +113,20 @@ std::optional<WithConstant> Writing::with_constant(const Node& node) const {
 
 Affine Writing::affine_from(const Node* first, Range axes) const {
   Affine chain;
-  if (first == nullptr || axes.end > std::ssize(shape(first->output))) return chain;
-  const Shape& whole = shape(first->output);
+  if (first == nullptr || axes.end > std::ssize(shape(first->output()))) return chain;
+  const Shape& whole = shape(first->output());
   const Index count = element_count(std::span(whole).subspan(axes.begin, axes.size()));
   std::vector<float> scale(count, 1);
   std::vector<float> shift(count, 0);
-  for (const Node* node = first; node != nullptr; node = fusable_reader(node->output)) {
+  for (const Node* node = first; node != nullptr; node = fusable_reader(node->output())) {
     const std::optional<WithConstant> step = with_constant(*node);
-    if (!step || shape(step->variable) != shape(node->output) || !varies_along(step->constant.shape(), whole, axes) ||
+    if (!step || shape(step->variable) != shape(node->output()) || !varies_along(step->constant.shape(), whole, axes) ||
         !extend(scale, shift, *step)) {
       break;
     }
     if (chain.nodes.empty()) chain.input = step->variable;
     chain.nodes.push_back(node);
-    chain.output = node->output;
+    chain.output = node->output();
   }
   chain.scale = Constant(Tensor{{count}, std::move(scale)});
   chain.shift = Constant(Tensor{{count}, std::move(shift)});
@@ -134,7 +135,7 @@ Affine Writing::affine_from(const Node* first, Range axes) const {
 
 std::optional<Affine> Writing::channel_affine(const Node& node) const {
   const std::optional<WithConstant> step = with_constant(node);
-  const std::size_t rank = shape(node.output).size();
+  const std::size_t rank = shape(node.output()).size();
   if (!step || (rank != 2 && rank != 4)) return std::nullopt;
   const Affine chain = affine_from(&node, {1, 2});
   return chain.nodes.size() > (step->constant.size() == 1 ? 1 : 0) ? std::optional(chain) : std::nullopt;
@@ -149,7 +150,7 @@ const std::string& Writing::result_name(ValueId value) const {
   const auto* activation = op_of<Activation>(sole_reader(value));
   const bool in_place = before != nullptr && is_one_of<Conv, Deconv, Gemm, Binary>(*before) && activation != nullptr &&
                         (*activation == Activation::relu() || activation->kind == Activation::leaky);
-  return name(in_place ? sole_reader(value)->output : value);
+  return name(in_place ? sole_reader(value)->output() : value);
 }
 
 std::string Writing::fresh_name(const std::string& wanted) {
@@ -174,7 +175,7 @@ void Writing::write_nodes(std::string_view format, const std::function<void(cons
   std::map<std::string, std::vector<std::string>> refused;  // the layers for each reason
   for (const Node& node : graph_.nodes) {
     try {
-      if (!absorbed_.contains(node.output)) write(node);
+      if (!absorbed_.contains(node.output())) write(node);
     } catch (const Unsupported& reason) {
       std::vector<std::string>& layers = refused[reason.what()];
       if (layers.empty() || layers.back() != node.name) layers.push_back(node.name);
@@ -255,8 +256,8 @@ std::optional<Sampling> sampling_of(const Resize& resize, const Shape& input) {
   return std::nullopt;
 }
 
-Constant filters_by_input(const Node& deconv) {
-  const Constant& weights = deconv.parameters.weights.value();
+Constant filters_by_input(const Graph& graph, const Node& deconv) {
+  const Constant& weights = graph.weights(deconv);
   const Shape& shape = weights.shape();
   const Index groups = std::get<Deconv>(deconv.op).groups;
   return weights.reshaped({groups, shape[0] / groups, shape[1], shape[2] * shape[3]})

@@ -8,12 +8,14 @@
 
 // What the writers share.
 //
-// A writer gets a graph whose images are channels-first, at its ports too. Constants and batch norms are folded, and
-// channel shuffles recognised. No node has an epilogue: a writer fuses what its own format fuses. Everything is written
-// in f32 but for int8 values and the weights that multiply them, and what a format cannot express throws Unsupported.
+// A writer gets a graph whose images are channels-first, at its ports too. Constants and batch norms are folded,
+// channel shuffles recognised, and composite operators decomposed. No node has an epilogue: a writer fuses what its own
+// format fuses. Unless the format has types, the graph is in real arithmetic, and its only integers are the constant
+// indices of a Gather. Real numbers are written in f32 but for int8 values and the weights that multiply them, and what
+// a format cannot express throws Unsupported.
 namespace ridge {
 
-// A Binary that has one constant operand.
+// A Binary of real numbers that has one constant operand.
 struct WithConstant {
   Binary::Kind kind;
   ValueId variable;
@@ -41,9 +43,12 @@ class Writing {
 
   const Graph& graph() const { return graph_; }
   const Shape& shape(ValueId value) const { return graph_.shape(value); }
+  DataType type(ValueId value) const { return logical_type(graph_.type(value)); }
   const std::optional<Constant>& constant(ValueId value) const { return graph_.values[value].constant; }
   // Null for an input or a constant.
   const Node* producer(ValueId value) const { return producers_[value]; }
+  // Whether any node or output reads the value, which may not be so for one of a node's several outputs.
+  bool is_read(ValueId value) const { return reader_counts_[value] > 0; }
   // Null unless one node reads the value, once.
   const Node* sole_reader(ValueId value) const;
   // The same, but null too for a value that must be quantised before that node.
@@ -60,7 +65,7 @@ class Writing {
   // The chain from `node` for each channel of an image or a vector, unless that is one step with one number.
   std::optional<Affine> channel_affine(const Node& node) const;
 
-  // A tensor's own name. Ports keep theirs, as far as the format allows.
+  // A tensor's own name, which weights and biases lack. Ports keep theirs, as far as the format allows.
   const std::string& name(ValueId value) const { return names_[value]; }
   // The same for formats in which ReLU works in place: the tensor before a ReLU goes by the name of its output.
   const std::string& result_name(ValueId value) const;
@@ -70,7 +75,7 @@ class Writing {
   Written ports() const;
 
   // Makes `write_nodes` skip a node that was fused into an earlier one.
-  void absorb(const Node& node) { absorbed_.insert(node.output); }
+  void absorb(const Node& node) { absorbed_.insert(node.output()); }
   void absorb(const Affine& chain);
   // Calls `write` for each node in order. Then throws one Unsupported that names each layer for which that threw one.
   // Such a reason is what the format lacks, as "a pooling with dilation".
@@ -135,6 +140,6 @@ bool samples_as(const Resize& resize, const Shape& input, Sampling sampling);
 std::optional<Sampling> sampling_of(const Resize& resize, const Shape& input);
 
 // A Deconv's weights as [input channels, output channels / groups, height, width], as most formats store them.
-Constant filters_by_input(const Node& deconv);
+Constant filters_by_input(const Graph& graph, const Node& deconv);
 
 }  // namespace ridge

@@ -69,7 +69,8 @@ class CfgWriter {
 
     writing_.write_nodes("Darknet", [&](const Node& node) {
       node_ = &node;
-      places_[node.output] = {count_, {}};  // so that later nodes are still checked after a refusal
+      // Later nodes are still checked after a refusal.
+      for (const ValueId output : node.outputs) places_[output] = {count_, {}};
       std::visit([&](const auto& op) { put(op); }, node.op);
     });
     Written written{
@@ -116,7 +117,8 @@ class CfgWriter {
     const Node* next = writing_.sole_reader(output);
     const std::optional<std::string> activation = next != nullptr ? activation_name(next->op) : std::nullopt;
     if (activation) writing_.absorb(*next);
-    section(activation ? next->output : output, type, settings + "activation=" + activation.value_or("linear") + "\n");
+    section(activation ? next->output() : output, type,
+            settings + "activation=" + activation.value_or("linear") + "\n");
   }
 
   void append_weights(const Parameters& parameters) {
@@ -156,23 +158,23 @@ class CfgWriter {
       settings += padding == slide.kernel / 2 ? "pad=1\n" : fmt::format("padding={}\n", padding);
     }
     if (conv.groups > 1) settings += fmt::format("groups={}\n", conv.groups);
-    append_weights(node_->parameters);
-    activated(node_->output, "convolutional", settings);
+    append_weights(writing_.graph().parameters(*node_));
+    activated(node_->output(), "convolutional", settings);
   }
 
   void put(const Gemm& gemm) {
     if (input_shape().size() != 2) fail<Unsupported>("a GEMM on a tensor of more than two axes");
     follow(layer_of(node_->inputs[0]));
-    append_weights(node_->parameters);
-    activated(node_->output, "connected", fmt::format("output={}\n", gemm.columns));
+    append_weights(writing_.graph().parameters(*node_));
+    activated(node_->output(), "connected", fmt::format("output={}\n", gemm.columns));
   }
 
   void put(const Pool& pool) {
     if (is_dilated(pool.window)) fail<Unsupported>("a pooling with dilation");
     follow(image_of(node_->inputs[0]));
-    if (pool.kind == Pool::average && pool.is_global(input_shape())) return section(node_->output, "avgpool", "");
+    if (pool.kind == Pool::average && pool.is_global(input_shape())) return section(node_->output(), "avgpool", "");
     if (pool.divides_by_padding(input_shape())) fail<Unsupported>("an average that counts its padding");
-    section(node_->output, pool.kind == Pool::max ? "maxpool" : "local_avgpool",
+    section(node_->output(), pool.kind == Pool::max ? "maxpool" : "local_avgpool",
             fmt::format("{}padding={}\n", stride_text(pool.window), total_padding(pool.window, input_shape(), 1)));
   }
 
@@ -187,7 +189,7 @@ class CfgWriter {
     const std::optional<std::string> name = activation_name(node_->op);
     if (!name) fail_lacking(*node_);
     follow(layer_of(node_->inputs[0]));
-    places_[node_->output] = {count_, places_.at(node_->inputs[0]).image};
+    places_[node_->output()] = {count_, places_.at(node_->inputs[0]).image};
     append("activation", "activation=" + *name + "\n");
   }
   void put(const Activation& /*op*/) { put_activation(); }
@@ -206,7 +208,7 @@ class CfgWriter {
     if (const Affine chain = writing_.affine_from(node_, {1, 2}); !chain.nodes.empty()) return put_chain(chain);
     ValueId first = node_->inputs[0];
     ValueId second = node_->inputs[1];
-    const Shape& whole = writing_.shape(node_->output);
+    const Shape& whole = writing_.shape(node_->output());
     const bool alike = writing_.shape(first) == writing_.shape(second);
     if (alike ? layer_of(second) == count_ - 1 : writing_.shape(first) == whole) std::swap(first, second);
     const bool gates =
@@ -215,7 +217,7 @@ class CfgWriter {
     if (!alike && (binary.kind == Binary::add || !gates)) fail<Unsupported>("arithmetic on tensors of two shapes");
     const std::string from = fmt::format("from={}\n", image_of(second));
     follow(image_of(first));
-    activated(node_->output, binary.kind == Binary::add ? "shortcut" : (alike ? "sam" : "scale_channels"), from);
+    activated(node_->output(), binary.kind == Binary::add ? "shortcut" : (alike ? "sam" : "scale_channels"), from);
   }
 
   void put(const Softmax& softmax) {
@@ -223,7 +225,7 @@ class CfgWriter {
     const bool is_last = element_count(sizes.subspan(softmax.axis + 1)) == 1;
     if (softmax.axis == 0 || (!is_last && softmax.axis != 1)) fail_lacking(*node_);
     follow(is_last ? layer_of(node_->inputs[0]) : image_of(node_->inputs[0]));
-    places_[node_->output] = {count_, places_.at(node_->inputs[0]).image};
+    places_[node_->output()] = {count_, places_.at(node_->inputs[0]).image};
     append("softmax",
            is_last ? fmt::format("groups={}\n", element_count(sizes.subspan(1, softmax.axis - 1))) : "spatial=1\n");
   }
@@ -236,13 +238,13 @@ class CfgWriter {
       fail<Unsupported>("a resize that does not repeat each pixel");
     }
     follow(image_of(node_->inputs[0]));
-    section(node_->output, "upsample", fmt::format("stride={}\n", stride));
+    section(node_->output(), "upsample", fmt::format("stride={}\n", stride));
   }
 
   void put(const DepthToSpace& spread) {
     if (spread.block[0] != spread.block[1]) fail_lacking(*node_);
     follow(image_of(node_->inputs[0]));
-    section(node_->output, "reorg", fmt::format("stride={}\nreverse=1\n", spread.block[0]));
+    section(node_->output(), "reorg", fmt::format("stride={}\nreverse=1\n", spread.block[0]));
   }
 
   // A route needs a layer to name.
@@ -255,14 +257,14 @@ class CfgWriter {
     if (concat.axis != 1) fail_lacking(*node_);
     Shape layers;
     for (const ValueId input : node_->inputs) layers.push_back(routed(input));
-    section(node_->output, "route", fmt::format("layers={}\n", fmt::join(layers, ",")));
+    section(node_->output(), "route", fmt::format("layers={}\n", fmt::join(layers, ",")));
   }
 
   void put(const Slice& part) {
     if (part.axis != 1 || part.step != 1 || input_shape()[1] % part.count != 0 || part.begin % part.count != 0) {
       fail<Unsupported>("a slice other than an equal share of the channels");
     }
-    section(node_->output, "route",
+    section(node_->output(), "route",
             fmt::format("layers={}\ngroups={}\ngroup_id={}\n", routed(node_->inputs[0]), input_shape()[1] / part.count,
                         part.begin / part.count));
   }
@@ -270,14 +272,14 @@ class CfgWriter {
   // Layers that take no notice of shapes need none. An output gets a layer that nothing reads.
   void put(const Reshape& reshape) {
     const ValueId x = node_->inputs[0];
-    const bool is_output = std::ranges::count(writing_.graph().outputs, node_->output, &Port::value) > 0;
+    const bool is_output = std::ranges::count(writing_.graph().outputs, node_->output(), &Port::value) > 0;
     if (reshape.shape.empty() || reshape.shape[0] != writing_.graph().batch()) fail_lacking(*node_);
     if (is_output && reshape.shape.size() > 2 && as_image(reshape.shape) != places_.at(x).image) fail_lacking(*node_);
     if (is_output && (layer_of(x) == kInput || writing_.sole_reader(x) == nullptr)) {
       follow(layer_of(x));
-      return section(node_->output, "activation", "activation=linear\n");
+      return section(node_->output(), "activation", "activation=linear\n");
     }
-    places_[node_->output] = {layer_of(x), places_.at(x).image};
+    places_[node_->output()] = {layer_of(x), places_.at(x).image};
   }
 
   template <class Other>

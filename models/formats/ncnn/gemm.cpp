@@ -132,14 +132,18 @@ ValueId einsum_layer(Layer& layer) {
   return einsum(layer.builder, terms, "b" + std::string(kResultLabels.substr(0, result.size())));
 }
 
-// On tensors of [batch, heads, tokens, features]. The mask, if setting 5 says that there is one, is the last input.
-ValueId attend(Layer& layer, const std::array<ValueId, 3>& operands, float scale) {
+// The mask, if setting 5 says that there is one, is the last input. A constant operand serves each item of the batch.
+ValueId attend(Layer& layer, const Attention& attention, std::vector<ValueId> operands) {
   Builder& builder = layer.builder;
-  const ValueId query = times(builder, operands[0], scale);
-  ValueId scores = matmul(builder, query, transpose_matrices(builder, operands[1]));
-  if (layer.settings.flag(5))
-    scores = builder.add(Binary{Binary::add}, {scores, with_rank(builder, layer.inputs.back(), 4)});
-  return matmul(builder, builder.add(Softmax{3}, {scores}), operands[2]);
+  Index batch = 1;
+  for (const ValueId input : layer.inputs) batch = std::max(batch, builder.shape(input)[0]);
+  for (ValueId& operand : operands) {
+    Shape shape = builder.shape(operand);
+    shape[0] = batch;
+    operand = broadcast(builder, operand, shape);
+  }
+  if (layer.settings.flag(5)) operands.push_back(with_rank(builder, layer.inputs.back(), 4));
+  return builder.add(attention, operands);
 }
 
 float usual_scale(Index features) { return 1 / std::sqrt(static_cast<float>(features)); }
@@ -151,38 +155,24 @@ ValueId multi_head_attention(Layer& layer) {
   if (heads < 1 || s.integer(0) % heads != 0) fail("its {} features do not divide into {} heads", s.integer(0), heads);
   const Index sources = std::ssize(layer.inputs) - (s.flag(5) ? 1 : 0);
   if (sources < 1 || sources > 3) fail("it has {} inputs for its query, key and value", sources);
-  std::array<ValueId, 3> operands{};
+  std::vector<ValueId> operands(3);
   for (Index i = 0; i < 3; ++i) {
     // A missing value is the key, and a missing key is the query.
-    const ValueId x = project(builder, matrix(layer, std::min(i, sources - 1), false), layer.stored.parameters[i]);
-    const Shape shape = builder.shape(x);
-    operands[i] = transpose(builder, builder.reshape(x, {shape[0], shape[1], heads, -1}), {0, 2, 1, 3});
+    operands[i] = project(builder, matrix(layer, std::min(i, sources - 1), false), layer.stored.parameters[i]);
   }
-  const ValueId by_head = attend(layer, operands, s.real(6, usual_scale(s.integer(0) / heads)));
-  const Shape shape = builder.shape(by_head);
-  const ValueId joined = builder.reshape(transpose(builder, by_head, {0, 2, 1, 3}), {shape[0], shape[2], -1});
-  return project(builder, joined, layer.stored.parameters[3]);
+  const Attention attention{heads, heads, s.real(6, usual_scale(s.integer(0) / heads))};
+  return project(builder, attend(layer, attention, operands), layer.stored.parameters[3]);
 }
 
 ValueId scaled_dot_product_attention(Layer& layer) {
   Settings& s = layer.settings;
-  Builder& builder = layer.builder;
   s.ignore({18});  // asks for int8 arithmetic, and brings no scales
   if (layer.inputs.size() != (s.flag(5) ? 4 : 3)) fail("it has {} inputs", layer.inputs.size());
   const ImageShape query = layer.image();
-  std::array<ValueId, 3> operands{};
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    // Neighbouring heads may share a key and a value.
-    const ImageShape own = layer.image(i);
-    if (query.channels % own.channels != 0)
-      fail("its {} heads do not divide into {} groups", query.channels, own.channels);
-    const Index sharers = query.channels / own.channels;
-    operands[i] = layer.input(i);
-    if (sharers == 1) continue;
-    const ValueId repeated = tile(builder, operands[i], {1, 1, sharers, 1});
-    operands[i] = builder.reshape(repeated, {own.batch, query.channels, own.height, own.width});
-  }
-  return attend(layer, operands, s.real(6) != 0 ? s.real(6) : usual_scale(query.width));
+  const Index groups = layer.image(1).channels;
+  if (query.channels % groups != 0) fail("its {} heads do not divide into {} groups", query.channels, groups);
+  const Attention attention{query.channels, groups, s.real(6) != 0 ? s.real(6) : usual_scale(query.width)};
+  return attend(layer, attention, {layer.input(0), layer.input(1), layer.input(2)});
 }
 
 }  // namespace

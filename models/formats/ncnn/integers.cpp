@@ -6,8 +6,8 @@
 #include <cmath>
 #include <utility>
 
+#include "graphs/ir/rewriting.h"
 #include "graphs/precision/precision.h"
-#include "graphs/rewriting/rewriting.h"
 #include "kernels/core/integer.h"
 
 namespace ridge::ncnn {
@@ -54,34 +54,36 @@ Parameters slice_channels(Parameters parameters, Range channels) {
 }  // namespace
 
 Graph with_int8_groups_split(const Graph& graph) {
-  return rewrite(graph, [&](Builder& builder, const Node& node, const auto& inputs) -> std::optional<ValueId> {
+  const Rule split = [](Builder& builder, const Node& node, const auto& inputs) -> std::optional<ValueId> {
     const auto* conv = op_of<Conv>(&node);
     if (conv == nullptr || conv->groups == 1 || conv->groups == builder.shape(inputs[0])[1] ||
-        !is_int8_layer(graph, node)) {
+        !is_int8_layer(builder.graph(), node)) {
       return std::nullopt;
     }
     const Index width = builder.shape(inputs[0])[1] / conv->groups;
+    const Parameters parameters = builder.graph().parameters(node);
     std::vector<ValueId> parts;
     for (Index group = 0; group < conv->groups; ++group) {
       const Range own = Range{0, conv->channels}.piece(group, conv->groups);
-      parts.push_back(builder.add(Conv{own.size(), conv->window}, {builder.add(Slice{1, group * width, width}, inputs)},
-                                  slice_channels(node.parameters, own)));
+      const ValueId share = builder.add(Slice{1, group * width, width}, {inputs[0]});
+      parts.push_back(builder.add(Conv{own.size(), conv->window}, {share}, slice_channels(parameters, own)));
     }
     return builder.add(Concat{1}, parts);
-  });
+  };
+  return propagate_quantization(rewrite(graph, split));
 }
 
 Graph with_asymmetric_ranges_as_clamps(Graph graph) {
   for (Node& node : std::exchange(graph.nodes, {})) {
-    const ValueId result = node.output;
+    const ValueId result = node.output();
     const Encoding encoding = graph.values[result].encoding();
     const bool held = selects_values(node) && graph.problem(node).has_one_encoding();
     graph.nodes.push_back(std::move(node));
     if (encoding.zero == 0 || held) continue;
     const Value real{graph.values[result].name, graph.shape(result)};
-    graph.nodes.back().output = graph.values.size();
+    graph.nodes.back().outputs[0] = graph.values.size();
     const Activation clamp{Activation::clamp, encoding.rounded(-HUGE_VALF), encoding.rounded(HUGE_VALF)};
-    graph.nodes.push_back({real.name, clamp, {graph.values.size()}, result});
+    graph.nodes.push_back({real.name, clamp, {graph.values.size()}, {result}});
     graph.values.push_back(real);
   }
   return graph;
@@ -90,15 +92,16 @@ Graph with_asymmetric_ranges_as_clamps(Graph graph) {
 std::string append_integer_weights(std::string& bytes, const Writing& writing, const Node& node, Index groups,
                                    const Quantization* output) {
   constexpr std::uint32_t kInt8Tag = 0x000d4b38;
-  const Constant& weights = node.parameters.weights.value();
+  const Parameters parameters = writing.graph().parameters(node);
+  const Constant& weights = writing.graph().weights(node);
   const Index channels = weights.shape()[0];
   const Index count = groups > 1 ? groups : channels;
-  const Quantization quantization = weight_quantization(node.parameters, count);
+  const Quantization quantization = weight_quantization(parameters, count);
   const std::vector<std::int8_t> stored = stored_bytes(weights, quantization, 0);
   bytes.append(reinterpret_cast<const char*>(&kInt8Tag), sizeof(kInt8Tag));
   bytes.append(reinterpret_cast<const char*>(stored.data()), stored.size());
   bytes.resize(round_up(std::ssize(bytes), sizeof(float)));
-  if (node.parameters.bias) append_floats(bytes, *node.parameters.bias);
+  if (parameters.bias) append_floats(bytes, *parameters.bias);
   Tensor scales{{count}};
   for (Index i = 0; i < count; ++i) scales.values.push_back(1 / quantization.scales[i * channels / count]);
   append_floats(bytes, Constant(scales));

@@ -1,5 +1,6 @@
 // Layers that normalise.
 #include "graphs/ir/decompositions.h"
+#include "models/formats/common/group_norm.h"
 #include "models/formats/ncnn/layers.h"
 #include "support/error.h"
 
@@ -21,11 +22,9 @@ ValueId batch_norm(Layer& layer) {
 }
 
 ValueId norm_in_groups(Layer& layer, Index groups, float epsilon) {
-  Builder& builder = layer.builder;
-  const ValueId y = group_norm(builder, layer.input(), groups, epsilon);
   const std::vector<Constant>& arrays = layer.stored.arrays;
-  if (arrays.empty()) return y;
-  return builder.per_channel(Binary::add, builder.per_channel(Binary::multiply, y, arrays[0]), arrays[1]);
+  if (arrays.empty()) return group_norm(layer.builder, layer.input(), groups, epsilon);
+  return affine_group_norm(layer.builder, layer.input(), {groups, epsilon}, arrays[0], arrays[1]);
 }
 
 ValueId instance_norm(Layer& layer) {
@@ -39,13 +38,13 @@ ValueId layer_norm(Layer& layer) {
   const Shape input = layer.shape();
   Index axis = layer.rank() - 1;
   while (axis > 2 && element_count(std::span(input).subspan(axis)) != layer.settings.integer(0)) --axis;
-  const ValueId y = builder.add(Normalize{axis, layer.settings.real(1, kEpsilon)}, {layer.input()});
-  if (layer.stored.arrays.empty()) return y;
+  const float epsilon = layer.settings.real(1, kEpsilon);
+  if (layer.stored.arrays.empty()) return builder.add(Normalize{axis, epsilon}, {layer.input()});
   const auto operand = [&](std::size_t i) {
     return builder.reshape(builder.constant(layer.stored.arrays[i]), Shape(input.begin() + axis, input.end()));
   };
-  const ValueId scaled = builder.binary(Binary::multiply, y, operand(0));
-  return builder.binary(Binary::add, scaled, operand(1));
+  const ValueId scale = operand(0);
+  return ridge::layer_norm(builder, layer.input(), axis, epsilon, scale, operand(1));
 }
 
 // A vector or a matrix is one channel.

@@ -29,36 +29,35 @@ Index WeightStream::advance(Index bytes) {
   return start;
 }
 
-Constant WeightStream::take(const Shape& shape, ElementCoding coding) {
+Constant WeightStream::take(const Shape& shape, DataType type) {
   check_shape(shape);
   if (file_ == nullptr) return Constant(shape);
-  const Index start = advance(element_count(shape) * coding.bytes);
-  return Constant(shape, [file = file_, start, coding](Index first, std::span<float> values) {
+  const Index start = advance(stored_size(type, element_count(shape)));
+  return Constant(shape, [file = file_, start, type](Index first, std::span<float> values) {
     constexpr Index kPiece = 1 << 16;
     std::vector<std::byte> bytes;
     for (Index done = 0; done < std::ssize(values); done += kPiece) {
       const std::span<float> piece = values.subspan(done, std::min(kPiece, std::ssize(values) - done));
-      bytes.resize(piece.size() * coding.bytes);
-      file->read(start + (first + done) * coding.bytes, bytes);
-      coding.decode(bytes.data(), piece);
+      bytes.resize(stored_size(type, std::ssize(piece)));
+      file->read(start + stored_size(type, first + done), bytes);
+      traits_of(type).to_floats(bytes.data(), piece);
     }
   });
 }
 
-Constant WeightStream::raw(const Shape& shape) { return take(shape, kCodingOf<float>); }
+Constant WeightStream::raw(const Shape& shape) { return take(shape, DataType::f32); }
 
 WeightStream::Array WeightStream::tagged(const Shape& shape) {
   std::uint32_t tag = kFloatTag;
   if (file_ != nullptr) file_->read(advance(sizeof(tag)), std::as_writable_bytes(std::span(&tag, 1)));
   if (tag == kFloatTag || tag == kScaledFloatTag) return {raw(shape)};
-  if (tag == kHalfTag) return {take(shape, kCodingOf<Half>)};
-  if (tag == kInt8Tag) return {take(shape, kCodingOf<std::int8_t>), true};
+  if (tag == kHalfTag) return {take(shape, DataType::f16)};
+  if (tag == kInt8Tag) return {take(shape, DataType::i8), true};
   const std::vector<float> table = raw({kTableEntries}).values();
-  return {
-      Constant(shape, [table, indices = take(shape, kCodingOf<std::uint8_t>)](Index first, std::span<float> values) {
-        indices.read(first, values);
-        for (float& value : values) value = table[static_cast<Index>(value)];
-      })};
+  return {Constant(shape, [table, indices = take(shape, DataType::u8)](Index first, std::span<float> values) {
+    indices.read(first, values);
+    for (float& value : values) value = table[static_cast<Index>(value)];
+  })};
 }
 
 void WeightStream::finish() const {

@@ -5,7 +5,6 @@
 
 #include "kernels/types/constant.h"
 #include "support/io/files.h"
-#include "support/numeric/elements.h"
 
 namespace ridge::ncnn {
 
@@ -28,7 +27,7 @@ class WeightStream {
 
  private:
   Index advance(Index bytes);
-  Constant take(const Shape& shape, ElementCoding coding);
+  Constant take(const Shape& shape, DataType type);
 
   Path path_;
   std::shared_ptr<const InputFile> file_;

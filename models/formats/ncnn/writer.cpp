@@ -6,8 +6,8 @@
 #include <cfloat>
 #include <numeric>
 
+#include "graphs/passes/decompose.h"
 #include "graphs/precision/precision.h"
-#include "graphs/rewriting/rewriting.h"
 #include "models/formats/common/nearest_resize.h"
 #include "models/formats/common/synthetic_mark.h"
 #include "models/formats/ncnn/integers.h"
@@ -81,7 +81,8 @@ class ParamWriter {
     }
     writing_.write_nodes("ncnn", [&](const Node& node) {
       node_ = &node;
-      blobs_[node.output] = {};  // so that later nodes are still checked after a refusal
+      // Later nodes are still checked after a refusal.
+      for (const ValueId output : node.outputs) blobs_[output] = {};
       std::visit([&](const auto& op) { put(op); }, node.op);
     });
     Written written = writing_.ports();
@@ -98,6 +99,7 @@ class ParamWriter {
 
   ValueId x() const { return node_->inputs[0]; }
   const Shape& input_shape() const { return writing_.shape(x()); }
+  Parameters node_parameters() const { return writing_.graph().parameters(*node_); }
   bool is_output(ValueId value) const { return outputs_[value]; }
 
   // Where the first axis is not the batch, a batch of 1 can still keep it as a blob's own.
@@ -114,7 +116,8 @@ class ParamWriter {
   // How many axes this node's blobs leave out, where it works on those from `first_axis` on.
   Index skipped_axes(Index first_axis = 1) const {
     const auto has_batch = [&](ValueId value) { return starts_with_batch(value); };
-    return first_axis > 0 && has_batch(node_->output) && std::ranges::all_of(node_->inputs, has_batch) ? 1 : 0;
+    return first_axis > 0 && has_batch(node_->output()) && std::ranges::all_of(node_->value_inputs(), has_batch) ? 1
+                                                                                                                 : 0;
   }
 
   Net::BlobId blob(ValueId value, const Shape& sizes) {
@@ -139,18 +142,18 @@ class ParamWriter {
 
   std::vector<Net::BlobId> operands(Index skipped) {
     std::vector<Net::BlobId> inputs;
-    for (const ValueId input : node_->inputs) inputs.push_back(blob(input, sizes_of(input, skipped)));
+    for (const ValueId input : node_->value_inputs()) inputs.push_back(blob(input, sizes_of(input, skipped)));
     return inputs;
   }
   void layer(Index skipped, const std::string& type, const std::string& settings = "") {
-    make(node_->output, sizes_of(node_->output, skipped), type, operands(skipped), settings);
+    make(node_->output(), sizes_of(node_->output(), skipped), type, operands(skipped), settings);
   }
   void image_layer(const std::string& type, const std::string& settings) {
     if (skipped_axes() == 0) fail<Unsupported>("an image whose first axis is not the batch");
     layer(1, type, settings);
   }
   void each_value(ValueId input, const std::string& type, const std::string& settings = "") {
-    make(node_->output, blobs_.at(input).sizes, type, {blobs_.at(input).id}, settings);
+    make(node_->output(), blobs_.at(input).sizes, type, {blobs_.at(input).id}, settings);
   }
 
   void append_tagged(const Constant& constant) {
@@ -162,17 +165,18 @@ class ParamWriter {
   // convolution.
   void weighted(const std::string& type, Net::BlobId input, const Shape& sizes, std::string settings,
                 Index groups = 0) {
-    const Node* next = writing_.sole_reader(node_->output);
+    const Node* next = writing_.sole_reader(node_->output());
     const std::string fused = next != nullptr ? fused_text(next->op) : "";
     if (!fused.empty()) writing_.absorb(*next);
-    const ValueId result = fused.empty() ? node_->output : next->output;
+    const ValueId result = fused.empty() ? node_->output() : next->output();
     if (is_int8_layer(writing_.graph(), *node_)) {
       settings +=
           append_integer_weights(weights_, writing_, *node_, groups,
                                  groups > 0 && feeds_only_integers(result) ? writing_.quantization(result) : nullptr);
     } else {
-      append_tagged(node_->parameters.weights.value());
-      if (node_->parameters.bias) append_floats(weights_, *node_->parameters.bias);
+      const Parameters parameters = node_parameters();
+      append_tagged(parameters.weights.value());
+      if (parameters.bias) append_floats(weights_, *parameters.bias);
     }
     make(result, sizes, type, {input}, settings + fused);
   }
@@ -181,15 +185,15 @@ class ParamWriter {
 
   void filter(const std::string& type, Index groups, const std::string& settings) {
     if (skipped_axes() == 0) fail<Unsupported>("an image whose first axis is not the batch");
-    const Parameters& parameters = node_->parameters;
-    weighted(groups > 1 ? type + "DepthWise" : type, operands(1)[0], sizes_of(node_->output),
+    const Parameters parameters = node_parameters();
+    weighted(groups > 1 ? type + "DepthWise" : type, operands(1)[0], sizes_of(node_->output()),
              fmt::format("{} 5={:d} 6={}{}", settings, parameters.bias.has_value(), parameters.weights.value().size(),
                          groups > 1 ? fmt::format(" 7={}", groups) : ""),
              groups);
   }
 
   void inner_product(Net::BlobId input, const Shape& sizes) {
-    const Parameters& parameters = node_->parameters;
+    const Parameters parameters = node_parameters();
     weighted(
         "InnerProduct", input, sizes,
         fmt::format("0={} 1={:d} 2={}", sizes.back(), parameters.bias.has_value(), parameters.weights.value().size()));
@@ -219,17 +223,17 @@ class ParamWriter {
     if (rows == 1) return inner_product(gemm.columns);
     const Net::BlobId input = blob(x(), {rows, depth});
     if (is_int8_layer(writing_.graph(), *node_)) return inner_product(input, {rows, gemm.columns});
-    const Parameters& parameters = node_->parameters;
+    const Parameters parameters = node_parameters();
     append_tagged(parameters.weights.value());
     if (parameters.bias) append_tagged(*parameters.bias);
-    make(node_->output, {rows, gemm.columns}, "Gemm", {input},
+    make(node_->output(), {rows, gemm.columns}, "Gemm", {input},
          fmt::format("3=1 5=1 6=1 7={} 8={} 9={} 10={}", rows, gemm.columns, depth, parameters.bias ? 4 : -1));
   }
 
   void put(const MatMul& /*op*/) { layer(skipped_axes(std::ssize(input_shape()) - 2), "MatMul"); }
 
   void global_pooling(Pool::Kind kind) {
-    make(node_->output, {input_shape()[1]}, "Pooling", operands(1), fmt::format("0={:d} 4=1", kind == Pool::average));
+    make(node_->output(), {input_shape()[1]}, "Pooling", operands(1), fmt::format("0={:d} 4=1", kind == Pool::average));
   }
 
   void put(const Pool& pool) {
@@ -271,7 +275,9 @@ class ParamWriter {
       case Unary::gelu_tanh: return each_value(x(), "GELU", "0=1");
       case Unary::softplus: return each_value(x(), "Softplus");
       case Unary::mish: return each_value(x(), "Mish");
-      default: return each_value(x(), "UnaryOp", fmt::format("0={}", numbers.at(unary.kind)));
+      default:
+        if (!numbers.contains(unary.kind)) fail_lacking(*node_);
+        return each_value(x(), "UnaryOp", fmt::format("0={}", numbers.at(unary.kind)));
     }
   }
 
@@ -280,7 +286,7 @@ class ParamWriter {
     if (binary.kind == Binary::prelu) {
       const Net::BlobId input = blob(x(), sizes_of(x(), 1));
       append_floats(weights_, step.value().constant);
-      return make(node_->output, sizes_of(x(), 1), "PReLU", {input}, fmt::format("0={}", step->constant.size()));
+      return make(node_->output(), sizes_of(x(), 1), "PReLU", {input}, fmt::format("0={}", step->constant.size()));
     }
     if (const std::optional<Affine> chain = skipped_axes() == 1 ? writing_.channel_affine(*node_) : std::nullopt) {
       const Net::BlobId input = blob(chain->input, sizes_of(chain->input));
@@ -325,12 +331,12 @@ class ParamWriter {
     const Shape sizes = {element_count(sizes_of(x(), skipped_axes(normalize.axis))) / size, size};
     const Net::BlobId input = blob(x(), sizes);
     const Affine chain =
-        writing_.affine_from(writing_.sole_reader(node_->output), {normalize.axis, std::ssize(input_shape())});
+        writing_.affine_from(writing_.sole_reader(node_->output()), {normalize.axis, std::ssize(input_shape())});
     const bool scales = !chain.nodes.empty();
     writing_.absorb(chain);
     if (scales) append_floats(weights_, chain.scale);
     if (scales) append_floats(weights_, chain.shift);
-    make(scales ? chain.output : node_->output, sizes, "LayerNorm", {input},
+    make(scales ? chain.output : node_->output(), sizes, "LayerNorm", {input},
          fmt::format("0={} 1={} 2={:d}", size, real_text(normalize.epsilon), scales));
   }
 
@@ -378,10 +384,10 @@ class ParamWriter {
   }
 
   void put(const Reshape& /*op*/) {
-    const Shape sizes = sizes_of(node_->output);
+    const Shape sizes = sizes_of(node_->output());
     const Blob source = writing_.constant(x()) ? Blob{blob(x(), sizes), sizes} : blobs_.at(x());
-    if (is_output(node_->output)) return make(node_->output, sizes, "Reshape", {source.id}, sizes_text(sizes));
-    blobs_[node_->output] = source;
+    if (is_output(node_->output())) return make(node_->output(), sizes, "Reshape", {source.id}, sizes_text(sizes));
+    blobs_[node_->output()] = source;
   }
 
   template <class Other>

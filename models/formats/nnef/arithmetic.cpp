@@ -91,14 +91,9 @@ ValueId raise(const Call& call) {
 
 ValueId elu(const Call& call) { return call.builder.add(Unary{Unary::elu, call.scalar("alpha")}, {call.tensor("x")}); }
 
-// Every tensor holds floats, and a logical one 0 or 1.
-ValueId cast(const Call& call) {
-  if (call.generic_type != "scalar") fail("only a cast to scalar is supported");
-  return call.tensor("input");
-}
-
 ValueId add_n(const Call& call) {
-  const std::vector<ValueId> terms = call.tensors("x");
+  std::vector<ValueId> terms = call.typed_tensors("x");
+  for (ValueId& term : terms) term = call.builder.cast(term, DataType::f32);
   return std::accumulate(terms.begin() + 1, terms.end(), terms[0],
                          [&](ValueId sum, ValueId term) { return combine(call.builder, Binary::add, sum, term); });
 }
@@ -106,7 +101,8 @@ ValueId add_n(const Call& call) {
 Primitive reduction(Reduce::Kind kind) {
   return single([kind](const Call& call) {
     const bool averages = kind == Reduce::sum && call.logical("normalize");
-    return reduce(call.builder, averages ? Reduce::mean : kind, call.tensor("input"), call.integers("axes"), true);
+    const ValueId x = kind == Reduce::sum ? call.tensor("input") : call.typed_tensor("input");
+    return reduce(call.builder, averages ? Reduce::mean : kind, x, call.integers("axes"), true);
   });
 }
 
@@ -200,10 +196,8 @@ Primitives arithmetic_primitives() {
           {"add", binary_primitive(Binary::add)},
           {"add_n", single(add_n)},
           {"batch_normalization", single(batch_normalization)},
-          {"cast", single(cast)},
           {"ceil", unary_primitive(Unary::ceil)},
           {"clamp", single(clamp)},
-          {"copy", activation({})},
           {"cos", unary_primitive(Unary::cos)},
           {"div", binary_primitive(Binary::divide)},
           {"elu", single(elu)},

@@ -27,11 +27,11 @@ auto read_items(const Call& call, std::string_view name, const Read& read) {
 
 const Term& Call::term(std::string_view name) const { return arguments.at(std::string(name)); }
 
-ValueId Call::tensor(std::string_view name) const {
+ValueId Call::typed_tensor(std::string_view name) const {
   return read_argument(*this, name, [&](const Term& value) { return network.tensor(value); });
 }
 
-std::vector<ValueId> Call::tensors(std::string_view name) const {
+std::vector<ValueId> Call::typed_tensors(std::string_view name) const {
   std::vector<ValueId> all = read_items(*this, name, [&](const Term& item) { return network.tensor(item); });
   if (all.empty()) fail("it has no input");
   return all;
@@ -69,14 +69,25 @@ Primitive single(std::function<ValueId(const Call&)> make) {
   return [make = std::move(make)](const Call& call) -> Term { return TensorId{make(call)}; };
 }
 
-ValueId combine(Builder& builder, Binary::Kind kind, ValueId x, ValueId y) {
-  const std::size_t rank = std::max(builder.shape(x).size(), builder.shape(y).size());
-  const auto raised = [&](ValueId value) {
-    Shape shape = builder.shape(value);
+ValueId combine(Builder& builder, const Op& op, std::vector<ValueId> inputs) {
+  std::size_t rank = 0;
+  for (const ValueId input : inputs) rank = std::max(rank, builder.shape(input).size());
+  for (ValueId& input : inputs) {
+    Shape shape = builder.shape(input);
     shape.resize(rank, 1);
-    return builder.reshape(value, shape);
-  };
-  return builder.add(Binary{kind}, {raised(x), raised(y)});
+    input = builder.reshape(input, shape);
+  }
+  return builder.add(op, inputs);
+}
+
+ValueId combine(Builder& builder, Binary::Kind kind, ValueId x, ValueId y) {
+  return combine(builder, Binary{kind}, {x, y});
+}
+
+std::vector<ValueId> of_one_type(Builder& builder, std::vector<ValueId> tensors) {
+  if (std::ranges::all_of(tensors, [&](ValueId x) { return builder.type(x) == DataType::boolean; })) return tensors;
+  for (ValueId& x : tensors) x = builder.cast(x, DataType::f32);
+  return tensors;
 }
 
 ValueId add_with_bias(const Call& call, const Op& op, ValueId x, Parameters parameters,

@@ -18,8 +18,11 @@ struct Call {
   Builder& builder = network.builder;
 
   const Term& term(std::string_view name) const;
-  ValueId tensor(std::string_view name) const;
-  std::vector<ValueId> tensors(std::string_view name) const;
+  // As real numbers, so that a logical tensor gives 0 and 1.
+  ValueId tensor(std::string_view name) const { return builder.cast(typed_tensor(name), DataType::f32); }
+  // These two leave a logical tensor boolean.
+  ValueId typed_tensor(std::string_view name) const;
+  std::vector<ValueId> typed_tensors(std::string_view name) const;
   // Integers far past any tensor's size are clamped, so that the product of two cannot overflow.
   Index integer(std::string_view name) const;
   Shape integers(std::string_view name) const;
@@ -41,11 +44,16 @@ using Primitives = std::map<std::string_view, Primitive>;
 Primitive single(std::function<ValueId(const Call&)> make);
 
 Primitives arithmetic_primitives();
+Primitives logical_primitives();
 Primitives movement_primitives();
 Primitives window_primitives();
 
-// NNEF lines up the first axes of two tensors, where NumPy lines up the last.
+// NNEF lines up the first axes of its tensors, where NumPy lines up the last.
+ValueId combine(Builder& builder, const Op& op, std::vector<ValueId> inputs);
 ValueId combine(Builder& builder, Binary::Kind kind, ValueId x, ValueId y);
+
+// Booleans if all of them are, and otherwise real numbers.
+std::vector<ValueId> of_one_type(Builder& builder, std::vector<ValueId> tensors);
 
 // Applies a Conv, a Deconv or a Gemm to `x`, reshapes its result by `finish`, and adds the call's `bias`.
 ValueId add_with_bias(const Call& call, const Op& op, ValueId x, Parameters parameters,

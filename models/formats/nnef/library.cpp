@@ -74,19 +74,10 @@ std::vector<Definition> definitions() {
       {"cosh", x, "(exp(x) + exp(-x)) * 0.5"},
       {"sinh", x, "tanh(x) * cosh(x)"},
 
-      // A logical tensor holds 0 and 1. Unlike a multiplication, prelu ignores an infinity in the branch that is not
-      // selected.
-      {"gt", xy, "relu(sign(sub(x, y)))"},
-      {"lt", xy, "gt(y, x)"},
-      {"ne", xy, "abs(sign(sub(x, y)))"},
-      {"le", xy, "not(gt(x, y))"},
-      {"ge", xy, "not(gt(y, x))"},
-      {"eq", xy, "not(ne(x, y))"},
-      {"and", xy, "min(x, y)"},
-      {"or", xy, "max(x, y)"},
-      {"not", x, "sub(1.0, x)"},
-      {"select", "condition: tensor<logical>, true_value: tensor<?>, false_value: tensor<?>",
-       "-(prelu(neg(condition), true_value) + prelu(sub(condition, 1.0), false_value))"},
+      {"gt lt ne le ge eq", xy},
+      {"and or", "x: tensor<logical>, y: tensor<logical>"},
+      {"not", "x: tensor<logical>"},
+      {"select", "condition: tensor<logical>, true_value: tensor<?>, false_value: tensor<?>"},
 
       {"sum_reduce", axes + normalize},
       {"mean_reduce", axes, "sum_reduce(input, axes, true)"},
@@ -161,6 +152,7 @@ const Fragment* find_standard(std::string_view name) {
 const Primitive& primitive(std::string_view name) {
   static const Primitives table = [] {
     Primitives all = arithmetic_primitives();
+    all.merge(logical_primitives());
     all.merge(movement_primitives());
     all.merge(window_primitives());
     return all;

@@ -14,10 +14,12 @@ bool follows_input(const Call& call, ValueId x) { return call.network.origin(x) 
 ValueId constant(const Call& call) {
   const Shape shape = call.integers("shape");
   check_shape(shape);
-  std::vector<float> values = call.term("value").block().values;
-  if (values.size() == 1) return call.builder.constant(Constant::filled(shape, values[0]));
-  if (std::ssize(values) != element_count(shape)) fail("{} values do not fill {}", values.size(), shape_text(shape));
-  return call.builder.constant(Constant(Tensor{shape, std::move(values)}));
+  const Constant given(call.term("value").block());
+  if (given.size() == 1) {
+    return call.builder.cast(call.builder.constant(Constant::filled(shape, given.values()[0])), given.type());
+  }
+  if (given.size() != element_count(shape)) fail("{} values do not fill {}", given.size(), shape_text(shape));
+  return call.builder.constant(given.reshaped(shape));
 }
 
 // The first dimension of a constant shape, for the batch that runs.
@@ -28,7 +30,7 @@ Index carry_batch(const Network& network, Index written, Index actual) {
 }
 
 ValueId reshape(const Call& call) {
-  const ValueId x = call.tensor("input");
+  const ValueId x = call.typed_tensor("input");
   Shape whole = call.builder.shape(x);
   Shape part = call.integers("shape");
   const Index rank = std::ssize(whole);
@@ -73,11 +75,15 @@ ValueId with_axes(Builder& builder, ValueId x, const Shape& axes) {
   return builder.reshape(x, output);
 }
 
-ValueId squeeze(const Call& call) { return without_axes(call.builder, call.tensor("input"), call.integers("axes")); }
-ValueId unsqueeze(const Call& call) { return with_axes(call.builder, call.tensor("input"), call.integers("axes")); }
+ValueId squeeze(const Call& call) {
+  return without_axes(call.builder, call.typed_tensor("input"), call.integers("axes"));
+}
+ValueId unsqueeze(const Call& call) {
+  return with_axes(call.builder, call.typed_tensor("input"), call.integers("axes"));
+}
 
 ValueId permute(const Call& call) {
-  const ValueId x = call.tensor("input");
+  const ValueId x = call.typed_tensor("input");
   Shape order = call.integers("axes");
   while (order.size() < call.builder.shape(x).size()) order.push_back(std::ssize(order));
   // Lazy transpositions of a constant would nest as deeply as the file likes.
@@ -102,16 +108,16 @@ ValueId join(const Call& call, std::vector<ValueId> pieces) {
   return pieces.size() == 1 ? pieces[0] : builder.add(Concat{axis}, pieces);
 }
 
-ValueId concat(const Call& call) { return join(call, call.tensors("values")); }
+ValueId concat(const Call& call) { return join(call, of_one_type(call.builder, call.typed_tensors("values"))); }
 
 ValueId stack(const Call& call) {
-  std::vector<ValueId> pieces = call.tensors("values");
+  std::vector<ValueId> pieces = of_one_type(call.builder, call.typed_tensors("values"));
   for (ValueId& piece : pieces) piece = with_axes(call.builder, piece, {call.integer("axis")});
   return join(call, pieces);
 }
 
 Term split(const Call& call) {
-  const ValueId x = call.tensor("value");
+  const ValueId x = call.typed_tensor("value");
   const Index axis = normal_axis(call.integer("axis"), std::ssize(call.builder.shape(x)));
   const Index size = call.builder.shape(x)[axis];
   const Shape ratios = call.integers("ratios");
@@ -129,7 +135,7 @@ Term split(const Call& call) {
 
 Term unstack(const Call& call) {
   Builder& builder = call.builder;
-  const ValueId x = call.tensor("value");
+  const ValueId x = call.typed_tensor("value");
   const Index axis = normal_axis(call.integer("axis"), std::ssize(builder.shape(x)));
   std::vector<Term> pieces;
   for (Index i = 0; i < builder.shape(x)[axis]; ++i) {
@@ -139,7 +145,7 @@ Term unstack(const Call& call) {
 }
 
 ValueId cut(const Call& call) {
-  ValueId x = call.tensor("input");
+  ValueId x = call.typed_tensor("input");
   const Shape declared = call.network.declared_shape(x);
   const Shape axes = call.integers("axes");
   const Shape begin = call.integers("begin");
@@ -160,10 +166,10 @@ ValueId cut(const Call& call) {
 
 ValueId padded(const Call& call) {
   const std::array<Shape, 2> padding = call.pairs("padding");
-  return pad(call.builder, call.tensor("input"), padding[0], padding[1], call.border(), call.scalar("value"));
+  return pad(call.builder, call.typed_tensor("input"), padding[0], padding[1], call.border(), call.scalar("value"));
 }
 
-ValueId tiled(const Call& call) { return tile(call.builder, call.tensor("input"), call.integers("repeats")); }
+ValueId tiled(const Call& call) { return tile(call.builder, call.typed_tensor("input"), call.integers("repeats")); }
 
 ValueId gathered(const Call& call) {
   const ValueId indices = call.tensor("indices");
@@ -176,21 +182,21 @@ ValueId gathered(const Call& call) {
     if (!(std::abs(index) < 0x1p24F)) fail("its index {} is out of range", index);
     positions.push_back(static_cast<Index>(index));
   }
-  return gather(call.builder, call.tensor("input"), call.integer("axis"), positions, shape);
+  return gather(call.builder, call.typed_tensor("input"), call.integer("axis"), positions, shape);
 }
 
-Term shape_of(const Call& call) { return Term::of_integers(call.network.declared_shape(call.tensor("x"))); }
+ValueId copy(const Call& call) { return call.typed_tensor("x"); }
+
+Term shape_of(const Call& call) { return Term::of_integers(call.network.declared_shape(call.typed_tensor("x"))); }
 
 }  // namespace
 
 Primitives movement_primitives() {
-  return {{"concat", single(concat)},   {"constant", single(constant)},
-          {"gather", single(gathered)}, {"pad", single(padded)},
-          {"reshape", single(reshape)}, {"shape_of", shape_of},
-          {"slice", single(cut)},       {"split", split},
-          {"squeeze", single(squeeze)}, {"stack", single(stack)},
-          {"tile", single(tiled)},      {"transpose", single(permute)},
-          {"unstack", unstack},         {"unsqueeze", single(unsqueeze)}};
+  return {{"concat", single(concat)},     {"constant", single(constant)}, {"copy", single(copy)},
+          {"gather", single(gathered)},   {"pad", single(padded)},        {"reshape", single(reshape)},
+          {"shape_of", shape_of},         {"slice", single(cut)},         {"split", split},
+          {"squeeze", single(squeeze)},   {"stack", single(stack)},       {"tile", single(tiled)},
+          {"transpose", single(permute)}, {"unstack", unstack},           {"unsqueeze", single(unsqueeze)}};
 }
 
 }  // namespace ridge::nnef

@@ -23,10 +23,10 @@ void Network::account() {
     if (const std::optional<Constant>& known = values[value].constant) {
       found = known->is_placeholder() ? Origin::placeholders : Origin::constants;
     } else if (const Node* node = builder.producer(value)) {
-      const std::optional<Constant>& filters = node->parameters.weights;
-      found = filters && filters->is_placeholder() ? Origin::placeholders : Origin::constants;
-      for (const ValueId input : node->inputs) found = std::max(found, origins_[input]);
-      if (const auto* gather = std::get_if<Gather>(&node->op)) budget.spend(std::ssize(gather->indices));
+      const bool lacks_weights = has_weights(node->op) && builder.graph().weights(*node).is_placeholder();
+      found = lacks_weights ? Origin::placeholders : Origin::constants;
+      for (const ValueId input : node->problem_inputs()) found = std::max(found, origins_[input]);
+      if (std::holds_alternative<Gather>(node->op)) budget.spend(element_count(values[node->inputs[1]].shape));
     }
     origins_.push_back(found);
   }

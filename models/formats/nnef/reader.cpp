@@ -127,7 +127,7 @@ class Reader {
       if (sizes_.named.try_emplace(name, *unnamed).second) ++unnamed;
     }
     network_.declared_batch = written_batch(document_);
-    for (const std::string& name : scope.fed) define(name, add_input(name, {}));
+    for (const std::string& name : scope.fed) define(name, add_input(name, {}, DataType::f32));
     return scope;
   }
 
@@ -141,19 +141,22 @@ class Reader {
     const Call call = interpreter_.arguments(*find_standard(source.text), source, names_);
     const Shape shape = call.integers("shape");
     check_shape(shape);
-    if (declares_variable(source))
-      return define(name, TensorId{network_.builder.constant(variable(name, shape, call))});
+    const DataType type = call.generic_type == "logical" ? DataType::boolean : DataType::f32;
+    if (declares_variable(source)) {
+      return define(name,
+                    TensorId{network_.builder.cast(network_.builder.constant(variable(name, shape, call)), type)});
+    }
     if (!input_places_.contains(name)) fail("it is external, and not among the graph's inputs");
     if (call.arguments.contains("datum_type") && call.text("datum_type").find('(') != std::string::npos) {
       fail("its datum_type '{}' is not supported", call.text("datum_type"));
     }
-    define(name, add_input(name, shape));
+    define(name, add_input(name, shape, type));
   }
 
-  TensorId add_input(const std::string& name, const Shape& declared) {
+  TensorId add_input(const std::string& name, const Shape& declared, DataType type) {
     const Shape shape = InputResolver(sizes_).resolve(name, declared);
     network_.builder.start_layer(name);
-    const ValueId value = network_.builder.input(name, shape);
+    const ValueId value = network_.builder.input(name, shape, false, type);
     if (!has_batch_ && shape.size() >= 2) {
       has_batch_ = true;
       network_.batch = shape[0];

@@ -5,7 +5,6 @@
 
 #include "models/formats/common/writing.h"
 #include "support/error.h"
-#include "support/numeric/elements.h"
 
 namespace ridge::nnef {
 namespace {
@@ -27,38 +26,33 @@ struct Header {
 constexpr Index kHeaderBytes = 128;
 static_assert(sizeof(Header) == kHeaderBytes);
 
-template <class... Stored>
-std::optional<ElementCoding> coding_with(std::uint32_t bits) {
-  for (const ElementCoding& coding : {kCodingOf<Stored>...}) {
-    if (coding.bytes * 8 == bits) return coding;
-  }
-  return std::nullopt;
+std::vector<DataType> types_of_each_width(std::uint32_t item_type) {
+  using enum DataType;
+  if (item_type == kFloat) return {f16, f32, f64};
+  if (item_type == kUnsigned || item_type == kQuantizedUnsigned) return {u8, u16, u32, u64};
+  if (item_type == kSigned || item_type == kQuantizedSigned) return {i8, i16, i32, i64};
+  return {};
 }
 
-ElementCoding coding_of(const Header& header) {
-  const std::uint32_t type = header.item_type == kUnsigned && header.was_signed != 0 ? kSigned : header.item_type;
-  std::optional<ElementCoding> coding;
-  if (type == kFloat) {
-    coding = coding_with<Half, float, double>(header.bits);
-  } else if (type == kUnsigned || type == kQuantizedUnsigned) {
-    coding = coding_with<std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>(header.bits);
-  } else if (type == kSigned || type == kQuantizedSigned) {
-    coding = coding_with<std::int8_t, std::int16_t, std::int32_t, std::int64_t>(header.bits);
+DataType stored_type(const Header& header) {
+  const std::uint32_t item_type = header.item_type == kUnsigned && header.was_signed != 0 ? kSigned : header.item_type;
+  for (const DataType type : types_of_each_width(item_type)) {
+    if (stored_size(type) * 8 == header.bits) return type;
   }
-  if (!coding) fail("items of type {} with {} bits are not supported", type, header.bits);
-  return *coding;
+  fail("items of type {} with {} bits are not supported", item_type, header.bits);
 }
 
 // A model may have more files than a process may hold open, so each read opens its own.
-Constant::Source values_in(const Path& path, ElementCoding coding) {
-  return [path = std::filesystem::absolute(path), coding](Index first, std::span<float> values) {
+Constant::Source values_in(const Path& path, DataType type) {
+  return [path = std::filesystem::absolute(path), type](Index first, std::span<float> values) {
     constexpr std::size_t kMaxAtOnce = 1 << 16;
     const InputFile file(path);
-    std::vector<std::byte> stored(std::min(values.size(), kMaxAtOnce) * coding.bytes);
+    const Index bytes = stored_size(type);
+    std::vector<std::byte> stored(std::min(values.size(), kMaxAtOnce) * bytes);
     while (!values.empty()) {
       const std::size_t count = std::min(values.size(), kMaxAtOnce);
-      file.read(kHeaderBytes + first * coding.bytes, std::span(stored).first(count * coding.bytes));
-      coding.decode(stored.data(), values.first(count));
+      file.read(kHeaderBytes + first * bytes, std::span(stored).first(count * bytes));
+      traits_of(type).to_floats(stored.data(), values.first(count));
       values = values.subspan(count);
       first += static_cast<Index>(count);
     }
@@ -76,8 +70,8 @@ TensorFile check_and_describe(const Path& path, const InputFile& file) {
   if (header.rank > header.extents.size()) fail("it has {} axes, and the limit is 8", header.rank);
   const Shape shape(header.extents.begin(), header.extents.begin() + header.rank);
   check_shape(shape);
-  const ElementCoding coding = coding_of(header);
-  const Index needed = element_count(shape) * coding.bytes;
+  const DataType type = stored_type(header);
+  const Index needed = stored_size(type, element_count(shape));
   if (const Index held = file.size() - kHeaderBytes; held != needed) {
     fail("it is {} than a tensor of {} needs: {} bytes of values, not {}", held < needed ? "shorter" : "longer",
          shape_text(shape), held, needed);
@@ -85,7 +79,7 @@ TensorFile check_and_describe(const Path& path, const InputFile& file) {
   if (header.data_bytes != needed) fail("its header counts {} bytes of values, not {}", header.data_bytes, needed);
   TensorFile::Kind kind = header.item_type == kFloat ? TensorFile::real : TensorFile::integer;
   if (header.item_type == kQuantizedUnsigned || header.item_type == kQuantizedSigned) kind = TensorFile::quantized;
-  return {kind, Constant(shape, values_in(path, coding))};
+  return {kind, Constant(shape, values_in(path, type))};
 }
 
 }  // namespace

@@ -54,12 +54,13 @@ const std::vector<Term>& Term::items() const { return as<std::shared_ptr<const A
 
 Tensor Term::block() const {
   Tensor tensor;
-  for (const Term* first = this; first->is_array(); first = first->items().data()) {
+  const Term* first = this;
+  for (; first->is_array(); first = first->items().data()) {
     if (first->items().empty()) fail("an empty array stands where a tensor belongs");
     tensor.shape.push_back(std::ssize(first->items()));
   }
   append_block(*this, tensor.shape, tensor.values);
-  return tensor;
+  return tensor.as(first->is<bool>() ? DataType::boolean : DataType::f32);
 }
 
 Index Term::size() const {

@@ -8,7 +8,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "graphs/rewriting/rewriting.h"
+#include "graphs/passes/decompose.h"
 #include "models/formats/common/synthetic_mark.h"
 #include "models/formats/common/writing.h"
 #include "models/formats/nnef/tensor_file.h"
@@ -99,7 +99,7 @@ class GraphWriter {
 
   std::string operands() {
     std::vector<std::string> names;
-    for (const ValueId input : node_->inputs) {
+    for (const ValueId input : node_->value_inputs()) {
       const std::optional<Constant>& constant = writing_.constant(input);
       names.push_back(constant ? variable("constant", *constant) : writing_.name(input));
     }
@@ -108,27 +108,28 @@ class GraphWriter {
 
   // The current node as one operation, with `more` after its own inputs.
   void as(const std::string& operation, const std::string& more = "") {
-    assign(writing_.name(node_->output), operation, operands() + (more.empty() ? "" : ", ") + more);
+    assign(writing_.name(node_->output()), operation, operands() + (more.empty() ? "" : ", ") + more);
   }
 
   std::string with_bias(const Constant& weights) {
-    const std::optional<Constant>& bias = node_->parameters.bias;
+    const std::optional<Constant> bias = writing_.graph().parameters(*node_).bias;
     const std::string filter = variable("weights", weights);
     return filter + ", " + (bias ? variable("bias", bias->reshaped({1, bias->size()})) : "0.0");
   }
 
   void put(const Conv& conv) {
-    as("conv", fmt::format("{}, {}, groups = {}", with_bias(node_->parameters.weights.value()),
+    as("conv", fmt::format("{}, {}, groups = {}", with_bias(writing_.graph().weights(*node_)),
                            slides_text({conv.window[0], conv.window[1]}), conv.groups));
   }
 
   void put(const Deconv& deconv) {
-    as("deconv", fmt::format("{}, {}, output_shape = {}, groups = {}", with_bias(filters_by_input(*node_)),
-                             slides_text({deconv.window[0], deconv.window[1]}),
-                             array_text(writing_.shape(node_->output)), deconv.groups));
+    as("deconv",
+       fmt::format("{}, {}, output_shape = {}, groups = {}", with_bias(filters_by_input(writing_.graph(), *node_)),
+                   slides_text({deconv.window[0], deconv.window[1]}), array_text(writing_.shape(node_->output())),
+                   deconv.groups));
   }
 
-  void put(const Gemm& /*op*/) { as("linear", with_bias(node_->parameters.weights.value())); }
+  void put(const Gemm& /*op*/) { as("linear", with_bias(writing_.graph().weights(*node_))); }
   void put(const MatMul& /*op*/) { as("matmul"); }
 
   void put(const Pool& pool) {
@@ -190,7 +191,7 @@ class GraphWriter {
   }
 
   void put(const Concat& concat) {
-    assign(writing_.name(node_->output), "concat", fmt::format("[{}], axis = {}", operands(), concat.axis));
+    assign(writing_.name(node_->output()), "concat", fmt::format("[{}], axis = {}", operands(), concat.axis));
   }
 
   void put(const Slice& part) {

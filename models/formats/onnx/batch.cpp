@@ -7,12 +7,15 @@
 namespace ridge::onnx_format {
 namespace {
 
-// Of the operators that can leave its size as it was.
-bool works_along(const Op& op, Index axis) {
+// Of the operators that can leave its size as it was. `rank` is the output's.
+bool works_along(const Op& op, Index axis, Index rank) {
   if (const auto* softmax = std::get_if<Softmax>(&op)) return softmax->axis == axis;
   if (const auto* gather = std::get_if<Gather>(&op)) return gather->axis == axis;
-  const auto* normalize = std::get_if<Normalize>(&op);
-  return normalize != nullptr && normalize->axis <= axis;
+  if (const auto* top = std::get_if<TopK>(&op)) return top->axis == axis;
+  if (const auto* norm = std::get_if<Normalize>(&op)) return norm->axis <= axis;
+  if (const auto* norm = std::get_if<LayerNorm>(&op)) return norm->axis <= axis;
+  if (std::holds_alternative<GroupNorm>(op)) return axis > 0;
+  return std::holds_alternative<Attention>(op) && axis >= rank - 2;
 }
 
 }  // namespace
@@ -31,15 +34,20 @@ std::optional<BatchTracker::Place> BatchTracker::after_reshape(const Shape& from
   return std::nullopt;
 }
 
-std::optional<BatchTracker::Place> BatchTracker::after(const Graph& graph, const Node& node, ValueId input,
-                                                       Place place) {
+std::optional<BatchTracker::Place> BatchTracker::after(const Graph& graph, const Node& node, ValueId input) const {
+  const Place place = places_[input].value();
+  // Indices that hold the batch bring it to the gathered axis, unless the values have it too.
+  if (const auto* gather = std::get_if<Gather>(&node.op); gather != nullptr && places_[node.inputs[1]]) {
+    return places_[node.inputs[0]] ? std::nullopt : std::optional(Place{gather->axis, place.outer});
+  }
   const Shape& from = graph.shape(input);
-  const Shape& to = graph.shape(node.output);
+  const Shape& to = graph.shape(node.output());
   if (std::holds_alternative<Reshape>(node.op)) return after_reshape(from, place, to, graph.batch());
   if (const auto* transpose = std::get_if<Transpose>(&node.op)) {
     return Place{std::ranges::find(transpose->order, place.axis) - transpose->order.begin(), place.outer};
   }
-  return to[place.axis] != from[place.axis] || works_along(node.op, place.axis) ? std::nullopt : std::optional(place);
+  const bool mixes = works_along(node.op, place.axis, std::ssize(to)) || to[place.axis] != from[place.axis];
+  return mixes ? std::nullopt : std::optional(place);
 }
 
 void BatchTracker::follow(const Graph& graph) {
@@ -54,8 +62,9 @@ void BatchTracker::follow(const Graph& graph) {
     const Node& node = graph.nodes[nodes_seen_];
     const auto batched = std::ranges::find_if(node.inputs, [&](ValueId input) { return places_[input].has_value(); });
     if (batched == node.inputs.end()) continue;
-    places_[node.output] = after(graph, node, *batched, places_[*batched].value());
-    if (!places_[node.output] && fixed && graph.batch() > 1) {
+    const std::optional<Place> place = after(graph, node, *batched);
+    for (const ValueId output : node.outputs) places_[output] = place;
+    if (!place && fixed && graph.batch() > 1) {
       fail("it would mix the items of a batch of {}; the file is made for a batch of {}", graph.batch(), declared);
     }
   }

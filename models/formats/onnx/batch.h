@@ -33,7 +33,8 @@ class BatchTracker {
   };
 
   static std::optional<Place> after_reshape(const Shape& from, Place place, const Shape& to, Index batch);
-  static std::optional<Place> after(const Graph& graph, const Node& node, ValueId input, Place place);
+  // `input` is the first of the node's that holds the batch.
+  std::optional<Place> after(const Graph& graph, const Node& node, ValueId input) const;
 
   std::vector<std::optional<Place>> places_;  // by value
   std::size_t nodes_seen_ = 0;

@@ -1,4 +1,4 @@
-// ONNX's operators that work on each element: activations, arithmetic, comparisons and casts.
+// ONNX's operators that work on each element: activations, arithmetic, comparisons and logic.
 #include <algorithm>
 #include <cmath>
 
@@ -9,31 +9,24 @@ namespace ridge::onnx_format {
 namespace {
 
 using OfOne = std::function<ValueId(Builder&, ValueId)>;
-using OfTwo = std::function<ValueId(Builder&, ValueId, ValueId)>;
 
 ValueId apply(Builder& builder, Unary::Kind kind, ValueId x) { return builder.add(Unary{kind}, {x}); }
 ValueId times(Builder& builder, ValueId x, float factor) { return builder.with_scalar(Binary::multiply, x, factor); }
-ValueId number(Builder& builder, float value) { return builder.constant(Constant::filled({}, value)); }
 ValueId negative(Builder& builder, ValueId x) { return times(builder, x, -1); }
-ValueId logical_not(Builder& builder, ValueId truth) {
-  return builder.binary(Binary::subtract, number(builder, 1), truth);
+bool has_integers(const Builder& builder, ValueId x) { return is_integral(builder.type(x)); }
+
+ValueId compare_with(Builder& builder, Compare::Kind kind, ValueId x, float y) {
+  return builder.compare(kind, x, builder.scalar_like(x, y));
 }
 
-ValueId is_nonzero(Builder& builder, ValueId x) { return apply(builder, Unary::abs, apply(builder, Unary::sign, x)); }
+ValueId logical_not(Builder& builder, ValueId x) { return compare_with(builder, Compare::equal, x, 0); }
 
-ValueId greater(Builder& builder, ValueId x, ValueId y) {
-  return builder.activate(apply(builder, Unary::sign, builder.binary(Binary::subtract, x, y)), Activation::relu());
+ValueId or_zero(Builder& builder, ValueId condition, ValueId x) {
+  return select(builder, condition, x, builder.scalar_like(x, 0));
 }
 
-ValueId less(Builder& builder, ValueId x, ValueId y) { return greater(builder, y, x); }
-
-ValueId differs(Builder& builder, ValueId x, ValueId y) {
-  return is_nonzero(builder, builder.binary(Binary::subtract, x, y));
-}
-
-ValueId truncated(Builder& builder, ValueId x) {
-  const ValueId whole = apply(builder, Unary::floor, apply(builder, Unary::abs, x));
-  return builder.binary(Binary::multiply, whole, apply(builder, Unary::sign, x));
+ValueId relu(Builder& builder, ValueId x) {
+  return has_integers(builder, x) ? builder.with_scalar(Binary::max, x, 0) : builder.activate(x, Activation::relu());
 }
 
 AddNode of_one(const OfOne& function) {
@@ -42,6 +35,10 @@ AddNode of_one(const OfOne& function) {
 
 AddNode unary(Unary::Kind kind) {
   return of_one([kind](Builder& builder, ValueId x) { return apply(builder, kind, x); });
+}
+
+AddNode rounding(Unary::Kind kind) {
+  return of_one([kind](Builder& builder, ValueId x) { return has_integers(builder, x) ? x : apply(builder, kind, x); });
 }
 
 AddNode activation(Activation fixed) {
@@ -65,14 +62,17 @@ ValueId operand(const NodeReader& node, std::size_t index) {
   return node.builder.reshape(node.input(index), shape);
 }
 
-ValueId combine(const NodeReader& node, Binary::Kind kind) {
-  const ValueId x = node.input();
-  return node.builder.binary(kind, x, operand(node, 1));
+ValueId combine(const NodeReader& node, const Op& op) {
+  return node.builder.elementwise(op, of_one_type(node.builder, {node.input(), operand(node, 1)}));
+}
+
+ValueId combine_with(const NodeReader& node, Binary::Kind kind, ValueId x, std::size_t index) {
+  return node.builder.elementwise(Binary{kind}, of_one_type(node.builder, {x, node.input(index)}));
 }
 
 ValueId combine_all(const NodeReader& node, Binary::Kind kind) {
   ValueId result = node.input();
-  for (std::size_t i = 1; i < node.input_count(); ++i) result = node.builder.binary(kind, result, node.input(i));
+  for (std::size_t i = 1; i < node.input_count(); ++i) result = combine_with(node, kind, result, i);
   return result;
 }
 
@@ -81,20 +81,18 @@ AddNode variadic(Binary::Kind kind) {
 }
 
 AddNode binary(Binary::Kind kind) {
-  return single([kind](const NodeReader& node) { return combine(node, kind); });
+  return single([kind](const NodeReader& node) { return combine(node, Binary{kind}); });
 }
 
-AddNode comparison(const OfTwo& holds, bool negated = false) {
-  const auto add = [=](const NodeReader& node) {
-    const ValueId truth = holds(node.builder, node.input(), operand(node, 1));
-    return negated ? logical_not(node.builder, truth) : truth;
-  };
-  return single(add, Type::boolean);
+AddNode comparison(Compare::Kind kind) {
+  return single([kind](const NodeReader& node) { return combine(node, Compare{kind}); });
 }
 
-ValueId divide(const NodeReader& node) {
-  const ValueId quotient = combine(node, Binary::divide);
-  return is_integral(node.symbol().type) ? truncated(node.builder, quotient) : quotient;
+AddNode logical(const Op& op) {
+  return single([op](const NodeReader& node) {
+    const auto truth = [&](ValueId x) { return node.builder.cast(x, DataType::boolean); };
+    return node.builder.elementwise(op, {truth(node.input()), truth(operand(node, 1))});
+  });
 }
 
 ValueId mean(const NodeReader& node) {
@@ -102,38 +100,53 @@ ValueId mean(const NodeReader& node) {
                                   static_cast<float>(node.input_count()));
 }
 
-ValueId modulo(const NodeReader& node) {
-  Builder& builder = node.builder;
-  const ValueId quotient = combine(node, Binary::divide);
-  const ValueId whole = node.flag("fmod") ? truncated(builder, quotient) : apply(builder, Unary::floor, quotient);
-  return builder.binary(Binary::subtract, node.input(), builder.binary(Binary::multiply, whole, node.input(1)));
+ValueId modulo(const NodeReader& node) { return combine(node, Modulo{node.flag("fmod")}); }
+
+// By repeated squaring.
+ValueId integer_power(Builder& builder, ValueId x, Index exponent) {
+  if (exponent == 0) return builder.with_scalar(Binary::add, times(builder, x, 0), 1);
+  if (exponent == 1) return x;
+  const ValueId even = integer_power(builder, builder.binary(Binary::multiply, x, x), exponent / 2);
+  return exponent % 2 == 0 ? even : builder.binary(Binary::multiply, even, x);
 }
 
 ValueId raise(const NodeReader& node) {
   Builder& builder = node.builder;
+  const bool on_integers = is_integral(node.symbol().type);
   if (element_count(node.shape(1)) == 1 && node.if_constant(1)) {
     node.ignore({"axis"});
-    return broadcast(builder, power(builder, node.input(), static_cast<float>(node.scalar(1))), node.shape(1));
+    const Exact exponent = node.scalar(1);
+    if (!on_integers)
+      return broadcast(builder, power(builder, node.input(), static_cast<float>(exponent)), node.shape(1));
+    if (exponent >= 0 && exponent <= kMaxElements && exponent == std::floor(exponent)) {
+      return broadcast(builder, integer_power(builder, node.input(), static_cast<Index>(exponent)), node.shape(1));
+    }
   }
-  const auto is_positive = [](double value) { return value > 0; };
+  if (on_integers) fail("on integers it needs one constant exponent that is whole and not negative");
+  const auto is_positive = [](Exact value) { return value > 0; };
   if (!node.if_constant(0) || !std::ranges::all_of(node.literal(0).values, is_positive)) {
     fail("it needs one constant exponent, or a positive constant base");
   }
   const ValueId logarithm = apply(builder, Unary::log, node.input());
-  return builder.activate(builder.binary(Binary::multiply, logarithm, operand(node, 1)), {Activation::exp});
+  const ValueId exponents = builder.cast(operand(node, 1), DataType::f32);
+  return builder.activate(builder.binary(Binary::multiply, logarithm, exponents), {Activation::exp});
 }
 
 ValueId prelu(const NodeReader& node) {
-  if (node.reading.opset < 7) return node.builder.per_channel(Binary::prelu, node.input(), node.constant(1));
-  return node.builder.binary(Binary::prelu, node.input(), node.input(1));
+  Builder& builder = node.builder;
+  const ValueId x = node.input();
+  if (node.reading.opset < 7) return builder.per_channel(Binary::prelu, x, node.constant(1));
+  if (!has_integers(builder, x)) return combine_with(node, Binary::prelu, x, 1);
+  const ValueId below = compare_with(builder, Compare::less, x, 0);
+  return select(builder, below, builder.binary(Binary::multiply, x, node.input(1)), x);
 }
 
 ValueId clip(const NodeReader& node) {
   ValueId x = node.input();
   const auto varies = [&](std::size_t index) { return node.has_input(index) && !node.if_constant(index); };
-  if (varies(1) || varies(2)) {
-    if (node.has_input(1)) x = node.builder.binary(Binary::max, x, node.input(1));
-    return node.has_input(2) ? node.builder.binary(Binary::min, x, node.input(2)) : x;
+  if (varies(1) || varies(2) || has_integers(node.builder, x)) {
+    if (node.has_input(1)) x = combine_with(node, Binary::max, x, 1);
+    return node.has_input(2) ? combine_with(node, Binary::min, x, 2) : x;
   }
   const auto bound = [&](const char* name, std::size_t index, float fallback) {
     return node.has_input(index) ? static_cast<float>(node.scalar(index)) : node.real(name, fallback);
@@ -174,18 +187,21 @@ ValueId swish(const NodeReader& node) {
 }
 
 ValueId thresholded_relu(const NodeReader& node) {
-  const ValueId passes = greater(node.builder, node.input(), number(node.builder, node.real("alpha", 1)));
-  return node.builder.binary(Binary::multiply, node.input(), passes);
+  const ValueId passes = compare_with(node.builder, Compare::greater, node.f32_input(), node.real("alpha", 1));
+  return or_zero(node.builder, passes, node.input());
 }
 
 ValueId shrink(const NodeReader& node) {
   Builder& builder = node.builder;
   const ValueId x = node.input();
   const float threshold = node.real("lambd", 0.5F);
+  const float bias = node.real("bias", 0);
   if (threshold < 0) fail("its lambd of {} is negative", threshold);
-  const ValueId passes = greater(builder, apply(builder, Unary::abs, x), number(builder, threshold));
-  const ValueId bias = times(builder, apply(builder, Unary::sign, x), node.real("bias", 0));
-  return builder.binary(Binary::multiply, builder.binary(Binary::subtract, x, bias), passes);
+  if (has_integers(builder, x) && bias != std::floor(bias)) fail("its bias of {} is not supported on integers", bias);
+  const ValueId passes =
+      compare_with(builder, Compare::greater, apply(builder, Unary::abs, node.f32_input()), threshold);
+  const ValueId step = times(builder, apply(builder, Unary::sign, x), bias);
+  return or_zero(builder, passes, builder.binary(Binary::subtract, x, step));
 }
 
 ValueId softsign(Builder& builder, ValueId x) {
@@ -207,53 +223,37 @@ ValueId hyperbolic_sine(Builder& builder, ValueId x) {
   return builder.binary(Binary::multiply, ratio, hyperbolic_cosine(builder, x));
 }
 
-Symbols cast_to(const NodeReader& node, Type type) {
-  Symbol result = node.symbol();
-  if (type == Type::boolean && result.type != type) return {Symbol::of(is_nonzero(node.builder, node.input()), type)};
-  if (is_integral(type) && !is_integral(result.type)) return {Symbol::of(truncated(node.builder, node.input()), type)};
-  const std::optional<Range> target = small_integer_range(type);
-  const std::optional<Range> source = small_integer_range(result.type);
-  if (target && !(source && source->begin >= target->begin && source->end <= target->end)) {
-    return {Symbol::of(wrap_integers(node.builder, node.input(), *target), type)};
-  }
-  result.type = type;
-  return {result};
-}
-
-Symbols where(const NodeReader& node) {
-  return {Symbol::of(select(node.builder, node.input(), node.input(1), node.input(2)), node.symbol(1).type)};
+ValueId where(const NodeReader& node) {
+  const std::vector<ValueId> choices = of_one_type(node.builder, {node.input(1), node.input(2)});
+  return select(node.builder, node.input(), choices[0], choices[1]);
 }
 
 }  // namespace
-
-ValueId equal(Builder& builder, ValueId x, ValueId y) { return logical_not(builder, differs(builder, x, y)); }
 
 OperatorTable elementwise_operators() {
   return {
       {"Abs", unary(Unary::abs)},
       {"Add", binary(Binary::add)},
-      {"And", binary(Binary::min)},
-      {"Cast", [](const NodeReader& node) { return cast_to(node, element_type(node.integer("to", 0))); }},
-      {"CastLike", [](const NodeReader& node) { return cast_to(node, node.symbol(1).type); }},
-      {"Ceil", unary(Unary::ceil)},
+      {"And", logical(Binary{Binary::min})},
+      {"Ceil", rounding(Unary::ceil)},
       {"Celu", single(celu)},
       {"Clip", single(clip)},
       {"Cos", unary(Unary::cos)},
       {"Cosh", of_one(hyperbolic_cosine)},
-      {"Div", single(divide)},
+      {"Div", binary(Binary::divide)},
       {"Elu", single(elu)},
-      {"Equal", comparison(equal)},
+      {"Equal", comparison(Compare::equal)},
       {"Erf", unary(Unary::erf)},
       {"Exp", activation({Activation::exp})},
-      {"Floor", unary(Unary::floor)},
+      {"Floor", rounding(Unary::floor)},
       {"Gelu", single(gelu)},
-      {"Greater", comparison(greater)},
-      {"GreaterOrEqual", comparison(less, true)},
+      {"Greater", comparison(Compare::greater)},
+      {"GreaterOrEqual", comparison(Compare::greater_equal)},
       {"HardSigmoid", single(hard_sigmoid)},
       {"HardSwish", activation({Activation::hard_swish, 1.0F / 6, 0.5F})},
       {"LeakyRelu", single(leaky_relu)},
-      {"Less", comparison(less)},
-      {"LessOrEqual", comparison(greater, true)},
+      {"Less", comparison(Compare::less)},
+      {"LessOrEqual", comparison(Compare::less_equal)},
       {"Log", unary(Unary::log)},
       {"Max", variadic(Binary::max)},
       {"Mean", single(mean)},
@@ -263,12 +263,12 @@ OperatorTable elementwise_operators() {
       {"Mul", binary(Binary::multiply)},
       {"Neg", of_one(negative)},
       {"Not", of_one(logical_not)},
-      {"Or", binary(Binary::max)},
+      {"Or", logical(Binary{Binary::max})},
       {"PRelu", single(prelu)},
       {"Pow", single(raise)},
       {"Reciprocal", unary(Unary::reciprocal)},
-      {"Relu", activation(Activation::relu())},
-      {"Round", unary(Unary::round)},
+      {"Relu", of_one(relu)},
+      {"Round", rounding(Unary::round)},
       {"Selu", single(selu)},
       {"Shrink", single(shrink)},
       {"Sigmoid", activation({Activation::sigmoid})},
@@ -284,8 +284,8 @@ OperatorTable elementwise_operators() {
       {"Tan", of_one(tangent)},
       {"Tanh", activation({Activation::tanh})},
       {"ThresholdedRelu", single(thresholded_relu)},
-      {"Where", where},
-      {"Xor", comparison(differs)},
+      {"Where", single(where)},
+      {"Xor", logical(Compare{Compare::not_equal})},
   };
 }
 

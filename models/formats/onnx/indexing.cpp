@@ -1,4 +1,4 @@
-// ONNX's operators that select elements by constant indices.
+// ONNX's operators that select elements by their indices, which only Gather may compute.
 #include <algorithm>
 
 #include "models/formats/onnx/node.h"
@@ -32,7 +32,7 @@ Symbol cut(const NodeReader& node, const std::vector<Slice>& slices) {
   for (const Slice& slice : slices) {
     if (slice.count != node.shape()[slice.axis] || slice.step != 1) x = node.builder.add(slice, {x});
   }
-  return Symbol::of(x, node.symbol().type);
+  return node.result(x);
 }
 
 Symbols slices(const NodeReader& node) {
@@ -79,6 +79,10 @@ ValueId gather_axis(const NodeReader& node) {
   if (!node.has_input(1)) fail("it has no indices");
   Builder& builder = node.builder;
   const Index axis = node.axis(0);
+  if (!node.if_constant(1)) {
+    const ValueId x = node.input();
+    return gather_at(builder, x, axis, node.input(1));
+  }
   const Shape indices = node.literal(1).integers();
   const BatchTracker& batch = node.reading.batch;
   if (!batch.fixed || node.changed_batch_axis() != axis || !batch.leads_with_single_items(node.input())) {
@@ -109,7 +113,7 @@ ValueId gather_elements(const NodeReader& node) {
   for (Index i = 0; i < std::ssize(positions); ++i) {
     const Index index = std::exchange(positions[i], 0);
     for (Index axis = std::ssize(shape) - 1, rest = i; axis >= 0; rest /= shape[axis--]) {
-      positions[i] += position_within(axis == chosen ? index : rest % shape[axis], input[axis]) * strides[axis];
+      positions[i] += Gather::position(axis == chosen ? index : rest % shape[axis], input[axis]) * strides[axis];
     }
   }
   return gather(node.builder, flat, 0, positions, shape);
@@ -154,8 +158,9 @@ ValueId scatter_rows(const NodeReader& node) {
   if (rows.count > kMaxPositions) fail("it passes the limit of {} rows", kMaxPositions);
   Shape sources = counting(0, rows.count);
   for (Index i = 0; i < std::ssize(rows.chosen); ++i) sources[rows.chosen[i]] = rows.count + i;
-  const ValueId both = builder.add(Concat{0}, {builder.reshape(node.input(), {rows.count, -1}),
-                                               builder.reshape(node.input(2), {std::ssize(rows.chosen), -1})});
+  const std::vector<ValueId> old_and_new = {builder.reshape(node.input(), {rows.count, -1}),
+                                            builder.reshape(node.input(2), {std::ssize(rows.chosen), -1})};
+  const ValueId both = builder.add(Concat{0}, of_one_type(builder, old_and_new));
   return builder.reshape(gather(builder, both, 0, sources, {rows.count}), node.shape());
 }
 
@@ -163,16 +168,20 @@ ValueId triangle(const NodeReader& node) {
   const ValueId x = node.input();
   const Shape shape = node.shape();
   if (shape.size() < 2) fail("its input of {} is not a matrix", shape_text(shape));
-  const double diagonal = node.has_input(1) ? node.scalar(1) : 0;
-  const bool upper = node.flag("upper", true);
-  Symbol kept{generated(Type::boolean, {shape.end() - 2, shape.end()}, [=, width = shape.back()](Index i) {
-    const Index above = i % width - i / width;
-    return (upper ? static_cast<double>(above) >= diagonal : static_cast<double>(above) <= diagonal) ? 1.0 : 0.0;
-  })};
-  return select(node.builder, node.reading.value(kept), x, node.builder.constant(Constant::filled({}, 0)));
+  const Index diagonal = node.has_input(1) ? Literal{{}, {node.scalar(1)}}.integers()[0] : 0;
+  const ValueId kept = triangle_mask(node.reading, shape.end()[-2], shape.back(), diagonal, node.flag("upper", true));
+  return select(node.builder, kept, x, node.builder.scalar_like(x, 0));
 }
 
 }  // namespace
+
+ValueId triangle_mask(Reading& reading, Index rows, Index columns, Index diagonal, bool upper) {
+  Symbol mask{generated(DataType::boolean, {rows, columns}, [=](Index i) {
+    const Index above = i % columns - i / columns;
+    return (upper ? above >= diagonal : above <= diagonal) ? 1 : 0;
+  })};
+  return reading.value(mask);
+}
 
 OperatorTable indexing_operators() {
   return {

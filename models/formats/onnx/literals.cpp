@@ -1,5 +1,5 @@
 // Exporters compute shapes inside the graph. Ridge knows every shape as it reads, so that arithmetic is done here.
-// Larger constants go through the graph's own operators, in f32.
+// Larger constants go through the graph's own operators, as do integers that pass the range of i64.
 #include <algorithm>
 #include <cmath>
 #include <deque>
@@ -11,23 +11,34 @@
 namespace ridge::onnx_format {
 namespace {
 
-using Operands = const std::vector<double>&;
+using Operands = const std::vector<Exact>&;
 
 struct Formula {
   std::size_t operands;  // 0 for any number
-  double (*value)(Operands);
+  Exact (*value)(Operands);
   bool gives_boolean = false;
 };
 
-double as_boolean(bool holds) { return holds ? 1 : 0; }
+Exact as_boolean(bool holds) { return holds ? 1 : 0; }
+
+Exact floored_remainder(Operands x) {
+  const Exact rest = std::fmod(x[0], x[1]);
+  return rest != 0 && (rest < 0) != (x[1] < 0) ? rest + x[1] : rest;
+}
+
+// Unlike std::pow, this is sure to be exact where the result is a 64-bit integer.
+Exact exact_power(Operands x) {
+  if (x[1] < 0 || x[1] > 64 || x[1] != std::floor(x[1])) return std::pow(x[0], x[1]);
+  Exact product = 1;
+  for (int i = 0; i < static_cast<int>(x[1]); ++i) product *= x[0];
+  return product;
+}
 
 const std::map<std::string, Formula>& formulas() {
   static const std::map<std::string, Formula> table = {
       {"Abs", {1, [](Operands x) { return std::abs(x[0]); }}},
       {"Add", {2, [](Operands x) { return x[0] + x[1]; }}},
       {"And", {2, [](Operands x) { return as_boolean(x[0] != 0 && x[1] != 0); }, true}},
-      {"Cast", {1, [](Operands x) { return x[0]; }}},
-      {"CastLike", {2, [](Operands x) { return x[0]; }}},
       {"Ceil", {1, [](Operands x) { return std::ceil(x[0]); }}},
       {"Div", {2, [](Operands x) { return x[0] / x[1]; }}},
       {"Equal", {2, [](Operands x) { return as_boolean(x[0] == x[1]); }, true}},
@@ -38,13 +49,13 @@ const std::map<std::string, Formula>& formulas() {
       {"LessOrEqual", {2, [](Operands x) { return as_boolean(x[0] <= x[1]); }, true}},
       {"Max", {0, [](Operands x) { return std::ranges::max(x); }}},
       {"Min", {0, [](Operands x) { return std::ranges::min(x); }}},
-      {"Mod", {2, [](Operands x) { return x[0] - x[1] * std::floor(x[0] / x[1]); }}},
+      {"Mod", {2, floored_remainder}},
       {"Mod with fmod", {2, [](Operands x) { return std::fmod(x[0], x[1]); }}},
       {"Mul", {2, [](Operands x) { return x[0] * x[1]; }}},
       {"Neg", {1, [](Operands x) { return -x[0]; }}},
       {"Not", {1, [](Operands x) { return as_boolean(x[0] == 0); }, true}},
       {"Or", {2, [](Operands x) { return as_boolean(x[0] != 0 || x[1] != 0); }, true}},
-      {"Pow", {2, [](Operands x) { return std::pow(x[0], x[1]); }}},
+      {"Pow", {2, exact_power}},
       {"Reciprocal", {1, [](Operands x) { return 1 / x[0]; }}},
       {"Round", {1, [](Operands x) { return std::nearbyint(x[0]); }}},
       {"Sqrt", {1, [](Operands x) { return std::sqrt(x[0]); }}},
@@ -55,23 +66,18 @@ const std::map<std::string, Formula>& formulas() {
   return table;
 }
 
-double stored_as(Type type, double value) {
-  if (type == Type::boolean) return as_boolean(value != 0);
-  if (!is_integral(type)) return type == Type::f64 ? value : static_cast<float>(value);
-  const std::optional<Range> range = small_integer_range(type);
-  if (!range) return std::trunc(value);
-  const auto period = static_cast<double>(range->size());
-  return std::trunc(value) - period * std::floor((std::trunc(value) - static_cast<double>(range->begin)) / period);
+DataType result_type(const NodeReader& node, const Formula& formula) {
+  return formula.gives_boolean ? DataType::boolean : node.symbol(node.file_node.type == "Where" ? 1 : 0).type;
 }
 
-Type result_type(const NodeReader& node, const Formula& formula) {
-  const std::string& name = node.file_node.type;
-  if (name == "Cast") return element_type(node.integer("to", 0));
-  return formula.gives_boolean ? Type::boolean : node.symbol(name == "Where" || name == "CastLike" ? 1 : 0).type;
+// Nothing where the graph must work the result out. A quotient of two u64 may have been rounded up to a whole number.
+Symbols folded_to(DataType type, Literal result) {
+  const std::optional<StoredTensor> stored = converted(std::move(result), type);
+  return stored && type != DataType::u64 ? Symbols{{*stored}} : Symbols();
 }
 
 // The element of `operand` that is broadcast to a position of `shape`.
-double broadcast_element(const Literal& operand, const Shape& shape, Index position) {
+Exact broadcast_element(const Literal& operand, const Shape& shape, Index position) {
   Index found = 0;
   Index stride = 1;
   for (auto size = operand.shape.rbegin(), full = shape.rbegin(); size != operand.shape.rend(); ++size, ++full) {
@@ -87,7 +93,7 @@ Symbols calculate(const NodeReader& node, const Formula& formula) {
   if (node.file_node.attributes.contains("axis")) return {};
   std::vector<Literal> operands;
   Shape shape;
-  for (std::size_t i = 0; i < (node.file_node.type == "CastLike" ? 1 : node.input_count()); ++i) {
+  for (std::size_t i = 0; i < node.input_count(); ++i) {
     const Shape own = operands.emplace_back(node.literal(i)).shape;
     if (own.size() > shape.size()) shape.insert(shape.begin(), own.size() - shape.size(), 1);
     auto full = shape.rbegin();
@@ -97,25 +103,27 @@ Symbols calculate(const NodeReader& node, const Formula& formula) {
     }
     if (element_count(shape) > kMaxLiteral) return {};
   }
-  const Type type = result_type(node, formula);
-  return {{generated(type, shape, [&](Index position) {
-    std::vector<double> values(operands.size());
+  Literal result{shape};
+  std::vector<Exact> values(operands.size());
+  for (Index position = 0; position < element_count(shape); ++position) {
     for (std::size_t i = 0; i < values.size(); ++i) values[i] = broadcast_element(operands[i], shape, position);
-    return stored_as(type, formula.value(values));
-  })}};
+    result.values.push_back(formula.value(values));
+  }
+  return folded_to(result_type(node, formula), std::move(result));
 }
 
 // Runs an operator that only moves values, in a graph of its own, on their positions: those are exact in f32.
 Symbols rearrange(const NodeReader& node) {
-  std::vector<double> pool;
+  std::vector<Exact> pool;
   std::deque<Symbol> copies;
   std::vector<Symbol*> inputs = node.symbols();
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] == nullptr) continue;
     inputs[i] = &copies.emplace_back(Symbol{{.type = inputs[i]->type, .literal = node.literal(i)}});
     if (i > 0 && node.file_node.type != "Concat") continue;
-    for (double& value : inputs[i]->literal.value().values) {
-      pool.push_back(std::exchange(value, static_cast<double>(pool.size())));
+    inputs[i]->type = DataType::f32;
+    for (Exact& value : inputs[i]->literal.value().values) {
+      pool.push_back(std::exchange(value, static_cast<Exact>(pool.size())));
     }
     if (std::ssize(pool) > kMaxLiteral) return {};
   }
@@ -124,6 +132,7 @@ Symbols rearrange(const NodeReader& node) {
   Symbols outputs = operators().at(node.file_node.type)(on_positions);
   on_positions.refuse_unread();
   for (Symbol& output : outputs) {
+    output.type = node.symbol().type;
     if (!output.value) continue;  // it is empty
     const Shape shape = scratch.builder.shape(*output.value);
     if (element_count(shape) > kMaxLiteral) return {};
@@ -136,14 +145,13 @@ Symbols rearrange(const NodeReader& node) {
 // The number of elements that a shape has.
 Symbols product_of_list(const NodeReader& node) {
   if (node.rank() != 1 || node.flag("noop_with_empty_axes") || node.axes(1) != Shape{0}) return {};
-  const std::vector<double> values = node.literal(0).values;
-  const double product = std::accumulate(values.begin(), values.end(), 1.0, std::multiplies());
-  return {
-      {generated(node.symbol().type, Shape(node.flag("keepdims", true) ? 1 : 0, 1), [&](Index) { return product; })}};
+  const std::vector<Exact> values = node.literal(0).values;
+  const Exact product = std::accumulate(values.begin(), values.end(), Exact{1}, std::multiplies());
+  return folded_to(node.symbol().type, {Shape(node.flag("keepdims", true) ? 1 : 0, 1), {product}});
 }
 
 Symbols from_shape_symbol(const Literal& literal) {
-  Symbol result{{.type = Type::i64, .literal = literal}};
+  Symbol result{{.type = DataType::i64, .literal = literal}};
   result.from_shape = true;
   return {result};
 }
@@ -159,7 +167,7 @@ Symbols shape_of(const NodeReader& node) {
 }
 
 Symbols size_of(const NodeReader& node) {
-  return from_shape_symbol({{}, {static_cast<double>(element_count(node.shape()))}});
+  return from_shape_symbol({{}, {static_cast<Exact>(element_count(node.shape()))}});
 }
 
 Symbols constant(const NodeReader& node) {
@@ -167,7 +175,7 @@ Symbols constant(const NodeReader& node) {
   for (const std::string name : {"value_int", "value_ints", "value_float", "value_floats"}) {
     if (node.attribute(name) == nullptr) continue;
     const Literal& numbers = node.attribute(name)->numbers;
-    const Type type = name.starts_with("value_int") ? Type::i64 : Type::f32;
+    const DataType type = name.starts_with("value_int") ? DataType::i64 : DataType::f32;
     return {{generated(type, numbers.shape, [values = numbers.values](Index i) { return values[i]; })}};
   }
   fail("its kind of constant is not supported");
@@ -176,20 +184,28 @@ Symbols constant(const NodeReader& node) {
 Symbols constant_of_shape(const NodeReader& node) {
   const Symbol filler = node.attribute("value") != nullptr ? constant(node)[0] : Symbol{{.literal = Literal{{}, {0}}}};
   if (!filler.literal || filler.literal->values.size() != 1) fail("its value is not one number");
-  const double value = filler.literal->values[0];
+  const Exact value = filler.literal->values[0];
   const Shape shape = node.literal(0).integers();
   Symbol result{generated(filler.type, shape, [value](Index) { return value; })};
-  if (result.constant) result.constant = Constant::filled(shape, static_cast<float>(value));
+  if (result.constant && !is_integral(filler.type))
+    result.constant = Constant::filled(shape, static_cast<float>(value));
   return {result};
 }
 
 Symbols range(const NodeReader& node) {
-  const double start = node.scalar(0);
-  const double step = node.scalar(2);
-  const double count = std::ceil((node.scalar(1) - start) / step);
-  if (!std::isfinite(count) || count > kMaxElements) fail("its range from {} in steps of {} is too long", start, step);
-  return {{generated(node.symbol().type, {static_cast<Index>(std::max(count, 0.0))},
-                     [=](Index i) { return start + static_cast<double>(i) * step; })}};
+  const DataType type = node.symbol().type;
+  if (is_integral(type) && (node.symbol(1).type != type || node.symbol(2).type != type)) {
+    fail("its start, limit and step must have one type");
+  }
+  const Exact start = node.scalar(0);
+  const Exact step = node.scalar(2);
+  const Exact distance = node.scalar(1) - start;
+  // Real numbers divide as in ONNX Runtime, since more digits could add a step.
+  const Exact steps = is_integral(type) ? distance / step : static_cast<double>(distance) / static_cast<double>(step);
+  if (!std::isfinite(steps) || steps > kMaxElements)
+    fail("its range from {} in steps of {} is too long", static_cast<double>(start), static_cast<double>(step));
+  return {{generated(type, {static_cast<Index>(std::max(std::ceil(steps), Exact{0}))},
+                     [=](Index i) { return start + static_cast<Exact>(i) * step; })}};
 }
 
 }  // namespace
@@ -207,8 +223,7 @@ Symbols fold_literals(const NodeReader& node) {
                                                "Split",  "Squeeze", "Tile",    "Transpose", "Unsqueeze"};
   const std::string& name = node.file_node.type;
   const auto is_known = [](const Symbol* input) { return input == nullptr || input->literal; };
-  const auto needed = std::span(node.symbols()).first(std::min(node.input_count(), name == "CastLike" ? 1 : SIZE_MAX));
-  if (needed.empty() || !std::ranges::all_of(needed, is_known)) return {};
+  if (node.input_count() == 0 || !std::ranges::all_of(node.symbols(), is_known)) return {};
   if (formulas().contains(name)) {
     return calculate(node, formulas().at(name == "Mod" && node.flag("fmod") ? "Mod with fmod" : name));
   }

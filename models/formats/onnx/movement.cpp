@@ -87,7 +87,7 @@ Symbols concat(const NodeReader& node) {
   }
   if (pieces.empty()) return identity(node);
   for (ValueId& piece : pieces) piece = broadcast(builder, piece, batched);
-  return {Symbol::of(pieces.size() == 1 ? pieces[0] : builder.add(Concat{axis}, pieces), node.symbol().type)};
+  return {node.result(pieces.size() == 1 ? pieces[0] : builder.add(Concat{axis}, of_one_type(builder, pieces)))};
 }
 
 ValueId expand(const NodeReader& node) {
@@ -116,8 +116,16 @@ ValueId padding(const NodeReader& node) {
     before[axes[i]] = pads[i];
     after[axes[i]] = pads[axes.size() + i];
   }
-  const float value = node.has_input(2) ? static_cast<float>(node.scalar(2)) : node.real("value", 0);
-  return pad(node.builder, node.input(), before, after, modes.at(mode), value);
+  Builder& builder = node.builder;
+  const ValueId x = node.input();
+  const Exact value = node.has_input(2) ? node.scalar(2) : node.real("value", 0);
+  if (!is_integral(builder.type(x)) || static_cast<float>(value) == value) {
+    return pad(builder, x, before, after, modes.at(mode), static_cast<float>(value));
+  }
+  // Pad holds its value as f32. An integer that would be rounded is taken off before padding with 0, and added after.
+  const ValueId offset = builder.reshape(node.input(2), {});
+  const ValueId padded = pad(builder, builder.binary(Binary::subtract, x, offset), before, after, modes.at(mode));
+  return builder.binary(Binary::add, padded, offset);
 }
 
 AddNode by_blocks(decltype(depth_to_space)* rearrange) {

@@ -1,5 +1,6 @@
 #include "models/formats/onnx/node.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "support/error.h"
@@ -35,19 +36,47 @@ bool is_harmless(std::string_view type, std::string_view name) {
   return kOperatorsByAttribute.contains(name) && kOperatorsByAttribute.at(name).contains(type);
 }
 
+// Whether an operator does no arithmetic that could wrap around, and so is the same on small integers as on their f32s.
+bool only_selects(std::string_view type) {
+  static const std::set<std::string_view> kTypes = {
+      "ArgMax",    "ArgMin",         "Clip",      "Concat",        "DepthToSpace", "Expand",  "Flatten",
+      "Gather",    "GatherElements", "GatherND",  "GlobalMaxPool", "Max",          "MaxPool", "Min",
+      "Pad",       "ReduceMax",      "ReduceMin", "Relu",          "Reshape",      "Resize",  "ScatterND",
+      "Slice",     "SpaceToDepth",   "Split",     "Squeeze",       "Tile",         "TopK",    "Transpose",
+      "Unsqueeze", "Upsample"};
+  return kTypes.contains(type);
+}
+
+// A value with the symbol's shape and origin, which costs no node.
+ValueId any_value(const Symbol& symbol) {
+  if (symbol.real) return *symbol.real;
+  return symbol.in_f32 ? *symbol.in_f32 : symbol.value.value();
+}
+
 }  // namespace
 
 ValueId Reading::value(Symbol& symbol) {
   if (symbol.value) return *symbol.value;
-  if (symbol.real) {
-    const Quantization coding = builder.graph().values[*symbol.real].quantization.value();
-    const ValueId steps = builder.with_scalar(Binary::divide, *symbol.real, coding.scales[0]);
-    symbol.value = builder.with_scalar(Binary::add, builder.add(Unary{Unary::round}, {steps}),
-                                       static_cast<float>(coding.zero_points[0]));
-  } else {
-    symbol.value = builder.constant(symbol.constant ? *symbol.constant : symbol.literal.value().constant());
-  }
-  return *symbol.value;
+  const auto stored = [&] { return symbol.constant ? *symbol.constant : symbol.literal.value().constant(symbol.type); };
+  return symbol.value.emplace(symbol.has_integers_in_f32() ? builder.cast(f32_value(symbol), symbol.type)
+                                                           : builder.constant(stored()));
+}
+
+ValueId Reading::f32_value(Symbol& symbol) {
+  if (symbol.in_f32) return *symbol.in_f32;
+  if (!symbol.real) return builder.cast(value(symbol), DataType::f32);
+  const Quantization coding = builder.graph().values[*symbol.real].quantization.value();
+  const ValueId steps = builder.with_scalar(Binary::divide, *symbol.real, coding.scales[0]);
+  return symbol.in_f32.emplace(builder.with_scalar(Binary::add, builder.add(Unary{Unary::round}, {steps}),
+                                                   static_cast<float>(coding.zero_points[0])));
+}
+
+NodeReader::NodeReader(Reading& shared, const FileNode& node, std::vector<Symbol*> inputs)
+    : reading(shared), builder(shared.builder), file_node(node), inputs_(std::move(inputs)) {
+  const auto is_in_f32 = [&](const Symbol* one) {
+    return one != nullptr && inputs_[0] != nullptr && one->type == inputs_[0]->type && one->has_integers_in_f32();
+  };
+  selects_in_f32_ = only_selects(node.type) && std::ranges::any_of(inputs_, is_in_f32);
 }
 
 bool NodeReader::has_input(std::size_t index) const {
@@ -62,18 +91,22 @@ Symbol& NodeReader::symbol(std::size_t index) const {
   return *inputs_[index];
 }
 
+ValueId NodeReader::input(std::size_t index) const {
+  Symbol& given = symbol(index);
+  return selects_in_f32_ && given.type == symbol().type ? reading.f32_value(given) : reading.value(given);
+}
+
 Shape NodeReader::shape(std::size_t index) const {
   const Symbol& given = symbol(index);
   if (given.literal) return given.literal->shape;
-  return given.constant ? given.constant->shape() : builder.shape(given.real ? *given.real : input(index));
+  return given.constant ? given.constant->shape() : builder.shape(any_value(given));
 }
 
 std::optional<Constant> NodeReader::if_constant(std::size_t index) const {
   const Symbol& given = symbol(index);
   if (given.constant) return given.constant;
-  if (given.literal) return given.literal->constant();
-  return builder.as_constant(given.real ? *given.real : input(index)) ? builder.as_constant(input(index))
-                                                                      : std::nullopt;
+  if (given.literal) return given.literal->constant(given.type);
+  return builder.as_constant(any_value(given)) ? builder.as_constant(input(index)) : std::nullopt;
 }
 
 Constant NodeReader::constant(std::size_t index) const {
@@ -87,13 +120,21 @@ Literal NodeReader::literal(std::size_t index) const {
   if (const std::optional<Literal>& known = symbol(index).literal) return *known;
   const Constant known = constant(index);
   if (known.size() > kLongest) fail("its input number {} passes the limit of {} values", index + 1, kLongest);
-  const std::vector<float> values = known.values();
-  return {known.shape(), {values.begin(), values.end()}};
+  return Literal::of(known);
 }
 
-double NodeReader::scalar(std::size_t index) const {
+Exact NodeReader::scalar(std::size_t index) const {
   if (element_count(shape(index)) != 1) fail("its input number {} must be one number", index + 1);
   return literal(index).values[0];
+}
+
+Symbol NodeReader::result(ValueId value) const {
+  if (is_integral(builder.type(value))) return Symbol::of(value, builder.type(value));
+  const DataType first = symbol().type;
+  if (is_integral(first) && only_selects(file_node.type)) return Symbol::of_integers_in_f32(value, first);
+  const auto is_real = [](const Symbol* one) { return one != nullptr && !is_integral(one->type); };
+  const auto found = std::ranges::find_if(inputs_, is_real);
+  return Symbol::of(value, found != inputs_.end() ? (*found)->type : DataType::f32);
 }
 
 const Attribute* NodeReader::attribute(const std::string& name) const {
@@ -167,17 +208,22 @@ Shape counting(Index begin, Index end) {
   return numbers;
 }
 
-AddNode single(const AddValue& add, std::optional<Type> type) {
-  return
-      [add, type](const NodeReader& node) { return Symbols{Symbol::of(add(node), type.value_or(node.symbol().type))}; };
+AddNode single(const AddValue& add) {
+  return [add](const NodeReader& node) { return Symbols{node.result(add(node))}; };
+}
+
+std::vector<ValueId> of_one_type(Builder& builder, std::vector<ValueId> operands) {
+  if (std::ranges::all_of(operands, [&](ValueId x) { return is_integral(builder.type(x)); })) return operands;
+  for (ValueId& x : operands) x = builder.cast(x, DataType::f32);
+  return operands;
 }
 
 const OperatorTable& operators() {
   static const OperatorTable table = [] {
     OperatorTable all;
     for (const auto part :
-         {elementwise_operators, indexing_operators, literal_operators, movement_operators, gemm_operators,
-          quantized_operators, reduction_operators, resize_operators, window_operators}) {
+         {cast_operators, elementwise_operators, indexing_operators, literal_operators, movement_operators,
+          gemm_operators, quantized_operators, reduction_operators, resize_operators, window_operators}) {
       all.merge(part());
     }
     return all;

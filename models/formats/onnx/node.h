@@ -18,13 +18,18 @@ struct Symbol : StoredTensor {
   std::optional<ValueId> value;
   // Of quantised integers: the real numbers that they stand for. The integers are only made if a node asks for them.
   std::optional<ValueId> real;
+  // Of small integers: the same as an f32 tensor, in which quantised ones are pooled and moved.
+  std::optional<ValueId> in_f32;
   // Of dequantised weights.
   std::optional<Quantization> quantization;
   Index quantized_axis = 0;
   bool from_shape = false;  // worked out from the shape of a tensor
+  bool unrounded = false;   // it was cast to f16 or bf16, and still has the values from before
   Index nesting = 0;        // how many lazy constants it is read through
 
-  static Symbol of(ValueId value, Type type) { return {{type}, value}; }
+  static Symbol of(ValueId value, DataType type) { return {{type}, value}; }
+  static Symbol of_integers_in_f32(ValueId value, DataType type) { return {{type}, {}, {}, value}; }
+  bool has_integers_in_f32() const { return real || in_f32; }
 };
 
 using Symbols = std::vector<Symbol>;
@@ -34,16 +39,18 @@ struct Reading {
   Builder builder;
   Index opset;
   BatchTracker batch;
+  bool rounds_casts = true;  // whether a round trip through f16 or bf16 gets a node
 
+  // In the symbol's own type, if that is integral.
   ValueId value(Symbol& symbol);
+  ValueId f32_value(Symbol& symbol);
 };
 
 // One node on its way into the graph. It notes which attributes and inputs are asked for.
 class NodeReader {
  public:
   // An absent input is null.
-  NodeReader(Reading& shared, const FileNode& node, std::vector<Symbol*> inputs)
-      : reading(shared), builder(shared.builder), file_node(node), inputs_(std::move(inputs)) {}
+  NodeReader(Reading& shared, const FileNode& node, std::vector<Symbol*> inputs);
 
   std::size_t input_count() const { return inputs_.size(); }
   std::size_t output_count() const { return file_node.outputs.size(); }
@@ -51,14 +58,18 @@ class NodeReader {
   // An optional input may be absent, unnamed or empty.
   bool has_input(std::size_t index) const;
   Symbol& symbol(std::size_t index = 0) const;
-  ValueId input(std::size_t index = 0) const { return reading.value(symbol(index)); }
+  // In its own type, but an operator that only selects values gets integers that are in f32 as they are.
+  ValueId input(std::size_t index = 0) const;
+  ValueId f32_input(std::size_t index = 0) const { return reading.f32_value(symbol(index)); }
   Shape shape(std::size_t index = 0) const;
   Index rank(std::size_t index = 0) const { return std::ssize(shape(index)); }
   // Empty if the input depends on the network's.
   std::optional<Constant> if_constant(std::size_t index) const;
   Constant constant(std::size_t index) const;
   Literal literal(std::size_t index) const;
-  double scalar(std::size_t index) const;
+  Exact scalar(std::size_t index) const;
+  // A value as an output of this node. A real one has the type of the first real input.
+  Symbol result(ValueId value) const;
 
   const Attribute* attribute(const std::string& name) const;
   Index integer(const std::string& name, Index fallback) const;
@@ -88,6 +99,7 @@ class NodeReader {
   const Literal* numbers(const std::string& name) const;
 
   std::vector<Symbol*> inputs_;
+  bool selects_in_f32_ = false;
   mutable std::size_t inputs_reached_ = 0;  // one past the last that was asked for
 };
 
@@ -98,13 +110,18 @@ using AddNode = std::function<Symbols(const NodeReader&)>;
 using AddValue = std::function<ValueId(const NodeReader&)>;
 using OperatorTable = std::map<std::string, AddNode>;
 
-// An operator with one output, of this type or else that of its first input.
-AddNode single(const AddValue& add, std::optional<Type> type = {});
+// An operator with one output.
+AddNode single(const AddValue& add);
+
+// The operands of one operator, all as real numbers if any is. A tensor that the user feeds into the middle of a
+// network is f32 unless the file declares its type, and so may meet integers.
+std::vector<ValueId> of_one_type(Builder& builder, std::vector<ValueId> operands);
 
 // Every operator that Ridge reads. Those of other domains are as "com.microsoft.QGemm".
 const OperatorTable& operators();
 
 // Each is in the file that is named for it.
+OperatorTable cast_operators();
 OperatorTable elementwise_operators();
 OperatorTable indexing_operators();
 OperatorTable literal_operators();
@@ -118,8 +135,8 @@ OperatorTable window_operators();
 // Folds a node at once, and exactly, if it is arithmetic on shapes. Empty otherwise.
 Symbols fold_literals(const NodeReader& node);
 
-// In elementwise.cpp. True is 1 and false is 0.
-ValueId equal(Builder& builder, ValueId x, ValueId y);
+// In indexing.cpp: booleans that are true on a diagonal, and above or below it. The main diagonal is number 0.
+ValueId triangle_mask(Reading& reading, Index rows, Index columns, Index diagonal, bool upper);
 
 // In quantized.cpp: the scales of an input that was dequantised, if they go by its axis of output channels.
 std::optional<Quantization> weight_quantization(const Symbol& weights, Index channel_axis);

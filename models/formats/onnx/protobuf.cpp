@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 #include <fstream>
 #include <memory>
 
 #include "models/formats/onnx/external_data.h"
 #include "support/error.h"
-#include "support/numeric/elements.h"
 
 namespace ridge::onnx_format {
 namespace {
@@ -19,64 +19,29 @@ using onnx::TensorProto;
 // A later set may give any operator another meaning.
 constexpr Index kNewestOpset = 29;
 
-// The high half of a float.
-struct BFloat16 {
-  std::uint16_t bits;
-
-  explicit operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
-};
-
-// Outside raw_data, a 16-bit float is the low half of an int32.
-template <class Short>
-struct Padded {
-  Short low;
-  std::uint16_t padding;
-
-  explicit operator float() const { return static_cast<float>(low); }
-};
-
-template <class Stored>
-double exact_value(const void* bytes) {
-  Stored stored;
-  std::memcpy(&stored, bytes, sizeof(stored));
-  if constexpr (std::is_arithmetic_v<Stored>) return static_cast<double>(stored);
-  return static_cast<float>(stored);
-}
-
-// A tensor's elements, from whichever field holds them.
+// A tensor's elements, from whichever field holds them. Outside raw_data, a small one is the low bytes of a larger.
 struct Elements {
   std::string_view bytes;
-  ElementCoding coding;
-  double (*exact)(const void* bytes);
+  Index stride;
 };
 
 bool is_external(const TensorProto& tensor) { return tensor.data_location() == TensorProto::EXTERNAL; }
 
-template <class Raw, class Listed, class Field>
-Elements elements_in(const TensorProto& tensor, const Field& field) {
-  if (tensor.has_raw_data() || is_external(tensor)) return {tensor.raw_data(), kCodingOf<Raw>, exact_value<Raw>};
-  return {{reinterpret_cast<const char*>(field.data()), field.size() * sizeof(Listed)},
-          kCodingOf<Listed>,
-          exact_value<Listed>};
+template <class Listed>
+Elements elements_in(const google::protobuf::RepeatedField<Listed>& field) {
+  return {{reinterpret_cast<const char*>(field.data()), field.size() * sizeof(Listed)}, sizeof(Listed)};
 }
 
-std::optional<Elements> find_elements(const TensorProto& tensor) {
-  switch (static_cast<Type>(tensor.data_type())) {
-    case Type::f32: return elements_in<float, float>(tensor, tensor.float_data());
-    case Type::f64: return elements_in<double, double>(tensor, tensor.double_data());
-    case Type::f16: return elements_in<Half, Padded<Half>>(tensor, tensor.int32_data());
-    case Type::bf16: return elements_in<BFloat16, Padded<BFloat16>>(tensor, tensor.int32_data());
-    case Type::i64: return elements_in<std::int64_t, std::int64_t>(tensor, tensor.int64_data());
-    case Type::u64: return elements_in<std::uint64_t, std::uint64_t>(tensor, tensor.uint64_data());
-    case Type::i32: return elements_in<std::int32_t, std::int32_t>(tensor, tensor.int32_data());
-    case Type::u32: return elements_in<std::uint32_t, std::uint64_t>(tensor, tensor.uint64_data());
-    case Type::i16: return elements_in<std::int16_t, std::int32_t>(tensor, tensor.int32_data());
-    case Type::u16: return elements_in<std::uint16_t, std::int32_t>(tensor, tensor.int32_data());
-    case Type::i8: return elements_in<std::int8_t, std::int32_t>(tensor, tensor.int32_data());
-    case Type::boolean:
-    case Type::u8: return elements_in<std::uint8_t, std::int32_t>(tensor, tensor.int32_data());
+Elements find_elements(const TensorProto& tensor, DataType type) {
+  if (tensor.has_raw_data() || is_external(tensor)) return {tensor.raw_data(), stored_size(type)};
+  switch (type) {
+    case DataType::f32: return elements_in(tensor.float_data());
+    case DataType::f64: return elements_in(tensor.double_data());
+    case DataType::i64: return elements_in(tensor.int64_data());
+    case DataType::u32:
+    case DataType::u64: return elements_in(tensor.uint64_data());
+    default: return elements_in(tensor.int32_data());
   }
-  return std::nullopt;
 }
 
 std::string external_entry(const TensorProto& tensor, std::string_view key) {
@@ -115,37 +80,47 @@ ByteSource find_bytes(const std::shared_ptr<const TensorProto>& tensor, std::str
   return [file, start](Index offset, std::span<std::byte> bytes) { file->read(start + offset, bytes); };
 }
 
-Constant decoded(const Shape& shape, const ByteSource& source, ElementCoding coding) {
-  return Constant(shape, [source, coding](Index first, std::span<float> values) {
-    constexpr std::size_t kPiece = 1 << 14;
+// A constant's source, which reads a piece at a time.
+template <class Number>
+auto decoder(const ByteSource& source, Index stride, Index width, void (*decode)(const void*, std::span<Number>)) {
+  return [=](Index first, std::span<Number> values) {
+    constexpr Index kPiece = 1 << 14;
     std::vector<std::byte> bytes;
     while (!values.empty()) {
-      const std::size_t count = std::min(kPiece, values.size());
-      bytes.resize(count * coding.bytes);
-      source(first * coding.bytes, bytes);
-      coding.decode(bytes.data(), values.first(count));
+      const Index count = std::min(kPiece, std::ssize(values));
+      bytes.resize(count * stride);
+      source(first * stride, bytes);
+      for (Index i = 1; width < stride && i < count; ++i) std::memmove(&bytes[i * width], &bytes[i * stride], width);
+      decode(bytes.data(), values.first(count));
       values = values.subspan(count);
-      first += static_cast<Index>(count);
+      first += count;
     }
-  });
+  };
+}
+
+Constant decoded(const Shape& shape, DataType type, const ByteSource& source, Index stride) {
+  const TypeTraits& traits = traits_of(type);
+  if (is_integral(type)) return {shape, type, decoder(source, stride, stored_size(type), traits.to_integers)};
+  return Constant(shape, decoder(source, stride, stored_size(type), traits.to_floats));
 }
 
 // The values move into the constant, and are freed with its last copy.
 StoredTensor take_tensor(TensorProto& source, ExternalData& external) {
   const auto tensor = std::make_shared<const TensorProto>(std::move(source));
-  const auto type = static_cast<Type>(tensor->data_type());
-  const std::optional<Elements> elements = find_elements(*tensor);
-  if (!elements) return {type};
+  if (StoredTensor unread = StoredTensor::of_type(tensor->data_type()); unread.unsupported_type) return unread;
+  const DataType type = element_type(tensor->data_type());
   const Shape shape(tensor->dims().begin(), tensor->dims().end());
   if (std::ranges::count(shape, 0) > 0) return generated(type, shape, {});
   check_shape(shape);
   const Index count = element_count(shape);
-  const Index width = elements->coding.bytes;
-  const ByteSource bytes = find_bytes(tensor, elements->bytes, count * width, external);
-  if (count > kMaxLiteral) return {type, decoded(shape, bytes, elements->coding)};
-  std::vector<std::byte> all(count * width);
-  bytes(0, all);
-  return generated(type, shape, [&](Index i) { return elements->exact(&all[i * width]); });
+  const Elements elements = find_elements(*tensor, type);
+  const ByteSource bytes = find_bytes(tensor, elements.bytes, count * elements.stride, external);
+  const Constant constant = decoded(shape, type, bytes, elements.stride);
+  if (count > kMaxLiteral) return {type, constant};
+  if (type != DataType::f64) return {.type = type, .literal = Literal::of(constant)};
+  std::vector<double> doubles(count);  // which a constant would round
+  bytes(0, std::as_writable_bytes(std::span(doubles)));
+  return {.type = type, .literal = Literal{shape, {doubles.begin(), doubles.end()}}};
 }
 
 Attribute take_attribute(onnx::AttributeProto& source, ExternalData& external) {
@@ -153,7 +128,7 @@ Attribute take_attribute(onnx::AttributeProto& source, ExternalData& external) {
   auto& [shape, values] = attribute.numbers;
   // Writers that follow proto3 leave out a zero.
   if (source.has_i() || source.type() == source.INT) {
-    values = {static_cast<double>(source.i())};
+    values = {static_cast<Exact>(source.i())};
   } else if (source.has_f() || source.type() == source.FLOAT) {
     values = {source.f()};
   } else {
@@ -183,7 +158,7 @@ FileNode take_node(onnx::NodeProto& source, ExternalData& external) {
 
 FileInput take_input(const onnx::ValueInfoProto& source) {
   const auto& type = source.type().tensor_type();
-  FileInput input{source.name(), static_cast<Type>(type.elem_type()), Shape(type.has_shape() ? 0 : 4)};
+  FileInput input{source.name(), Shape(type.has_shape() ? 0 : 4)};
   for (const auto& dimension : type.shape().dim()) input.shape.push_back(std::max<Index>(dimension.dim_value(), 0));
   return input;
 }
@@ -238,6 +213,9 @@ File parse_file(const Path& path, const std::optional<Path>& data_file) {
     if (!file.initializers.contains(input.name())) file.inputs.push_back(take_input(input));
   }
   for (const auto& output : graph.output()) file.outputs.push_back(output.name());
+  for (const auto* declared : {&graph.value_info(), &graph.output(), &graph.input()}) {
+    for (const auto& value : *declared) file.declared_types[value.name()] = value.type().tensor_type().elem_type();
+  }
   for (onnx::NodeProto& node : *graph.mutable_node()) file.nodes.push_back(take_node(node, external));
   return file;
 }

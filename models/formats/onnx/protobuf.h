@@ -25,7 +25,6 @@ struct FileNode : LayerLinks {
 
 struct FileInput {
   std::string name;
-  Type type;
   Shape shape;  // 0 for a symbolic dimension
 };
 
@@ -33,6 +32,7 @@ struct File {
   Index opset = 0;
   std::vector<FileInput> inputs;  // without those that are only weights
   std::vector<std::string> outputs;
+  std::map<std::string, Index> declared_types;  // by ONNX's numbers: of every port, and of some tensors between
   std::map<std::string, StoredTensor> initializers;
   std::vector<FileNode> nodes;
 };

@@ -15,10 +15,10 @@ struct QuantizationInputs {
   Index axis = 0;
 };
 
-Range stored_range(Type type) {
-  if (type == Type::i32) return {-(Index{1} << 31), Index{1} << 31};
+Range stored_range(DataType type) {
+  if (type == DataType::i32) return {-(Index{1} << 31), Index{1} << 31};
   const std::optional<Range> range = small_integer_range(type);
-  if (!range || type == Type::boolean) fail("quantisation to element type {} is not supported", static_cast<int>(type));
+  if (!range || type == DataType::boolean) fail("quantisation to {} is not supported", type_name(type));
   return *range;
 }
 
@@ -35,16 +35,16 @@ struct BroadcastQuantization {
 
   ValueId scales(Builder& builder) const { return builder.constant(Constant(Tensor{shape, quantization.scales})); }
   ValueId zero_points(Builder& builder) const {
-    return builder.constant(Literal::list(quantization.zero_points).constant().reshaped(shape));
+    return builder.constant(Literal::list(quantization.zero_points).constant(DataType::f32).reshaped(shape));
   }
 };
 
 BroadcastQuantization read_quantization(const NodeReader& node, const QuantizationInputs& indices, const Shape& shape,
-                                        Type type) {
+                                        DataType type) {
   if (node.flag("block_size")) fail("quantisation in blocks is not supported");
   const Range stored = stored_range(type);
   BroadcastQuantization params{{.lowest = stored.begin, .highest = stored.end - 1}, 0, Shape(shape.size(), 1)};
-  const std::vector<double> scales = node.literal(indices.scale).values;
+  const std::vector<double> scales = node.literal(indices.scale).reals();
   Shape zero_points = node.has_input(indices.zero_point) ? node.literal(indices.zero_point).integers() : Shape{0};
   const std::size_t count = std::max(scales.size(), zero_points.size());
   if (zero_points.size() == 1) zero_points.resize(count, Index{zero_points[0]});
@@ -65,11 +65,11 @@ Symbol dequantized(const NodeReader& node, std::size_t index, const Quantization
   const Symbol& stored = node.symbol(index);
   const auto is_fixed = [&](std::size_t input) { return !node.has_input(input) || node.if_constant(input); };
   if (!is_fixed(indices.scale) || !is_fixed(indices.zero_point)) fail("its scale and zero point must be constants");
-  // A tensor that the user feeds has no type of its own.
-  const Type type = node.has_input(indices.zero_point) ? node.symbol(indices.zero_point).type : stored.type;
+  // A tensor that the user feeds may have no type of its own.
+  const DataType type = node.has_input(indices.zero_point) ? node.symbol(indices.zero_point).type : stored.type;
   const BroadcastQuantization params = read_quantization(node, indices, node.shape(index), type);
   if (stored.real && builder.graph().values[*stored.real].quantization == params.quantization) {
-    return Symbol::of(*stored.real, Type::f32);
+    return Symbol::of(*stored.real, DataType::f32);
   }
   if (const std::optional<Constant> integers = node.if_constant(index)) {
     const Constant real(integers->shape(), [source = *integers, params](Index first, std::span<float> values) {
@@ -79,37 +79,39 @@ Symbol dequantized(const NodeReader& node, std::size_t index, const Quantization
         ++first;
       }
     });
-    return {{Type::f32, real}, {}, {}, params.quantization, params.axis};
+    return {{DataType::f32, real}, {}, {}, {}, params.quantization, params.axis};
   }
-  const ValueId centred = builder.binary(Binary::subtract, node.input(index), params.zero_points(builder));
+  const ValueId centred = builder.binary(Binary::subtract, node.f32_input(index), params.zero_points(builder));
   const ValueId real = builder.binary(Binary::multiply, centred, params.scales(builder));
   if (params.quantization.scales.size() == 1) builder.graph().values[real].quantization = params.quantization;
-  return Symbol::of(real, Type::f32);
+  return Symbol::of(real, DataType::f32);
 }
 
 // Weights are rounded, as they would be stored. Other tensors are only clamped to their range.
 Symbol quantized(const NodeReader& node, Symbol& real, const QuantizationInputs& indices) {
   Builder& builder = node.builder;
-  Type type = node.flag("output_dtype") ? element_type(node.integer("output_dtype", 0)) : Type::u8;
+  DataType type = node.flag("output_dtype") ? element_type(node.integer("output_dtype", 0)) : DataType::u8;
   if (node.has_input(indices.zero_point)) type = node.symbol(indices.zero_point).type;
-  const ValueId x = node.reading.value(real);
+  const ValueId x = node.reading.f32_value(real);
   const BroadcastQuantization params = read_quantization(node, indices, builder.shape(x), type);
   const auto lowest = static_cast<float>(params.quantization.lowest);
   const auto highest = static_cast<float>(params.quantization.highest);
   if (const std::optional<Constant> weights = builder.as_constant(x)) {
-    return {{type, Constant(weights->shape(), [=, source = *weights](Index first, std::span<float> values) {
-               source.read(first, values);
-               for (float& value : values) {
-                 value = std::clamp(std::nearbyint(value / params.scale(first)) + params.zero_point(first), lowest,
-                                    highest);
-                 ++first;
-               }
-             })}};
+    const auto steps = [=, source = *weights](Index first, std::span<std::int64_t> integers) {
+      std::vector<float> values(integers.size());
+      source.read(first, values);
+      for (float& value : values) {
+        value = std::clamp(std::nearbyint(value / params.scale(first)) + params.zero_point(first), lowest, highest);
+        ++first;
+      }
+      traits_of(DataType::i64).from_floats(values, integers.data());
+    };
+    return {{type, Constant(weights->shape(), type, steps)}};
   }
   if (params.quantization.scales.size() == 1) return {{type}, {}, quantize(builder, x, params.quantization)};
   const ValueId whole = builder.add(Unary{Unary::round}, {builder.binary(Binary::divide, x, params.scales(builder))});
   const ValueId shifted = builder.binary(Binary::add, whole, params.zero_points(builder));
-  return Symbol::of(builder.activate(shifted, {Activation::clamp, lowest, highest}), type);
+  return Symbol::of_integers_in_f32(builder.activate(shifted, {Activation::clamp, lowest, highest}), type);
 }
 
 Symbols quantize_linear(const NodeReader& node) {
@@ -137,12 +139,12 @@ Symbols requantized(const NodeReader& node, Symbol real, std::size_t scale) {
 
 // The scale of an integer bias is the input's scale times the weights' scale.
 Symbol real_bias(const NodeReader& node, std::size_t index) {
-  const std::vector<double> scales = node.literal(4).values;
-  const double input_scale = node.scalar(1);
+  const std::vector<double> scales = node.literal(4).reals();
+  const auto input_scale = static_cast<double>(node.scalar(1));
   Literal bias = node.literal(index);
   if (scales.empty() || bias.values.size() % scales.size() != 0) fail("its bias does not fit its scales");
   for (std::size_t i = 0; i < bias.values.size(); ++i) bias.values[i] *= input_scale * scales[i % scales.size()];
-  return {{Type::f32, bias.constant()}};
+  return {{DataType::f32, bias.constant(DataType::f32)}};
 }
 
 Symbols linear_conv(const NodeReader& node) {

@@ -38,7 +38,7 @@ std::set<std::string> channels_last_inputs(const File& file) {
     if (read == node.inputs.end() || node.outputs.empty()) continue;
     const FileInput* input = origins.at(*read);
     const auto order = node.attributes.find("perm");
-    const bool turns = order != node.attributes.end() && order->second.numbers.values == std::vector{0., 3., 1., 2.};
+    const bool turns = order != node.attributes.end() && order->second.numbers.reals() == std::vector{0., 3., 1., 2.};
     // With one channel, the transposition is written as a reshape.
     const bool is_grey = input->shape[3] == 1 && input->shape[2] != 1 && input->shape[1] != 1;
     if (turns || (node.type == "Reshape" && is_grey)) found.insert(input->name);
@@ -49,14 +49,14 @@ std::set<std::string> channels_last_inputs(const File& file) {
 
 class Reader {
  public:
-  Reader(File file, const ModelOptions& options)
-      : file_(std::move(file)),
+  Reader(const File& file, const ModelOptions& options, bool rounds_casts)
+      : file_(file),
         options_(options),
         scope_(find_scope({file_.nodes.begin(), file_.nodes.end()}, file_.outputs, role_of, options)),
-        reading_{.opset = file_.opset} {}
+        reading_{.opset = file_.opset, .rounds_casts = rounds_casts} {}
 
   Model read() {
-    for (auto& [name, tensor] : file_.initializers) symbols_[name] = {std::move(tensor)};
+    for (const auto& [name, tensor] : file_.initializers) symbols_[name] = {tensor};
     add_inputs();
     for (const std::size_t i : scope_.order) {
       const FileNode& node = file_.nodes[i];
@@ -74,31 +74,32 @@ class Reader {
   Symbol& symbol(const std::string& name) {
     if (!symbols_.contains(name)) fail("no earlier layer makes the tensor '{}'", name);
     Symbol& found = symbols_.at(name);
-    within(fmt::format("tensor '{}'", name), [&] { element_type(static_cast<Index>(found.type)); });
+    if (found.unsupported_type) fail("tensor '{}': element type {} is not supported", name, *found.unsupported_type);
     return found;
+  }
+
+  StoredTensor declaration(const std::string& name) const {
+    return StoredTensor::of_type(file_.declared_types.contains(name) ? file_.declared_types.at(name) : 0);
   }
 
   void add_inputs() {
     InputResolver resolver(options_.sizes);
     const std::set<std::string> channels_last = channels_last_inputs(file_);
-    const auto add = [&](const FileInput& input) {
+    const auto add = [&](const FileInput& input, const StoredTensor& typed) {
       const bool turned = channels_last.contains(input.name);
       const Shape shape = resolver.resolve(input.name, input.shape, turned);
       reading_.builder.start_layer(input.name);
       within(fmt::format("input '{}'", input.name), [&] {
         if (symbols_.contains(input.name)) fail("another tensor has its name");
-        symbols_[input.name] = Symbol::of(reading_.builder.input(input.name, shape, turned), input.type);
+        symbols_[input.name] = {typed, reading_.builder.input(input.name, shape, turned, typed.type)};
       });
-      std::optional<Range>& integers = reading_.builder.graph().inputs.back().integers;
-      if (input.type == Type::u8) integers = {0, UINT8_MAX + 1};
-      if (input.type == Type::i8) integers = {INT8_MIN, INT8_MAX + 1};
       const auto allows = [](Index declared, Index size) { return declared == 0 || declared == size; };
       if (!std::ranges::equal(input.shape, shape, allows)) fixes_other_sizes_ = true;
     };
     for (const FileInput& input : file_.inputs) {
-      if (scope_.keeps_input(input.name)) add(input);
+      if (scope_.keeps_input(input.name)) add(input, declaration(input.name));
     }
-    for (const std::string& name : scope_.fed) add({name, Type::f32});
+    for (const std::string& name : scope_.fed) add({name}, {logical_type(declaration(name).type)});
     if (!file_.inputs.empty() && file_.inputs[0].shape.size() >= 2) {
       reading_.batch.declared = std::clamp(file_.inputs[0].shape[0], Index{1}, kMaxElements);
       reading_.batch.fixed = file_.inputs[0].shape[0] > 0 && scope_.fed.empty();
@@ -114,7 +115,8 @@ class Reader {
     for (const std::string& name : node.inputs) {
       inputs.push_back(name.empty() ? nullptr : &symbol(name));
       if (name.empty()) continue;
-      if (node.type != "Cast" && inputs.back()->type == Type::f16 && inputs.back()->value) precision_ = Precision::f16;
+      if (!node.type.starts_with("Cast") && inputs.back()->type == DataType::f16 && inputs.back()->value)
+        precision_ = Precision::f16;
       from_shape = from_shape || inputs.back()->from_shape;
       nesting = std::max(nesting, inputs.back()->nesting);
     }
@@ -141,7 +143,7 @@ class Reader {
 
   void define(const std::string& name, Symbol made) {
     if (name.empty() || std::ranges::count(scope_.fed, name) > 0) return;
-    if (made.value) reading_.builder.name_tensor(name, *made.value);
+    if (const auto value = made.value ? made.value : made.in_f32) reading_.builder.name_tensor(name, *value);
     symbols_[name] = std::move(made);
   }
 
@@ -151,11 +153,15 @@ class Reader {
       Symbol& output = symbol(name);
       // A detection layer's thresholds are not results.
       if ((output.literal || output.constant) && options_.tensors.empty() && !declared.contains(name)) continue;
-      within(fmt::format("output '{}'", name), [&] { reading_.builder.output(name, reading_.value(output)); });
+      // Which real type a layer gives is not always that of its input, so the file's word counts.
+      const StoredTensor stated = declaration(name);
+      const bool is_real = !stated.unsupported_type && !is_integral(stated.type) && !is_integral(output.type);
+      within(fmt::format("output '{}'", name),
+             [&] { reading_.builder.output(name, reading_.value(output), is_real ? stated.type : output.type); });
     }
   }
 
-  File file_;
+  const File& file_;
   const ModelOptions& options_;
   Scope scope_;
   Reading reading_;
@@ -177,8 +183,21 @@ bool recognises(std::string_view head) {
   return false;
 }
 
+bool is_rounding_cast(const Node& node) {
+  const auto* cast = std::get_if<Cast>(&node.op);
+  return cast != nullptr && (cast->to == DataType::f16 || cast->to == DataType::bf16);
+}
+
+// Layers that work in f16 leave all rounding to the run's precision. Whether they do is known only after one reading.
 Model read(const Path& path, const ModelOptions& options) {
-  return within(path.string(), [&] { return Reader(parse_file(path, options.weights), options).read(); });
+  return within(path.string(), [&] {
+    const File file = parse_file(path, options.weights);
+    Model model = Reader(file, options, true).read();
+    if (model.precision == Precision::f16 && std::ranges::any_of(model.graph.nodes, is_rounding_cast)) {
+      model = Reader(file, options, false).read();
+    }
+    return model;
+  });
 }
 
 std::vector<std::string> companions(const Path& path) {
@@ -194,7 +213,8 @@ Format format() {
           .read = read,
           .write = write,
           .companions = companions,
-          .integers = Format::Integers::any};
+          .integers = Format::Integers::any,
+          .has_types = true};
 }
 
 }  // namespace ridge::onnx_format

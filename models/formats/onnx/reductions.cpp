@@ -1,5 +1,6 @@
 // ONNX's reductions, and the normalisations that are built on them.
 #include <algorithm>
+#include <utility>
 
 #include "models/formats/onnx/node.h"
 #include "support/error.h"
@@ -39,22 +40,31 @@ ValueId log_sum_exp(const NodeReader& node) {
   return builder.binary(Binary::add, sum, builder.reshape(largest, builder.shape(sum)));
 }
 
-// The positions that hold the extreme keep their number, and the others get one that loses to any of those.
-AddNode position_of(Reduce::Kind kind) {
-  const auto add = [kind](const NodeReader& node) {
+// The last of equal values is the first in the reversed line.
+AddNode position_of_extreme(bool largest) {
+  return single([largest](const NodeReader& node) {
     Builder& builder = node.builder;
     const Index axis = node.axis(0);
-    const bool last = node.flag("select_last_index");
-    Shape line(node.rank(), 1);
-    line[axis] = node.shape()[axis];
-    const float loser = last ? 0 : static_cast<float>(line[axis]);
-    Symbol lead{generated(Type::f32, line, [loser](Index i) { return static_cast<double>(i) - loser; })};
-    const ValueId found = equal(builder, node.input(), reduce(builder, kind, node.input(), {axis}, true));
-    const ValueId leads = builder.binary(Binary::multiply, found, node.reading.value(lead));
-    const ValueId best = reduce(builder, last ? Reduce::max : Reduce::min, leads, {axis}, node.flag("keepdims", true));
-    return builder.with_scalar(Binary::add, best, loser);
-  };
-  return single(add, Type::i64);
+    Shape shape = node.shape();
+    const Index size = std::exchange(shape[axis], 1);
+    const bool reverses = node.flag("select_last_index") && size > 1;
+    const ValueId x = reverses ? slice(builder, node.input(), axis, -1, -size - 1, -1) : node.input();
+    ValueId found = arg_extreme(builder, x, axis, largest);
+    if (reverses) {
+      found = builder.binary(Binary::subtract, builder.constant(Constant::filled({}, DataType::i64, size - 1)), found);
+    }
+    if (!node.flag("keepdims", true)) shape.erase(shape.begin() + axis);
+    return builder.reshape(found, shape);
+  });
+}
+
+Symbols top_k(const NodeReader& node) {
+  const Shape count = node.setting("k", 1).integers();
+  if (count.size() != 1) fail("its k must be one number");
+  node.ignore({"sorted"});  // the values always are
+  const TopK op{node.axis(-1), count[0], node.flag("largest", true)};
+  const std::vector<ValueId> outputs = node.builder.add_node(op, {node.input()});
+  return {node.result(outputs[0]), node.result(outputs[1])};
 }
 
 // Before operator set 13, a softmax spans its axis and all that follow.
@@ -82,28 +92,29 @@ ValueId batch_norm(const NodeReader& node) {
       node.input(), {node.constant(1), node.constant(2), node.constant(3), node.constant(4), epsilon_of(node)});
 }
 
-// Applies the second input as a scale and the third as a shift, along axis 1.
-ValueId scale_channels(const NodeReader& node, ValueId x) {
-  Builder& builder = node.builder;
-  Shape channels(builder.shape(x).size() - 1, 1);
-  channels[0] = -1;
-  x = builder.binary(Binary::multiply, x, builder.reshape(node.input(1), channels));
-  return builder.binary(Binary::add, x, builder.reshape(node.input(2), channels));
+Index channel_count(const NodeReader& node) {
+  if (node.rank() < 2) fail("its input of {} has no channels", shape_text(node.shape()));
+  return node.shape()[1];
 }
 
-ValueId instance_norm(const NodeReader& node) {
-  return scale_channels(node, node.builder.add(Normalize{2, epsilon_of(node)}, {node.input()}));
+// The second input is the scale and the third the shift. Before operator set 21, they are for each group.
+ValueId normalize_groups(const NodeReader& node, Index groups) {
+  Builder& builder = node.builder;
+  const Index channels = channel_count(node);
+  const auto by_channel = [&](std::size_t index) {
+    ValueId x = node.input(index);
+    if (element_count(node.shape(index)) == groups && channels > groups) {
+      x = broadcast(builder, builder.reshape(x, {groups, 1}), {groups, channels / groups});
+    }
+    Shape shape(node.rank(), 1);
+    shape[1] = -1;
+    return builder.reshape(x, shape);
+  };
+  return builder.add(GroupNorm{groups, epsilon_of(node)}, {node.input(), by_channel(1), by_channel(2)});
 }
 
-// Before operator set 21, the scale and the shift are for each group.
-ValueId group_normalization(const NodeReader& node) {
-  Builder& builder = node.builder;
-  const Shape shape = node.shape();
-  const Index groups = node.integer("num_groups", 0);
-  const ValueId x = group_norm(builder, node.input(), groups, epsilon_of(node));
-  if (element_count(node.shape(1)) == shape[1]) return scale_channels(node, x);
-  return builder.reshape(scale_channels(node, builder.reshape(x, {shape[0], groups, -1})), shape);
-}
+ValueId instance_norm(const NodeReader& node) { return normalize_groups(node, channel_count(node)); }
+ValueId group_normalization(const NodeReader& node) { return normalize_groups(node, node.integer("num_groups", 0)); }
 
 ValueId mean_over(Builder& builder, ValueId x, const Shape& axes) {
   return reduce(builder, Reduce::mean, x, axes, true);
@@ -113,18 +124,18 @@ ValueId root_mean_square(Builder& builder, ValueId x, const Shape& axes, float e
   return root(builder, builder.with_scalar(Binary::add, mean_over(builder, squared(builder, x), axes), epsilon));
 }
 
-Symbols layer_norm(const NodeReader& node) {
+Symbols layer_normalization(const NodeReader& node) {
   Builder& builder = node.builder;
-  const Type type = node.symbol().type;
-  ValueId y = builder.add(Normalize{node.axis(-1), epsilon_of(node)}, {node.input()});
-  y = builder.binary(Binary::multiply, y, node.input(1));
-  if (node.has_input(2)) y = builder.binary(Binary::add, y, node.input(2));
-  if (node.output_count() == 1) return {Symbol::of(y, type)};
+  const ValueId x = node.input();
+  const ValueId scale = node.input(1);
+  const std::optional<ValueId> shift = node.has_input(2) ? std::optional(node.input(2)) : std::nullopt;
+  const ValueId y = layer_norm(builder, x, node.axis(-1), epsilon_of(node), scale, shift);
+  if (node.output_count() == 1) return {node.result(y)};
   const Shape axes = counting(node.axis(-1), node.rank());
   const ValueId mean = mean_over(builder, node.input(), axes);
   const ValueId centred = builder.binary(Binary::subtract, node.input(), mean);
   const ValueId inverse_deviation = power(builder, root_mean_square(builder, centred, axes, epsilon_of(node)), -1);
-  return {Symbol::of(y, type), Symbol::of(mean, type), Symbol::of(inverse_deviation, type)};
+  return {node.result(y), node.result(mean), node.result(inverse_deviation)};
 }
 
 ValueId rms_norm(const NodeReader& node) {
@@ -159,12 +170,12 @@ ValueId unit_norm(const NodeReader& node) {
 
 OperatorTable reduction_operators() {
   return {
-      {"ArgMax", position_of(Reduce::max)},
-      {"ArgMin", position_of(Reduce::min)},
+      {"ArgMax", position_of_extreme(true)},
+      {"ArgMin", position_of_extreme(false)},
       {"BatchNormalization", single(batch_norm)},
       {"GroupNormalization", single(group_normalization)},
       {"InstanceNormalization", single(instance_norm)},
-      {"LayerNormalization", layer_norm},
+      {"LayerNormalization", layer_normalization},
       {"LogSoftmax", softmax(true)},
       {"LpNormalization", single(unit_norm)},
       {"MeanVarianceNormalization", single(mean_variance_norm)},
@@ -180,6 +191,7 @@ OperatorTable reduction_operators() {
       {"ReduceSum", reduction(Reduce::sum)},
       {"ReduceSumSquare", reduction(Reduce::sum, squared)},
       {"Softmax", softmax(false)},
+      {"TopK", top_k},
   };
 }
 

@@ -23,7 +23,7 @@ struct Stretch {
 std::vector<double> scales_of(const NodeReader& node) {
   if (node.attribute("height_scale") != nullptr)
     return {1, 1, node.real("height_scale", 1), node.real("width_scale", 1)};
-  return node.setting("scales", node.reading.opset < 11 ? 1 : 2).values;
+  return node.setting("scales", node.reading.opset < 11 ? 1 : 2).reals();
 }
 
 void keep_aspect_ratio(const std::string& policy, std::vector<Stretch>& stretches) {
@@ -60,7 +60,7 @@ std::vector<Stretch> read_stretches(const NodeReader& node) {
 }
 
 void read_crop(const NodeReader& node, std::vector<Stretch>& stretches) {
-  const std::vector<double> region = node.setting("roi", 1).values;
+  const std::vector<double> region = node.setting("roi", 1).reals();
   const auto is_near = [](double share) { return std::abs(share) < 1e3; };
   if (region.size() != 2 * stretches.size() || !std::ranges::all_of(region, is_near)) fail("its roi is not a region");
   for (std::size_t i = 0; i < stretches.size(); ++i) {
@@ -131,7 +131,15 @@ ValueId resize_nearest(const NodeReader& node, const std::string& mode, const st
     const char* fallback = node.reading.opset < 11 ? early_rounding : "round_prefer_floor";
     axes[stretch.axis] = nearest_axis(mode, node.text("nearest_mode", fallback), stretch);
   }
-  return resample_nearest(node.builder, node.input(), axes);
+  const DataType type = node.symbol().type;
+  if (!is_integral(type) || small_integer_range(type)) return resample_nearest(node.builder, node.f32_input(), axes);
+  // Larger integers would be rounded in f32.
+  ValueId x = node.input();
+  for (const Stretch& stretch : stretches) {
+    const Shape picked = nearest_indices(axes[stretch.axis].index_map, stretch.to, node.shape()[stretch.axis]);
+    x = gather(node.builder, x, stretch.axis, picked, {stretch.to});
+  }
+  return x;
 }
 
 ValueId interpolate(const NodeReader& node, const std::string& mode, const std::vector<Stretch>& stretches,
@@ -143,7 +151,15 @@ ValueId interpolate(const NodeReader& node, const std::string& mode, const std::
     axes[stretch.axis] = sampling(mode, stretch);
     if (node.flag("antialias")) filter.antialias_scale[stretch.axis] = std::max(1 / stretch.scale, 1.0);
   }
-  return resample(node.builder, node.input(), axes, filter);
+  const ValueId x = resample(node.builder, node.f32_input(), axes, filter);
+  const DataType type = node.symbol().type;
+  if (!is_integral(type) || node.symbol().has_integers_in_f32()) return x;
+  // Plain integers drop their fractions. A cubic can overshoot, which must not wrap around.
+  Activation limit;
+  if (const std::optional<Range> range = small_integer_range(type); range && filter.kind == Filter::cubic) {
+    limit = {Activation::clamp, static_cast<float>(range->begin), static_cast<float>(range->end - 1)};
+  }
+  return node.builder.cast(node.builder.activate(x, limit), type);
 }
 
 Filter read_filter(const NodeReader& node) {
@@ -159,11 +175,11 @@ ValueId extrapolate(const NodeReader& node, ValueId x, const Stretch& stretch) {
   if (stretch.crop_begin >= 0 && stretch.crop_end <= 1) return x;
   Shape line(node.rank(), 1);
   line[stretch.axis] = stretch.to;
-  Symbol inside{generated(Type::boolean, line, [stretch](Index i) {
+  Symbol inside{generated(DataType::boolean, line, [stretch](Index i) {
     const float position = onnxruntime_position("tf_crop_and_resize", stretch, i);
     return position >= 0 && position <= stretch.from - 1 ? 1.0 : 0.0;
   })};
-  const ValueId outside = node.builder.constant(Constant::filled({}, node.real("extrapolation_value", 0)));
+  const ValueId outside = node.builder.scalar_like(x, node.real("extrapolation_value", 0));
   return select(node.builder, node.reading.value(inside), x, outside);
 }
 

@@ -153,7 +153,9 @@ Pool read_pool(const NodeReader& node, Pool::Kind kind) {
 AddNode pool(Pool::Kind kind) {
   return single([kind](const NodeReader& node) {
     const Pool op = read_pool(node, kind);
-    return add_on_image(node, op, without_skipped_start(node, node.input(), op.window, false));
+    const bool is_exact_in_f32 = kind == Pool::max && small_integer_range(node.symbol().type);
+    const ValueId x = is_exact_in_f32 ? node.f32_input() : node.input();
+    return add_on_image(node, op, without_skipped_start(node, x, op.window, false));
   });
 }
 

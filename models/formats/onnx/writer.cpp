@@ -5,13 +5,16 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <set>
 
+#include "graphs/passes/decompose.h"
+#include "graphs/passes/exact_division.h"
 #include "graphs/precision/precision.h"
-#include "graphs/rewriting/rewriting.h"
 #include "kernels/core/integer.h"
 #include "models/formats/common/protobuf.h"
 #include "models/formats/common/writing.h"
 #include "models/formats/onnx/resize.h"
+#include "models/formats/onnx/tensors.h"
 #include "support/error.h"
 
 namespace ridge::onnx_format {
@@ -73,6 +76,31 @@ std::optional<Attributes> resize_attributes(const Resize& resize, const Shape& i
   return std::nullopt;
 }
 
+// The type in which an operator gets tensors of `type`: a wider one, where ONNX or ONNX Runtime lacks it for that.
+DataType working_type(const std::string& op, DataType type) {
+  using enum DataType;
+  // What these have beside i32 and i64. No other type can order the values of a u64, so that stays as it is.
+  static const std::set<DataType> ordered = {i8, u8, u64};
+  static const std::set<DataType> numbers = {i8, u8, i16, u16, u32, u64};
+  static const std::map<std::string, std::set<DataType>> others = {{"ArgMax", ordered},
+                                                                   {"ArgMin", ordered},
+                                                                   {"TopK", ordered},
+                                                                   {"Max", ordered},
+                                                                   {"Min", ordered},
+                                                                   {"ReduceMax", ordered},
+                                                                   {"ReduceMin", ordered},
+                                                                   {"ReduceSum", {}},
+                                                                   {"ReduceProd", {}},
+                                                                   {"Less", numbers},
+                                                                   {"LessOrEqual", numbers},
+                                                                   {"Greater", numbers},
+                                                                   {"GreaterOrEqual", numbers},
+                                                                   {"Where", {u8}},
+                                                                   {"Pad", {i8, u8}}};
+  if (!is_integral(type) || type == i32 || !others.contains(op) || others.at(op).contains(type)) return type;
+  return stored_size(type) < 4 ? i32 : i64;
+}
+
 class ModelWriter {
  public:
   explicit ModelWriter(Graph graph)
@@ -83,50 +111,75 @@ class ModelWriter {
     model_.set_producer_name("ridge");
     model_.add_opset_import()->set_version(operator_set_);
     model_.mutable_graph()->set_name("network");
-    for (const Port& port : writing_.graph().inputs) declare(*model_.mutable_graph()->add_input(), port.value);
-    for (const Port& port : writing_.graph().outputs) declare(*model_.mutable_graph()->add_output(), port.value);
+    const Graph& graph = writing_.graph();
+    Written written = writing_.ports();
+    for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
+      const Port& port = graph.inputs[i];
+      declare(*model_.mutable_graph()->add_input(), port, written.inputs[i]);
+      if (is_cast(port)) add_cast(writing_.name(port.value), DataType::f32, name_of(port.value));
+    }
+    for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+      declare(*model_.mutable_graph()->add_output(), graph.outputs[i], written.outputs[i]);
+    }
     writing_.write_nodes("ONNX", [&](const Node& node) {
       node_ = &node;
       std::visit([&](const auto& op) { put(op); }, node.op);
     });
-    Written written = writing_.ports();
+    for (const Port& port : graph.outputs) {
+      if (is_cast(port)) add_cast(name_of(port.value), port.type, writing_.name(port.value));
+    }
     written.files = {{name, message_bytes(model_), mark_in_field(onnx::ModelProto::kDocStringFieldNumber)}};
     return written;
   }
 
  private:
   const Shape& input_shape() const { return writing_.shape(node_->inputs[0]); }
+  // That of the current node's operands, but for a condition or indices.
+  DataType data_type() const { return writing_.type(node_->value_inputs().back()); }
 
-  void declare(onnx::ValueInfoProto& port, ValueId value) const {
-    port.set_name(writing_.name(value));
-    onnx::TypeProto::Tensor& type = *port.mutable_type()->mutable_tensor_type();
-    type.set_elem_type(onnx::TensorProto::FLOAT);
-    onnx::TensorShapeProto& shape = *type.mutable_shape();
-    for (const Index size : writing_.shape(value)) shape.add_dim()->set_dim_value(size);
+  // Real numbers are f32 inside the network, so a port of another floating-point type has a Cast.
+  bool is_cast(const Port& port) const { return cast_ports_.contains(port.value); }
+  const std::string& name_of(ValueId value) const {
+    return cast_ports_.contains(value) ? cast_ports_.at(value) : writing_.name(value);
   }
 
-  onnx::TensorProto& initializer(const std::string& role, onnx::TensorProto::DataType type, const Shape& shape) {
+  // A quantised port is f32, since the file would not give it a scale.
+  void declare(onnx::ValueInfoProto& declared, const Port& port, Written::Port& written) {
+    const DataType own = writing_.type(port.value);
+    const DataType chosen = is_integral(own) || traits_of(port.type).kind != TypeTraits::floating ? own : port.type;
+    written.loses_type = chosen == DataType::f32 && port.type != chosen;
+    if (chosen != own) cast_ports_[port.value] = writing_.fresh_name(written.name + "_f32");
+    declared.set_name(written.name);
+    onnx::TypeProto::Tensor& type = *declared.mutable_type()->mutable_tensor_type();
+    type.set_elem_type(onnx_type_number(chosen));
+    onnx::TensorShapeProto& shape = *type.mutable_shape();
+    for (const Index size : writing_.shape(port.value)) shape.add_dim()->set_dim_value(size);
+  }
+
+  onnx::TensorProto& initializer(const std::string& role, int type, const Shape& shape) {
     onnx::TensorProto& tensor = *model_.mutable_graph()->add_initializer();
     tensor.set_name(writing_.fresh_name(node_->name + "_" + role));
     tensor.set_data_type(type);
     tensor.mutable_dims()->Add(shape.begin(), shape.end());
     return tensor;
   }
-  std::string floats(const std::string& role, const Constant& constant) {
-    onnx::TensorProto& tensor = initializer(role, onnx::TensorProto::FLOAT, constant.shape());
-    append_floats(*tensor.mutable_raw_data(), constant);
+  std::string store(const std::string& role, const Constant& constant) {
+    onnx::TensorProto& tensor = initializer(role, onnx_type_number(constant.type()), constant.shape());
+    std::string& data = *tensor.mutable_raw_data();
+    if (is_integral(constant.type())) {
+      data.resize(stored_size(constant.type(), constant.size()));
+      traits_of(constant.type()).from_integers(constant.integers(), data.data());
+    } else {
+      append_floats(data, constant);
+    }
     return tensor.name();
   }
-  std::string number(const std::string& role, float value) { return floats(role, Constant::filled({}, value)); }
-  std::string integers(const std::string& role, const Shape& values) {
-    onnx::TensorProto& tensor = initializer(role, onnx::TensorProto::INT64, {std::ssize(values)});
-    tensor.set_raw_data(values.data(), values.size() * sizeof(Index));
-    return tensor.name();
-  }
+  std::string number(const std::string& role, float value) { return store(role, Constant::filled({}, value)); }
+  std::string integers(const std::string& role, const Shape& values) { return store(role, Constant::indices(values)); }
 
   std::string operand(ValueId value) {
     const std::optional<Constant>& constant = writing_.constant(value);
-    return constant ? floats("constant", *constant) : writing_.name(value);
+    return constant ? store("constant", *constant) : name_of(value);
   }
 
   const std::string& add(const std::string& type, const Names& inputs, const std::string& output,
@@ -140,6 +193,13 @@ class ModelWriter {
     return node.output(0);
   }
 
+  std::string add_cast(const std::string& input, DataType to, const std::string& output) {
+    return add("Cast", {input}, output, {{"to", Index{onnx_type_number(to)}}});
+  }
+  std::string with_type(const std::string& input, DataType to) {
+    return add_cast(input, to, writing_.fresh_name(fmt::format("{}_{}", node_->name, type_name(to))));
+  }
+
   std::string bytes(const std::string& role, onnx::TensorProto::DataType type, const Shape& shape,
                     std::span<const std::byte> data) {
     onnx::TensorProto& tensor = initializer(role, type, shape);
@@ -151,22 +211,26 @@ class ModelWriter {
   Names scale_and_zero_point(const std::string& role, const Quantization& quantization) {
     const Shape shape = quantization.scales.size() == 1 ? Shape{} : Shape{std::ssize(quantization.scales)};
     const std::vector<std::uint8_t> zeros(quantization.zero_points.begin(), quantization.zero_points.end());
-    return {floats(role + "_scale", Constant(Tensor{shape, quantization.scales})),
+    return {store(role + "_scale", Constant(Tensor{shape, quantization.scales})),
             bytes(role + "_zero_point", byte_type(quantization), shape, std::as_bytes(std::span(zeros)))};
   }
 
   // The layer that makes a value, and then its QuantizeLinear and DequantizeLinear, if it is int8.
   void make(const std::string& type, const Names& inputs, ValueId value, const Attributes& attributes = {}) {
-    const std::string& name = writing_.name(value);
+    const std::string& name = name_of(value);
     const bool rounds = writing_.quantization(value) != nullptr;
     if (rounds && type == "Identity") return add_rounding(inputs[0], value);
     const std::string real = add(type, inputs, rounds ? writing_.fresh_name(name + "_real") : name, attributes);
     if (rounds) add_rounding(real, value);
   }
 
+  void make_by_cast(const std::string& input, ValueId value) {
+    make("Cast", {input}, value, {{"to", Index{onnx_type_number(writing_.type(value))}}});
+  }
+
   // Runtimes on x86 are quickest with unsigned activations.
   void add_rounding(const std::string& real, ValueId value) {
-    const std::string& name = writing_.name(value);
+    const std::string& name = name_of(value);
     const Quantization as_uint8 = writing_.quantization(value)->as_unsigned();
     const Names quantization = scale_and_zero_point("output", as_uint8);
     const std::string stored =
@@ -180,20 +244,31 @@ class ModelWriter {
                {{"axis", static_cast<Index>(axis)}});
   }
 
+  // The current node's inputs but for its weights, with its data in the type `working`.
+  Names operands(DataType working) {
+    Names names;
+    for (const ValueId input : node_->problem_inputs()) {
+      const bool is_condition = is_one_of<Where>(*node_) && names.empty();
+      names.push_back(working == data_type() || is_condition ? operand(input) : with_type(operand(input), working));
+    }
+    return names;
+  }
+
   // The current node as one operator, with `more` after its own inputs.
   void as(const std::string& type, const Attributes& attributes = {}, const Names& more = {}) {
-    Names inputs;
-    for (const ValueId input : node_->inputs) inputs.push_back(operand(input));
+    const DataType working = working_type(type, data_type());
+    Names inputs = operands(working);
     inputs.insert(inputs.end(), more.begin(), more.end());
-    make(type, inputs, node_->output, attributes);
+    if (working == data_type()) return make(type, inputs, node_->output(), attributes);
+    make_by_cast(add(type, inputs, writing_.fresh_name(node_->name + "_wide"), attributes), node_->output());
   }
 
   // `axis` is that of the output channels.
   Names with_bias(const Constant& weights, std::size_t axis = 0) {
-    const Parameters& parameters = node_->parameters;
+    const Parameters parameters = writing_.graph().parameters(*node_);
     if (!is_int8_layer(writing_.graph(), *node_)) {
-      Names names = {floats("weights", weights)};
-      if (parameters.bias) names.push_back(floats("bias", *parameters.bias));
+      Names names = {store("weights", weights)};
+      if (parameters.bias) names.push_back(store("bias", *parameters.bias));
       return names;
     }
     const Quantization& given = parameters.quantization.value();
@@ -212,7 +287,7 @@ class ModelWriter {
     };
     // ONNX does not need the zero points, but OpenCV does.
     names.push_back(dequantized("bias", {words("bias", shape, bias.steps)},
-                                {floats("bias_scale", Constant(Tensor{scale_shape, bias.scales})),
+                                {store("bias_scale", Constant(Tensor{scale_shape, bias.scales})),
                                  words("bias_zero_point", scale_shape, std::vector<std::int32_t>(bias.scales.size()))},
                                 0));
     return names;
@@ -221,23 +296,23 @@ class ModelWriter {
   void put(const Conv& conv) {
     Attributes attributes = window_attributes(conv.window);
     attributes["group"] = conv.groups;
-    as("Conv", attributes, with_bias(node_->parameters.weights.value()));
+    as("Conv", attributes, with_bias(writing_.graph().weights(*node_)));
   }
 
   void put(const Deconv& deconv) {
     Attributes attributes = window_attributes(deconv.window);
     attributes.insert({{"group", deconv.groups}, {"output_padding", Shape{deconv.extra[0], deconv.extra[1]}}});
-    as("ConvTranspose", attributes, with_bias(filters_by_input(*node_)));
+    as("ConvTranspose", attributes, with_bias(filters_by_input(writing_.graph(), *node_)));
   }
 
   void put(const Gemm& /*op*/) {
-    const Constant& weights = node_->parameters.weights.value();
+    const Constant& weights = writing_.graph().weights(*node_);
     if (input_shape().size() == 2) return as("Gemm", {{"transB", 1}}, with_bias(weights));
     const Names stored = with_bias(weights.transposed(), 1);
     if (stored.size() == 1) return as("MatMul", {}, stored);
     const std::string product =
         add("MatMul", {operand(node_->inputs[0]), stored[0]}, writing_.fresh_name(node_->name + "_product"));
-    make("Add", {product, stored[1]}, node_->output);
+    make("Add", {product, stored[1]}, node_->output());
   }
 
   void put(const MatMul& /*op*/) { as("MatMul"); }
@@ -279,10 +354,12 @@ class ModelWriter {
     if (unary.kind == Unary::power) return as("Pow", {}, {number("exponent", unary.a)});
     if (unary.kind == Unary::elu) return as("Elu", {{"alpha", unary.a}});
     if (unary.kind == Unary::gelu_tanh) return as("Gelu", {{"approximate", "tanh"}});
+    if (!types.contains(unary.kind)) fail_lacking(*node_);
     as(types.at(unary.kind));
   }
 
   void put(const Binary& binary) {
+    if (data_type() == DataType::boolean) return as(binary.kind == Binary::min ? "And" : "Or");
     const std::optional<Affine> chain = writing_.channel_affine(*node_);
     if (!chain || chain->nodes.size() < 2 || input_shape().size() != 4) {
       return as(std::array{"Add", "Sub", "Mul", "Div", "Max", "Min", "PRelu"}[binary.kind]);
@@ -291,9 +368,54 @@ class ModelWriter {
     writing_.absorb(*chain);
     const Shape& channels = chain->scale.shape();
     make("BatchNormalization",
-         {operand(chain->input), floats("scale", chain->scale), floats("shift", chain->shift),
-          floats("mean", Constant::filled(channels, 0)), floats("variance", Constant::filled(channels, 1 - kEpsilon))},
+         {operand(chain->input), store("scale", chain->scale), store("shift", chain->shift),
+          store("mean", Constant::filled(channels, 0)), store("variance", Constant::filled(channels, 1 - kEpsilon))},
          chain->output, {{"epsilon", kEpsilon}});
+  }
+
+  void put(const Modulo& modulo) { as("Mod", {{"fmod", Index{modulo.truncated ? 1 : 0}}}); }
+
+  // Whether a comparison only tells where its first input, a boolean, is false.
+  bool negates(const Compare& compare) const {
+    const std::optional<Constant>& other = writing_.constant(node_->inputs[1]);
+    return compare.kind == Compare::equal && data_type() == DataType::boolean && other && other->size() == 1 &&
+           other->integers()[0] == 0;
+  }
+
+  void put(const Compare& compare) {
+    if (negates(compare)) return make("Not", {operand(node_->inputs[0])}, node_->output());
+    if (compare.kind == Compare::not_equal && data_type() != DataType::boolean) {
+      const std::string equal = add("Equal", operands(data_type()), writing_.fresh_name(node_->name + "_equal"));
+      return make("Not", {equal}, node_->output());
+    }
+    const std::string type =
+        std::array{"Equal", "Xor", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"}[compare.kind];
+    make(type, operands(working_type(type, data_type())), node_->output());
+  }
+
+  void put(const Where& /*op*/) { as("Where"); }
+
+  void put(const Cast& cast) {
+    const std::string input = operand(node_->inputs[0]);
+    const bool rounds = cast.to == DataType::f16 || cast.to == DataType::bf16;
+    make_by_cast(rounds ? with_type(input, cast.to) : input, node_->output());
+  }
+
+  void put(const TopK& top) {
+    const ValueId values = node_->outputs[0];
+    const ValueId positions = node_->outputs[1];
+    if (top.count == 1 && !writing_.is_read(values)) {
+      const std::string type = top.largest ? "ArgMax" : "ArgMin";
+      return make(type, operands(working_type(type, data_type())), positions, {{"axis", top.axis}});
+    }
+    const DataType working = working_type("TopK", data_type());
+    const bool is_final = working == data_type() && writing_.quantization(values) == nullptr;
+    const std::string found = add("TopK", {operands(working)[0], integers("count", {top.count})},
+                                  is_final ? name_of(values) : writing_.fresh_name(node_->name + "_values"),
+                                  {{"axis", top.axis}, {"largest", Index{top.largest ? 1 : 0}}});
+    model_.mutable_graph()->mutable_node()->rbegin()->add_output(name_of(positions));
+    if (working != data_type()) return make_by_cast(found, values);
+    if (!is_final) add_rounding(found, values);
   }
 
   void put(const Lrn& lrn) {
@@ -314,12 +436,12 @@ class ModelWriter {
   void put(const Normalize& normalize) {
     const Shape sizes(input_shape().begin() + normalize.axis, input_shape().end());
     Affine chain =
-        writing_.affine_from(writing_.fusable_reader(node_->output), {normalize.axis, std::ssize(input_shape())});
-    if (chain.nodes.empty()) chain = {{}, 0, node_->output, Constant::filled(sizes, 1), Constant::filled(sizes, 0)};
+        writing_.affine_from(writing_.fusable_reader(node_->output()), {normalize.axis, std::ssize(input_shape())});
+    if (chain.nodes.empty()) chain = {{}, 0, node_->output(), Constant::filled(sizes, 1), Constant::filled(sizes, 0)};
     writing_.absorb(chain);
     make("LayerNormalization",
-         {operand(node_->inputs[0]), floats("scale", chain.scale.reshaped(sizes)),
-          floats("shift", chain.shift.reshaped(sizes))},
+         {operand(node_->inputs[0]), store("scale", chain.scale.reshaped(sizes)),
+          store("shift", chain.shift.reshaped(sizes))},
          chain.output, {{"axis", normalize.axis}, {"epsilon", normalize.epsilon}});
   }
 
@@ -335,12 +457,12 @@ class ModelWriter {
             writing_.fresh_name(node_->name + "_grouped"));
     const std::string swapped =
         add("Transpose", {grouped}, writing_.fresh_name(node_->name + "_swapped"), {{"perm", Shape{0, 2, 1, 3, 4}}});
-    make("Reshape", {swapped, integers("shape", input_shape())}, node_->output);
+    make("Reshape", {swapped, integers("shape", input_shape())}, node_->output());
   }
 
   void put(const Resize& resize) {
     as("Resize", resize_attributes(resize, input_shape()).value(),
-       {"", "", integers("sizes", writing_.shape(node_->output))});
+       {"", "", integers("sizes", writing_.shape(node_->output()))});
   }
 
   void put(const Concat& concat) { as("Concat", {{"axis", concat.axis}}); }
@@ -352,12 +474,13 @@ class ModelWriter {
         integers("axes", {part.axis}), integers("steps", {part.step})});
   }
 
-  void put(const Gather& gather) { as("Gather", {{"axis", gather.axis}}, {integers("indices", gather.indices)}); }
+  void put(const Gather& gather) { as("Gather", {{"axis", gather.axis}}); }
 
   void put(const Pad& pad) {
     Shape amounts = pad.before;
     amounts.insert(amounts.end(), pad.after.begin(), pad.after.end());
-    as("Pad", {}, {integers("pads", amounts), number("value", pad.value)});
+    const Tensor value = Tensor{{}, {pad.value}}.as(data_type()).as(working_type("Pad", data_type()));
+    as("Pad", {}, {integers("pads", amounts), store("value", Constant(value))});
   }
 
   void put(const Transpose& transpose) { as("Transpose", {{"perm", transpose.order}}); }
@@ -369,11 +492,15 @@ class ModelWriter {
     as("Reshape", {}, {integers("shape", reshape.shape)});
   }
 
-  void put(const Convert& /*op*/) { fail_lacking(*node_); }
+  template <class Other>
+  void put(const Other& /*op*/) {
+    fail_lacking(*node_);
+  }
 
   Writing writing_;
   Index operator_set_;
   onnx::ModelProto model_;
+  std::map<ValueId, std::string> cast_ports_;  // the names of their values as f32
   const Node* node_ = nullptr;
 };
 
@@ -387,14 +514,18 @@ bool needs_decomposition(const Graph& graph, const Node& node) {
            (activation->kind == Activation::hard_swish && *activation != kUsualHardSwish);
   }
   if (const auto* resize = op_of<Resize>(&node)) return !resize_attributes(*resize, input);
-  if (const auto* spread = op_of<DepthToSpace>(&node)) return spread->block[0] != spread->block[1];
-  return op_of<Binary>(&node) != nullptr && graph.shape(node.output) != input;
+  if (const auto* spread = op_of<DepthToSpace>(&node)) {
+    return spread->block[0] != spread->block[1] || is_integral(graph.type(node.output()));
+  }
+  // On real numbers, Mod only truncates.
+  if (const auto* modulo = op_of<Modulo>(&node)) return !modulo->truncated;
+  return op_of<Binary>(&node) != nullptr && graph.shape(node.output()) != input;
 }
 
 }  // namespace
 
 Written write(const Graph& graph, const Path& name) {
-  return ModelWriter(decompose_nodes(graph, needs_decomposition)).write(name);
+  return ModelWriter(with_exact_division(decompose_nodes(graph, needs_decomposition))).write(name);
 }
 
 }  // namespace ridge::onnx_format

@@ -1,62 +1,74 @@
 #include "models/formats/tensorflow/literals.h"
 
 #include <algorithm>
+#include <array>
 
 #include "support/error.h"
-#include "support/numeric/elements.h"
 
 namespace ridge::tensorflow {
 namespace {
 
 using Literal = std::shared_ptr<const schema::Literal>;
 
-// Values are packed as `Stored`, or else listed. The last of a list that is too short fills the rest.
-template <class Stored, class List>
-Constant read_values(const Literal& literal, const List& list) {
+constexpr std::array<std::pair<schema::Type, DataType>, 13> kTypes = {{
+    {schema::DT_FLOAT, DataType::f32},
+    {schema::DT_HALF, DataType::f16},
+    {schema::DT_BFLOAT16, DataType::bf16},
+    {schema::DT_DOUBLE, DataType::f64},
+    {schema::DT_INT8, DataType::i8},
+    {schema::DT_UINT8, DataType::u8},
+    {schema::DT_INT16, DataType::i16},
+    {schema::DT_UINT16, DataType::u16},
+    {schema::DT_INT32, DataType::i32},
+    {schema::DT_UINT32, DataType::u32},
+    {schema::DT_INT64, DataType::i64},
+    {schema::DT_UINT64, DataType::u64},
+    {schema::DT_BOOL, DataType::boolean},
+}};
+
+// Values are packed, or else listed, each in the low bytes of an entry. The last of a list that is too short fills the
+// rest.
+template <class List>
+Constant read_values(const Literal& literal, DataType type, const List& list) {
   const Shape shape = read_dimensions(literal->tensor_shape());
   check_shape(shape);
   const Index count = element_count(shape);
-  if (const Index bytes = std::ssize(literal->tensor_content()); bytes > 0) {
-    if (bytes != count * kCodingOf<Stored>.bytes) {
-      fail("it has {} bytes, and its shape of {} needs {}", bytes, shape_text(shape), count * kCodingOf<Stored>.bytes);
-    }
-    return Constant(shape, [literal](Index first, std::span<float> values) {
-      decode_elements<Stored>(literal->tensor_content().data() + first * sizeof(Stored), values);
-    });
+  const Index bytes = std::ssize(literal->tensor_content());
+  if (bytes > 0 && bytes != stored_size(type, count)) {
+    fail("it has {} bytes, and its shape of {} needs {}", bytes, shape_text(shape), stored_size(type, count));
   }
-  if (list.size() > count) fail("it has {} values, and its shape is {}", list.size(), shape_text(shape));
-  if (count - list.size() > channels_last::kMaxFilledElements) {
-    fail("it passes the limit of {} repeated values", channels_last::kMaxFilledElements);
-  }
-  if (list.empty()) return Constant::filled(shape, 0);
-  return Constant(shape, [literal, &list](Index first, std::span<float> values) {
-    for (float& value : values) {
-      const auto listed = list[static_cast<int>(std::min<Index>(first++, list.size() - 1))];
-      if constexpr (std::is_same_v<Stored, Half>) {
-        value = static_cast<float>(Half{static_cast<std::uint16_t>(listed)});
-      } else {
-        value = static_cast<float>(listed);
-      }
+  if (bytes == 0) {
+    if (list.size() > count) fail("it has {} values, and its shape is {}", list.size(), shape_text(shape));
+    if (count - list.size() > channels_last::kMaxFilledElements) {
+      fail("it passes the limit of {} repeated values", channels_last::kMaxFilledElements);
     }
-  });
+    if (list.empty()) return Constant::filled(shape, type, 0);
+  }
+  const auto decoding = [&]<class Number>(void (*decode)(const void*, std::span<Number>)) {
+    return [literal, type, decode, &list](Index first, std::span<Number> values) {
+      const std::string& packed = literal->tensor_content();
+      if (!packed.empty()) return decode(packed.data() + stored_size(type, first), values);
+      for (Number& value : values) decode(list.data() + std::min<Index>(first++, list.size() - 1), {&value, 1});
+    };
+  };
+  if (is_integral(type)) return {shape, type, decoding(traits_of(type).to_integers)};
+  return Constant(shape, decoding(traits_of(type).to_floats));
 }
 
 }  // namespace
 
-channels_last::ElementKind element_kind_of(schema::Type type) {
-  using channels_last::ElementKind;
-  if (type == schema::DT_BOOL) return ElementKind::boolean;
-  return schema::Type_Name(type).find("INT") != std::string::npos ? ElementKind::integer : ElementKind::real;
+std::optional<DataType> data_type(schema::Type type) {
+  for (const auto& [named, own] : kTypes) {
+    if (named == type) return own;
+  }
+  return std::nullopt;
 }
 
-std::optional<Range> small_integer_range(schema::Type type) {
-  switch (type) {
-    case schema::DT_UINT8: return Range{0, 1 << 8};
-    case schema::DT_INT8: return Range{-(1 << 7), 1 << 7};
-    case schema::DT_UINT16: return Range{0, 1 << 16};
-    case schema::DT_INT16: return Range{-(1 << 15), 1 << 15};
-    default: return std::nullopt;
+schema::Type schema_type(DataType type) {
+  for (const auto& [named, own] : kTypes) {
+    if (own == type) return named;
   }
+  fail<std::logic_error>("TensorFlow has no type {}", type_name(type));
 }
 
 Shape read_dimensions(const schema::Dimensions& dimensions) {
@@ -66,17 +78,18 @@ Shape read_dimensions(const schema::Dimensions& dimensions) {
 }
 
 Constant read_literal(const Literal& literal) {
-  switch (literal->dtype()) {
-    case schema::DT_FLOAT: return read_values<float>(literal, literal->float_val());
-    case schema::DT_DOUBLE: return read_values<double>(literal, literal->double_val());
-    case schema::DT_HALF: return read_values<Half>(literal, literal->half_val());
-    case schema::DT_BOOL: return read_values<std::uint8_t>(literal, literal->bool_val());
-    case schema::DT_INT8: return read_values<std::int8_t>(literal, literal->int_val());
-    case schema::DT_UINT8: return read_values<std::uint8_t>(literal, literal->int_val());
-    case schema::DT_INT16: return read_values<std::int16_t>(literal, literal->int_val());
-    case schema::DT_INT32: return read_values<std::int32_t>(literal, literal->int_val());
-    case schema::DT_INT64: return read_values<std::int64_t>(literal, literal->int64_val());
-    default: fail("the type {} is not supported", schema::Type_Name(literal->dtype()));
+  const std::optional<DataType> type = data_type(literal->dtype());
+  if (!type) fail("the type {} is not supported", schema::Type_Name(literal->dtype()));
+  switch (*type) {
+    case DataType::f32: return read_values(literal, *type, literal->float_val());
+    case DataType::f64: return read_values(literal, *type, literal->double_val());
+    case DataType::f16:
+    case DataType::bf16: return read_values(literal, *type, literal->half_val());
+    case DataType::boolean: return read_values(literal, *type, literal->bool_val());
+    case DataType::u32: return read_values(literal, *type, literal->uint32_val());
+    case DataType::i64: return read_values(literal, *type, literal->int64_val());
+    case DataType::u64: return read_values(literal, *type, literal->uint64_val());
+    default: return read_values(literal, *type, literal->int_val());
   }
 }
 

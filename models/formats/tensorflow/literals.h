@@ -7,9 +7,10 @@
 
 namespace ridge::tensorflow {
 
-channels_last::ElementKind element_kind_of(schema::Type type);
-// The range of an integer type of at most 16 bits.
-std::optional<Range> small_integer_range(schema::Type type);
+// Nothing for a type that Ridge does not have.
+std::optional<DataType> data_type(schema::Type type);
+// The inverse, for any type but qint8.
+schema::Type schema_type(DataType type);
 
 // A dynamic dimension is -1.
 Shape read_dimensions(const schema::Dimensions& dimensions);

@@ -47,9 +47,9 @@ const schema::Attribute& attribute(const schema::Node& node, std::string_view ke
 bool is_harmless(std::string_view op, std::string_view key) {
   // Types, which the tensors have too, and the number of inputs.
   static const std::set<std::string_view> kOfAnyOperator = {
-      "DstT",   "Index",  "N",    "SrcT",     "T",          "Ta",         "Taxis",      "Tb",        "Tblock_shape",
-      "Tcrops", "Tdim",   "Tidx", "Tindices", "Tlen",       "Tmultiples", "Tout",       "Tpaddings", "Tparams",
-      "Tperm",  "Tshape", "U",    "dtype",    "index_type", "out_type",   "output_type"};
+      "DstT",    "Index", "N",      "SrcT",     "T",     "Ta",         "Taxis",      "Tb",         "Tblock_shape",
+      "Tcrops",  "Tdim",  "Tidx",   "Tindices", "Tk",    "Tlen",       "Tmultiples", "Tout",       "Tpaddings",
+      "Tparams", "Tperm", "Tshape", "U",        "dtype", "index_type", "out_type",   "output_type"};
   static const std::map<std::string_view, std::set<std::string_view>> kOperatorsByAttribute = {
       // For a GPU, for training, or for a lower precision than the f32 that Ridge works in.
       {"Truncate", {"Cast"}},
@@ -59,6 +59,8 @@ bool is_harmless(std::string_view op, std::string_view key) {
       {"grad_x", {"BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"}},
       {"grad_y", {"BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"}},
       {"use_cudnn_on_gpu", {"Conv2D", "Conv2DBackpropInput"}},
+      // An unsorted result may be in any order.
+      {"sorted", {"TopKV2"}},
       // For checks.
       {"bad_indices_policy", {"GatherNd"}},
       {"incompatible_shape_error", {"Equal", "NotEqual"}},
@@ -71,22 +73,37 @@ bool is_harmless(std::string_view op, std::string_view key) {
   return kOperatorsByAttribute.contains(key) && kOperatorsByAttribute.at(key).contains(op);
 }
 
+DataType result_type(const schema::Node& node, Index result) {
+  using enum DataType;
+  // The operators whose first result does not have the type T of their inputs, unless an attribute says so.
+  static const std::map<std::string_view, DataType> kFixed = {
+      {"All", boolean},       {"Any", boolean},        {"ArgMax", i64},         {"ArgMin", i64},
+      {"CropAndResize", f32}, {"Equal", boolean},      {"Greater", boolean},    {"GreaterEqual", boolean},
+      {"Less", boolean},      {"LessEqual", boolean},  {"LogicalAnd", boolean}, {"LogicalNot", boolean},
+      {"LogicalOr", boolean}, {"NotEqual", boolean},   {"Rank", i32},           {"ResizeArea", f32},
+      {"ResizeBicubic", f32}, {"ResizeBilinear", f32}, {"Shape", i32},          {"Size", i32},
+      {"Where", i64}};
+  const auto first_stated = [&](std::initializer_list<std::string_view> keys, DataType otherwise) {
+    for (const std::string_view key : keys) {
+      if (attribute(node, key).has_type()) return data_type(attribute(node, key).type()).value_or(f32);
+    }
+    return otherwise;
+  };
+  if (node.op() == "TopKV2" && result == 1) return first_stated({"index_type"}, i32);
+  if (node.op().starts_with("NonMaxSuppression") && result == 0) return i32;
+  const DataType usual =
+      kFixed.contains(node.op()) ? kFixed.at(node.op()) : first_stated({"T", "Tparams", "dtype", "Tidx"}, f32);
+  return first_stated({"DstT", "Tout", "out_type", "output_type"}, usual);
+}
+
 channels_last::Settings read_settings(const schema::Node& node) {
   // The operators that TFLite shares take these from its options.
-  static const std::set<std::string_view> kOnlyOfTflite = {"filter_format", "fixed_point", "fused_activation",
-                                                           "global",        "new_shape",   "offset"};
+  static const std::set<std::string_view> kOnlyOfTflite = {"filter_format", "fixed_point", "fused_activation", "global",
+                                                           "new_shape",     "offset",      "saturates"};
   channels_last::Settings settings;
   for (const schema::NamedAttribute& named : node.attr()) {
     const std::string& key = named.key();
     const schema::Attribute& value = named.value();
-    if (key == "T" || key == "SrcT") {
-      settings.source = element_kind_of(value.type());
-      settings.source_range = small_integer_range(value.type());
-    }
-    if (key == "T" || key == "DstT") {
-      settings.result = element_kind_of(value.type());
-      settings.result_range = small_integer_range(value.type());
-    }
     if (is_harmless(node.op(), key)) continue;
     if (kOnlyOfTflite.contains(key)) fail("the attribute {} is not supported", key);
     if (value.has_i() || value.has_b()) {
@@ -128,10 +145,12 @@ class Reader {
   void read_node(const schema::Node& node, const std::string& name) {
     if (node.op() == "Const") {
       const std::shared_ptr<const schema::Literal> literal(graph_, &attribute(node, "value").tensor());
-      description_.tensors[name] = {read_dimensions(literal->tensor_shape()), [=] { return read_literal(literal); }};
+      description_.tensors[name] = {.shape = read_dimensions(literal->tensor_shape()),
+                                    .values = [=] { return read_literal(literal); },
+                                    .type = data_type(literal->dtype()).value_or(DataType::f32)};
     } else if (node.op() == "Placeholder" || node.op() == "PlaceholderV2") {
       description_.inputs.push_back(name);
-      description_.tensors[name] = {declared_shape(attribute(node, "shape"))};
+      description_.tensors[name] = {.shape = declared_shape(attribute(node, "shape")), .type = result_type(node, 0)};
     } else if (node.op() != "NoOp" && node.op() != "Assert") {
       read_layer(node, name);
     }
@@ -155,13 +174,15 @@ class Reader {
     // A node does not list its outputs: they are those that others read, and those that its settings promise.
     std::set<Index> results = read_results_[name];
     const bool is_last = results.empty();
-    const Index promised = std::max({layer.settings.integer("num_split"), layer.settings.integer("num"), Index{1}});
+    const Index fewest = node.op() == "TopKV2" ? 2 : 1;
+    const Index promised = std::max({layer.settings.integer("num_split"), layer.settings.integer("num"), fewest});
     if (promised > kMaxTensors - tensor_count_) fail("the network passes the limit of {} tensors", kMaxTensors);
     tensor_count_ += promised + (promised - 1) * std::ssize(name) / Index{sizeof(std::string)};
     for (Index result = 0; result < promised; ++result) results.insert(result);
     for (const Index result : results) {
       layer.results.push_back(result);
       layer.links.outputs.push_back(tensor_name(name, result));
+      description_.tensors[layer.links.outputs.back()].type = result_type(node, result);
       if (is_last) description_.outputs.push_back(layer.links.outputs.back());
     }
     description_.layers.push_back(std::move(layer));
@@ -201,7 +222,8 @@ void choose_input(channels_last::Description& description, const InputSizes& siz
   const bool wants_one = !sizes.in_order.empty() || sizes.image || sizes.batch != 1;
   if (!description.inputs.empty() || !sizes.named.empty() || !wants_one || description.layers.empty()) return;
   const std::vector<std::string>& read = description.layers[0].links.inputs;
-  if (!read.empty() && description.tensors.contains(read[0])) description.inputs.push_back(read[0]);
+  const auto first = read.empty() ? description.tensors.end() : description.tensors.find(read[0]);
+  if (first != description.tensors.end() && first->second.values) description.inputs.push_back(read[0]);
 }
 
 // Users write "node:0" too, which the graph knows as "node".
@@ -249,7 +271,8 @@ Format format() {
           .recognises = recognises,
           .read = read,
           .write = write,
-          .files_in_folder = {"frozen_inference_graph.pb", "saved_model.pb"}};
+          .files_in_folder = {"frozen_inference_graph.pb", "saved_model.pb"},
+          .has_types = true};
 }
 
 }  // namespace ridge::tensorflow

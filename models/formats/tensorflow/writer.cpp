@@ -5,6 +5,7 @@
 #include "models/formats/common/protobuf.h"
 #include "models/formats/common/synthetic_mark.h"
 #include "models/formats/common/writing.h"
+#include "models/formats/tensorflow/literals.h"
 
 namespace ridge::tensorflow {
 namespace {
@@ -16,6 +17,10 @@ schema::Attribute& add_attribute(schema::Node& node, const std::string& key) {
   schema::NamedAttribute& named = *node.add_attr();
   named.set_key(key);
   return *named.mutable_value();
+}
+
+void set_type(schema::Node& node, const std::string& key, DataType type) {
+  add_attribute(node, key).set_type(schema_type(type));
 }
 
 void set_dimensions(schema::Dimensions& dimensions, const Shape& shape) {
@@ -45,7 +50,8 @@ class GraphWriter {
     constexpr int kProducer = 175;  // TensorFlow 1.15's, which has every operator here
     graph_.mutable_versions()->set_producer(kProducer);
     for (const LoweredModel::TensorId input : model_.inputs) {
-      schema::Node& node = add("Placeholder", model_.tensors[input].name, {}, "dtype");
+      schema::Node& node = add("Placeholder", model_.tensors[input].name, {});
+      set_type(node, "dtype", model_.tensors[input].type);
       set_dimensions(*add_attribute(node, "shape").mutable_shape(), model_.tensors[input].shape);
     }
     for (const LoweredModel::Step& step : model_.steps) add_step(step);
@@ -59,43 +65,63 @@ class GraphWriter {
     return name;
   }
 
-  schema::Node& add(const std::string& op, const std::string& name, const Names& inputs,
-                    const std::string& type_key = "T", schema::Type type = schema::DT_FLOAT) {
+  schema::Node& add(const std::string& op, const std::string& name, const Names& inputs) {
     schema::Node& node = *graph_.add_node();
     node.set_name(name);
     node.set_op(op);
     for (const std::string& input : inputs) node.add_input(input);
-    add_attribute(node, type_key).set_type(type);
     return node;
   }
 
   // Writes a constant, and passes over any other tensor.
   std::string operand(const LoweredModel::Tensor& tensor) {
-    if (!tensor.floats && !tensor.integers) return tensor.name;
-    const schema::Type type = tensor.floats ? schema::DT_FLOAT : schema::DT_INT32;
-    schema::Literal& literal = *add_attribute(add("Const", tensor.name, {}, "dtype", type), "value").mutable_tensor();
-    literal.set_dtype(type);
+    if (!tensor.constant) return later_results_.contains(tensor.name) ? later_results_.at(tensor.name) : tensor.name;
+    schema::Node& node = add("Const", tensor.name, {});
+    set_type(node, "dtype", tensor.type);
+    schema::Literal& literal = *add_attribute(node, "value").mutable_tensor();
+    literal.set_dtype(schema_type(tensor.type));
     set_dimensions(*literal.mutable_tensor_shape(), tensor.shape);
-    if (tensor.floats) append_floats(*literal.mutable_tensor_content(), *tensor.floats);
-    if (tensor.integers) literal.mutable_int_val()->Add(tensor.integers->begin(), tensor.integers->end());
+    if (tensor.type == DataType::i32) {  // mostly sizes and axes, which are to be legible in text
+      const Shape values = tensor.constant->integers();
+      literal.mutable_int_val()->Add(values.begin(), values.end());
+    } else {
+      literal.set_tensor_content(channels_last::packed_bytes(*tensor.constant));
+    }
     return tensor.name;
   }
 
   // TensorFlow's filters are [height, width, inputs, outputs], and its matrices [inputs, outputs].
   LoweredModel::Tensor rearranged(const LoweredModel::Step& step) const {
     LoweredModel::Tensor weights = model_.tensors[step.inputs[1]];
-    const Constant stored = weights.floats.value();
+    const Constant stored = weights.constant.value();
     const Shape& shape = stored.shape();
     if (step.op == "DepthwiseConv2dNative") {
       const Index channels = model_.tensors[step.inputs[0]].shape.back();
-      weights.floats = stored.reshaped({shape[1], shape[2], channels, shape[3] / channels});
+      weights.constant = stored.reshaped({shape[1], shape[2], channels, shape[3] / channels});
     } else if (step.op == "FullyConnected") {
-      weights.floats = stored.transposed();
+      weights.constant = stored.transposed();
     } else {
-      weights.floats = stored.permuted(step.op == "Conv2D" ? Shape{1, 2, 3, 0} : Shape{1, 2, 0, 3});
+      weights.constant = stored.permuted(step.op == "Conv2D" ? Shape{1, 2, 3, 0} : Shape{1, 2, 0, 3});
     }
-    weights.shape = weights.floats->shape();
+    weights.shape = weights.constant->shape();
     return weights;
+  }
+
+  // The attributes that have no default. `op` is the step's own operator, or one that adds its bias or activation.
+  void add_types(schema::Node& node, const std::string& op, const LoweredModel::Step& step) const {
+    const auto input_type = [&](std::size_t i) { return model_.tensors[step.inputs[i]].type; };
+    const DataType result = model_.tensors[step.output()].type;
+    if (op == "Cast") {
+      set_type(node, "SrcT", input_type(0));
+      set_type(node, "DstT", result);
+    } else if (op == "GatherV2") {
+      set_type(node, "Tparams", result);
+      set_type(node, "Tindices", input_type(1));
+      set_type(node, "Taxis", DataType::i32);
+    } else if (!op.starts_with("Logical") && op != "All" && op != "Any") {
+      set_type(node, "T", result == DataType::boolean || op.starts_with("Arg") ? input_type(0) : result);
+    }
+    if (op.ends_with("Slice")) set_type(node, "Index", DataType::i32);
   }
 
   void add_step(const LoweredModel::Step& step) {
@@ -106,16 +132,21 @@ class GraphWriter {
                                                                  {"Add", "AddV2"},
                                                                  {"Div", "RealDiv"},
                                                                  {"Gather", "GatherV2"}};
+    const bool is_renamed =
+        own_names.contains(step.op) && !(step.op == "Div" && is_integral(model_.tensors[step.output()].type));
     const bool is_weighted = bias_places.contains(step.op);
     Names inputs;
     for (std::size_t i = 0; i < step.inputs.size(); ++i) {
       inputs.push_back(operand(is_weighted && i == 1 ? rearranged(step) : model_.tensors[step.inputs[i]]));
     }
-    const std::string& result = model_.tensors[step.output].name;
-    std::vector<std::pair<std::string, Names>> chain = {
-        {own_names.contains(step.op) ? own_names.at(step.op) : step.op, inputs}};
+    const std::string& result = model_.tensors[step.output()].name;
+    std::vector<std::pair<std::string, Names>> chain = {{is_renamed ? own_names.at(step.op) : step.op, inputs}};
     if (step.settings.integers.contains("axis")) {
-      chain[0].second.push_back(operand({part_name(result, "axis"), {}, {}, Shape{step.settings.integer("axis")}}));
+      const Constant axis = Constant::filled({}, DataType::i32, step.settings.integer("axis"));
+      chain[0].second.push_back(operand({part_name(result, "axis"), {}, axis.type(), axis}));
+    }
+    for (std::size_t i = 1; i < step.outputs.size(); ++i) {
+      later_results_[model_.tensors[step.outputs[i]].name] = result + ":" + std::to_string(i);
     }
     if (is_weighted && inputs.size() > bias_places.at(step.op)) {
       chain[0].second.pop_back();
@@ -128,20 +159,18 @@ class GraphWriter {
     for (std::size_t i = 0; i < chain.size(); ++i) {
       const auto& [op, operands] = chain[i];
       const std::string name = i + 1 == chain.size() ? result : part_name(result, op);
-      schema::Node& node = add(op, name, operands, op == "GatherV2" ? "Tparams" : "T");
+      schema::Node& node = add(op, name, operands);
+      add_types(node, op, step);
       if (i == 0) add_settings(node, step.settings);
       if (i + 1 < chain.size()) chain[i + 1].second.insert(chain[i + 1].second.begin(), name);
-      // The attributes that have no default.
       if (op == "ConcatV2") add_attribute(node, "N").set_i(std::ssize(inputs));
-      if (op.ends_with("Slice")) add_attribute(node, "Index").set_type(schema::DT_INT32);
-      if (op == "GatherV2") add_attribute(node, "Tindices").set_type(schema::DT_INT32);
-      if (op == "GatherV2") add_attribute(node, "Taxis").set_type(schema::DT_INT32);
     }
   }
 
   const LoweredModel& model_;
   schema::Graph graph_;
   std::set<std::string> taken_;
+  std::map<std::string, std::string> later_results_;  // "node:1" for the name of a step's second output
 };
 
 }  // namespace

@@ -4,8 +4,9 @@
 
 namespace ridge::tflite {
 
-// Makes each step of a model wholly int8 or wholly f32, with "Quantize" and "Dequantize" steps between the two. Ports
-// are f32. Tensors are uint8 where any weights have a zero point, as in TFLite's older scheme.
+// Makes each step of a model wholly int8 or wholly f32, with "Quantize" and "Dequantize" steps between the two. Only
+// the model's `quantized_ports` are quantised, each in its own type. Other tensors are uint8 where any weights have a
+// zero point, as in TFLite's older scheme.
 channels_last::LoweredModel with_int8_steps(channels_last::LoweredModel model);
 
 }  // namespace ridge::tflite

@@ -84,8 +84,8 @@ int known_fields(schema::Options type) {
     case Kind::Unpack: return 2;
     default: break;
   }
-  // The options of CAST, ARG_MAX, SHAPE, ARG_MIN and SPLIT_V repeat what their tensors say.
-  static const std::map<int, int> kUndeclared = {{37, 2}, {40, 1}, {55, 1}, {57, 1}, {79, 1}};
+  // The options of CAST, SHAPE and SPLIT_V repeat what their tensors say, as do those of ARG_MAX and ARG_MIN.
+  static const std::map<int, int> kUndeclared = {{37, 2}, {55, 1}, {79, 1}};
   if (kUndeclared.contains(static_cast<int>(type))) return kUndeclared.at(static_cast<int>(type));
   return std::string_view(EnumNameOptions(type)).empty() ? 0 : 1;
 }
@@ -163,6 +163,7 @@ std::string shared_operator(const std::string& type) {
       {"TRANSPOSE_CONV", "Conv2DBackpropInput"}, {"UNPACK", "Unpack"}, {"ZEROS_LIKE", "ZerosLike"},
       {"Convolution2DTransposeBias", "Convolution2DTransposeBias"}, {"DENSIFY", "Identity"}, {"GATHER_ND", "GatherNd"},
       {"FlexErf", "Erf"}, {"FlexCombinedNonMaxSuppression", "CombinedNonMaxSuppression"},
+      {"REDUCE_ALL", "All"}, {"REDUCE_ANY", "Any"}, {"TOPK_V2", "TopKV2"},
       {"TFLite_Detection_PostProcess", "TFLite_Detection_PostProcess"}};
   // clang-format on
   return kOperators.contains(type) ? kOperators.at(type) : "";
@@ -172,6 +173,7 @@ Settings read_settings(const std::string& type, const schema::Operator& op, flat
   Settings settings;
   note_unknown_options(op, verifier, settings);
   if (type == "Convolution2DTransposeBias") read_transpose_bias_options(op, settings);
+  if (type == "CAST") settings.integers["saturates"] = 1;
   // Without its options, an operator gets zeros from LiteRT, and not TensorFlow's defaults.
   if (type == "SOFTMAX") settings.reals["beta"] = 0;
   if (type == "LEAKY_RELU") settings.reals["alpha"] = 0;

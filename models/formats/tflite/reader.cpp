@@ -101,14 +101,10 @@ class Reader {
     if (!links.outputs.empty() && !links.outputs[0].empty()) {
       links.name = links.outputs[0].substr(0, links.outputs[0].find(';', 1));  // converters list all that they fused
       const schema::Tensor& output = *graph_.tensors()->Get(op.outputs()->Get(0));
-      settings.result = element_kind_of(output);
-      settings.result_range = small_integer_range(output);
       if (type == "Convolution2DTransposeBias") settings.lists["output_shape"] = read_axes(output.shape());
     }
     if (!links.inputs.empty() && !links.inputs[0].empty()) {
       const schema::Tensor& input = *graph_.tensors()->Get(op.inputs()->Get(0));
-      settings.source = element_kind_of(input);
-      settings.source_range = small_integer_range(input);
       const bool holds_bytes = input.type() == schema::Type::UINT8 || input.type() == schema::Type::INT8;
       if (type == "RESIZE_NEAREST_NEIGHBOR" && holds_bytes) settings.integers["fixed_point"] = 1;
       const Shape image = read_axes(input.shape());
@@ -150,7 +146,8 @@ Format format() {
           .recognises = recognises,
           .read = read,
           .write = write,
-          .integers = Format::Integers::any};
+          .integers = Format::Integers::any,
+          .has_types = true};
 }
 
 }  // namespace ridge::tflite

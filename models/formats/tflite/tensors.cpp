@@ -1,49 +1,43 @@
 #include "models/formats/tflite/tensors.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
-#include <limits>
 
 #include "models/formats/tflite/operators.h"
 #include "models/formats/tflite/sparsity.h"
 #include "support/error.h"
-#include "support/numeric/elements.h"
 
 namespace ridge::tflite {
 namespace {
 
 using schema::Type;
 
-struct Storage {
-  ElementCoding coding;
-  std::optional<Range> integers;  // those that it holds, the end included
-};
+constexpr std::array<std::pair<Type, DataType>, 13> kTypes = {{
+    {Type::FLOAT32, DataType::f32},
+    {Type::FLOAT16, DataType::f16},
+    {Type::BFLOAT16, DataType::bf16},
+    {Type::FLOAT64, DataType::f64},
+    {Type::INT8, DataType::i8},
+    {Type::UINT8, DataType::u8},
+    {Type::INT16, DataType::i16},
+    {Type::UINT16, DataType::u16},
+    {Type::INT32, DataType::i32},
+    {Type::UINT32, DataType::u32},
+    {Type::INT64, DataType::i64},
+    {Type::UINT64, DataType::u64},
+    {Type::BOOL, DataType::boolean},
+}};
 
-template <class Integer>
-Storage integer_storage() {
-  return {kCodingOf<Integer>, Range{std::numeric_limits<Integer>::min(), std::numeric_limits<Integer>::max()}};
-}
-
-std::optional<Storage> storage_of(Type type) {
-  static const std::map<Type, Storage> kStorages = {
-      {Type::FLOAT16, {kCodingOf<Half>}},
-      {Type::FLOAT32, {kCodingOf<float>}},
-      {Type::FLOAT64, {kCodingOf<double>}},
-      {Type::BOOL, {kCodingOf<std::uint8_t>}},
-      {Type::INT8, integer_storage<std::int8_t>()},
-      {Type::UINT8, integer_storage<std::uint8_t>()},
-      {Type::INT16, integer_storage<std::int16_t>()},
-      {Type::UINT16, integer_storage<std::uint16_t>()},
-      {Type::INT32, integer_storage<std::int32_t>()},
-      {Type::UINT32, integer_storage<std::uint32_t>()},
-      {Type::INT64, integer_storage<std::int64_t>()},
-  };
-  return kStorages.contains(type) ? std::optional(kStorages.at(type)) : std::nullopt;
+std::optional<DataType> data_type(Type type) {
+  for (const auto& [named, own] : kTypes) {
+    if (named == type) return own;
+  }
+  return std::nullopt;
 }
 
 bool holds_integers(const schema::Tensor& tensor) {
-  const std::optional<Storage> storage = storage_of(tensor.type());
-  return storage && storage->integers;
+  return tensor.type() != Type::BOOL && is_integral(data_type(tensor.type()).value_or(DataType::f32));
 }
 
 // One scale of 0 means none.
@@ -53,8 +47,9 @@ bool is_quantised(const schema::Tensor& tensor) {
          (scales->size() > 1 || scales->Get(0) != 0);
 }
 
-Quantization read_quantization(const schema::Quantization& stored, const Range& integers) {
-  Quantization made{{stored.scale()->begin(), stored.scale()->end()}, {}, integers.begin, integers.end};
+Quantization read_quantization(const schema::Quantization& stored, DataType type) {
+  const auto [lowest, highest] = channels_last::integer_limits(type);
+  Quantization made{{stored.scale()->begin(), stored.scale()->end()}, {}, lowest, highest};
   made.zero_points.resize(made.scales.size());
   const std::size_t count = stored.zero_point() != nullptr ? stored.zero_point()->size() : 0;
   if (count > 1 && count != made.scales.size()) fail("it has {} scales and {} zero points", made.scales.size(), count);
@@ -64,35 +59,48 @@ Quantization read_quantization(const schema::Quantization& stored, const Range& 
   return made;
 }
 
-Constant stored_values(const Shape& shape, Type type, const FileRegion& bytes) {
-  const std::optional<Storage> storage = storage_of(type);
-  if (!storage) fail("the type {} is not supported", EnumNameType(type));
+// Quantised integers are read as real numbers, and any others exactly.
+Constant stored_values(const Shape& shape, const schema::Tensor& tensor, const FileRegion& bytes) {
+  const std::optional<DataType> known = data_type(tensor.type());
+  if (!known) fail("the type {} is not supported", EnumNameType(tensor.type()));
+  const DataType type = *known;
   check_shape(shape);
-  const ElementCoding coding = storage->coding;
-  if (const Index needed = element_count(shape) * coding.bytes; bytes.size < needed) {
+  if (const Index needed = stored_size(type, element_count(shape)); bytes.size < needed) {
     fail("it has {} bytes, and its shape of {} needs {}", bytes.size, shape_text(shape), needed);
   }
-  return Constant(shape, [bytes, coding](Index first, std::span<float> values) {
-    std::vector<std::byte> piece(values.size() * coding.bytes);
-    bytes.file->read(bytes.offset + first * coding.bytes, piece);
-    coding.decode(piece.data(), values);
-  });
+  const auto decoding = [&]<class Number>(void (*decode)(const void*, std::span<Number>)) {
+    return [bytes, type, decode](Index first, std::span<Number> values) {
+      std::vector<std::byte> piece(stored_size(type, std::ssize(values)));
+      bytes.file->read(bytes.offset + stored_size(type, first), piece);
+      decode(piece.data(), values);
+    };
+  };
+  if (is_integral(type) && !is_quantised(tensor)) return {shape, type, decoding(traits_of(type).to_integers)};
+  return Constant(shape, decoding(traits_of(type).to_floats));
 }
 
-Constant densified(const Shape& shape, const schema::Tensor& tensor, const FileRegion& bytes) {
-  const Shape positions = stored_positions(shape, *tensor.sparsity(), bytes.size);
-  if (positions.empty()) return Constant::filled(shape, 0);
-  const std::vector<float> stored = stored_values({std::ssize(positions)}, tensor.type(), bytes).values();
-  const auto entries = std::make_shared<std::vector<std::pair<Index, float>>>();
+// The source of a constant that has these values at these positions, and zeros elsewhere.
+template <class Number>
+auto scattering(const Shape& positions, const std::vector<Number>& stored) {
+  using Entry = std::pair<Index, Number>;
+  const auto entries = std::make_shared<std::vector<Entry>>();
   for (std::size_t i = 0; i < positions.size(); ++i) entries->emplace_back(positions[i], stored[i]);
-  std::ranges::stable_sort(*entries, {}, &std::pair<Index, float>::first);
-  return Constant(shape, [entries](Index first, std::span<float> values) {
+  std::ranges::stable_sort(*entries, {}, &Entry::first);
+  return [entries](Index first, std::span<Number> values) {
     std::ranges::fill(values, 0);
-    auto next = std::ranges::lower_bound(*entries, first, {}, &std::pair<Index, float>::first);
+    auto next = std::ranges::lower_bound(*entries, first, {}, &Entry::first);
     for (; next != entries->end() && next->first < first + std::ssize(values); ++next) {
       values[next->first - first] = next->second;
     }
-  });
+  };
+}
+
+Constant densified(const Shape& shape, const schema::Tensor& tensor, DataType type, const FileRegion& bytes) {
+  const Shape positions = stored_positions(shape, *tensor.sparsity(), bytes.size);
+  if (positions.empty()) return Constant::filled(shape, type, 0);
+  const Constant stored = stored_values({std::ssize(positions)}, tensor, bytes);
+  if (is_integral(type)) return {shape, type, scattering(positions, stored.integers())};
+  return Constant(shape, scattering(positions, stored.values()));
 }
 
 Constant dequantised(const Constant& stored, const Quantization& quantization, Index axis) {
@@ -114,31 +122,24 @@ Constant dequantised(const Constant& stored, const Quantization& quantization, I
 
 }  // namespace
 
-channels_last::ElementKind element_kind_of(const schema::Tensor& tensor) {
-  using channels_last::ElementKind;
-  if (tensor.type() == Type::BOOL) return ElementKind::boolean;
-  return holds_integers(tensor) && !is_quantised(tensor) ? ElementKind::integer : ElementKind::real;
-}
-
-std::optional<Range> small_integer_range(const schema::Tensor& tensor) {
-  const std::optional<Storage> storage = storage_of(tensor.type());
-  if (!storage || !storage->integers || storage->coding.bytes > 2 || is_quantised(tensor)) return std::nullopt;
-  return Range{storage->integers->begin, storage->integers->end + 1};
+schema::Type schema_type(DataType type) {
+  for (const auto& [named, own] : kTypes) {
+    if (own == type) return named;
+  }
+  fail<std::logic_error>("TFLite has no type {}", ridge::type_name(type));
 }
 
 channels_last::TensorRecord read_tensor(const schema::Tensor& tensor, const FileRegion& bytes) {
   Shape shape = read_axes(tensor.shape());
-  channels_last::TensorRecord record;
-  if (is_quantised(tensor)) {
-    record.quantization = read_quantization(*tensor.quantization(), *storage_of(tensor.type())->integers);
-  }
+  channels_last::TensorRecord record{.type = data_type(tensor.type()).value_or(DataType::f32)};
+  if (is_quantised(tensor)) record.quantization = read_quantization(*tensor.quantization(), record.type);
   if (bytes.size > 0 || tensor.sparsity() != nullptr || std::ranges::count(shape, 0) > 0) {
-    record.values = [&tensor, shape, bytes, quantization = record.quantization] {
+    record.values = [&tensor, shape, bytes, type = record.result_type(), quantization = record.quantization] {
       if (tensor.quantization() != nullptr && tensor.quantization()->details_type() != 0) {
         fail("custom and blockwise quantisation are not supported");
       }
       const Constant stored =
-          tensor.sparsity() != nullptr ? densified(shape, tensor, bytes) : stored_values(shape, tensor.type(), bytes);
+          tensor.sparsity() != nullptr ? densified(shape, tensor, type, bytes) : stored_values(shape, tensor, bytes);
       return quantization ? dequantised(stored, *quantization, tensor.quantization()->axis()) : stored;
     };
   } else if (const Shape signature = read_axes(tensor.shape_signature()); signature.size() == shape.size()) {

@@ -14,10 +14,8 @@ struct FileRegion {
   Index size = 0;
 };
 
-// A quantised tensor stands for real numbers.
-channels_last::ElementKind element_kind_of(const schema::Tensor& tensor);
-// The range of a tensor's type, if that is an integer of at most 16 bits.
-std::optional<Range> small_integer_range(const schema::Tensor& tensor);
+// TFLite's name for one of Ridge's types, other than qint8.
+schema::Type schema_type(DataType type);
 
 // A constant's values are read from the file, and dequantised, when they are needed.
 channels_last::TensorRecord read_tensor(const schema::Tensor& tensor, const FileRegion& bytes);

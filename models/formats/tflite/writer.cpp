@@ -7,6 +7,7 @@
 #include "models/formats/common/writing.h"
 #include "models/formats/tflite/integers.h"
 #include "models/formats/tflite/operators.h"
+#include "models/formats/tflite/tensors.h"
 #include "support/error.h"
 
 namespace ridge::tflite {
@@ -26,8 +27,7 @@ Builtin builtin_for(const std::string& op) {
 }
 
 schema::Type type_of(const LoweredModel::Tensor& tensor) {
-  if (tensor.integers) return schema::Type::INT32;
-  if (!tensor.quantization) return schema::Type::FLOAT32;
+  if (is_integral(tensor.type) || !tensor.quantization) return schema_type(tensor.type);
   return tensor.quantization->highest > INT8_MAX ? schema::Type::UINT8 : schema::Type::INT8;
 }
 
@@ -63,15 +63,11 @@ class ModelWriter {
   Offset<schema::Tensor> add_tensor(const LoweredModel::Tensor& tensor) {
     std::string bytes;
     const std::optional<Quantization>& quantization = tensor.quantization;
-    if (tensor.floats && quantization) {
-      const std::vector<std::int8_t> stored = stored_bytes(*tensor.floats, *quantization, tensor.channel_axis);
+    if (tensor.constant && quantization && !is_integral(tensor.type)) {
+      const std::vector<std::int8_t> stored = stored_bytes(*tensor.constant, *quantization, tensor.channel_axis);
       bytes.assign(reinterpret_cast<const char*>(stored.data()), stored.size());
-    } else if (tensor.floats) {
-      append_floats(bytes, *tensor.floats);
-    }
-    if (tensor.integers) {
-      const std::vector<std::int32_t> int32_values(tensor.integers->begin(), tensor.integers->end());
-      bytes.assign(reinterpret_cast<const char*>(int32_values.data()), int32_values.size() * sizeof(std::int32_t));
+    } else if (tensor.constant) {
+      bytes = channels_last::packed_bytes(*tensor.constant);
     }
     constexpr Index kRoomForStructure = 64 << 20;
     if (file_.GetSize() + std::ssize(bytes) > kMaxBinaryBytes - kRoomForStructure) {
@@ -106,7 +102,7 @@ class ModelWriter {
     const schema::Fused fused =
         fused_name.empty() ? schema::Fused::NONE : (fused_name == "Relu" ? schema::Fused::RELU : schema::Fused::RELU6);
     const auto one_activation = [&](Kind kind) { return Options{kind, CreateOneActivation(file_, fused).Union()}; };
-    const Shape& output = model_.tensors[step.output].shape;
+    const Shape& output = model_.tensors[step.output()].shape;
     switch (builtin) {
       case Builtin::CONV_2D:
         return {Kind::Conv,
@@ -146,6 +142,8 @@ class ModelWriter {
       case Builtin::CONCATENATION:
         return {Kind::Concatenation, schema::CreateConcatenation(file_, integer("axis")).Union()};
       case Builtin::GATHER: return {Kind::Gather, schema::CreateGather(file_, integer("axis")).Union()};
+      case Builtin::ARG_MAX: return {Kind::ArgMax, CreateOneType(file_, schema::Type::INT64).Union()};
+      case Builtin::ARG_MIN: return {Kind::ArgMin, CreateOneType(file_, schema::Type::INT64).Union()};
       case Builtin::STRIDED_SLICE: return {Kind::StridedSlice, schema::CreateStridedSlice(file_).Union()};
       case Builtin::RESHAPE: return {Kind::Reshape, schema::CreateOneList(file_, integers(output)).Union()};
       default:
@@ -158,7 +156,8 @@ class ModelWriter {
     const auto channels = [&](std::size_t input) { return model_.tensors[step.inputs[input]].shape.back(); };
     if (builtin == Builtin::CONV_2D && channels(0) != channels(1)) return 6;
     // int8 came to most operators in their second version.
-    if (type_of(model_.tensors[step.inputs[0]]) == schema::Type::INT8 && builtin != Builtin::RESHAPE) {
+    const LoweredModel::Tensor& first = model_.tensors[step.inputs[0]];
+    if (first.quantization && type_of(first) == schema::Type::INT8 && builtin != Builtin::RESHAPE) {
       if (builtin == Builtin::FULLY_CONNECTED)
         return model_.tensors[step.inputs[1]].quantization.value().scales.size() > 1 ? 12 : 4;
       const bool convolves = builtin == Builtin::CONV_2D || builtin == Builtin::DEPTHWISE_CONV_2D;
@@ -175,7 +174,7 @@ class ModelWriter {
     if (index == codes_.size()) codes_.push_back(code);
     const auto [kind, options] = options_for(builtin, step);
     const auto inputs = integers(step.inputs);
-    return schema::CreateOperator(file_, index, inputs, integers(std::array{step.output}), kind, options);
+    return schema::CreateOperator(file_, index, inputs, integers(step.outputs), kind, options);
   }
 
   const LoweredModel& model_;

@@ -4,7 +4,7 @@
 #include "bench/engines/model_export.h"
 #include "bench/validation/network_check.h"
 #include "graphs/execution/executor.h"
-#include "graphs/rewriting/rewriting.h"
+#include "graphs/ir/rewriting.h"
 #include "kernels/providers/registry.h"
 #include "models/data/seeded_inputs.h"
 #include "models/formats/registry.h"

@@ -3,7 +3,8 @@
 #include <cmath>
 
 #include "graphs/ir/builder.h"
-#include "graphs/passes/passes.h"
+#include "graphs/ir/decompositions.h"
+#include "graphs/passes/optimize.h"
 #include "graphs/precision/calibration.h"
 #include "kernels/providers/registry.h"
 #include "models/data/seeded_inputs.h"
@@ -84,6 +85,13 @@ class Check : public testing::TestWithParam<Precision> {
         .holds();
   }
 
+  // Whether these values pass as the only output, whose type they are given.
+  static bool passes_with(const Graph& graph, const Tensor& input, const std::vector<std::int64_t>& integers) {
+    const std::vector<Tensor> expected = evaluate(graph, find_provider("reference"), 1, {input});
+    const Tensor actual = Tensor::of_integers(expected[0].shape, DataType::i64, integers).as(expected[0].type);
+    return check_outputs(with_logits({graph}), {input}, {actual}, expected, GetParam(), {}).holds();
+  }
+
   // Applies `change` to the values at some indices of an axis.
   static Fault along(std::size_t axis, Range indices, float (*change)(float)) {
     return [=](Tensor& tensor) {
@@ -153,6 +161,56 @@ TEST_P(Check, AllowsRoughScoresThatAreAllTinyButNotOtherTinyValues) {
   EXPECT_FALSE(passes(linear.finish(), along(0, {0, 1}, larger)));
 }
 
+TEST_P(Check, SeesTheLastDigitOfAnInteger) {
+  Builder builder;
+  builder.output("y", builder.with_scalar(Binary::add, builder.input("x", {2}, false, DataType::i64), 1));
+  const Graph graph = builder.finish();
+  const Tensor x = Tensor::of_integers({2}, DataType::i64, std::vector<std::int64_t>{7, 1'000'000'000'000'000'000});
+  EXPECT_TRUE(passes_with(graph, x, {8, 1'000'000'000'000'000'001}));
+  EXPECT_FALSE(passes_with(graph, x, {8, 1'000'000'000'000'000'002}));
+  EXPECT_FALSE(passes_with(graph, x, {8, 1'000'000'000'000'000'000}));
+  EXPECT_EQ(perturbed({x}, GetParam())[0].values, x.values);
+}
+
+TEST_P(Check, LetsAnArgMaxFlipOnlyAtANearTie) {
+  const Tensor x{{2, 3}, {0.3F, 0.3000001F, 0.1F, 0.1F, 0.7F, 0.2F}};
+  for (const DataType type : {DataType::i64, DataType::f32}) {
+    Builder builder;
+    builder.output("y", builder.cast(arg_extreme(builder, builder.input("x", x.shape), 1, true), type));
+    const Graph graph = builder.finish();
+    EXPECT_TRUE(passes_with(graph, x, {1, 1}));
+    EXPECT_TRUE(passes_with(graph, x, {0, 1}));
+    EXPECT_FALSE(passes_with(graph, x, {2, 1}));
+    EXPECT_FALSE(passes_with(graph, x, {0, 2}));
+  }
+}
+
+TEST_P(Check, LetsAThresholdFlipOnlyAtANearTieThoughTheInputIsBytes) {
+  Builder builder;
+  const ValueId pixels = builder.cast(builder.input("x", {2}, false, DataType::u8), DataType::f32);
+  const ValueId scaled = builder.with_scalar(Binary::multiply, pixels, 0.1F);
+  builder.output("y", builder.compare(Compare::greater, scaled, builder.scalar_like(scaled, 0.3F)));
+  const Graph graph = builder.finish();
+  const Tensor x = Tensor{{2}, {3, 9}}.as(DataType::u8);
+  EXPECT_TRUE(passes_with(graph, x, {0, 1}));
+  EXPECT_TRUE(passes_with(graph, x, {1, 1}));
+  EXPECT_FALSE(passes_with(graph, x, {1, 0}));
+}
+
+TEST_P(Check, PassesTheClassesOfASegmentationButNotOthers) {
+  Builder builder;
+  const ValueId hidden =
+      builder.activate(convolve(builder, builder.input("x", {1, 8, 32, 32}), 16), Activation::relu());
+  builder.output("y", arg_extreme(builder, convolve(builder, hidden, 5), 1, true));
+  const Graph graph = builder.finish();
+  EXPECT_TRUE(passes(graph, no_fault));
+  EXPECT_FALSE(passes(graph, [](Tensor& classes) {
+    std::vector<std::int64_t> next = classes.integers;
+    for (std::int64_t& one : next) one = (one + 1) % 5;
+    classes = Tensor::of_integers(classes.shape, classes.type, next);
+  }));
+}
+
 INSTANTIATE_TEST_SUITE_P(AtEachPrecision, Check, testing::Values(Precision::f32, Precision::f16, Precision::int8),
                          [](const auto& test) { return std::string(precision_name(test.param)); });
 
@@ -174,7 +232,7 @@ TEST(NetworkCheck, AllowsForScoresThatTheLastBitsOfHugeLogitsMove) {
 TEST(NetworkCheck, AllowsForProbabilitiesThatAreStoredInInt8) {
   Graph graph = classifier(true);
   graph.values[graph.outputs[0].value].quantization = {{1.0F / 256}, {-128}};
-  graph.values[graph.outputs[0].value].precision = Precision::int8;
+  graph.values[graph.outputs[0].value].type = DataType::qint8;
   const CheckedModel checked = with_logits({graph});
   const std::vector<Tensor> expected =
       evaluate(checked.model.graph, find_provider("reference"), 1, seeded_inputs(graph));
@@ -195,6 +253,30 @@ TEST(NetworkCheck, FollowsPartsThroughATransposition) {
   EXPECT_TRUE(found.parts.at(1).probabilities);
 }
 
+TEST(NetworkCheck, FollowsPartsThroughAGatherAndACast) {
+  Builder builder;
+  const ValueId x = builder.input("x", {1, 2});
+  const ValueId joined = builder.add(Concat{1}, {x, builder.activate(x, {Activation::sigmoid})});
+  builder.output("y", builder.cast(gather(builder, joined, 1, {3, 0, 2}, {3}), DataType::f16));
+  const OutputParts found = find_output_parts(builder.finish())[0];
+  EXPECT_THAT(found.part_of, ElementsAre(0, 1, 0));
+  EXPECT_TRUE(found.parts.at(0).probabilities);
+  EXPECT_FALSE(found.parts.at(1).probabilities);
+}
+
+TEST(NetworkCheck, CachesIntegersOnlyIfF32HoldsThem) {
+  for (const std::int64_t last : {5, 16'777'217}) {
+    const TemporaryFolder folder;
+    const ScopedVariable cache("RIDGE_CACHE_DIR", folder.path());
+    Builder builder;
+    const ValueId zero = builder.with_scalar(Binary::multiply, builder.input("x", {1}, false, DataType::i64), 0);
+    builder.output("y", builder.binary(Binary::add, zero, builder.constant(Constant::indices({last}))));
+    const Graph graph = builder.finish();
+    for (int run = 0; run < 2; ++run) EXPECT_THAT(reference_outputs(graph)[0].integers, ElementsAre(last));
+    EXPECT_EQ(std::filesystem::exists(folder.path("reference-v1")), last == 5);
+  }
+}
+
 TEST(NetworkCheck, ReferenceRoundsAsAnEngineWithoutZeroPointsDoes) {
   const TemporaryFolder folder;
   const ScopedVariable cache("RIDGE_CACHE_DIR", folder.path());
@@ -204,7 +286,7 @@ TEST(NetworkCheck, ReferenceRoundsAsAnEngineWithoutZeroPointsDoes) {
   builder.output("y", y);
   Graph graph = builder.finish();
   graph.values[x].quantization = graph.values[y].quantization = {{0.1F}, {-100}};
-  graph.nodes[0].parameters.quantization = {{1}, {0}};
+  graph.values[graph.nodes[0].weight_inputs()[0]].quantization = {{1}, {0}};
   const float step = 0.1F * (127 + 100) / 127;
   std::vector<float> expected = seeded_inputs(graph)[0].values;
   for (float& value : expected) value = step * std::nearbyint(value / step);

@@ -5,11 +5,14 @@
 
 #include "graphs/execution/executor.h"
 #include "graphs/execution/lowering.h"
-#include "graphs/passes/passes.h"
+#include "graphs/execution/step.h"
+#include "graphs/passes/optimize.h"
+#include "graphs/precision/precision.h"
 #include "kernels/providers/registry.h"
 #include "models/core/model.h"
 #include "models/loading.h"
 #include "support/system/resident.h"
+#include "test/graphs/small_graphs.h"
 #include "test/helpers/fixtures.h"
 
 namespace {
@@ -69,6 +72,16 @@ TEST_P(Memory, ALoadedNetworkHoldsItsWeightsOnce) {
   const Executor executor = load("alexnet", GetParam(), 1);
   EXPECT_GT(resident_bytes() - before, weight_bytes * 0.95);
   EXPECT_LT(resident_bytes() - before, weight_bytes * 1.15);
+}
+
+TEST(MemoryOfTypedKernels, ARunAllocatesNothing) {
+  for (const DataType type : {DataType::f32, DataType::f16}) {
+    Executor executor(lower(optimize(stored_in(graph_of_many_types(), type)), find_provider("simd"), 2));
+    const long before = allocations;
+    executor.run();
+    const long after = allocations;
+    EXPECT_EQ(after, before) << plan_text(executor.plan());
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(All, Memory, testing::ValuesIn(available_providers()),

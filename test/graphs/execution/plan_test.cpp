@@ -2,8 +2,9 @@
 
 #include "graphs/execution/executor.h"
 #include "graphs/execution/lowering.h"
+#include "graphs/execution/step.h"
 #include "graphs/ir/builder.h"
-#include "graphs/passes/passes.h"
+#include "graphs/passes/optimize.h"
 #include "kernels/providers/registry.h"
 #include "kernels/validation/standalone_kernel.h"
 #include "models/core/model.h"
@@ -53,7 +54,7 @@ TEST(Plans, KeepTheZooOnTheDeviceBetweenOneUploadAndOneReadBack) {
     std::vector<std::string> transfers;
     for (const Step& step : plan.steps) {
       const KernelTraits& traits = step.kernel->traits();
-      EXPECT_TRUE(traits.on_device) << model << " " << step.layer;
+      EXPECT_NE(traits.device, nullptr) << model << " " << step.layer;
       if (traits.algorithm.ends_with("load")) transfers.push_back(traits.algorithm);
     }
     EXPECT_THAT(transfers, ElementsAre("upload", "download")) << model;
@@ -105,12 +106,12 @@ std::vector<Tensor> evaluate_plainly(const Graph& graph) {
   std::vector<Tensor> tensors(graph.values.size());
   tensors[graph.inputs[0].value] = seeded_inputs(graph)[0];
   for (const Node& node : graph.nodes) {
-    KernelCase work{graph.problem(node), node.parameters};
-    for (const ValueId input : node.inputs) {
+    KernelCase work{graph.problem(node), graph.parameters(node)};
+    for (const ValueId input : node.problem_inputs()) {
       const std::optional<Constant>& constant = graph.values[input].constant;
-      work.inputs.push_back(constant ? Tensor{constant->shape(), constant->values()} : tensors[input]);
+      work.inputs.push_back(constant ? constant->tensor() : tensors[input]);
     }
-    tensors[node.output] = reference_output(work);
+    tensors[node.output()] = reference_output(work);
   }
   std::vector<Tensor> outputs(graph.outputs.size());
   std::ranges::transform(graph.outputs, outputs.begin(), [&](const Port& output) { return tensors[output.value]; });

@@ -5,25 +5,20 @@
 
 #include "graphs/execution/executor.h"
 #include "graphs/execution/lowering.h"
+#include "graphs/execution/step.h"
+#include "graphs/ir/inspection.h"
 #include "graphs/ir/resampling.h"
-#include "graphs/passes/passes.h"
+#include "graphs/passes/optimize.h"
 #include "kernels/providers/registry.h"
 #include "models/core/model.h"
 #include "models/data/seeded_inputs.h"
+#include "test/graphs/small_graphs.h"
 #include "test/helpers/fixtures.h"
 #include "test/helpers/random.h"
 #include "test/helpers/sample_graphs.h"
 
 namespace ridge {
 namespace {
-
-using Make = std::function<ValueId(Builder&, ValueId)>;
-
-Graph graph_of(const Shape& shape, const Make& make) {
-  Builder builder;
-  builder.output("y", make(builder, builder.input("x", shape)));
-  return builder.finish();
-}
 
 // On 1, 2, 3, ...
 std::vector<float> result_of(const Shape& shape, const Make& make) {
@@ -88,8 +83,53 @@ TEST(Decompositions, ReduceMultiplyAndNormalise) {
   EXPECT_THAT(result_of({2}, [](Builder& b, ValueId x) { return log_softmax(b, x, 0); }), near({lower, lower + 1}));
   // With one feature for each head, a query q weighs the values v and v + 2 as 1 to e^(2 q).
   const auto mix = [](float v, float q) { return v + 2 / (1 + std::exp(-2 * q)); };
-  EXPECT_THAT(result_of({1, 2, 2}, [](Builder& b, ValueId x) { return attention(b, x, x, x, 2, 0.25F); }),
+  EXPECT_THAT(result_of({1, 2, 2},
+                        [](Builder& b, ValueId x) {
+                          return b.add(Attention{2, 2, 0.25F}, {x, x, x});
+                        }),
               near({mix(1, 0.25), mix(2, 0.5), mix(1, 0.75), mix(2, 1)}));
+}
+
+TEST(Decompositions, LayerNormScalesAndShiftsEachLine) {
+  const auto normalised = [](Builder& b, ValueId x) {
+    const ValueId scale = b.constant(Constant(Tensor{{2}, {2, 4}}));
+    return layer_norm(b, x, -1, 0.75F, scale, b.constant(Constant::filled({}, 10)));
+  };
+  EXPECT_THAT(result_of({2, 2}, normalised), near({9, 12, 9, 12}));
+}
+
+TEST(Decompositions, SelectIsUntouchedByTheOtherBranch) {
+  const auto root_or_infinity = [](Builder& b, ValueId x) {
+    const ValueId root = b.add(Unary{Unary::sqrt}, {b.with_scalar(Binary::subtract, x, 3)});
+    const ValueId is_large = b.compare(Compare::greater, x, b.scalar_like(x, 2));
+    return select(b, is_large, root, b.scalar_like(x, -HUGE_VALF));
+  };
+  EXPECT_THAT(result_of({4}, root_or_infinity), ElementsAre(-HUGE_VALF, -HUGE_VALF, 0, 1));
+  const auto all_but_two = [](Builder& b, ValueId x) {
+    return select(b, b.with_scalar(Binary::subtract, x, 2), x, b.scalar_like(x, 0));
+  };
+  EXPECT_THAT(result_of({4}, all_but_two), ElementsAre(1, 0, 3, 4));
+}
+
+TEST(Decompositions, ACastDropsTheFractionAndWrapsAround) {
+  const auto cast_to = [](DataType type, float factor) {
+    return result_of({4}, [&](Builder& b, ValueId x) {
+      return b.cast(b.cast(b.with_scalar(Binary::multiply, x, factor), DataType::i32), type);
+    });
+  };
+  EXPECT_THAT(cast_to(DataType::i32, -0.75F), ElementsAre(0, -1, -2, -3));
+  EXPECT_THAT(cast_to(DataType::u8, 100), ElementsAre(100, 200, 44, 144));
+  EXPECT_THAT(cast_to(DataType::i8, 100), ElementsAre(100, -56, 44, -112));
+  EXPECT_THAT(cast_to(DataType::boolean, 0.5F), ElementsAre(0, 1, 1, 1));
+}
+
+TEST(Decompositions, TheFirstOfEqualExtremesIsChosen) {
+  const auto position = [](bool largest) {
+    return run_on(graph_of({5}, [&](Builder& b, ValueId x) { return arg_extreme(b, x, -1, largest); }),
+                  {2, 7, 1, 7, 1});
+  };
+  EXPECT_THAT(position(true), ElementsAre(1));
+  EXPECT_THAT(position(false), ElementsAre(2));
 }
 
 TEST(Decompositions, ResampleWithEachFilter) {

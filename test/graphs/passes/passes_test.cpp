@@ -1,7 +1,7 @@
-#include "graphs/passes/passes.h"
-
 #include "graphs/execution/executor.h"
 #include "graphs/ir/builder.h"
+#include "graphs/ir/inspection.h"
+#include "graphs/passes/optimize.h"
 #include "kernels/providers/registry.h"
 #include "models/core/model.h"
 #include "models/data/seeded_inputs.h"
@@ -79,6 +79,13 @@ TEST_F(Passes, FoldConstantsAndDropDeadLayers) {
 TEST_F(Passes, RecogniseAChannelShuffle) {
   const ValueId swapped = builder_.add(Transpose{{0, 2, 1, 3, 4}}, {builder_.reshape(x_, {2, 2, 2, 4, 4})});
   EXPECT_THAT(optimized({builder_.reshape(swapped, {2, 4, 4, 4})}), ElementsAre("shuffle groups=2"));
+}
+
+// `ridge dump` finds a fused group's tensors in the graph as it was before the passes.
+TEST_F(Passes, KeepTheValueThatAnExpandedLayerMakes) {
+  const ValueId y = builder_.add(Deconv{4, square_window(2, 2)}, {x_}, {Constant::seeded({4, 4, 2, 2}, 1, 1)});
+  builder_.output("out", y);
+  EXPECT_EQ(optimize(builder_.finish()).outputs[0].value, y);
 }
 
 TEST_F(Passes, VerifyCatchesABrokenGraph) {

@@ -4,8 +4,9 @@
 
 #include "bench/validation/network_check.h"
 #include "graphs/execution/lowering.h"
+#include "graphs/execution/step.h"
 #include "graphs/ir/builder.h"
-#include "graphs/passes/passes.h"
+#include "graphs/passes/optimize.h"
 #include "graphs/precision/calibration.h"
 #include "kernels/core/f32_fallback.h"
 #include "kernels/providers/registry.h"
@@ -48,7 +49,8 @@ TEST(Precisions, ActivationsStayInt8BetweenLayers) {
     };
     // The input's layout, and the last pooling and softmax.
     EXPECT_LE(std::ranges::count_if(plan.steps, computes_in_f32), 3) << name;
-    EXPECT_LE(std::ranges::count_if(plan.steps, [](const Step& step) { return is_cast(step.problem); }), 2) << name;
+    EXPECT_LE(std::ranges::count_if(plan.steps, [](const Step& step) { return is_reencoding(step.problem); }), 2)
+        << name;
   }
 }
 
@@ -100,10 +102,10 @@ TEST(Calibration, GivesATensorThatIsAlwaysZeroAScaleThatLibrariesTake) {
     builder.output("y", convolve(builder, dead, 1));
     const Graph graph = optimize(lowered_to(Precision::int8, builder.finish()));
     for (const Node& node : graph.nodes) {
-      const float weight_scale =
-          node.parameters.weights ? std::ranges::max(node.parameters.quantization.value().scales) : 1;
-      for (const ValueId input : node.inputs) {
-        EXPECT_LT(graph.values[input].encoding().scale * weight_scale / graph.values[node.output].encoding().scale,
+      const Parameters parameters = graph.parameters(node);
+      const float weight_scale = has_weights(node.op) ? std::ranges::max(parameters.quantization.value().scales) : 1;
+      for (const ValueId input : node.value_inputs()) {
+        EXPECT_LT(graph.values[input].encoding().scale * weight_scale / graph.values[node.output()].encoding().scale,
                   256);
       }
     }

@@ -1,7 +1,8 @@
 #include "graphs/execution/executor.h"
 #include "graphs/execution/lowering.h"
+#include "graphs/execution/step.h"
 #include "graphs/execution/tuning_records.h"
-#include "graphs/passes/passes.h"
+#include "graphs/passes/optimize.h"
 #include "graphs/tuning/cost_model.h"
 #include "kernels/core/descriptor.h"
 #include "kernels/providers/registry.h"
@@ -32,7 +33,8 @@ TEST(Records, OfVersion1AreReadAndWrittenAlike) {
   EXPECT_EQ(read_file(folder.path("new/new.json")), kVersion1);
 
   const Runtime runtime(find_provider("simd"), 2);
-  const Problem problem = make_problem(Conv{8, square_window(3, 1, 1)}, {{1, 8, 8, 8}}, {false, Activation::relu()});
+  const Problem problem =
+      make_problem(Conv{8, square_window(3, 1, 1)}, {{1, 8, 8, 8}}, {{PostOp::activate, Activation::relu()}});
   EXPECT_EQ(RecordKey::of(problem, runtime).problem, records.begin()->first.problem);
 }
 

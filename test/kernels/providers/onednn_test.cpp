@@ -4,6 +4,7 @@
 #include "kernels/core/descriptor.h"
 #include "kernels/providers/onednn/race.h"
 #include "kernels/providers/registry.h"
+#include "kernels/runtime/runtime.h"
 #include "kernels/validation/standalone_kernel.h"
 #include "kernels/validation/tolerance.h"
 #include "support/numeric/distance.h"
@@ -48,7 +49,7 @@ TEST_F(OneDnn, OffersWinogradWhereItHasIt) {
     implementations(
         make_problem(Conv{channels(), {slide(), slide()}},
                      {{random.pick<Index>({1, 2, 5}), channels(), random.between(3, 17), random.between(3, 17)}},
-                     {random.one_in(3), random.one_in(2) ? Activation::relu() : Activation()}));
+                     BasicEpilogue{random.one_in(3), random.one_in(2) ? Activation::relu() : Activation()}.list()));
   }
 }
 

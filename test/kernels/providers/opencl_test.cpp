@@ -1,7 +1,7 @@
 #include "graphs/execution/executor.h"
 #include "graphs/execution/lowering.h"
+#include "graphs/execution/step.h"
 #include "graphs/ir/builder.h"
-#include "graphs/passes/passes.h"
 #include "kernels/core/descriptor.h"
 #include "kernels/providers/opencl/arguments.h"
 #include "kernels/providers/opencl/devices.h"
@@ -43,9 +43,9 @@ std::string check_bare(const Provider& provider, const std::string& variant, con
 }
 
 // A batch of two.
-Problem described(const char* text, const Epilogue& epilogue = {}) {
+Problem described(const char* text, const BasicEpilogue& epilogue = {}) {
   const Problem problem = parse_descriptor(text).with_batch(2);
-  return make_problem(problem.op, {problem.inputs[0]}, epilogue);
+  return make_problem(problem.op, {problem.inputs[0]}, epilogue.list());
 }
 
 void check_gemms(const Provider& provider, const std::string& variant) {
@@ -83,7 +83,7 @@ TEST_P(SmallCases, Windows) {
 
 TEST_P(SmallCases, ArithmeticAndMovement) {
   const Shape image = {2, 18, 3, 5};
-  check(make_problem(Binary{Binary::prelu}, {image, {1, 18, 1, 1}}, {false, {Activation::tanh}}));
+  check(make_problem(Binary{Binary::prelu}, {image, {1, 18, 1, 1}}, {{PostOp::activate, {Activation::tanh}}}));
   check(make_problem(Binary{Binary::subtract}, {{2, 1, 3, 5}, image}));
   check(make_problem(Activation{Activation::sigmoid}, {image}));
   check(make_problem(Softmax{1}, {{2, 70, 2}}));
@@ -95,6 +95,7 @@ TEST_P(SmallCases, ArithmeticAndMovement) {
   check(make_problem(Shuffle{3}, {image}));
   check(make_problem(Concat{1}, {image, {2, 1, 3, 5}}));
   check(make_problem(Slice{3, 4, 3, -2}, {image}));
+  check(make_problem(Gather{1}, {image, {5}}));
   check(make_problem(Pad{{0, 1, 1, 0}, {0, 0, 2, 2}, 0.5F}, {image}));
   check(make_problem(Transpose{{3, 1, 0, 2}}, {image}));
 }
@@ -104,7 +105,8 @@ TEST_P(SmallCases, CLBlast) {
   const Conv lopsided{5, {Slide{3, 2, 1, 0, 1}, Slide{2, 1, 1, 2, 0}}};
   const Provider& provider = find_provider("clblast");
   if (!provider.available()) GTEST_SKIP() << "this build has no CLBlast";
-  EXPECT_EQ(check_bare(provider, algorithm, make_problem(lopsided, {{2, 3, 6, 5}}, {true, Activation::relu()})),
+  EXPECT_EQ(check_bare(provider, algorithm,
+                       make_problem(lopsided, {{2, 3, 6, 5}}, BasicEpilogue{true, Activation::relu()}.list())),
             algorithm);
   check_bare(provider, GetParam(), described("m5n9k7", {false, {Activation::swish}}));
 }
@@ -191,7 +193,7 @@ TEST(OpenCL, WeightsAndTheArenaAreCutToTheLargestBuffer) {
   const Provider small = on_altered_device("opencl", [](DeviceInfo& info) { info.max_buffer_bytes = 90'000; });
   for (const char* variant : {opencl::kCpuVariant, opencl::kGpuVariant}) {
     Executor executor(lower(graph, small, 1, {variant}));
-    for (const Step& step : executor.plan().steps) EXPECT_TRUE(step.kernel->traits().on_device) << step.layer;
+    for (const Step& step : executor.plan().steps) EXPECT_NE(step.kernel->traits().device, nullptr) << step.layer;
     EXPECT_GT(executor.plan().device_arena_bytes, 90'000);
     executor.set_inputs(seeded_inputs(graph));
     executor.run();

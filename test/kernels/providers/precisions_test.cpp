@@ -7,6 +7,7 @@
 #include "kernels/core/integer.h"
 #include "kernels/core/loops.h"
 #include "kernels/providers/registry.h"
+#include "kernels/runtime/runtime.h"
 #include "kernels/validation/standalone_kernel.h"
 #include "kernels/validation/tolerance.h"
 #include "support/error.h"
@@ -19,7 +20,7 @@
 namespace ridge {
 namespace {
 
-constexpr Encoding int8_encoding(float scale, int zero) { return {Precision::int8, scale, zero}; }
+constexpr Encoding int8_encoding(float scale, int zero) { return {DataType::qint8, scale, zero}; }
 
 // The integer reference, against results worked out by hand.
 TEST(IntegerReference, RequantisesEachChannelWithItsOwnScale) {
@@ -33,7 +34,7 @@ TEST(IntegerReference, RequantisesEachChannelWithItsOwnScale) {
 }
 
 TEST(IntegerReference, AddsAndAveragesInRealValues) {
-  const Problem sum = make_problem(Binary{Binary::add}, {{3}, {3}}, {false, Activation::relu()});
+  const Problem sum = make_problem(Binary{Binary::add}, {{3}, {3}}, {{PostOp::activate, Activation::relu()}});
   const KernelCase added{sum.with_encodings({int8_encoding(0.5F, 1), int8_encoding(2, -9), int8_encoding(1, 20)}),
                          {},
                          {{{3}, {3, -7, 60}}, {{3}, {4, 2, 100}}}};
@@ -97,7 +98,7 @@ class LowerPrecision : public testing::TestWithParam<PrecisionSetup> {
       const StandaloneKernel standalone(provider_, work, runtime_, placement);
       const Tensor actual = standalone.run_guarded();
       const Tensor expected = reference_output(work);
-      if (stored.precision == Precision::int8) {
+      if (stored.is_quantized()) {
         const bool exact = is_integer(problem, work.parameters) || moves_values(problem.op);
         EXPECT_LE(steps_apart(actual, expected, stored), exact ? provider_.step_tolerance : 1);
       } else {
@@ -127,7 +128,8 @@ class LowerPrecision : public testing::TestWithParam<PrecisionSetup> {
   void try_conv_or_gemm(const Op& op, const Shape& input) {
     const Activation usual = random_.pick<Activation>({{}, Activation::relu(), {Activation::clamp, -0.5F, 0.75F}});
     const bool unusual = random_.one_in(5);
-    try_problem(make_problem(op, {input}, {unusual && random_.one_in(2), unusual ? random_.activation() : usual}));
+    try_problem(make_problem(
+        op, {input}, BasicEpilogue{unusual && random_.one_in(2), unusual ? random_.activation() : usual}.list()));
   }
 
   Shape random_image(Index channels) {
@@ -183,19 +185,20 @@ TEST_P(LowerPrecision, OtherOperators) {
     const Pool::Kind kind = random_.pick({Pool::max, Pool::average});
     try_problem(make_problem(Pool{kind, random_window(image, true), random_.one_in(2)}, {image}));
     try_problem(make_problem(Pool{kind, {Slide{image[2]}, Slide{image[3]}}}, {image}));
-    try_problem(make_problem(Binary{Binary::add}, {image, image}, {false, random_.activation()}));
+    try_problem(make_problem(Binary{Binary::add}, {image, image}, BasicEpilogue{false, random_.activation()}.list()));
     try_problem(make_problem(Binary{Binary::multiply}, {image, {1, image[1], 1, 1}}));
     try_problem(make_problem(random_.activation(), {image}));
     try_problem(make_problem(Lrn{5, 2, 0.75F, 1.5F}, {image}));
     try_problem(make_problem(Shuffle{2}, {image}));
     try_problem(make_problem(Slice{1, 1, image[1] / 2, 1}, {image}));
+    try_problem(make_problem(Gather{i % 4}, {image, {5}}));
     try_problem(make_problem(Transpose{{0, 3, 1, 2}}, {image}));
     try_problem(make_problem(Convert{Layout::channels_first, Layout::channels_last}, {image}));
     try_problem(make_problem(Convert{Layout::channels_last, Layout::channels_first}, {image}));
     const Problem joined = make_problem(Concat{random_.between(0, 3)}, {image, image}).at(GetParam().precision);
     try_case(seeded_case(joined.with_encodings(std::vector(3, joined.input_encoding(0))), false));
-    try_case(seeded_case(make_cast(image, Layout::channels_first, {}, joined.input_encoding(0)), false));
-    try_case(seeded_case(make_cast(image, Layout::channels_last, joined.input_encoding(0), {}), false));
+    try_case(seeded_case(make_reencoding(image, Layout::channels_first, {}, joined.input_encoding(0)), false));
+    try_case(seeded_case(make_reencoding(image, Layout::channels_last, joined.input_encoding(0), {}), false));
   }
 }
 

@@ -5,6 +5,7 @@
 #include "kernels/core/descriptor.h"
 #include "kernels/providers/registry.h"
 #include "kernels/providers/simd/gemm/tile.h"
+#include "kernels/runtime/runtime.h"
 #include "kernels/validation/standalone_kernel.h"
 #include "kernels/validation/tolerance.h"
 #include "support/error.h"
@@ -78,15 +79,15 @@ class Providers : public testing::TestWithParam<ProviderSetup> {
 
   // Every provider has convolution and GEMM with a residual and a clamp.
   void check_conv_or_gemm(const Op& op, const Shape& input) {
-    Epilogue epilogue{random_.one_in(3), random_.activation()};
-    if (try_problem(make_problem(op, {input}, epilogue))) return;
+    BasicEpilogue epilogue{random_.one_in(3), random_.activation()};
+    if (try_problem(make_problem(op, {input}, epilogue.list()))) return;
     const auto* conv = std::get_if<Conv>(&op);
     const bool padded_pointwise =
         conv != nullptr && conv->window[0].kernel * conv->window[1].kernel == 1 && conv->window != Window{};
     if (padded_pointwise && provider_.name == "acl") return;  // the library refuses it
     EXPECT_GT(epilogue.activation.kind, Activation::clamp);
     epilogue.activation = Activation::relu();
-    EXPECT_TRUE(try_problem(make_problem(op, {input}, epilogue))) << op_attributes(op);
+    EXPECT_TRUE(try_problem(make_problem(op, {input}, epilogue.list()))) << op_attributes(op);
   }
 
   Shape random_image(Index channels) {
@@ -168,7 +169,8 @@ TEST_P(Providers, ElementwiseLrnSoftmaxAndResize) {
       return shape;
     };
     const auto kind = static_cast<Binary::Kind>(random_.between(Binary::add, Binary::prelu));
-    try_problem(make_problem(Binary{kind}, {broadcast(image), broadcast(image)}, {false, random_.activation()}));
+    try_problem(make_problem(Binary{kind}, {broadcast(image), broadcast(image)},
+                             BasicEpilogue{false, random_.activation()}.list()));
     try_problem(make_problem(Binary{kind}, {image, image}));
     try_problem(make_problem(random_.one_in(8) ? Activation{Activation::exp} : random_.activation(), {image}));
     try_problem(
@@ -230,7 +232,11 @@ TEST_P(Providers, Movement) {
     try_problem(make_problem(Shuffle{groups}, {image}));
     if (image[1] % 2 == 0) try_problem(make_problem(Shuffle{image[1] / 2}, {image}));
     try_problem(make_problem(DepthToSpace{{image[1] % 2 == 0 && groups == 3 ? 2 : 1, groups}}, {image}));
-    try_problem(make_problem(Gather{axis, {0, image[axis] - 1, image[axis] / 2, 0, 0, 0}}, {image}));
+    const Constant indices = Constant::indices({0, image[axis] - 1, image[axis] / 2, 0, 0, 0});
+    try_case({make_problem(Gather{axis}, {image, indices.shape()}),
+              {.constant_inputs = {{Gather::kIndexInput, indices}}},
+              {seeded_tensor(image, 1), indices.tensor()}});
+    try_problem(make_problem(Gather{axis}, {image, {7}}));
     try_problem(make_problem(Concat{axis}, {image, other, image}));
     try_problem(make_problem(Slice{axis, step > 0 ? 0 : image[axis] - 1, divide_up(image[axis], 2), step}, {image}));
     try_problem(make_problem(Pad{{0, random_.between(0, 2), 1, 0}, {0, 0, random_.between(0, 2), 2}, 0.5F}, {image}));

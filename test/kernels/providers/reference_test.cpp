@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "kernels/runtime/runtime.h"
 #include "kernels/validation/standalone_kernel.h"
 #include "test/helpers/fixtures.h"
 
@@ -10,8 +11,9 @@ namespace {
 std::vector<float> compute(const Op& op, const std::vector<Tensor>& inputs, const std::vector<float>& weights = {},
                            const std::vector<float>& bias = {}, const Epilogue& epilogue = {}) {
   std::vector<Shape> shapes;
-  for (std::size_t i = 0; i < inputs.size() - (epilogue.residual ? 1 : 0); ++i) shapes.push_back(inputs[i].shape);
+  for (std::size_t i = 0; i < inputs.size() - operand_count(epilogue); ++i) shapes.push_back(inputs[i].shape);
   KernelCase work{make_problem(op, shapes, epilogue), {}, inputs};
+  for (std::size_t i = shapes.size(); i < inputs.size(); ++i) work.problem.inputs[i] = inputs[i].shape;
   if (!weights.empty()) work.parameters.weights = Constant(Tensor{weight_shape(op, shapes[0]), weights});
   if (!bias.empty()) work.parameters.bias = Constant(Tensor{{std::ssize(bias)}, bias});
   return reference_output(work).values;
@@ -31,9 +33,24 @@ TEST(Reference, TellsGroupsFromDepthwiseWithAMultiplier) {
 }
 
 TEST(Reference, AddsTheResidualBeforeTheActivation) {
-  EXPECT_THAT(
-      compute(Gemm{2}, {{{1, 2}, {1, 2}}, {{1, 2}, {-10, 10}}}, {1, 1, -1, -1}, {1, 1}, {true, Activation::relu()}),
-      ElementsAre(0, 8));
+  EXPECT_THAT(compute(Gemm{2}, {{{1, 2}, {1, 2}}, {{1, 2}, {-10, 10}}}, {1, 1, -1, -1}, {1, 1},
+                      BasicEpilogue{true, Activation::relu()}.list()),
+              ElementsAre(0, 8));
+}
+
+TEST(Reference, AppliesPostOpsInOrderAndBroadcastsTheirOperands) {
+  const Epilogue epilogue = {{PostOp::activate, {Activation::leaky, 0.5F}},
+                             {PostOp::multiply},
+                             {PostOp::add},
+                             {PostOp::activate, Activation::relu()}};
+  const Tensor rows{{2, 2}, {1, 2, 3, 4}};
+  const Tensor by_column{{1, 2}, {2, 4}};
+  const Tensor by_row{{2, 1}, {1, 20}};
+  EXPECT_THAT(compute(Gemm{2}, {rows, by_column, by_row}, {1, 1, -1, -1}, {}, epilogue), ElementsAre(7, 0, 34, 6));
+  const Tensor image{{1, 1, 1, 2}, {1, 3}};
+  const Tensor by_channel{{1, 2, 1, 1}, {2, 4}};
+  const Tensor by_pixel{{1, 1, 1, 2}, {3, 10}};
+  EXPECT_THAT(compute(Conv{2}, {image, by_channel, by_pixel}, {1, -1}, {}, epilogue), ElementsAre(5, 16, 1, 4));
 }
 
 TEST(Reference, AveragesCountPaddingOnlyIfAsked) {
@@ -52,6 +69,42 @@ TEST(Reference, MaximaIgnorePadding) {
 TEST(Reference, Normalises) {
   EXPECT_THAT(compute(Lrn{3, 3, 0.5, 4}, {{{1, 3, 1, 1}, {1, 2, 4}}}), near({1.0F / 3, 0.4F, 4 / std::sqrt(24.0F)}));
   EXPECT_THAT(compute(Softmax{0}, {{{2, 2}, {0, 1000, std::log(3.0F), 1000}}}), near({0.25, 0.5, 0.75, 0.5}));
+}
+
+TEST(Reference, NormalisesLayersAndGroups) {
+  const Tensor rows{{2, 2}, {1, 3, 30, 10}};
+  const Tensor scale{{1, 2}, {2, 3}};
+  const Tensor shift{{1, 2}, {1, -1}};
+  EXPECT_THAT(compute(LayerNorm{1, 0}, {rows, scale, shift}), near({-1, 2, 3, -4}));
+  EXPECT_THAT(compute(LayerNorm{1, 3}, {Tensor{{1, 2}, {1, 3}}, scale}), near({-1, 1.5}));
+  const Tensor channels{{1, 4, 1}, rows.values};
+  EXPECT_THAT(compute(GroupNorm{2, 0}, {channels}), near({-1, 1, 1, -1}));
+  EXPECT_THAT(compute(GroupNorm{2, 0}, {channels, Tensor{{1, 4, 1}, {1, 2, 3, 4}}, Tensor{{1, 4, 1}, {0, 0, 0, 1}}}),
+              near({-1, 2, 3, -3}));
+}
+
+// Scores of 0 and log(3) give weights of 1/4 and 3/4.
+TEST(Reference, AttendsWithAScaleAMaskAndCausality) {
+  const Tensor query{{1, 2, 1}, {1, 1}};
+  const Tensor key{{1, 2, 1}, {0, std::log(3.0F)}};
+  const Tensor value{{1, 2, 1}, {4, 8}};
+  const Tensor mask{{1, 1, 1, 2}, {std::log(3.0F), 0}};
+  EXPECT_THAT(compute(Attention(), {query, key, value}), near({7, 7}));
+  EXPECT_THAT(compute(Attention{.scale = 2}, {query, key, value}), near({7.6F, 7.6F}));
+  EXPECT_THAT(compute(Attention(), {query, key, value, mask}), near({6, 6}));
+  EXPECT_THAT(compute(Attention{.causal = true}, {query, key, value}), near({4, 7}));
+  EXPECT_THAT(compute(Attention{.causal = true}, {query, key, value, mask}), near({4, 6}));
+}
+
+TEST(Reference, SharesKeysAndValuesAmongNeighbouringHeads) {
+  const Attention grouped{.heads = 4, .key_heads = 2};
+  const std::vector<float> queries = {1, 0, 1, -1};
+  const std::vector<float> keys = {0, std::log(3.0F), std::log(3.0F), 0};
+  EXPECT_THAT(compute(grouped,
+                      {Tensor{{1, 4, 1, 1}, queries}, Tensor{{1, 2, 2, 1}, keys}, Tensor{{1, 2, 2, 1}, {4, 8, -1, 3}}}),
+              near({7, 6, 0, 2}));
+  EXPECT_THAT(compute(grouped, {Tensor{{1, 1, 4}, queries}, Tensor{{1, 2, 2}, keys}, Tensor{{1, 2, 2}, {4, -1, 8, 3}}}),
+              near({7, 6, 0, 2}));
 }
 
 TEST(Reference, MovesValues) {

@@ -4,6 +4,7 @@
 
 #include "kernels/core/descriptor.h"
 #include "kernels/providers/registry.h"
+#include "kernels/runtime/runtime.h"
 #include "kernels/validation/standalone_kernel.h"
 #include "kernels/validation/tolerance.h"
 #include "test/helpers/fixtures.h"
@@ -19,8 +20,11 @@ class Variants : public testing::TestWithParam<std::int64_t> {
   void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
 
   void check_all(const Op& op, const Shape& input) {
-    const KernelCase work =
-        seeded_case(make_problem(op, {input}, {random_.one_in(3), random_.activation()}), !random_.one_in(4));
+    check_all(op, input, BasicEpilogue{random_.one_in(3), random_.activation()}.list());
+  }
+
+  void check_all(const Op& op, const Shape& input, const Epilogue& epilogue) {
+    const KernelCase work = seeded_case(make_problem(op, {input}, epilogue), !random_.one_in(4));
     const Tensor expected = reference_output(work, 2);
     Runtime runtime(simd_, random_.pick<Index>({1, 1, 3}));
     for (const Variant& variant : simd_.variants(work.problem, runtime)) {
@@ -92,6 +96,30 @@ TEST_P(Variants, OnProblemsThatOutgrowTheirBlocks) {
                            "ic300ih30oc40kh1", "ic640ih7oc512kh1", "ic64ih41oc32kh1", "m5n1100k300"}) {
     const Problem problem = parse_descriptor(text).item;
     for (int i = 0; i < 2; ++i) check_all(problem.op, problem.inputs[0]);
+  }
+  EXPECT_EQ(met_.size(), simd_.algorithms.size());
+}
+
+TEST_P(Variants, WithLongEpilogues) {
+  const PostOp add{PostOp::add};
+  const PostOp multiply{PostOp::multiply};
+  const PostOp leaky{PostOp::activate, {Activation::leaky, 0.1F}};
+  const PostOp swish{PostOp::activate, {Activation::swish}};
+  const std::vector<Epilogue> epilogues = {{add, leaky, multiply, swish, leaky, add},
+                                           {leaky, add},
+                                           {swish, multiply},
+                                           {multiply, leaky},
+                                           {add, add},
+                                           {swish, leaky}};
+  for (const char* text : {"ic17ih11iw9oc20kh3kw3ph1pw1", "ic8ih13oc7kh3dh1ph2", "ic3ih15oc16kh7sh2ph3",
+                           "g2ic6ih9oc10kh3ph1", "ic64ih5oc32kh1", "m13n37k19"}) {
+    const Problem problem = parse_descriptor(text).with_batch(2);
+    for (const Epilogue& epilogue : epilogues) check_all(problem.op, problem.inputs[0], epilogue);
+  }
+  // Several blocks, bands and slices, and threads that share a block.
+  for (const char* text : {"ic250ih7oc290kh3ph1", "ic64ih41oc32kh1", "m5n1100k1100", "m700n700k8"}) {
+    const Problem problem = parse_descriptor(text).item;
+    check_all(problem.op, problem.inputs[0], epilogues[0]);
   }
   EXPECT_EQ(met_.size(), simd_.algorithms.size());
 }

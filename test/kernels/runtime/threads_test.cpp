@@ -9,6 +9,7 @@
 
 #include "kernels/core/provider.h"
 #include "kernels/providers/registry.h"
+#include "kernels/runtime/runtime.h"
 #include "support/system/machine.h"
 #include "test/helpers/fixtures.h"
 

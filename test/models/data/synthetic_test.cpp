@@ -4,7 +4,8 @@
 
 #include "graphs/execution/executor.h"
 #include "graphs/ir/decompositions.h"
-#include "graphs/passes/passes.h"
+#include "graphs/passes/decompose.h"
+#include "graphs/passes/optimize.h"
 #include "kernels/providers/registry.h"
 #include "models/data/seeded_inputs.h"
 #include "models/loading.h"
@@ -28,7 +29,7 @@ void expect_sound_activations(Graph graph) {
   if (std::holds_alternative<Softmax>(graph.nodes.back().op))
     graph.outputs = {{"logits", graph.nodes.back().inputs[0]}};
   for (const Node& node : graph.nodes) {
-    if (node.parameters.weights) graph.outputs.push_back({node.name, node.output});
+    if (has_weights(node.op)) graph.outputs.push_back({node.name, node.output()});
   }
   const std::vector<Tensor> outputs = evaluate(optimize(graph), find_provider("simd"), 1, seeded_inputs(graph));
   for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -126,6 +127,67 @@ TEST(SyntheticWeights, RestoreUnitSizeInABatchNorm) {
     const Constant each(Shape{kChannels});
     return builder.batch_norm(builder.with_scalar(Binary::multiply, x, 3), {each, each, each, each, 0});
   });
+}
+
+TEST(SyntheticWeights, FollowComparisonsAndSelections) {
+  expect_steady([](Builder& builder, ValueId x) {
+    const ValueId positive = builder.compare(Compare::greater, x, builder.scalar_like(x, 0));
+    return mix(builder, select(builder, positive, x, builder.with_scalar(Binary::multiply, x, 0.1F)));
+  });
+}
+
+// Gives `graph` synthetic weights, and lists those that its layers read, in order.
+std::vector<std::vector<float>> synthesized(Graph graph) {
+  std::vector<ValueId> open;
+  for (const Node& node : graph.nodes) {
+    std::ranges::copy_if(node.inputs, std::back_inserter(open), [&](ValueId input) {
+      const std::optional<Constant>& constant = graph.values[input].constant;
+      return constant && constant->is_placeholder();
+    });
+  }
+  synthesize_weights(graph);
+  std::vector<std::vector<float>> weights(open.size());
+  for (std::size_t i = 0; i < open.size(); ++i) weights[i] = graph.values[open[i]].constant.value().values();
+  return weights;
+}
+
+// It has seven placeholders, and the first is in a layer that no output needs.
+Graph small_transformer(bool whole) {
+  Builder builder;
+  const auto add = [&](const Op& op, const std::vector<ValueId>& inputs) {
+    return whole ? builder.add(op, inputs) : decompose(builder, op, inputs).value();
+  };
+  ValueId x = builder.input("x", {1, 5, 8});
+  builder.add(Gemm{3}, {x});
+  x = add(LayerNorm{2}, {x, placeholder(builder, {1, 1, 8}), placeholder(builder, {1, 1, 8})});
+  x = add(Attention{2, 2, 0.5F}, {builder.add(Gemm{8}, {x}), builder.add(Gemm{8}, {x}), builder.add(Gemm{8}, {x})});
+  builder.output("y", builder.add(Gemm{8}, {x}));
+  return builder.finish();
+}
+
+TEST(SyntheticWeights, AreTheSameForACompositeAndItsDecomposition) {
+  const std::vector<std::vector<float>> whole = synthesized(small_transformer(true));
+  ASSERT_EQ(whole.size(), 7U);
+  EXPECT_EQ(whole, synthesized(small_transformer(false)));
+  EXPECT_THAT(whole[1], testing::Each(testing::FloatNear(1, 0.11F)));  // the norm's scale
+  EXPECT_THAT(whole[2], testing::Each(testing::FloatNear(0, 0.11F)));  // and its shift
+}
+
+TEST(SyntheticWeights, FillAnOperandThatADecompositionReshapes) {
+  Builder builder;
+  const ValueId x = builder.input("x", {1, 5, 8});
+  builder.output("y", builder.add(Attention{2, 2}, {placeholder(builder, {1, 3, 8}), x, x}));
+  EXPECT_THAT(root_mean_square({{24}, synthesized(builder.finish()).at(0)}), near_unit_size());
+}
+
+TEST(SyntheticWeights, AreNotChangedByACastThatKeepsValues) {
+  const auto weights = [](DataType type) {
+    Builder builder;
+    const ValueId image = builder.cast(builder.input("x", {1, 3, 4, 4}, false, type), DataType::f32);
+    builder.output("y", mix(builder, builder.activate(image, Activation::relu())));
+    return synthesized(builder.finish());
+  };
+  EXPECT_EQ(weights(DataType::u8), weights(DataType::f32));
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "graphs/execution/executor.h"
-#include "graphs/passes/passes.h"
+#include "graphs/passes/optimize.h"
 #include "kernels/providers/registry.h"
 #include "models/core/model.h"
 #include "models/data/seeded_inputs.h"

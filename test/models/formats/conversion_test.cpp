@@ -6,9 +6,9 @@
 
 #include "formats/tensorflow/schema.pb.h"
 #include "graphs/execution/executor.h"
-#include "graphs/ir/builder.h"
-#include "graphs/passes/passes.h"
-#include "graphs/rewriting/rewriting.h"
+#include "graphs/ir/decompositions.h"
+#include "graphs/ir/rewriting.h"
+#include "graphs/passes/optimize.h"
 #include "kernels/providers/registry.h"
 #include "models/data/seeded_inputs.h"
 #include "models/formats/registry.h"
@@ -39,7 +39,9 @@ struct Converted {
   }
 
   Tensor to_file(const Tensor& input) const {
-    return {graph.shape(graph.inputs[0].value), conversion.inputs[0].to_file(input).values};
+    Tensor fed = conversion.inputs[0].to_file(input);
+    fed.shape = graph.shape(graph.inputs[0].value);
+    return fed;
   }
   std::vector<Tensor> from_file(std::vector<Tensor> outputs) const {
     for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] = conversion.outputs[i].from_file(outputs[i]);
@@ -84,6 +86,25 @@ TEST_P(Writers, KeepTheMeaningOfEachOperatorOrRefuseItByName) {
   }
 }
 
+TEST_P(Writers, KeepIntegersAndBooleansExactOrRefuseThemByName) {
+  for (const TypedSample& sample : typed_samples(2)) {
+    SCOPED_TRACE(sample.name);
+    try {
+      const Converted converted(sample.graph, GetParam());
+      const Tensor output = converted.from_file(outputs_of(converted.graph, {converted.to_file(sample.input)}))[0];
+      const Tensor expected = evaluate(sample.graph, find_provider("reference"), 1, {sample.input})[0];
+      EXPECT_EQ(output.type, expected.type);
+      EXPECT_EQ(output.values, expected.values);
+      EXPECT_EQ(output.integers, expected.integers);
+    } catch (const Unsupported& refusal) {
+      EXPECT_THAT(refusal.what(), HasSubstr("(layer '"));
+      EXPECT_THAT(GetParam(), Not(testing::AnyOf("onnx", "ncnn", "nnef", "caffe2"))) << refusal.what();
+    } catch (const std::exception& error) {
+      ADD_FAILURE() << error.what();
+    }
+  }
+}
+
 TEST_P(Writers, TakeTrainedNetworksThroughEveryPairOfFormats) {
   RIDGE_NEED_EXPECTED_OUTPUTS();
   for (const char* name : {"ncnn_squeezenet_v1.1", "darknet_yolo-fastest-1.1"}) {
@@ -107,7 +128,7 @@ TEST_P(Writers, TakeTrainedNetworksThroughEveryPairOfFormats) {
 Graph graph_of(const Tensor& x, const std::function<ValueId(Builder&, ValueId)>& make) {
   Builder builder;
   builder.start_layer("layer");
-  builder.output("y", make(builder, builder.input("x", x.shape)));
+  builder.output("y", make(builder, builder.input("x", x.shape, false, x.type)));
   return builder.finish();
 }
 
@@ -179,6 +200,66 @@ TEST_P(Writers, TakeAnyNames) {
 
 INSTANTIATE_TEST_SUITE_P(Formats, Writers, testing::ValuesIn(names_of(formats())),
                          [](const auto& format) { return format.param; });
+
+TEST(Conversion, PortsKeepTheirTypesInOnnxAndAreNotedWhereTheyDoNot) {
+  Builder builder;
+  builder.start_layer("layer");
+  const ValueId x = builder.cast(builder.input("pixels", {1, 3, 2, 2}, false, DataType::u8), DataType::f32);
+  builder.output("classes", arg_extreme(builder, x, 1, true));
+  builder.output("half", builder.activate(x, {Activation::tanh}), DataType::f16);
+  builder.output("quantised", builder.activate(x, {Activation::sigmoid}), DataType::i8);
+  const Graph graph = builder.finish();
+
+  const Converted onnx(graph, "onnx");
+  EXPECT_EQ(onnx.graph.inputs[0].type, DataType::u8);
+  const std::array types = {DataType::i64, DataType::f16, DataType::f32};
+  EXPECT_TRUE(std::ranges::equal(onnx.graph.outputs, types, {}, &Port::type));
+  EXPECT_THAT(onnx.conversion.files[0].bytes, HasSubstr("ArgMax"));
+  EXPECT_THAT(onnx.conversion.notes, ElementsAre(testing::EndsWith("format: 'quantised' was i8")));
+  EXPECT_THAT(Converted(graph, "ncnn").conversion.notes,
+              ElementsAre(HasSubstr("'pixels' was u8, 'classes' was i64, 'half' was f16, 'quantised' was i8")));
+}
+
+TEST(Conversion, NotesWideIntegersThatBecomeReal) {
+  const auto notes_through = [](DataType type, const std::string& format) {
+    const Graph graph = graph_of(
+        {{1, 2}}, [&](Builder& builder, ValueId x) { return builder.cast(builder.cast(x, type), DataType::f32); });
+    return Converted(graph, format).conversion.notes;
+  };
+  EXPECT_THAT(notes_through(DataType::i32, "ncnn"), ElementsAre(HasSubstr("exact only up to 2^24")));
+  EXPECT_THAT(notes_through(DataType::bf16, "ncnn"), ElementsAre(HasSubstr("do not round")));
+  EXPECT_THAT(notes_through(DataType::i16, "ncnn"), testing::IsEmpty());
+  EXPECT_THAT(notes_through(DataType::i32, "onnx"), testing::IsEmpty());
+}
+
+TEST(Conversion, OnnxKeepsLargeIntegersComputedIndicesAndRounding) {
+  constexpr Index kLarge = 100'000'001;
+  const Tensor x = Tensor::of_integers({1, 3}, DataType::i64, Shape{5, 9, 7});
+  const Graph picks = graph_of(x, [](Builder& builder, ValueId value) {
+    const std::vector<ValueId> top = builder.add_node(TopK{1, 2}, {value});
+    const ValueId table = builder.constant(Constant::indices({kLarge, 2 * kLarge, 3 * kLarge}));
+    return builder.binary(Binary::add, top[0], gather_at(builder, table, 0, top[1]));
+  });
+  EXPECT_THAT(outputs_of(Converted(picks, "onnx").graph, {x})[0].integers, ElementsAre(2 * kLarge + 9, 3 * kLarge + 7));
+
+  const Tensor fine{{1, 1}, {2049.5F}};
+  const Graph rounds =
+      graph_of(fine, [](Builder& builder, ValueId value) { return builder.cast(value, DataType::f16); });
+  EXPECT_THAT(outputs_of(Converted(rounds, "onnx").graph, {fine})[0].values, ElementsAre(2050));
+}
+
+TEST(Conversion, PortsMoveIntegersExactlyAndRestoreTheirType) {
+  constexpr Index kLarge = 100'000'001;
+  const PortInFile port{"p", {2, 2}, {1, 0}, DataType::i32};
+  const Tensor moved = port.to_file(Tensor::of_integers({2, 2}, DataType::i32, Shape{0, kLarge, 2, 3}));
+  EXPECT_EQ(moved.type, DataType::i32);
+  EXPECT_THAT(moved.integers, ElementsAre(0, 2, kLarge, 3));
+  EXPECT_THAT(port.from_file(moved).integers, ElementsAre(0, kLarge, 2, 3));
+  const Tensor restored = port.from_file({{4}, {0, 1.9999F, -1, 3}});
+  EXPECT_EQ(restored.type, DataType::i32);
+  EXPECT_THAT(restored.integers, ElementsAre(0, -1, 2, 3));
+  EXPECT_THROW(port.from_file({{4}, {0, NAN, 0, 0}}), std::runtime_error);
+}
 
 TEST(Conversion, NcnnGetsItsFusedLayers) {
   const std::string text = structure_of("shufflenet", "ncnn");

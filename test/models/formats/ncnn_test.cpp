@@ -164,6 +164,18 @@ TEST_F(Ncnn, Attends) {
   EXPECT_THAT(run_on(load("0=1 1=2 2=1", {"SDPA a 3 1 x x x y 6=2"}).graph, {0, 1}), near({0.5F, share}));
 }
 
+TEST_F(Ncnn, KeepsLargeOperatorsWhole) {
+  const auto operators = [&](const std::string& layer) {
+    std::vector<std::string_view> names;
+    const Graph graph = load("0=2 1=2", {layer}).graph;
+    for (const Node& node : graph.nodes) names.push_back(op_name(node.op));
+    return names;
+  };
+  EXPECT_THAT(operators("MultiHeadAttention a 1 1 x y 0=2 1=2 2=4"), Contains("attention"));
+  EXPECT_THAT(operators("LayerNorm n 1 1 x y 0=2"), ElementsAre("layer_norm"));
+  EXPECT_THAT(operators("GroupNorm n 1 1 x y 0=1 1=2"), ElementsAre("group_norm"));
+}
+
 TEST_F(Ncnn, Normalises) {
   const std::string image = "0=2 1=1 2=2";
   EXPECT_THAT(apply("LayerNorm", "0=2 1=0", image, {1, 3, 9, 5}, {2, 3, 10, 20}), near({8, 23, 12, 17}));
@@ -279,7 +291,7 @@ TEST_F(Ncnn, KeepsTheScalesOfInt8) {
   const std::string layer = "Convolution c 1 1 x y 0=2 1=1 5=1 6=2 8=102";
   const Graph graph = load("0=2 1=1 2=1", {layer}, weights + floats({1, 0, 10, 4, 12.7F, 5})).graph;
   EXPECT_THAT(run_on(graph, {2, 50}), near({3, 11, -10, -127 / 5.F}));
-  EXPECT_EQ(graph.nodes[1].parameters.quantization, (Quantization{{0.1F, 0.25F}, {0, 0}, -127, 127}));
+  EXPECT_EQ(graph.parameters(graph.nodes[1]).quantization, (Quantization{{0.1F, 0.25F}, {0, 0}, -127, 127}));
   EXPECT_EQ(graph.values[graph.outputs[0].value].quantization, (Quantization{{0.2F}, {0}, -127, 127}));
 
   const Model late = load("0=2", {"InnerProduct f 1 1 x y 0=1 2=2 8=2"}, floats({0, 0.26F, 100, 4, 1}));

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "graphs/execution/executor.h"
-#include "graphs/passes/passes.h"
+#include "graphs/passes/optimize.h"
 #include "kernels/providers/registry.h"
 #include "models/formats/nnef/reader.h"
 #include "models/formats/nnef/tensor_file.h"
@@ -173,6 +173,21 @@ TEST_F(Nnef, AppliesElementWiseOperations) {
              {-2.5, 0.5, 1});
 }
 
+TEST_F(Nnef, KeepsLogicalTensorsBoolean) {
+  for (const char* body : {"y = x > 0.0;", "y = any_reduce(!(x < 1.0), axes = [1]);", "y = cast<logical>(x);",
+                           "y = concat([x == 0.0, constant<logical>(shape = [1, 2], value = [true])], axis = 1);"}) {
+    EXPECT_EQ(load({1, 2}, body).graph.outputs[0].type, DataType::boolean) << body;
+  }
+  expect_row("x > inf || x == -inf", {-HUGE_VALF, 0, HUGE_VALF}, {1, 0, 0});
+  expect_result({1, 2, 2}, "y = select([[true, false]], x, 9.0);", {1, 2, 3, 4}, {1, 2, 9, 9});
+  const Graph graph = load_model(folder_.write("mask.nnef",
+                                               "version 1.0; graph g(m) -> (y) { m = external<logical>(shape = [1, 2]);"
+                                               "y = select(m, 3.0, 4.0); }"))
+                          .graph;
+  EXPECT_EQ(graph.inputs[0].type, DataType::boolean);
+  EXPECT_THAT(run_on(graph, {0, 1}), ElementsAre(4, 3));
+}
+
 TEST_F(Nnef, Convolves) {
   const std::string ones = "[[[[1.0, 1.0, 1.0]]]]";
   expect_row("conv(x, " + ones + ", stride = [1, 2])", {1, 2, 3, 4, 5, 6}, {6, 12, 11});
@@ -320,7 +335,7 @@ TEST_F(Nnef, KeepsScales) {
                 "'w': zero_point_linear_quantize(zero_point = [0, 1], scale = [0.5, 2.0], bits = 8, signed = true, "
                 "symmetric = true);\n'y': linear_quantize(min = -10.0, max = 41.0, bits = 8);");
   const Graph graph = load({1, 2}, kWeighted).graph;
-  EXPECT_EQ(graph.nodes[0].parameters.quantization, (Quantization{{0.5, 2}, {0, 1}, -127, 127}));
+  EXPECT_EQ(graph.parameters(graph.nodes[0]).quantization, (Quantization{{0.5, 2}, {0, 1}, -127, 127}));
   EXPECT_EQ(graph.values[graph.outputs[0].value].quantization, (Quantization{{0.2F}, {50}, 0, 255}));
   EXPECT_THAT(run_on(graph, {1, 2}), near({-3, 20}));
   EXPECT_THAT(run_on(graph, {0, 10}), near({-10, 41}));

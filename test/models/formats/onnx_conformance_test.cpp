@@ -6,12 +6,11 @@
 #include <set>
 
 #include "graphs/execution/executor.h"
-#include "graphs/passes/passes.h"
+#include "graphs/passes/optimize.h"
 #include "kernels/providers/registry.h"
 #include "models/formats/onnx/node.h"
 #include "models/loading.h"
 #include "support/error.h"
-#include "support/numeric/elements.h"
 #include "test/helpers/acceptance.h"
 #include "test/helpers/fixtures.h"
 
@@ -34,20 +33,17 @@ Message parse(const Path& path) {
   return message;
 }
 
-const std::map<int, ElementCoding>& claimed_types() {
-  static const std::map<int, ElementCoding> codings = {
-      {TensorProto::FLOAT, kCodingOf<float>},        {TensorProto::DOUBLE, kCodingOf<double>},
-      {TensorProto::FLOAT16, kCodingOf<Half>},       {TensorProto::INT64, kCodingOf<std::int64_t>},
-      {TensorProto::INT32, kCodingOf<std::int32_t>}, {TensorProto::INT8, kCodingOf<std::int8_t>},
-      {TensorProto::UINT8, kCodingOf<std::uint8_t>}, {TensorProto::BOOL, kCodingOf<std::uint8_t>}};
-  return codings;
+// These cases store bf16 as u16, cut short and not rounded.
+bool is_claimed_type(int number) {
+  return number != TensorProto::BFLOAT16 && !onnx_format::StoredTensor::of_type(number).unsupported_type;
 }
 
 Tensor decode(const TensorProto& proto) {
-  const ElementCoding coding = claimed_types().at(proto.data_type());
-  Tensor tensor{{proto.dims().begin(), proto.dims().end()}, std::vector<float>(proto.raw_data().size() / coding.bytes)};
-  coding.decode(proto.raw_data().data(), tensor.values);
-  return tensor;
+  const Shape shape(proto.dims().begin(), proto.dims().end());
+  const DataType type = onnx_format::element_type(proto.data_type());
+  if (std::ssize(proto.raw_data()) != stored_size(type, element_count(shape)))
+    fail("'{}' lacks raw data", proto.name());
+  return Tensor::unpack(shape, type, proto.raw_data().data());
 }
 
 // One folder: a model, with inputs and the outputs that they give.
@@ -70,7 +66,7 @@ class OnnxCase {
   bool is_claimed() {
     const auto& graph = model_.graph();
     const auto has_type = [](const onnx::ValueInfoProto& value) {
-      return claimed_types().contains(value.type().tensor_type().elem_type());
+      return is_claimed_type(value.type().tensor_type().elem_type());
     };
     if (!unsupported_operators().empty() || !std::ranges::all_of(graph.input(), has_type) ||
         !std::ranges::all_of(graph.output(), has_type)) {
@@ -81,31 +77,42 @@ class OnnxCase {
            std::ranges::none_of(graph.node(), [&](const onnx::NodeProto& node) { return exceeds_a_limit(node); });
   }
 
-  void check(const TemporaryFolder& folder) {
-    ModelOptions options;
-    std::vector<Tensor> inputs;
-    const Names varying = varying_inputs();
-    for (const auto& [name, tensor] : given_) {
-      if (!varying.contains(name)) *model_.mutable_graph()->add_initializer() = tensor;
-    }
-    // A network needs an input, even where the whole case is constant.
-    onnx::ValueInfoProto& spare = *model_.mutable_graph()->add_input();
-    spare.set_name("spare");
-    spare.mutable_type()->mutable_tensor_type()->mutable_shape();
-    for (const std::string& name : varying) options.sizes.named[name] = decode(given_.at(name)).shape;
-
-    const Graph graph = load_model(folder.write("case.onnx", model_.SerializeAsString()), options).graph;
-    for (const Port& input : graph.inputs) {
-      inputs.push_back(varying.contains(input.name) ? decode(given_.at(input.name)) : Tensor{{}, {0}});
-    }
-    for (const char* provider : {"reference", "simd"}) {
-      const std::vector<Tensor> outputs = evaluate(optimize(graph), find_provider(provider), 1, inputs);
-      ASSERT_EQ(outputs.size(), expected_.size());
-      for (std::size_t i = 0; i < outputs.size(); ++i) expect_match(outputs[i], expected_[i], provider);
-    }
+  // Inputs of other types than f32 are first constants, which are folded, and then are fed.
+  void check(const TemporaryFolder& folder) const {
+    const Names reals = varying_inputs(false);
+    check_feeding(reals, folder);
+    // With more nodes, such an input often leads to a setting, which must be a constant.
+    if (const Names all = varying_inputs(true); all != reals && model_.graph().node_size() == 1)
+      check_feeding(all, folder);
   }
 
  private:
+  void check_feeding(const Names& varying, const TemporaryFolder& folder) const {
+    onnx::ModelProto model = model_;
+    for (const auto& [name, tensor] : given_) {
+      if (!varying.contains(name)) *model.mutable_graph()->add_initializer() = tensor;
+    }
+    // A network needs an input, even where the whole case is constant.
+    onnx::ValueInfoProto& spare = *model.mutable_graph()->add_input();
+    spare.set_name("spare");
+    spare.mutable_type()->mutable_tensor_type()->mutable_shape();
+    ModelOptions options;
+    for (const std::string& name : varying) options.sizes.named[name] = decode(given_.at(name)).shape;
+
+    const Graph graph = load_model(folder.write("case.onnx", model.SerializeAsString()), options).graph;
+    std::vector<Tensor> inputs;
+    for (const Port& input : graph.inputs) {
+      inputs.push_back(varying.contains(input.name) ? decode(given_.at(input.name)) : Tensor{{}, {0}});
+      EXPECT_EQ(type_name(input.type), type_name(inputs.back().type)) << input.name;
+    }
+    for (const char* provider : {"reference", "simd"}) {
+      SCOPED_TRACE(fmt::format("{}, fed {}", provider, fmt::join(varying, ", ")));
+      const std::vector<Tensor> outputs = evaluate(optimize(graph), find_provider(provider), 1, inputs);
+      ASSERT_EQ(outputs.size(), expected_.size());
+      for (std::size_t i = 0; i < outputs.size(); ++i) expect_match(graph.outputs[i], outputs[i], decode(expected_[i]));
+    }
+  }
+
   void read_tensors() {
     Names stored;
     for (const TensorProto& tensor : model_.graph().initializer()) stored.insert(tensor.name());
@@ -151,33 +158,38 @@ class OnnxCase {
 
   static bool is_repeated_letter(char one, char next) { return one == next && one != '.'; }
 
-  // The f32 inputs that are not weights or settings.
-  Names varying_inputs() const {
-    const Names operands_alike = {"Add",  "Concat", "Div",  "Einsum", "Equal", "Greater", "Less", "MatMul",
-                                  "Gemm", "Max",    "Mean", "Min",    "Mul",   "Sub",     "Sum",  "Where"};
+  // The inputs that are not weights or settings.
+  Names varying_inputs(bool of_any_type) const {
+    const Names operands_alike = {
+        "Add",  "And",         "Concat", "Div", "Einsum", "Equal", "Gather", "Gemm", "Greater", "GreaterOrEqual",
+        "Less", "LessOrEqual", "MatMul", "Max", "Mean",   "Min",   "Mod",    "Mul",  "Or",      "Sub",
+        "Sum",  "Where",       "Xor"};
+    const Names only_settings = {"ConstantOfShape", "Range"};
     Names varying;
     for (const auto& [name, tensor] : given_) {
-      if (tensor.data_type() == TensorProto::FLOAT) varying.insert(name);
+      if (of_any_type || tensor.data_type() == TensorProto::FLOAT) varying.insert(name);
     }
     for (const onnx::NodeProto& node : model_.graph().node()) {
       if (operands_alike.contains(node.op_type())) continue;
       const bool raises_to_many = node.op_type() == "Pow" && given_.contains(node.input(1)) &&
                                   decode(given_.at(node.input(1))).values.size() > 1;
-      for (int i = node.op_type() == "Range" || raises_to_many ? 0 : 1; i < node.input_size(); ++i) {
+      for (int i = only_settings.contains(node.op_type()) || raises_to_many ? 0 : 1; i < node.input_size(); ++i) {
         varying.erase(node.input(i));
       }
     }
     return varying;
   }
 
-  // The tolerances are those of ONNX's own runner, with room for f32 near zero.
-  static void expect_match(const Tensor& actual, const TensorProto& proto, const char* provider) {
-    const Tensor expected = decode(proto);
-    ASSERT_EQ(actual.shape, expected.shape) << provider;
+  // Integers are exact. The tolerances for real numbers are those of ONNX's own runner, with room for f32 near zero.
+  static void expect_match(const Port& port, const Tensor& actual, const Tensor& expected) {
+    EXPECT_EQ(type_name(port.type), type_name(expected.type));
+    EXPECT_EQ(type_name(actual.type), type_name(logical_type(expected.type)));
+    ASSERT_EQ(actual.shape, expected.shape);
+    ASSERT_EQ(actual.integers, expected.integers);
     for (std::size_t i = 0; i < expected.values.size(); ++i) {
       const float wanted = expected.values[i];
       if (actual.values[i] == wanted || (std::isnan(wanted) && std::isnan(actual.values[i]))) continue;
-      ASSERT_NEAR(actual.values[i], wanted, 1e-3 * std::abs(wanted) + 1e-6) << provider << ", element " << i;
+      ASSERT_NEAR(actual.values[i], wanted, 1e-3 * std::abs(wanted) + 1e-6) << "element " << i;
     }
   }
 

@@ -1,6 +1,4 @@
 #include <fmt/format.h>
-#include <google/protobuf/text_format.h>
-#include <onnx/onnx_pb.h>
 
 #include <numeric>
 
@@ -11,40 +9,10 @@
 #include "support/text.h"
 #include "test/helpers/fixtures.h"
 #include "test/helpers/sample_graphs.h"
+#include "test/models/formats/onnx_text.h"
 
-namespace ridge {
+namespace ridge::onnx_text {
 namespace {
-
-// Pieces of a model in protobuf's text form.
-std::string node(const std::string& type, const std::vector<std::string>& inputs, const std::string& output,
-                 const std::string& attributes = "") {
-  return fmt::format("node {{ op_type: '{}' input: ['{}'] output: '{}' {} }}", type, fmt::join(inputs, "', '"), output,
-                     attributes);
-}
-
-std::string ints(const std::string& name, const Shape& values) {
-  return fmt::format("attribute {{ name: '{}' ints: [{}] }}", name, fmt::join(values, ","));
-}
-
-std::string attribute(const std::string& name, const std::string& value) {
-  return fmt::format("attribute {{ name: '{}' {} }}", name, value);
-}
-
-std::string list(const std::string& name, const Shape& values) {
-  return fmt::format("initializer {{ name: '{}' data_type: 7 dims: {} int64_data: [{}] }}", name, values.size(),
-                     fmt::join(values, ","));
-}
-
-std::string floats(const std::string& name, const Shape& shape, const std::vector<float>& values) {
-  return fmt::format("initializer {{ name: '{}' data_type: 1 dims: [{}] float_data: [{}] }}", name,
-                     fmt::join(shape, ","), fmt::join(values, ","));
-}
-
-// Of one of ONNX's element types, outside raw_data.
-std::string coded(const std::string& name, int type, const Shape& shape, const Shape& values) {
-  return fmt::format("initializer {{ name: '{}' data_type: {} dims: [{}] int32_data: [{}] }}", name, type,
-                     fmt::join(shape, ","), fmt::join(values, ","));
-}
 
 // y = x + two floats that start at byte 4 of another file.
 std::string adds_external(const std::string& location) {
@@ -56,31 +24,6 @@ std::string adds_external(const std::string& location) {
 }
 
 constexpr std::string_view kZeroOneTwo("\0\0\0\0\0\0\x80\x3f\0\0\0\x40", 12);
-
-class Onnx : public testing::Test {
- protected:
-  // A model from "x" to "y".
-  std::string write(const Shape& input, const std::string& body, Index opset = 13) const {
-    const std::string text = fmt::format(
-        "ir_version: 7 opset_import {{ version: {} }} graph {{ {} output {{ name: 'y' }} "
-        "input {{ name: 'x' type {{ tensor_type {{ elem_type: 1 shape {{ dim {{ dim_value: {} }} }} }} }} }} }}",
-        opset, body, fmt::join(input, " } dim { dim_value: "));
-    onnx::ModelProto model;
-    EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &model));
-    return folder_.write("model", model.SerializeAsString());
-  }
-
-  Model load(const Shape& input, const std::string& body, Index opset = 13, Index batch = 1) const {
-    return load_model(write(input, body, opset), {.sizes = {.batch = batch}});
-  }
-
-  Shape output_shape(const Shape& input, const std::string& body, Index batch = 1) const {
-    const Graph graph = load(input, body, 13, batch).graph;
-    return graph.shape(graph.outputs[0].value);
-  }
-
-  TemporaryFolder folder_;
-};
 
 TEST_F(Onnx, CeilModeAddsNoWindowWhollyInPaddingAndCountsNoOverhang) {
   const auto pool = [](const char* type, Index kernel, const std::string& more) {
@@ -225,7 +168,7 @@ TEST_F(Onnx, QuantisedPairsKeepTheirScales) {
   EXPECT_THAT(run_on(graph, {1000}), ElementsAre(375, -125));
   ASSERT_EQ(graph.nodes.size(), 2U);
   EXPECT_EQ(graph.values[graph.tensors.at("b")].quantization, (Quantization{{0.5}, {5}, 0, 255}));
-  EXPECT_EQ(graph.nodes[1].parameters.quantization, (Quantization{{1, 0.25}, {0, 0}}));
+  EXPECT_EQ(graph.parameters(graph.nodes[1]).quantization, (Quantization{{1, 0.25}, {0, 0}}));
 }
 
 TEST_F(Onnx, ResizesAChannelsLastInput) {
@@ -320,6 +263,37 @@ TEST_F(Onnx, AnAttentionRowWithoutKeysGivesZeros) {
   }
 }
 
+TEST_F(Onnx, CausalityAndAMaskTogetherCanHideARow) {
+  const auto attend = [&](const std::string& before, const std::vector<std::string>& inputs) {
+    const std::string body = before + node("Attention", inputs, "y", attribute("is_causal", "i: 1"));
+    return run_on(load({1, 1, 2, 1}, body, 23).graph, {1, 2});
+  };
+  // The second query has the scores 2 and 4.
+  EXPECT_THAT(attend("", {"x", "x", "x"}), near({1, 1.880797F}));
+  EXPECT_THAT(attend(coded("m", 9, {2}, {0, 1}), {"x", "x", "x", "m"}), ElementsAre(0, 2));
+}
+
+TEST_F(Onnx, HeadsShareKeysAndAreMaskedApart) {
+  // Zero keys give each head the mean of the values that it sees. The second head's first row is hidden.
+  const std::string body = floats("k", {1, 2, 1}, {0, 0}) + floats("v", {1, 2, 1}, {2, 6}) +
+                           coded("m", 9, {2, 2, 2}, {1, 1, 1, 0, 0, 0, 0, 1}) +
+                           node("Attention", {"x", "k", "v", "m"}, "y",
+                                attribute("q_num_heads", "i: 2") + attribute("kv_num_heads", "i: 1"));
+  EXPECT_THAT(run_on(load({1, 2, 2}, body, 23).graph, {1, 2, 3, 4}), near({4, 0, 2, 6}));
+}
+
+TEST_F(Onnx, LargeOperatorsStayWhole) {
+  const auto operators = [&](const std::string& type, const std::vector<std::string>& inputs) {
+    const Graph graph = load({1, 2, 2, 2}, floats("s", {2}, {1, 2}) + node(type, inputs, "y"), 23).graph;
+    std::vector<std::string> names(graph.nodes.size());
+    for (std::size_t i = 0; i < names.size(); ++i) names[i] = op_name(graph.nodes[i].op);
+    return names;
+  };
+  EXPECT_THAT(operators("LayerNormalization", {"x", "s", "s"}), ElementsAre("layer_norm"));
+  EXPECT_THAT(operators("InstanceNormalization", {"x", "s", "s"}), ElementsAre("group_norm"));
+  EXPECT_THAT(operators("Attention", {"x", "x", "x"}), ElementsAre("attention"));
+}
+
 TEST_F(Onnx, WherePassesOverTheNanOfTheOtherBranch) {
   const std::string body = floats("zero", {}, {0}) + node("Greater", {"x", "zero"}, "c") + node("Sqrt", {"x"}, "root") +
                            node("Neg", {"root"}, "a") + node("Where", {"c", "a", "x"}, "y");
@@ -381,10 +355,11 @@ TEST_F(Onnx, NamesTheCauseOfAFault) {
   EXPECT_THAT(error(node("Relu", {"z"}, "y")), HasSubstr("layer 'y' (Relu): no earlier layer makes the tensor 'z'"));
   EXPECT_THAT(error(floats("w", {2, 3}, {1}) + node("MatMul", {"x", "w"}, "y")), HasSubstr("tensor 'w'"));
   EXPECT_THAT(error(floats("w", {3}, {1, 2, 3}) + node("Add", {"x", "w"}, "y")), HasSubstr("do not match"));
-  EXPECT_THAT(error(node("Gather", {"x", "x"}, "y")), HasSubstr("must be a constant"));
+  EXPECT_THAT(error(node("Gather", {"x", "x"}, "y")), HasSubstr("indices are not integers"));
+  EXPECT_THAT(error(node("Tile", {"x", "x"}, "y")), HasSubstr("must be a constant"));
   EXPECT_THAT(error(coded("w", 22, {2}, {1}) + node("Add", {"x", "w"}, "y")), HasSubstr("element type 22"));
   EXPECT_THAT(error(list("s", {1, 5}) + node("Split", {"x", "s"}, "y", "output: 'z'")), HasSubstr("do not add up"));
 }
 
 }  // namespace
-}  // namespace ridge
+}  // namespace ridge::onnx_text

@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include "graphs/passes/passes.h"
+#include "graphs/passes/optimize.h"
 #include "graphs/precision/calibration.h"
 #include "graphs/precision/precision.h"
 #include "kernels/providers/registry.h"

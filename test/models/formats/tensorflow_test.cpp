@@ -6,7 +6,9 @@
 
 #include "graphs/execution/executor.h"
 #include "graphs/execution/lowering.h"
-#include "graphs/passes/passes.h"
+#include "graphs/execution/step.h"
+#include "graphs/ir/inspection.h"
+#include "graphs/passes/optimize.h"
 #include "kernels/providers/registry.h"
 #include "models/core/model.h"
 #include "models/loading.h"
@@ -53,6 +55,19 @@ std::string constant(const std::string& name, const Shape& shape, const Values& 
 
 std::string row(const std::string& name, const Values& values) { return constant(name, {std::ssize(values)}, values); }
 
+// `values` is the text of a field, as "int_val: 1".
+std::string typed_constant(const std::string& name, const std::string& type, const Shape& shape,
+                           const std::string& values) {
+  const std::string tensor =
+      fmt::format("tensor {{ dtype: {} tensor_shape {{ {}}} {} }}", type, dimensions(shape), values);
+  return node(name, "Const", "", attr("value", tensor));
+}
+
+std::string typed_input(const std::string& type, const Shape& shape) {
+  return node("x", "Placeholder", "",
+              attr("dtype", "type: " + type) + attr("shape", "shape { " + dimensions(shape) + "}"));
+}
+
 std::string window(const std::string& padding, const Shape& strides = {1, 1, 1, 1}) {
   return attr("padding", "s: '" + padding + "'") + list("strides", strides);
 }
@@ -73,6 +88,12 @@ class TensorFlow : public testing::Test {
   Values run(const std::string& text, const ModelOptions& options = {}) const {
     const Graph graph = load(text, options).graph;
     return run_on(graph, counting(element_count(graph.shape(graph.inputs[0].value))));
+  }
+  // The first output for these integers.
+  Tensor run_exactly(const std::string& text, const Shape& integers, const ModelOptions& options = {}) const {
+    const Graph graph = load(text, options).graph;
+    const Tensor x = Tensor::of_integers(graph.shape(graph.inputs[0].value), graph.inputs[0].type, integers);
+    return evaluate(optimize(graph), find_provider("simd"), 1, {x}).at(0);
   }
   std::string refusal(const std::string& text) const {
     return input_error([&] { load(text); });
@@ -99,6 +120,78 @@ TEST_F(TensorFlow, SelectKeepsInfinitiesAndPassesOverNan) {
   EXPECT_THAT(
       run(start + node("d", "Sub", "x two") + node("root", "Sqrt", "d") + node("y", "SelectV2", "small x root")),
       ElementsAre(1, 0));
+}
+
+TEST_F(TensorFlow, IntegerArithmeticIsExact) {
+  constexpr Index kLarge = (Index{1} << 60) + 1;  // 2 more than a multiple of 3
+  const std::string start = typed_input("DT_INT64", {1, 3}) + typed_constant("three", "DT_INT64", {}, "int64_val: 3") +
+                            typed_constant("large", "DT_INT64", {}, fmt::format("int64_val: {}", kLarge - 1)) +
+                            typed_constant("axis", "DT_INT32", {}, "int_val: 1");
+  const std::vector<std::pair<std::string, Shape>> cases = {
+      {node("y", "Sub", "x large"), {1, 1 - 2 * kLarge, -kLarge - 5}},
+      {node("y", "Div", "x three"), {kLarge / 3, -kLarge / 3, -2}},
+      {node("y", "FloorDiv", "x three"), {kLarge / 3, -kLarge / 3 - 1, -2}},
+      {node("y", "FloorMod", "x three"), {2, 1, 0}},
+      {node("y", "Mod", "x three"), {2, -2, 0}},
+      {node("y", "Greater", "x large"), {1, 0, 0}},
+      {node("y", "Maximum", "x large"), {kLarge, kLarge - 1, kLarge - 1}},
+      {node("y", "Relu", "x"), {kLarge, 0, 0}},
+      {node("y", "Mean", "x axis"), {-2}},
+      {node("y", "ArgMin", "x axis"), {1}},
+      {node("c", "ClipByValue", "x three three") + node("y", "Pow", "c three"), {27, 27, 27}},
+      {node("s", "Shape", "x") + node("f", "Fill", "s large") + node("y", "AddV2", "x f"),
+       {2 * kLarge - 1, -1, kLarge - 7}},
+      {node("y", "Cast", "x", attr("DstT", "type: DT_UINT8")), {1, 255, 250}},
+      {node("g", "Less", "x three") + node("n", "LogicalNot", "g") + node("y", "Any", "n axis"), {1}},
+  };
+  for (const auto& [nodes, expected] : cases) {
+    EXPECT_EQ(run_exactly(start + nodes, {kLarge, -kLarge, -6}).integers, expected) << nodes;
+  }
+}
+
+TEST_F(TensorFlow, TopKGivesValuesAndIndicesThatGather) {
+  const std::string text = typed_input("DT_INT32", {4}) + typed_constant("k", "DT_INT32", {}, "int_val: 2") +
+                           node("top", "TopKV2", "x k", attr("T", "type: DT_INT32") + attr("sorted", "b: true"));
+  const Shape x = {16777216, 3, 16777217, 0};
+  EXPECT_THAT(names_of(load(text).graph.outputs), ElementsAre("top", "top:1"));
+  EXPECT_THAT(run_exactly(text, x).integers, ElementsAre(16777217, 16777216));
+  EXPECT_EQ(run_exactly(text, x, {.tensors = {"top:1"}}).type, DataType::i32);
+  EXPECT_THAT(run_exactly(text + row("w", {10, 20, 30, 40}) + node("y", "Gather", "w top:1"), x).values,
+              ElementsAre(30, 10));
+}
+
+TEST_F(TensorFlow, OnlySmallIntegersGoThroughF32) {
+  const auto pooled = [](const std::string& type) {
+    return typed_input(type, {1, 1, 2, 1}) +
+           node("y", "MaxPool", "x", attr("T", "type: " + type) + window("VALID") + list("ksize", {1, 1, 2, 1}));
+  };
+  EXPECT_THAT(run_exactly(pooled("DT_INT16"), {-32768, -32767}).integers, ElementsAre(-32767));
+  EXPECT_THAT(refusal(pooled("DT_INT32")), AllOf(HasSubstr("layer 'y'"), HasSubstr("at most 16 bits")));
+
+  const auto resized = [](const std::string& type, const char* op) {
+    return typed_input(type, {1, 1, 2, 1}) + row("size", {1, 4}) + node("y", op, "x size", attr("T", "type: " + type));
+  };
+  EXPECT_THAT(run_exactly(resized("DT_UINT8", "ResizeBilinear"), {1, 2}).values, near({1, 1.5, 2, 2}));
+  EXPECT_THAT(run_exactly(resized("DT_INT32", "ResizeNearestNeighbor"), {1, 16777217}).integers,
+              ElementsAre(1, 1, 16777217, 16777217));
+}
+
+TEST_F(TensorFlow, PortsAndListedConstantsHaveTheirTypes) {
+  const std::string text = typed_input("DT_HALF", {1, 2}) + typed_constant("w", "DT_HALF", {2}, "half_val: 16384") +
+                           node("y", "Mul", "x w", attr("T", "type: DT_HALF"));
+  const Graph graph = load(text).graph;
+  EXPECT_EQ(graph.inputs[0].type, DataType::f16);
+  EXPECT_EQ(graph.outputs[0].type, DataType::f16);
+  EXPECT_THAT(run(text), ElementsAre(2, 4));
+  const std::string bytes = typed_input("DT_INT8", {2}) + typed_constant("w", "DT_INT8", {2}, "int_val: [-100, 100]");
+  EXPECT_THAT(run_exactly(bytes + node("y", "AddV2", "x w"), {1, 100}).integers, ElementsAre(-99, -56));
+}
+
+TEST_F(TensorFlow, TheBatchsOwnStatisticsOfOneImageAreAGroupNorm) {
+  const std::string text = input({1, 1, 2, 2}) + row("scale", {1, 2}) + row("shift", {0, 10}) +
+                           node("y", "FusedBatchNormV3", "x scale shift", attr("epsilon", "f: 0"));
+  EXPECT_THAT(graph_text(load(text).graph), HasSubstr("groups=2"));
+  EXPECT_THAT(run(text), near({-1, 8, 1, 12}));
 }
 
 TEST_F(TensorFlow, AFirstOutputMayBeNamedWithItsNumber) {
@@ -236,7 +329,8 @@ TEST_F(TensorFlow, FakeQuantisationLimitsActivationsAndRoundsWeights) {
 }
 
 TEST_F(TensorFlow, ShapesAreWorkedOutAndConstantOnesCarryTheBatch) {
-  const std::string start = input({1, 2, 2}) + row("zero", {0}) + row("one", {1}) + constant("rest", {}, {-1});
+  const std::string start =
+      input({1, 2, 2}) + row("zero", {0}) + row("one", {1}) + typed_constant("rest", "DT_INT32", {}, "int_val: -1");
   const std::string measured = node("s", "Shape", "x") +
                                node("n", "StridedSlice", "s zero one one", attr("shrink_axis_mask", "i: 1")) +
                                node("shape", "Pack", "n rest");

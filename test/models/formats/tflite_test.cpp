@@ -5,10 +5,14 @@
 #include "formats/tflite/schema_generated.h"
 #include "graphs/execution/executor.h"
 #include "graphs/execution/lowering.h"
-#include "graphs/passes/passes.h"
+#include "graphs/execution/step.h"
+#include "graphs/passes/optimize.h"
+#include "graphs/precision/precision.h"
 #include "kernels/providers/registry.h"
 #include "models/core/model.h"
 #include "models/data/seeded_inputs.h"
+#include "models/formats/conversion.h"
+#include "models/formats/registry.h"
 #include "models/loading.h"
 #include "support/text.h"
 #include "test/helpers/fixtures.h"
@@ -27,6 +31,29 @@ template <class Element>
 std::vector<std::uint8_t> bytes_of(const std::vector<Element>& values) {
   const auto* first = reinterpret_cast<const std::uint8_t*>(values.data());
   return {first, first + values.size() * sizeof(Element)};
+}
+
+Tensor first_output(const Graph& graph, const Tensor& input) {
+  return evaluate(optimize(graph), find_provider("simd"), 1, {input}).at(0);
+}
+
+// A graph as it is written again, with the operators that the file has.
+struct Rewritten {
+  explicit Rewritten(const Graph& source) {
+    const Conversion conversion = convert(source, find_named(formats(), "format", "tflite"), "model.tflite");
+    const schema::Model& model = *schema::GetModel(conversion.files[0].bytes.data());
+    for (const schema::OperatorCode* code : *model.codes()) operators.push_back(code->builtin());
+    graph = load_model(conversion.save(folder.path())).graph;
+  }
+
+  TemporaryFolder folder;
+  std::vector<Builtin> operators;
+  Graph graph;
+};
+
+// The type of a port, and the quantisation of the tensor of its name.
+auto storage_of(const Graph& graph, const Port& port) {
+  return std::pair(port.type, graph.values[graph.tensors.at(port.name)].quantization);
 }
 
 struct TensorSpec {
@@ -139,9 +166,8 @@ TEST_F(TfLite, QuantisedLayersTakeAndGiveRealValuesWithinTheirRanges) {
         schema::Options::Depthwise, options.Union());
   const Graph graph = load_model(write()).graph;
   EXPECT_THAT(run_on(graph, {1, 1, 3, 2}), near({3, 4, 6, 0}));
-  const Node conv =
-      *std::ranges::find_if(graph.nodes, [](const Node& node) { return node.parameters.weights.has_value(); });
-  EXPECT_EQ(conv.parameters.quantization, (Quantization{{0.5, 2}, {0, 0}, -128, 127}));
+  const Node conv = *std::ranges::find_if(graph.nodes, [](const Node& node) { return has_weights(node.op); });
+  EXPECT_EQ(graph.parameters(conv).quantization, (Quantization{{0.5, 2}, {0, 0}, -128, 127}));
   EXPECT_TRUE(graph.values[graph.tensors.at("x")].quantization);
 }
 
@@ -213,6 +239,55 @@ TEST_F(TfLite, ACastToSmallIntegersKeepsTheLowBits) {
   layer(Builtin::CAST, {tensor({"x", {1, 2}, Type::INT32})}, {"y", {1, 2}, Type::UINT8}, kCastOptions,
         options_with_field(1));
   EXPECT_THAT(run_on(load_model(write()).graph, {300, -1}), ElementsAre(44, 255));
+}
+
+TEST_F(TfLite, ACastFromRealNumbersSaturates) {
+  layer(Builtin::CAST, {tensor({"x", {1, 3}})}, {"y", {1, 3}, Type::UINT8});
+  EXPECT_THAT(first_output(load_model(write()).graph, {{1, 3}, {300, -1.5, 2.75}}).integers, ElementsAre(255, 0, 2));
+}
+
+TEST_F(TfLite, LargeIntegersAreExact) {
+  constexpr std::int64_t kLarge = (std::int64_t{1} << 60) + 1;
+  const int x = tensor({"x", {1, 2}, Type::INT64});
+  const int large = tensor({"large", {1}, Type::INT64, bytes_of<std::int64_t>({kLarge})});
+  layer(Builtin::ADD, {x, large}, {"y", {1, 2}, Type::INT64}, schema::Options::Add,
+        schema::CreateOneActivation(flat_, schema::Fused::RELU).Union());
+  const Graph graph = load_model(write()).graph;
+  EXPECT_EQ(graph.inputs[0].type, DataType::i64);
+  EXPECT_EQ(graph.outputs[0].type, DataType::i64);
+  EXPECT_THAT(first_output(graph, Tensor::of_integers({1, 2}, DataType::i64, Shape{2, -kLarge - 1})).integers,
+              ElementsAre(kLarge + 2, 0));
+}
+
+TEST_F(TfLite, APositionHasItsDeclaredTypeAndIndexesATable) {
+  const int x = tensor({"x", {1, 3}});
+  const int axis = tensor({"axis", {}, Type::INT32, bytes_of<std::int32_t>({1})});
+  const int table = tensor({"table", {3}, Type::INT32, bytes_of<std::int32_t>({1, 16777217, 3})});
+  const int best = layer(Builtin::ARG_MAX, {x, axis}, {"best", {1}, Type::INT32}, schema::Options::ArgMax,
+                         schema::CreateOneType(flat_, Type::INT32).Union());
+  layer(Builtin::GATHER, {table, best}, {"y", {1}, Type::INT32});
+  const Graph graph = load_model(write()).graph;
+  EXPECT_EQ(graph.type(graph.tensors.at("best")), DataType::i32);
+  EXPECT_THAT(first_output(graph, {{1, 3}, {0, 5, 5}}).integers, ElementsAre(16777217));
+}
+
+// As the converter writes an int8 model for uint8 data.
+TEST_F(TfLite, QuantisedPortsAreWrittenInTheirOwnType) {
+  const int x = tensor({"x", {1, 2}, Type::UINT8, {}, {0.5}, {100}});
+  const int bytes = layer(Builtin::QUANTIZE, {x}, {"bytes", {1, 2}, Type::INT8, {}, {0.5}, {-28}});
+  const int sum = layer(Builtin::ADD, {bytes, bytes}, {"sum", {1, 2}, Type::INT8, {}, {1}, {-8}});
+  layer(Builtin::QUANTIZE, {sum}, {"y", {1, 2}, Type::UINT8, {}, {1}, {120}});
+  const Graph graph = load_model(write()).graph;
+  EXPECT_EQ(graph.type(graph.inputs[0].value), DataType::f32);
+  EXPECT_EQ(graph.inputs[0].type, DataType::u8);
+  EXPECT_EQ(graph.outputs[0].type, DataType::u8);
+
+  const Rewritten again(in_int8(graph));
+  EXPECT_THAT(again.operators, ElementsAre(Builtin::QUANTIZE, Builtin::ADD, Builtin::QUANTIZE));
+  EXPECT_EQ(storage_of(again.graph, again.graph.inputs[0]), storage_of(graph, graph.inputs[0]));
+  EXPECT_EQ(storage_of(again.graph, again.graph.outputs[0]), storage_of(graph, graph.outputs[0]));
+  EXPECT_THAT(run_on(in_int8(again.graph), {-3.5, 20}), ElementsAre(-7, 40));
+  EXPECT_EQ(Rewritten(graph).graph.inputs[0].type, DataType::f32);
 }
 
 TEST_F(TfLite, RefusesAnOptionOfALaterSchema) {
@@ -315,6 +390,17 @@ TEST_F(TfLiteCorpus, NetworksTakeOtherImages) {
 TEST_F(TfLiteCorpus, MobileNetHasNoCopies) {
   const Graph graph = optimize(load_model(path("trained/mobilenet_v1_0.25_224_float.tflite")).graph);
   EXPECT_EQ(lower(graph, find_provider("simd"), 1).steps.size(), 30U);  // 28 convolutions, a pooling and a softmax
+}
+
+TEST_F(TfLiteCorpus, QuantisedModelsAreWrittenWithoutFloats) {
+  for (const char* name : {"trained/mobilenet_v1_0.25_128_uint8.tflite", "trained/kws_dscnn_int8.tflite"}) {
+    SCOPED_TRACE(name);
+    const Graph graph = load_model(path(name)).graph;
+    const Rewritten again(in_int8(graph));
+    EXPECT_THAT(again.operators, Not(Contains(testing::AnyOf(Builtin::QUANTIZE, Builtin::DEQUANTIZE))));
+    EXPECT_EQ(storage_of(again.graph, again.graph.inputs[0]), storage_of(graph, graph.inputs[0]));
+    EXPECT_EQ(storage_of(again.graph, again.graph.outputs[0]), storage_of(graph, graph.outputs[0]));
+  }
 }
 
 TEST_F(TfLiteCorpus, AnyCutGivesAMessage) {

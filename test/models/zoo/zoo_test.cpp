@@ -23,7 +23,7 @@ std::vector<Counts> published_counts() {
 std::vector<std::string> operations(const Graph& graph) {
   std::vector<std::string> texts;
   for (const Node& node : graph.nodes) {
-    texts.push_back(graph.problem(node).text() + " to " + shape_text(graph.shape(node.output)));
+    texts.push_back(graph.problem(node).text() + " to " + shape_text(graph.shape(node.output())));
   }
   return texts;
 }
@@ -56,6 +56,15 @@ TEST(ZooActivations, HardSwishIsTheOneThatFrameworksFuse) {
     ++count;
   }
   EXPECT_GT(count, 20);
+}
+
+TEST(ZooOperators, TheTransformerKeepsAttentionAndLayerNormWhole) {
+  const Graph graph = load_model("vit_b16").graph;
+  const auto name_of = [](const Node& node) { return op_name(node.op); };
+  EXPECT_EQ(std::ranges::count(graph.nodes, Attention::kName, name_of), 12);
+  EXPECT_EQ(std::ranges::count(graph.nodes, LayerNorm::kName, name_of), 25);
+  EXPECT_EQ(graph.macs(), 17'563'828'224);
+  EXPECT_EQ(graph.weight_count(), 86'567'668);
 }
 
 struct Twin {

@@ -1,6 +1,7 @@
 #include "support/io/files.h"
 
 #include <cmath>
+#include <map>
 
 #include "support/io/npy.h"
 #include "support/numeric/elements.h"
@@ -52,10 +53,36 @@ TEST(Npy, RoundTripsEveryRank) {
   }
 }
 
+TEST(Npy, RoundTripsEveryType) {
+  const MemoryFile file;
+  const std::vector<std::int64_t> integers = {0, 1, -1, 16'777'217, INT64_MAX - 1, INT64_MIN + 1};
+  const std::map<DataType, std::string> descriptions = {
+      {DataType::f32, "<f4"}, {DataType::f16, "<f2"}, {DataType::f64, "<f8"}, {DataType::i8, "|i1"},
+      {DataType::u8, "|u1"},  {DataType::i16, "<i2"}, {DataType::u16, "<u2"}, {DataType::i32, "<i4"},
+      {DataType::u32, "<u4"}, {DataType::i64, "<i8"}, {DataType::u64, "<u8"}, {DataType::boolean, "|b1"}};
+  for (const auto& [type, description] : descriptions) {
+    SCOPED_TRACE(description);
+    const Tensor tensor =
+        is_integral(type) ? Tensor::of_integers({2, 3}, type, integers) : seeded_tensor({2, 3}, 1).as(type);
+    write_npy(file.path(), tensor);
+    EXPECT_THAT(read_file(file.path()), HasSubstr("'descr': '" + description + "'"));
+    const Tensor read = read_npy(file.path());
+    EXPECT_EQ(read.type, type);
+    EXPECT_EQ(read.shape, tensor.shape);
+    EXPECT_EQ(read.values, tensor.values);
+    EXPECT_EQ(read.integers, tensor.integers);
+  }
+  write_npy(file.path(), Tensor{{1}, {259}}.as(DataType::bf16));
+  EXPECT_EQ(read_npy(file.path()).type, DataType::f32);
+  EXPECT_THAT(read_npy(file.path()).values, ElementsAre(260));
+}
+
 TEST(Npy, ReadsOtherTypesAndFortranOrder) {
   const TemporaryFolder folder;
   const std::string header = "{'descr': '|u1', 'fortran_order': True, 'shape': (2, 3), }\n";
-  EXPECT_THAT(read_npy(folder.write("a.npy", npy_file(header, "\1\4\2\5\3\6"))).values, ElementsAre(1, 2, 3, 4, 5, 6));
+  const Tensor read = read_npy(folder.write("a.npy", npy_file(header, "\1\4\2\5\3\6")));
+  EXPECT_THAT(read.values, ElementsAre(1, 2, 3, 4, 5, 6));
+  EXPECT_THAT(read.integers, ElementsAre(1, 2, 3, 4, 5, 6));
 }
 
 TEST(Npy, RefusesDamage) {

@@ -1,6 +1,8 @@
 #include <nlohmann/json.hpp>
 
+#include "graphs/ir/decompositions.h"
 #include "models/loading.h"
+#include "support/error.h"
 #include "test/helpers/sample_graphs.h"
 #include "test/tools/compile/fixture.h"
 
@@ -14,6 +16,40 @@ using CBackend = CompileTest;
 TEST_F(CBackend, PassesOnEveryOperator) {
   compile(united_samples(2), {.features = {"selftest"}});
   build_and_run("-O0 -pedantic -fsanitize=address");
+}
+
+TEST_F(CBackend, ComputesIntegersAndBooleansInRealNumbers) {
+  Builder builder;
+  const Shape shape = {1, 4, 3, 5};
+  const ValueId x = builder.input("x", shape);
+  const ValueId image = builder.cast(builder.input("image", shape, false, DataType::u8), DataType::f32);
+  const ValueId mask = builder.input("mask", shape, false, DataType::boolean);
+  const ValueId counts = builder.input("counts", shape, false, DataType::i32);
+  builder.output("chosen", select(builder, mask, image, x));
+  builder.output("bright", builder.compare(Compare::greater, image, builder.scalar_like(image, 100)));
+  builder.output("best", arg_extreme(builder, x, 1, true));
+  builder.output("shares", builder.binary(Binary::divide, builder.cast(image, DataType::i32), counts));
+  testing::internal::CaptureStderr();
+  compile(builder.finish(), {.features = {"selftest"}});
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              testing::AllOf(HasSubstr("'image' (u8)"), HasSubstr("'best' (i64)"), HasSubstr("2^24")));
+  EXPECT_THAT(artifact("model.h"),
+              testing::AllOf(HasSubstr("\nfloat* model_input_1"), HasSubstr("const float* model_output_2")));
+  EXPECT_THAT(build_and_run("-O0").err, HasSubstr("selftest passed"));
+}
+
+TEST_F(CBackend, RefusesComputedIndicesOnlyIfAnOutputNeedsThem) {
+  Builder builder;
+  const ValueId table = builder.input("table", {4, 3});
+  const ValueId indices = builder.input("indices", {2}, false, DataType::i64);
+  builder.name_tensor("positive", builder.activate(table, Activation::relu()));
+  builder.start_layer("lookup");
+  builder.output("rows", gather_at(builder, table, 0, indices));
+  Graph graph = builder.finish();
+  EXPECT_THAT([&] { compile(graph, {}); }, testing::ThrowsMessage<Unsupported>(testing::AllOf(
+                                               HasSubstr("c backend has no integer types"), HasSubstr("lookup"))));
+  graph.select_outputs({"positive"});
+  EXPECT_NO_THROW(compile(graph, {}));
 }
 
 TEST_F(CBackend, PassesOnTrainedModels) {

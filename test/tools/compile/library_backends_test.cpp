@@ -1,7 +1,9 @@
 #include <nlohmann/json.hpp>
+#include <typeinfo>
 
 #include "test/helpers/sample_graphs.h"
 #include "test/tools/compile/fixture.h"
+#include "tools/compile/literals.h"
 
 namespace ridge {
 namespace {
@@ -23,7 +25,25 @@ TEST_F(SimdBackend, BuildsWithoutRidgeAndPasses) {
   EXPECT_THAT(mismatch.err, HasSubstr("is not the one that was compiled"));
 
   compile(united_samples(2), {.backend = "simd", .features = {"selftest"}});
+  EXPECT_THAT(artifact("model.cpp"), testing::AllOf(HasSubstr(".problem = {Gather{1}"), Not(HasSubstr("prepare_any"))));
+  EXPECT_FALSE(std::filesystem::exists(Path(out_) / "ridge/kernels/providers/simd/dispatch.cpp"));
   passes();
+}
+
+template <class... Operators>
+void expect_struct_names(const std::variant<Operators...>& /*any*/) {
+  const auto expect = [](const std::string& name, const std::type_info& type) {
+    EXPECT_THAT(type.name(), testing::EndsWith(fmt::format("{}{}E", name.size(), name)));  // as it is mangled
+  };
+  (expect(compile::struct_name(Operators()), typeid(Operators)), ...);
+}
+
+TEST(CompileLiterals, NameTheStructOfEveryOperator) { expect_struct_names(Op()); }
+
+TEST(CompileLiterals, SpellOutEveryMember) {
+  EXPECT_EQ(compile::literal(make_problem(Binary{Binary::multiply}, {Shape{2}, Shape{2}}, {PostOp{PostOp::add}})),
+            "{Binary{Enum(2)}, {Shape{2}, Shape{2}, Shape{2}}, Shape{2}, {{Enum(1), {Enum(0), 0.0f, 0.0f}}}, Enum(0), "
+            "{}, {}}");
 }
 
 TEST_F(SimdBackend, FixesTheRecordedAlgorithms) {

@@ -82,6 +82,16 @@ TEST_F(Dump, TakesLayersByName) {
   EXPECT_THAT(run({"ridge", "run", small_, "--dump", "pol"}).err, HasSubstr("did you mean 'pool'"));
 }
 
+TEST_F(Dump, HasALayerThatThePassesReplaceByOthers) {
+  const std::string model = folder_.write("up.param",
+                                          "7767517\n3 3\nInput in 0 1 x 0=4 1=4 2=3\n"
+                                          "Deconvolution up 1 1 x u 0=2 1=2 3=2 6=24\nPooling pool 1 1 u y 0=0 1=2\n");
+  const Path folder = dump(model, {"--dump", "up"});
+  const Json tensor = Json::parse(read_text(folder / "manifest.json"))["layers"][0]["tensors"][0];
+  EXPECT_EQ(tensor["tensor"], "up:0");
+  EXPECT_EQ(read_npy(folder / "0" / tensor["file"].get<std::string>()).shape, (Shape{1, 2, 8, 8}));
+}
+
 TEST_F(Dump, SuggestsATensorWhereThatIsNearest) {
   const std::string model =
       folder_.write("named.param", "7767517\n2 2\nInput in 0 1 data 0=4 1=4 2=3\nReLU relu 1 1 data features\n");

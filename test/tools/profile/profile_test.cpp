@@ -5,6 +5,7 @@
 #include "bench/hardware/roofline.h"
 #include "kernels/core/descriptor.h"
 #include "kernels/providers/registry.h"
+#include "kernels/runtime/runtime.h"
 #include "kernels/validation/standalone_kernel.h"
 #include "support/cli/table.h"
 #include "support/text.h"

@@ -105,10 +105,10 @@ TEST_F(Quantize, GivesWeightsSevenBitsIfAsked) {
   add_sample("one.npy", seeded_tensor({1, 3, 35, 35}, 1));
   quantize("squeezenet", "reduced.onnx", {"--shape=35x35", "--reduce-range"});
   const Graph graph = load_model(folder_.path("reduced.onnx")).graph;
-  const auto has_quantized_weights = [](const Node& node) { return node.parameters.quantization.has_value(); };
+  const auto has_quantized_weights = [&](const Node& node) { return graph.parameters(node).quantization.has_value(); };
   const auto first = std::ranges::find_if(graph.nodes, has_quantized_weights);
   ASSERT_NE(first, graph.nodes.end());
-  const Parameters& parameters = first->parameters;
+  const Parameters parameters = graph.parameters(*first);
   const auto [least, most] =
       std::ranges::minmax(stored_bytes(*parameters.weights, parameters.quantization->as_signed(), 0));
   EXPECT_EQ(std::max(-least, +most), 63);

@@ -20,7 +20,7 @@ Constant real_constant(Shape shape, const char* start) {
   });
 }
 
-Parameters read_parameters(const Problem& problem, const Stored& stored, const char* file) {
+Parameters stored_parameters(const Problem& problem, const Stored& stored, const char* file) {
   const Shape shape = weight_shape(problem.op, problem.inputs[0]);
   Parameters parameters{real_constant(shape, file + stored.weights), {}, {}};
   if (stored.bias) parameters.bias = real_constant({shape[0]}, file + *stored.bias);
@@ -39,10 +39,19 @@ Parameters read_parameters(const Problem& problem, const Stored& stored, const c
   return parameters;
 }
 
+Parameters read_parameters(const Layer& layer, const char* file) {
+  Parameters parameters = layer.stored ? stored_parameters(layer.problem, *layer.stored, file) : Parameters();
+  for (const auto& [input, offset] : layer.packed) {
+    const DataType type = logical_type(layer.problem.input_encoding(input).type);
+    parameters.constant_inputs[input] = Constant(Tensor::unpack(layer.problem.inputs[input], type, file + offset));
+  }
+  return parameters;
+}
+
 bool fits(const KernelTraits& traits, const Layer& layer) {
   return std::ranges::equal(traits.inputs, layer.inputs, {}, {}, &Place::layout) &&
-         traits.output == layer.output.layout && (traits.strided || !layer.strided) &&
-         (!layer.in_place || traits.in_place == layer.in_place);
+         traits.packed.size() == layer.packed.size() && traits.output == layer.outputs[0].layout &&
+         (traits.strided || !layer.strided) && (!layer.in_place || traits.in_place == layer.in_place);
 }
 
 }  // namespace
@@ -56,13 +65,15 @@ Network::Network(Index threads, Index tensor_bytes, std::span<const char> consta
 }
 
 void Network::add(const Layer& layer, const char* file) {
-  const Parameters parameters = layer.stored ? read_parameters(layer.problem, *layer.stored, file) : Parameters();
+  const Parameters parameters = read_parameters(layer, file);
   KernelPtr kernel = layer.prepare({layer.problem, parameters, threads_, layer.arriving, nullptr, layer.algorithm});
   const KernelTraits& traits = kernel->traits();
   if (!fits(traits, layer))
     throw std::runtime_error("it was planned for another kind of processor; compile it again here");
-  Binding binding{{}, {at(layer.output.offset), layer.output.pixel_stride}, {at(layer.scratch_offset)}};
-  for (const Place& input : layer.inputs) binding.inputs.push_back({at(input.offset), input.pixel_stride});
+  const auto buffer = [&](const Place& place) { return Buffer{at(place.offset), place.pixel_stride}; };
+  Binding binding{{}, buffer(layer.outputs[0]), {at(layer.scratch_offset)}, {}};
+  for (const Place& input : layer.inputs) binding.inputs.push_back(buffer(input));
+  for (const Place& output : std::span(layer.outputs).subspan(1)) binding.more_outputs.push_back(buffer(output));
   // Another vector width may need more scratch memory than was planned.
   if (traits.scratch_bytes > layer.scratch_bytes) {
     binding.scratch.data = more_scratch_.emplace_back(traits.scratch_bytes + kReadableSlack).bytes();

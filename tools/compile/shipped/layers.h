@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
+#include <type_traits>
 #include <vector>
 
 #include "kernels/providers/simd/dispatch.h"
@@ -10,6 +12,19 @@
 
 // Prepares a fixed list of Ridge's kernels over one arena, and runs them.
 namespace ridge::compiled {
+
+// A value of whichever enumeration is wanted.
+class Enum {
+ public:
+  explicit constexpr Enum(int number) : number_(number) {}
+
+  template <class Kind>
+  requires std::is_enum_v<Kind>
+  constexpr operator Kind() const { return static_cast<Kind>(number_); }
+
+ private:
+  int number_;
+};
 
 struct Place {
   Index offset;  // in the arena
@@ -35,13 +50,14 @@ struct Layer {
   const char* algorithm;
   std::vector<Layout> arriving;  // the layouts in which its inputs were produced
   std::vector<Place> inputs;
-  Place output;
+  std::vector<Place> outputs;
   Index scratch_offset;
   Index scratch_bytes;
   // What the memory plan assumes of the kernel.
   bool strided;
   std::optional<Index> in_place;
   std::optional<Stored> stored;
+  std::map<std::size_t, Index> packed;  // for each constant input that the kernel packs, where it lies in weights.bin
 };
 
 class Network {

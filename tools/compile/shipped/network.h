@@ -16,6 +16,8 @@ typedef struct {
 typedef struct {
   tensor values;
   int positive;  // whether the network needs that, as for a square root
+  // For whole numbers, (-1, 1) is cut into `steps` equal parts, which count up from `lowest` and stop at `highest`.
+  int32_t steps, lowest, highest;
 } input;
 
 typedef struct {
@@ -32,16 +34,21 @@ static uint64_t scramble(uint64_t bits) {
   return bits ^ (bits >> 31);
 }
 
-// The values that Ridge's own benchmarks use: uniform in (-1, 1).
+// The values that Ridge's own benchmarks use. They start as uniform in (-1, 1).
 static void fill_inputs(const network* net) {
   const uint64_t golden_ratio = 0x9e3779b97f4a7c15ULL;
   for (int index = 0; index < net->input_count; ++index) {
-    const tensor* t = &net->inputs[index].values;
+    const input* in = &net->inputs[index];
+    const tensor* t = &in->values;
     uint64_t state = scramble((uint64_t)index + golden_ratio);
     for (int32_t i = 0; i < t->size; ++i) {
       state += golden_ratio;
       float value = (float)(((int32_t)(scramble(state) >> 40) | 1) - 8388608) / 8388608.0f;
-      if (net->inputs[index].positive) value = fabsf(value);
+      if (in->positive) value = fabsf(value);
+      if (in->steps > 0) {
+        const int32_t whole = in->lowest + (int32_t)((value + 1) / 2 * (float)in->steps);
+        value = (float)(whole < in->highest ? whole : in->highest);
+      }
       if (t->is_int8) {
         const float steps = fminf(fmaxf(value / t->scale, (float)(t->lowest - t->zero)), (float)(t->highest - t->zero));
         ((int8_t*)t->data)[i] = (int8_t)((int)rintf(steps) + t->zero);

@@ -2,8 +2,9 @@
 
 #include "graphs/execution/executor.h"
 #include "graphs/execution/lowering.h"
-#include "graphs/passes/passes.h"
+#include "graphs/passes/optimize.h"
 #include "kernels/providers/opencl/program_cache.h"
+#include "kernels/runtime/runtime.h"
 #include "support/cli/console.h"
 #include "support/cli/table.h"
 #include "support/error.h"

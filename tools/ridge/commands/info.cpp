@@ -1,7 +1,10 @@
+#include <algorithm>
+
 #include "bench/hardware/peaks.h"
 #include "bench/reports/context.h"
 #include "kernels/core/provider.h"
 #include "kernels/providers/registry.h"
+#include "kernels/runtime/device.h"
 #include "support/cli/console.h"
 #include "support/cli/table.h"
 #include "support/error.h"
@@ -50,32 +53,45 @@ Json describe_device(const Provider& provider, const DeviceInfo& listed) {
   return json;
 }
 
-// Where there are none, `context` gets the reason.
-Json describe_devices(ContextEntries& context) {
+// The devices that are reached through one API.
+struct DeviceList {
+  std::string api;
+  std::string api_name;
   Json devices = Json::array();
-  try {
-    const Provider& provider = find_provider("opencl");
-    provider.require(Precision::f32);
-    for (const DeviceInfo& listed : provider.list_devices(machine().usable_cpus()))
-      devices.push_back(describe_device(provider, listed));
-  } catch (const Unsupported& reason) {
-    context.emplace_back("opencl_unavailable", reason.what());
+};
+
+// Several providers may share an API, and then its devices, or the reason why it has none, which `context` gets. A list
+// without devices is named after its provider.
+std::vector<DeviceList> describe_devices(ContextEntries& context) {
+  std::vector<DeviceList> lists;
+  for (const Provider& provider : providers()) {
+    if (provider.list_devices == nullptr) continue;
+    try {
+      const std::vector<DeviceInfo> found = provider.list_devices(machine().usable_cpus());
+      if (std::ranges::count(lists, found.at(0).api, &DeviceList::api) > 0) continue;
+      DeviceList& list = lists.emplace_back(DeviceList{found[0].api, found[0].api_name});
+      for (const DeviceInfo& listed : found) list.devices.push_back(describe_device(provider, listed));
+    } catch (const Unsupported& reason) {
+      if (std::ranges::any_of(context, [&](const auto& entry) { return entry.second == reason.what(); })) continue;
+      context.emplace_back(provider.name + "_unavailable", reason.what());
+      lists.push_back({provider.name});
+    }
   }
-  return devices;
+  return lists;
 }
 
-void print_devices(const Json& devices) {
-  if (devices.empty()) return;
+void print_devices(const DeviceList& list) {
+  if (list.devices.empty()) return;
   std::vector<TableRow> rows = {
       {"device", "name", "type", "platform", "driver", "units", "peak GFLOP/s", "memory GB/s"}};
-  for (const Json& device : devices) {
+  for (const Json& device : list.devices) {
     const auto figure = [&](const char* key) {
       return device.contains(key) ? fmt::format("{:.1f}", device[key].get<double>()) : "";
     };
     rows.push_back({device["index"].dump(), device["name"], device["type"], device["platform"], device["driver"],
                     device["compute_units"].dump(), figure("peak_gflops"), figure("memory_gbps")});
   }
-  fmt::print("\nOpenCL\n{}", format_table(rows, "><<<<>"));
+  fmt::print("\n{}\n{}", list.api_name, format_table(rows, "><<<<>"));
 }
 
 void print_text(const ContextEntries& context, const Json& measured) {
@@ -100,10 +116,10 @@ void print_text(const ContextEntries& context, const Json& measured) {
 int show_info(bool as_json) {
   ContextEntries context = describe_setup();
   const Json measured = list_peaks();
-  const Json devices = describe_devices(context);
+  const std::vector<DeviceList> lists = describe_devices(context);
   if (!as_json) {
     print_text(context, measured);
-    print_devices(devices);
+    std::ranges::for_each(lists, print_devices);
     return kExitFine;
   }
   Json json;
@@ -111,7 +127,7 @@ int show_info(bool as_json) {
   json["usable_cpus"] = machine().usable_cpus();
   json["cache_bytes"] = {{"l1", machine().l1_bytes}, {"l2", machine().l2_bytes}, {"l3", machine().l3_bytes}};
   json["ceilings"] = measured;
-  json["opencl_devices"] = devices;
+  for (const DeviceList& list : lists) json[list.api + "_devices"] = list.devices;
   print_json(json);
   return kExitFine;
 }

@@ -1,5 +1,11 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "graphs/execution/lowering.h"
-#include "graphs/passes/passes.h"
+#include "graphs/execution/step.h"
+#include "graphs/ir/inspection.h"
+#include "graphs/passes/optimize.h"
 #include "models/data/seeded_inputs.h"
 #include "support/cli/console.h"
 #include "support/error.h"
@@ -19,18 +25,37 @@ struct Options {
 
 Json describe_ports(const Graph& graph, const std::vector<Port>& ports) {
   Json list = Json::array();
-  for (const Port& port : ports) list.push_back({{"name", port.name}, {"shape", graph.shape(port.value)}});
+  for (const Port& port : ports)
+    list.push_back({{"name", port.name}, {"shape", graph.shape(port.value)}, {"dtype", type_name(port.type)}});
   return list;
 }
 
+std::string port_types_text(const std::vector<Port>& ports) {
+  std::vector<std::string> texts(ports.size());
+  std::ranges::transform(ports, texts.begin(), [](const Port& port) {
+    return fmt::format("{} ({})", printable(port.name), type_name(port.type));
+  });
+  return fmt::format("{}", fmt::join(texts, ", "));
+}
+
 Json describe_operation(const std::string& name, const Problem& problem, Index batch) {
-  return {{"name", name},
-          {"type", op_name(problem.op)},
-          {"operator", problem.text()},
-          {"input_shapes", problem.inputs},
-          {"shape", problem.output},
-          {"precision", precision_name(problem.precision)},
-          {"macs", problem.macs() / batch}};
+  std::vector<Shape> inputs;
+  for (std::size_t i = 0; i < problem.inputs.size(); ++i) {
+    if (!is_index_input(problem.op, i)) inputs.push_back(problem.inputs[i]);
+  }
+  Json json = {{"name", name},
+               {"type", op_name(problem.op)},
+               {"operator", problem.text()},
+               {"input_shapes", inputs},
+               {"shape", problem.output},
+               {"dtype", type_name(problem.output_encoding().type)},
+               {"precision", precision_name(problem.precision)},
+               {"macs", problem.macs() / batch}};
+  for (std::size_t i = 1; i < problem.output_count(); ++i) {
+    json["more_outputs"].push_back(
+        {{"shape", problem.output_at(i)}, {"dtype", type_name(problem.output_encoding(i).type)}});
+  }
+  return json;
 }
 
 Json describe_layers(const Graph& graph) {
@@ -50,8 +75,8 @@ Json describe_steps(const Plan& plan, Index batch) {
     layer["provider"] = step.provider->name;
     layer["algorithm"] = step.kernel->traits().algorithm;
     layer["tuned"] = step.tuned;
-    layer["layout"] = layout_name(plan.slots[step.output].layout);
-    layer["on_device"] = step.kernel->traits().on_device;
+    layer["layout"] = layout_name(plan.slots[step.output()].layout);
+    layer["on_device"] = step.kernel->traits().device != nullptr;
   }
   return steps;
 }
@@ -80,8 +105,9 @@ int inspect(const Options& options) {
                {"outputs", describe_ports(graph, graph.outputs)},
                {"macs", graph.macs()},
                {"weights", graph.weight_count()}};
-  std::string totals = fmt::format("MACs     {}\nweights  {} ({})\n", graph.macs(), graph.weight_count(),
-                                   model.trained ? "trained" : "synthetic");
+  std::string totals = fmt::format("inputs   {}\noutputs  {}\nMACs     {}\nweights  {} ({})\n",
+                                   port_types_text(graph.inputs), port_types_text(graph.outputs), graph.macs(),
+                                   graph.weight_count(), model.trained ? "trained" : "synthetic");
   std::string listing;
   if (stage == "plan") {
     const Index batch = graph.batch();
@@ -109,7 +135,7 @@ int inspect(const Options& options) {
 
 void add_inspect_command(Command& program) {
   const auto options = std::make_shared<Options>();
-  Command command = program.subcommand("inspect", "List a model's layers, shapes, weights and MACs");
+  Command command = program.subcommand("inspect", "List a model's layers, shapes, types, weights and MACs");
   options->model.add_to(command);
   command.option("--stage", "STAGE", options->stage,
                  "graph: as read; optimized: after the passes; plan: the engine's kernels and their memory");

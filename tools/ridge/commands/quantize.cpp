@@ -5,7 +5,7 @@
 #include "bench/validation/network_check.h"
 #include "bench/validation/usefulness.h"
 #include "graphs/ir/layers.h"
-#include "graphs/passes/passes.h"
+#include "graphs/passes/optimize.h"
 #include "graphs/precision/precision.h"
 #include "graphs/precision/sensitivity.h"
 #include "kernels/core/integer.h"
@@ -53,7 +53,7 @@ std::vector<ValueId> values_to_measure(const Model& model) {
 
 bool works_on_integers(const Graph& graph, const Node& node) {
   const Problem problem = graph.problem(node);
-  return is_integer(problem, node.parameters) || (problem.precision == Precision::int8 && selects_values(node));
+  return is_integer(problem, graph.parameters(node)) || (problem.precision == Precision::int8 && selects_values(node));
 }
 
 Json describe_losses(const Graph& f32_graph, const Graph& quantized, const std::vector<ValueId>& measured,
@@ -69,7 +69,10 @@ Json describe_losses(const Graph& f32_graph, const Graph& quantized, const std::
     if (!layer.does_work || layer.outputs.empty()) continue;
     const bool integers = on_integers.contains({layer.name, layer.type});
     report["layers"].push_back({{"name", layer.name}, {"type", layer.type}, {"precision", integers ? "int8" : "f32"}});
-    values.push_back(layer.outputs.back());
+    // Of a layer that gives values and their positions, the values show its error better.
+    const auto real = std::find_if(layer.outputs.rbegin(), layer.outputs.rend(),
+                                   [&](ValueId output) { return !is_integral(fused.type(output)); });
+    values.push_back(real != layer.outputs.rend() ? *real : layer.outputs.back());
   }
   for (std::size_t i = 0; i < measured.size(); ++i) {
     report["outputs"].push_back(
@@ -144,7 +147,7 @@ int quantize_model(const Options& options) {
   show_progress("measuring the errors");
   Json report = {{"method", method.name}, {"samples", samples.count}, {"kept_in_f32", Json::array()}};
   for (const Node& node : f32_graph.nodes) {
-    if (settings.kept.contains(node.output)) report["kept_in_f32"].push_back(node.name);
+    if (settings.kept.contains(node.output())) report["kept_in_f32"].push_back(node.name);
   }
   report.update(describe_losses(f32_graph, model.graph, measured, samples, threads));
   const Json worst = *std::ranges::min_element(

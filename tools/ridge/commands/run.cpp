@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "bench/validation/exact_values.h"
 #include "support/cli/console.h"
 #include "support/error.h"
 #include "support/io/file_set.h"
@@ -61,13 +62,33 @@ std::vector<Path> output_paths(const Graph& graph, const Path& folder) {
   return paths;
 }
 
-void print_top_classes(std::span<const float> scores, Index count) {
-  std::vector<Index> classes(scores.size());
+// A quantised port is declared as integers, and is still given as its real values.
+Tensor in_declared_type(const Tensor& tensor, const Port& port) {
+  return logical_type(port.type) == tensor.type ? tensor.as(port.type) : tensor;
+}
+
+// For ordering elements, with NaN the lowest.
+ExactValue score_of(const Tensor& tensor, Index position) {
+  return std::isnan(tensor.values[position]) ? -HUGE_VALL : exact_value(tensor, position);
+}
+
+void print_top_classes(const Tensor& scores, Index item, Index count) {
+  const Index first = item * scores.shape[1];
+  std::vector<Index> classes(scores.shape[1]);
   std::iota(classes.begin(), classes.end(), 0);
-  std::ranges::stable_sort(classes, std::greater(),
-                           [&](Index i) { return std::isnan(scores[i]) ? -HUGE_VALF : scores[i]; });
+  std::ranges::stable_sort(classes, std::greater(), [&](Index i) { return score_of(scores, first + i); });
   classes.resize(std::min(std::ssize(classes), count));
-  for (const Index i : classes) fmt::print("  class {:<5} {:.6g}\n", i, scores[i]);
+  for (const Index i : classes) fmt::print("  class {:<5} {}\n", i, element_text(scores, first + i));
+}
+
+void print_range(const Tensor& tensor) {
+  Index least = 0;
+  Index greatest = 0;
+  for (Index i = 1; i < std::ssize(tensor.values); ++i) {
+    if (exact_value(tensor, i) < exact_value(tensor, least)) least = i;
+    if (exact_value(tensor, i) > exact_value(tensor, greatest)) greatest = i;
+  }
+  fmt::print("  from {} to {}\n", element_text(tensor, least), element_text(tensor, greatest));
 }
 
 void print_output(const std::string& name, const Tensor& tensor, Index top) {
@@ -76,14 +97,10 @@ void print_output(const std::string& name, const Tensor& tensor, Index top) {
     warn(fmt::format("'{}' has values that are not finite", name));
   }
   const Shape& shape = tensor.shape;
-  if (shape.size() < 2 || shape[0] * shape[1] != element_count(shape)) {
-    const auto [least, greatest] = std::ranges::minmax(tensor.values);
-    fmt::print("  from {:.6g} to {:.6g}\n", least, greatest);
-    return;
-  }
+  if (shape.size() < 2 || shape[0] * shape[1] != element_count(shape)) return print_range(tensor);
   for (Index item = 0; item < shape[0]; ++item) {
     if (shape[0] > 1) fmt::print(" item {}\n", item);
-    print_top_classes(std::span(tensor.values).subspan(item * shape[1], shape[1]), top);
+    print_top_classes(tensor, item, top);
   }
 }
 
@@ -117,7 +134,7 @@ int run(const Options& options) {
   const Setup setup = chosen.for_file(request ? dumped_file(model) : ModelFile(model));
   note_arithmetic(model, setup);
 
-  const std::vector<std::string> names = names_of(model.graph.outputs);
+  const std::vector<Port> ports = model.graph.outputs;
   std::vector<Path> paths;
   if (!options.output_folder.empty()) {
     paths = output_paths(model.graph, options.output_folder);
@@ -128,8 +145,8 @@ int run(const Options& options) {
   const auto [outputs, dump] = request ? run_and_dump(setup, model, options.model.model_name(), inputs, runs, *request)
                                        : DumpedRuns{run_plainly(setup, std::move(model), inputs, runs)};
   clear_progress();
-  for (std::size_t i = 0; i < paths.size(); ++i) write_npy(paths[i], outputs[i]);
-  for (std::size_t i = 0; i < outputs.size(); ++i) print_output(names[i], outputs[i], top);
+  for (std::size_t i = 0; i < paths.size(); ++i) write_npy(paths[i], in_declared_type(outputs[i], ports[i]));
+  for (std::size_t i = 0; i < outputs.size(); ++i) print_output(ports[i].name, outputs[i], top);
   if (!dump.empty()) fmt::print("dumped to {}\n", printable(dump.string()));
   return kExitFine;
 }

@@ -36,14 +36,18 @@ class InputReader {
 
   Tensor read(const Path& file, Index item) {
     if (!is_array(file)) return port_.from_image(file, recipe_);
-    const auto first = array(file).values.begin() + item * element_count(shape_);
-    return {shape_, {first, first + element_count(shape_)}};
+    const Tensor& all = array(file);
+    const Index count = element_count(shape_);
+    if (is_integral(all.type))
+      return Tensor::of_integers(shape_, all.type, std::span(all.integers).subspan(item * count, count));
+    const auto first = all.values.begin() + item * count;
+    return {shape_, {first, first + count}};
   }
 
  private:
   const Tensor& array(const Path& file) {
     if (file == last_file_) return last_;
-    last_ = port_.from_array(read_npy_array(file), file);
+    last_ = port_.from_array(read_npy(file), file);
     const Index item_rank = std::max(std::ssize(shape_) - 1, Index{0});
     const bool fits = std::ssize(last_.shape) >= item_rank &&
                       std::ranges::equal(std::span(last_.shape).last(item_rank), std::span(shape_).last(item_rank));

@@ -4,6 +4,7 @@
 
 #include "bench/validation/network_check.h"
 #include "graphs/execution/executor.h"
+#include "graphs/passes/optimize.h"
 #include "graphs/passes/passes.h"
 #include "graphs/precision/precision.h"
 #include "kernels/providers/registry.h"
@@ -37,7 +38,8 @@ std::vector<Tensor> run_written(const Conversion& conversion, const Format& form
   for (const Port& port : graph.inputs) {
     const std::size_t i =
         std::ranges::find(conversion.inputs, port.name, &PortInFile::name) - conversion.inputs.begin();
-    fed.push_back({graph.shape(port.value), conversion.inputs.at(i).to_file(inputs.at(i)).values});
+    fed.push_back(conversion.inputs.at(i).to_file(inputs.at(i)));
+    fed.back().shape = graph.shape(port.value);
   }
   std::vector<Tensor> outputs = outputs_of(source.lowest_precision() == Precision::int8 ? in_int8(graph) : graph, fed);
   for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] = conversion.outputs[i].from_file(std::move(outputs[i]));
@@ -131,6 +133,7 @@ int Destination::save(const Draft& draft) const {
     return kExitFinding;
   }
   draft.conversion.save(path_.parent_path());
+  for (const std::string& remark : draft.conversion.notes) note(remark);
   return kExitFine;
 }
 

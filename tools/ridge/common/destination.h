@@ -31,7 +31,8 @@ class Destination {
   };
   // Throws Unsupported with the layers that the format cannot express.
   Draft draft(const Model& model, const std::vector<Tensor>& inputs) const;
-  // Writes nothing, and says so, if the draft failed its check. Returns the exit status.
+  // Writes the files and prints the conversion's notes. It writes nothing, and says so, if the draft failed its check.
+  // Returns the exit status.
   int save(const Draft& draft) const;
   void print_summary(const Draft& draft, const Graph& graph) const;
 

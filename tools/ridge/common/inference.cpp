@@ -5,6 +5,9 @@
 #include <set>
 
 #include "graphs/execution/lowering.h"
+#include "graphs/execution/step.h"
+#include "graphs/ir/inspection.h"
+#include "graphs/passes/optimize.h"
 #include "graphs/passes/passes.h"
 #include "graphs/precision/calibration.h"
 #include "support/cli/console.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "bench/validation/exact_values.h"
 #include "models/data/seeded_inputs.h"
 #include "support/cli/console.h"
 #include "support/error.h"
@@ -24,6 +25,10 @@ std::vector<float> parse_numbers(std::string_view option, std::string_view text)
   return numbers;
 }
 
+bool are_whole(const std::vector<float>& numbers) {
+  return std::ranges::all_of(numbers, [](float number) { return number == std::trunc(number); });
+}
+
 }  // namespace
 
 void RecipeOptions::add_to(Command& command) {
@@ -43,21 +48,42 @@ void InputOptions::add_to(Command& command) {
 }
 
 // A float input that a layer then quantises has no quantisation under its own name.
-InputPort::InputPort(const Graph& graph, const Port& port) : port_(port), shape_(graph.shape(port.value)) {
-  if (graph.tensors.contains(port.name)) quantization_ = graph.values[graph.tensors.at(port.name)].quantization;
+InputPort::InputPort(const Graph& graph, const Port& port)
+    : port_(port), shape_(graph.shape(port.value)), type_(logical_type(graph.type(port.value))) {
+  if (!is_integral(type_) && graph.tensors.contains(port.name))
+    quantization_ = graph.values[graph.tensors.at(port.name)].quantization;
 }
 
-Tensor InputPort::from_array(NpyArray array, const Path& file) const {
-  if (!quantization_ || !array.has_integers) return std::move(array.tensor);
+Tensor InputPort::in_own_type(const Tensor& given, const Path& file, std::string_view advice) const {
+  constexpr float kExactInF32 = 0x1p24F;
+  Tensor converted = given.as(type_);
+  for (Index i = 0; is_integral(type_) && i < std::ssize(given.values); ++i) {
+    if (exact_value(converted, i) != exact_value(given, i)) {
+      fail("'{}' gives the value {}, and the input '{}' takes {}, which cannot hold it{}", file.string(),
+           is_integral(given.type) ? element_text(given, i) : fmt::format("{}", given.values[i]), port_.name,
+           type_name(type_), advice);
+    }
+    // An array of f64 has been read as f32.
+    if (given.type == DataType::f64 && std::abs(given.values[i]) >= kExactInF32) {
+      fail("'{}' holds float64 values from 2^24 on, and the input '{}' takes {}; save them as integers", file.string(),
+           port_.name, type_name(type_));
+    }
+  }
+  return converted;
+}
+
+Tensor InputPort::from_array(const Tensor& array, const Path& file) const {
+  Tensor tensor = in_own_type(array, file, "");
+  if (!quantization_ || !is_integral(array.type) || array.type == DataType::boolean) return tensor;
   const Quantization& q = *quantization_;
-  for (float& value : array.tensor.values) {
+  for (float& value : tensor.values) {
     if (value < static_cast<float>(q.lowest) || value > static_cast<float>(q.highest)) {
       fail("'{}' holds the integer {}, and the input '{}' takes {} to {}; give those, or real values as float32",
            file.string(), value, port_.name, q.lowest, q.highest);
     }
     value = (value - static_cast<float>(q.zero_point(0))) * q.scale(0);
   }
-  return std::move(array.tensor);
+  return tensor;
 }
 
 Tensor InputPort::from_image(const Path& file, ImageRecipe recipe) const {
@@ -66,7 +92,12 @@ Tensor InputPort::from_image(const Path& file, ImageRecipe recipe) const {
     recipe.mean = {static_cast<float>(quantization_->as_unsigned().zero_point(0))};
     recipe.scale = {quantization_->scale(0)};
   }
-  return read_image(file, shape_, recipe, port_.channels_last);
+  Tensor image = read_image(file, shape_, recipe, port_.channels_last);
+  // Fractions that come only from resizing are rounded, as in any image of integers.
+  if (is_integral(type_) && are_whole(recipe.mean) && are_whole(recipe.scale)) {
+    for (float& value : image.values) value = std::nearbyint(value);
+  }
+  return in_own_type(image, file, "; see --mean and --scale");
 }
 
 InputFiles::InputFiles(const InputOptions& options) : recipe_(options.images.recipe()) {
@@ -76,7 +107,7 @@ InputFiles::InputFiles(const InputOptions& options) : recipe_(options.images.rec
     const bool named = equals != std::string::npos && !std::filesystem::exists(argument, ignored);
     File file{named ? argument.substr(0, equals) : "", named ? argument.substr(equals + 1) : argument};
     if (named && std::ranges::count(files_, file.name, &File::name) > 0) fail("input '{}' is given twice", file.name);
-    if (lower_case(file.path.extension().string()) == ".npy") file.array = read_npy_array(file.path);
+    if (lower_case(file.path.extension().string()) == ".npy") file.array = read_npy(file.path);
     files_.push_back(std::move(file));
   }
 }
@@ -86,7 +117,7 @@ ModelOptions InputFiles::sized(ModelOptions options) const {
   for (const File& file : files_) {
     Shape& shape = file.name.empty() ? sizes.in_order.emplace_back() : sizes.named[file.name];
     if (file.array) {
-      shape = file.array->tensor.shape;
+      shape = file.array->shape;
     } else if (!sizes.image_if_open) {
       sizes.image_if_open = image_size(file.path);
     }
@@ -109,9 +140,9 @@ std::vector<Tensor> InputFiles::tensors(const Graph& graph) const {
       next_unnamed = file + 1;
     }
     const InputPort input(graph, port);
-    const std::optional<NpyArray>& array = file->array;
-    inputs.push_back(array ? Tensor{input.shape(), input.from_array(*array, file->path).values}
-                           : input.from_image(file->path, recipe_));
+    const std::optional<Tensor>& array = file->array;
+    inputs.push_back(array ? input.from_array(*array, file->path) : input.from_image(file->path, recipe_));
+    inputs.back().shape = input.shape();
   }
   return inputs;
 }

@@ -28,7 +28,7 @@ struct InputOptions {
   RecipeOptions images;
 };
 
-// An input of a graph, and how a user's file becomes its values, which are real numbers.
+// An input of a graph, and how a user's file becomes its values: f32, or the input's integral type.
 class InputPort {
  public:
   InputPort(const Graph& graph, const Port& port);
@@ -37,13 +37,17 @@ class InputPort {
   const Shape& shape() const { return shape_; }
 
   // Where the model's file takes quantised values, an array of integers holds those, as for the file's own engine.
-  Tensor from_array(NpyArray array, const Path& file) const;
+  // Throws InputError for a value that an integral input cannot hold exactly.
+  Tensor from_array(const Tensor& array, const Path& file) const;
   // Likewise, with no mean and no scale, pixels are the 256 values of a quantised byte.
   Tensor from_image(const Path& file, ImageRecipe recipe) const;
 
  private:
+  Tensor in_own_type(const Tensor& given, const Path& file, std::string_view advice) const;
+
   Port port_;
   Shape shape_;
+  DataType type_;
   std::optional<Quantization> quantization_;
 };
 
@@ -62,7 +66,7 @@ class InputFiles {
   struct File {
     std::string name;
     Path path;
-    std::optional<NpyArray> array;
+    std::optional<Tensor> array;
   };
 
   ImageRecipe recipe_;

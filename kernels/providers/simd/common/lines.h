@@ -4,6 +4,11 @@
 
 namespace ridge::simd {
 
+// The distance between neighbours along one axis of a tensor with no gaps, channels-first or channels-last.
+inline Index dense_stride(const Shape& shape, Layout layout, Index axis) {
+  return layout_strides(shape, layout, layout == Layout::channels_last ? shape[1] : 0)[axis];
+}
+
 // A kernel's channels-last input and output, addressed by line. A line is one row of pixels, and lines are numbered
 // through all the images of the batch.
 struct ImagePair {

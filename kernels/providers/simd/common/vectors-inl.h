@@ -117,6 +117,14 @@ HWY_INLINE void for_vectors(Index count, const Body& body) {
   if (i < count) body(i, Part{count - i});
 }
 
+// Calls body(i, count) for each vector of `kWidth` in a run. Where there are several, the last overlaps the one before.
+template <Index kWidth, class Body>
+HWY_INLINE void for_overlapping(Index length, const Body& body) {
+  if (length < kWidth) return body(0, length);
+  for (Index i = 0; i < length - kWidth; i += kWidth) body(i, kWidth);
+  body(length - kWidth, kWidth);
+}
+
 // The operands are in the order that lets a NaN through, so that a check can see it.
 HWY_INLINE Vector clamp(Vector x, float low, float high) { return hn::Min(splat(high), hn::Max(splat(low), x)); }
 

@@ -6,10 +6,12 @@
 //       for each slice of the depth  a pass; its weights stay in L2 while the next pass's are prefetched
 //         for each tile              its input stays in L1
 //           for each panel           the microkernel
+//       the extra post-ops, if any
 #include <algorithm>
 
 #include "kernels/providers/simd/conv/direct.h"
 #include "kernels/providers/simd/conv/tiling.h"
+#include "kernels/providers/simd/elementwise/post_ops.h"
 #include "kernels/providers/simd/gemm/panels.h"
 #include "support/system/memory.h"
 
@@ -23,7 +25,8 @@ class DirectKernel : public Kernel {
       : threads_(request.threads),
         conv_(conv),
         input_(input),
-        epilogue_(request.problem.epilogue),
+        epilogue_(request.problem.basic_epilogue()),
+        extra_post_ops_(request.problem),
         depth_(element_count(conv.weight_shape(input)) / conv.channels),
         lanes_(vector_lanes()),
         tile_(tile),
@@ -62,6 +65,10 @@ class DirectKernel : public Kernel {
     const Index panels = std::ssize(panels_.list);
     const Index panel_weights = slices_[0].size() * tile_.vectors * lanes_;
     Index bands = divide_up(panels, std::max(cache_floats / 4 / panel_weights, Index{1}));
+    if (!extra_post_ops_.empty()) {  // they read a task's output again, so that must stay in the cache too
+      const Index wanted = divide_up(rows * conv_.channels / bands, cache_floats / 2);
+      blocks_ = std::clamp(wanted, blocks_, divide_up(tiles, kLeastTiles));
+    }
 
     // Threads divide the larger operand, so that each fetches only its share of it.
     if (const Index threads = threads_.count(); threads > 1) {
@@ -159,12 +166,22 @@ class DirectKernel : public Kernel {
           .shallow_step = is_shallow() ? row_stride(binding_.inputs[0], input_.channels) : 0,
       });
     }
+    if (!extra_post_ops_.empty()) apply_extra_post_ops(tiles, bands_[band]);
+  }
+
+  void apply_extra_post_ops(Range tiles, Range panels) const {
+    const Index first_row = tiling_.tiles()[tiles.begin].first_row;
+    const Tile& last_tile = tiling_.tiles()[tiles.end - 1];
+    const Panel& last_panel = panels_.list[panels.end - 1];
+    extra_post_ops_.apply(binding_, {first_row, last_tile.first_row + last_tile.rows - first_row},
+                          {panels_.list[panels.begin].column, last_panel.column + last_panel.width});
   }
 
   const Threads& threads_;
   Conv conv_;
   ImageShape input_;
-  Epilogue epilogue_;
+  BasicEpilogue epilogue_;
+  ExtraPostOps extra_post_ops_;
   Index depth_;
   Index lanes_;
   TileShape tile_;

@@ -213,7 +213,7 @@ namespace ridge::simd {
 HWY_EXPORT(convolve_depthwise);
 
 KernelPtr prepare_depthwise_lines(const Conv& conv, const Request& request) {
-  const Epilogue epilogue = request.problem.epilogue;
+  const BasicEpilogue epilogue = request.problem.basic_epilogue();
   KernelTraits traits = strided_traits("depthwise", request.problem);
   if (epilogue.residual) traits.in_place = 1;
   const auto packed = std::make_shared<const AlignedMemory>(pack_depthwise(request.parameters, 2 * vector_lanes()));

@@ -155,11 +155,12 @@ bool fits_depthwise_planes(const Conv& conv, const Problem& problem) {
   const Index width = ring_width(across, ImageShape(problem.inputs[0]), ImageShape(problem.output));
   return (across.kernel == 3 || across.kernel == 5 || across.kernel == 7) && across.stride <= 2 &&
          across.dilation == 1 && down.dilation == 1 && down.kernel <= kMostRingRows &&
-         down.kernel * width <= kRingPixels && !problem.epilogue.residual;
+         down.kernel * width <= kRingPixels && !problem.basic_epilogue().residual;
 }
 
 KernelPtr prepare_depthwise_planes(const Conv& conv, const Request& request) {
   const auto packed = std::make_shared<const AlignedMemory>(pack_depthwise(request.parameters, kPlaneWidth));
+  const Activation activation = request.problem.basic_epilogue().activation;
   return make_kernel(strided_traits("depthwise", request.problem),
                      [=, problem = request.problem, &threads = request.threads](const Binding& buffers) {
                        const ImagePair images(problem, buffers);
@@ -174,7 +175,7 @@ KernelPtr prepare_depthwise_planes(const Conv& conv, const Request& request) {
                            ({conv.window, images.in, images.out, images.image(line) + channel,
                              images.input.pixel_stride, images.output_line(line) + channel, images.output.pixel_stride,
                              std::min(kPlaneWidth, images.in.channels - channel),
-                             packed->floats() + channel * (1 + taps), problem.epilogue.activation});
+                             packed->floats() + channel * (1 + taps), activation});
                          }
                        });
                      });

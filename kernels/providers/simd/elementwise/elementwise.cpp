@@ -1,6 +1,7 @@
 // Activations and binary arithmetic.
+#include "kernels/providers/simd/elementwise/elementwise.h"
+
 #include "kernels/providers/simd/common/kernels.h"
-#include "kernels/providers/simd/elementwise/loop_nest.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/providers/simd/elementwise/elementwise.cpp"
@@ -87,16 +88,21 @@ HWY_EXPORT(combine_plane);
 
 }  // namespace
 
+void activate(const Activation& activation, const Plane& plane) {
+  HWY_DYNAMIC_DISPATCH(activate_plane)(activation, plane);
+}
+
+void combine(Binary::Kind kind, const Activation& activation, const Plane& plane) {
+  HWY_DYNAMIC_DISPATCH(combine_plane)(kind, activation, plane);
+}
+
 KernelPtr prepare(const Activation& activation, const Request& request) {
-  return make_elementwise(request, [activation](const Plane& plane) {
-    HWY_DYNAMIC_DISPATCH(activate_plane)(activation, plane);
-  });
+  return make_elementwise(request, [activation](const Plane& plane) { activate(activation, plane); });
 }
 
 KernelPtr prepare(const Binary& binary, const Request& request) {
-  return make_elementwise(request, [binary, activation = request.problem.epilogue.activation](const Plane& plane) {
-    HWY_DYNAMIC_DISPATCH(combine_plane)(binary.kind, activation, plane);
-  });
+  return make_elementwise(request, [binary, activation = request.problem.basic_epilogue().activation](
+                                       const Plane& plane) { combine(binary.kind, activation, plane); });
 }
 
 }  // namespace ridge::simd

@@ -77,7 +77,7 @@ class PendingAccumulators {
   HWY_INLINE PendingAccumulators(const Outputs& outputs, const Panel& panel, const AmxRows& rows)
       : requantizer_(outputs, panel.packed_column),
         slots_(rows.slots.data()),
-        f32_output_(outputs.precision == Precision::f32),
+        f32_output_(outputs.type == DataType::f32),
         usual_(outputs.can_clamp_last && panel.width == kVectors * kLanes),
         output_(static_cast<std::int8_t*>(outputs.data) + panel.column * (f32_output_ ? kFloatBytes : 1)),
         stride_(outputs.stride),

@@ -1,9 +1,9 @@
 #include "kernels/core/integer.h"
 #include "kernels/providers/simd/common/blocking.h"
+#include "kernels/providers/simd/common/workers.h"
 #include "kernels/providers/simd/quantized/depthwise_rings.h"
 #include "kernels/providers/simd/quantized/kernels.h"
 #include "kernels/providers/simd/quantized/words.h"
-#include "kernels/providers/simd/quantized/workers.h"
 
 namespace ridge::simd::quantized {
 namespace {

@@ -151,7 +151,7 @@ template <bool kQuads, int kStride>
 void convolve_with(const RingPass& pass) {
   constexpr int kPhases = kQuads && kStride == 1 ? 2 : 1;
   const auto& [down, across] = pass.geometry.window;
-  if (pass.outputs.precision == Precision::f32) return convolve<kQuads, kPhases, 0, float>(pass);
+  if (pass.outputs.type == DataType::f32) return convolve<kQuads, kPhases, 0, float>(pass);
   const bool usual = down.kernel == 3 && across.kernel == 3 && across.dilation == 1 && across.stride == kStride &&
                      pass.geometry.in.channels >= kPairLanes && pass.outputs.can_clamp_last;
   (usual ? convolve<kQuads, kPhases, kStride, std::int8_t> : convolve<kQuads, kPhases, 0, std::int8_t>)(pass);

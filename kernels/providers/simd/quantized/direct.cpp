@@ -3,10 +3,10 @@
 // into its thread's scratch memory as the microkernel's words. Windows are then read straight from that copy.
 #include "kernels/core/integer.h"
 #include "kernels/providers/simd/common/blocking.h"
+#include "kernels/providers/simd/common/workers.h"
 #include "kernels/providers/simd/gemm/panels.h"
 #include "kernels/providers/simd/quantized/amx.h"
 #include "kernels/providers/simd/quantized/kernels.h"
-#include "kernels/providers/simd/quantized/workers.h"
 #include "support/numeric/elements.h"
 
 namespace ridge::simd::quantized {
@@ -43,7 +43,7 @@ class DirectKernel : public Kernel {
     if (format_ == WordFormat::quads || format_ == WordFormat::dot_pairs) traits_.remark = kDotProducts;
     traits_.weight_bytes = weight_word_bytes(format_) / word_depth(format_);
     if (is_float(format_)) traits_.remark = format_ == WordFormat::f16_weights ? kF32Arithmetic : "f16 arithmetic";
-    if (request.problem.epilogue.residual) traits_.in_place = 1;
+    if (request.problem.basic_epilogue().residual) traits_.in_place = 1;
     for (Panel& panel : panels_.list) panel.input_offset *= staged_bytes();
     cut_segments(has_amx(request.optimisations));
     choose_blocks();

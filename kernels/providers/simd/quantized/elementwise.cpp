@@ -48,9 +48,9 @@ HWY_INLINE void store_reals(Vector x, std::int8_t* to, Index count, const Encodi
 }
 
 template <class Body>
-HWY_INLINE void with_elements(Precision precision, void* data, const Body& body) {
-  if (precision == Precision::f32) return body(static_cast<float*>(data));
-  if (precision == Precision::f16) return body(static_cast<Half*>(data));
+HWY_INLINE void with_elements(DataType type, void* data, const Body& body) {
+  if (type == DataType::f32) return body(static_cast<float*>(data));
+  if (type == DataType::f16) return body(static_cast<Half*>(data));
   body(static_cast<std::int8_t*>(data));
 }
 
@@ -58,8 +58,8 @@ HWY_INLINE void with_elements(Precision precision, void* data, const Body& body)
 
 void cast_run(const Encoding from, const Encoding to, const Activation limits, void* source, void* target,
               Index length) {
-  with_elements(from.precision, source, [&](const auto* input) RIDGE_INLINE_LAMBDA {
-    with_elements(to.precision, target, [&](auto* output) RIDGE_INLINE_LAMBDA {
+  with_elements(from.type, source, [&](const auto* input) RIDGE_INLINE_LAMBDA {
+    with_elements(to.type, target, [&](auto* output) RIDGE_INLINE_LAMBDA {
       for_run(length, [&](Index i, Index count) RIDGE_INLINE_LAMBDA {
         store_reals(clamp(load_reals(input + i, count, from), limits.a, limits.b), output + i, count, to);
       });
@@ -97,7 +97,7 @@ template <class Body>
 KernelPtr make_run_kernel(const std::string& name, const Request& request, Layout layout, Body body) {
   const Problem& problem = request.problem;
   KernelTraits traits = strided_traits(name, problem, layout);
-  if (problem.input_encoding(0).precision == problem.output_encoding().precision) traits.in_place = 0;
+  if (problem.input_encoding(0).type == problem.output_encoding().type) traits.in_place = 0;
   const Index channels = layout == Layout::channels_last ? problem.output[1] : 0;
   const Index elements = stored_elements(problem.output, layout);
   const Index input_bytes = problem.input_encoding(0).bytes();
@@ -121,7 +121,7 @@ KernelPtr make_run_kernel(const std::string& name, const Request& request, Layou
 
 }  // namespace
 
-KernelPtr prepare_cast(const Request& request) {
+KernelPtr prepare_reencoding(const Request& request) {
   const Problem& problem = request.problem;
   const auto* activation = std::get_if<Activation>(&problem.op);
   const bool clamps = activation != nullptr && activation->kind == Activation::clamp;

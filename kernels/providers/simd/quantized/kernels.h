@@ -7,10 +7,9 @@ namespace ridge::simd::quantized {
 
 inline constexpr const char* kDotProducts = "dot products";
 
-KernelPtr prepare_cast(const Request& request);  // also a clamp between any two encodings
+KernelPtr prepare_reencoding(const Request& request);  // also a clamp between any two encodings
 KernelPtr prepare_addition(const Request& request);
 KernelPtr prepare_pool(const Request& request);
-KernelPtr prepare_movement(const Request& request);
 KernelPtr prepare_depthwise(const Request& request);
 KernelPtr prepare_direct(const Request& request);  // Conv and Gemm, in int8 or f16
 // Null where Winograd does not apply, would not be exact, or is neither asked for nor quicker.

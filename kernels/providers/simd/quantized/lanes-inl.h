@@ -64,14 +64,6 @@ HWY_INLINE void store_first(hn::Vec<Tag> vector, Tag tag, hn::TFromD<Tag>* to, I
 #endif
 }
 
-// Calls body(i, count) for each vector of `kWidth` in a run. Where there are several, the last overlaps the one before.
-template <Index kWidth, class Body>
-HWY_INLINE void for_overlapping(Index length, const Body& body) {
-  if (length < kWidth) return body(0, length);
-  for (Index i = 0; i < length - kWidth; i += kWidth) body(i, kWidth);
-  body(length - kWidth, kWidth);
-}
-
 // Highway's NearestInt spends three more instructions on values that are too large, which these never are.
 HWY_INLINE Int32Vector nearest(Vector x) {
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3

@@ -16,9 +16,9 @@ Index paired_channel(Index panel_lanes, Index lane) {
 
 Outputs Outputs::from_row(Index row) const {
   Outputs later = *this;
-  later.data = static_cast<std::byte*>(data) + row * stride * element_bytes(precision);
+  later.data = static_cast<std::byte*>(data) + row * stride * stored_size(type);
   if (residual != nullptr) {
-    later.residual = static_cast<const std::byte*>(residual) + row * residual_stride * element_bytes(precision);
+    later.residual = static_cast<const std::byte*>(residual) + row * residual_stride * stored_size(type);
   }
   return later;
 }
@@ -28,11 +28,11 @@ OutputConstants::OutputConstants(const Request& request, std::span<const Panel> 
       multipliers_(compensation_.size()),
       offsets_(compensation_.size()),
       row_length_(std::holds_alternative<Gemm>(request.problem.op) ? request.problem.output.back() : 0),
-      residual_(request.problem.epilogue.residual) {
+      residual_(request.problem.basic_epilogue().residual) {
   const Problem& problem = request.problem;
-  fixed_.precision = problem.output_encoding().precision;
+  fixed_.type = problem.output_encoding().type;
   if (problem.precision == Precision::f16) {
-    const Activation& activation = problem.epilogue.activation;
+    const Activation& activation = problem.basic_epilogue().activation;
     fixed_.low = activation.kind == Activation::clamp ? activation.a : -Activation::kUnbounded;
     fixed_.high = activation.kind == Activation::clamp ? activation.b : Activation::kUnbounded;
     const std::vector<float> bias = request.parameters.bias_values();
@@ -42,7 +42,7 @@ OutputConstants::OutputConstants(const Request& request, std::span<const Panel> 
   const Requantization rule(problem, request.parameters);
   fixed_.low = rule.low;
   fixed_.high = rule.high;
-  if (fixed_.precision == Precision::int8) {
+  if (fixed_.type == DataType::qint8) {
     fixed_.lowest = static_cast<std::int8_t>(rule.low);
     fixed_.highest = static_cast<std::int8_t>(rule.high);
     fixed_.can_clamp_last = std::ranges::all_of(rule.multipliers, [](float x) { return std::abs(x) <= 0.5F; }) &&

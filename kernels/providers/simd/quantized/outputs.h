@@ -27,7 +27,7 @@ struct Outputs {
   std::int8_t highest;
   // The outputs are int8 and no scaled accumulator can overflow int32, so they may be clamped after packing.
   bool can_clamp_last;
-  Precision precision;
+  DataType type;
   void* data;
   Index stride;          // from a pixel to the next, in elements
   const void* residual;  // for f16; null for none

@@ -4,12 +4,12 @@
 
 #include "kernels/core/integer.h"
 #include "kernels/providers/simd/common/blocking.h"
+#include "kernels/providers/simd/common/workers.h"
 #include "kernels/providers/simd/gemm/panels.h"
 #include "kernels/providers/simd/quantized/amx.h"
 #include "kernels/providers/simd/quantized/kernels.h"
 #include "kernels/providers/simd/quantized/winograd_transforms.h"
 #include "kernels/providers/simd/quantized/words.h"
-#include "kernels/providers/simd/quantized/workers.h"
 
 namespace ridge::simd::quantized {
 namespace {

@@ -180,7 +180,7 @@ void transform_any_outputs(const IntegerGeometry& geometry, Range patches, const
   const auto to_int8 =
       geometry.side == 2 ? outputs_transform<2, std::int8_t>(paired) : outputs_transform<4, std::int8_t>(paired);
   const auto to_f32 = geometry.side == 2 ? outputs_transform<2, float>(paired) : outputs_transform<4, float>(paired);
-  (outputs.precision == Precision::int8 ? to_int8 : to_f32)(geometry, patches, gemm_outputs, panel, outputs);
+  (outputs.type == DataType::qint8 ? to_int8 : to_f32)(geometry, patches, gemm_outputs, panel, outputs);
 }
 
 }  // namespace ridge::simd::HWY_NAMESPACE

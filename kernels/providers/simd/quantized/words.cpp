@@ -130,7 +130,7 @@ HWY_NOINLINE void finish_slowly(const Outputs& outputs, const Panel& panel, Rang
   const Requantizer<kVectors> requantizer(outputs, panel.packed_column);
   for (Index row = rows.begin; row < rows.end; ++row, ++accumulators) {
     const Index position = row * outputs.stride + panel.column;
-    if (outputs.precision == Precision::f32) {
+    if (outputs.type == DataType::f32) {
       requantizer.store(*accumulators, static_cast<float*>(outputs.data) + position, panel.width);
     } else {
       requantizer.store(*accumulators, static_cast<std::int8_t*>(outputs.data) + position, panel.width);

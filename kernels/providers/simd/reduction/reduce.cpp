@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "kernels/providers/simd/common/kernels.h"
+#include "kernels/providers/simd/common/lines.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/providers/simd/reduction/reduce.cpp"
@@ -108,8 +109,7 @@ KernelPtr prepare(const Reduce& reduce, const Request& request) {
   const Layout layout = stays ? convenient_layout(request) : Layout::channels_first;
   const Index outputs = element_count(request.problem.output);
   const Index length = element_count(shape) / outputs;
-  const Index inner =
-      layout_strides(shape, layout, layout == Layout::channels_first ? 0 : shape[1])[reduce.axes.end - 1];
+  const Index inner = dense_stride(shape, layout, reduce.axes.end - 1);
   return make_kernel(uniform_traits("pairwise", request.problem, layout),
                      [=, &threads = request.threads](const Binding& buffers) {
                        threads.for_ranges(outputs, length, [&](Range range) {

@@ -177,6 +177,11 @@ class StrassenKernel : public TransformedKernel {
     }
   }
 
+  void apply_extra_post_ops(Range patches) const override {
+    const Index first = pixels_of(patches.begin).begin;
+    extra_post_ops_.apply(binding_, {first, pixels_of(patches.end - 1).end - first}, {0, out_.channels});
+  }
+
   Window window_;
   ImageShape in_;
   ImageShape out_;

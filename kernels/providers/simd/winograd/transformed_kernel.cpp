@@ -21,8 +21,9 @@ TransformedKernel::TransformedKernel(const Request& request, const std::string& 
                                      BlockSize size)
     : threads_(request.threads),
       panels_(sizes.inputs, sizes.outputs, sizes.groups, kTallTile.vectors),
+      extra_post_ops_(request.problem),
       sizes_(sizes),
-      epilogue_(request.problem.epilogue),
+      epilogue_(request.problem.basic_epilogue()),
       bias_(request.parameters.bias_values()),
       slot_(slot_floats(sizes)),
       prefetches_(request.optimisations.has(Optimisation::prefetch)) {
@@ -93,6 +94,7 @@ void TransformedKernel::run_block(Index block, float* gemm_outputs) const {
   const OutputEpilogue epilogue{bias_.data(), epilogue_.residual ? binding_.inputs[1] : Buffer{}, epilogue_.activation};
   step(patches.size(), [&](Range own) {
     transform_output_tiles(in_image(own), {gemm_outputs + own.begin * row_stride, slot_, row_stride}, epilogue);
+    if (!extra_post_ops_.empty()) apply_extra_post_ops(in_image(own));
   });
 }
 

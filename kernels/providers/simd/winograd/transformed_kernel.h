@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "kernels/providers/simd/common/blocking.h"
+#include "kernels/providers/simd/elementwise/post_ops.h"
 #include "kernels/providers/simd/gemm/panels.h"
 #include "kernels/providers/simd/winograd/transformed_tiles.h"
 
@@ -21,7 +22,7 @@ struct PointSizes {
 //
 //   transform the inputs    into a transformed tile for each patch
 //   multiply                the block's transformed tiles by the weights, one GEMM for each point
-//   transform the outputs   with the epilogue
+//   transform the outputs   with the basic epilogue, and then any extra post-ops
 //
 // Where there are enough blocks, each thread takes its own, and a point's GEMM writes over the slot of the point
 // before, which is no longer needed and still in cache. Otherwise threads share each step, and so divide the weights.
@@ -36,10 +37,13 @@ class TransformedKernel : public Kernel {
   virtual void transform_input_tiles(Range patches, const TransformedTiles& transformed) const = 0;
   virtual void transform_output_tiles(Range patches, const TransformedTiles& transformed,
                                       const OutputEpilogue& epilogue) const = 0;
+  // To the output pixels of these patches.
+  virtual void apply_extra_post_ops(Range patches) const = 0;
 
   const Threads& threads_;
   Panels panels_;
   AlignedMemory weights_;  // by point, then panel
+  ExtraPostOps extra_post_ops_;
 
  private:
   void choose_blocks(BlockSize size);
@@ -53,7 +57,7 @@ class TransformedKernel : public Kernel {
   void run_block(Index block, float* gemm_outputs) const;
 
   PointSizes sizes_;
-  Epilogue epilogue_;
+  BasicEpilogue epilogue_;
   std::vector<float> bias_;
   Index slot_;
   bool prefetches_;

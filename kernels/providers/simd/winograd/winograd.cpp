@@ -53,6 +53,18 @@ class WinogradKernel : public TransformedKernel {
     transform_outputs(geometry_, patches, transformed, epilogue, binding_.output);
   }
 
+  void apply_extra_post_ops(Range patches) const override {
+    const ImageShape& out = geometry_.output;
+    for (Index i = patches.begin; i < patches.end; ++i) {
+      const Patch patch = geometry_.patch(i);
+      for (Index y = 0; y < patch.down.outputs; ++y) {
+        const Index line = patch.item * out.height + patch.down.first_output + y * geometry_.axes[0].dilation;
+        const Index first = line * out.width + patch.across.first_output;
+        extra_post_ops_.apply(binding_, {first, patch.across.outputs, geometry_.axes[1].dilation}, {0, out.channels});
+      }
+    }
+  }
+
   WinogradGeometry geometry_;
   Index transformed_bytes_;  // of the transformed tiles; the gathered phases follow them in the scratch
   std::optional<Phases> phases_;

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <filesystem>
+
+namespace ridge {
+
+using Path = std::filesystem::path;
+
+}  // namespace ridge
