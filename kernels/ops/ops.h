@@ -25,6 +25,7 @@
 #include "kernels/ops/reduction/layer_norm.h"
 #include "kernels/ops/reduction/normalize.h"
 #include "kernels/ops/reduction/reduce.h"
+#include "kernels/ops/reduction/rms_norm.h"
 #include "kernels/ops/reduction/softmax.h"
 #include "kernels/ops/reduction/top_k.h"
 #include "kernels/ops/spatial/conv.h"
@@ -39,7 +40,7 @@ namespace ridge {
 using Op = std::variant<Conv, Deconv, Pool, Lrn, Resize,                                                  // spatial
                         Gemm, MatMul, Attention,                                                          // matrix
                         Activation, Unary, Binary, Modulo, Compare, Where, Cast,                          // elementwise
-                        Reduce, Softmax, Normalize, LayerNorm, GroupNorm, TopK,                           // reduction
+                        Reduce, Softmax, Normalize, LayerNorm, GroupNorm, RmsNorm, TopK,                  // reduction
                         Concat, Slice, Gather, Pad, Transpose, Reshape, Shuffle, DepthToSpace, Convert>;  // movement
 
 std::string_view op_name(const Op& op);

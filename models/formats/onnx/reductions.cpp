@@ -139,9 +139,7 @@ Symbols layer_normalization(const NodeReader& node) {
 }
 
 ValueId rms_norm(const NodeReader& node) {
-  Builder& builder = node.builder;
-  const ValueId size = root_mean_square(builder, node.input(), counting(node.axis(-1), node.rank()), epsilon_of(node));
-  return builder.binary(Binary::multiply, builder.binary(Binary::divide, node.input(), size), node.input(1));
+  return node.builder.elementwise(RmsNorm{node.axis(-1), epsilon_of(node)}, {node.input(), node.input(1)});
 }
 
 ValueId mean_variance_norm(const NodeReader& node) {

@@ -1,0 +1,25 @@
+#include "graphs/passes/decompose.h"
+#include "test/graphs/small_graphs.h"
+#include "test/models/formats/onnx_text.h"
+
+namespace ridge::onnx_text {
+namespace {
+
+using RmsNormTest = Onnx;
+
+TEST_F(RmsNormTest, StaysWholeAndGivesItsValuesOnEveryPath) {
+  const std::string body =
+      floats("scale", {2}, {1, -2}) + node("RMSNormalization", {"x", "scale"}, "y", attribute("epsilon", "f: 3.5"));
+  const Graph graph = load({1, 2, 2}, body, 23).graph;
+  EXPECT_THAT(operators_of(graph), testing::ElementsAre("rms_norm"));
+  // The mean squares are 12.5 and 0.5, so the rows are divided by 4 and by 2.
+  const Tensor x{{1, 2, 2}, {3, 4, 1, 0}};
+  const auto is_right = testing::Pointwise(testing::FloatEq(), {0.75F, -2.0F, 0.5F, 0.0F});
+  for (const char* provider : {"reference", "simd", "c"}) {
+    EXPECT_THAT(evaluate_on(provider, graph, {x})[0].values, is_right) << provider;
+  }
+  EXPECT_THAT(evaluate_on("reference", decompose_composites(graph), {x})[0].values, is_right);
+}
+
+}  // namespace
+}  // namespace ridge::onnx_text
