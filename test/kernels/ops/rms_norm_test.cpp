@@ -1,4 +1,6 @@
 #include "graphs/passes/decompose.h"
+#include "kernels/validation/standalone_kernel.h"
+#include "kernels/validation/tolerance.h"
 #include "test/graphs/small_graphs.h"
 #include "test/models/formats/onnx_text.h"
 
@@ -19,6 +21,21 @@ TEST_F(RmsNormTest, StaysWholeAndGivesItsValuesOnEveryPath) {
     EXPECT_THAT(evaluate_on(provider, graph, {x})[0].values, is_right) << provider;
   }
   EXPECT_THAT(evaluate_on("reference", decompose_composites(graph), {x})[0].values, is_right);
+}
+
+TEST_F(RmsNormTest, SimdKernelMatchesReference) {
+  const Provider& simd = find_provider("simd");
+  const Runtime runtime(simd, 2);
+  for (const Precision precision : {Precision::f32, Precision::f16}) {
+    for (const Index length : {1, 7, 16, 513, 5000}) {
+      const KernelCase work =
+          seeded_case(make_problem(RmsNorm{2}, {{2, 3, length}, {1, 1, length}}).at(precision), false);
+      const StandaloneKernel kernel(simd, work, runtime, {.in_place = length % 2 == 0});
+      EXPECT_LE(relative_error(kernel.run_guarded().values, reference_output(work).values),
+                kernel_tolerance(work.problem, kernel.kernel().traits()))
+          << length;
+    }
+  }
 }
 
 }  // namespace

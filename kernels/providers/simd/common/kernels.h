@@ -14,6 +14,7 @@ KernelPtr prepare(const Unary& unary, const Request& request);
 KernelPtr prepare(const MatMul& matmul, const Request& request);
 KernelPtr prepare(const Reduce& reduce, const Request& request);
 KernelPtr prepare(const Normalize& normalize, const Request& request);
+KernelPtr prepare(const RmsNorm& norm, const Request& request);
 KernelPtr prepare(const Binary& binary, const Request& request);
 KernelPtr prepare(const Lrn& lrn, const Request& request);
 KernelPtr prepare(const Softmax& softmax, const Request& request);
