@@ -113,10 +113,19 @@ std::optional<Replacement> match_layer_norm(const Matcher& matcher, const Node& 
   return Replacement{scale->producer->name, LayerNorm{normalize->axis, normalize->epsilon}, inputs};
 }
 
+std::optional<Replacement> match_rms_norm(const Matcher& matcher, const Node& last) {
+  const std::optional<WithConstant> scale = match_with_constant(matcher, &last, Binary::multiply);
+  if (!scale || scale->producer == nullptr) return std::nullopt;
+  const std::optional<RmsDivision> division = match_rms_division(matcher, *scale->producer);
+  if (!division || division->numerator != division->squared) return std::nullopt;
+  return Replacement{scale->producer->name, RmsNorm{division->axis, division->epsilon}, {division->numerator, scale->constant}};
+}
+
 }  // namespace
 
 Graph recognise_norms(Graph graph) {
-  return replace_patterns(replace_patterns(std::move(graph), match_normalize), match_layer_norm);
+  for (const auto match : {match_normalize, match_layer_norm, match_rms_norm}) graph = replace_patterns(std::move(graph), match);
+  return graph;
 }
 
 }  // namespace ridge
