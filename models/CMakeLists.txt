@@ -5,10 +5,11 @@ file(GLOB images CONFIGURE_DEPENDS data/image*.cpp)
 list(REMOVE_ITEM sources ${images})
 ridge_layer(models ${sources} $<TARGET_OBJECTS:ridge_formats>)
 
-# Readers and writers spend their time in the libraries that they call, so they are built quickly.
+# Readers and writers spend their time in the libraries that they call, so they are built small. Code counts
+# in every worker's resident memory.
 add_library(ridge_formats OBJECT ${formats})
 target_include_directories(ridge_formats PRIVATE ${PROJECT_BINARY_DIR}/include/models)
-target_compile_options(ridge_formats PRIVATE -O1)
+target_compile_options(ridge_formats PRIVATE -Os)
 ridge_unite(ridge_formats ${formats})
 
 # No package ships the schemas of Caffe, Caffe2, TensorFlow or TFLite, so each folder declares the fields that it reads.

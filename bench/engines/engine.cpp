@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <set>
-
 #include "bench/engines/installation.h"
 #include "bench/worker/worker.h"
 #include "graphs/precision/calibration.h"
@@ -86,11 +84,11 @@ const std::vector<Engine>& engines() {
 }
 
 std::string tunable_engines_text() {
-  std::set<std::string> names;
+  std::vector<std::string> names;
   for (const Engine& engine : engines()) {
-    if (engine.uses_tuning_records) names.insert(engine.name);
+    if (engine.uses_tuning_records) names.push_back(engine.name);
   }
-  return fmt::format("{}", fmt::join(names, " and "));
+  return fmt::format("{}", fmt::join(names, ", "));
 }
 
 }  // namespace ridge

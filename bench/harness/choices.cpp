@@ -83,7 +83,7 @@ void ChoiceOptions::check(const std::vector<const Engine*>& chosen) const {
   if (std::ranges::any_of(chosen, &Engine::uses_tuning_records)) {
     check_records();
   } else if (!records_.empty()) {
-    fail("--records: they apply to only {}, and no such engine was chosen", tunable_engines_text());
+    fail("--records: only {} follow them, and none of those was chosen", tunable_engines_text());
   }
 }
 

@@ -118,13 +118,15 @@ std::optional<Replacement> match_rms_norm(const Matcher& matcher, const Node& la
   if (!scale || scale->producer == nullptr) return std::nullopt;
   const std::optional<RmsDivision> division = match_rms_division(matcher, *scale->producer);
   if (!division || division->numerator != division->squared) return std::nullopt;
-  return Replacement{scale->producer->name, RmsNorm{division->axis, division->epsilon}, {division->numerator, scale->constant}};
+  return Replacement{
+      scale->producer->name, RmsNorm{division->axis, division->epsilon}, {division->numerator, scale->constant}};
 }
 
 }  // namespace
 
 Graph recognise_norms(Graph graph) {
-  for (const auto match : {match_normalize, match_layer_norm, match_rms_norm}) graph = replace_patterns(std::move(graph), match);
+  for (const auto match : {match_normalize, match_layer_norm, match_rms_norm})
+    graph = replace_patterns(std::move(graph), match);
   return graph;
 }
 

@@ -7,7 +7,6 @@
 #include "kernels/providers/opencl/programs.h"
 #include "kernels/runtime/choices.h"
 #include "kernels/runtime/device.h"
-#include "kernels/runtime/choices.h"
 
 namespace ridge::opencl {
 

@@ -226,7 +226,8 @@ TEST(Recognition, FindsALayerNorm) {
 TEST(Recognition, FindsAnRmsNorm) {
   const std::string rms_norm = "rms_norm axis=3 epsilon=0.25";
   expect_recognised([](Formula x) { return x / root(mean(x * x) + 0.25F) * x.seeded({4}); }, {rms_norm});
-  expect_recognised([](Formula x) { return x.seeded({4}) * (x * raised(mean(raised(x, 2)) + 0.25F, -0.5F)); }, {rms_norm});
+  expect_recognised([](Formula x) { return x.seeded({4}) * (x * raised(mean(raised(x, 2)) + 0.25F, -0.5F)); },
+                    {rms_norm});
 }
 
 TEST(Recognition, LeavesWhatOnlyResemblesANorm) {

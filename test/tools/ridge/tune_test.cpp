@@ -101,7 +101,7 @@ TEST_F(Tune, RefusesBadChoices) {
   expect_refusal({"ridge", "tune", model_, "-o", model_}, "not a file of tuning records");
   expect_refusal({"ridge-networks", "--engine=auto", "--records", file_}, "no such file");
   expect_refusal({"ridge-networks", "--engine=simd", "--records", file_},
-                 find_provider("opencl").available() ? "only auto and opencl" : "only auto");
+                 "auto follow them, and none of those was chosen");
   expect_refusal({"ridge-networks", "--engine=auto", "--algorithm=direct"}, "auto chooses its own");
   expect_refusal({"ridge-networks", "--without=winograt"}, "did you mean 'winograd'");
 }

@@ -76,7 +76,7 @@ int tune_model(const Options& options) {
   const ModelArguments& arguments = options.model;
   const Engine& engine = arguments.chosen_engine();
   if (!engine.uses_tuning_records)
-    fail("--engine: {} follows no tuning records; they apply to only {}", engine.name, tunable_engines_text());
+    fail("--engine: {} follows no tuning records; {} do", engine.name, tunable_engines_text());
   if (parse_asked_precision(arguments.precision).value_or(Precision::f32) != Precision::f32)
     fail("--precision: only f32 is tuned");
   if (arguments.choice_options.names_algorithm()) fail("--algorithm: the tuner chooses that");
