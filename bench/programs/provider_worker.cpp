@@ -79,12 +79,15 @@ class ProviderServer : public protocol::Server {
     const Stopwatch stopwatch;
     Graph graph = in_precision(with_logits(load_requested(request)).model.graph, precision, request.ranges,
                                engine.integer_rules(precision));
-    executor_ = std::make_unique<Executor>(
-        lower(optimize(std::move(graph), choices.optimisations), *provider_, request.threads, choices));
-    const double seconds = stopwatch.seconds();
+    Plan plan = lower(optimize(std::move(graph), choices.optimisations), *provider_, request.threads, choices);
+    double seconds = stopwatch.seconds();
 
+    // Here, so that the bytes of their files add neither to the arena nor to the weights being packed.
     std::vector<Tensor> inputs(request.inputs.size());
     std::ranges::transform(request.inputs, inputs.begin(), read_npy);
+    const Stopwatch binding;
+    executor_ = std::make_unique<Executor>(std::move(plan));
+    seconds += binding.seconds();
     executor_->set_inputs(inputs);
     protocol::Load::Reply reply{seconds, executor_->plan().arena_bytes(), idle_bytes,
                                 list_algorithms(executor_->plan(), *provider_)};
