@@ -1,5 +1,7 @@
 #include "bench/harness/choices.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <set>
 
@@ -40,9 +42,13 @@ void add_program_cache_option(Command& command, std::string& path) {
 }
 
 void ChoiceOptions::add_to(Command& command) {
+  std::vector<std::string> offers;
+  for (const Provider& provider : providers()) {
+    if (!provider.algorithms.empty())
+      offers.push_back(fmt::format("{}: {}", provider.name, fmt::join(provider.algorithms, ", ")));
+  }
   command.option("--algorithm", "NAME", algorithms_,
-                 "Use this wherever it applies. simd: direct, winograd2, winograd2x4, winograd4, winograd4x6, "
-                 "winograd6, strassen; opencl: cpu_form, gpu_form; clblast: those, im2col, convgemm");
+                 fmt::format("Use this wherever it applies. {}", fmt::join(offers, "; ")));
   command.option("--device", "INDEX|NAME", device_,
                  "The OpenCL device, as 'ridge info' lists it (default: the first GPU, or else the first device)");
   add_program_cache_option(command, program_cache_);

@@ -91,7 +91,8 @@ Graph rewrite(Graph graph, const Rule& rule) {
       made[node.output()] = output;
     }
     const auto does_work = [](const Node& part) { return !std::holds_alternative<Reshape>(part.op); };
-    const auto first = std::find_if(result.nodes.begin() + static_cast<Index>(first_node), result.nodes.end(), does_work);
+    const auto first =
+        std::find_if(result.nodes.begin() + static_cast<Index>(first_node), result.nodes.end(), does_work);
     if (first != result.nodes.end()) first->absorbed = std::move(node.absorbed);
   }
   for (Port& port : result.outputs) port.value = made[port.value];

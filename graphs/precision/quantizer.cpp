@@ -4,10 +4,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "graphs/passes/decompose.h"
 #include "graphs/passes/passes.h"
 #include "graphs/precision/precision.h"
 #include "kernels/core/integer.h"
-#include "graphs/passes/decompose.h"
 
 namespace ridge {
 namespace {

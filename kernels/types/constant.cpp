@@ -1,9 +1,9 @@
 #include "kernels/types/constant.h"
 
 #include <algorithm>
+#include <array>
 #include <stdexcept>
 #include <utility>
-#include <array>
 
 #include "support/error.h"
 

@@ -2,20 +2,19 @@
 
 #include <algorithm>
 
+#include "graphs/passes/decompose.h"
 #include "support/error.h"
 
 namespace ridge::onnx_format {
 namespace {
 
-// Of the operators that can leave its size as it was. `rank` is the output's.
-bool works_along(const Op& op, Index axis, Index rank) {
+// Of the operators that can leave its size as it was.
+bool works_along(const Op& op, Index axis) {
   if (const auto* softmax = std::get_if<Softmax>(&op)) return softmax->axis == axis;
   if (const auto* gather = std::get_if<Gather>(&op)) return gather->axis == axis;
   if (const auto* top = std::get_if<TopK>(&op)) return top->axis == axis;
-  if (const auto* norm = std::get_if<Normalize>(&op)) return norm->axis <= axis;
-  if (const auto* norm = std::get_if<LayerNorm>(&op)) return norm->axis <= axis;
-  if (std::holds_alternative<GroupNorm>(op)) return axis > 0;
-  return std::holds_alternative<Attention>(op) && axis >= rank - 2;
+  const auto* norm = std::get_if<Normalize>(&op);
+  return norm != nullptr && norm->axis <= axis;
 }
 
 }  // namespace
@@ -34,7 +33,25 @@ std::optional<BatchTracker::Place> BatchTracker::after_reshape(const Shape& from
   return std::nullopt;
 }
 
+std::optional<BatchTracker::Place> BatchTracker::after_parts(const Graph& graph, const Node& composite) const {
+  Builder builder;
+  builder.input("batch", {graph.batch(), 1});  // a graph's batch is that of its first input
+  BatchTracker parts;
+  parts.declared = declared;
+  parts.fixed = fixed;
+  parts.places_.emplace_back();
+  std::vector<ValueId> inputs;
+  for (const ValueId input : composite.inputs) {
+    inputs.push_back(builder.input("", graph.shape(input), false, graph.type(input)));
+    parts.places_.push_back(places_[input]);
+  }
+  const ValueId result = decompose(builder, composite.op, inputs).value();
+  parts.follow(builder.graph());
+  return parts.places_[result];
+}
+
 std::optional<BatchTracker::Place> BatchTracker::after(const Graph& graph, const Node& node, ValueId input) const {
+  if (is_composite(node.op)) return after_parts(graph, node);
   const Place place = places_[input].value();
   // Indices that hold the batch bring it to the gathered axis, unless the values have it too.
   if (const auto* gather = std::get_if<Gather>(&node.op); gather != nullptr && places_[node.inputs[1]]) {
@@ -46,7 +63,7 @@ std::optional<BatchTracker::Place> BatchTracker::after(const Graph& graph, const
   if (const auto* transpose = std::get_if<Transpose>(&node.op)) {
     return Place{std::ranges::find(transpose->order, place.axis) - transpose->order.begin(), place.outer};
   }
-  const bool mixes = works_along(node.op, place.axis, std::ssize(to)) || to[place.axis] != from[place.axis];
+  const bool mixes = works_along(node.op, place.axis) || to[place.axis] != from[place.axis];
   return mixes ? std::nullopt : std::optional(place);
 }
 

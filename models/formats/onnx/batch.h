@@ -33,6 +33,8 @@ class BatchTracker {
   };
 
   static std::optional<Place> after_reshape(const Shape& from, Place place, const Shape& to, Index batch);
+  // A composite operator does with the batch what its decomposition does.
+  std::optional<Place> after_parts(const Graph& graph, const Node& composite) const;
   // `input` is the first of the node's that holds the batch.
   std::optional<Place> after(const Graph& graph, const Node& node, ValueId input) const;
 

@@ -32,6 +32,7 @@ std::vector<Graph> graphs_of_every_operator() {
       graph_with(Slice{1, 2, 3, 3}, {{2, 9, 2}}),
       graph_with(Slice{1, 0, 3, 3}, {{2, 7, 2}}),
       graph_with(LayerNorm{1}, {{2, 3, 4}, {1, 3, 4}}),
+      graph_with(RmsNorm{1}, {{2, 3, 4}, {1, 3, 1}}),
       graph_with(GroupNorm{2}, {{2, 4, 3}, {1, 4, 1}, {1, 4, 1}}),
       graph_with(Attention{4, 2, 0.5F, true}, {{2, 4, 3, 5}, {2, 2, 6, 5}, {2, 2, 6, 2}, {2, 1, 1, 6}}),
   };

@@ -23,6 +23,18 @@ TEST_F(RmsNormTest, StaysWholeAndGivesItsValuesOnEveryPath) {
   EXPECT_THAT(evaluate_on("reference", decompose_composites(graph), {x})[0].values, is_right);
 }
 
+TEST_F(RmsNormTest, KeepsTheItemsOfAnotherBatchApart) {
+  const auto from_axis = [](const char* axis) {
+    return floats("scale", {2}, {1, 1}) + node("RMSNormalization", {"x", "scale"}, "y", attribute("axis", axis));
+  };
+  EXPECT_EQ(load({1, 2}, from_axis("i: 1"), 23, 3).graph.batch(), 3);
+  EXPECT_THAT(
+      [&] {
+        load({1, 2}, from_axis("i: 0"), 23, 3);
+      },
+      testing::ThrowsMessage<InputError>(HasSubstr("would mix the items")));
+}
+
 TEST_F(RmsNormTest, SimdKernelMatchesReference) {
   const Provider& simd = find_provider("simd");
   const Runtime runtime(simd, 2);
