@@ -5,6 +5,7 @@
 #include "graphs/precision/calibration.h"
 #include "models/data/seeded_inputs.h"
 #include "support/error.h"
+#include "support/system/memory.h"
 
 namespace ridge {
 

@@ -38,6 +38,22 @@ void add_noise(std::uint64_t seed, float share, Index first, std::span<float> va
   }
 }
 
+// Scores that have saturated, as after a sigmoid, differ only by their own rounding, which no earlier noise imitates.
+void add_noise_to_scores(Graph& graph, std::uint64_t seed, float share) {
+  const std::vector<bool> discrete = find_discrete_values(graph);
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    if (const ValueId scores = node.inputs[0]; std::holds_alternative<TopK>(node.op) && !discrete[scores]) {
+      const Shape shape = graph.shape(scores);
+      const ValueId factors = graph.values.size();
+      graph.values.push_back({node.name, shape, DataType::f32, Constant::seeded(shape, ++seed, share, 1)});
+      graph.values.push_back({node.name, shape});
+      node.inputs[0] = factors + 1;
+      graph.nodes.push_back({node.name, Binary{Binary::multiply}, {scores, factors}, {node.inputs[0]}});
+    }
+    graph.nodes.push_back(std::move(node));
+  }
+}
+
 // The constants get noise too, because a network whose inputs are pixels or tokens has no other real numbers.
 std::vector<Tensor> evaluate_with_noise(Graph graph, std::vector<Tensor> inputs, std::uint64_t seed, float share) {
   for (Tensor& input : inputs) {
@@ -51,6 +67,7 @@ std::vector<Tensor> evaluate_with_noise(Graph graph, std::vector<Tensor> inputs,
                                 add_noise(own, share, first, values);
                               });
   }
+  add_noise_to_scores(graph, seed, share);
   return evaluate(std::move(graph), find_provider("reference"), machine().usable_cpus(), inputs);
 }
 

@@ -21,6 +21,7 @@
 #include "support/io/input_guard.h"
 #include "support/io/npy.h"
 #include "support/system/machine.h"
+#include "support/system/memory.h"
 
 namespace ridge {
 namespace {
@@ -155,7 +156,8 @@ CheckedModel with_logits(Model model) {
 std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision, const Ranges& ranges,
                                       IntegerRules rules) {
   const bool is_f16 = precision == Precision::f16;
-  Graph lowered = in_precision(is_f16 ? fold_for_quantizing(graph) : graph, precision, ranges, rules);
+  // No engine rounds the inside of a norm to f16, where its squares would overflow.
+  Graph lowered = in_precision(is_f16 ? recognise_norms(fold_for_quantizing(graph)) : graph, precision, ranges, rules);
   if (precision == Precision::int8 && rules.symmetric) lowered = rounded_as_in_ncnn(std::move(lowered));
   std::vector<Tensor> outputs = evaluate_with_cache(lowered);
   if (is_f16 && !std::ranges::all_of(outputs, is_finite)) {

@@ -8,20 +8,24 @@ namespace ridge {
 namespace {
 
 // Gives the replacement of an int8 value the same quantisation. A value older than `first_new` has other readers, so an
-// identity is added to carry it. All that replaces an f16 value is f16.
+// identity is added to carry it.
 ValueId stored_as(Builder& builder, ValueId made, const Value& model, ValueId first_new) {
   std::vector<Value>& values = builder.graph().values;
-  if (model.type == DataType::f16) {
-    for (Value& value : std::span(values).subspan(first_new)) {
-      if (!value.constant && !is_integral(value.type)) value.type = model.type;
-    }
-  }
   if (!model.is_quantized() || values[made].encoding() == model.encoding()) return made;
   if (made < first_new || values[made].constant || values[made].is_quantized())
     made = builder.add(Activation(), {made});
   values[made].type = model.type;
   values[made].quantization = model.quantization;
   return made;
+}
+
+// What replaces a node in f16 is in f16 too. The exception is the inside of a norm, or of any other composite operator
+// without matrix products: a kernel would keep that in f32, and a square in f16 overflows at 256.
+void store_parts_in_f16(Graph& graph, const Node& node, ValueId first_new) {
+  if (graph.type(node.output()) != DataType::f16 || (is_composite(node.op) && graph.problem(node).macs() == 0)) return;
+  for (Value& value : std::span(graph.values).subspan(first_new)) {
+    if (!value.constant && !is_integral(value.type)) value.type = DataType::f16;
+  }
 }
 
 std::optional<ValueId> try_rule(const Rule& rule, Builder& builder, const Node& node,
@@ -81,6 +85,7 @@ Graph rewrite(Graph graph, const Rule& rule) {
       builder.append(std::move(node));
       continue;
     }
+    store_parts_in_f16(result, node, first_new);
     const ValueId output = stored_as(builder, *replaced, Value(result.values[node.output()]), first_new);
     if (first_node < result.nodes.size() && result.nodes.back().outputs == std::vector{output}) {
       Node last = std::move(result.nodes.back());

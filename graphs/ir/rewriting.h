@@ -13,8 +13,8 @@ namespace ridge {
 using Rule =
     std::function<std::optional<ValueId>(Builder& builder, const Node& node, const std::vector<ValueId>& inputs)>;
 
-// Copies all the nodes of `graph`, which has no epilogues, into `builder`, with `inputs` in place of its own. Returns
-// the copies of its outputs. An input in int8 becomes an identity that is.
+// Copies all the nodes of `graph`, which has no epilogues and no f16, into `builder`, with `inputs` in place of its
+// own. Returns the copies of its outputs. An input in int8 becomes an identity that is.
 std::vector<ValueId> replay(Builder& builder, const Graph& graph, const std::vector<ValueId>& inputs,
                             const Rule& rule = {});
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cfloat>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -59,6 +61,13 @@ ValueId RealFormulas::cast(ValueId x, DataType from, DataType to) {
 
 ValueId RealFormulas::compare(Compare::Kind kind, ValueId x, ValueId y, DataType type) {
   if (kind == Compare::less || kind == Compare::greater_equal) std::swap(x, y);
+  const auto holds_infinity = [&](ValueId value) {
+    const std::optional<Constant> known = builder_.as_constant(value);
+    return known && std::ranges::any_of(known->values(), [](float one) { return std::isinf(one); });
+  };
+  if (holds_infinity(x) || holds_infinity(y)) {  // two infinities have no difference
+    for (ValueId* value : {&x, &y}) *value = builder_.activate(*value, {Activation::clamp, -FLT_MAX, FLT_MAX});
+  }
   const ValueId difference = builder_.binary(Binary::subtract, x, y);
   const ValueId sign = type == DataType::boolean ? difference : apply(Unary::sign, difference);
   const bool orders = kind != Compare::equal && kind != Compare::not_equal;
@@ -77,7 +86,9 @@ ValueId RealFormulas::where(ValueId condition, ValueId if_true, ValueId if_false
   }
   // Most formats must write such a prelu as a multiplication, which would turn an infinite mask into NaN. So wherever
   // no NaN is expected, min and max do the selecting.
-  const ValueId bound = times(builder_.with_scalar(Binary::subtract, condition, 0.5F), Activation::kUnbounded);
+  // The sign keeps the bound as large as any number in a format that writes infinity as the largest float.
+  const ValueId bound =
+      times(apply(Unary::sign, builder_.with_scalar(Binary::subtract, condition, 0.5F)), Activation::kUnbounded);
   const ValueId chosen = builder_.binary(Binary::min, if_true, bound);
   return builder_.binary(Binary::max, chosen, builder_.binary(Binary::min, if_false, times(bound, -1)));
 }

@@ -37,6 +37,17 @@ Graph stored_in(Graph graph, DataType type) {
   for (Value& value : graph.values) {
     if (!is_integral(value.type)) value.type = value.constant ? DataType::f32 : type;
   }
+  const auto is_f32 = [&](ValueId value) {
+    return !graph.values[value].constant && graph.type(value) == DataType::f32;
+  };
+  for (const Node& node : graph.nodes) {
+    const DataType source = graph.type(node.inputs[0]);
+    const bool holds_wide_integers = std::holds_alternative<Cast>(node.op)
+                                         ? is_integral(source) && stored_size(source) > 1
+                                         : selects_values(node) && std::ranges::all_of(node.value_inputs(), is_f32);
+    if (holds_wide_integers && !is_integral(graph.type(node.output())))
+      graph.values[node.output()].type = DataType::f32;
+  }
   return graph;
 }
 

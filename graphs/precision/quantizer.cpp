@@ -89,7 +89,10 @@ class SharedRanges {
 Graph fold_for_quantizing(Graph graph) {
   graph.tensors.clear();
   for (Value& value : graph.values) value.quantization.reset();
-  graph = decompose_composites(std::move(graph));  // their scales may fold into weights
+  // The scale of an attention may fold into the weights before it.
+  graph = decompose_nodes(std::move(graph), [](const Graph& whole, const Node& node) {
+    return is_composite(node.op) && whole.problem(node).macs() > 0;
+  });
   return remove_dead_layers(fold_scales(recognise_shuffles(fold_constants(remove_dead_layers(std::move(graph))))));
 }
 

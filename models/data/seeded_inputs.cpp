@@ -13,10 +13,12 @@ namespace {
 struct Use {
   std::optional<Index> axis_size;  // of the smallest axis that it holds indices for
   bool is_mask = false;            // it is subtracted from 1, as in (1 - mask) * lowest
+  bool makes_indices = false;      // by arithmetic on integers, as in sum(mask) - 1
 
   void include(const Use& other) {
     if (other.axis_size) axis_size = std::min(axis_size.value_or(*other.axis_size), *other.axis_size);
     is_mask = is_mask || other.is_mask;
+    makes_indices = makes_indices || other.makes_indices;
   }
 };
 
@@ -37,6 +39,8 @@ std::vector<Use> find_uses(const Graph& graph) {
     }
     if (moves_values(node->op) || std::holds_alternative<Reshape>(node->op) || std::holds_alternative<Cast>(node->op)) {
       for (const ValueId input : node->value_inputs()) uses[input].include(uses[node->output()]);
+    } else if (const Use& use = uses[node->output()]; use.axis_size || use.makes_indices) {
+      for (const ValueId input : node->inputs) uses[input].makes_indices |= is_integral(graph.type(input));
     }
   }
   return uses;
@@ -61,7 +65,7 @@ InputDistribution distribution_of(DataType type, const Use& use) {
   if (type == DataType::u8) return uniform_integers(0, UINT8_MAX);
   if (type == DataType::i8) return uniform_integers(INT8_MIN, INT8_MAX);
   if (type == DataType::boolean) return {.steps = kFew, .lowest = 0, .highest = 1};
-  return uniform_integers(1, use.is_mask ? 1 : kFew);  // a larger mask would overflow
+  return uniform_integers(1, use.is_mask || use.makes_indices ? 1 : kFew);  // more could overflow, or leave a table
 }
 
 Tensor seeded_input(const Shape& shape, DataType type, const InputDistribution& distribution, std::uint64_t seed) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graphs/passes/passes.h"
 #include "kernels/core/integer.h"
 #include "models/formats/common/synthetic_mark.h"
 #include "models/formats/common/writing.h"
@@ -186,7 +187,9 @@ class ModelWriter {
 }  // namespace
 
 Written write(const Graph& graph, const Path& name) {
-  const LoweredModel model = with_int8_steps(channels_last::lower_model(graph, channels_last::Target::tflite));
+  // TFLite has GELU, but not the erf that exporters spell it with.
+  const LoweredModel model =
+      with_int8_steps(channels_last::lower_model(recognise_gelu(graph), channels_last::Target::tflite));
   Written written = model.ports;
   written.files = {{name, ModelWriter(model).write(), std::string(kSyntheticMark)}};
   return written;

@@ -4,6 +4,7 @@
 
 #include "graphs/ir/builder.h"
 #include "graphs/ir/decompositions.h"
+#include "graphs/passes/decompose.h"
 #include "graphs/passes/optimize.h"
 #include "graphs/precision/calibration.h"
 #include "kernels/providers/registry.h"
@@ -35,6 +36,36 @@ TEST(NetworkCheck, F16RoundsFoldedWeightsAndRefusesAnOverflow) {
   const Graph tame = scaled_convolution(1e6, 1e-6);
   EXPECT_LT(relative_error(reference_outputs(tame, Precision::f16)[0].values, seeded_inputs(tame)[0].values), 1e-3);
   EXPECT_THROW(reference_outputs(scaled_convolution(1e3, 1e3), Precision::f16), Overflow);
+}
+
+TEST(NetworkCheck, F16KeepsTheSquaresOfANormInF32) {
+  const TemporaryFolder folder;
+  const ScopedVariable cache("RIDGE_CACHE_DIR", folder.path());
+  for (const bool whole : {true, false}) {
+    Builder builder;
+    const ValueId x = builder.with_scalar(Binary::multiply, builder.input("x", {2, 8}), 1000);
+    builder.output("y", builder.add(RmsNorm{1}, {x, builder.constant(Constant::filled({1, 8}, 2))}));
+    const Graph graph = whole ? builder.finish() : decompose_composites(builder.finish());
+    const Tensor in_f32 = reference_outputs(graph)[0];
+    EXPECT_LT(relative_error(reference_outputs(graph, Precision::f16)[0].values, in_f32.values), 2e-3);
+    for (const Provider& provider : providers()) {
+      if (!provider.available() || std::ranges::count(provider.precisions, Precision::f16) == 0 ||
+          provider.has_device())
+        continue;
+      const Tensor y =
+          evaluate(optimize(in_precision(graph, Precision::f16, {})), provider, 1, seeded_inputs(graph))[0];
+      EXPECT_LT(relative_error(y.values, in_f32.values), 2e-3) << provider.name;
+    }
+  }
+}
+
+TEST(NetworkCheck, F16LeavesIntegersThatAreCastToFloatsExact) {
+  Builder builder;
+  builder.output("y",
+                 builder.flatten(builder.cast(builder.input("x", {1, 1, 2}, false, DataType::i64), DataType::f32)));
+  const Tensor x = Tensor::of_integers({1, 1, 2}, DataType::i64, Shape{2049, 70000});
+  EXPECT_THAT(evaluate(in_precision(builder.finish(), Precision::f16, {}), find_provider("simd"), 1, {x})[0].values,
+              ElementsAre(2049, 70000));
 }
 
 ValueId convolve(Builder& builder, ValueId x, Index channels, float spread = 0.5F, float bias = 0) {
@@ -183,6 +214,16 @@ TEST_P(Check, LetsAnArgMaxFlipOnlyAtANearTie) {
     EXPECT_FALSE(passes_with(graph, x, {2, 1}));
     EXPECT_FALSE(passes_with(graph, x, {0, 2}));
   }
+}
+
+TEST_P(Check, LetsAnArgMaxFlipBetweenSaturatedScores) {
+  const Tensor x{{1, 3}, {30, 40, -2}};
+  Builder builder;
+  builder.output("y",
+                 arg_extreme(builder, builder.activate(builder.input("x", x.shape), {Activation::sigmoid}), 1, true));
+  const Graph graph = builder.finish();
+  EXPECT_TRUE(passes_with(graph, x, {1}));
+  EXPECT_FALSE(passes_with(graph, x, {2}));
 }
 
 TEST_P(Check, LetsAThresholdFlipOnlyAtANearTieThoughTheInputIsBytes) {

@@ -67,9 +67,12 @@ TEST(DecomposedGraphs, GiveTheValuesOfReference) {
                                      Gather::kName,    Transpose::kName, Shuffle::kName,   DepthToSpace::kName}));
 }
 
-TEST(DecomposedGraphs, StayInF16) {
+TEST(DecomposedGraphs, StayInF16ButForTheInsideOfANorm) {
   for (const Graph& graph : graphs_of_every_operator()) {
     const Graph parts = decompose_nodes(stored_in(graph, DataType::f16), any_node);
+    EXPECT_EQ(type_name(parts.type(parts.outputs[0].value)), "f16") << graph_text(parts);
+    if (std::ranges::any_of(graph.nodes, [](const Node& node) { return op_name(node.op).ends_with("_norm"); }))
+      continue;
     for (const Node& node : parts.nodes) {
       EXPECT_NE(type_name(parts.type(node.output())), "f32") << graph_text(parts);
     }

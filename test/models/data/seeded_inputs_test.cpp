@@ -67,6 +67,14 @@ TEST(SeededInputs, IndicesCoverTheirSmallestTable) {
   }
 }
 
+TEST(SeededInputs, AMaskWhoseSumPicksTheLastTokenIsOnes) {
+  const Tensor mask = seeded_for(DataType::i64, [](Builder& builder, ValueId x) {
+    const ValueId length = reduce(builder, Reduce::sum, x, {1}, false);
+    return look_up(builder, kSeededCount / 2, builder.with_scalar(Binary::subtract, length, 1));
+  });
+  EXPECT_THAT(distinct_values(mask), ElementsAre(1));
+}
+
 TEST(SeededInputs, IndicesStayWithinTheirType) {
   const Tensor indices = seeded_for(DataType::i8, [](Builder& builder, ValueId x) { return look_up(builder, 300, x); });
   EXPECT_EQ(std::ranges::min(indices.integers), 0);

@@ -8,6 +8,7 @@
 #include "graphs/execution/executor.h"
 #include "graphs/ir/decompositions.h"
 #include "graphs/ir/rewriting.h"
+#include "graphs/passes/decompose.h"
 #include "graphs/passes/optimize.h"
 #include "kernels/providers/registry.h"
 #include "models/data/seeded_inputs.h"
@@ -170,6 +171,27 @@ TEST_P(Writers, FoldNoInfiniteFactorIntoAShift) {
   } catch (const Unsupported& refusal) {
     EXPECT_THAT(GetParam(), testing::AnyOf("caffe", "darknet")) << refusal.what();
   }
+}
+
+TEST(Writing, KeepsAnInfiniteMaskRecognisableInNcnn) {
+  const Tensor x{{1, 3}, {-1, 2, -3}};
+  for (const Compare::Kind kind : {Compare::greater, Compare::not_equal}) {
+    const Graph graph = graph_of(x, [&](Builder& builder, ValueId y) {
+      const ValueId positive = builder.compare(Compare::greater, y, builder.scalar_like(y, 0));
+      const ValueId masked = select(builder, positive, y, builder.scalar_like(y, -HUGE_VALF));
+      const float bound = kind == Compare::greater ? std::numeric_limits<float>::lowest() : -HUGE_VALF;
+      return builder.compare(kind, masked, builder.scalar_like(y, bound));
+    });
+    EXPECT_THAT(outputs_of(Converted(graph, "ncnn").graph, {x})[0].values, ElementsAre(0, 1, 0));
+  }
+}
+
+TEST(Writing, GivesTfliteAGeluThatWasSpelledWithErf) {
+  const Tensor x{{1, 3}, {-1, 0, 2}};
+  const Graph graph =
+      graph_of(x, [](Builder& builder, ValueId y) { return decompose(builder, Unary{Unary::gelu}, {y}).value(); });
+  EXPECT_THAT(outputs_of(Converted(graph, "tflite").graph, {x})[0].values,
+              testing::Pointwise(testing::FloatNear(1e-5F), {-0.158655F, 0.0F, 1.9545F}));
 }
 
 TEST(Writing, ShortensNamesForNcnnAndKeepsThemApart) {
