@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "kernels/ops/common/rules.h"
+#include "kernels/types/window.h"
 #include "support/error.h"
 
 namespace ridge {

@@ -1,6 +1,7 @@
 #include "graphs/passes/decompose.h"
 #include "kernels/validation/standalone_kernel.h"
 #include "kernels/validation/tolerance.h"
+#include "support/error.h"
 #include "test/graphs/small_graphs.h"
 #include "test/models/formats/onnx_text.h"
 
