@@ -4,6 +4,7 @@
 
 #include "formats/tflite/schema_generated.h"
 #include "models/formats/channels_last/description.h"
+#include "support/io/files.h"
 
 namespace ridge::tflite {
 
