@@ -53,7 +53,10 @@ TEST(Adaptation, DecomposesACompositeOnlyForAProviderThatLacksIt) {
           EXPECT_EQ(std::ranges::count(operators_of(plan), name), provider == "reference" ? 1 : 0);
           for (const Step& step : plan.steps) {
             EXPECT_EQ(step.provider->name, provider);
-            EXPECT_EQ(step.problem.precision, precision);
+            // The inside of a norm is in f32.
+            if (name == Attention::kName || &step == &plan.steps.back()) {
+              EXPECT_EQ(step.problem.precision, precision);
+            }
           }
           EXPECT_LT(error_of(std::move(plan), graph), precision == Precision::f32 ? 1e-5 : 1e-2);
         }
