@@ -191,6 +191,7 @@ class Lowering {
     Problem rest{.op = post_op.activation,
                  .output = problem.output,
                  .epilogue = {problem.epilogue.begin() + static_cast<Index>(first) + 1, problem.epilogue.end()}};
+    if (post_op.kind == PostOp::apply) rest.op = post_op.function;
     if (post_op.has_operand()) rest.op = Binary{post_op.kind == PostOp::add ? Binary::add : Binary::multiply};
     std::vector<Encoding> encodings;
     for (const SlotId operand : operands) {

@@ -227,8 +227,8 @@ ValueId matmul(Builder& builder, ValueId x, ValueId y) {
   const std::size_t rank = std::max(left.size(), right.size());
   left = with_rank(left, rank);
   right = with_rank(right, rank);
-  for (Shape* shape : {&left, &right}) shape->back() = (*shape)[rank - 2] = 1;
-  const ValueId product = builder.add(MatMul(), {broadcast(builder, x, right), broadcast(builder, y, left)});
+  const MatMul op{.broadcasts = !std::equal(left.begin(), left.end() - 2, right.begin())};
+  const ValueId product = builder.add(op, {builder.reshape(x, left), builder.reshape(y, right)});
   Shape output = builder.shape(product);
   if (is_row) output.erase(output.end() - 2);
   return builder.reshape(product, output);

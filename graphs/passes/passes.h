@@ -19,6 +19,7 @@ Graph recognise_shuffles(Graph graph);
 // Each finds an operator that an exporter has spelled out, and puts it back together.
 Graph recognise_gelu(Graph graph);
 Graph recognise_norms(Graph graph);
+Graph recognise_rotary(Graph graph);
 Graph recognise_attention(Graph graph);
 
 // Folds a per-channel multiplication or addition by a constant, such as batch norm, into the weights and bias before

@@ -4,17 +4,19 @@
 #include <vector>
 
 #include "kernels/ops/elementwise/activation.h"
+#include "kernels/ops/elementwise/unary.h"
 
 namespace ridge {
 
 // One step that a kernel applies to its result before storing it. An add or a multiply takes one more input of the
 // problem, which is broadcast to the output: a residual, a gate, or a bias or a scale for each channel.
 struct PostOp {
-  enum Kind { activate, add, multiply };
+  enum Kind { activate, add, multiply, apply };
   Kind kind = activate;
   Activation activation;
+  Unary function;  // what `apply` applies, such as GELU
 
-  bool has_operand() const { return kind != activate; }
+  bool has_operand() const { return kind == add || kind == multiply; }
 };
 
 // The post-ops, in order. Their operands are the last inputs, in the same order. After them, the result is requantised

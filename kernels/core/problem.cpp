@@ -53,7 +53,7 @@ Problem Problem::at(Precision chosen) const {
 
 BasicEpilogue Problem::basic_epilogue() const {
   BasicEpilogue basic;
-  const bool weighted = has_weights(op);
+  const bool weighted = has_weights(op) && !is_composite(op);
   if (epilogue.empty() || !(weighted || std::holds_alternative<Binary>(op))) return basic;
   basic.residual = weighted && epilogue[0].kind == PostOp::add && inputs[1] == output;
   const std::size_t next = basic.residual ? 1 : 0;
@@ -84,6 +84,7 @@ std::string Problem::text() const {
   for (const PostOp& post_op : epilogue) {
     text += " +";
     text += post_op.kind == PostOp::activate ? post_op.activation.attributes()
+            : post_op.kind == PostOp::apply  ? post_op.function.attributes()
             : post_op.kind == PostOp::add    ? "residual"
                                              : "multiply";
   }

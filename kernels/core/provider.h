@@ -52,6 +52,8 @@ struct Provider {
   KernelPtr prepare(const Request& request) const;
 };
 
-inline std::vector<Precision> all_precisions() { return {Precision::f32, Precision::f16, Precision::int8}; }
+inline std::vector<Precision> all_precisions() {
+  return {Precision::f32, Precision::f16, Precision::bf16, Precision::int8};
+}
 
 }  // namespace ridge

@@ -75,6 +75,10 @@ Shape weight_shape(const Op& op, const Shape& input) {
   return std::visit(rule, op);
 }
 
+bool has_channels_at_end(const Op& op) {
+  return std::holds_alternative<Gemm>(op) || std::holds_alternative<DynamicGemm>(op);
+}
+
 bool is_index_input(const Op& op, std::size_t input) {
   const auto rule = [&]<class Operator>(const Operator&) {
     if constexpr (requires { Operator::kIndexInput; }) return input == Operator::kIndexInput;
@@ -84,11 +88,11 @@ bool is_index_input(const Op& op, std::size_t input) {
 }
 
 bool is_composite(const Op& op) {
-  return std::visit(
-      []<class Operator>(const Operator&) {
-        return requires { requires Operator::kComposite; };
-      },
-      op);
+  const auto rule = [&]<class Operator>([[maybe_unused]] const Operator& chosen) {
+    if constexpr (requires { chosen.is_composite(); }) return chosen.is_composite();
+    return requires { requires Operator::kComposite; };
+  };
+  return std::visit(rule, op);
 }
 
 }  // namespace ridge

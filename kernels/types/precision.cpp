@@ -14,8 +14,9 @@ struct Policy {
   DataType storage;
 };
 
-constexpr std::array<Policy, 3> kPolicies = {{{Precision::f32, "f32", DataType::f32},
+constexpr std::array<Policy, 4> kPolicies = {{{Precision::f32, "f32", DataType::f32},
                                               {Precision::f16, "f16", DataType::f16},
+                                              {Precision::bf16, "bf16", DataType::bf16},
                                               {Precision::int8, "int8", DataType::qint8}}};
 
 }  // namespace

@@ -20,6 +20,7 @@ struct InputSizes {
   // order.
   std::map<std::string, Shape> named;
   std::vector<Shape> in_order;
+  std::map<std::string, Index> dims;  // the sizes of symbolic dimensions, by their names in the file
 };
 
 struct ModelOptions {

@@ -25,6 +25,7 @@
 //   decompose       the same in simpler operators, or nothing if it has no simpler form with these attributes. No
 //                   decomposition leads back to the operator that it replaces
 //   kComposite      true if that decomposition is its definition. It then needs no kernel and no writer
+//   is_composite    the same, where that depends on its attributes
 namespace ridge {
 
 using Shapes = std::span<const Shape>;

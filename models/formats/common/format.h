@@ -48,6 +48,8 @@ struct Format {
   enum class Integers { none, symmetric, any } integers = Integers::none;
   // Whether its writer takes integer and boolean tensors, and keeps the types of ports. Any other gets real arithmetic.
   bool has_types = false;
+  // Whether the format has this composite operator, and so its writer is given the node whole.
+  bool (*keeps_whole)(const Graph& graph, const Node& node) = nullptr;
 };
 
 // The file of this name, in any letter case, in the same folder.

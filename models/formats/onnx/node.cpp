@@ -222,8 +222,9 @@ const OperatorTable& operators() {
   static const OperatorTable table = [] {
     OperatorTable all;
     for (const auto part :
-         {cast_operators, elementwise_operators, indexing_operators, literal_operators, movement_operators,
-          gemm_operators, quantized_operators, reduction_operators, resize_operators, window_operators}) {
+         {attention_operators, cast_operators, dynamic_int8_operators, recurrent_operators, elementwise_operators,
+          indexing_operators, literal_operators, movement_operators, gemm_operators, quantized_operators,
+          reduction_operators, resize_operators, window_operators}) {
       all.merge(part());
     }
     return all;

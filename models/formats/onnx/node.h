@@ -121,13 +121,16 @@ std::vector<ValueId> of_one_type(Builder& builder, std::vector<ValueId> operands
 const OperatorTable& operators();
 
 // Each is in the file that is named for it.
+OperatorTable attention_operators();
 OperatorTable cast_operators();
+OperatorTable dynamic_int8_operators();
 OperatorTable elementwise_operators();
 OperatorTable indexing_operators();
 OperatorTable literal_operators();
 OperatorTable movement_operators();
 OperatorTable gemm_operators();
 OperatorTable quantized_operators();
+OperatorTable recurrent_operators();
 OperatorTable reduction_operators();
 OperatorTable resize_operators();
 OperatorTable window_operators();

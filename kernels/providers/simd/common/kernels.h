@@ -12,7 +12,14 @@ KernelPtr prepare(const Pool& pool, const Request& request);
 KernelPtr prepare(const Activation& activation, const Request& request);
 KernelPtr prepare(const Unary& unary, const Request& request);
 KernelPtr prepare(const MatMul& matmul, const Request& request);
+KernelPtr prepare(const Attention& attention, const Request& request);
+KernelPtr prepare(const Recurrent& recurrent, const Request& request);
+KernelPtr prepare(const DynamicGemm& dynamic, const Request& request);
+KernelPtr prepare(const DynamicConv& dynamic, const Request& request);
+KernelPtr prepare(const Rotary& rotary, const Request& request);
 KernelPtr prepare(const Reduce& reduce, const Request& request);
+KernelPtr prepare(const LayerNorm& norm, const Request& request);
+KernelPtr prepare(const GroupNorm& norm, const Request& request);
 KernelPtr prepare(const Normalize& normalize, const Request& request);
 KernelPtr prepare(const RmsNorm& norm, const Request& request);
 KernelPtr prepare(const Binary& binary, const Request& request);
@@ -27,7 +34,9 @@ KernelPtr prepare(const Compare& compare, const Request& request);
 KernelPtr prepare(const Where& where, const Request& request);
 KernelPtr prepare(const Modulo& modulo, const Request& request);
 KernelPtr prepare(const TopK& top, const Request& request);
+KernelPtr prepare(const CumSum& sum, const Request& request);
 KernelPtr prepare(const Gather& gather, const Request& request);
+KernelPtr prepare(const Scatter& scatter, const Request& request);
 
 // For integers and booleans, where an operator's kernel above takes only f32.
 KernelPtr prepare_integral(const Unary& unary, const Request& request);
