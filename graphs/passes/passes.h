@@ -4,7 +4,7 @@
 
 #include "graphs/ir/graph.h"
 
-// Each pass returns a graph with the same outputs, and lives in the file of its name.
+// Each pass returns a graph with the same outputs, and lives in the file of its name, or in recognition/.
 namespace ridge {
 
 // Drops the nodes and constants that no output needs.

@@ -4,8 +4,8 @@
 #include <numbers>
 #include <utility>
 
-#include "graphs/passes/matching.h"
 #include "graphs/passes/passes.h"
+#include "graphs/passes/recognition/matching.h"
 #include "support/numeric/elements.h"
 
 namespace ridge {

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <utility>
 
-#include "graphs/passes/matching.h"
 #include "graphs/passes/passes.h"
+#include "graphs/passes/recognition/matching.h"
 
 namespace ridge {
 namespace {

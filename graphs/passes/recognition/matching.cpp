@@ -1,4 +1,4 @@
-#include "graphs/passes/matching.h"
+#include "graphs/passes/recognition/matching.h"
 
 #include <algorithm>
 #include <set>
