@@ -20,9 +20,15 @@ bool absorb_identity(const Graph& /*graph*/, Node& /*producer*/, const Node& con
   return is_identity(consumer);
 }
 
+bool is_dynamic(const Op& op) {
+  return std::holds_alternative<DynamicGemm>(op) || std::holds_alternative<DynamicConv>(op);
+}
+
 }  // namespace
 
 bool has_8bit_tensors(const Graph& graph) { return std::ranges::any_of(graph.values, is_8bit_tensor); }
+
+bool has_dynamic_layers(const Graph& graph) { return std::ranges::any_of(graph.nodes, is_dynamic, &Node::op); }
 
 bool is_range_clamp(const Graph& graph, const Node& node) {
   const auto* clamp = std::get_if<Activation>(&node.op);

@@ -9,6 +9,9 @@ namespace ridge {
 // Whether any tensor that the network computes has an 8-bit, per-tensor quantisation, and so can be stored as int8.
 bool has_8bit_tensors(const Graph& graph);
 
+// Whether any layer is in dynamic int8, and so needs no calibration.
+bool has_dynamic_layers(const Graph& graph);
+
 // Whether a node is a clamp that is redundant in int8, because its output saturates at the same bounds.
 bool is_range_clamp(const Graph& graph, const Node& node);
 
