@@ -60,8 +60,8 @@ def published(name: str, file: Path) -> Inputs:
     return tokens_of(name)
 
 
-def text_encoder(name: str, file: Path) -> Inputs:
-    return export(transformers.AutoModelForTextEncoding.from_pretrained(name), tokens_of(name), file)
+def text_encoder(name: str, file: Path, **settings: str) -> Inputs:
+    return export(transformers.AutoModelForTextEncoding.from_pretrained(name, **settings), tokens_of(name), file)
 
 
 def language_model(name: str, file: Path) -> Inputs:
@@ -90,7 +90,7 @@ MODELS: dict[str, Callable[[str, Path], Inputs]] = {
     "Xenova/all-MiniLM-L6-v2": published,
     "HuggingFaceTB/SmolLM2-135M-Instruct": language_model,
     "distilbert/distilgpt2": language_model,
-    "google-t5/t5-small": text_encoder,
+    "google-t5/t5-small": partial(text_encoder, attn_implementation="eager"),  # PyTorch cannot export its default
     "google-bert/bert-base-uncased": text_encoder,
     "FacebookAI/roberta-base": text_encoder,
     "google/vit-base-patch16-224": partial(vision, transformers.AutoModelForImageClassification, 224),

@@ -1,6 +1,7 @@
 #include "graphs/execution/adaptation.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "graphs/ir/inspection.h"
@@ -11,29 +12,53 @@
 namespace ridge {
 namespace {
 
-bool has_kernel(const Provider& provider, const Runtime& runtime, const Graph& graph, const Node& node) {
-  const Problem problem = graph.problem(node);
-  try {
-    provider.prepare({problem, graph.parameters(node), runtime.threads,
-                      std::vector(problem.inputs.size(), Layout::channels_first), runtime.device, runtime.algorithm,
-                      runtime.optimisations});
-    return true;
-  } catch (const Unsupported&) {
-    return false;
+// Asking prepares a kernel, so a network's repeated layers share one answer.
+class KernelCheck {
+ public:
+  KernelCheck(const Provider& provider, const Runtime& runtime) : provider_(provider), runtime_(runtime) {}
+
+  bool has_kernel(const Graph& graph, const Node& node) {
+    std::string key = graph.problem(node).text();
+    for (const ValueId input : node.inputs) {
+      const Value& value = graph.values[input];
+      key += fmt::format(" {}{} {}", value.constant ? "#" : "", shape_text(value.shape), type_name(value.type));
+    }
+    if (!answers_.contains(key)) answers_[key] = can_prepare(graph.problem(node), graph.parameters(node));
+    return answers_[key];
   }
-}
+
+ private:
+  bool can_prepare(const Problem& problem, const Parameters& parameters) const {
+    try {
+      provider_.prepare({problem, parameters, runtime_.threads,
+                         std::vector(problem.inputs.size(), Layout::channels_first), runtime_.device,
+                         runtime_.algorithm, runtime_.optimisations});
+      return true;
+    } catch (const Unsupported&) {
+      return false;
+    }
+  }
+
+  const Provider& provider_;
+  const Runtime& runtime_;
+  std::map<std::string, bool> answers_;
+};
 
 }  // namespace
 
 Graph adapt_to(const Provider& provider, const Runtime& runtime, Graph graph) {
   const bool has_composites = std::ranges::any_of(graph.nodes, is_composite, &Node::op);
   if (has_composites) {
+    KernelCheck check(provider, runtime);
     graph = decompose_nodes(std::move(graph), [&](const Graph& whole, const Node& node) {
-      return is_composite(node.op) && !has_kernel(provider, runtime, whole, node);
+      return is_composite(node.op) && !check.has_kernel(whole, node);
     });
   }
   if (!graph.optimised) return graph;
-  if (has_composites) graph = fold_scales(fold_constants(std::move(graph)));
+  if (has_composites) {
+    for (const auto pass : {fold_constants, fold_scales, expand_deconvolutions, view_heads_in_place})
+      graph = pass(std::move(graph));
+  }
   if (runtime.optimisations.has(Optimisation::epilogues)) graph = fuse_epilogues(std::move(graph), provider.fuses);
   graph = remove_dead_layers(std::move(graph));
   verify(graph);

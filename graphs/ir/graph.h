@@ -43,6 +43,18 @@ struct Node {
   std::vector<ValueId> value_inputs() const;
 };
 
+// These two take a null node, which matches nothing.
+template <class Operator>
+const Operator* operator_of(const Node* node) {
+  return node != nullptr ? std::get_if<Operator>(&node->op) : nullptr;
+}
+
+template <class Operator>
+bool has_kind(const Node* node, typename Operator::Kind kind) {
+  const auto* op = operator_of<Operator>(node);
+  return op != nullptr && op->kind == kind;
+}
+
 // Whether a node changes no value, and so can only requantise its input.
 inline bool is_identity(const Node& node) {
   const auto* activation = std::get_if<Activation>(&node.op);

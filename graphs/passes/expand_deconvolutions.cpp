@@ -97,6 +97,9 @@ std::optional<ValueId> expand(Builder& builder, const Node& node, const std::vec
 
 }  // namespace
 
-Graph expand_deconvolutions(Graph graph) { return rewrite(std::move(graph), expand); }
+Graph expand_deconvolutions(Graph graph) {
+  const auto is_deconvolution = [](const Node& node) { return operator_of<Deconv>(&node) != nullptr; };
+  return std::ranges::any_of(graph.nodes, is_deconvolution) ? rewrite(std::move(graph), expand) : std::move(graph);
+}
 
 }  // namespace ridge

@@ -13,7 +13,7 @@ std::optional<std::vector<float>> channel_values(const Graph& graph, const Node&
   const std::optional<Constant>& constant = graph.values[operand].constant;
   if (!constant) return std::nullopt;
   const Shape& output = graph.shape(producer.output());
-  const std::size_t axis = std::holds_alternative<Gemm>(producer.op) ? output.size() - 1 : 1;
+  const std::size_t axis = has_channels_at_end(producer.op) ? output.size() - 1 : 1;
   if (constant->size() == 1) return std::vector(output[axis], constant->values()[0]);
   if (constant->size() == output[axis] && constant->shape()[axis] == output[axis]) return constant->values();
   return std::nullopt;
@@ -46,6 +46,8 @@ bool absorb_scale(Graph& graph, Node& producer, const Node& consumer, std::size_
     for (float& value : *values) value = inverse ? 1 / value : value;
     parameters.weights = graph.weights(producer).scaled(*values);
     parameters.quantization = rescaled(parameters, *values);
+    // A layer in dynamic int8 cannot do without it.
+    if (is_composite(producer.op) && graph.parameters(producer).quantization && !parameters.quantization) return false;
     if (parameters.bias) parameters.bias = parameters.bias->scaled(*values);
   }
   graph.set_parameters(producer, parameters);

@@ -14,9 +14,10 @@ bool is_clamp_post_op(const PostOp& post_op) {
 // A node as the post-op of whatever makes its input `operand`.
 std::optional<PostOp> as_post_op(const Graph& graph, const Node& node, std::size_t operand) {
   if (const auto* activation = std::get_if<Activation>(&node.op)) return PostOp{PostOp::activate, *activation};
+  if (is_integral(graph.type(node.output()))) return std::nullopt;
+  if (const auto* unary = std::get_if<Unary>(&node.op)) return PostOp{.kind = PostOp::apply, .function = *unary};
   const auto* binary = std::get_if<Binary>(&node.op);
-  if (binary == nullptr || operand > 1 || is_integral(graph.type(node.output())) ||
-      graph.shape(node.inputs[operand]) != graph.shape(node.output())) {
+  if (binary == nullptr || operand > 1 || graph.shape(node.inputs[operand]) != graph.shape(node.output())) {
     return std::nullopt;
   }
   if (binary->kind == Binary::add) return PostOp{PostOp::add};
@@ -35,7 +36,8 @@ bool absorb_post_op(const Graph& graph, Node& producer, const Node& consumer, st
     first.b = std::clamp(first.b, next->activation.a, next->activation.b);
     return true;
   }
-  const bool takes_basic = has_weights(producer.op) || std::holds_alternative<Binary>(producer.op);
+  const bool takes_basic =
+      (has_weights(producer.op) && !is_composite(producer.op)) || std::holds_alternative<Binary>(producer.op);
   if (is_identity(consumer)) return takes_basic && graph.problem(producer).has_basic_epilogue();
   if (!takes_basic && !fuses) return false;
 

@@ -22,6 +22,17 @@ Graph recognise_norms(Graph graph);
 Graph recognise_rotary(Graph graph);
 Graph recognise_attention(Graph graph);
 
+// Takes reshapes and transpositions out of the way: it joins neighbouring reshapes, moves one after a GEMM or an
+// activation that could not be fused across it, and leaves the transposing of a matrix to the MatMul that reads it.
+Graph simplify_movements(Graph graph);
+
+// Makes each Attention read its heads where they lie, and write them where they are wanted, in place of the reshapes,
+// transpositions, slices and repetitions around it.
+Graph view_heads_in_place(Graph graph);
+
+// Folds the scale and the shift of a layer norm into the weights of the GEMMs after it, if nothing else reads it.
+Graph fold_norms(Graph graph);
+
 // Folds a per-channel multiplication or addition by a constant, such as batch norm, into the weights and bias before
 // it.
 Graph fold_scales(Graph graph);
@@ -30,7 +41,7 @@ Graph fold_scales(Graph graph);
 // stride as separate channels, and then a DepthToSpace.
 Graph expand_deconvolutions(Graph graph);
 
-// Moves the additions, multiplications and activations after a node into its epilogue: where that is then a basic one,
+// Moves the additions, multiplications and functions after a node into its epilogue: where that is then a basic one,
 // which every provider takes, or where `fuses` accepts the problem.
 Graph fuse_epilogues(Graph graph, const std::function<bool(const Problem&)>& fuses = {});
 

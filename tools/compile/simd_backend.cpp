@@ -18,8 +18,12 @@
 namespace ridge::compile {
 namespace {
 
-// Whether a step's tensors are all f32, but for indices that its kernel has packed.
+// Whether a step's tensors are all f32, but for indices that its kernel has packed, and its arithmetic too.
 bool is_plain_f32(const Step& step) {
+  const auto has_typed_kernel = []<class Operator>(const Operator&) {
+    return AnyOf<Operator, DynamicGemm, DynamicConv, CumSum, Scatter, Modulo, Cast>;
+  };
+  if (std::visit(has_typed_kernel, step.problem.op)) return false;
   const std::vector<Encoding>& encodings = step.problem.encodings;
   for (std::size_t i = 0; i < encodings.size(); ++i) {
     const bool is_packed_index = is_index_input(step.problem.op, i) && step.kernel->traits().packed.contains(i);

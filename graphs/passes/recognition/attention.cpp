@@ -22,7 +22,7 @@ ValueId without_scale(const Matcher& matcher, ValueId value, double& scale) {
   return value;
 }
 
-// The keys as [batch, heads, tokens, features] are `source` with its axes in this order.
+// The keys as [batch, heads, tokens, features], or without that second axis, are `source` with its axes in this order.
 struct AttentionKeys {
   ValueId source;
   Shape order;
@@ -33,10 +33,12 @@ struct AttentionKeys {
 std::optional<AttentionKeys> match_keys(const Matcher& matcher, ValueId transposed) {
   const Node* last = matcher.producer(transposed);
   if (const auto* transpose = operator_of<Transpose>(last)) {
-    return AttentionKeys{last->inputs[0], in_order(transpose->order, {0, 1, 3, 2})};
+    Shape order = transpose->order;
+    std::iter_swap(order.end() - 1, order.end() - 2);
+    return AttentionKeys{last->inputs[0], order};
   }
   // PyTorch joins the batch and the heads for this, and parts them again.
-  if (operator_of<Reshape>(last) == nullptr) return std::nullopt;
+  if (operator_of<Reshape>(last) == nullptr || matcher.graph().shape(transposed).size() != 4) return std::nullopt;
   const Node* swap = matcher.producer(last->inputs[0]);
   const auto* transpose = operator_of<Transpose>(swap);
   if (transpose == nullptr || transpose->order != Shape{0, 2, 1}) return std::nullopt;
@@ -52,38 +54,73 @@ std::optional<AttentionKeys> match_keys(const Matcher& matcher, ValueId transpos
                             : AttentionKeys{join->inputs[0], natural_order(4)};
 }
 
-// The attention that has these scores, less any mask, and these values.
+bool is_plain_matmul(const Node* node) { return operator_of<MatMul>(node) != nullptr && !is_composite(node->op); }
+
+// The attention that has these scores, less any mask, and these values. With three axes it has one head.
 std::optional<Replacement> match_scores(const Matcher& matcher, ValueId scores, ValueId values) {
   double scale = 1;
   const Node* matmul = matcher.private_producer(without_scale(matcher, scores, scale));
-  if (operator_of<MatMul>(matmul) == nullptr) return std::nullopt;
+  if (!is_plain_matmul(matmul)) return std::nullopt;
   const ValueId queries = without_scale(matcher, matmul->inputs[0], scale);
   const std::optional<AttentionKeys> keys = match_keys(matcher, without_scale(matcher, matmul->inputs[1], scale));
   if (!keys || !std::isnormal(static_cast<float>(scale))) return std::nullopt;
-  const Index heads = matcher.graph().shape(queries)[1];
+  const Shape& shape = matcher.graph().shape(queries);
+  const Index heads = shape.size() == 4 ? shape[1] : 1;
   Replacement found{matmul->name, Attention{heads, heads, static_cast<float>(scale)}, {queries, keys->source, values}};
-  if (!std::ranges::is_sorted(keys->order)) found.transposes[1] = {keys->order};
+  if (!std::ranges::is_sorted(keys->order)) found.preparations.insert({1, {Transpose{keys->order}}});
   return found;
 }
 
-// A guard that turns the NaNs of a wholly masked row into zeros is another function, and is not matched.
-std::optional<Replacement> match_attention(const Matcher& matcher, const Node& last) {
+bool is_all_zeros(const std::optional<Constant>& constant) {
+  return constant && !constant->is_placeholder() && std::ranges::count(constant->values(), 0.0F) == constant->size();
+}
+
+// A mask is added to the scores, or else selects between them and a number so low that adding it would do the same.
+std::optional<Replacement> match_masked_scores(const Matcher& matcher, ValueId logits, ValueId values) {
+  constexpr float kSwampsAnyScore = -1e30F;
   const Graph& graph = matcher.graph();
-  if (operator_of<MatMul>(&last) == nullptr || graph.shape(last.output()).size() != 4) return std::nullopt;
-  const Node* weighting = matcher.private_producer(last.inputs[0]);
-  const auto* softmax = operator_of<Softmax>(weighting);
-  if (softmax == nullptr || softmax->axis != 3) return std::nullopt;
-  const ValueId logits = weighting->inputs[0];
   const Node* masking = matcher.producer(logits);
-  if (!has_kind<Binary>(masking, Binary::add)) return match_scores(matcher, logits, last.inputs[1]);
+  const bool selects = operator_of<Where>(masking) != nullptr;
+  if (!selects && !has_kind<Binary>(masking, Binary::add)) return match_scores(matcher, logits, values);
+  const std::span<const ValueId> operands = std::span(masking->inputs).last(2);
   for (const std::size_t scores : {0, 1}) {
-    if (graph.shape(masking->inputs[scores]) != graph.shape(logits)) continue;
-    if (std::optional<Replacement> found = match_scores(matcher, masking->inputs[scores], last.inputs[1])) {
-      found->inputs.push_back(masking->inputs[1 - scores]);
-      return found;
+    const ValueId other = operands[1 - scores];
+    const float filler = matcher.scalar(other).value_or(0);
+    if (graph.shape(operands[scores]) != graph.shape(logits) || (selects && filler > kSwampsAnyScore)) continue;
+    std::optional<Replacement> found = match_scores(matcher, operands[scores], values);
+    if (!found) continue;
+    if (is_all_zeros(graph.values[other].constant)) return found;
+    found->inputs.push_back(selects ? masking->inputs[0] : other);
+    if (const Shape& mask = graph.shape(found->inputs[3]); mask.size() == 3) {
+      found->preparations.insert({3, {Reshape{{mask[0], 1, mask[1], mask[2]}}}});
     }
+    const auto branch = [&](std::size_t side) { return Constant::filled({1, 1, 1, 1}, side == scores ? 0 : filler); };
+    if (selects) found->preparations.insert({3, {Where(), {branch(0), branch(1)}}});
+    return found;
   }
   return std::nullopt;
+}
+
+// The x of where(x != x, 0, x), with which PyTorch turns the NaNs of a wholly masked row into zeros.
+std::optional<ValueId> guarded_value(const Matcher& matcher, ValueId value) {
+  const Node* guard = matcher.private_producer(value);
+  if (operator_of<Where>(guard) == nullptr || matcher.scalar(guard->inputs[1]) != 0.0F) return std::nullopt;
+  const ValueId x = guard->inputs[2];
+  const Node* test = matcher.producer(guard->inputs[0]);
+  return has_kind<Compare>(test, Compare::not_equal) && test->inputs == std::vector{x, x} ? std::optional(x)
+                                                                                          : std::nullopt;
+}
+
+std::optional<Replacement> match_attention(const Matcher& matcher, const Node& last) {
+  const Index rank = std::ssize(matcher.graph().shape(last.output()));
+  if (!is_plain_matmul(&last) || rank < 3 || rank > 4) return std::nullopt;
+  const std::optional<ValueId> guarded = guarded_value(matcher, last.inputs[0]);
+  const Node* weighting = matcher.producer(guarded.value_or(last.inputs[0]));
+  const auto* softmax = operator_of<Softmax>(weighting);
+  if (softmax == nullptr || softmax->axis != rank - 1) return std::nullopt;
+  std::optional<Replacement> found = match_masked_scores(matcher, weighting->inputs[0], last.inputs[1]);
+  if (found) std::get<Attention>(found->op).zeroes_masked_rows = guarded && found->inputs.size() == 4;
+  return found;
 }
 
 }  // namespace

@@ -42,12 +42,22 @@ std::vector<std::string> other_layers(const std::set<const Node*>& nodes, const 
   return layers;
 }
 
-// Adds the node's output to the graph. The node is a part of the same layer, since no file names that value.
-Node transposing_node(Graph& graph, const std::string& layer, const Transpose& transpose, ValueId input) {
-  const Value& source = graph.values[input];
-  Value output{layer, in_order(source.shape, transpose.order), source.type, std::nullopt, source.quantization};
+// Adds the node's values to the graph. The node is a part of the same layer, since no file names its output.
+Node preparing_node(Graph& graph, const std::string& layer, const Replacement::Preparation& preparation,
+                    ValueId input) {
+  Node node{layer, preparation.op, {input}};
+  std::vector<Shape> shapes = {graph.shape(input)};
+  Value output{layer, {}, graph.type(input), std::nullopt, graph.values[input].quantization};
+  for (const Constant& constant : preparation.constants) {
+    node.inputs.push_back(graph.values.size());
+    graph.values.push_back({layer, constant.shape(), constant.type(), constant});
+    shapes.push_back(constant.shape());
+    output.type = constant.type();
+  }
+  output.shape = output_shape(node.op, shapes);
+  node.outputs = {graph.values.size()};
   graph.values.push_back(std::move(output));
-  return {layer, transpose, {input}, {graph.values.size() - 1}};
+  return node;
 }
 
 }  // namespace
@@ -92,12 +102,14 @@ Graph replace_patterns(Graph graph, const Recogniser& recognise) {
       continue;
     }
     for (const Node* part : parts) replaced[part->output()] = true;
-    const std::size_t place = reversed.size();
-    reversed.push_back({found->name, found->op, found->inputs, node->outputs, {}, other_layers(parts, found->name)});
-    for (const auto& [input, transpose] : found->transposes) {
-      reversed.push_back(transposing_node(graph, found->name, transpose, found->inputs[input]));
-      reversed[place].inputs[input] = reversed.back().output();
+    Node whole{found->name, found->op, found->inputs, node->outputs, {}, other_layers(parts, found->name)};
+    std::vector<Node> added;
+    for (const auto& [input, preparation] : found->preparations) {
+      whole.inputs[input] =
+          added.emplace_back(preparing_node(graph, found->name, preparation, whole.inputs[input])).output();
     }
+    reversed.push_back(std::move(whole));
+    reversed.insert(reversed.end(), added.rbegin(), added.rend());
   }
   std::ranges::reverse(reversed);
   graph.nodes = std::move(reversed);

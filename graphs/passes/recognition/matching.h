@@ -37,24 +37,17 @@ class Matcher {
   std::vector<const Node*> producers_;
 };
 
-// These two take a null node, which matches nothing.
-template <class Operator>
-const Operator* operator_of(const Node* node) {
-  return node != nullptr ? std::get_if<Operator>(&node->op) : nullptr;
-}
-
-template <class Operator>
-bool has_kind(const Node* node, typename Operator::Kind kind) {
-  const auto* op = operator_of<Operator>(node);
-  return op != nullptr && op->kind == kind;
-}
-
 // One node in place of a pattern, which is all that lies between these inputs and its last node.
 struct Replacement {
   std::string name;  // of the layer that stands for the others
   Op op;
   std::vector<ValueId> inputs;
-  std::map<std::size_t, Transpose> transposes;  // to be applied first, by position in `inputs`
+  // What is applied first to some of those, by position. The constants follow that input as its operands.
+  struct Preparation {
+    Op op;
+    std::vector<Constant> constants;
+  };
+  std::multimap<std::size_t, Preparation> preparations;
 };
 
 using Recogniser = std::function<std::optional<Replacement>(const Matcher& matcher, const Node& last)>;

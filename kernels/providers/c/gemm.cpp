@@ -119,7 +119,8 @@ KernelPtr prepare_gemm(const Request& request) {
                                                      : prepare_integer_gemm(request, equivalent, depthwise);
 }
 
-KernelPtr prepare(const MatMul& /*matmul*/, const Request& request) {
+KernelPtr prepare(const MatMul& matmul, const Request& request) {
+  if (matmul.is_composite()) decline_operator(request.problem);
   const Shape& output = request.problem.output;
   const Index rows = output[output.size() - 2];
   const Argument shape = make_data("shape", "matrices",

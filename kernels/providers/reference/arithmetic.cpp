@@ -31,7 +31,7 @@ void finish(const Context& context, const Binding& buffers, Index position, doub
       result = post_op.kind == PostOp::add ? result + operand : result * operand;
       ++input;
     } else {
-      result = activate(post_op.activation, result);
+      result = post_op.kind == PostOp::apply ? apply(post_op.function, result) : activate(post_op.activation, result);
     }
   }
   buffers.output.floats()[position] = static_cast<float>(result);

@@ -19,6 +19,9 @@ class CompositeKernel : public Kernel, private Composer {
       inputs.push_back(i);
       places_.push_back({problem.inputs[i], problem.input_encoding(i).type});
     }
+    for (const auto& constant : {request.parameters.weights, request.parameters.bias}) {
+      if (constant) inputs.push_back(add_constant(*constant));
+    }
     result_ = decompose(problem.op, *this, inputs).value();
   }
 

@@ -48,8 +48,9 @@ Provider provider() {
           .races = false,
           .has_integers = true,
           .fuses = [](const Problem& problem) {
-            return has_weights(problem.op) || std::holds_alternative<MatMul>(problem.op) ||
-                   std::holds_alternative<Binary>(problem.op);
+            return !is_composite(problem.op) &&
+                   (has_weights(problem.op) || std::holds_alternative<MatMul>(problem.op) ||
+                    std::holds_alternative<Binary>(problem.op));
           }};
 }
 

@@ -26,6 +26,18 @@ double error_of(Plan plan, const Graph& graph) {
   return relative_error(executor.outputs()[0].values, evaluate_on("reference", graph, seeded_inputs(graph))[0].values);
 }
 
+const Provider& simd_without_composites() {
+  static const Provider lacking = [] {
+    Provider provider = find_provider("simd");
+    provider.factory = [all = provider.factory](const Request& request) {
+      if (is_composite(request.problem.op)) decline_operator(request.problem);
+      return all(request);
+    };
+    return provider;
+  }();
+  return lacking;
+}
+
 // Each ends in its composite operator.
 std::vector<Graph> graphs_with_composites() {
   const Make layer = [](Builder& b, ValueId x) {
@@ -48,7 +60,7 @@ TEST(Adaptation, DecomposesACompositeOnlyForAProviderThatLacksIt) {
       EXPECT_EQ(operators_of(optimize(stored)), operators_of(graph));
       for (const Graph& stage : {stored, optimize(stored)}) {
         for (const std::string_view provider : {"reference", "simd"}) {
-          Plan plan = lower(stage, find_provider(provider), 1);
+          Plan plan = lower(stage, provider == "simd" ? simd_without_composites() : find_provider(provider), 1);
           SCOPED_TRACE(plan_text(plan));
           EXPECT_EQ(std::ranges::count(operators_of(plan), name), provider == "reference" ? 1 : 0);
           for (const Step& step : plan.steps) {
@@ -70,7 +82,7 @@ TEST(Adaptation, FoldsAndFusesThePartsOfAComposite) {
     x = b.add(Attention{2, 2, 0.5F}, {project(b, x, 8), x, x});
     return b.activate(b.add(LayerNorm{2}, {x, seeded(b, {1, 1, 8}), seeded(b, {1, 1, 8})}), Activation::relu());
   });
-  Plan plan = lower(optimize(graph), find_provider("simd"), 1);
+  Plan plan = lower(optimize(graph), simd_without_composites(), 1);
   SCOPED_TRACE(plan_text(plan));
   // The attention's scale is in the weights of the queries, and the ReLU is a post-op of the norm's arithmetic.
   std::vector<std::string_view> operators = operators_of(plan);

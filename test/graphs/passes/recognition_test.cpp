@@ -298,8 +298,33 @@ TEST(Recognition, FindsAttention) {
   for (const auto& [spelling, expected] : cases) {
     expect_recognised(spelling, expected);
     const Plan plan = lower(optimize(spelled(spelling)), find_provider("simd"), 1);
-    EXPECT_EQ(std::ranges::count(operators_of(plan), Transpose::kName), 1) << plan_text(plan);
+    EXPECT_THAT(operators_of(plan), ElementsAre(Attention::kName)) << plan_text(plan);
   }
+}
+
+TEST(Recognition, FindsAttentionWithAGuardOrASelectingMaskOrOneHead) {
+  const auto guarded = [](Formula q) {
+    const Tensor mask{{5, 1}, {0, 0, -HUGE_VALF, 0, 0}};
+    const Formula shares = (scores(q) + Formula{q.builder, q.builder->constant(Constant(mask))}).apply(Softmax{3});
+    const Formula is_nan = shares.apply(Compare{Compare::not_equal}, shares);
+    return mixed({q.builder, select(*q.builder, is_nan.id, q.number(0).id, shares.id)});
+  };
+  expect_recognised(guarded, {"attention heads=3/3 scale=1 guarded"});
+
+  const auto selecting = [](Formula q) {
+    const Formula hidden = q.input({2, 1, 1, 6}).apply(Compare{Compare::less}, q.number(0));
+    return attend({q.builder, select(*q.builder, hidden.id, q.number(-3e38F).id, scores(q).id)});
+  };
+  EXPECT_THAT(operators_of(optimize(spelled(selecting))), ElementsAre("compare", "where", "attention"));
+  expect_same_values(optimize(spelled(selecting)), spelled(selecting));
+
+  const auto one_head = [](Formula q) {
+    const Formula keys = q.input({6, 7, 4}).apply(Transpose{{0, 2, 1}});
+    const Formula logits = q.apply(Reshape{{6, 5, 4}}).apply(MatMul(), keys) + q.input({6, 1, 7});
+    return logits.apply(Softmax{2}).apply(MatMul(), q.input({6, 7, 2}));
+  };
+  EXPECT_THAT(operators_of(optimize(spelled(one_head))), ElementsAre("reshape", "reshape", "attention"));
+  expect_same_values(optimize(spelled(one_head)), spelled(one_head));
 }
 
 TEST(Recognition, StillFoldsTheScaleOfAttentionIntoWeights) {
@@ -308,7 +333,7 @@ TEST(Recognition, StillFoldsTheScaleOfAttentionIntoWeights) {
     return attend(scores((projected + x.seeded({4})) * 0.5F));
   });
   EXPECT_THAT(operators_of(optimize(graph)), ElementsAre("gemm", "attention"));
-  const Plan plan = lower(optimize(graph), find_provider("simd"), 1);
+  const Plan plan = lower(optimize(graph), find_provider("c"), 1);
   EXPECT_THAT(operators_of(plan), ElementsAre("gemm", "transpose", "matmul", "softmax", "matmul"));
   EXPECT_TRUE(plan.steps[0].problem.epilogue.empty());
   expect_same_values(optimize(graph), graph);
@@ -344,7 +369,7 @@ TEST(Recognition, LeavesWhatOnlyResemblesAttention) {
       [](Formula q) {
         const Formula weights = scores(q).apply(Softmax{3});
         const Formula is_nan = weights.apply(Compare{Compare::not_equal}, weights);
-        return mixed({q.builder, select(*q.builder, is_nan.id, q.number(0).id, weights.id)});
+        return mixed({q.builder, select(*q.builder, is_nan.id, q.number(1).id, weights.id)});
       },
   };
   for (const Spelling& spelling : others) expect_left_alone(spelled(spelling));

@@ -218,6 +218,80 @@ TEST_P(Providers, ReductionsAndMatMul) {
   }
 }
 
+TEST_P(Providers, MatMulOfTransposedAndBroadcastOperands) {
+  for (int i = 0; i < 24; ++i) {
+    const MatMul op{i % 2 == 1, i / 2 % 2 == 1, true};
+    const Index depth = random_.pick<Index>({1, 7, 64, 300});
+    Shape left = {random_.pick<Index>({1, 2}), random_.pick<Index>({1, 3}), random_.pick<Index>({1, 5, 61}), depth};
+    Shape right = {random_.pick<Index>({1, 2}), random_.pick<Index>({1, 3}), depth, random_.between(1, 70)};
+    if (op.transposes_left) std::swap(left[2], left[3]);
+    if (op.transposes_right) std::swap(right[2], right[3]);
+    try_problem(make_problem(op, {left, right}));
+  }
+}
+
+TEST_P(Providers, AttentionInEveryForm) {
+  for (int i = 0; i < 36; ++i) {
+    const Index key_heads = random_.between(1, 2);
+    Attention op{key_heads * random_.between(1, 2), key_heads, random_.pick({1.0F, 0.3F, 9.0F}), random_.one_in(3)};
+    const Index batch = random_.between(1, 2);
+    const Index queries = i % 12 == 5 ? 170 : random_.pick<Index>({1, 7, 16, 25, 53});
+    const Index keys = random_.pick<Index>({1, 6, 23, 150});
+    const Index features = random_.pick<Index>({1, 5, 16});
+    const std::vector<Shape> by_head = {{batch, op.heads, queries, features},
+                                        {batch, key_heads, keys, features},
+                                        {batch, key_heads, keys, random_.pick<Index>({2, 15, 16})}};
+    std::vector<Shape> inputs = by_head;
+    for (Shape& shape : inputs) {
+      if (i % 3 == 0) continue;
+      const Index row = shape[1] * shape[3] + (i % 3 == 2 ? 3 : 0);
+      if (i % 3 == 2) op.views.push_back({shape, {shape[2] * row, shape[3], row, 1}, 2});
+      shape = {batch, shape[2], row};
+    }
+    op.puts_tokens_first = i % 6 == 2;
+    const auto whole_or_one = [&](Index size) { return random_.one_in(2) ? size : 1; };
+    const bool masked = !random_.one_in(3);
+    if (masked) inputs.push_back({whole_or_one(batch), whole_or_one(op.heads), whole_or_one(queries), keys});
+    op.zeroes_masked_rows = masked && random_.one_in(2);
+    KernelCase work = seeded_case(make_problem(op, inputs), false);
+    if (masked) {
+      // Without the guard only the lowest float hides keys, and a row of those gives the plain mean of the values.
+      const float hidden = op.zeroes_masked_rows ? -HUGE_VALF : std::numeric_limits<float>::lowest();
+      std::vector<float>& mask = work.inputs[3].values;
+      std::ranges::replace_if(
+          mask, [](float value) { return value < -0.5F; }, hidden);
+      if (std::ssize(mask) > keys) std::fill_n(mask.begin(), keys, hidden);
+    }
+    try_case(work);
+  }
+}
+
+TEST_P(Providers, LayerAndRmsNorms) {
+  for (const Index length : {2, 7, 32, 45, 4200}) {
+    const Shape lines = {2, 5, length};
+    const Shape line = {1, 1, length};
+    KernelCase work = seeded_case(make_problem(LayerNorm{2}, {lines, line, line}), false);
+    for (float& value : work.inputs[0].values) value += length > 2 ? 30 : 0;
+    try_case(work);
+    try_problem(make_problem(LayerNorm{1}, {lines, {1, 5, length}}));
+    try_problem(make_problem(RmsNorm{2}, {lines, line}));
+  }
+}
+
+TEST_P(Providers, GroupNorms) {
+  if (provider_.has_device()) return;  // a device decomposes them
+  for (int i = 0; i < 24; ++i) {
+    const Index groups = random_.pick<Index>({1, 3, 8});
+    Shape image = random_image(groups * random_.pick<Index>({1, 2, 7}));
+    image[2] += 2;
+    std::vector<Shape> inputs = {image};
+    inputs.resize(1 + i % 3, {1, image[1], 1, 1});
+    KernelCase work = seeded_case(make_problem(GroupNorm{groups}, inputs), false);
+    for (float& value : work.inputs[0].values) value += 10;
+    try_case(work);
+  }
+}
+
 TEST_P(Providers, Movement) {
   for (int i = 0; i < 60; ++i) {
     const Index groups = random_.between(2, 4);

@@ -130,6 +130,31 @@ HWY_INLINE Vector clamp(Vector x, float low, float high) { return hn::Min(splat(
 
 HWY_INLINE Vector scale_negatives(Vector x, Vector slope) { return hn::IfThenElse(x < splat(0), x * slope, x); }
 
+// The coefficients start with the highest power's.
+template <class... Rest>
+HWY_INLINE Vector polynomial(Vector x, float highest, Rest... rest) {
+  Vector sum = splat(highest);
+  ((sum = hn::MulAdd(sum, x, splat(rest))), ...);
+  return sum;
+}
+
+// Adding this rounds a small number, and leaves it in the low bits with the bias of an exponent.
+constexpr float kExponentRounder = 0x1.8p23F + 127;
+
+// 2^x within 2e-7, for x from -127 to 127. It is 0 below -126.5.
+HWY_INLINE Vector power_of_two(Vector x) {
+  const Vector rounded = x + splat(kExponentRounder);
+  const Vector fraction = x - (rounded - splat(kExponentRounder));
+  const auto exponent = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), rounded));
+  return polynomial(fraction, 0.00132647388F, 0.00967151668F, 0.0555073375F, 0.24022242F, 0.693146978F, 1.0F) *
+         hn::BitCast(Floats(), exponent);
+}
+
+// e^x for x <= 0, as a softmax needs it. It is exactly 0 for minus infinity.
+HWY_INLINE Vector falling_exponential(Vector x) {
+  return power_of_two(hn::Max(splat(-127), x * splat(std::numbers::log2e_v<float>)));
+}
+
 // Highway's Exp holds only up to here; the result is infinite from 88.8 on.
 HWY_INLINE Vector exponential(Vector x) { return hn::Exp(Floats(), hn::Min(splat(104), x)); }
 
@@ -137,10 +162,9 @@ HWY_INLINE Vector exponential(Vector x) { return hn::Exp(Floats(), hn::Min(splat
 // whole power of two, written straight into the exponent's bits, times a series for the fraction that is left.
 HWY_INLINE Vector logistic_divisor(Vector x) {
   constexpr float kLn2 = std::numbers::ln2_v<float>;
-  constexpr float kRounder = 0x1.8p23F + 127;  // adding it rounds, and leaves the biased exponent in the low bits
   const Vector bounded = clamp(x, -89, 88);
-  const Vector rounded = hn::MulAdd(bounded, splat(-1 / kLn2), splat(kRounder));
-  const Vector rest = hn::MulSub(rounded - splat(kRounder), splat(-kLn2), bounded);
+  const Vector rounded = hn::MulAdd(bounded, splat(-1 / kLn2), splat(kExponentRounder));
+  const Vector rest = hn::MulSub(rounded - splat(kExponentRounder), splat(-kLn2), bounded);
   Vector series = splat(1.0F / 720);
   for (const float factorial : {120.0F, 24.0F, 6.0F, 2.0F, 1.0F, 1.0F})
     series = hn::MulAdd(series, rest, splat(1 / factorial));

@@ -9,6 +9,9 @@ namespace ridge::simd {
 // target = activation(first)
 void activate(const Activation& activation, const Plane& plane);
 
+// target = unary(first)
+void apply_function(const Unary& unary, const Plane& plane);
+
 // target = activation(first `kind` second)
 void combine(Binary::Kind kind, const Activation& activation, const Plane& plane);
 

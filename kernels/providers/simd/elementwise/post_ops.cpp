@@ -6,21 +6,26 @@ namespace ridge::simd {
 
 bool ExtraPostOps::can_fuse(const Problem& problem) {
   const Shapes operands = Shapes(problem.inputs).last(operand_count(problem.epilogue));
-  return problem.precision == Precision::f32 && uses_gemm(problem) &&
+  const bool is_dynamic =
+      std::holds_alternative<DynamicGemm>(problem.op) || std::holds_alternative<DynamicConv>(problem.op);
+  return problem.precision == Precision::f32 && (uses_gemm(problem) || is_dynamic) &&
          std::ranges::count(operands, problem.output) == std::ssize(operands);
 }
 
 ExtraPostOps::ExtraPostOps(const Problem& problem)
-    : row_length_(std::holds_alternative<Gemm>(problem.op) ? problem.output.back() : 0) {
+    : row_length_(has_channels_at_end(problem.op) ? problem.output.back() : 0) {
   const Epilogue basic = problem.basic_epilogue().list();
   std::size_t operand = problem.operator_inputs().size() + operand_count(basic);
   for (const PostOp& post_op : std::span(problem.epilogue).subspan(basic.size())) {
     if (post_op.has_operand()) {
       passes_.push_back({operand++, post_op.kind == PostOp::add ? Binary::add : Binary::multiply});
-      continue;
+    } else if (post_op.kind == PostOp::apply) {
+      passes_.push_back({.function = post_op.function});
+    } else if (!passes_.empty() && passes_.back().operand && passes_.back().activation.kind == Activation::none) {
+      passes_.back().activation = post_op.activation;
+    } else {
+      passes_.push_back({.activation = post_op.activation});
     }
-    if (passes_.empty() || passes_.back().activation.kind != Activation::none) passes_.emplace_back();
-    passes_.back().activation = post_op.activation;
   }
 }
 
@@ -42,6 +47,8 @@ void ExtraPostOps::apply(const Binding& buffers, const Rows& rows, Range columns
     }
     if (pass.operand) {
       combine(pass.kind, pass.activation, plane);
+    } else if (pass.function) {
+      apply_function(*pass.function, plane);
     } else {
       activate(pass.activation, plane);
     }

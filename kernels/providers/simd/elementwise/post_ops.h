@@ -7,9 +7,9 @@
 
 namespace ridge::simd {
 
-// The post-ops of a Conv or a Gemm that follow its basic epilogue. A kernel applies them in place to each finished
-// block of its output, while that is still in the cache. They read their operands after the output has been written,
-// so none of those may be the kernel's KernelTraits::in_place. The basic epilogue's residual still may.
+// The post-ops of a Conv or a Gemm, plain or dynamic, that follow its basic epilogue. A kernel applies them in place to
+// each finished block of its output, while that is still in the cache. They read their operands after the output has
+// been written, so none of those may be the kernel's KernelTraits::in_place. The basic epilogue's residual still may.
 class ExtraPostOps {
  public:
   // Evenly spaced rows of a Gemm's output, or pixels of a Conv's.
@@ -27,11 +27,12 @@ class ExtraPostOps {
   void apply(const Binding& buffers, const Rows& rows, Range columns) const;
 
  private:
-  // One pass over the block: an add or a multiply, if it has an operand, and then an activation.
+  // One pass over the block: an add or a multiply, if it has an operand, and then an activation. Or else a function.
   struct Pass {
     std::optional<std::size_t> operand;
     Binary::Kind kind = Binary::add;
     Activation activation;
+    std::optional<Unary> function;
   };
 
   std::vector<Pass> passes_;

@@ -2,7 +2,7 @@
 #include <numbers>
 
 #include "kernels/providers/simd/common/kernels.h"
-#include "kernels/providers/simd/elementwise/loop_nest.h"
+#include "kernels/providers/simd/elementwise/elementwise.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/providers/simd/elementwise/unary.cpp"
@@ -13,14 +13,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace ridge::simd::HWY_NAMESPACE {
 namespace {
-
-// The coefficients start with the highest power's.
-template <class... Rest>
-HWY_INLINE Vector polynomial(Vector x, float highest, Rest... rest) {
-  Vector sum = splat(highest);
-  ((sum = hn::MulAdd(sum, x, splat(rest))), ...);
-  return sum;
-}
 
 // Highway's Log holds only for positive numbers.
 HWY_INLINE Vector logarithm(Vector x) {
@@ -50,9 +42,13 @@ HWY_INLINE Vector error_function(Vector x) {
                         hn::CopySign(splat(1) - erf_complement(hn::Abs(x)), x));
 }
 
+// x Phi(x) is relu(x) - |x| Phi(-|x|). The polynomial is a minimax fit to log2 Phi(-|x|), which leaves an error of
+// 2e-7.
 HWY_INLINE Vector gelu(Vector x) {
-  const Vector tail = erf_complement(hn::Abs(x) * splat(1 / std::numbers::sqrt2_v<float>)) * splat(0.5F);
-  return x * hn::IfThenElse(x < splat(0), tail, splat(1) - tail);
+  const Vector size = hn::Min(splat(12), hn::Abs(x));
+  const Vector logarithm_of_tail = polynomial(size, 2.38615113e-5F, -6.89340365e-4F, 7.82350056e-3F, -0.0530276596F,
+                                              -0.45904152F, -1.15112184F, -1.0F);
+  return hn::NegMulAdd(size, power_of_two(logarithm_of_tail), hn::Max(splat(0), x));
 }
 
 // (1 + tanh(y)) / 2 is sigmoid(2 y).
@@ -119,8 +115,10 @@ namespace ridge::simd {
 
 HWY_EXPORT(apply_to_plane);
 
+void apply_function(const Unary& unary, const Plane& plane) { HWY_DYNAMIC_DISPATCH(apply_to_plane)(unary, plane); }
+
 KernelPtr prepare(const Unary& unary, const Request& request) {
-  return make_elementwise(request, [unary](const Plane& plane) { HWY_DYNAMIC_DISPATCH(apply_to_plane)(unary, plane); });
+  return make_elementwise(request, [unary](const Plane& plane) { apply_function(unary, plane); });
 }
 
 }  // namespace ridge::simd

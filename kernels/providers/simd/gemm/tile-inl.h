@@ -13,6 +13,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace ridge::simd::HWY_NAMESPACE {
 
+// The scalar target counts as having 32, so that the large tile is tested on every machine.
+constexpr bool kHas32Registers = !HWY_ARCH_X86 || HWY_TARGET <= HWY_AVX3 || HWY_TARGET == HWY_SCALAR;
+
 // Steps through memory that will be needed soon, so that it reaches L2 while the microkernel computes.
 struct Prefetcher {
   const void* address;

@@ -15,8 +15,6 @@ namespace ridge::simd::HWY_NAMESPACE {
 namespace {
 
 constexpr int kUnroll = 8;
-// The scalar target counts as having 32, so that the large tile is tested on every machine.
-constexpr bool kHas32Registers = !HWY_ARCH_X86 || HWY_TARGET <= HWY_AVX3 || HWY_TARGET == HWY_SCALAR;
 
 constexpr int most_vectors(int rows) {
   return (kHas32Registers ? kLargeTile : (rows <= kWideTile.rows ? kWideTile : kTallTile)).vectors;

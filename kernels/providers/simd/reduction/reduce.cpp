@@ -26,14 +26,14 @@ Vector fold(Range terms, const Combine& combine, const Term& term) {
   return result;
 }
 
-// Combines map(x) over adjacent floats. `neutral` is the identity of `combine`.
-template <class Combine, class Map>
-HWY_INLINE float fold_line(const float* line, Index length, float neutral, const Combine& combine, const Map& map) {
+// Combines adjacent floats. `neutral` is the identity of `combine`.
+template <class Combine>
+HWY_INLINE float fold_line(const float* line, Index length, float neutral, const Combine& combine) {
   const Index whole = length / kLanes;
   Vector result = splat(neutral);
-  if (whole > 0) result = fold({0, whole}, combine, [&](Index i) { return map(Whole().load(line + i * kLanes)); });
+  if (whole > 0) result = fold({0, whole}, combine, [&](Index i) { return Whole().load(line + i * kLanes); });
   if (const Part rest{length % kLanes}; rest.count > 0) {
-    result = combine(result, keep_lanes(map(rest.load(line + whole * kLanes)), rest, neutral));
+    result = combine(result, keep_lanes(rest.load(line + whole * kLanes), rest, neutral));
   }
   HWY_ALIGN float lanes[kLanes];
   hn::Store(result, Floats(), lanes);
@@ -49,7 +49,7 @@ HWY_INLINE void reduce_with(const float* input, float* output, Index length, Ind
   for (Index position = outputs.begin; position < outputs.end;) {
     const float* first = input + position / inner * length * inner + position % inner;
     if (inner == 1) {
-      output[position++] = scale * fold_line(first, length, neutral, combine, [](Vector x) { return x; });
+      output[position++] = scale * fold_line(first, length, neutral, combine);
       continue;
     }
     const Index count = std::min(inner - position % inner, outputs.end - position);
@@ -61,10 +61,6 @@ HWY_INLINE void reduce_with(const float* input, float* output, Index length, Ind
   }
 }
 
-struct Add {
-  HWY_INLINE Vector operator()(Vector x, Vector y) const { return x + y; }
-};
-
 }  // namespace
 
 void reduce_range(Reduce::Kind kind, const float* input, float* output, Index length, Index inner, Range outputs) {
@@ -73,23 +69,12 @@ void reduce_range(Reduce::Kind kind, const float* input, float* output, Index le
   };
   switch (kind) {
     case Reduce::sum:
-    case Reduce::mean: return with(0, kind == Reduce::mean ? 1 / static_cast<float>(length) : 1, Add());
+    case Reduce::mean:
+      return with(0, kind == Reduce::mean ? 1 / static_cast<float>(length) : 1,
+                  [](Vector x, Vector y) { return x + y; });
     case Reduce::max: return with(-INFINITY, 1, [](Vector x, Vector y) { return hn::Max(x, y); });
     case Reduce::min: return with(INFINITY, 1, [](Vector x, Vector y) { return hn::Min(x, y); });
     case Reduce::product: return with(1, 1, [](Vector x, Vector y) { return x * y; });
-  }
-}
-
-// The variance is taken about the mean, in a second pass, so that a large mean does not swamp it.
-void normalize_lines(const float* input, float* output, Index length, float epsilon, Range lines) {
-  const float share = 1 / static_cast<float>(length);
-  for (Index start = lines.begin * length; start < lines.end * length; start += length) {
-    const float mean = share * fold_line(input + start, length, 0, Add(), [](Vector x) { return x; });
-    const auto square = [mean](Vector x) { return (x - splat(mean)) * (x - splat(mean)); };
-    const float scale = 1 / std::sqrt(share * fold_line(input + start, length, 0, Add(), square) + epsilon);
-    for_vectors(length, [&](Index i, auto access) RIDGE_INLINE_LAMBDA {
-      access.store((access.load(input + start + i) - splat(mean)) * splat(scale), output + start + i);
-    });
   }
 }
 
@@ -100,7 +85,6 @@ HWY_AFTER_NAMESPACE();
 namespace ridge::simd {
 
 HWY_EXPORT(reduce_range);
-HWY_EXPORT(normalize_lines);
 
 KernelPtr prepare(const Reduce& reduce, const Request& request) {
   const Shape& shape = request.problem.inputs[0];
@@ -117,20 +101,6 @@ KernelPtr prepare(const Reduce& reduce, const Request& request) {
                          kernel(reduce.kind, buffers.inputs[0].floats(), buffers.output.floats(), length, inner, range);
                        });
                      });
-}
-
-KernelPtr prepare(const Normalize& normalize, const Request& request) {
-  const Shape& shape = request.problem.output;
-  const Index length = element_count(std::span(shape).subspan(normalize.axis));
-  const Index lines = element_count(shape) / length;
-  KernelTraits traits = uniform_traits("three_pass", request.problem, Layout::channels_first);
-  traits.in_place = 0;
-  return make_kernel(traits, [=, &threads = request.threads](const Binding& buffers) {
-    threads.for_ranges(lines, 3 * length, [&](Range range) {
-      const auto kernel = HWY_DYNAMIC_DISPATCH(normalize_lines);
-      kernel(buffers.inputs[0].floats(), buffers.output.floats(), length, normalize.epsilon, range);
-    });
-  });
 }
 
 }  // namespace ridge::simd

@@ -19,7 +19,7 @@ void softmax_along(const float* input, float* output, Index length) {
   largest = hn::MaxOfLanes(Floats(), largest);
   Vector sum = splat(0);
   for_vectors(length, [&](Index i, auto access) RIDGE_INLINE_LAMBDA {
-    const Vector power = keep_lanes(exponential(access.load(input + i) - largest), access, 0);
+    const Vector power = keep_lanes(falling_exponential(access.load(input + i) - largest), access, 0);
     sum += power;
     access.store(power, output + i);
   });
@@ -36,7 +36,7 @@ void softmax_across(const float* input, float* output, Index length, Index strid
     for (Index i = first; i < end; i += stride) largest = hn::Max(largest, access.load(input + i));
     Vector sum = splat(0);
     for (Index i = first; i < end; i += stride) {
-      const Vector power = exponential(access.load(input + i) - largest);
+      const Vector power = falling_exponential(access.load(input + i) - largest);
       sum += power;
       access.store(power, output + i);
     }

@@ -84,6 +84,13 @@ float raised(float scale, float weight) {
       std::max(std::bit_cast<std::int32_t>(scale), std::bit_cast<std::int32_t>(weight) & kExponentBits));
 }
 
+// A Gemm's tensors are taken as images with a pixel for each token.
+ImageShape image_of(const Problem& problem, const Shape& shape) {
+  if (std::holds_alternative<Conv>(problem.op)) return ImageShape(shape);
+  const Index batch = shape.size() > 1 ? shape[0] : 1;
+  return ImageShape({batch, shape.back(), 1, element_count(shape) / batch / shape.back()});
+}
+
 PointSizes sizes_of(const ImageShape& in, const ImageShape& out) {
   return {out.batch * divide_up(out.height * out.width, 2), kStrassenGemms, in.channels / 2, out.channels / 2, 1};
 }
@@ -92,7 +99,7 @@ class StrassenKernel : public TransformedKernel {
  public:
   StrassenKernel(const Request& request, const ImageShape& in, const ImageShape& out, BlockSize size)
       : TransformedKernel(request, kStrassen, sizes_of(in, out), size),
-        window_(std::get<Conv>(request.problem.op).window),
+        window_(as_convolution(request.problem).conv.window),
         in_(in),
         out_(out) {
     const std::vector<float> filters = request.parameters.weights.value().values();
@@ -102,6 +109,14 @@ class StrassenKernel : public TransformedKernel {
   }
 
  private:
+  // The rows of a Gemm are dense.
+  void on_bind() override {
+    if (traits_.output == Layout::channels_last) return;
+    for (Buffer& input : binding_.inputs) input.pixel_stride = out_.channels;
+    binding_.inputs[0].pixel_stride = in_.channels;
+    binding_.output.pixel_stride = out_.channels;
+  }
+
   void find_scales(const std::vector<float>& filters) {
     input_scales_.assign(in_.channels, kLeastScale);
     for (auto filter = filters.begin(); filter != filters.end(); filter += in_.channels) {
@@ -193,20 +208,22 @@ class StrassenKernel : public TransformedKernel {
 
 std::optional<PointSizes> strassen_sizes(const Problem& problem) {
   constexpr Index kTwoLines = 2 * kCacheLine / kFloatBytes;
-  const auto* conv = std::get_if<Conv>(&problem.op);
-  if (conv == nullptr || conv->groups > 1) return std::nullopt;
-  for (const Slide& slide : conv->window) {
+  const Conv conv = as_convolution(problem).conv;
+  if (conv.groups > 1) return std::nullopt;
+  for (const Slide& slide : conv.window) {
     if (slide.kernel > 1 || slide.pad_before != 0 || slide.pad_after > 0) return std::nullopt;
   }
-  const ImageShape in(problem.inputs[0]);
-  const ImageShape out(problem.output);
+  const ImageShape in = image_of(problem, problem.inputs[0]);
+  const ImageShape out = image_of(problem, problem.output);
+  if (std::holds_alternative<Gemm>(problem.op) && out.width == 1) return std::nullopt;
   if (in.channels % kTwoLines != 0 || out.channels % kTwoLines != 0) return std::nullopt;
   return sizes_of(in, out);
 }
 
 KernelPtr prepare_strassen(const Request& request, BlockSize size) {
-  return std::make_unique<StrassenKernel>(request, ImageShape(request.problem.inputs[0]),
-                                          ImageShape(request.problem.output), size);
+  const Problem& problem = request.problem;
+  return std::make_unique<StrassenKernel>(request, image_of(problem, problem.inputs[0]),
+                                          image_of(problem, problem.output), size);
 }
 
 }  // namespace ridge::simd

@@ -29,7 +29,7 @@ TransformedKernel::TransformedKernel(const Request& request, const std::string& 
       prefetches_(request.optimisations.has(Optimisation::prefetch)) {
   bias_.resize(round_up(std::ssize(bias_), vector_lanes()));
   choose_blocks(size);
-  traits_ = strided_traits(algorithm, request.problem);
+  traits_ = strided_traits(algorithm, request.problem, as_convolution(request.problem).layout);
   if (epilogue_.residual) traits_.in_place = 1;
   const Index weights = weight_count();
   traits_.transformed = {weights * sizes.patches, weights};
