@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "graphs/precision/precision.h"
 #include "models/data/synthetic.h"
 #include "models/formats/conversion.h"
 #include "models/formats/registry.h"
@@ -71,7 +72,7 @@ Model load_model(const std::string& source, const ModelOptions& options) {
   synthesize_weights(model.graph);
   if (!options.tensors.empty()) model.graph.select_outputs(options.tensors);
   model.has_other_outputs = !options.tensors.empty();
-  if (is_quantized(model.graph)) model.precision = Precision::int8;
+  if (is_quantized(model.graph) || has_dynamic_layers(model.graph)) model.precision = Precision::int8;
   return model;
 }
 

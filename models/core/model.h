@@ -20,7 +20,8 @@ struct InputSizes {
   // order.
   std::map<std::string, Shape> named;
   std::vector<Shape> in_order;
-  std::map<std::string, Index> dims;  // the sizes of symbolic dimensions, by their names in the file
+  // The sizes of symbolic dimensions, which win over the batch. A reader ignores the names that its file lacks.
+  std::map<std::string, Index> dims;
 };
 
 struct ModelOptions {
@@ -43,6 +44,9 @@ struct Model {
   bool has_other_outputs = false;  // the user has chosen them
   // Whether its files hold all its weights, and so can go to a framework as they are. They may still be synthetic.
   bool has_stored_weights = false;
+  std::map<std::string, Index> symbolic_dims;  // the names in the file's inputs, and the sizes that they came to
+  // The items of a run, if the reader can tell. Graph::batch is the first axis of the first input, which may be time.
+  std::optional<Index> batch;
 };
 
 // "224x224"

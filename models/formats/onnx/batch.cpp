@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graphs/ir/rewriting.h"
 #include "graphs/passes/decompose.h"
 #include "support/error.h"
 
@@ -13,8 +14,25 @@ bool works_along(const Op& op, Index axis) {
   if (const auto* softmax = std::get_if<Softmax>(&op)) return softmax->axis == axis;
   if (const auto* gather = std::get_if<Gather>(&op)) return gather->axis == axis;
   if (const auto* top = std::get_if<TopK>(&op)) return top->axis == axis;
+  if (const auto* sum = std::get_if<CumSum>(&op)) return sum->axis == axis;
+  if (std::holds_alternative<Scatter>(op)) return axis == 0;
+  if (std::holds_alternative<Recurrent>(op)) return axis != 1;
   const auto* norm = std::get_if<Normalize>(&op);
   return norm != nullptr && norm->axis <= axis;
+}
+
+// The other composite operators keep each axis in its place, and their decompositions may be as long as a sequence.
+bool is_followed_by_parts(const Node& node, Index axis) {
+  if (std::holds_alternative<Attention>(node.op)) return axis != 0;
+  return is_composite(node.op) && !has_weights(node.op) && !is_one_of<MatMul, Recurrent, Pool3d, CumSum, Rotary>(node);
+}
+
+// Where an axis of one operand goes. The depth is summed over.
+std::optional<Index> axis_in_product(const MatMul& matmul, std::size_t operand, Index axis, Index rank) {
+  if (axis < rank - 2) return axis;
+  const bool is_left = operand == 0;
+  if (is_left ? matmul.transposes_left : matmul.transposes_right) axis = 2 * rank - 3 - axis;
+  return axis == rank - (is_left ? 2 : 1) ? std::optional(axis) : std::nullopt;
 }
 
 }  // namespace
@@ -35,11 +53,10 @@ std::optional<BatchTracker::Place> BatchTracker::after_reshape(const Shape& from
 
 std::optional<BatchTracker::Place> BatchTracker::after_parts(const Graph& graph, const Node& composite) const {
   Builder builder;
-  builder.input("batch", {graph.batch(), 1});  // a graph's batch is that of its first input
   BatchTracker parts;
+  parts.size = size;
   parts.declared = declared;
   parts.fixed = fixed;
-  parts.places_.emplace_back();
   std::vector<ValueId> inputs;
   for (const ValueId input : composite.inputs) {
     inputs.push_back(builder.input("", graph.shape(input), false, graph.type(input)));
@@ -50,57 +67,63 @@ std::optional<BatchTracker::Place> BatchTracker::after_parts(const Graph& graph,
   return parts.places_[result];
 }
 
-std::optional<BatchTracker::Place> BatchTracker::after(const Graph& graph, const Node& node, ValueId input) const {
-  if (is_composite(node.op)) return after_parts(graph, node);
+std::optional<BatchTracker::Place> BatchTracker::after(const Graph& graph, const Node& node,
+                                                       std::size_t operand) const {
+  const ValueId input = node.inputs[operand];
   const Place place = places_[input].value();
+  if (is_followed_by_parts(node, place.axis)) return after_parts(graph, node);
   // Indices that hold the batch bring it to the gathered axis, unless the values have it too.
   if (const auto* gather = std::get_if<Gather>(&node.op); gather != nullptr && places_[node.inputs[1]]) {
     return places_[node.inputs[0]] ? std::nullopt : std::optional(Place{gather->axis, place.outer});
   }
   const Shape& from = graph.shape(input);
   const Shape& to = graph.shape(node.output());
-  if (std::holds_alternative<Reshape>(node.op)) return after_reshape(from, place, to, graph.batch());
+  if (std::holds_alternative<Reshape>(node.op)) return after_reshape(from, place, to, size);
   if (const auto* transpose = std::get_if<Transpose>(&node.op)) {
     return Place{std::ranges::find(transpose->order, place.axis) - transpose->order.begin(), place.outer};
+  }
+  if (const auto* matmul = std::get_if<MatMul>(&node.op)) {
+    const std::optional<Index> axis = axis_in_product(*matmul, operand, place.axis, std::ssize(to));
+    return axis && to[*axis] == from[place.axis] ? std::optional(Place{*axis, place.outer}) : std::nullopt;
   }
   const bool mixes = works_along(node.op, place.axis) || to[place.axis] != from[place.axis];
   return mixes ? std::nullopt : std::optional(place);
 }
 
+void BatchTracker::start_at(ValueId input, Index axis) {
+  places_.resize(std::max(places_.size(), input + 1));
+  places_[input] = Place{axis};
+}
+
 void BatchTracker::follow(const Graph& graph) {
-  if (graph.batch() == declared) return;
-  const bool starting = places_.empty();
+  if (size == declared) return;
   places_.resize(graph.values.size());
-  for (std::size_t i = 0; starting && i < graph.inputs.size(); ++i) {
-    const ValueId input = graph.inputs[i].value;
-    if (graph.shape(input).size() >= 2 && graph.shape(input)[0] == graph.batch()) places_[input] = Place();
-  }
   for (; nodes_seen_ < graph.nodes.size(); ++nodes_seen_) {
     const Node& node = graph.nodes[nodes_seen_];
     const auto batched = std::ranges::find_if(node.inputs, [&](ValueId input) { return places_[input].has_value(); });
     if (batched == node.inputs.end()) continue;
-    const std::optional<Place> place = after(graph, node, *batched);
+    const std::optional<Place> place = after(graph, node, batched - node.inputs.begin());
     for (const ValueId output : node.outputs) places_[output] = place;
-    if (!place && fixed && graph.batch() > 1) {
-      fail("it would mix the items of a batch of {}; the file is made for a batch of {}", graph.batch(), declared);
+    if (!place && fixed && size > 1) {
+      fail("it would mix the items of a batch of {}; the file is made for a batch of {}", size, declared);
     }
   }
 }
 
 std::optional<Index> BatchTracker::changed_axis(const Graph& graph, ValueId value) {
   follow(graph);
-  return graph.batch() != declared && places_[value] ? std::optional(places_[value]->axis) : std::nullopt;
+  return size != declared && places_[value] ? std::optional(places_[value]->axis) : std::nullopt;
 }
 
 Shape BatchTracker::carry(const Graph& graph, ValueId value, Shape target, bool computed) {
   const std::optional<Index> axis = changed_axis(graph, value);
   if (!axis || target.empty()) return target;
   const Shape& input = graph.shape(value);
-  const Index count_in_file = element_count(input) / graph.batch() * declared;
+  const Index count_in_file = element_count(input) / size * declared;
   Shape full = target;
   if (const auto unknown = std::ranges::find(full, -1); unknown != full.end()) {
     if (computed) {
-      if (*axis == 0 && target[0] == declared) target[0] = graph.batch();
+      if (*axis == 0 && target[0] == declared) target[0] = size;
       return target;
     }
     *unknown = 1;
@@ -111,7 +134,7 @@ Shape BatchTracker::carry(const Graph& graph, ValueId value, Shape target, bool 
   if (element_count(full) != count_in_file) return target;
   const std::optional<Place> place = after_reshape(input, places_[value].value(), full, declared);
   if (!place) return target;
-  full[place->axis] = full[place->axis] / declared * graph.batch();
+  full[place->axis] = full[place->axis] / declared * size;
   return full;
 }
 

@@ -11,9 +11,12 @@ namespace ridge::onnx_format {
 // batch through the graph: attention, for one, moves it behind the tokens and merges it with the heads.
 class BatchTracker {
  public:
+  Index size = 1;  // the graph's batch. While that is the declared one, the tracker does nothing
   Index declared = 1;
   bool fixed = false;  // the file gives a number for its batch, so it says nothing of any other
 
+  // Says that an input has the batch on this axis.
+  void start_at(ValueId input, Index axis);
   // Processes the nodes added since the last call. Throws InputError if one would mix items that the file's own batch
   // keeps apart.
   void follow(const Graph& graph);
@@ -35,8 +38,8 @@ class BatchTracker {
   static std::optional<Place> after_reshape(const Shape& from, Place place, const Shape& to, Index batch);
   // A composite operator does with the batch what its decomposition does.
   std::optional<Place> after_parts(const Graph& graph, const Node& composite) const;
-  // `input` is the first of the node's that holds the batch.
-  std::optional<Place> after(const Graph& graph, const Node& node, ValueId input) const;
+  // `operand` is the first of the node's inputs that holds the batch.
+  std::optional<Place> after(const Graph& graph, const Node& node, std::size_t operand) const;
 
   std::vector<std::optional<Place>> places_;  // by value
   std::size_t nodes_seen_ = 0;

@@ -7,8 +7,11 @@
 #include <cstring>
 #include <fstream>
 #include <memory>
+#include <set>
 
+#include "models/formats/common/protobuf.h"
 #include "models/formats/onnx/external_data.h"
+#include "models/formats/onnx/subgraphs.h"
 #include "support/error.h"
 
 namespace ridge::onnx_format {
@@ -123,8 +126,12 @@ StoredTensor take_tensor(TensorProto& source, ExternalData& external) {
   return {.type = type, .literal = Literal{shape, {doubles.begin(), doubles.end()}}};
 }
 
+Subgraph take_graph(onnx::GraphProto& source, ExternalData& external);
+
 Attribute take_attribute(onnx::AttributeProto& source, ExternalData& external) {
-  Attribute attribute{.text = source.s()};
+  Attribute attribute{.text = source.s(),
+                      .texts = {source.strings().begin(), source.strings().end()},
+                      .reference = source.ref_attr_name()};
   auto& [shape, values] = attribute.numbers;
   // Writers that follow proto3 leave out a zero.
   if (source.has_i() || source.type() == source.INT) {
@@ -137,13 +144,32 @@ Attribute take_attribute(onnx::AttributeProto& source, ExternalData& external) {
     shape = {std::ssize(values)};
   }
   if (source.has_t()) attribute.tensor = take_tensor(*source.mutable_t(), external);
+  if (source.has_g()) attribute.graph = std::make_shared<Subgraph>(take_graph(*source.mutable_g(), external));
   return attribute;
 }
 
 bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
+// A field of strings or messages that is newer than the schema which Ridge may be built with.
+std::vector<std::string> newer_field(const google::protobuf::MessageLite& message, int number) {
+  const std::string bytes = message.SerializeAsString();
+  std::vector<std::string> values;
+  for (const WireField& field : peek_fields(bytes)) {
+    if (field.number == number) values.emplace_back(field.bytes.value_or(""));
+  }
+  return values;
+}
+
+// As "Relu", "com.microsoft.Gelu" or "pkg.torch.Linear:2".
+std::string full_type(const std::string& domain, const std::string& name, const std::vector<std::string>& overload) {
+  const std::string type = is_standard(domain) ? name : domain + "." + name;
+  return overload.empty() || overload.back().empty() ? type : type + ":" + overload.back();
+}
+
 FileNode take_node(onnx::NodeProto& source, ExternalData& external) {
-  FileNode node{{is_standard(source.domain()) ? source.op_type() : source.domain() + "." + source.op_type(),
+  constexpr int kOverload = 8;
+  const auto overload = is_standard(source.domain()) ? std::vector<std::string>() : newer_field(source, kOverload);
+  FileNode node{{full_type(source.domain(), source.op_type(), overload),
                  source.name().empty() && source.output_size() > 0 ? source.output(0) : source.name(),
                  {source.input().begin(), source.input().end()},
                  {source.output().begin(), source.output().end()}}};
@@ -156,10 +182,58 @@ FileNode take_node(onnx::NodeProto& source, ExternalData& external) {
   return node;
 }
 
-FileInput take_input(const onnx::ValueInfoProto& source) {
+Subgraph take_graph(onnx::GraphProto& source, ExternalData& external) {
+  if (source.sparse_initializer_size() > 0) fail("its sparse weights are not supported");
+  Subgraph graph;
+  for (const auto& input : source.input()) graph.inputs.push_back(input.name());
+  for (const auto& output : source.output()) graph.outputs.push_back(output.name());
+  for (TensorProto& tensor : *source.mutable_initializer()) {
+    const std::string name = tensor.name();
+    graph.initializers[name] = within(fmt::format("tensor '{}'", name), [&] { return take_tensor(tensor, external); });
+  }
+  for (onnx::NodeProto& node : *source.mutable_node()) graph.nodes.push_back(take_node(node, external));
+  return graph;
+}
+
+std::map<std::string, LocalFunction> take_functions(onnx::ModelProto& model, ExternalData& external) {
+  constexpr int kDefaults = 11;
+  constexpr int kOverload = 13;
+  std::map<std::string, LocalFunction> functions;
+  for (onnx::FunctionProto& source : *model.mutable_functions()) {
+    LocalFunction function;
+    function.body.inputs.assign(source.input().begin(), source.input().end());
+    function.body.outputs.assign(source.output().begin(), source.output().end());
+    for (onnx::NodeProto& node : *source.mutable_node()) function.body.nodes.push_back(take_node(node, external));
+    for (const std::string& bytes : newer_field(source, kDefaults)) {
+      onnx::AttributeProto attribute;
+      if (!attribute.ParseFromString(bytes)) fail("an attribute of its function {} is damaged", source.name());
+      function.defaults[attribute.name()] = take_attribute(attribute, external);
+    }
+    functions[full_type(source.domain(), source.name(), newer_field(source, kOverload))] = std::move(function);
+  }
+  return functions;
+}
+
+// A model whose graph only calls functions may leave it to them.
+Index standard_opset(const onnx::ModelProto& model) {
+  Index version = 0;
+  const auto take_from = [&](const auto& imports) {
+    for (const auto& opset : imports) {
+      if (is_standard(opset.domain())) version = opset.version();
+    }
+  };
+  for (const auto& function : model.functions()) take_from(function.opset_import());
+  take_from(model.opset_import());
+  return version;
+}
+
+ModelInput take_input(const onnx::ValueInfoProto& source) {
   const auto& type = source.type().tensor_type();
-  FileInput input{source.name(), Shape(type.has_shape() ? 0 : 4)};
-  for (const auto& dimension : type.shape().dim()) input.shape.push_back(std::max<Index>(dimension.dim_value(), 0));
+  ModelInput input{source.name(), Shape(type.has_shape() ? 0 : 4)};
+  for (const auto& dimension : type.shape().dim()) {
+    input.shape.push_back(std::max<Index>(dimension.dim_value(), 0));
+    input.dim_names.push_back(dimension.dim_param());
+  }
   return input;
 }
 
@@ -172,15 +246,24 @@ onnx::ModelProto parse_model(const Path& path) {
   return model;
 }
 
-std::set<std::string> locations_in(const onnx::GraphProto& graph) {
-  std::set<std::string> locations;
+void add_locations(const google::protobuf::RepeatedPtrField<TensorProto>& initializers,
+                   const google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes, std::set<std::string>& locations) {
   const auto note = [&](const TensorProto& tensor) {
     if (is_external(tensor)) locations.insert(external_entry(tensor, "location"));
   };
-  std::ranges::for_each(graph.initializer(), note);
-  for (const auto& node : graph.node()) {
-    for (const auto& attribute : node.attribute()) note(attribute.t());
+  std::ranges::for_each(initializers, note);
+  for (const auto& node : nodes) {
+    for (const auto& attribute : node.attribute()) {
+      note(attribute.t());
+      add_locations(attribute.g().initializer(), attribute.g().node(), locations);
+    }
   }
+}
+
+std::set<std::string> locations_in(const onnx::ModelProto& model) {
+  std::set<std::string> locations;
+  add_locations(model.graph().initializer(), model.graph().node(), locations);
+  for (const auto& function : model.functions()) add_locations({}, function.node(), locations);
   return locations;
 }
 
@@ -188,40 +271,36 @@ std::set<std::string> locations_in(const onnx::GraphProto& graph) {
 
 File parse_file(const Path& path, const std::optional<Path>& data_file) {
   onnx::ModelProto model = parse_model(path);
-  File file;
-  for (const auto& opset : model.opset_import()) {
-    if (is_standard(opset.domain())) file.opset = opset.version();
-  }
+  File file{.opset = standard_opset(model)};
   if (file.opset < 1) fail("it names no ONNX operator set, and may be cut short");
   if (file.opset > kNewestOpset) {
     fail("its operator set is {}, and the newest that Ridge knows is {}", file.opset, kNewestOpset);
   }
   onnx::GraphProto& graph = *model.mutable_graph();
   if (data_file) {
-    const std::size_t count = locations_in(graph).size();
+    const std::size_t count = locations_in(model).size();
     if (count == 0) fail("this ONNX file holds its own weights, so --weights does not apply");
     if (count > 1) fail("its weights are in {} files, and --weights names only one", count);
   }
-  if (graph.sparse_initializer_size() > 0) fail("its sparse weights are not supported");
 
   ExternalData external(path, data_file);
-  for (TensorProto& tensor : *graph.mutable_initializer()) {
-    const std::string name = tensor.name();
-    file.initializers[name] = within(fmt::format("tensor '{}'", name), [&] { return take_tensor(tensor, external); });
-  }
+  Subgraph own = take_graph(graph, external);
+  file.outputs = std::move(own.outputs);
+  file.initializers = std::move(own.initializers);
+  file.nodes = std::move(own.nodes);
+  if (model.functions_size() > 0) file.nodes = inline_functions(file.nodes, take_functions(model, external));
+  add_captured_inputs(file.nodes);
   for (const auto& input : graph.input()) {
     if (!file.initializers.contains(input.name())) file.inputs.push_back(take_input(input));
   }
-  for (const auto& output : graph.output()) file.outputs.push_back(output.name());
   for (const auto* declared : {&graph.value_info(), &graph.output(), &graph.input()}) {
     for (const auto& value : *declared) file.declared_types[value.name()] = value.type().tensor_type().elem_type();
   }
-  for (onnx::NodeProto& node : *graph.mutable_node()) file.nodes.push_back(take_node(node, external));
   return file;
 }
 
 std::vector<std::string> data_files(const Path& path) {
-  const std::set<std::string> locations = locations_in(parse_model(path).graph());
+  const std::set<std::string> locations = locations_in(parse_model(path));
   std::ranges::for_each(locations, check_location);
   return {locations.begin(), locations.end()};
 }
