@@ -5,6 +5,7 @@
 #include <future>
 #include <latch>
 #include <map>
+#include <utility>
 
 #include "kernels/providers/simd/peaks.h"
 #include "support/cli/console.h"
@@ -49,12 +50,13 @@ bool is_switched_off() {
 
 Peaks peaks(Index cpus, Precision precision) {
   static std::map<Index, Peaks> measured;
-  static std::map<Index, double> integer_peaks;
+  static std::map<std::pair<Index, Precision>, double> own_peaks;
   if (is_switched_off()) return kUnmeasured;
   if (!measured.contains(cpus)) measured[cpus] = measure_peaks(cpus, Precision::f32);
-  if (precision != Precision::int8) return measured[cpus];
-  if (!integer_peaks.contains(cpus)) integer_peaks[cpus] = measure_peak(cpus, precision, simd::kPeakSeconds);
-  return {integer_peaks[cpus], measured[cpus].memory_gbps};
+  if (precision == Precision::f32 || precision == Precision::f16) return measured[cpus];
+  const std::pair key(cpus, precision);
+  if (!own_peaks.contains(key)) own_peaks[key] = measure_peak(cpus, precision, simd::kPeakSeconds);
+  return {own_peaks[key], measured[cpus].memory_gbps};
 }
 
 const Peaks& peaks(Device& device) {

@@ -16,7 +16,7 @@ struct Peaks {
 // Where this variable is "off", peaks() measures nothing and gives NaN. A program then starts a second sooner.
 inline constexpr const char* kPeaksVariable = "RIDGE_CEILINGS";
 
-// Measured on the best `cpus` CPUs, one thread each, when first asked for. int8 has a peak of its own.
+// Measured on the best `cpus` CPUs, one thread each, when first asked for. int8 and bf16 have peaks of their own.
 Peaks peaks(Index cpus, Precision precision = Precision::f32);
 
 // Measured on the compute units that the device has in use, when first asked for.

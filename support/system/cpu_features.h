@@ -8,8 +8,8 @@
 #include <sys/auxv.h>
 #endif
 
-// int8 dot-product instructions, and Arm's f16 arithmetic, which Highway's targets do not tell apart. Ask only once the
-// vector instruction set itself is known to be usable.
+// int8 and bf16 dot-product instructions, and Arm's f16 arithmetic, which Highway's targets do not tell apart. Ask only
+// once the vector instruction set itself is known to be usable.
 namespace ridge {
 
 #if defined(__x86_64__)
@@ -29,6 +29,16 @@ inline bool has_avx_vnni() {
   return has;
 }
 
+inline bool has_avx512_bf16() {
+  static const bool has = (ExtendedFeatures(1).a >> 5 & 1) != 0;
+  return has;
+}
+
+inline bool has_amx_bf16() {
+  static const bool has = (ExtendedFeatures(0).d >> 22 & 1) != 0;
+  return has;
+}
+
 // Linux has to be asked for AMX's tile registers, once for the process.
 inline bool may_use_amx() {
   constexpr int kRequestPermission = 0x1023;
@@ -43,6 +53,8 @@ inline int library_weight_bits() { return has_avx_vnni() || has_avx512_vnni() ? 
 #else
 inline bool has_avx512_vnni() { return false; }
 inline bool has_avx_vnni() { return false; }
+inline bool has_avx512_bf16() { return false; }
+inline bool has_amx_bf16() { return false; }
 inline bool may_use_amx() { return false; }
 inline int library_weight_bits() { return 8; }
 #endif
@@ -50,9 +62,11 @@ inline int library_weight_bits() { return 8; }
 #if defined(__aarch64__)
 inline bool has_neon_dot_products() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
 inline bool has_neon_halves() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0; }
+inline bool has_neon_bf16() { return (getauxval(AT_HWCAP2) >> 14 & 1) != 0; }  // older C libraries lack HWCAP2_BF16
 #else
 inline bool has_neon_dot_products() { return false; }
 inline bool has_neon_halves() { return false; }
+inline bool has_neon_bf16() { return false; }
 #endif
 
 }  // namespace ridge

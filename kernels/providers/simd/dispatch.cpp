@@ -1,6 +1,7 @@
 #include "kernels/providers/simd/dispatch.h"
 
 #include "kernels/core/integer.h"
+#include "kernels/providers/simd/quantized/amx.h"
 #include "kernels/providers/simd/quantized/kernels.h"
 
 namespace ridge::simd {
@@ -11,15 +12,16 @@ KernelPtr prepare_integer(const Request& request) {
   const Problem& problem = request.problem;
   if (std::holds_alternative<Binary>(problem.op)) return prepare_addition(request);
   if (std::holds_alternative<Pool>(problem.op)) return prepare_pool(request);
-  if (!uses_gemm(problem)) return prepare_depthwise(request);
-  KernelPtr winograd = try_winograd(request);
-  return winograd != nullptr ? std::move(winograd) : prepare_direct(request);
+  return prepare_weighted(request);
 }
 
-// Winograd's transforms need f32, and save more than the casts around them cost.
+// Winograd's transforms need f32, and save more than the casts around them cost, though less than AMX does.
 bool suits_half_weights(const Request& request) {
   const Problem& problem = request.problem;
   if (!uses_gemm(problem) || problem.basic_epilogue().activation.kind > Activation::clamp) return false;
+  if (problem.precision == Precision::bf16 && request.algorithm.empty() &&
+      has_amx(WordFormat::bf16_pairs, request.optimisations))
+    return true;
   const std::string algorithm = request.algorithm.empty()
                                     ? conv_variants(problem, request.threads.count(), request.optimisations)[0].name
                                     : request.algorithm;
@@ -43,7 +45,7 @@ KernelPtr prepare(const Request& request) {
     const auto* pool = std::get_if<Pool>(&problem.op);
     if (problem.precision == Precision::int8 && pool != nullptr && pool->kind == Pool::max)
       return prepare_pool(request);
-    if (problem.precision == Precision::f16 && suits_half_weights(request)) return prepare_direct(request);
+    if (is_16_bit(problem.precision) && suits_half_weights(request)) return prepare_direct(request);
   }
   return prepare_f32_fallback(request, prepare_any, prepare_reencoding);
 }

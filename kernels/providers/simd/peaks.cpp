@@ -34,7 +34,13 @@ Index spin_words(Index rounds) {
     RIDGE_UNROLL
     for (int i = 0; i < kChains; ++i) {
       const Int32Vector factor = chains[(i + 1) % kChains];
-      (kFormat == WordFormat::quads ? add_quad_dots : add_pair_products)(chains[i], factor, factor);
+      if constexpr (kFormat == WordFormat::bf16_pairs) {
+        Vector reals = hn::BitCast(Floats(), chains[i]);
+        add_bf16_dots(reals, factor, factor);
+        chains[i] = hn::BitCast(Integers(), reals);
+      } else {
+        (kFormat == WordFormat::quads ? add_quad_dots : add_pair_products)(chains[i], factor, factor);
+      }
     }
   }
   RIDGE_UNROLL
@@ -47,8 +53,9 @@ Index spin_words(Index rounds) {
 const char* target_name() { return hwy::TargetName(HWY_TARGET); }
 
 // These two return the number of arithmetic operations that they did.
-Index spin_integers(Index rounds, bool quads) {
-  return quads ? spin_words<WordFormat::quads>(rounds) : spin_words<WordFormat::pairs>(rounds);
+Index spin_any_words(WordFormat format, Index rounds) {
+  if (format == WordFormat::bf16_pairs) return spin_words<WordFormat::bf16_pairs>(rounds);
+  return format == WordFormat::quads ? spin_words<WordFormat::quads>(rounds) : spin_words<WordFormat::pairs>(rounds);
 }
 
 Index spin_multiply_adds(Index rounds, float factor) {
@@ -88,7 +95,7 @@ namespace ridge::simd {
 namespace {
 
 HWY_EXPORT(target_name);
-HWY_EXPORT(spin_integers);
+HWY_EXPORT(spin_any_words);
 HWY_EXPORT(spin_multiply_adds);
 HWY_EXPORT(read_floats);
 
@@ -110,10 +117,12 @@ std::string_view instruction_set() { return HWY_DYNAMIC_DISPATCH(target_name)();
 
 double measure_peak_gflops(const Threads& threads, Precision precision, double budget_seconds) {
   constexpr Index kRounds = 500'000;  // about a millisecond
+  const bool bf16_pairs = precision == Precision::bf16 && has_bf16_dot_products({});
+  const WordFormat integers = has_dot_products({}) ? WordFormat::quads : WordFormat::pairs;
+  const WordFormat format = bf16_pairs ? WordFormat::bf16_pairs : integers;
   const auto spin = [&] {
-    if (precision == Precision::int8 && has_amx({})) return spin_amx(kRounds / 10);
-    return precision == Precision::int8 ? HWY_DYNAMIC_DISPATCH(spin_integers)(kRounds, has_dot_products({}))
-                                        : HWY_DYNAMIC_DISPATCH(spin_multiply_adds)(kRounds, 0.5F);
+    if (precision != Precision::int8 && !bf16_pairs) return HWY_DYNAMIC_DISPATCH(spin_multiply_adds)(kRounds, 0.5F);
+    return has_amx(format, {}) ? spin_amx(format, kRounds / 10) : HWY_DYNAMIC_DISPATCH(spin_any_words)(format, kRounds);
   };
   const Index operations = spin() * threads.count();
   const double seconds =

@@ -15,7 +15,8 @@ std::string_view instruction_set();
 inline constexpr double kPeakSeconds = 0.25;
 
 // Times multiply-adds on registers for `budget_seconds`, and at least three times. The peak of int8 is that of
-// instructions that cannot saturate, and the peak of f16 is that of f32.
+// instructions that cannot saturate. The peak of f16 is that of f32, and so is bf16's on a CPU with no instructions for
+// it.
 double measure_peak_gflops(const Threads& threads, Precision precision, double budget_seconds = kPeakSeconds);
 
 // The bandwidth of reading a buffer of this size over and over.

@@ -1,5 +1,6 @@
 #include <hwy/targets.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "kernels/core/descriptor.h"
@@ -7,6 +8,7 @@
 #include "kernels/core/integer.h"
 #include "kernels/core/loops.h"
 #include "kernels/providers/registry.h"
+#include "kernels/providers/simd/quantized/words.h"
 #include "kernels/runtime/runtime.h"
 #include "kernels/validation/standalone_kernel.h"
 #include "kernels/validation/tolerance.h"
@@ -55,6 +57,21 @@ TEST(Halves, RoundToTheEvenNeighbourAndOverflowToInfinity) {
   EXPECT_TRUE(std::isnan(rounded(NAN)));
 }
 
+TEST(Bf16, CastsRoundToTheEvenNeighbourOnEveryTarget) {
+  const Provider& simd = find_provider("simd");
+  const KernelCase work{make_reencoding({6}, Layout::channels_first, {}, {DataType::bf16}),
+                        {},
+                        {{{6}, {257, 259, -257.5F, 3.4e38F, -INFINITY, 0x1.01p-100F}}}};
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    const Runtime runtime(simd, 1);
+    EXPECT_THAT(StandaloneKernel(simd, work, runtime).run_guarded().values,
+                ElementsAre(256, 260, -258, INFINITY, -INFINITY, 0x1p-100F))
+        << hwy::TargetName(target);
+    hwy::SetSupportedTargetsForTest(0);
+  }
+}
+
 struct PrecisionSetup {
   std::string provider;
   Precision precision;
@@ -70,7 +87,8 @@ std::vector<PrecisionSetup> precision_setups(Precision precision) {
     all.push_back({name, precision, 0, 3});
     if (name != "simd") continue;
     for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) all.push_back({name, precision, target, 1});
-    if (precision != Precision::int8) continue;
+    if (precision == Precision::f16 || (precision == Precision::bf16 && !has_avx512_bf16() && !has_neon_bf16()))
+      continue;
     all.push_back({name, precision, 0, 2, "dot_products"});
     if (may_use_amx()) all.push_back({name, precision, 0, 2, "amx"});
   }
@@ -251,6 +269,30 @@ TEST_P(IntegerAccumulators, NeverSaturate) {
   }
 }
 
+// Small weights are multiplied as bytes where there are no dot products, and the few large ones in extra steps.
+TEST_P(IntegerAccumulators, AreExactForSmallWeightsWithOutliers) {
+  if (provider_.name != "simd") return;
+  const Runtime runtime(provider_, GetParam().threads,
+                        {.algorithm = "direct", .optimisations = runtime_.optimisations});
+  for (const char* text : {"m14n40k384", "m7n9k203", "ic21ih5oc36kh3ph1", "g2ic60ih7oc34kh3sh2ph1"}) {
+    for (const int input_end : {0, 1}) {
+      KernelCase work = at_extremes(parse_descriptor(text).item, random_.pick({-128, 0, 127}), 0, input_end, 0);
+      Tensor weights{work.parameters.weights.value().shape(), work.parameters.weights.value().values()};
+      for (float& weight : weights.values) weight = static_cast<float>(random_.between(-33, 33));
+      const Index zero = random_.pick<Index>({0, -90});
+      // Eight of the largest side by side take several extra steps.
+      std::fill_n(weights.values.begin(), 8, static_cast<float>(127 - zero));
+      std::fill_n(weights.values.rbegin(), 2, static_cast<float>(-128 - zero));
+      work.parameters = {Constant(weights), std::nullopt, Quantization{{1}, {zero}}};
+      const StandaloneKernel standalone(provider_, work, runtime);
+      EXPECT_TRUE(standalone.run_guarded().values == reference_output(work).values) << text;
+      if (simd::has_octets() && !simd::has_dot_products(runtime.optimisations)) {
+        EXPECT_EQ(standalone.kernel().traits().remark, "byte products") << text;
+      }
+    }
+  }
+}
+
 // AMX reduces over input channels in steps of up to 64.
 TEST_P(IntegerAccumulators, AreRightForReductionsOfSeveralAmxSteps) {
   for (int i = 0; i < 25; ++i) {
@@ -308,6 +350,7 @@ std::string setup_name(const testing::TestParamInfo<PrecisionSetup>& test) {
 }
 
 INSTANTIATE_TEST_SUITE_P(F16, LowerPrecision, testing::ValuesIn(precision_setups(Precision::f16)), setup_name);
+INSTANTIATE_TEST_SUITE_P(Bf16, LowerPrecision, testing::ValuesIn(precision_setups(Precision::bf16)), setup_name);
 INSTANTIATE_TEST_SUITE_P(Int8, LowerPrecision, testing::ValuesIn(precision_setups(Precision::int8)), setup_name);
 INSTANTIATE_TEST_SUITE_P(Int8, IntegerAccumulators, testing::ValuesIn(precision_setups(Precision::int8)), setup_name);
 

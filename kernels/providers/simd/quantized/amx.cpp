@@ -51,11 +51,17 @@ HWY_INLINE void store_matrix(void* to, Index row_step) {
   asm volatile("tilestored %%tmm%c2, (%0,%1)" : : "r"(to), "r"(row_step), "n"(kRegister) : "memory");
 }
 
-template <int kMatrix, int kVector>
+template <WordFormat kFormat, int kMatrix, int kVector>
 HWY_INLINE void add_matrix_product() {
-  asm volatile("tdpbusd %%tmm%c2, %%tmm%c1, %%tmm%c0"
-               :
-               : "n"(2 * kMatrix + kVector), "n"(kInputs + kMatrix), "n"(kWeights + kVector));
+  if constexpr (kFormat == WordFormat::quads) {
+    asm volatile("tdpbusd %%tmm%c2, %%tmm%c1, %%tmm%c0"
+                 :
+                 : "n"(2 * kMatrix + kVector), "n"(kInputs + kMatrix), "n"(kWeights + kVector));
+  } else {
+    asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0"
+                 :
+                 : "n"(2 * kMatrix + kVector), "n"(kInputs + kMatrix), "n"(kWeights + kVector));
+  }
 }
 
 // Calls body(matrix, vector), with both as constants, for each register of accumulators that is in use.
@@ -71,14 +77,16 @@ HWY_INLINE void for_each_accumulator(bool both_matrices, const Body& body) {
 
 // The accumulators of a pair of matrices, waiting to be requantised and stored. The vector units do that while the
 // matrix unit multiplies the next pair.
-template <int kVectors>
+template <WordFormat kFormat, int kVectors>
 class PendingAccumulators {
  public:
   HWY_INLINE PendingAccumulators(const Outputs& outputs, const Panel& panel, const AmxRows& rows)
-      : requantizer_(outputs, panel.packed_column),
+      : outputs_(outputs),
+        panel_(panel),
+        requantizer_(outputs, panel.packed_column),
         slots_(rows.slots.data()),
         f32_output_(outputs.type == DataType::f32),
-        usual_(outputs.can_clamp_last && panel.width == kVectors * kLanes),
+        usual_(!is_float(kFormat) && outputs.can_clamp_last && panel.width == kVectors * kLanes),
         output_(static_cast<std::int8_t*>(outputs.data) + panel.column * (f32_output_ ? kFloatBytes : 1)),
         stride_(outputs.stride),
         width_(panel.width) {}
@@ -102,7 +110,12 @@ class PendingAccumulators {
       requantizer_.store_rows(two, output_ + row * stride_, stride_);
     }
     for (; row < end; ++row) {
-      if (f32_output_) {
+      if constexpr (is_float(kFormat)) {
+        Vector reals[1][kVectors];
+        RIDGE_UNROLL
+        for (int v = 0; v < kVectors; ++v) reals[0][v] = hn::BitCast(Floats(), accumulators_[slots_[row]][v]);
+        finish_halves<BFloat16>(outputs_, panel_, row, reals);
+      } else if (f32_output_) {
         requantizer_.store(accumulators_[slots_[row]], reinterpret_cast<float*>(output_) + row * stride_, width_);
       } else {
         requantizer_.store(accumulators_[slots_[row]], output_ + row * stride_, width_);
@@ -112,6 +125,8 @@ class PendingAccumulators {
   }
 
  private:
+  const Outputs& outputs_;
+  const Panel& panel_;
   Requantizer<kVectors> requantizer_;
   const std::uint8_t* slots_;
   bool f32_output_;
@@ -124,7 +139,7 @@ class PendingAccumulators {
 };
 
 // Returns the weights of the next panel, which it prefetches meanwhile.
-template <int kVectors>
+template <WordFormat kFormat, int kVectors>
 HWY_NOINLINE const std::byte* multiply_panel(const WordPass& pass, const AmxRows& rows, const Panel& panel,
                                              const std::byte* first_weights) {
   constexpr Index kWeightRow = kVectors * kVectorBytes;
@@ -136,10 +151,13 @@ HWY_NOINLINE const std::byte* multiply_panel(const WordPass& pass, const AmxRows
   const Index rows_a_step = round_up(divide_up(2 * kAmxRows, steps), 2);
   const Index lines_a_step = divide_up(step_words * kVectors, std::ssize(rows.pairs));
   const std::byte* const next_weights = first_weights + steps * step_words * kWeightRow;
-  const std::int32_t* const compensation = pass.outputs.compensation + panel.packed_column;
+  const std::byte* const initial_values =
+      (is_float(kFormat) ? reinterpret_cast<const std::byte*>(pass.outputs.offsets)
+                         : reinterpret_cast<const std::byte*>(pass.outputs.compensation)) +
+      panel.packed_column * kWordBytes;
   Prefetcher prefetcher{next_weights, kCacheLine};
   Int32Vector accumulators[2 * kAmxRows][kVectors];
-  PendingAccumulators<kVectors> pending(pass.outputs, panel, rows);
+  PendingAccumulators<kFormat, kVectors> pending(pass.outputs, panel, rows);
   for (const AmxRows::Pair& pair : rows.pairs) {
     if (pair.rows.begin >= row_count) break;
     const Range own{pair.rows.begin, std::min(pair.rows.end, row_count)};
@@ -147,7 +165,7 @@ HWY_NOINLINE const std::byte* multiply_panel(const WordPass& pass, const AmxRows
     const std::byte* const input = pass.input + panel.input_offset;
     const std::array inputs = {input + pair.origins[0], input + pair.origins[1]};
     for_each_accumulator<kVectors>(both, [&](auto matrix, auto vector) RIDGE_INLINE_LAMBDA {
-      load_matrix<2 * matrix + vector>(compensation + vector * kLanes, 0);
+      load_matrix<2 * matrix + vector>(initial_values + vector * kVectorBytes, 0);
     });
     const std::byte* weights = first_weights;
     for (const Index segment : pass.segments) {
@@ -155,7 +173,7 @@ HWY_NOINLINE const std::byte* multiply_panel(const WordPass& pass, const AmxRows
         for_each_accumulator<kVectors>(both, [&](auto matrix, auto vector) RIDGE_INLINE_LAMBDA {
           if constexpr (vector == 0) load_matrix<kInputs + matrix>(inputs[matrix] + at, row_step);
           if constexpr (matrix == 0) load_matrix<kWeights + vector>(weights + vector * kVectorBytes, kWeightRow);
-          add_matrix_product<matrix, vector>();
+          add_matrix_product<kFormat, matrix, vector>();
         });
         weights += step_words * kWeightRow;
         for (Index i = 0; i < lines_a_step; ++i) prefetcher.advance();
@@ -168,30 +186,41 @@ HWY_NOINLINE const std::byte* multiply_panel(const WordPass& pass, const AmxRows
   return next_weights;
 }
 
+template <WordFormat kFormat>
+void multiply_panels(const WordPass& pass, const AmxRows& rows) {
+  const MatrixUnit unit(pass.segment_words / amx_steps(pass.segment_words));
+  const std::byte* weights = pass.weights;
+  for (const Panel& panel : pass.panels) {
+    weights =
+        (panel.width > kLanes ? multiply_panel<kFormat, 2> : multiply_panel<kFormat, 1>)(pass, rows, panel, weights);
+  }
+}
+
+template <WordFormat kFormat>
+Index spin(Index rounds) {
+  const MatrixUnit unit(kAmxWords);
+  for (Index round = 0; round < rounds; ++round) {
+    for_each_accumulator<2>(
+        true, [](auto matrix, auto vector) RIDGE_INLINE_LAMBDA { add_matrix_product<kFormat, matrix, vector>(); });
+  }
+  return rounds * 2 * kAmxRows * kPairLanes * kAmxWords * word_depth(kFormat) * 2;
+}
+
 }  // namespace
 
 bool drives_amx() { return may_use_amx(); }
 
 void multiply_matrices(const WordPass& pass, const AmxRows& rows) {
-  const MatrixUnit unit(pass.segment_words / amx_steps(pass.segment_words));
-  const std::byte* weights = pass.weights;
-  for (const Panel& panel : pass.panels) {
-    weights = (panel.width > kLanes ? multiply_panel<2> : multiply_panel<1>)(pass, rows, panel, weights);
-  }
+  (is_float(pass.format) ? multiply_panels<WordFormat::bf16_pairs> : multiply_panels<WordFormat::quads>)(pass, rows);
 }
 
-Index spin_matrices(Index rounds) {
-  const MatrixUnit unit(kAmxWords);
-  for (Index round = 0; round < rounds; ++round) {
-    for_each_accumulator<2>(true,
-                            [](auto matrix, auto vector) RIDGE_INLINE_LAMBDA { add_matrix_product<matrix, vector>(); });
-  }
-  return rounds * 2 * kAmxRows * kPairLanes * kAmxWords * word_depth(WordFormat::quads) * 2;
+Index spin_matrices(WordFormat format, Index rounds) {
+  return (is_float(format) ? spin<WordFormat::bf16_pairs> : spin<WordFormat::quads>)(rounds);
 }
 #else
 bool drives_amx() { return false; }
 void multiply_matrices(const WordPass& /*pass*/, const AmxRows& /*rows*/) { HWY_ABORT("no AMX"); }
-Index spin_matrices(Index /*rounds*/) { HWY_ABORT("no AMX"); }
+Index spin_matrices(WordFormat /*format*/, Index /*rounds*/) { HWY_ABORT("no AMX"); }
 #endif
 
 }  // namespace ridge::simd::HWY_NAMESPACE
@@ -204,8 +233,11 @@ HWY_EXPORT(drives_amx);
 HWY_EXPORT(multiply_matrices);
 HWY_EXPORT(spin_matrices);
 
-bool has_amx(Optimisations optimisations) {
-  return optimisations.has(Optimisation::amx) && has_dot_products(optimisations) && HWY_DYNAMIC_DISPATCH(drives_amx)();
+bool has_amx(WordFormat format, Optimisations optimisations) {
+  const bool has_format = format == WordFormat::bf16_pairs
+                              ? has_bf16_dot_products(optimisations) && has_amx_bf16()
+                              : format == WordFormat::quads && has_dot_products(optimisations);
+  return optimisations.has(Optimisation::amx) && has_format && HWY_DYNAMIC_DISPATCH(drives_amx)();
 }
 
 AmxRows::AmxRows(std::span<const Index> origins, Index row_step) : step(row_step) {
@@ -230,7 +262,7 @@ AmxRows::AmxRows(std::span<const Index> origins, Index row_step) : step(row_step
 
 void multiply_on_amx(const WordPass& pass, const AmxRows& rows) { HWY_DYNAMIC_DISPATCH(multiply_matrices)(pass, rows); }
 
-Index spin_amx(Index rounds) { return HWY_DYNAMIC_DISPATCH(spin_matrices)(rounds); }
+Index spin_amx(WordFormat format, Index rounds) { return HWY_DYNAMIC_DISPATCH(spin_matrices)(format, rounds); }
 
 }  // namespace ridge::simd
 #endif

@@ -2,8 +2,8 @@
 
 #include "kernels/providers/simd/quantized/words.h"
 
-// int8 GEMM on Intel's matrix unit, AMX. It takes the same staged input (in quads) and the same panels of weights as
-// the microkernel of words.h. The unit's tile registers are called matrices here.
+// int8 and bf16 GEMM on Intel's matrix unit, AMX. It takes the same staged input (in quads, or in pairs of bf16) and
+// the same panels of weights as the microkernel of words.h. The unit's tile registers are called matrices here.
 //
 // One instruction multiplies sixteen evenly spaced input rows, of up to sixteen words each, by one vector's worth of
 // columns. The windows of a convolution are evenly spaced except for a gap at the end of each image row, so the gap is
@@ -13,8 +13,8 @@ namespace ridge::simd {
 inline constexpr Index kAmxRows = 16;
 inline constexpr Index kAmxWords = 16;
 
-// Whether the CPU has the unit, the system lets us use it, and the instruction set in use is AVX-512.
-bool has_amx(Optimisations optimisations);
+// Whether the CPU has the unit for this format, the system lets us use it, and the instruction set in use is AVX-512.
+bool has_amx(WordFormat format, Optimisations optimisations);
 
 // An instruction takes as long for a few rows or words as for sixteen of each. A GEMM of small depth is mostly its
 // epilogue, which on AMX has to read the accumulators back from memory.
@@ -49,6 +49,6 @@ struct AmxRows {
 void multiply_on_amx(const WordPass& pass, const AmxRows& rows);
 
 // Multiplies registers only, to measure the peak. Returns the number of arithmetic operations that it did.
-Index spin_amx(Index rounds);
+Index spin_amx(WordFormat format, Index rounds);
 
 }  // namespace ridge::simd

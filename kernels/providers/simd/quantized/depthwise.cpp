@@ -18,7 +18,7 @@ std::vector<Panel> paired_panels(Index channels) {
   return panels;
 }
 
-class DepthwiseKernel : public Kernel {
+class DepthwiseKernel : public WeightedKernel {
  public:
   explicit DepthwiseKernel(const Request& request)
       : threads_(request.threads),
@@ -47,20 +47,30 @@ class DepthwiseKernel : public Kernel {
         threads_, geometry_.in.batch * bands_, binding_.scratch, thread_scratch_bytes_,
         [&](Index task, std::byte* ring) {
           const Index item = task / bands_;
+          const Range lines = Range{0, geometry_.out.height}.piece(task % bands_, bands_);
           convolve_rings(
               {.geometry = geometry_,
                .image = input.as<std::int8_t>() + item * geometry_.in.height * geometry_.in.width * input.pixel_stride,
                .pixel_stride = input.pixel_stride,
                .padding = padding_.data(),
-               .lines = Range{0, geometry_.out.height}.piece(task % bands_, bands_),
+               .lines = lines,
                .panels = panels_,
                .weights = reinterpret_cast<const std::int32_t*>(weights_.bytes()),
                .outputs = outputs_.from_row(item * geometry_.out.height * geometry_.out.width),
                .ring = reinterpret_cast<std::int32_t*>(ring)});
+          const ImageShape& out = geometry_.out;
+          apply_post_ops({(item * out.height + lines.begin) * out.width, lines.size() * out.width}, {0, out.channels});
         });
   }
 
+  void set_input(float scale, int zero) override {
+    std::ranges::fill(padding_, static_cast<std::int8_t>(zero));
+    constants_.set_input(scale, staged_zero());
+  }
+
  private:
+  int staged_zero() const { return padding_[0] + (geometry_.quads ? quad_offset() : 0); }
+
   template <class Stored>
   void pack(const Parameters& parameters) {
     const Index width = geometry_.window[1].kernel;
@@ -73,8 +83,7 @@ class DepthwiseKernel : public Kernel {
         const Index channel = paired_channel(lanes_, lane);
         if (channel >= panel.width) continue;
         read_quantized_weights(parameters, panel.column + channel, filter);
-        constants_.set_compensation(panel.packed_column + lane, filter,
-                                    padding_[0] + (geometry_.quads ? quad_offset() : 0));
+        constants_.set_compensation(panel.packed_column + lane, filter, staged_zero());
         for (Index phase = 0; phase < geometry_.phases; ++phase) {
           for (Index tap = 0; tap < std::ssize(filter); ++tap) {
             const Index place = tap % width + phase;
@@ -104,6 +113,6 @@ class DepthwiseKernel : public Kernel {
 
 }  // namespace
 
-KernelPtr prepare_depthwise(const Request& request) { return std::make_unique<DepthwiseKernel>(request); }
+WeightedKernelPtr prepare_depthwise(const Request& request) { return std::make_unique<DepthwiseKernel>(request); }
 
 }  // namespace ridge::simd::quantized

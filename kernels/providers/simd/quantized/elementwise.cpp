@@ -1,4 +1,6 @@
 // Casts, clamps and additions: kernels on runs of adjacent values.
+#include "kernels/providers/simd/quantized/elementwise.h"
+
 #include "kernels/core/integer.h"
 #include "kernels/providers/simd/quantized/kernels.h"
 
@@ -24,7 +26,8 @@ HWY_INLINE Vector load_reals(const float* from, Index count, const Encoding& /*e
   return load_first(Floats(), from, count);
 }
 
-HWY_INLINE Vector load_reals(const Half* from, Index count, const Encoding& /*encoding*/) {
+template <class Element>  // f16 or bf16
+HWY_INLINE Vector load_reals(const Element* from, Index count, const Encoding& /*encoding*/) {
   return load_halves(from, count);
 }
 
@@ -36,7 +39,8 @@ HWY_INLINE void store_reals(Vector x, float* to, Index count, const Encoding& /*
   store_first(x, Floats(), to, count);
 }
 
-HWY_INLINE void store_reals(Vector x, Half* to, Index count, const Encoding& /*encoding*/) {
+template <class Element>
+HWY_INLINE void store_reals(Vector x, Element* to, Index count, const Encoding& /*encoding*/) {
   store_halves(x, to, count);
 }
 
@@ -51,6 +55,7 @@ template <class Body>
 HWY_INLINE void with_elements(DataType type, void* data, const Body& body) {
   if (type == DataType::f32) return body(static_cast<float*>(data));
   if (type == DataType::f16) return body(static_cast<Half*>(data));
+  if (type == DataType::bf16) return body(static_cast<BFloat16*>(data));
   body(static_cast<std::int8_t*>(data));
 }
 
@@ -65,6 +70,30 @@ void cast_run(const Encoding from, const Encoding to, const Activation limits, v
       });
     });
   });
+}
+
+Extremes extremes_of_run(const float* values, Index length) {
+  constexpr int kChains = 4;
+  Vector lows[kChains];
+  Vector highs[kChains];
+  RIDGE_UNROLL
+  for (int c = 0; c < kChains; ++c) lows[c] = highs[c] = splat(0);
+  const auto include = [&](int chain, Vector x) RIDGE_INLINE_LAMBDA {
+    lows[chain] = hn::Min(x, lows[chain]);
+    highs[chain] = hn::Max(x, highs[chain]);
+  };
+  for (; length >= kChains * kLanes; length -= kChains * kLanes, values += kChains * kLanes) {
+    RIDGE_UNROLL
+    for (int c = 0; c < kChains; ++c) include(c, Whole().load(values + c * kLanes));
+  }
+  for_run(length,
+          [&](Index i, Index count) RIDGE_INLINE_LAMBDA { include(0, load_first(Floats(), values + i, count)); });
+  RIDGE_UNROLL
+  for (int c = 1; c < kChains; ++c) {
+    include(0, lows[c]);
+    include(0, highs[c]);
+  }
+  return {hn::GetLane(hn::MinOfLanes(Floats(), lows[0])), hn::GetLane(hn::MaxOfLanes(Floats(), highs[0]))};
 }
 
 void add_run(const Requantization& rule, const void* first, const void* second, void* target, Index length) {
@@ -87,7 +116,22 @@ HWY_AFTER_NAMESPACE();
 namespace ridge::simd {
 
 HWY_EXPORT(cast_run);
+HWY_EXPORT(extremes_of_run);
 HWY_EXPORT(add_run);
+
+namespace {
+
+constexpr Activation kNoLimits = {Activation::clamp, -Activation::kUnbounded, Activation::kUnbounded};
+
+}  // namespace
+
+Extremes find_extremes(const float* values, Index count) {
+  return HWY_DYNAMIC_DISPATCH(extremes_of_run)(values, count);
+}
+
+void quantize(float* values, Index count, const Encoding& encoding, std::int8_t* to) {
+  HWY_DYNAMIC_DISPATCH(cast_run)({}, encoding, kNoLimits, values, to, count);
+}
 
 namespace quantized {
 namespace {
@@ -125,8 +169,7 @@ KernelPtr prepare_reencoding(const Request& request) {
   const Problem& problem = request.problem;
   const auto* activation = std::get_if<Activation>(&problem.op);
   const bool clamps = activation != nullptr && activation->kind == Activation::clamp;
-  const Activation limits =
-      clamps ? *activation : Activation{Activation::clamp, -Activation::kUnbounded, Activation::kUnbounded};
+  const Activation limits = clamps ? *activation : kNoLimits;
   const Layout layout = activation != nullptr ? convenient_layout(request) : std::get<Convert>(problem.op).from;
   return make_run_kernel("cast", request, layout,
                          [limits, from = problem.input_encoding(0), to = problem.output_encoding()](

@@ -1,4 +1,4 @@
-// Moving int8 and f16 values in and out of vectors, and the integer arithmetic on them.
+// Moving int8, f16 and bf16 values in and out of vectors, and the integer arithmetic on them.
 #if defined(RIDGE_SIMD_QUANTIZED_LANES_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef RIDGE_SIMD_QUANTIZED_LANES_INL_H
 #undef RIDGE_SIMD_QUANTIZED_LANES_INL_H
@@ -123,6 +123,44 @@ static HWY_NOINLINE HWY_MAYBE_UNUSED void store_halves(Vector x, Half* to, Index
 }
 #endif
 
+using Uint32s = hn::RebindToUnsigned<Floats>;
+using BFloatBits = hn::Rebind<std::uint16_t, Floats>;
+
+HWY_INLINE Vector load_halves(const BFloat16* from, Index count = kLanes) {
+  const auto bits = load_first(BFloatBits(), reinterpret_cast<const std::uint16_t*>(from), count);
+  return hn::BitCast(Floats(), hn::ShiftLeft<16>(hn::PromoteTo(Uint32s(), bits)));
+}
+
+// Rounds as BFloat16::nearest does. Highway's conversion truncates.
+HWY_INLINE void store_halves(Vector x, BFloat16* to, Index count) {
+  const auto whole = hn::BitCast(Uint32s(), x);
+  const auto upper = hn::ShiftRight<16>(whole);
+  const auto rounded = hn::ShiftRight<16>(whole + hn::Set(Uint32s(), 0x7fff) + (upper & hn::Set(Uint32s(), 1)));
+  const auto bits = hn::IfThenElse(hn::RebindMask(Uint32s(), hn::IsNaN(x)), upper | hn::Set(Uint32s(), 0x40), rounded);
+  store_first(hn::DemoteTo(BFloatBits(), hn::BitCast(Integers(), bits)), BFloatBits(),
+              reinterpret_cast<std::uint16_t*>(to), count);
+}
+
+// Turns the f32 accumulators of a panel's rows, from `row` on, into outputs of f16 or bf16.
+template <class Element, int kRows, int kVectors>
+HWY_INLINE void finish_halves(const Outputs& outputs, const Panel& panel, Index row,
+                              Vector (&accumulators)[kRows][kVectors]) {
+  const Element* residual = static_cast<const Element*>(outputs.residual);
+  Element* output = static_cast<Element*>(outputs.data) + row * outputs.stride + panel.column;
+  RIDGE_UNROLL
+  for (int r = 0; r < kRows; ++r, output = opaque(output + outputs.stride)) {
+    RIDGE_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const Index count = v + 1 < kVectors ? kLanes : panel.width - v * kLanes;
+      if (residual != nullptr) {
+        accumulators[r][v] +=
+            load_halves(residual + (row + r) * outputs.residual_stride + panel.column + v * kLanes, count);
+      }
+      store_halves(clamp(accumulators[r][v], outputs.low, outputs.high), output + v * kLanes, count);
+    }
+  }
+}
+
 // Each lane of `x` and `y` is a pair of int16. Their dot product is added to that lane of the accumulator, which may
 // wrap around.
 HWY_INLINE void add_pair_products(Int32Vector& accumulator, Int32Vector x, Int32Vector y) {
@@ -184,6 +222,49 @@ HWY_INLINE void add_quad_dots(Int32Vector& accumulator, Int32Vector inputs, Int3
   for (int i = 0; i < 4; ++i, inputs = hn::ShiftRight<8>(inputs), weights = hn::ShiftRight<8>(weights)) {
     accumulator += (inputs & hn::Set(Integers(), UINT8_MAX)) * hn::ShiftRight<24>(hn::ShiftLeft<24>(weights));
   }
+#endif
+}
+
+constexpr bool kMayHaveBf16DotProducts =
+    (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) || RIDGE_NEON || HWY_TARGET == HWY_SCALAR;
+
+// Each lane of `x` and `y` holds a pair of bf16. This may run only where has_bf16_dot_products().
+HWY_INLINE void add_bf16_dots(Vector& accumulator, Int32Vector x, Int32Vector y) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  auto raw = accumulator.raw;
+  asm("vdpbf16ps %2, %1, %0" : "+v"(raw) : "v"(x.raw), "v"(y.raw));
+  accumulator = Vector{raw};
+#elif RIDGE_NEON
+  auto raw = accumulator.raw;
+  asm(RIDGE_ARMV8_2 ".arch_extension bf16\n\tbfdot %0.4s, %1.8h, %2.8h" : "+w"(raw) : "w"(x.raw), "w"(y.raw));
+  accumulator = Vector(raw);
+#else
+  const auto first = [](Int32Vector pair)
+                         RIDGE_INLINE_LAMBDA { return hn::BitCast(Floats(), hn::ShiftLeft<16>(pair)); };
+  accumulator += first(x) * first(y) + first(hn::ShiftRight<16>(x)) * first(hn::ShiftRight<16>(y));
+#endif
+}
+
+constexpr bool kHasOctets = HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR;
+
+// Adds the dot product of two quads of `inputs` and two of `weights` to each lane, as octets.h describes. `ones` has 1
+// in each int16. Only targets with kHasOctets use it.
+HWY_INLINE void add_octet_products([[maybe_unused]] Int32Vector& accumulator,
+                                   [[maybe_unused]] const Int32Vector (&inputs)[2],
+                                   [[maybe_unused]] const Int32Vector (&weights)[2],
+                                   [[maybe_unused]] Int32Vector ones) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+  auto raw = accumulator.raw;
+  decltype(raw) first;
+  decltype(raw) second;
+  asm("vpmaddubsw %5, %3, %1\n\tvpmaddubsw %6, %4, %2\n\tvpaddw %2, %1, %1\n\tvpmaddwd %7, %1, %1\n\tvpaddd %1, %0, %0"
+      : "+v"(raw), "=&v"(first), "=&v"(second)
+      : "v"(inputs[0].raw), "v"(inputs[1].raw), "v"(weights[0].raw), "v"(weights[1].raw), "v"(ones.raw));
+  accumulator = Int32Vector{raw};
+#elif HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR
+  const Int32Vector sums{_mm_add_epi16(_mm_maddubs_epi16(inputs[0].raw, weights[0].raw),
+                                       _mm_maddubs_epi16(inputs[1].raw, weights[1].raw))};
+  add_pair_products(accumulator, sums, ones);
 #endif
 }
 
@@ -296,8 +377,13 @@ class Requantizer {
     float lanes[kVectors][kLanes];
     RIDGE_UNROLL
     for (int v = 0; v < kVectors; ++v) Whole().store(clamp(scaled(accumulators, v), low_, high_), lanes[v]);
-    for (Index i = 0; i * kRun < count; ++i) {
-      store_first(hn::LoadU(run, &lanes[i % kVectors][i / kVectors * kRun]), run, to + i * kRun, count - i * kRun);
+    const auto piece = [&](Index i)
+                           RIDGE_INLINE_LAMBDA { return hn::LoadU(run, &lanes[i % kVectors][i / kVectors * kRun]); };
+    if (count == kVectors * kLanes) {
+      RIDGE_UNROLL
+      for (Index i = 0; i < kVectors * kLanes / kRun; ++i) hn::StoreU(piece(i), run, to + i * kRun);
+    } else {
+      for (Index i = 0; i * kRun < count; ++i) store_first(piece(i), run, to + i * kRun, count - i * kRun);
     }
   }
 

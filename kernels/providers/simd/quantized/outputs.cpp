@@ -1,5 +1,6 @@
 #include "kernels/providers/simd/quantized/outputs.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -27,11 +28,12 @@ OutputConstants::OutputConstants(const Request& request, std::span<const Panel> 
     : compensation_(panels.back().packed_column + 2 * vector_lanes()),
       multipliers_(compensation_.size()),
       offsets_(compensation_.size()),
+      filter_sums_(compensation_.size()),
       row_length_(std::holds_alternative<Gemm>(request.problem.op) ? request.problem.output.back() : 0),
       residual_(request.problem.basic_epilogue().residual) {
   const Problem& problem = request.problem;
   fixed_.type = problem.output_encoding().type;
-  if (problem.precision == Precision::f16) {
+  if (is_16_bit(problem.precision)) {
     const Activation& activation = problem.basic_epilogue().activation;
     fixed_.low = activation.kind == Activation::clamp ? activation.a : -Activation::kUnbounded;
     fixed_.high = activation.kind == Activation::clamp ? activation.b : Activation::kUnbounded;
@@ -56,10 +58,17 @@ OutputConstants::OutputConstants(const Request& request, std::span<const Panel> 
       offsets_[panel.packed_column + lane] = rule.offsets[panel.column + channel];
     }
   }
+  requested_multipliers_ = multipliers_;
 }
 
 void OutputConstants::set_compensation(Index packed_column, std::span<const std::int16_t> filter, int input_zero) {
-  compensation_[packed_column] = -input_zero * std::reduce(filter.begin(), filter.end(), 0, std::plus<int>());
+  filter_sums_[packed_column] = std::reduce(filter.begin(), filter.end(), 0, std::plus<int>());
+  compensation_[packed_column] = -input_zero * filter_sums_[packed_column];
+}
+
+void OutputConstants::set_input(float scale, int input_zero) {
+  std::ranges::transform(filter_sums_, compensation_.begin(), [=](std::int32_t sum) { return -input_zero * sum; });
+  std::ranges::transform(requested_multipliers_, multipliers_.begin(), [=](float factor) { return scale * factor; });
 }
 
 Outputs OutputConstants::bind(const Binding& buffers) const {

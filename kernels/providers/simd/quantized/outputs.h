@@ -30,7 +30,7 @@ struct Outputs {
   DataType type;
   void* data;
   Index stride;          // from a pixel to the next, in elements
-  const void* residual;  // for f16; null for none
+  const void* residual;  // for f16 and bf16; null for none
   Index residual_stride;
 
   Outputs from_row(Index row) const;
@@ -44,12 +44,16 @@ class OutputConstants {
 
   // Kernels multiply inputs as they are stored, so each accumulator starts at -input_zero * sum(filter).
   void set_compensation(Index packed_column, std::span<const std::int16_t> filter, int input_zero);
+  // Replaces the input's zero point and its scale, which must have been 1 in the request. Bound Outputs follow.
+  void set_input(float scale, int input_zero);
   Outputs bind(const Binding& buffers) const;
 
  private:
   std::vector<std::int32_t> compensation_;
   std::vector<float> multipliers_;
   std::vector<float> offsets_;
+  std::vector<std::int32_t> filter_sums_;
+  std::vector<float> requested_multipliers_;
   Outputs fixed_{};
   Index row_length_;  // of a Gemm, or else 0
   bool residual_;

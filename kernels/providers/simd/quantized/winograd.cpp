@@ -61,7 +61,7 @@ double winograd_cost(const IntegerGeometry& geometry, Index filter_pairs) {
                     kOutputCost * static_cast<double>(geometry.out.channels));
 }
 
-class WinogradKernel : public Kernel {
+class WinogradKernel : public WeightedKernel {
  public:
   WinogradKernel(const Request& request, const PatchSize& size, const IntegerGeometry& geometry, Index groups,
                  std::span<const std::int16_t> filters)
@@ -96,6 +96,11 @@ class WinogradKernel : public Kernel {
                             run_task(Range{0, geometry_.patches()}.piece(task / bands_, blocks_),
                                      Range{0, std::ssize(panels_.list)}.piece(task % bands_, bands_), scratch);
                           });
+  }
+
+  void set_input(float scale, int zero) override {
+    std::ranges::fill(padding_, static_cast<std::int8_t>(zero));
+    constants_.set_input(scale, zero);
   }
 
  private:
@@ -172,6 +177,21 @@ class WinogradKernel : public Kernel {
                       .outputs = {.data = gemm_outputs, .stride = geometry_.points() * pair_lanes()}});
       transform_integer_outputs(geometry_, patches, gemm_outputs, panel, outputs_);
     }
+    if (has_post_ops()) finish_patches(patches, columns_of(std::span(panels_.list).subspan(band.begin, band.size())));
+  }
+
+  // Applies the post-ops to each run of patches that lie side by side, a line at a time.
+  void finish_patches(Range patches, Range columns) const {
+    const ImageShape& out = geometry_.out;
+    const Index side = geometry_.side;
+    for (Index strip = patches.begin / geometry_.across(); strip * geometry_.across() < patches.end; ++strip) {
+      const Index left = std::max(patches.begin - strip * geometry_.across(), Index{0}) * side;
+      const Index right = std::min((patches.end - strip * geometry_.across()) * side, out.width);
+      const Index top = strip % geometry_.down() * side;
+      for (Index y = top; y < std::min(top + side, out.height); ++y) {
+        apply_post_ops({(strip / geometry_.down() * out.height + y) * out.width + left, right - left}, columns);
+      }
+    }
   }
 
   const Threads& threads_;
@@ -195,7 +215,7 @@ class WinogradKernel : public Kernel {
 
 }  // namespace
 
-KernelPtr try_winograd(const Request& request) {
+WeightedKernelPtr try_winograd(const Request& request) {
   const Problem& problem = request.problem;
   const auto* conv = std::get_if<Conv>(&problem.op);
   const auto fits = [](const Slide& slide) { return slide.kernel == 3 && slide.stride == 1 && slide.dilation == 1; };
@@ -208,7 +228,7 @@ KernelPtr try_winograd(const Request& request) {
   IntegerGeometry geometry{0, ImageShape(problem.inputs[0]), ImageShape(problem.output), conv->window};
   const bool quads = has_dot_products(request.optimisations) && has_symmetric_weights(request.parameters);
   double least = gemm_cost(geometry.out.pixels(), std::ssize(filters), quads ? WordFormat::quads : WordFormat::pairs);
-  if (quads && has_amx(request.optimisations)) least /= kAmxGain;
+  if (quads && has_amx(WordFormat::quads, request.optimisations)) least /= kAmxGain;
   const PatchSize* best = nullptr;
   for (const PatchSize& size : kPatchSizes) {
     geometry.side = size.side;

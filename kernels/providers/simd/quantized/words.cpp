@@ -1,5 +1,6 @@
 #include "kernels/providers/simd/quantized/words.h"
 
+#include <array>
 #include <utility>
 
 #include "support/system/cpu_features.h"
@@ -19,14 +20,21 @@ namespace {
 
 constexpr int kUnroll = 4;
 
-// The vector type of a format's accumulators and operands.
+// The vector types of a format's accumulators and of its operands, and the type of a float format's tensors.
 template <WordFormat kFormat>
 using VectorOf = std::conditional_t<is_float(kFormat), Vector, Int32Vector>;
+template <WordFormat kFormat>
+using OperandOf = std::conditional_t<word_depth(kFormat) == 1, Vector, Int32Vector>;
+template <WordFormat kFormat>
+using HalfOf = std::conditional_t<is_bf16(kFormat), BFloat16, Half>;
+
+// A step of octets holds twice the weights and inputs in registers, which leaves room for half the accumulators.
+constexpr int tile_rows(WordFormat format) { return format == WordFormat::octets ? kWordTileRows / 2 : kWordTileRows; }
 
 template <WordFormat kFormat>
-HWY_INLINE VectorOf<kFormat> load_weights(const std::byte* from) {
-  if constexpr (kFormat == WordFormat::f16_weights) {
-    return load_halves(reinterpret_cast<const Half*>(from));
+HWY_INLINE OperandOf<kFormat> load_weights(const std::byte* from) {
+  if constexpr (word_depth(kFormat) == 1) {
+    return load_halves(reinterpret_cast<const HalfOf<kFormat>*>(from));
   } else if constexpr (kFormat == WordFormat::byte_pairs) {
     const auto* bytes = reinterpret_cast<const std::int8_t*>(from);
 #if HWY_TARGET == HWY_SCALAR
@@ -39,23 +47,53 @@ HWY_INLINE VectorOf<kFormat> load_weights(const std::byte* from) {
   }
 }
 
+// The same 32 bits in every lane.
+template <WordFormat kFormat>
+HWY_INLINE OperandOf<kFormat> broadcast(const std::byte* from) {
+  hn::TFromV<OperandOf<kFormat>> word;
+  std::memcpy(&word, from, sizeof(word));
+  return hn::Set(hn::DFromV<OperandOf<kFormat>>(), word);
+}
+
+// add_words for octets. A row of their panel has the first quad of each column, and then the second of each.
+template <int kRows, int kVectors>
+HWY_INLINE void add_octets(const std::byte* const (&rows)[kRows], Index offset, const std::byte* weights,
+                           Int32Vector (&accumulators)[kRows][kVectors]) {
+  // As a plain constant, GCC would build this again and again with the vector units.
+  static constexpr std::array<std::int16_t, 2> kOnes = {1, 1};
+  const Int32Vector ones = broadcast<WordFormat::octets>(opaque(reinterpret_cast<const std::byte*>(&kOnes)));
+  Int32Vector factors[kVectors][2];
+  RIDGE_UNROLL
+  for (int i = 0; i < 2 * kVectors; ++i)
+    factors[i % kVectors][i / kVectors] =
+        hn::LoadU(Integers(), reinterpret_cast<const std::int32_t*>(weights) + i * kLanes);
+  RIDGE_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    const Int32Vector inputs[2] = {broadcast<WordFormat::octets>(rows[r] + offset),
+                                   broadcast<WordFormat::octets>(rows[r] + offset + kWordBytes)};
+    RIDGE_UNROLL
+    for (int v = 0; v < kVectors; ++v) add_octet_products(accumulators[r][v], inputs, factors[v], ones);
+  }
+}
+
 // One step of the depth: accumulates the word at `offset` of each row, times one row of a panel.
 template <WordFormat kFormat, int kRows, int kVectors>
 HWY_INLINE void add_words(const std::byte* const (&rows)[kRows], Index offset, const std::byte* weights,
                           VectorOf<kFormat> (&accumulators)[kRows][kVectors]) {
-  VectorOf<kFormat> factors[kVectors];
+  if constexpr (kFormat == WordFormat::octets) return add_octets(rows, offset, weights, accumulators);
+  OperandOf<kFormat> factors[kVectors];
   RIDGE_UNROLL
   for (int v = 0; v < kVectors; ++v)
     factors[v] = load_weights<kFormat>(weights + v * kLanes * weight_word_bytes(kFormat));
   RIDGE_UNROLL
   for (int r = 0; r < kRows; ++r) {
-    hn::TFromV<VectorOf<kFormat>> word;
-    std::memcpy(&word, rows[r] + offset, sizeof(word));
-    const VectorOf<kFormat> input = hn::Set(hn::DFromV<VectorOf<kFormat>>(), word);
+    const OperandOf<kFormat> input = broadcast<kFormat>(rows[r] + offset);
     RIDGE_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      if constexpr (kFormat == WordFormat::f16_weights) {
+      if constexpr (word_depth(kFormat) == 1) {
         add_product(accumulators[r][v], input, factors[v]);
+      } else if constexpr (kFormat == WordFormat::bf16_pairs) {
+        add_bf16_dots(accumulators[r][v], input, factors[v]);
       } else if constexpr (kFormat == WordFormat::quads) {
         add_quad_dots(accumulators[r][v], input, factors[v]);
       } else if constexpr (kFormat == WordFormat::dot_pairs) {
@@ -77,7 +115,7 @@ HWY_INLINE void add_unrolled(const std::byte* const (&rows)[kRows], Index offset
   constexpr Index kStep = kVectors * kLanes * weight_word_bytes(kFormat);
   RIDGE_UNROLL
   for (int u = 0; u < kUnroll; ++u)
-    add_words<kFormat>(rows, offset + u * kWordBytes, weights + u * kStep, accumulators[0]);
+    add_words<kFormat>(rows, offset + u * input_word_bytes(kFormat), weights + u * kStep, accumulators[0]);
 }
 
 // A single row uses each weight once, so it is memory-bound, and memory is quicker when read in several streams.
@@ -96,7 +134,7 @@ HWY_INLINE Index add_streams(const std::byte* const (&rows)[1], Index offset, In
   for (Index i = 0; i < share; ++i) {
     RIDGE_UNROLL
     for (int s = 0; s < kStreams; ++s) {
-      add_words<kFormat>(rows, offset + (s * share + i) * kWordBytes, weights + (s * share + i) * kStep,
+      add_words<kFormat>(rows, offset + (s * share + i) * input_word_bytes(kFormat), weights + (s * share + i) * kStep,
                          sets[s % kSets]);
     }
   }
@@ -105,25 +143,7 @@ HWY_INLINE Index add_streams(const std::byte* const (&rows)[1], Index offset, In
   return kStreams * share;
 }
 
-template <int kRows, int kVectors>
-HWY_INLINE void finish(const Outputs& outputs, const Panel& panel, Index row, Vector (&accumulators)[kRows][kVectors]) {
-  const Half* residual = static_cast<const Half*>(outputs.residual);
-  Half* output = static_cast<Half*>(outputs.data) + row * outputs.stride + panel.column;
-  RIDGE_UNROLL
-  for (int r = 0; r < kRows; ++r, output = opaque(output + outputs.stride)) {
-    RIDGE_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      const Index count = v + 1 < kVectors ? kLanes : panel.width - v * kLanes;
-      if (residual != nullptr) {
-        accumulators[r][v] +=
-            load_halves(residual + (row + r) * outputs.residual_stride + panel.column + v * kLanes, count);
-      }
-      store_halves(clamp(accumulators[r][v], outputs.low, outputs.high), output + v * kLanes, count);
-    }
-  }
-}
-
-// Out of line, since few layers have f32 outputs or a partial last panel.
+// Out of line, since few panels are partial.
 template <int kVectors>
 HWY_NOINLINE void finish_slowly(const Outputs& outputs, const Panel& panel, Range rows,
                                 const Int32Vector (*accumulators)[kVectors]) {
@@ -151,6 +171,13 @@ HWY_INLINE void finish(const Outputs& outputs, const Panel& panel, Index row,
   } else if (outputs.can_clamp_last && panel.width == kVectors * kLanes) {
     std::int8_t* output = static_cast<std::int8_t*>(outputs.data) + row * outputs.stride + panel.column;
     Requantizer<kVectors>(outputs, panel.packed_column).store_rows(accumulators, output, outputs.stride);
+  } else if (outputs.type == DataType::f32 && panel.width == kVectors * kLanes) {
+    const Requantizer<kVectors> requantizer(outputs, panel.packed_column);
+    const Index stride = outputs.stride;
+    float* output = static_cast<float*>(outputs.data) + row * stride + panel.column;
+    RIDGE_UNROLL
+    for (int r = 0; r < kRows; ++r, output = opaque(output + stride))
+      requantizer.store(accumulators[r], output, kVectors * kLanes);
   } else {
     Int32Vector spilled[kRows][kVectors];
     RIDGE_UNROLL
@@ -175,20 +202,20 @@ template <WordFormat kFormat, int kRows, int kVectors>
 HWY_INLINE void add_segment(const std::byte* const (&rows)[kRows], Index at, Index words, const std::byte*& weights,
                             Prefetcher& prefetcher, VectorOf<kFormat> (&accumulators)[1][kRows][kVectors]) {
   constexpr Index kStep = kVectors * kLanes * weight_word_bytes(kFormat);
-  const Index end = at + words * kWordBytes;
+  constexpr Index kWord = input_word_bytes(kFormat);
+  const Index end = at + words * kWord;
   if constexpr (kRows == 1) {
     const Index done = add_streams<kFormat>(rows, at, words, weights, accumulators[0]);
-    at += done * kWordBytes;
+    at += done * kWord;
     weights += done * kStep;
   } else {
-    constexpr Index kStride = kUnroll * kWordBytes;
+    constexpr Index kStride = kUnroll * kWord;
     for (const Index last = opaque(end - kStride); at <= last; at = opaque(at + kStride), weights += kUnroll * kStep) {
       prefetcher.advance();
       add_unrolled<kFormat>(rows, at, weights, accumulators);
     }
   }
-  for (; at < end; at = opaque(at + kWordBytes), weights += kStep)
-    add_words<kFormat>(rows, at, weights, accumulators[0]);
+  for (; at < end; at = opaque(at + kWord), weights += kStep) add_words<kFormat>(rows, at, weights, accumulators[0]);
 }
 
 // The microkernel, in its loop over tiles of equal height. Their one panel stays in L1 while the next is prefetched.
@@ -220,12 +247,21 @@ HWY_NOINLINE void multiply(const WordPass& pass, const Panel& panel, const std::
         add_segment<kFormat>(rows, at, pass.segment_words, weights, prefetcher, set);
       }
     }
-    finish(pass.outputs, panel, row, accumulators);
+    if constexpr (kFormat == WordFormat::octets) {
+      const ExtraOctets& extra = pass.extra_octets[&panel - pass.panels.data()];
+      weights = reinterpret_cast<const std::byte*>(extra.weights.data());
+      for (const Index at : extra.offsets) add_octets(rows, at, std::exchange(weights, weights + kStep), accumulators);
+    }
+    if constexpr (is_float(kFormat)) {
+      finish_halves<HalfOf<kFormat>>(pass.outputs, panel, row, accumulators);
+    } else {
+      finish(pass.outputs, panel, row, accumulators);
+    }
   }
   fetching = prefetcher;
 }
 
-template <WordFormat kFormat, int kRows = kWordTileRows>
+template <WordFormat kFormat, int kRows = tile_rows(kFormat)>
 void multiply_any(Index height, const WordPass& pass, const Panel& panel, const std::byte* weights, Range rows,
                   Prefetcher& prefetcher) {
   if constexpr (kRows > 1) {
@@ -239,7 +275,7 @@ template <WordFormat kFormat>
 void multiply_panels(const WordPass& pass) {
   // An even split makes 49 rows into tiles of 5 and 6, which both run at full speed; a last tile of 1 would not.
   const Index rows = std::ssize(pass.origins);
-  const Index tiles = divide_up(rows, kWordTileRows);
+  const Index tiles = divide_up(rows, tile_rows(kFormat));
   const Index low = rows / tiles;
   const Index tall_rows = rows % tiles * (low + 1);
   const Index words = std::ssize(pass.segments) * pass.segment_words;
@@ -255,16 +291,24 @@ void multiply_panels(const WordPass& pass) {
   }
 }
 
+template <class Element>
+HWY_INLINE void stage_as_floats(const std::byte* from, Index count, std::byte* to) {
+  for_overlapping<kLanes>(count, [&](Index i, Index lanes) RIDGE_INLINE_LAMBDA {
+    store_first(load_halves(reinterpret_cast<const Element*>(from) + i, lanes), Floats(),
+                reinterpret_cast<float*>(to) + i, lanes);
+  });
+}
+
 void stage_run(WordFormat format, const std::byte* from, Index count, std::byte* to) {
   const auto* bytes = reinterpret_cast<const std::int8_t*>(from);
-  if (format == WordFormat::f16_arithmetic || (format == WordFormat::quads && kQuadOffset == 0)) {
+  if (format == WordFormat::f16_arithmetic || format == WordFormat::bf16_pairs ||
+      (format == WordFormat::quads && kQuadOffset == 0)) {
     std::memcpy(to, from, count * input_word_bytes(format) / word_depth(format));
   } else if (format == WordFormat::f16_weights) {
-    for_overlapping<kLanes>(count, [&](Index i, Index lanes) RIDGE_INLINE_LAMBDA {
-      store_first(load_halves(reinterpret_cast<const Half*>(from) + i, lanes), Floats(),
-                  reinterpret_cast<float*>(to) + i, lanes);
-    });
-  } else if (format == WordFormat::quads) {
+    stage_as_floats<Half>(from, count, to);
+  } else if (format == WordFormat::bf16_weights) {
+    stage_as_floats<BFloat16>(from, count, to);
+  } else if (has_quads(format)) {
     const auto flip = [&](auto tag) RIDGE_INLINE_LAMBDA {
       for_overlapping<hn::MaxLanes(decltype(tag)())>(count, [&](Index i, Index lanes) RIDGE_INLINE_LAMBDA {
         store_first(load_first(tag, bytes + i, lanes) ^ hn::Set(tag, INT8_MIN), tag,
@@ -286,6 +330,13 @@ void multiply_any_words(const WordPass& pass) {
   if (pass.format == WordFormat::pairs) return multiply_panels<WordFormat::pairs>(pass);
   if (pass.format == WordFormat::byte_pairs) return multiply_panels<WordFormat::byte_pairs>(pass);
   if (pass.format == WordFormat::f16_weights) return multiply_panels<WordFormat::f16_weights>(pass);
+  if (pass.format == WordFormat::bf16_weights) return multiply_panels<WordFormat::bf16_weights>(pass);
+  if constexpr (kHasOctets) {
+    if (pass.format == WordFormat::octets) return multiply_panels<WordFormat::octets>(pass);
+  }
+  if constexpr (kMayHaveBf16DotProducts) {
+    if (pass.format == WordFormat::bf16_pairs) return multiply_panels<WordFormat::bf16_pairs>(pass);
+  }
   if constexpr (kMayHaveDotProducts) {
     constexpr WordFormat kOther = RIDGE_NEON ? WordFormat::f16_arithmetic : WordFormat::dot_pairs;
     (pass.format == WordFormat::quads ? multiply_panels<WordFormat::quads> : multiply_panels<kOther>)(pass);
@@ -307,6 +358,13 @@ bool multiplies_quads() {
   return HWY_TARGET == HWY_AVX2 ? has_avx_vnni() : has_avx512_vnni();
 }
 
+bool multiplies_bf16_pairs() {
+  if (HWY_TARGET == HWY_SCALAR || !kMayHaveBf16DotProducts) return kMayHaveBf16DotProducts;
+  return RIDGE_NEON ? has_neon_bf16() : has_avx512_bf16();
+}
+
+bool multiplies_octets() { return kHasOctets; }
+
 bool is_neon() { return RIDGE_NEON; }
 
 int offset_in_quads() { return kQuadOffset; }
@@ -320,6 +378,8 @@ namespace ridge::simd {
 HWY_EXPORT(multiply_any_words);
 HWY_EXPORT(stage_runs);
 HWY_EXPORT(multiplies_quads);
+HWY_EXPORT(multiplies_bf16_pairs);
+HWY_EXPORT(multiplies_octets);
 HWY_EXPORT(is_neon);
 HWY_EXPORT(offset_in_quads);
 
@@ -337,6 +397,12 @@ WordFormat quickest_pairs(Optimisations optimisations) {
 WordFormat quickest_halves() {
   return HWY_DYNAMIC_DISPATCH(is_neon)() && has_neon_halves() ? WordFormat::f16_arithmetic : WordFormat::f16_weights;
 }
+
+bool has_bf16_dot_products(Optimisations optimisations) {
+  return optimisations.has(Optimisation::dot_products) && HWY_DYNAMIC_DISPATCH(multiplies_bf16_pairs)();
+}
+
+bool has_octets() { return HWY_DYNAMIC_DISPATCH(multiplies_octets)(); }
 
 void multiply_words(const WordPass& pass) { HWY_DYNAMIC_DISPATCH(multiply_any_words)(pass); }
 
