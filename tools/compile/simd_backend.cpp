@@ -178,7 +178,8 @@ class SimdWriter {
     generated_.ram += (traits.transformed ? traits.transformed->weights : parameters.weights->size()) *
                       traits.weight_bytes.value_or(stored_size(storage_type(step.problem.precision)));
     const std::string bias = parameters.bias ? std::to_string(add(parameters.bias->values())) : "std::nullopt";
-    if (!is_integer(step.problem, parameters)) {
+    const bool is_dynamic = is_composite(step.problem.op) && parameters.quantization;
+    if (!is_dynamic && !is_integer(step.problem, parameters)) {
       return fmt::format("Stored{{{}, {}}}", add(parameters.weights->values()), bias);
     }
     Quantization quantization = parameters.quantization.value().as_signed();

@@ -9,7 +9,8 @@ function(ridge_simd_flags folder)
   # A microkernel needs every vector register. GCC would keep the epilogue's constants in some or, on Arm, weights
   # that it has loaded early, and spill accumulators in the inner loop.
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-    set_property(SOURCE ${simd}/gemm/tile.cpp ${simd}/gemm/batched_gemm.cpp ${simd}/quantized/words.cpp
+    set_property(SOURCE ${simd}/gemm/tile.cpp ${simd}/gemm/batched_gemm.cpp ${simd}/attention/panel.cpp
+      ${simd}/quantized/words.cpp
       APPEND PROPERTY COMPILE_OPTIONS -fno-tree-loop-im -fno-move-loop-invariants -fno-schedule-insns)
   endif()
 endfunction()

@@ -9,6 +9,7 @@
 #include "graphs/execution/step.h"
 #include "graphs/ir/inspection.h"
 #include "graphs/ir/layers.h"
+#include "graphs/passes/decompose.h"
 #include "graphs/passes/optimize.h"
 #include "graphs/passes/passes.h"
 #include "graphs/precision/precision.h"
@@ -333,9 +334,8 @@ TEST(Recognition, StillFoldsTheScaleOfAttentionIntoWeights) {
     return attend(scores((projected + x.seeded({4})) * 0.5F));
   });
   EXPECT_THAT(operators_of(optimize(graph)), ElementsAre("gemm", "attention"));
-  const Plan plan = lower(optimize(graph), find_provider("c"), 1);
-  EXPECT_THAT(operators_of(plan), ElementsAre("gemm", "transpose", "matmul", "softmax", "matmul"));
-  EXPECT_TRUE(plan.steps[0].problem.epilogue.empty());
+  EXPECT_THAT(operators_of(fold_scales(decompose_composites(optimize(graph)))),
+              ElementsAre("gemm", "transpose", "matmul", "softmax", "matmul"));
   expect_same_values(optimize(graph), graph);
 }
 

@@ -10,10 +10,10 @@
 #include "kernels/providers/simd/attention/panel.h"
 #include "kernels/providers/simd/common/blocking.h"
 #include "kernels/providers/simd/common/kernels.h"
+#include "kernels/providers/simd/common/lanes.h"
 #include "kernels/providers/simd/common/workers.h"
 #include "kernels/providers/simd/elementwise/copy.h"
 #include "kernels/providers/simd/elementwise/elementwise.h"
-#include "kernels/providers/simd/gemm/tile.h"
 
 namespace ridge::simd {
 namespace {

@@ -1,8 +1,8 @@
 // The channel shuffles that are a single interleave (zip) or de-interleave (unzip) of each pixel's channels. The
 // general loop nest would spend more on a pixel than that.
 #include "kernels/providers/simd/common/kernels.h"
+#include "kernels/providers/simd/common/lanes.h"
 #include "kernels/providers/simd/common/lines.h"
-#include "kernels/providers/simd/gemm/tile.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/providers/simd/elementwise/shuffle.cpp"

@@ -284,8 +284,6 @@ void multiply_all_tiles(const TilePass& pass) {
                 pass.output_stride, columns.size());
 }
 
-Index count_lanes() { return kLanes; }
-
 bool has_32_registers() { return kHas32Registers; }
 
 }  // namespace ridge::simd::HWY_NAMESPACE
@@ -295,10 +293,7 @@ HWY_AFTER_NAMESPACE();
 namespace ridge::simd {
 
 HWY_EXPORT(multiply_all_tiles);
-HWY_EXPORT(count_lanes);
 HWY_EXPORT(has_32_registers);
-
-Index vector_lanes() { return HWY_DYNAMIC_DISPATCH(count_lanes)(); }
 
 std::vector<TileShape> tile_shapes() {
   std::vector shapes = {kTallTile, kWideTile};

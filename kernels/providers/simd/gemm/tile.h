@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/ops/ops.h"
+#include "kernels/providers/simd/common/lanes.h"
 
 // The f32 microkernel of GEMM and convolution. It computes one register tile: a block of the output, a few rows by a
 // few vectors of columns, whose accumulators stay in registers. (Winograd's tiles are always called patches or
@@ -74,9 +75,7 @@ struct TilePass {
   Index shallow_step;
 };
 
-// The floats in a vector of the instruction set in use.
-Index vector_lanes();
-// The tile shapes that fit in its registers.
+// The tile shapes that fit in the registers of the instruction set in use.
 std::vector<TileShape> tile_shapes();
 
 void multiply_tiles(const TilePass& pass);

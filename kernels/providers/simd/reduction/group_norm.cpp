@@ -2,6 +2,7 @@
 
 #include "kernels/providers/simd/common/kernels.h"
 #include "kernels/providers/simd/reduction/line_norm.h"
+#include "support/system/memory.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/providers/simd/reduction/group_norm.cpp"
