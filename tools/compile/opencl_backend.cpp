@@ -7,6 +7,7 @@
 #include "graphs/execution/step.h"
 #include "kernels/providers/opencl/launch_description.h"
 #include "support/cli/command.h"
+#include "support/error.h"
 #include "support/system/machine.h"
 #include "tools/compile/interface.h"
 #include "tools/compile/source.h"
@@ -104,6 +105,9 @@ class OpenclWriter {
       return;
     }
     for (const opencl::LaunchDescription& launch : opencl::list_launches(*step.kernel)) {
+      if (launch.checks_indices) {
+        fail<Unsupported>("layer '{}': the opencl backend cannot check indices that are computed", step.layer);
+      }
       const Index first = arguments_.count;
       for (const opencl::LaunchDescription::Argument& argument : launch.arguments) {
         arguments_.add(argument.memory != nullptr

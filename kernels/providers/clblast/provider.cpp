@@ -189,6 +189,8 @@ Provider provider() {
   row.version = library_version();
   row.factory = prepare;
   row.precisions = {Precision::f32};
+  row.has_integers = false;
+  row.fuses = nullptr;
   row.algorithms.insert(row.algorithms.end(), {kIm2col, kConvgemm});
   return row;
 }

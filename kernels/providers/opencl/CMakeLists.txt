@@ -1,7 +1,7 @@
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS cl/*)
 ridge_embed(ridge_opencl_sources ridge::opencl ${embedded})
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/program_cache.cpp$") # it is built without OpenCL too
 target_sources(ridge_kernels PRIVATE ${sources})
 ridge_unite(ridge_kernels ${sources})

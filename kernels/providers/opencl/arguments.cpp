@@ -1,7 +1,6 @@
 #include "kernels/providers/opencl/arguments.h"
 
 #include "support/error.h"
-#include "support/system/memory.h"
 
 namespace ridge::opencl {
 
@@ -15,7 +14,22 @@ Int::Int(Index value) : value_(static_cast<std::int32_t>(value)) {
   if (std::abs(value) > kMost) fail<Unsupported>("the OpenCL kernels count to {}, and this needs {}", kMost, value);
 }
 
-Index offset_of(const Buffer& buffer) { return buffer.offset / kFloatBytes; }
+Index offset_of(const Buffer& buffer, DataType type) { return buffer.offset / stored_size(type); }
+
+DataType bits_of(DataType type) {
+  switch (stored_size(type)) {
+    case 1: return DataType::u8;
+    case 2: return DataType::u16;
+    case 4: return DataType::u32;
+    default: return DataType::u64;
+  }
+}
+
+Shape broadcast_strides(const Shape& shape) {
+  Shape strides = dense_strides(shape);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) strides[axis] *= shape[axis] > 1 ? 1 : 0;
+  return strides;
+}
 
 Place place_of(const Buffer& buffer, Index dense_stride) {
   return {offset_of(buffer), buffer.pixel_stride > 0 ? buffer.pixel_stride : dense_stride};

@@ -18,8 +18,14 @@ class Int {
 
 #include "kernels/providers/opencl/cl/common/arguments.h"
 
-// The buffer's offset, in floats.
-Index offset_of(const Buffer& buffer);
+// The buffer's offset, in elements.
+Index offset_of(const Buffer& buffer, DataType type = DataType::f32);
+
+// The unsigned type of the same size, so that one program moves the elements of several types.
+DataType bits_of(DataType type);
+
+// Those of a dense tensor, with 0 for an axis of size 1.
+Shape broadcast_strides(const Shape& shape);
 
 // A channels-first tensor, such as a GEMM's, has no pixel stride of its own and takes `dense_stride`.
 Place place_of(const Buffer& buffer, Index dense_stride = 0);

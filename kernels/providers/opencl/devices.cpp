@@ -57,7 +57,7 @@ const std::vector<cl::Device>& all_devices(Index most_threads = 0) {
   return found.devices;
 }
 
-std::string type_name(cl_device_type type) {
+std::string device_type_name(cl_device_type type) {
   if ((type & CL_DEVICE_TYPE_GPU) != 0) return "gpu";
   return (type & CL_DEVICE_TYPE_CPU) != 0 ? "cpu" : "accelerator";
 }
@@ -76,7 +76,7 @@ DeviceInfo describe(const cl::Device& device, Index index) {
   const cl::Platform platform(checked_info<CL_DEVICE_PLATFORM>(device));
   return {.index = index,
           .name = tidied(checked_info<CL_DEVICE_NAME>(device)),
-          .type = type_name(checked_info<CL_DEVICE_TYPE>(device)),
+          .type = device_type_name(checked_info<CL_DEVICE_TYPE>(device)),
           .platform = tidied(checked_info<CL_PLATFORM_NAME>(platform)),
           .platform_version = tidied(checked_info<CL_PLATFORM_VERSION>(platform)),
           .driver = tidied(checked_info<CL_DRIVER_VERSION>(device)),

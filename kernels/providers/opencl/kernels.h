@@ -15,7 +15,10 @@ KernelPtr prepare_gemm(const Request& request, const KernelVariant& variant);  /
 KernelPtr prepare_depthwise(const Conv& conv, const Request& request, const KernelVariant& variant);
 KernelPtr prepare_elementwise(const Request& request, const KernelVariant& variant);  // Activation and Binary
 KernelPtr prepare_movement(const Request& request, const KernelVariant& variant);
-KernelPtr prepare_reencoding(const Request& request, const KernelVariant& variant);  // between f32 and f16
+KernelPtr prepare_reencoding(const Request& request, const KernelVariant& variant);  // between real types
+
+// Whether a problem is a Conv or a Gemm whose kernel can apply the GELU that ends its epilogue.
+bool fuses_gelu(const Problem& problem);
 
 KernelPtr prepare(const Pool& pool, const Request& request, const KernelVariant& variant);
 KernelPtr prepare(const Unary& unary, const Request& request, const KernelVariant& variant);
@@ -25,6 +28,24 @@ KernelPtr prepare(const Normalize& normalize, const Request& request, const Kern
 KernelPtr prepare(const Lrn& lrn, const Request& request, const KernelVariant& variant);
 KernelPtr prepare(const Resize& resize, const Request& request, const KernelVariant& variant);
 KernelPtr prepare(const Softmax& softmax, const Request& request, const KernelVariant& variant);
+KernelPtr prepare(const LayerNorm& norm, const Request& request, const KernelVariant& variant);
+KernelPtr prepare(const RmsNorm& norm, const Request& request, const KernelVariant& variant);
+KernelPtr prepare(const Attention& attention, const Request& request, const KernelVariant& variant);
+KernelPtr prepare(const Recurrent& recurrent, const Request& request, const KernelVariant& variant);
+
+// These take tensors of any type.
+KernelPtr prepare(const Cast& cast, const Request& request, const KernelVariant& variant);
+KernelPtr prepare(const Compare& compare, const Request& request, const KernelVariant& variant);
+KernelPtr prepare(const Where& where, const Request& request, const KernelVariant& variant);
+KernelPtr prepare(const Modulo& modulo, const Request& request, const KernelVariant& variant);
+KernelPtr prepare(const Gather& gather, const Request& request, const KernelVariant& variant);
+KernelPtr prepare(const Scatter& scatter, const Request& request, const KernelVariant& variant);
+KernelPtr prepare(const TopK& top, const Request& request, const KernelVariant& variant);
+
+// These take integers and booleans.
+KernelPtr prepare_integral(const Binary& binary, const Request& request, const KernelVariant& variant);
+KernelPtr prepare_integral(const Unary& unary, const Request& request, const KernelVariant& variant);
+KernelPtr prepare_integral(const Reduce& reduce, const Request& request, const KernelVariant& variant);
 
 // Adds a bias for each channel of a dense result, and applies an epilogue, in place: for a library that has neither.
 class EpilogueStage {

@@ -33,13 +33,17 @@ class QueuedKernel : public LaunchingKernel {
 
 }  // namespace
 
-void Launch::enqueue() const { session_->enqueue(kernel_, items_, program_->group); }
+void Launch::enqueue() const {
+  session_->enqueue(kernel_, items_, program_->group);
+  if (checks_indices_) session_->await_index_check();
+}
 
 LaunchDescription Launch::description() const {
   return {program_->key,
           program_->group,
           items_,
           arguments_,
+          checks_indices_,
           std::bind_front(&Program::binary, program_),
           std::bind_front(&Program::source, program_)};
 }
@@ -47,6 +51,11 @@ LaunchDescription Launch::description() const {
 void Launch::set(cl_uint position, const Memory& memory) {
   arguments_[position].memory = &memory;
   check(kernel_.setArg(position, memory.buffer()), kSettingArgument);
+}
+
+void Launch::set(cl_uint position, const IndexCheck& index_check) {
+  set(position, session_->bad_index());
+  checks_indices_ = index_check.awaited;
 }
 
 void Launch::set_tasks(Index tasks) {

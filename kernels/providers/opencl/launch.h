@@ -9,6 +9,11 @@
 
 namespace ridge::opencl {
 
+// As an argument, the session's BadIndex.
+struct IndexCheck {
+  bool awaited;  // false if the indices are known to be valid, which saves reading it back
+};
+
 // A program's kernel with all its arguments set, ready to be queued again and again.
 class Launch {
  public:
@@ -36,6 +41,7 @@ class Launch {
   }
   void set(cl_uint position, const Buffer& buffer) { set(position, static_cast<const Memory&>(*buffer.memory)); }
   void set(cl_uint position, const Memory& memory);
+  void set(cl_uint position, const IndexCheck& index_check);
   void set_tasks(Index tasks);
   void complete(Index tasks);
 
@@ -44,6 +50,7 @@ class Launch {
   cl::Kernel kernel_;
   std::vector<LaunchDescription::Argument> arguments_;
   std::array<std::size_t, 2> items_{};
+  bool checks_indices_ = false;
 };
 
 using Launches = std::vector<Launch>;

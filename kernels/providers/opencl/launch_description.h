@@ -25,6 +25,7 @@ struct LaunchDescription {
   Index group;
   std::array<std::size_t, 2> items;
   std::vector<Argument> arguments;
+  bool checks_indices;  // whether the host must afterwards look for an index that was outside its axis
   std::function<std::string()> binary;
   std::function<std::string()> source;
 };

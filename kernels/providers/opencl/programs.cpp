@@ -14,11 +14,36 @@ namespace {
 
 std::string assemble_source(const std::string& name) {
   std::string source = "typedef int Int;\n";
-  const std::vector<std::string> files = {"arguments.h", "vectors.cl", "tasks.cl", "folds.cl", name + ".cl"};
+  const std::vector<std::string> files = {"arguments.h", "vectors.cl", "tasks.cl",  "folds.cl",
+                                          "elements.cl", "heads.cl",   name + ".cl"};
   for (const std::string& file : files) {
     source += fmt::format("#line 1 \"{}\"\n{}", file, embedded_files().at(file));
   }
   return source;
+}
+
+// Empty for a type that no kernel takes.
+std::string_view name_in_opencl(DataType type) {
+  switch (type) {
+    case DataType::f32: return "float";
+    case DataType::f16: return "half";
+    case DataType::i8: return "char";
+    case DataType::u8:
+    case DataType::boolean: return "uchar";
+    case DataType::i16: return "short";
+    case DataType::u16:
+    case DataType::bf16: return "ushort";
+    case DataType::i32: return "int";
+    case DataType::u32: return "uint";
+    case DataType::i64: return "long";
+    case DataType::u64: return "ulong";
+    default: return {};
+  }
+}
+
+bool has_long_integers(const cl::Device& device) {
+  return checked_info<CL_DEVICE_PROFILE>(device).starts_with("FULL_PROFILE") ||
+         checked_info<CL_DEVICE_EXTENSIONS>(device).find("cles_khr_int64") != std::string::npos;
 }
 
 // Without -w, PoCL prints a count of remarks about vectors wider than the CPU's.
@@ -26,6 +51,9 @@ std::string build_options(const ProgramSpec& spec) {
   std::string options =
       fmt::format("-cl-std=CL1.2 -cl-denorms-are-zero -cl-mad-enable -w -DGROUP={} -DWIDTH={}", spec.group, spec.width);
   for (const auto& [name, value] : spec.defines) options += fmt::format(" -D{}={}", name, value);
+  for (const auto& [name, type] : spec.types) {
+    options += fmt::format(" -D{0}={1} -D{0}_{2}", name, name_in_opencl(type), type_name(type));
+  }
   return options;
 }
 
@@ -47,9 +75,20 @@ cl::Kernel Program::make_kernel() const {
 }
 
 Programs::Programs(const cl::Context& context, const cl::Device& device, DeviceInfo info, Path cache_path)
-    : context_(context), device_(device), info_(std::move(info)), cache_path_(std::move(cache_path)) {}
+    : context_(context),
+      device_(device),
+      info_(std::move(info)),
+      cache_path_(std::move(cache_path)),
+      has_long_(has_long_integers(device)) {}
+
+bool Programs::has(DataType type) const {
+  return !name_in_opencl(type).empty() && (has_long_ || stored_size(type) < 8);
+}
 
 Program& Programs::get(const ProgramSpec& spec) {
+  for (const auto& [name, type] : spec.types) {
+    if (!has(type)) fail<Unsupported>("there are no kernels for {} on {}", type_name(type), info_.name);
+  }
   const std::string options = build_options(spec);
   const std::string id = spec.name + " " + options;
   if (!programs_.contains(id)) {

@@ -6,8 +6,12 @@
 #include "kernels/providers/opencl/api.h"
 #include "kernels/providers/opencl/program_cache.h"
 #include "kernels/runtime/device.h"
+#include "support/numeric/data_type.h"
 
 namespace ridge::opencl {
+
+// By the names that the source gives them.
+using ProgramTypes = std::map<std::string, DataType>;
 
 // A program is the one kernel of cl/NAME.cl, built for one work-group size. Its binary is therefore complete after one
 // launch, even on a driver that compiles again for each size.
@@ -17,6 +21,7 @@ struct ProgramSpec {
   Index width = 1;  // the floats of a vector
   std::map<std::string, Index> defines;
   bool cached = true;
+  ProgramTypes types;
 };
 
 struct Program {
@@ -41,7 +46,9 @@ class Programs {
   // The context and the device must outlive it.
   Programs(const cl::Context& context, const cl::Device& device, DeviceInfo info, Path cache_path);
 
-  // Throws GroupTooLarge, or std::runtime_error with the compiler's log.
+  // Whether a program may have this type. An embedded device may lack integers of 64 bits.
+  bool has(DataType type) const;
+  // Throws Unsupported for a type that it may not have, GroupTooLarge, or std::runtime_error with the compiler's log.
   Program& get(const ProgramSpec& spec);
   // Puts a program that was built from source into the cache. Its first launch must have ended.
   void store(Program& program);
@@ -57,6 +64,7 @@ class Programs {
   const cl::Device& device_;
   DeviceInfo info_;
   Path cache_path_;
+  bool has_long_;
   std::optional<ProgramCache> cache_;
   std::map<std::string, Program> programs_;  // by name and options
   ProgramCounts counts_;

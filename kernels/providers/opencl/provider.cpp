@@ -30,13 +30,27 @@ KernelPtr prepare(const Operator& /*op*/, const Request& request, const KernelVa
   }
 }
 
+template <class Operator>
+KernelPtr prepare_by_type(const Operator& op, const Request& request, const KernelVariant& variant) {
+  if (request.problem.has_integral_tensors()) {
+    if constexpr (AnyOf<Operator, Binary, Unary, Reduce>) {
+      return prepare_integral(op, request, variant);
+    } else if constexpr (!MovesValues<Operator> && !AnyOf<Operator, Cast, Compare, Where, Modulo, Scatter, TopK>) {
+      decline_operator(request.problem);
+    }
+  }
+  return prepare(op, request, variant);
+}
+
 KernelPtr prepare_any(const Request& request) {
-  if (request.problem.precision != Precision::f32 && !is_reencoding(request.problem)) {
+  const Problem& problem = request.problem;
+  const bool only_copies = moves_values(problem.op) && problem.has_one_encoding();
+  if (problem.precision != Precision::f32 && !only_copies && !is_reencoding(problem)) {
     return prepare_f32_fallback(request, prepare_any, prepare_any);
   }
   return prepare_within_limits(request, [&](const KernelVariant& variant) {
-    if (is_reencoding(request.problem)) return prepare_reencoding(request, variant);
-    return std::visit([&](const auto& op) { return prepare(op, request, variant); }, request.problem.op);
+    if (is_reencoding(problem)) return prepare_reencoding(request, variant);
+    return std::visit([&](const auto& op) { return prepare_by_type(op, request, variant); }, problem.op);
   });
 }
 
@@ -71,11 +85,13 @@ Provider provider() {
   return {.name = "opencl",
           .version = std::string(build_info().version),
           .factory = prepare_any,
-          .precisions = {Precision::f32, Precision::f16},
+          .precisions = {Precision::f32, Precision::f16, Precision::bf16},
           .algorithms = {kCpuVariant, kGpuVariant},
           .list_variants = list_variants,
           .list_devices = list_devices,
-          .open_device = Session::open};
+          .open_device = Session::open,
+          .has_integers = true,
+          .fuses = fuses_gelu};
 }
 
 }  // namespace ridge::opencl

@@ -1,7 +1,11 @@
 #include "kernels/providers/opencl/session.h"
 
+#include <array>
+#include <bit>
 #include <tuple>
+#include <utility>
 
+#include "kernels/providers/opencl/arguments.h"
 #include "kernels/providers/opencl/devices.h"
 #include "kernels/providers/opencl/peaks.h"
 #include "support/error.h"
@@ -97,7 +101,26 @@ cl::Event Session::mark() {
   return event;
 }
 
-void Session::finish() { check(queue_.finish(), "running kernels"); }
+const Memory& Session::bad_index() {
+  if (bad_index_ == nullptr) {
+    bad_index_ = make_memory(sizeof(BadIndex));
+    clear_bad_index();
+  }
+  return *bad_index_;
+}
+
+void Session::clear_bad_index() { bad_index_->write(0, std::array<std::byte, sizeof(BadIndex)>{}); }
+
+void Session::finish() {
+  const bool checks = std::exchange(awaits_index_check_, false);
+  BadIndex bad;
+  if (checks) bad_index_->download(0, std::as_writable_bytes(std::span(&bad, 1)));
+  check(queue_.finish(), "running kernels");
+  const auto size = std::bit_cast<std::int32_t>(bad.size);
+  if (size == 0) return;
+  clear_bad_index();
+  within("a gather or a scatter", [&] { Gather::position(std::bit_cast<Index>(bad.index), size); });
+}
 
 void Session::start_profile() {
   spans_.clear();

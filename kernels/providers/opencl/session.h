@@ -42,6 +42,7 @@ class Session : public Device {
 
   const DeviceInfo& info() const override { return info_; }
   std::unique_ptr<DeviceMemory> allocate(Index bytes) override { return make_memory(bytes); }
+  // Throws InputError if a kernel found an index outside its axis.
   void finish() override;
   void start_profile() override;
   double end_profile() override;
@@ -57,6 +58,11 @@ class Session : public Device {
   cl_command_queue queue() const { return queue_.get(); }  // for a library that takes C handles
 
   void enqueue(const cl::Kernel& kernel, const std::array<std::size_t, 2>& items, std::size_t group);
+
+  // A kernel cannot throw, so it leaves an index that is outside its axis here, as a BadIndex.
+  const Memory& bad_index();
+  // Makes the next `finish` look there.
+  void await_index_check() { awaits_index_check_ = true; }
 
   // For a library that queues kernels itself and returns no events for most of them. A profile counts the time between
   // markers queued before and after the call.
@@ -75,12 +81,15 @@ class Session : public Device {
   };
 
   cl::Event mark();
+  void clear_bad_index();
 
   DeviceInfo info_;
   cl::Device device_;
   cl::Context context_;
   cl::CommandQueue queue_;
   Programs programs_;
+  std::unique_ptr<Memory> bad_index_;
+  bool awaits_index_check_ = false;
   bool profiling_ = false;
   std::vector<Span> spans_;
   std::function<void()> flusher_;

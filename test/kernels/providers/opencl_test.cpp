@@ -1,3 +1,7 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
 #include "graphs/execution/executor.h"
 #include "graphs/execution/lowering.h"
 #include "graphs/execution/step.h"
@@ -33,13 +37,29 @@ Provider on_altered_device(const std::string& name, const std::function<void(Dev
 }
 
 // Buffers have no guards, so that a simulator sees a read one float past their end. Returns the algorithm.
-std::string check_bare(const Provider& provider, const std::string& variant, const Problem& problem, Index gap = 0) {
+std::string check_bare(const Provider& provider, const std::string& variant, const KernelCase& work, Index gap = 0) {
+  const Problem& problem = work.problem;
   SCOPED_TRACE(fmt::format("{} on {}, {}", problem.text(), shape_text(problem.inputs[0]), variant));
-  const KernelCase work = seeded_case(problem, true);
   const Runtime runtime(provider, 2, {variant});
   const StandaloneKernel standalone(provider, work, runtime, {.pixel_gap = gap, .in_place = gap == 0, .guards = 0});
-  EXPECT_LE(relative_error(standalone.run_guarded().values, reference_output(work).values), kKernelTolerance);
+  const std::vector<Tensor> expected = reference_outputs(work);
+  EXPECT_LE(relative_error(standalone.run_guarded().values, expected[0].values), kKernelTolerance);
+  for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_EQ(standalone.output(i).integers, expected[i].integers);
   return standalone.kernel().traits().algorithm;
+}
+
+std::string check_bare(const Provider& provider, const std::string& variant, const Problem& problem, Index gap = 0) {
+  return check_bare(provider, variant, seeded_case(problem, true), gap);
+}
+
+KernelCase with_computed_indices(const Problem& problem) {
+  KernelCase work = seeded_case(problem, false);
+  work.parameters.constant_inputs.clear();
+  return work;
+}
+
+opencl::ProgramSpec copy_program(Index width) {
+  return {.name = "copy", .width = width, .types = {{"BITS", DataType::u32}}};
 }
 
 // A batch of two.
@@ -59,9 +79,19 @@ void check_gemms(const Provider& provider, const std::string& variant) {
 // These run on the default device, and again under Oclgrind.
 class SmallCases : public testing::TestWithParam<std::string> {
  protected:
-  void check(const Problem& problem) const {
-    for (const Index gap : {0, 3}) check_bare(find_provider("opencl"), GetParam(), problem, gap);
+  void check(const KernelCase& work) const {
+    for (const Index gap : {0, 3}) check_bare(provider_, GetParam(), work, gap);
   }
+  void check(const Problem& problem) const { check(seeded_case(problem, true)); }
+  // For a kernel that has neither strides nor a form that works in place.
+  void check_once(const Problem& problem) const { check_bare(provider_, GetParam(), problem); }
+
+  Tensor compute(const KernelCase& work) const {
+    const Runtime runtime(provider_, 2, {GetParam()});
+    return StandaloneKernel(provider_, work, runtime, {.guards = 0}).run_guarded();
+  }
+
+  const Provider& provider_ = find_provider("opencl");
 };
 
 TEST_P(SmallCases, Gemms) {
@@ -100,6 +130,115 @@ TEST_P(SmallCases, ArithmeticAndMovement) {
   check(make_problem(Transpose{{3, 1, 0, 2}}, {image}));
 }
 
+TEST_P(SmallCases, GeluAfterAGemm) {
+  check(make_problem(Gemm{17}, {{2, 7, 5}}, {{.kind = PostOp::apply, .function = {Unary::gelu}}}));
+  check(make_problem(Gemm{17}, {{2, 7, 5}}, {{PostOp::add}, {.kind = PostOp::apply, .function = {Unary::gelu_tanh}}}));
+}
+
+TEST_P(SmallCases, TransposedAndBroadcastMatMuls) {
+  check_once(make_problem(MatMul{true, true, true}, {{2, 1, 5, 3}, {1, 3, 19, 5}}));
+  check_once(make_problem(MatMul{false, true}, {{2, 17, 5}, {2, 19, 5}}));
+}
+
+TEST_P(SmallCases, Norms) {
+  check_once(make_problem(LayerNorm{1}, {{3, 37}, {1, 37}, {1, 1}}));
+  check_once(make_problem(RmsNorm{1}, {{2, 3, 7}, {1, 3, 7}}));
+  EXPECT_THROW(check_once(make_problem(LayerNorm{1}, {{3, 37}, {3, 1}})), Unsupported);
+}
+
+TEST_P(SmallCases, AttentionInEachForm) {
+  check_once(make_problem(Attention{2, 1, 2, true}, {{2, 19, 6}, {2, 9, 3}, {2, 9, 2}}));
+  check_once(make_problem(Attention{2, 2, 2}, {{1, 2, 17, 3}, {1, 2, 53, 3}, {1, 2, 53, 2}, {1, 1, 17, 53}}));
+  // The three lie side by side, as one GEMM makes them.
+  Attention packed{.heads = 2, .key_heads = 2, .puts_tokens_first = true};
+  for (const Index offset : {0, 6, 12}) packed.views.push_back({{1, 2, 17, 3}, {306, 3, 18, 1}, offset});
+  check_once(make_problem(packed, {{17, 18}, {17, 18}, {17, 18}, {1, 2, 1, 17}}));
+}
+
+TEST_P(SmallCases, AttentionOfMaskedRows) {
+  constexpr Index kKeys = 50;  // more than a block
+  for (const bool zeroes : {false, true}) {
+    KernelCase work = seeded_case(make_problem(Attention{.zeroes_masked_rows = zeroes},
+                                               {{1, 17, 2}, {1, kKeys, 2}, {1, kKeys, 1}, {1, 1, 17, kKeys}}),
+                                  false);
+    for (Index key = 0; key < kKeys; ++key) work.inputs[2].values[key] = static_cast<float>(key);
+    // The first query sees no key, the second only the last, and the third all alike.
+    const auto mask = work.inputs[3].values.begin();
+    std::fill_n(mask, 2 * kKeys - 1, -INFINITY);
+    std::fill_n(mask + 2 * kKeys, kKeys, std::numeric_limits<float>::lowest());
+    const std::vector<float> output = compute(work).values;
+    EXPECT_THAT(output[0], testing::NanSensitiveFloatEq(zeroes ? 0 : NAN));
+    EXPECT_FLOAT_EQ(output[1], 49);
+    EXPECT_FLOAT_EQ(output[2], 24.5F);
+  }
+}
+
+TEST_P(SmallCases, RecurrentLayers) {
+  constexpr Index kHidden = 19;
+  for (const Recurrent& layer : {Recurrent{Recurrent::rnn}, Recurrent{Recurrent::gru, true},
+                                 Recurrent{.kind = Recurrent::gru, .resets_after_product = true}, Recurrent(),
+                                 Recurrent{.reverse = true, .clip = 1, .couples_gates = true}}) {
+    const Index columns = layer.gates() * kHidden;
+    std::vector<Shape> shapes = {
+        {3, 2, 4}, {columns, 4}, {columns, kHidden}, {2, columns}, {layer.states(), 2, kHidden}};
+    if (layer.kind == Recurrent::lstm && !layer.reverse) shapes.push_back({3, kHidden});
+    KernelCase work = seeded_case(make_problem(layer, shapes), false);
+    for (const std::size_t input : {1, 2, 3}) work.parameters.constant_inputs[input] = Constant(work.inputs[input]);
+    check_bare(provider_, GetParam(), work);
+  }
+}
+
+TEST_P(SmallCases, IntegersAndMasks) {
+  using enum DataType;
+  const Shape image = {2, 5, 3, 3};
+  const Shape row = {1, 5, 1, 3};
+  for (const Op& op : std::vector<Op>{Binary{Binary::multiply}, Binary{Binary::divide}, Modulo{false}, Modulo{true}}) {
+    check(make_typed_problem(op, {image, row}, {i64, i64}));
+  }
+  for (const Unary::Kind kind : {Unary::abs, Unary::sign}) check(make_typed_problem(Unary{kind}, {image}, {i64}));
+  check(make_typed_problem(Binary{Binary::min}, {row, image}, {boolean, boolean}));
+  for (int kind = Compare::equal; kind <= Compare::greater_equal; ++kind) {
+    check(make_typed_problem(Compare{static_cast<Compare::Kind>(kind)}, {image, row}, {i8, i8}));
+  }
+  check(make_typed_problem(Where(), {row, image, {2, 1, 3, 1}}, {boolean, f32, f32}));
+  check(make_typed_problem(Pad{{0, 1, 1, 0}, {0, 0, 2, 2}, -3}, {image}, {i64}));
+  check_once(make_typed_problem(Reduce{Reduce::sum, {1, 2}}, {{2, 70, 2}}, {i64}));
+}
+
+TEST_P(SmallCases, CastsAndBFloat16) {
+  using enum DataType;
+  const Tensor reals{{6}, {-1.9F, 2.9F, 300, NAN, 1e30F, -1e30F}};
+  EXPECT_THAT(compute({make_problem(Cast{u8}, {{6}}), {}, {reals}}).integers, ElementsAre(255, 2, 44, 0, 255, 0));
+  const Tensor ties{{2}, {2049, 2051}};
+  EXPECT_THAT(compute({make_problem(Cast{f16}, {{2}}), {}, {ties}}).values, ElementsAre(2048, 2052));
+  check(make_problem(Binary{Binary::add}, {{2, 5, 3, 3}, {1, 5, 1, 3}}).at(Precision::bf16));
+}
+
+TEST_P(SmallCases, GatherScatterAndTopK) {
+  for (const Index axis : {1, 2}) check(with_computed_indices(make_problem(Gather{axis}, {{2, 5, 3, 3}, {7}})));
+  EXPECT_EQ(check_bare(provider_, GetParam(), make_problem(Gather{0}, {{50, 3}, {40}})), "lookup");
+  for (const Scatter::Kind kind : {Scatter::replace, Scatter::add, Scatter::max}) {
+    check(with_computed_indices(make_problem(Scatter{kind}, {{4, 3}, {9}, {9, 3}})));
+  }
+  for (const TopK& top : {TopK{1, 1}, TopK{1, 70, false}, TopK{1, 2}, TopK{0, 2}}) {
+    KernelCase work = seeded_case(make_problem(top, {{3, 150, 2}}), false);
+    for (float& value : work.inputs[0].values) value = std::round(9 * value);  // for ties
+    check_bare(provider_, GetParam(), work);
+  }
+}
+
+TEST_P(SmallCases, AnIndexOutsideItsAxisIsReportedOnce) {
+  for (const Problem& problem : {make_problem(Gather{0}, {{3}, {2}}), make_problem(Scatter(), {{3}, {2}, {2}})}) {
+    for (const Index index : {Index{3}, Index{-4}, Index{1} << 32}) {
+      KernelCase work = with_computed_indices(problem);
+      work.inputs[1] = Tensor::of_integers({2}, DataType::i64, Shape{0, index});
+      EXPECT_THAT(input_error([&] { compute(work); }),
+                  HasSubstr(fmt::format("index {} is outside an axis of 3", index)));
+    }
+    check(with_computed_indices(problem));
+  }
+}
+
 TEST_P(SmallCases, CLBlast) {
   const std::string algorithm = GetParam() == opencl::kCpuVariant ? "im2col" : "convgemm";
   const Conv lopsided{5, {Slide{3, 2, 1, 0, 1}, Slide{2, 1, 1, 2, 0}}};
@@ -127,7 +266,9 @@ TEST(SmallCase, DISABLED_AStrayKernel) {
   ASSERT_THAT(session.info().name, HasSubstr("Oclgrind"));
   const auto memory = session.make_constant(std::as_bytes(std::span("7 bytes")));
   const opencl::Nest nest{.depth = 2, .patch_columns = 1, .patch_rows = 1, .counts = {3, 1}, .steps = {{0, 1}}};
-  opencl::Launch(session, session.programs().get({"copy"}), 3, *memory, *memory, nest, opencl::Int(0), 0.0F).enqueue();
+  opencl::Launch(session, session.programs().get(copy_program(1)), 3, *memory, *memory, nest, opencl::Int(0),
+                 opencl::Bits())
+      .enqueue();
   session.finish();
 }
 
@@ -174,6 +315,16 @@ TEST(OpenCL, AKernelThatCannotFillItsWorkGroupGetsASmallerOne) {
   check_bare(provider, opencl::kGpuVariant, make_problem(Softmax{1}, {{3, 37}}));
 }
 
+TEST(OpenCL, AttentionsMemoryGrowsWithTheSequence) {
+  Builder builder;
+  const ValueId x = builder.input("x", {1, 4096, 8});
+  builder.output("y", builder.add(Attention(), {x, x, x}));
+  const Graph graph = builder.finish();
+  for (const char* variant : {opencl::kCpuVariant, opencl::kGpuVariant}) {
+    EXPECT_LE(lower(graph, find_provider("opencl"), 1, {variant}).device_arena_bytes, 2 * 4096 * 8 * 4);
+  }
+}
+
 TEST(OpenCL, LongRangesAreFolded) {
   for (const char* variant : {opencl::kCpuVariant, opencl::kGpuVariant}) {
     check_bare(find_provider("opencl"), variant, make_problem(Softmax{1}, {{70'001, 2}}));
@@ -215,8 +366,8 @@ TEST(OpenCL, AnotherDriverMissesTheCacheAndLeavesItsEntries) {
   const auto programs_built = [&](Index width) {
     Session session(info, folder.path("programs"));
     const std::unique_ptr<opencl::Memory> memory = session.make_memory(64);
-    const opencl::Launch launch(session, session.programs().get({"copy", 1, width}), 0, *memory, *memory,
-                                opencl::Nest(), opencl::Int(0), 0.0F);
+    const opencl::Launch launch(session, session.programs().get(copy_program(width)), 0, *memory, *memory,
+                                opencl::Nest(), opencl::Int(0), opencl::Bits());
     return session.program_counts().built;
   };
   EXPECT_EQ(programs_built(4), 1);

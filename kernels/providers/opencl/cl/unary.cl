@@ -31,8 +31,8 @@ INLINE Vector apply(Vector x, float a) {
     case kPower: return pow(x, (Vector)a);
     case kLog: return log(x);
     case kErf: return erf(x);
-    case kGelu: return 0.5f * x * erfc(-M_SQRT1_2_F * x);
-    case kGeluTanh: return x / (1 + exp(-M_SQRT2_F * M_2_SQRTPI_F * (x + 0.044715f * x * x * x)));
+    case kGelu: return gelu(x);
+    case kGeluTanh: return gelu_by_tanh(x);
     case kElu: return x < 0 ? a * expm1(x) : x;
     case kSoftplus: return softplus(x);
     case kMish: return x * tanh(softplus(x));

@@ -1,5 +1,5 @@
 // What the host passes to kernels by value. Both C++ and OpenCL C read this file, so they agree on the layout. Each
-// defines Int, of 32 bits, before it. Offsets and strides count floats.
+// defines Int, of 32 bits, before it. Offsets and strides count elements.
 
 // Where a tensor starts in its buffer, and how far apart its pixels are.
 struct Place {
@@ -17,8 +17,8 @@ struct Axis {
   Int pad;
 };
 
-// In the order of Activation::Kind. The host passes "none" as a clamp with infinite bounds.
-enum { kClamp = 1, kLeaky, kHardSigmoid, kHardSwish, kSigmoid, kSwish, kTanh, kExp };
+// In the order of Activation::Kind, then the two GELUs. The host passes "none" as a clamp with infinite bounds.
+enum { kClamp = 1, kLeaky, kHardSigmoid, kHardSwish, kSigmoid, kSwish, kTanh, kExp, kGeluByErf, kGeluByTanh };
 
 // output = activation(result + residual)
 struct PostOps {
@@ -98,10 +98,32 @@ struct Nest {
   struct Steps steps[kMostLoops];
 };
 
-// In the order of Binary::Kind, then one that ignores its second operand.
-enum { kAdd, kSubtract, kMultiply, kDivide, kMax, kMin, kPrelu, kFirst };
+// In the order of Binary::Kind, then the remainders, then those that ignore one of their two operands.
+enum {
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kMax,
+  kMin,
+  kPrelu,
+  kFloored,
+  kTruncated,
+  kFirst,
+  kSecond,
+  kMagnitude,
+  kSignum
+};
 
-// Dense matrices of [rows, depth] and [depth, columns], one pair after another.
+// The outcomes of comparing two values. A relation is the sum of those in which it holds.
+enum { kLess = 1, kEqual = 2, kGreater = 4, kUnordered = 8 };
+
+// An element of any type, in the first bytes.
+struct Bits {
+  Int words[2];
+};
+
+// Dense matrices of [rows, depth] and [depth, columns], or their transposes.
 struct Matrices {
   struct Steps start;
   Int rows;
@@ -115,4 +137,71 @@ struct AxisLines {
   Int output;
   Int length;
   Int inner;
+};
+
+// What a layer norm multiplies each line by, or adds to it. The step is 0 for a single value.
+struct Coefficients {
+  Int offset;
+  Int step;
+};
+
+// A table of [outer, size, inner], the indices along its middle axis, and the rows of [outer, count, inner] that they
+// pick. All three are dense.
+struct Indexing {
+  Int table;
+  Int indices;
+  Int rows;
+  Int size;
+  Int count;
+  Int inner;
+};
+
+// The first index that a kernel found outside its axis. The size is 0 until then.
+struct BadIndex {
+  Int size;
+  struct Bits index;
+};
+
+// Where the rows of [batch, heads, tokens] start in a tensor.
+struct Heads {
+  Int offset;
+  Int item;
+  Int head;
+  Int token;
+};
+
+struct AttentionParams {
+  struct Heads query;
+  struct Heads key;
+  struct Heads value;
+  struct Heads output;
+  struct Heads mask;  // its tokens are the queries
+  Int mask_key_step;
+  Int heads;
+  Int sharing;  // how many heads have the same keys and values
+  Int queries;
+  Int keys;
+  Int features;
+  Int value_features;
+  Int masked;
+  Int causal;
+  float scale;
+  float empty_row;  // the output of a query that sees no key
+};
+
+struct RecurrentParams {
+  Int output;
+  Int first_state;
+  Int peepholes;  // negative without them
+  Int projected;  // in the scratch memory: the inputs times their weights, as [steps, batch, gates * hidden]
+  Int carried;    // there too: [batch, 2, hidden], for a GRU that resets before its product
+  Int steps;
+  Int batch;
+  Int hidden;
+  Int reverse;
+  Int couples_gates;
+  float clip;
+  struct PostOps gate;
+  struct PostOps candidate;
+  struct PostOps cell;
 };

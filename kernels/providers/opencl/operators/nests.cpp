@@ -1,46 +1,58 @@
 // Element-wise operators and copies, as loop nests.
+#include "kernels/providers/opencl/operators/nests.h"
+
 #include <algorithm>
 
-#include "kernels/core/loops.h"
-#include "kernels/providers/opencl/arguments.h"
 #include "kernels/providers/opencl/kernels.h"
 
 namespace ridge::opencl {
 namespace {
 
-Program& nest_program(Session& session, const KernelVariant& variant, const std::string& name) {
-  return session.programs().get({name, variant.group(), variant.stream_width()});
+Program& elementwise_program(Session& session, const KernelVariant& variant) {
+  return session.programs().get({"elementwise", variant.group(), variant.stream_width()});
 }
-
-// A loop nest cut into tasks: one vector each on a GPU, and on a CPU enough elements to repay the index arithmetic.
-struct Patches {
-  Patches(const std::vector<Loop>& loops, const Steps& start, const KernelVariant& variant) {
-    constexpr Index kCpuElements = 4096;
-    const Loop& inner = loops.back();
-    const Loop& outer = loops[loops.size() - 2];
-    // A transposition works in square blocks, so that it uses all of every cache line that it reads.
-    const Index most_columns = std::abs(inner.first) > 1 ? 64 : kCpuElements;
-    const Index columns = std::min(inner.count, variant.gpu ? variant.stream_width() : most_columns);
-    const Index rows = variant.gpu ? 1 : kCpuElements / columns;
-    nest = {.depth = std::ssize(loops), .patch_columns = columns, .patch_rows = rows, .start = start};
-    tasks = divide_up(inner.count, columns) * divide_up(outer.count, rows);
-    for (std::size_t level = 0; level < loops.size(); ++level) {
-      const Loop& loop = loops[loops.size() - 1 - level];
-      nest.counts[level] = loop.count;
-      nest.steps[level] = {loop.target, loop.first, loop.second};
-      if (level >= 2) tasks *= loop.count;
-    }
-  }
-
-  Nest nest;
-  Index tasks;
-};
 
 }  // namespace
 
+Patches::Patches(const std::vector<Loop>& loops, const Steps& start, const KernelVariant& variant) {
+  constexpr Index kCpuElements = 4096;
+  const Loop& inner = loops.back();
+  const Loop& outer = loops[loops.size() - 2];
+  // A transposition works in square blocks, so that it uses all of every cache line that it reads.
+  const Index most_columns = std::abs(inner.first) > 1 ? 64 : kCpuElements;
+  const Index columns = std::min(inner.count, variant.gpu ? variant.stream_width() : most_columns);
+  const Index rows = variant.gpu ? 1 : kCpuElements / columns;
+  nest = {.depth = std::ssize(loops), .patch_columns = columns, .patch_rows = rows, .start = start};
+  tasks = divide_up(inner.count, columns) * divide_up(outer.count, rows);
+  for (std::size_t level = 0; level < loops.size(); ++level) {
+    const Loop& loop = loops[loops.size() - 1 - level];
+    nest.counts[level] = loop.count;
+    nest.steps[level] = {loop.target, loop.first, loop.second};
+    if (level >= 2) tasks *= loop.count;
+  }
+}
+
+Copier::Copier(Session& session, const KernelVariant& variant, DataType type)
+    : session_(session),
+      variant_(variant),
+      type_(type),
+      program_(session.programs().get({.name = "copy",
+                                       .group = variant.group(),
+                                       .width = variant.stream_width(),
+                                       .types = {{"BITS", bits_of(type)}}})) {}
+
+Launch Copier::launch(const Move& move, const Buffer& source, const Buffer& target) const {
+  const Patches patches(move.loops,
+                        {offset_of(target, type_) + move.target_offset, offset_of(source, type_) + move.source_offset},
+                        variant_);
+  Bits filler;
+  Encoding{type_}.encode(move.filler, &filler, 0);
+  return {session_, program_, patches.tasks, target, source, patches.nest, Int(move.input ? 0 : 1), filler};
+}
+
 KernelPtr prepare_elementwise(const Request& request, const KernelVariant& variant) {
   Session& session = session_of(request);
-  Program& program = nest_program(session, variant, "elementwise");
+  Program& program = elementwise_program(session, variant);
   const Problem& problem = request.problem;
   const auto* binary = std::get_if<Binary>(&problem.op);
   const Int operation = binary != nullptr ? Index{binary->kind} : Index{kFirst};
@@ -72,35 +84,13 @@ KernelPtr prepare(const Unary& unary, const Request& request, const KernelVarian
 
 KernelPtr prepare_movement(const Request& request, const KernelVariant& variant) {
   const Movement movement(request);
-  Session& session = session_of(request);
-  Program& program = nest_program(session, variant, "copy");
-  return make_queued_kernel(request, movement.traits(), [=, &session, &program](const Binding& buffers) {
+  const Copier copier(session_of(request), variant, request.problem.output_encoding().type);
+  return make_queued_kernel(request, movement.traits(), [=](const Binding& buffers) {
     Launches launches;
     for (const Move& move : movement.moves(buffers)) {
-      const Buffer& source = buffers.inputs[move.input.value_or(0)];
-      const Patches patches(move.loops,
-                            {offset_of(buffers.output) + move.target_offset, offset_of(source) + move.source_offset},
-                            variant);
-      launches.emplace_back(session, program, patches.tasks, buffers.output, source, patches.nest,
-                            Int(move.input ? 0 : 1), move.filler);
+      launches.push_back(copier.launch(move, buffers.inputs[move.input.value_or(0)], buffers.output));
     }
     return launches;
-  });
-}
-
-KernelPtr prepare_reencoding(const Request& request, const KernelVariant& variant) {
-  const Problem& problem = request.problem;
-  const KernelTraits traits = Movement(request).traits();
-  const Index to_half = problem.output_encoding().type == DataType::f16 ? 1 : 0;
-  Session& session = session_of(request);
-  Program& program = session.programs().get({"cast", variant.group(), variant.stream_width(), {{"TO_HALF", to_half}}});
-  return make_queued_kernel(request, traits, [=, &session, &program](const Binding& buffers) {
-    const Buffer& source = buffers.inputs[0];
-    const Patches patches(
-        elementwise_loops(problem, traits.output, buffers),
-        {buffers.output.offset / problem.output_encoding().bytes(), source.offset / problem.input_encoding(0).bytes()},
-        variant);
-    return one_launch(session, program, patches.tasks, buffers.output, source, patches.nest);
   });
 }
 
@@ -109,7 +99,7 @@ EpilogueStage::EpilogueStage(const Request& request, const KernelVariant& varian
   if (!request.parameters.bias && problem_.epilogue.empty()) return;
   const std::vector<float> bias = request.parameters.bias_values();
   bias_ = session_.make_constant(std::as_bytes(std::span(bias)));
-  program_ = &nest_program(session_, variant, "elementwise");
+  program_ = &elementwise_program(session_, variant);
 }
 
 Launches EpilogueStage::bind(const Binding& buffers) const {

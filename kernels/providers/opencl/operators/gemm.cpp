@@ -1,7 +1,11 @@
 // Convolution and GEMM: the choice of a tile, the packing of weights, and the launches.
+#include "kernels/providers/opencl/operators/gemm.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
 #include "kernels/providers/opencl/arguments.h"
 #include "kernels/providers/opencl/kernels.h"
@@ -161,14 +165,28 @@ std::vector<Part> upload_weights(const Request& request, const Sizes& sizes, Ind
   return parts;
 }
 
+// The activation that kernels know it as, if an epilogue is a GELU after at most a residual.
+std::optional<Index> final_gelu(const Problem& problem) {
+  const std::size_t before = problem.basic_epilogue().residual ? 1 : 0;
+  if (problem.epilogue.size() != before + 1 || problem.epilogue.back().kind != PostOp::apply) return std::nullopt;
+  switch (problem.epilogue.back().function.kind) {
+    case Unary::gelu: return kGeluByErf;
+    case Unary::gelu_tanh: return kGeluByTanh;
+    default: return std::nullopt;
+  }
+}
+
 }  // namespace
 
-KernelPtr prepare_gemm(const Request& request, const KernelVariant& variant) {
+bool fuses_gelu(const Problem& problem) { return uses_gemm(problem) && final_gelu(problem); }
+
+GemmWork plan_gemm(const Request& request, const KernelVariant& variant) {
   Session& session = session_of(request);
   const Sizes sizes(request.problem);
   const Tiling tiling = (variant.gpu ? tile_for_gpu : tile_for_cpu)(sizes, variant, session.info());
   Program& program = session.programs().get(tiling.program);
   const BasicEpilogue epilogue = request.problem.basic_epilogue();
+  const std::optional<Index> gelu = final_gelu(request.problem);
   KernelTraits traits = strided_traits(tiling.algorithm, request.problem, sizes.equivalent.layout);
   if (epilogue.residual) traits.in_place = 1;
 
@@ -182,12 +200,13 @@ KernelPtr prepare_gemm(const Request& request, const KernelVariant& variant) {
                           .task_pixels = tiling.task_pixels};
   const Index panel_tasks = divide_up(sizes.out.pixels(), tiling.task_pixels) * program.group;
   const std::vector<Part> parts = upload_weights(request, sizes, tiling.panel);
-  return make_queued_kernel(request, traits, [=, &session, &program](const Binding& buffers) {
+  const auto lay_out = [=, &session, &program](const Binding& buffers) {
     const Buffer& residual = buffers.inputs.back();
     GemmParams params = shared;
     params.input = place_of(buffers.inputs[0], sizes.in.channels);
     params.output = place_of(buffers.output, sizes.out.channels);
     params.post_ops = post_ops_of(epilogue, place_of(residual, sizes.out.channels));
+    if (gelu) params.post_ops.activation = *gelu;
     Launches launches;
     for (const Part& part : parts) {
       params.first_panel = part.panels.begin;
@@ -196,7 +215,13 @@ KernelPtr prepare_gemm(const Request& request, const KernelVariant& variant) {
                             residual, *part.weights, params);
     }
     return launches;
-  });
+  };
+  return {traits, lay_out};
+}
+
+KernelPtr prepare_gemm(const Request& request, const KernelVariant& variant) {
+  GemmWork work = plan_gemm(request, variant);
+  return make_queued_kernel(request, std::move(work.traits), std::move(work.lay_out));
 }
 
 }  // namespace ridge::opencl
