@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "kernels/ops/movement/concat.h"
 #include "kernels/ops/movement/gather.h"
 #include "kernels/ops/movement/pad.h"
 #include "kernels/ops/movement/reshape.h"
@@ -36,6 +37,10 @@ Term slice(const Term& x, Index axis, Range positions) {
 
 Term gather(const Term& x, Index axis, const Shape& indices) {
   return x.apply(Gather{axis}, x.constant(Constant::indices(indices)));
+}
+
+Term concatenate(Terms pieces, Index axis) {
+  return pieces.size() == 1 ? pieces[0] : pieces[0].apply(Concat{axis}, std::span(pieces).subspan(1));
 }
 
 Term take_padding(const Term& x, Window& window, float value) {

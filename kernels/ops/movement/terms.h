@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/ops/common/operator.h"
 #include "kernels/ops/common/term.h"
 #include "kernels/types/window.h"
 
@@ -15,6 +16,7 @@ Term with_rank(const Term& x, Index rank);
 Term transpose(const Term& x, const Shape& order);
 Term slice(const Term& x, Index axis, Range positions);
 Term gather(const Term& x, Index axis, const Shape& indices);
+Term concatenate(Terms pieces, Index axis);
 // Pads an image as `window` would, and takes the padding out of `window`.
 Term take_padding(const Term& x, Window& window, float value);
 
