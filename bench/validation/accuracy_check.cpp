@@ -7,7 +7,9 @@
 #include <map>
 
 #include "bench/validation/exact_values.h"
+#include "bench/validation/usefulness.h"
 #include "kernels/validation/standalone_kernel.h"
+#include "kernels/validation/tolerance.h"
 
 namespace ridge {
 namespace {
@@ -21,7 +23,7 @@ class Probabilities {
         exact_(reference_output({make_problem(softmax.op, {logits.shape}), {}, {logits}}).values),
         classes_(logits.shape[softmax.op.axis]),
         stride_(element_count(std::span(logits.shape).subspan(softmax.op.axis + 1))),
-        relative_slack_(precision == Precision::f16 ? 2e-3 : 1e-5),
+        relative_slack_(is_16_bit(precision) ? 2e-3 * (precision == Precision::bf16 ? kBfloat16Coarseness : 1) : 1e-5),
         is_f16_(precision == Precision::f16),
         step_(softmax.stored && precision == Precision::int8 ? softmax.stored->scale : 0) {
     if (!softmax.stored) return;
@@ -95,11 +97,19 @@ class Probabilities {
   double clipped_ = 0;  // how far short of 1 the stored range ends
 };
 
-std::string cosine_text(double cosine) {
-  return fmt::format("the cosine is {:.5f}, and the limit {:g}", cosine, kLeastCosine);
+std::string cosine_text(const AccuracyCheck& check) {
+  return fmt::format("the cosine is {:.5f}, and the limit {:.3g}", check.cosine, check.least_cosine);
 }
 
-AccuracyCheck check_one_output(const Tensor& actual, const ExpectedOutput& expected) {
+// Two independent roundings differ by twice the square of the error of one, and that square is what a cosine lacks.
+double least_cosine_of_independent_roundings(const ExpectedOutput& expected) {
+  if (expected.rounded_otherwise == nullptr) return kLeastCosine;
+  const double cosine = distance_between(expected.rounded_otherwise->values, expected.tensor.values).cosine;
+  return std::isnan(cosine) ? kLeastCosine : std::clamp(1 - 2 * (1 - cosine), kLeastUsefulCosine, kLeastCosine);
+}
+
+AccuracyCheck check_one_output(const Tensor& actual, const ExpectedOutput& expected,
+                               bool rounds_independently = false) {
   const Distance distance = exact_distance(actual, expected.tensor);
   AccuracyCheck found{expected.precision, distance.error, distance.cosine};
   if (!is_finite(actual) || !is_finite(expected.tensor)) {
@@ -111,7 +121,8 @@ AccuracyCheck check_one_output(const Tensor& actual, const ExpectedOutput& expec
   if (approximated && distance.max_absolute / kLeastApproximatedScale < found.error) {
     found.error = distance.max_absolute / kLeastApproximatedScale;
   } else if (expected.precision == Precision::int8) {
-    found.worst.consider((1 - found.cosine) / (1 - kLeastCosine), [&] { return cosine_text(found.cosine); });
+    if (rounds_independently) found.least_cosine = least_cosine_of_independent_roundings(expected);
+    found.worst.consider((1 - found.cosine) / (1 - found.least_cosine), [&] { return cosine_text(found); });
   }
   return found;
 }
@@ -125,13 +136,14 @@ bool is_finite(const Tensor& tensor) {
 std::string AccuracyCheck::text() const {
   if (!holds()) return worst.text;
   return precision == Precision::int8
-             ? cosine_text(cosine)
+             ? cosine_text(*this)
              : fmt::format("the error is {:.3g}, and the limit {:g}", error, error_limit(precision));
 }
 
 AccuracyCheck check_accuracy(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
                              const std::vector<FinalSoftmax>& softmaxes, Precision precision,
-                             const std::vector<OutputParts>& parts, const std::vector<Tensor>& rounded_otherwise) {
+                             const std::vector<OutputParts>& parts, const std::vector<Tensor>& rounded_otherwise,
+                             bool rounds_independently) {
   const bool has_logits = actual.size() == expected.size();
   if ((!has_logits && actual.size() + softmaxes.size() != expected.size()) ||
       !std::ranges::equal(actual, std::span(expected).first(actual.size()), {}, &Tensor::shape, &Tensor::shape)) {
@@ -140,14 +152,17 @@ AccuracyCheck check_accuracy(const std::vector<Tensor>& actual, const std::vecto
   std::map<std::size_t, const FinalSoftmax*> softmax_of;
   for (const FinalSoftmax& softmax : softmaxes) softmax_of[softmax.output] = &softmax;
   const auto against_expected = [&](const Tensor& tensor, std::size_t i) {
-    return check_one_output(tensor, {expected[i], precision, parts.empty() ? nullptr : &parts[i],
-                                     rounded_otherwise.empty() ? nullptr : &rounded_otherwise[i]});
+    return check_one_output(tensor,
+                            {expected[i], precision, parts.empty() ? nullptr : &parts[i],
+                             rounded_otherwise.empty() ? nullptr : &rounded_otherwise[i]},
+                            rounds_independently);
   };
   AccuracyCheck all{precision};
   for (std::size_t i = 0; i < actual.size(); ++i) {
     const auto include = [&](const AccuracyCheck& one) {
       all.error = std::max(all.error, one.error);
       all.cosine = std::min(all.cosine, one.cosine);
+      all.least_cosine = std::min(all.least_cosine, one.least_cosine);
       all.worst.consider(one.worst.ratio_to_limit, [&] {
         return one.worst.text + (actual.size() > 1 ? fmt::format(" (output {} of {})", i + 1, actual.size()) : "");
       });
@@ -161,7 +176,7 @@ AccuracyCheck check_accuracy(const std::vector<Tensor>& actual, const std::vecto
     const Probabilities probabilities(softmax, actual[i], logits, precision);
     // The softmax of an engine's own logits does not depend on the rounding of earlier layers, so it has a tighter
     // limit.
-    const Precision of_one_layer = std::min(precision, Precision::f16);
+    const Precision of_one_layer = precision == Precision::int8 ? Precision::f16 : precision;
     if (has_logits || precision == Precision::f32) {
       include(check_one_output(probabilities.unrounded(), {probabilities.exact(), of_one_layer}));
     }

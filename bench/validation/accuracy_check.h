@@ -24,6 +24,7 @@ struct AccuracyCheck {
   double error = 0;  // these two are the worst of any output, taken whole
   double cosine = 1;
   Finding worst;  // by any measure
+  double least_cosine = kLeastCosine;
 
   bool holds() const { return worst.ratio_to_limit <= 1; }
   // The measure that fails, or else the usual one for this precision, with its limit.
@@ -35,9 +36,12 @@ bool is_finite(const Tensor& tensor);
 // Compares a network's outputs with those expected. A final softmax is checked against the logits in `actual`; if that
 // has none, they are recovered from the logarithms of the probabilities. `parts` and `rounded_otherwise` have an entry
 // for each output of `expected`, and make the check more precise; see ExpectedOutput.
+//
+// In dynamic int8, the last bit of one value can move a scale, and with it how every later value rounds. An engine then
+// `rounds_independently` of reference, and its cosine may fall twice as far short of 1 as that of `rounded_otherwise`.
 AccuracyCheck check_accuracy(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
                              const std::vector<FinalSoftmax>& softmaxes, Precision precision = Precision::f32,
                              const std::vector<OutputParts>& parts = {},
-                             const std::vector<Tensor>& rounded_otherwise = {});
+                             const std::vector<Tensor>& rounded_otherwise = {}, bool rounds_independently = false);
 
 }  // namespace ridge

@@ -16,19 +16,6 @@
 namespace ridge {
 namespace {
 
-// For each value, whether it holds integers, in their own type or cast to a real one.
-std::vector<bool> find_discrete_values(const Graph& graph) {
-  std::vector<bool> discrete(graph.values.size());
-  for (ValueId value = 0; value < discrete.size(); ++value) discrete[value] = is_integral(graph.type(value));
-  for (const Node& node : graph.nodes) {
-    if ((std::holds_alternative<Cast>(node.op) || selects_values(node)) &&
-        std::ranges::all_of(node.value_inputs(), [&](ValueId input) -> bool { return discrete[input]; })) {
-      discrete[node.output()] = true;
-    }
-  }
-  return discrete;
-}
-
 // Whole numbers are left alone, since they are stored exactly and often serve as flags or indices.
 void add_noise(std::uint64_t seed, float share, Index first, std::span<float> values) {
   std::vector<float> noise(values.size());
@@ -94,7 +81,7 @@ class Flips {
 
   // Below f32 the noise is only a few times the rounding error, so it misses some of the ties.
   bool are_explained() const {
-    constexpr std::array kMissedShares = {0.0, 0.01, 0.05};
+    constexpr std::array kMissedShares = {0.0, 0.01, 0.05, 0.05};
     const auto unstable = static_cast<double>(std::count(unstable_.begin(), unstable_.end(), true));
     return static_cast<double>(unexplained_.size()) <= kMissedShares.at(static_cast<int>(precision_)) * unstable;
   }
@@ -120,14 +107,27 @@ class Flips {
 
 }  // namespace
 
+std::vector<bool> find_discrete_values(const Graph& graph) {
+  std::vector<bool> discrete(graph.values.size());
+  for (ValueId value = 0; value < discrete.size(); ++value) discrete[value] = is_integral(graph.type(value));
+  for (const Node& node : graph.nodes) {
+    if ((std::holds_alternative<Cast>(node.op) || selects_values(node)) &&
+        std::ranges::all_of(node.value_inputs(), [&](ValueId input) -> bool { return discrete[input]; })) {
+      discrete[node.output()] = true;
+    }
+  }
+  return discrete;
+}
+
 std::vector<Tensor> without_flipped_ties(const Graph& graph, const std::vector<Tensor>& inputs,
                                          std::vector<Tensor> actual, const std::vector<Tensor>& expected,
-                                         Precision precision, const std::vector<Tensor>& rounded_otherwise) {
+                                         Precision precision, const std::vector<Tensor>& rounded_otherwise,
+                                         const std::set<std::size_t>& skipped) {
   constexpr std::uint64_t kTrials = 8;
   const std::vector<bool> discrete = find_discrete_values(graph);
   std::vector<std::pair<std::size_t, Flips>> outputs;
   for (std::size_t i = 0; i < std::min(actual.size(), expected.size()); ++i) {
-    if (discrete[graph.outputs.at(i).value] && actual[i].shape == expected[i].shape &&
+    if (discrete[graph.outputs.at(i).value] && !skipped.contains(i) && actual[i].shape == expected[i].shape &&
         actual[i].type == expected[i].type && is_finite(actual[i])) {
       outputs.emplace_back(i, Flips(actual[i], expected[i], precision));
     }

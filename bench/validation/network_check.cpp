@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "bench/validation/near_ties.h"
+#include "bench/validation/selected_rows.h"
 #include "graphs/execution/executor.h"
 #include "graphs/ir/inspection.h"
 #include "graphs/passes/passes.h"
@@ -155,19 +156,20 @@ CheckedModel with_logits(Model model) {
 
 std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision, const Ranges& ranges,
                                       IntegerRules rules) {
-  const bool is_f16 = precision == Precision::f16;
-  // No engine rounds the inside of a norm to f16, where its squares would overflow.
-  Graph lowered = in_precision(is_f16 ? recognise_norms(fold_for_quantizing(graph)) : graph, precision, ranges, rules);
+  const bool is_halved = is_16_bit(precision);
+  // No engine rounds the inside of a norm to 16 bits. In f16 its squares would overflow.
+  Graph lowered =
+      in_precision(is_halved ? recognise_norms(fold_for_quantizing(graph)) : graph, precision, ranges, rules);
   if (precision == Precision::int8 && rules.symmetric) lowered = rounded_as_in_ncnn(std::move(lowered));
   std::vector<Tensor> outputs = evaluate_with_cache(lowered);
-  if (is_f16 && !std::ranges::all_of(outputs, is_finite)) {
+  if (precision == Precision::f16 && !std::ranges::all_of(outputs, is_finite)) {
     fail<Overflow>("in f16, whose largest value is 65504, the model's outputs are not finite");
   }
   return outputs;
 }
 
 std::vector<Tensor> perturbed(std::vector<Tensor> inputs, Precision precision) {
-  constexpr std::array kShares = {1e-5F, 1e-3F, 1e-2F};
+  constexpr std::array kShares = {1e-5F, 1e-3F, 8e-3F, 1e-2F};
   const float share = kShares.at(static_cast<int>(precision));
   constexpr std::uint64_t kSeed = 999;  // that of no input or weight
   for (Tensor& input : inputs) {
@@ -181,21 +183,34 @@ std::vector<Tensor> perturbed(std::vector<Tensor> inputs, Precision precision) {
 AccuracyCheck check_outputs(const CheckedModel& checked, const std::vector<Tensor>& inputs,
                             const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
                             const std::vector<Tensor>& rounded_otherwise) {
-  const Graph& graph = checked.model.graph;
+  const Graph graph = precision == Precision::int8 ? checked.model.graph : with_plain_layers(checked.model.graph);
   const std::vector<OutputParts> parts = find_output_parts(graph);
-  const std::vector<Tensor> given = without_flipped_ties(graph, inputs, actual, expected, precision, rounded_otherwise);
+  SelectedRows rows(graph, expected, parts, precision);
+  if (!rows.outputs().empty()) {
+    // The rows of `rounded_otherwise` may be in another order, so this allows nothing for rounding.
+    AccuracyCheck in_order = check_accuracy(actual, expected, checked.softmaxes, precision, parts, expected);
+    if (in_order.holds() || !std::ranges::all_of(expected, is_finite)) return in_order;
+    rows.list_candidates(graph, inputs);
+  }
+  const std::vector<Tensor> nearest = rows.nearest_to(actual);
+  const std::vector<Tensor> given =
+      without_flipped_ties(graph, inputs, actual, nearest, precision, rounded_otherwise, rows.outputs());
+  const auto check_beside = [&](std::vector<Tensor> others) {
+    // Selected rows are those of the graph as it is, and so are not rounded as the engine's are.
+    return check_accuracy(given, nearest, checked.softmaxes, precision, parts,
+                          rows.aligned_with(nearest, std::move(others)),
+                          has_dynamic_layers(graph) || !rows.outputs().empty());
+  };
   // Where reference cannot reproduce a file's quantisation, both tensors are its f32 outputs, and say nothing about
   // rounding.
   if (precision == Precision::int8 &&
       std::ranges::equal(expected, rounded_otherwise, {}, &Tensor::values, &Tensor::values)) {
-    return check_accuracy(given, expected, checked.softmaxes, precision, parts);
+    return check_beside({});
   }
-  if (precision != Precision::f32)
-    return check_accuracy(given, expected, checked.softmaxes, precision, parts, rounded_otherwise);
-  AccuracyCheck found = check_accuracy(given, expected, checked.softmaxes, precision, parts);
+  if (precision != Precision::f32) return check_beside(rounded_otherwise);
+  AccuracyCheck found = check_beside({});
   if (found.holds() || found.error > kNetworkTolerance) return found;
-  return check_accuracy(
-      given, expected, checked.softmaxes, precision, parts,
+  return check_beside(
       evaluate(graph, find_provider("reference"), machine().usable_cpus(), perturbed(inputs, precision)));
 }
 

@@ -38,7 +38,8 @@ std::vector<Tensor> perturbed(std::vector<Tensor> inputs, Precision precision);
 
 // The full accuracy check of an engine's outputs on `inputs`. Below f32, how far rounding moves each value is estimated
 // from `rounded_otherwise`, ideally the f32 outputs. In f32 it is estimated from perturbed inputs, and only if the
-// check would otherwise fail. Integers must be exact, except at near ties; see near_ties.h.
+// check would otherwise fail. Integers must be exact, except at near ties, which may also change the rows that
+// indices select; see near_ties.h and selected_rows.h.
 AccuracyCheck check_outputs(const CheckedModel& checked, const std::vector<Tensor>& inputs,
                             const std::vector<Tensor>& actual, const std::vector<Tensor>& expected, Precision precision,
                             const std::vector<Tensor>& rounded_otherwise);

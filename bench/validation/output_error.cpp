@@ -8,6 +8,7 @@
 #include <map>
 
 #include "bench/validation/exact_values.h"
+#include "kernels/validation/tolerance.h"
 
 namespace ridge {
 namespace {
@@ -17,10 +18,13 @@ using Part = OutputParts::Part;
 struct Limits {
   double error;
   double times_rounding;  // how many times as far from reference as `rounded_otherwise` a correct engine may be
+  double roughest = 1;    // how many times `error` is allowed where nothing is known of rounding
 };
 
-// In f32 and f16 an engine rounds its accumulators at every step, and reference only once.
-constexpr std::array kLimits = {Limits{kNetworkTolerance, 30}, Limits{2e-2, 30}, Limits{5e-2, 2.5}};
+// In f32 and f16 an engine rounds its accumulators at every step, and reference only once. No engine accumulates in
+// bf16, so that gets all of kBfloat16Tolerance only where rounding is seen to need it.
+constexpr std::array kLimits = {Limits{kNetworkTolerance, 30}, Limits{kHalfTolerance, 30},
+                                Limits{kBfloat16Tolerance / 4, 5, 4}, Limits{5e-2, 2.5, 10}};
 
 const Limits& limits_of(Precision precision) { return kLimits.at(static_cast<int>(precision)); }
 
@@ -102,22 +106,27 @@ class ScaleFinder {
     return limits.times_rounding * small_sample_factor(stats.samples) * stats.gap / limits.error;
   }
 
-  // Sensitivity to rounding loosens the limit only in int8, and in f16 after a sigmoid, which magnifies it.
+  // Sensitivity to rounding loosens the limit freely only in int8, and in 16 bits after a sigmoid, which magnifies it.
   double scale_of_output(const ErrorStatistics& whole, Part part) const {
-    constexpr double kRoughestInt8 = 10;  // times the usual limit
     const double own = own_scale(whole, part);
-    if (!knows_rounding()) return is_int8() ? kRoughestInt8 * own : own;
-    const bool magnified = expected_.precision == Precision::f16 && part.probabilities;
-    return is_int8() || magnified ? std::max(own, rounding_scale(whole)) : own;
+    const double roughest = limits_of(expected_.precision).roughest * own;
+    if (!knows_rounding()) return roughest;
+    const bool magnified = is_16_bit(expected_.precision) && part.probabilities;
+    return std::clamp(rounding_scale(whole), own, is_int8() || magnified ? HUGE_VAL : roughest);
   }
 
   double scale_within(double outer, const ErrorStatistics& stats, Part part, double margin) const {
     constexpr double kLeastShare = 0.02;  // its values may be small differences of large terms
     const bool measured = knows_rounding() && stats.samples > 2;
-    double least = expected_.precision == Precision::f32 ? kLeastShare * outer : (measured ? 0 : outer);
+    const bool is_f32 = expected_.precision == Precision::f32;
+    double least = is_f32 ? kLeastShare * outer : (measured ? 0 : outer);
     if (part.probabilities) least = std::min(least, is_int8() ? 1 / error_limit(Precision::int8) : 1);
+    // The best scores are the answer, however small they are beside the boxes.
+    if (part.selected && (part.approximated || part.probabilities) && (is_f32 || knows_rounding())) least = 0;
+    least = std::max(least, own_scale(stats, part));
+    if (part.indices) least = std::min(least, 0.5 / error_limit(expected_.precision));  // the next one is wrong
     if (knows_rounding()) least = std::max(least, margin * rounding_scale(stats));
-    return std::min(outer, std::max(own_scale(stats, part), least));
+    return std::min(outer, least);
   }
 
   // The slice is runs of `run` values from `first` on, `period` apart.
@@ -132,7 +141,8 @@ class ScaleFinder {
     for_positions([&](Index i, int part) { add(part_stats[part], i); });
     std::map<int, float> scales;
     for (const auto& [number, stats] : part_stats) {
-      const Part part = expected_.parts->parts[number];
+      Part part = expected_.parts->parts[number];
+      part.selected = false;  // a slice need not hold the best
       // One quantisation step of an int8 logit can turn a score near 0 into a large one.
       const bool erratic = is_int8() && part.probabilities;
       scales[number] =

@@ -19,7 +19,9 @@ bool is_among(Kind kind, std::initializer_list<Kind> kinds) {
 
 // Of the node's first output.
 Part part_made_by(const Graph& graph, const Node& node, const std::vector<Part>& made) {
-  if (is_integral(graph.type(node.output())) || graph.problem(node).macs() > 0) return {};
+  const auto has_indices = [&](ValueId input) { return made[input].indices; };
+  if (is_integral(graph.type(node.output()))) return {.indices = std::ranges::any_of(node.inputs, has_indices)};
+  if (graph.problem(node).macs() > 0) return {};
   if (std::holds_alternative<Softmax>(node.op)) return {.probabilities = true};
   const std::vector<ValueId> inputs = node.value_inputs();
   Part part{std::ranges::any_of(inputs, [&](ValueId input) { return made[input].approximated; }),
@@ -33,7 +35,11 @@ Part part_made_by(const Graph& graph, const Node& node, const std::vector<Part>&
             is_among(unary->kind, {Unary::gelu, Unary::gelu_tanh, Unary::elu, Unary::softplus, Unary::mish})};
   } else if (const auto* binary = std::get_if<Binary>(&node.op)) {
     part.probabilities = part.probabilities && binary->kind != Binary::divide;
-  } else if (!selects_values(node) && !std::holds_alternative<Cast>(node.op)) {
+  } else if (selects_values(node) || std::holds_alternative<TopK>(node.op) || std::holds_alternative<Cast>(node.op)) {
+    part.indices = std::ranges::all_of(inputs, has_indices);
+    part.selected = std::holds_alternative<TopK>(node.op) || std::ranges::any_of(node.inputs, has_indices) ||
+                    std::ranges::all_of(inputs, [&](ValueId input) { return made[input].selected; });
+  } else {
     part.probabilities = false;
   }
   return part;
@@ -116,6 +122,7 @@ std::vector<OutputParts> find_output_parts(const Graph& graph) {
   };
   for (const Node& node : graph.nodes) {
     made[node.output()] = part_made_by(graph, node, made);
+    if (std::holds_alternative<TopK>(node.op)) made[node.outputs[1]].indices = true;
     if (readers[node.output()] == 0) continue;
     if (const std::optional<ValueId> kept = input_kept_in_order(graph, node)) {
       traced[node.output()] = take(*kept);

@@ -12,6 +12,8 @@ struct OutputParts {
     // It follows a function such as the sigmoid, whose smallest results engines give only roughly.
     bool approximated = false;
     bool probabilities = false;  // so its values, and their errors, are on a scale of 1 at most
+    bool indices = false;        // whole numbers that come from a TopK, such as classes
+    bool selected = false;       // a TopK has picked its values
   };
   std::vector<Part> parts = {Part()};
   std::vector<int> part_of;  // for each value; empty if nothing was concatenated

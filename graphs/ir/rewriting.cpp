@@ -19,12 +19,13 @@ ValueId stored_as(Builder& builder, ValueId made, const Value& model, ValueId fi
   return made;
 }
 
-// What replaces a node in f16 is in f16 too. The exception is the inside of a norm, or of any other composite operator
-// without matrix products: a kernel would keep that in f32, and a square in f16 overflows at 256.
-void store_parts_in_f16(Graph& graph, const Node& node, ValueId first_new) {
-  if (graph.type(node.output()) != DataType::f16 || (is_composite(node.op) && graph.problem(node).macs() == 0)) return;
+// What replaces a node in f16 or bf16 is in that type too. The exception is the inside of a norm, or of any other
+// composite operator without matrix products: a kernel would keep that in f32, and a square in f16 overflows at 256.
+void store_parts_in_16_bits(Graph& graph, const Node& node, ValueId first_new) {
+  const DataType type = graph.type(node.output());
+  if (!is_16_bit(precision_of(type)) || (is_composite(node.op) && graph.problem(node).macs() == 0)) return;
   for (Value& value : std::span(graph.values).subspan(first_new)) {
-    if (!value.constant && !is_integral(value.type)) value.type = DataType::f16;
+    if (!value.constant && !is_integral(value.type)) value.type = type;
   }
 }
 
@@ -85,7 +86,7 @@ Graph rewrite(Graph graph, const Rule& rule) {
       builder.append(std::move(node));
       continue;
     }
-    store_parts_in_f16(result, node, first_new);
+    store_parts_in_16_bits(result, node, first_new);
     const ValueId output = stored_as(builder, *replaced, Value(result.values[node.output()]), first_new);
     if (first_node < result.nodes.size() && result.nodes.back().outputs == std::vector{output}) {
       Node last = std::move(result.nodes.back());

@@ -10,22 +10,13 @@
 #include "graphs/passes/decompose.h"
 
 namespace ridge {
-namespace {
-
-// For a type that wraps.
-Range range_of_type(DataType type) {
-  const Index count = Index{1} << (8 * stored_size(type));
-  return traits_of(type).kind == TypeTraits::signed_integer ? Range{-count / 2, count / 2} : Range{0, count};
-}
-
-}  // namespace
 
 ValueId RealFormulas::wrapped(ValueId x, DataType type) {
   if (!wraps(type)) return x;
-  const Range range = range_of_type(type);
-  const auto period = static_cast<float>(range.size());
+  const TypeTraits& range = traits_of(type);
+  const auto period = static_cast<float>(range.highest - range.lowest + 1);
   const ValueId above =
-      range.begin == 0 ? x : builder_.with_scalar(Binary::subtract, x, static_cast<float>(range.begin));
+      range.lowest == 0 ? x : builder_.with_scalar(Binary::subtract, x, static_cast<float>(range.lowest));
   return builder_.binary(Binary::subtract, x, times(apply(Unary::floor, times(above, 1 / period)), period));
 }
 
@@ -54,8 +45,8 @@ ValueId RealFormulas::cast(ValueId x, DataType from, DataType to) {
   if (!is_integral(to) || from == DataType::boolean) return x;
   if (to == DataType::boolean) return is_nonzero(x);
   if (!is_integral(from)) return wrapped(truncated(x), to);
-  const bool fits = wraps(from) && wraps(to) && range_of_type(to).contains(range_of_type(from).begin) &&
-                    range_of_type(to).contains(range_of_type(from).end - 1);
+  const bool fits = wraps(from) && wraps(to) && traits_of(to).lowest <= traits_of(from).lowest &&
+                    traits_of(to).highest >= traits_of(from).highest;
   return fits ? x : wrapped(x, to);
 }
 

@@ -117,6 +117,8 @@ std::vector<bool> drop_unselected_extremes(const Graph& graph, const std::vector
   return dropped;
 }
 
+bool needs_calibration(const Graph& graph) { return !has_8bit_tensors(graph) && !has_dynamic_layers(graph); }
+
 }  // namespace
 
 Executor executor_for_values(Graph graph, const std::vector<ValueId>& values, Index threads) {
@@ -166,17 +168,21 @@ Ranges calibrate(const Graph& graph, const Samples& samples, Calibration method,
 }
 
 Ranges ranges_on(const Graph& graph, const std::vector<Tensor>& inputs) {
-  if (has_8bit_tensors(graph)) return {};
+  if (!needs_calibration(graph)) return {};
   return calibrate(fold_for_quantizing(graph), {1, [&](Index) { return inputs; }}, Calibration::minmax, 1);
 }
 
 Graph in_precision(Graph graph, Precision precision, const Ranges& ranges, IntegerRules rules) {
-  if (precision == Precision::f32) return graph;
-  if (precision != Precision::int8) return stored_in(std::move(graph), storage_type(precision));
-  if (!has_8bit_tensors(graph)) return quantize_graph(fold_for_quantizing(std::move(graph)), ranges, {rules});
+  if (precision == Precision::f32) return with_plain_layers(std::move(graph));
+  if (is_16_bit(precision)) return stored_in(with_plain_layers(std::move(graph)), storage_type(precision));
+  if (needs_calibration(graph)) return quantize_graph(fold_for_quantizing(std::move(graph)), ranges, {rules});
   graph = in_int8(std::move(graph));
   for (Node& node : graph.nodes) {
-    if ((rules.weight_bits == 8 && !rules.symmetric_weights) || !is_int8_layer(graph, node)) continue;
+    // An engine that lacks zero points for weights has no dynamic layers either, and so leaves those to another.
+    const bool is_limited = is_dynamic_layer(node)
+                                ? rules.weight_bits < 8
+                                : (rules.weight_bits < 8 || rules.symmetric_weights) && is_int8_layer(graph, node);
+    if (!is_limited) continue;
     const float input_scale = graph.values[node.inputs[0]].encoding().scale;
     graph.set_parameters(node, with_weights_within(graph.parameters(node), input_scale, rules.weight_bits));
   }

@@ -26,11 +26,12 @@ Executor executor_for_values(Graph graph, const std::vector<ValueId>& values, In
 // since its largest values are the network's answer. Throws InputError for a value that is not finite.
 Ranges calibrate(const Graph& graph, const Samples& samples, Calibration method, Index threads);
 
-// What in_precision needs for int8: the ranges on these inputs alone, or none if the graph has scales of its own.
+// What in_precision needs for int8: the ranges on these inputs alone, or none if the graph has scales of its own or
+// layers in dynamic int8.
 Ranges ranges_on(const Graph& graph, const std::vector<Tensor>& inputs);
 
-// The pass that applies a precision: it gives each real tensor the type that it is stored in. For int8, a graph without
-// scales of its own is quantised with `ranges`.
+// The pass that applies a precision: it gives each real tensor the type that it is stored in. Only int8 keeps layers in
+// dynamic int8, and quantises a graph that has neither those nor scales of its own with `ranges`.
 Graph in_precision(Graph graph, Precision precision, const Ranges& ranges, IntegerRules rules = {});
 
 }  // namespace ridge

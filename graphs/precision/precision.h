@@ -9,8 +9,12 @@ namespace ridge {
 // Whether any tensor that the network computes has an 8-bit, per-tensor quantisation, and so can be stored as int8.
 bool has_8bit_tensors(const Graph& graph);
 
-// Whether any layer is in dynamic int8, and so needs no calibration.
+// A layer in dynamic int8 needs no calibration.
+bool is_dynamic_layer(const Node& node);
 bool has_dynamic_layers(const Graph& graph);
+
+// Each layer in dynamic int8 becomes a plain one, on its dequantised weights. Tensors keep their ValueIds.
+Graph with_plain_layers(Graph graph);
 
 // Whether a node is a clamp that is redundant in int8, because its output saturates at the same bounds.
 bool is_range_clamp(const Graph& graph, const Node& node);

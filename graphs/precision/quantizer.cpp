@@ -89,9 +89,9 @@ class SharedRanges {
 Graph fold_for_quantizing(Graph graph) {
   graph.tensors.clear();
   for (Value& value : graph.values) value.quantization.reset();
-  // The scale of an attention may fold into the weights before it.
-  graph = decompose_nodes(std::move(graph), [](const Graph& whole, const Node& node) {
-    return is_composite(node.op) && whole.problem(node).macs() > 0;
+  // The scale of an attention may fold into the weights before it, and the parts of a Conv3d have int8 kernels.
+  graph = decompose_nodes(with_plain_layers(std::move(graph)), [](const Graph&, const Node& node) {
+    return std::holds_alternative<Attention>(node.op) || std::holds_alternative<Conv3d>(node.op);
   });
   return remove_dead_layers(fold_scales(recognise_shuffles(fold_constants(remove_dead_layers(std::move(graph))))));
 }
@@ -99,7 +99,7 @@ Graph fold_for_quantizing(Graph graph) {
 std::vector<const Node*> quantizable_layers(const Graph& graph) {
   std::vector<const Node*> layers;
   for (const Node& node : graph.nodes) {
-    if (!has_weights(node.op) || std::holds_alternative<Deconv>(node.op)) continue;
+    if (!std::holds_alternative<Conv>(node.op) && !std::holds_alternative<Gemm>(node.op)) continue;
     const Constant& weights = graph.weights(node);
     if (weights.size() / weights.shape()[0] <= kMaxIntegerDepth) layers.push_back(&node);
   }

@@ -29,11 +29,11 @@ struct QuantizerSettings {
   std::set<ValueId> kept;  // the outputs of the weighted layers that stay in f32
 };
 
-// The graph that is calibrated and quantised: with its constants and batch norms folded. Its tensors keep their
-// ValueIds.
+// The graph that is calibrated and quantised: with its constants and batch norms folded, and without its own
+// quantisation. Its tensors keep their ValueIds.
 Graph fold_for_quantizing(Graph graph);
 
-// The Conv and Gemm nodes that can run in int8.
+// The Conv and Gemm nodes that can run in int8. Other layers with weights stay in f32.
 std::vector<const Node*> quantizable_layers(const Graph& graph);
 
 // For each value, whether it is stored as int8: the inputs and outputs of weighted layers, and the tensors between

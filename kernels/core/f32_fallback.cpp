@@ -6,17 +6,32 @@
 namespace ridge {
 namespace {
 
+// To f16 or bf16.
+Parameters with_rounded_weights(Parameters parameters, DataType type) {
+  if (!parameters.weights) return parameters;
+  parameters.weights =
+      Constant(parameters.weights->shape(), [real = *parameters.weights, type](Index first, std::span<float> values) {
+        real.read(first, values);
+        for (float& value : values) {
+          value = type == DataType::f16 ? static_cast<float>(Half::nearest(value))
+                                        : static_cast<float>(BFloat16::nearest(value));
+        }
+      });
+  return parameters;
+}
+
 class F32FallbackKernel : public Kernel {
  public:
   F32FallbackKernel(const Request& request, const Factory& f32_factory, const Factory& reencoding_factory) {
     const Problem& problem = request.problem;
-    const Parameters parameters =
-        problem.precision == Precision::f16 ? with_half_weights(request.parameters) : request.parameters;
+    const Parameters parameters = is_16_bit(problem.precision)
+                                      ? with_rounded_weights(request.parameters, storage_type(problem.precision))
+                                      : request.parameters;
     inner_ = f32_factory({problem.at(Precision::f32), parameters, request.threads, request.arriving, request.device,
                           request.algorithm, request.optimisations});
     const KernelTraits& own = inner_->traits();
     traits_ = own;
-    traits_.remark = problem.precision == Precision::f16 || problem.macs() > 0 ? kF32Arithmetic : "";
+    traits_.remark = is_16_bit(problem.precision) || problem.macs() > 0 ? kF32Arithmetic : "";
     traits_.weight_bytes = kFloatBytes;
     traits_.in_place.reset();
     traits_.strided = true;
@@ -109,16 +124,6 @@ bool is_reencoding(const Problem& problem) {
 
 Problem make_reencoding(const Shape& shape, Layout layout, const Encoding& from, const Encoding& to) {
   return make_problem(Convert{layout, layout}, {shape}).with_encodings({from, to});
-}
-
-Parameters with_half_weights(Parameters parameters) {
-  if (!parameters.weights) return parameters;
-  parameters.weights =
-      Constant(parameters.weights->shape(), [real = *parameters.weights](Index first, std::span<float> values) {
-        real.read(first, values);
-        for (float& value : values) value = static_cast<float>(Half::nearest(value));
-      });
-  return parameters;
 }
 
 KernelPtr prepare_f32_fallback(const Request& request, const Factory& f32_factory, const Factory& reencoding_factory) {

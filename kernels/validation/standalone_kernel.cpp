@@ -9,7 +9,7 @@
 namespace ridge {
 namespace {
 
-// As f32 and as f16 it is a NaN, so that a kernel which reads a guard or skips an output also fails its check.
+// In f32, f16 and bf16 it is a NaN, so that a kernel which reads a guard or skips an output also fails its check.
 constexpr std::byte kGuard{0xff};
 
 bool all_guards(std::span<const std::byte> bytes) { return std::ranges::count(bytes, kGuard) == std::ssize(bytes); }

@@ -62,11 +62,19 @@ void pack(std::span<const Number> values, void* bytes) {
 
 template <class Stored>
 constexpr TypeTraits scalar_type(DataType type, std::string_view name, TypeTraits::Kind kind) {
+  std::int64_t lowest = 0;
+  std::int64_t highest = kind == TypeTraits::boolean ? 1 : 0;
+  if constexpr (std::is_integral_v<Stored>) {
+    highest = static_cast<std::int64_t>(std::min<std::uint64_t>(std::numeric_limits<Stored>::max(), INT64_MAX));
+    lowest = std::is_signed_v<Stored> ? -highest - 1 : 0;
+  }
   return {.type = type,
           .name = name,
           .kind = kind,
           .block_length = 1,
           .block_bytes = sizeof(Stored),
+          .lowest = lowest,
+          .highest = highest,
           .to_floats = unpack<Stored, float>,
           .from_floats = pack<Stored, float>,
           .to_integers = unpack<Stored, std::int64_t>,

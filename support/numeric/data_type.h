@@ -20,6 +20,9 @@ struct TypeTraits {
   // Elements are stored in blocks. A type whose elements share a scale has blocks of more than one.
   std::int64_t block_length;
   std::int64_t block_bytes;
+  // The least and the greatest value of an integral type, as far as an int64_t reaches.
+  std::int64_t lowest;
+  std::int64_t highest;
 
   // Conversions from and to packed elements, at any alignment. Storing a number in an integer type drops its fraction
   // and keeps its low bits, a NaN becomes 0, and a boolean is true for all but 0. A u64 has its bits in an int64_t.

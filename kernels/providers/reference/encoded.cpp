@@ -1,4 +1,4 @@
-// f16 and int8, written out from their definitions. Nothing here that rounds or rescales is shared with a fast path.
+// f16, bf16 and int8, written out from their definitions. Nothing that rounds or rescales is shared with a fast path.
 #include "kernels/providers/reference/encoded.h"
 
 #include <algorithm>
@@ -34,7 +34,7 @@ void store(float value, const Encoding& encoding, const Buffer& buffer, Index po
   if (encoding.is_quantized()) {
     buffer.as<std::int8_t>()[position] = static_cast<std::int8_t>(nearest_integer(value, encoding));
   } else {
-    encoding.encode(encoding.type == DataType::f16 ? nearest_half(value) : value, buffer.data, position);
+    encoding.encode(nearest_in(encoding.type, value), buffer.data, position);
   }
 }
 
@@ -55,14 +55,14 @@ class FallbackKernel : public Kernel {
  public:
   FallbackKernel(const Request& request, const Factory& f32_factory) : problem_(request.problem) {
     Parameters parameters = request.parameters;
-    if (parameters.weights && problem_.precision == Precision::f16) {
+    if (parameters.weights && is_16_bit(problem_.precision)) {
       Tensor weights{parameters.weights->shape(), parameters.weights->values()};
-      std::ranges::transform(weights.values, weights.values.begin(), nearest_half);
+      for (float& weight : weights.values) weight = nearest_in(storage_type(problem_.precision), weight);
       parameters.weights = Constant(std::move(weights));
     }
     inner_ = f32_factory({problem_.at(Precision::f32), parameters, request.threads, request.arriving});
     traits_ = inner_->traits();
-    traits_.remark = problem_.precision == Precision::f16 || problem_.macs() > 0 ? kF32Arithmetic : "";
+    traits_.remark = is_16_bit(problem_.precision) || problem_.macs() > 0 ? kF32Arithmetic : "";
     traits_.weight_bytes = kFloatBytes;
     const auto add_copy = [&](std::vector<Copy>& copies, std::size_t index, const Encoding& encoding, Index count) {
       if (is_integral(encoding.type)) return;
@@ -211,12 +211,14 @@ class SumKernel : public Kernel {
 
 }  // namespace
 
-// f16 has 11 significant bits, and none below 2^-24. Past its largest value comes infinity.
-float nearest_half(float value) {
-  if (value == 0 || !std::isfinite(value)) return value;
-  const int last_place = std::max(std::ilogb(value) - 10, -24);
+float nearest_in(DataType type, float value) {
+  if (!is_16_bit(precision_of(type)) || value == 0 || !std::isfinite(value)) return value;
+  const int significant_bits = type == DataType::f16 ? 11 : 8;
+  const int largest_exponent = type == DataType::f16 ? 15 : 127;
+  const int last_place = std::max(std::ilogb(value), 1 - largest_exponent) + 1 - significant_bits;
   const double rounded = std::ldexp(std::nearbyint(std::ldexp(double{value}, -last_place)), last_place);
-  return std::abs(rounded) > 65504 ? std::copysign(HUGE_VALF, value) : static_cast<float>(rounded);
+  return std::abs(rounded) >= std::ldexp(2.0, largest_exponent) ? std::copysign(HUGE_VALF, value)
+                                                                : static_cast<float>(rounded);
 }
 
 KernelPtr prepare_encoded(const Request& request, const Factory& f32_factory) {

@@ -252,7 +252,53 @@ TEST_P(Check, PassesTheClassesOfASegmentationButNotOthers) {
   }));
 }
 
-INSTANTIATE_TEST_SUITE_P(AtEachPrecision, Check, testing::Values(Precision::f32, Precision::f16, Precision::int8),
+// From two coordinates and two logits for each of six anchors, the three best rows of coordinates, score and class.
+Graph selecting_detector() {
+  Builder builder;
+  const ValueId x = builder.input("x", {6, 4});
+  const ValueId head = builder.add(
+      Concat{1}, {slice(builder, x, 1, 0, 2), builder.activate(slice(builder, x, 1, 2, 4), {Activation::sigmoid})});
+  const ValueId scores = slice(builder, head, 1, 2, 4);
+  const ValueId anchors = builder.add_node(TopK{0, 3}, {reduce(builder, Reduce::max, scores, {1}, false)})[1];
+  const std::vector<ValueId> best =
+      builder.add_node(TopK{0, 3}, {builder.reshape(gather_at(builder, scores, 0, anchors), {6})});
+  const ValueId ranks = builder.with_scalar(Binary::divide, best[1], 2);
+  const ValueId classes = builder.binary(Binary::subtract, best[1], builder.with_scalar(Binary::multiply, ranks, 2));
+  const ValueId boxes = gather_at(builder, slice(builder, head, 1, 0, 2), 0, gather_at(builder, anchors, 0, ranks));
+  builder.output("y", builder.add(Concat{1}, {boxes, builder.reshape(best[0], {3, 1}),
+                                              builder.reshape(builder.cast(classes, DataType::f32), {3, 1})}));
+  return builder.finish();
+}
+
+TEST_P(Check, LetsSelectedRowsChangeOnlyAtANearTie) {
+  const CheckedModel checked = with_logits({selecting_detector()});
+  const std::vector<Tensor> inputs = {{{6, 4}, {100, -50,  2, -3, 200, -100, 1,  -3, 300, -150, -3, 1.000001F,
+                                                400, -200, 1, -3, 500, -250, -2, -3, 600, -300, -4, -4}}};
+  const auto outputs = [&](const std::vector<Tensor>& given) {
+    return evaluate(checked.model.graph, find_provider("reference"), 1, given);
+  };
+  using Row = std::vector<float>;
+  const auto accepts = [&](const std::vector<Row>& rows) {
+    Tensor actual{{3, 4}};
+    for (const Row& row : rows) actual.values.insert(actual.values.end(), row.begin(), row.end());
+    return check_outputs(checked, inputs, {actual}, outputs(inputs), GetParam(), outputs(perturbed(inputs, GetParam())))
+        .holds();
+  };
+  const float tie = 0.7310586F;
+  const Row first = {100, -50, 0.8807971F, 0};
+  const std::vector<Row> tied = {{300, -150, tie, 1}, {200, -100, tie, 0}, {400, -200, tie, 0}};
+  EXPECT_TRUE(accepts({first, tied[0], tied[1]}));
+  EXPECT_TRUE(accepts({first, tied[1], tied[0]}));
+  EXPECT_TRUE(accepts({first, tied[2], tied[1]}));
+  EXPECT_FALSE(accepts({tied[0], first, tied[1]}));
+  EXPECT_FALSE(accepts({first, tied[1], tied[1]}));
+  EXPECT_FALSE(accepts({first, tied[0], {500, -250, 0.1192029F, 0}}));
+  EXPECT_FALSE(accepts({first, tied[0], {250, -100, tie, 0}}));
+  EXPECT_FALSE(accepts({first, tied[0], {200, -100, tie / 2, 0}}));
+  EXPECT_FALSE(accepts({first, tied[0], {200, -100, tie, 1}}));
+}
+
+INSTANTIATE_TEST_SUITE_P(AtEachPrecision, Check, testing::ValuesIn(all_precisions()),
                          [](const auto& test) { return std::string(precision_name(test.param)); });
 
 TEST(NetworkCheck, AllowsForScoresThatTheLastBitsOfHugeLogitsMove) {
@@ -268,6 +314,24 @@ TEST(NetworkCheck, AllowsForScoresThatTheLastBitsOfHugeLogitsMove) {
   const std::vector<Tensor> actual = outputs();
   EXPECT_FALSE(check_accuracy(actual, expected, {}, Precision::f32, find_output_parts(checked.model.graph)).holds());
   EXPECT_TRUE(check_outputs(checked, seeded_inputs(checked.model.graph), actual, expected, Precision::f32, {}).holds());
+}
+
+TEST(NetworkCheck, LetsDynamicInt8StrayAsFarAsAnotherRoundingWould) {
+  const Tensor expected = seeded_tensor({4096}, 1);
+  const auto with_noise = [&](std::uint64_t seed, float share) {
+    Tensor noisy = seeded_tensor(expected.shape, seed);
+    for (std::size_t i = 0; i < noisy.values.size(); ++i)
+      noisy.values[i] = expected.values[i] + share * noisy.values[i];
+    return noisy;
+  };
+  const auto passes = [&](float share, bool is_dynamic) {
+    return check_accuracy({with_noise(2, share)}, {expected}, {}, Precision::int8, {}, {with_noise(3, 0.16F)},
+                          is_dynamic)
+        .holds();
+  };
+  EXPECT_TRUE(passes(0.17F, true));
+  EXPECT_FALSE(passes(0.17F, false));
+  EXPECT_FALSE(passes(0.3F, true));
 }
 
 TEST(NetworkCheck, AllowsForProbabilitiesThatAreStoredInInt8) {

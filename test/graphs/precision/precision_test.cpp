@@ -26,7 +26,7 @@ Graph lowered_to(Precision precision, const Graph& graph) {
 TEST(Precisions, EachOperatorAgreesWithReferenceOnEachProvider) {
   for (const SampleModel& sample : sample_models(2)) {
     const std::vector<Tensor> inputs = seeded_inputs(sample.model.graph);
-    for (const Precision precision : {Precision::f16, Precision::int8}) {
+    for (const Precision precision : {Precision::f16, Precision::bf16, Precision::int8}) {
       const Graph graph = lowered_to(precision, sample.model.graph);
       const std::vector<Tensor> expected = evaluate(graph, find_provider("reference"), 1, inputs);
       for (const std::string& name : available_providers()) {
@@ -38,6 +38,31 @@ TEST(Precisions, EachOperatorAgreesWithReferenceOnEachProvider) {
       }
     }
   }
+}
+
+TEST(Precisions, Bf16RoundsTensorsAndWeightsToEvenButNotTheBias) {
+  constexpr float kUlp = 0x1p-7F;
+  Builder builder;
+  builder.output("y", builder.add(Gemm{1}, {builder.input("x", {3, 1})},
+                                  {Constant::filled({1, 1}, 1 + kUlp / 2), Constant::filled({1}, -1 - kUlp / 4)}));
+  const Graph graph = in_precision(builder.finish(), Precision::bf16, {});
+  const Tensor x{{3, 1}, {1 + kUlp / 2, 1 + 3 * kUlp / 2, 1e30F}};
+  for (const char* provider : {"reference", "simd"}) {
+    EXPECT_THAT(evaluate(graph, find_provider(provider), 1, {x})[0].values,
+                ElementsAre(-kUlp / 4, 7 * kUlp / 4, x.as(DataType::bf16).values[2]))
+        << provider;
+  }
+}
+
+TEST(Precisions, TheQuantiserLeavesOtherLayersWithWeightsInF32) {
+  Builder builder;
+  const Conv conv{2};
+  const ValueId x =
+      builder.add(DynamicConv{conv}, {builder.input("x", {1, 2, 4, 4})}, {Constant::seeded({2, 2, 1, 1}, 1, 1)});
+  builder.output("y", builder.add(Deconv{2}, {x}, {Constant::seeded({2, 2, 1, 1}, 2, 1)}));
+  const Graph graph = fold_for_quantizing(builder.finish());
+  EXPECT_FALSE(has_dynamic_layers(graph));
+  EXPECT_THAT(quantizable_layers(graph), ElementsAre(&graph.nodes.at(0)));
 }
 
 TEST(Precisions, ActivationsStayInt8BetweenLayers) {

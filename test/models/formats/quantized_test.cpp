@@ -15,6 +15,7 @@
 #include "support/text.h"
 #include "test/helpers/process.h"
 #include "test/helpers/sample_graphs.h"
+#include "test/models/formats/onnx_text.h"
 
 namespace ridge {
 namespace {
@@ -135,6 +136,120 @@ TEST_P(IntegerWriters, KeepWholeNetworks) {
 
 INSTANTIATE_TEST_SUITE_P(Formats, IntegerWriters, testing::Values("onnx", "tflite", "ncnn"),
                          [](const auto& format) { return format.param; });
+
+using onnx_text::attribute;
+using onnx_text::coded;
+using onnx_text::floats;
+using onnx_text::ints;
+using onnx_text::node;
+
+class DynamicInt8 : public onnx_text::Onnx {
+ protected:
+  static constexpr int kBytes = onnx::TensorProto::UINT8;
+
+  // Its results have the input's name, and then _q, _s and _z.
+  static std::string quantizer(const std::string& input) {
+    return node("DynamicQuantizeLinear", {input}, input + "_q", fmt::format("output: '{0}_s' output: '{0}_z'", input));
+  }
+
+  // What ONNX Runtime's quantiser makes of a layer from x and w to y.
+  static std::string pattern(const std::string& type, const std::string& attributes = "") {
+    return quantizer("x") + node("Mul", {"x_s", "w_s"}, "scales") +
+           node(type, {"x_q", "w_q", "x_z", "w_z"}, "sums", attributes) +
+           node("Cast", {"sums"}, "reals", attribute("to", "i: 1")) + node("Mul", {"reals", "scales"}, "y");
+  }
+
+  // The columns are {1, 10, 0} and {1, 0, -1}.
+  static std::string matrix() {
+    return coded("w_q", kBytes, {3, 2}, {130, 104, 148, 100, 128, 96}) + coded("w_z", kBytes, {2}, {128, 100}) +
+           floats("w_s", {2}, {0.5F, 0.25F});
+  }
+
+  // The input has a scale of 0.01, and so its 0.504 is rounded to 0.5.
+  static void expect_output(const Graph& graph, const std::vector<float>& expected,
+                            const std::vector<float>& input = {-1, 0.504F, 1.55F}) {
+    for (const char* provider : {"reference", "simd"}) {
+      EXPECT_THAT(first_output(graph, {{graph.shape(graph.inputs[0].value), input}}, provider).values, near(expected))
+          << provider;
+    }
+  }
+};
+
+TEST_F(DynamicInt8, APatternIsOneLayerThatOnlyInt8Keeps) {
+  const Model model = load({1, 3}, matrix() + pattern("MatMulInteger"));
+  EXPECT_EQ(model.precision, Precision::int8);
+  ASSERT_EQ(model.graph.nodes.size(), 1);
+  EXPECT_TRUE(has_dynamic_layers(model.graph));
+  EXPECT_TRUE(ranges_on(model.graph, {}).empty());
+  const Graph graph = in_precision(model.graph, Precision::int8, {});
+  expect_output(graph, {4, -2.55F});
+  expect_output(graph, {0, 0}, {0, 0, 0});
+  expect_output(in_precision(model.graph, Precision::f32, {}), {4.04F, -2.55F});
+  EXPECT_FALSE(has_dynamic_layers(in_precision(model.graph, Precision::bf16, {})));
+}
+
+TEST_F(DynamicInt8, ItsInnerTensorsCanBeReadAndFed) {
+  const std::string file = write({1, 3}, matrix() + pattern("MatMulInteger"));
+  expect_output(load_model(file, {.tensors = {"sums"}}).graph, {800, -1020});
+  const Graph fed = load_model(file, {.sizes = {.named = {{"reals", {1, 2}}}}}).graph;
+  EXPECT_FALSE(has_dynamic_layers(fed));
+}
+
+TEST_F(DynamicInt8, AConvolutionPadsWithTheZeroPoint) {
+  const std::string file =
+      write({1, 1, 1, 3}, coded("w_q", kBytes, {2, 1, 1, 2}, {130, 148, 132, 124}) + coded("w_z", kBytes, {}, {128}) +
+                              floats("w_s", {}, {0.5F}) + pattern("ConvInteger", ints("pads", {0, 1, 0, 0})));
+  const Graph graph = load_model(file).graph;
+  EXPECT_TRUE(has_dynamic_layers(graph));
+  expect_output(graph, {-10, 4, 16, 2, -3, -2.1F});
+  expect_output(load_model(file, {.tensors = {"sums"}}).graph, {-2000, 800, 3200, 400, -600, -420});
+}
+
+TEST_F(DynamicInt8, BothOperandsMayBeComputed) {
+  expect_output(load({1, 3}, node("Transpose", {"x"}, "w") + quantizer("w") + pattern("MatMulInteger")).graph,
+                {3.6525F});
+}
+
+TEST_F(DynamicInt8, OnnxRuntimesOwnOperatorsAreTheSameLayer) {
+  const std::string domain = "domain: 'com.microsoft'";
+  for (const std::string& layer :
+       {node("DynamicQuantizeMatMul", {"x", "w_q", "w_s", "w_z", "b"}, "y", domain),
+        quantizer("x") + node("MatMulIntegerToFloat", {"x_q", "w_q", "x_s", "w_s", "x_z", "w_z", "b"}, "y", domain)}) {
+    const Graph graph = load({1, 3}, matrix() + floats("b", {2}, {1, 2}) + layer).graph;
+    EXPECT_TRUE(has_dynamic_layers(graph));
+    expect_output(graph, {5, -0.55F});
+  }
+}
+
+TEST_F(DynamicInt8, AComputedScaleCanDequantise) {
+  expect_output(load({1, 3}, quantizer("x") + node("DequantizeLinear", {"x_q", "x_s", "x_z"}, "y")).graph,
+                {-1, 0.5F, 1.55F});
+}
+
+TEST_F(DynamicInt8, ADeepProductOfBytesIsExactInAnyPrecision) {
+  const Shape bytes(601, 255);
+  const std::string body = coded("w", kBytes, {601, 1}, bytes) + node("MatMulInteger", {"x", "w"}, "y");
+  const Graph graph = load_model(write({1, 601}, body, 13, DataType::u8)).graph;
+  for (const Precision precision : {Precision::f32, Precision::bf16}) {
+    EXPECT_THAT(
+        first_output(in_precision(graph, precision, {}), {Tensor::of_integers({1, 601}, DataType::u8, bytes)}).integers,
+        ElementsAre(601 * 255 * 255));
+  }
+}
+
+TEST_F(DynamicInt8, AnEmbeddingTableStaysInBytes) {
+  const std::string body = coded("table", kBytes, {3, 2}, {0, 1, 10, 11, 254, 255}) + floats("s", {}, {0.5F}) +
+                           coded("z", kBytes, {}, {10}) + node("Gather", {"table", "x"}, "rows") +
+                           node("DequantizeLinear", {"rows", "s", "z"}, "y");
+  const Graph graph =
+      optimize(in_precision(load_model(write({1, 2}, body, 13, DataType::i64)).graph, Precision::int8, {}));
+  for (const Node& one : graph.nodes) {
+    if (!std::holds_alternative<Gather>(one.op)) continue;
+    EXPECT_EQ(graph.type(one.inputs[0]), DataType::u8);
+  }
+  EXPECT_THAT(first_output(graph, {Tensor::of_integers({1, 2}, DataType::i64, Shape{2, 0})}).values,
+              ElementsAre(122, 122.5F, -5, -4.5F));
+}
 
 }  // namespace
 }  // namespace ridge

@@ -32,6 +32,15 @@ TEST(DataTypes, HaveTheirNamesSizesAndKinds) {
   }
 }
 
+TEST(DataTypes, IntegralOnesKnowTheirRange) {
+  const auto range = [](DataType type) { return Integers{traits_of(type).lowest, traits_of(type).highest}; };
+  EXPECT_THAT(range(DataType::boolean), ElementsAre(0, 1));
+  EXPECT_THAT(range(DataType::i8), ElementsAre(-128, 127));
+  EXPECT_THAT(range(DataType::u16), ElementsAre(0, 65535));
+  EXPECT_THAT(range(DataType::i64), ElementsAre(Limits::min(), Limits::max()));
+  EXPECT_THAT(range(DataType::u64), ElementsAre(0, Limits::max()));
+}
+
 TEST(DataTypes, IntegersKeepTheirLowBits) {
   const Tensor wide = integers(DataType::i64, {256, 300, -1, -200, (Index{1} << 32) + 5});
   EXPECT_THAT(wide.as(DataType::u8).integers, ElementsAre(0, 44, 255, 56, 5));

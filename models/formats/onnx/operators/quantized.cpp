@@ -1,49 +1,35 @@
 // ONNX's quantised operators. They keep their scales, and run in f32 on the real numbers.
+#include "models/formats/onnx/operators/quantized.h"
+
 #include <algorithm>
 #include <cmath>
 
-#include "models/formats/onnx/node.h"
 #include "support/error.h"
 
 namespace ridge::onnx_format {
 namespace {
 
-// Which inputs of a node are a tensor's scale and zero point, and the axis that they go along if there are several.
-struct QuantizationInputs {
-  std::size_t scale;
-  std::size_t zero_point;
-  Index axis = 0;
-};
-
 Range stored_range(DataType type) {
-  if (type == DataType::i32) return {-(Index{1} << 31), Index{1} << 31};
-  const std::optional<Range> range = small_integer_range(type);
-  if (!range || type == DataType::boolean) fail("quantisation to {} is not supported", type_name(type));
-  return *range;
+  const bool is_small = is_integral(type) && type != DataType::boolean && stored_size(type) <= 2;
+  if (!is_small && type != DataType::i32) fail("quantisation to {} is not supported", type_name(type));
+  return {traits_of(type).lowest, traits_of(type).highest + 1};
 }
 
 // A tensor's quantisation, broadcast over its shape.
 struct BroadcastQuantization {
   Quantization quantization;
   Index axis = 0;
-  Shape shape;    // of the scales, with the tensor's rank
   Index run = 1;  // how many neighbouring elements share a scale
 
   Index channel(Index position) const { return position / run % std::ssize(quantization.scales); }
   float scale(Index position) const { return quantization.scales[channel(position)]; }
   float zero_point(Index position) const { return static_cast<float>(quantization.zero_points[channel(position)]); }
-
-  ValueId scales(Builder& builder) const { return builder.constant(Constant(Tensor{shape, quantization.scales})); }
-  ValueId zero_points(Builder& builder) const {
-    return builder.constant(Literal::list(quantization.zero_points).constant(DataType::f32).reshaped(shape));
-  }
 };
 
 BroadcastQuantization read_quantization(const NodeReader& node, const QuantizationInputs& indices, const Shape& shape,
                                         DataType type) {
-  if (node.flag("block_size")) fail("quantisation in blocks is not supported");
   const Range stored = stored_range(type);
-  BroadcastQuantization params{{.lowest = stored.begin, .highest = stored.end - 1}, 0, Shape(shape.size(), 1)};
+  BroadcastQuantization params{{.lowest = stored.begin, .highest = stored.end - 1}};
   const std::vector<double> scales = node.literal(indices.scale).reals();
   Shape zero_points = node.has_input(indices.zero_point) ? node.literal(indices.zero_point).integers() : Shape{0};
   const std::size_t count = std::max(scales.size(), zero_points.size());
@@ -55,36 +41,43 @@ BroadcastQuantization read_quantization(const NodeReader& node, const Quantizati
   if (count == 1) return params;
   params.axis = normal_axis(indices.axis, std::ssize(shape));
   if (shape[params.axis] != std::ssize(zero_points)) fail("its {} scales do not fit {}", count, shape_text(shape));
-  params.shape[params.axis] = shape[params.axis];
   params.run = dense_strides(shape)[params.axis];
   return params;
 }
 
-Symbol dequantized(const NodeReader& node, std::size_t index, const QuantizationInputs& indices) {
-  Builder& builder = node.builder;
-  const Symbol& stored = node.symbol(index);
-  const auto is_fixed = [&](std::size_t input) { return !node.has_input(input) || node.if_constant(input); };
-  if (!is_fixed(indices.scale) || !is_fixed(indices.zero_point)) fail("its scale and zero point must be constants");
-  // A tensor that the user feeds may have no type of its own.
-  const DataType type = node.has_input(indices.zero_point) ? node.symbol(indices.zero_point).type : stored.type;
-  const BroadcastQuantization params = read_quantization(node, indices, node.shape(index), type);
-  if (stored.real && builder.graph().values[*stored.real].quantization == params.quantization) {
-    return Symbol::of(*stored.real, DataType::f32);
+// Whether the network computes the scale or the zero point.
+bool is_computed(const NodeReader& node, const QuantizationInputs& indices) {
+  if (!node.has_input(indices.scale)) fail("it has no scale");
+  const auto varies = [&](std::size_t input) { return node.has_input(input) && !node.if_constant(input); };
+  return varies(indices.scale) || varies(indices.zero_point);
+}
+
+// Applies a scale or a zero point, constant or not, to x. An absent one changes nothing.
+ValueId apply_along(const NodeReader& node, Binary::Kind kind, ValueId x, std::size_t input, Index axis) {
+  if (!node.has_input(input)) return x;
+  const Shape shape = node.builder.shape(x);
+  Shape line(shape.size(), 1);
+  if (const Index count = element_count(node.shape(input)); count > 1) {
+    axis = normal_axis(axis, std::ssize(shape));
+    if (count != shape[axis]) fail("its {} scales do not fit {}", count, shape_text(shape));
+    line[axis] = count;
   }
-  if (const std::optional<Constant> integers = node.if_constant(index)) {
-    const Constant real(integers->shape(), [source = *integers, params](Index first, std::span<float> values) {
-      source.read(first, values);
-      for (float& value : values) {
-        value = (value - params.zero_point(first)) * params.scale(first);
-        ++first;
-      }
-    });
-    return {{DataType::f32, real}, {}, {}, {}, params.quantization, params.axis};
-  }
-  const ValueId centred = builder.binary(Binary::subtract, node.f32_input(index), params.zero_points(builder));
-  const ValueId real = builder.binary(Binary::multiply, centred, params.scales(builder));
-  if (params.quantization.scales.size() == 1) builder.graph().values[real].quantization = params.quantization;
-  return Symbol::of(real, DataType::f32);
+  return node.builder.binary(kind, x, node.builder.reshape(node.f32_input(input), line));
+}
+
+// The real numbers of a tensor's integers, by arithmetic in the graph.
+ValueId real_values(const NodeReader& node, std::size_t index, const QuantizationInputs& indices) {
+  const ValueId centred = apply_along(node, Binary::subtract, node.f32_input(index), indices.zero_point, indices.axis);
+  return apply_along(node, Binary::multiply, centred, indices.scale, indices.axis);
+}
+
+// The reverse.
+Symbol stored_values(const NodeReader& node, ValueId x, const QuantizationInputs& indices, DataType type) {
+  const Range stored = stored_range(type);
+  const Activation saturation{Activation::clamp, static_cast<float>(stored.begin), static_cast<float>(stored.end - 1)};
+  x = node.builder.add(Unary{Unary::round}, {apply_along(node, Binary::divide, x, indices.scale, indices.axis)});
+  x = apply_along(node, Binary::add, x, indices.zero_point, indices.axis);
+  return Symbol::of_integers_in_f32(node.builder.activate(x, saturation), type);
 }
 
 // Weights are rounded, as they would be stored. Other tensors are only clamped to their range.
@@ -93,6 +86,7 @@ Symbol quantized(const NodeReader& node, Symbol& real, const QuantizationInputs&
   DataType type = node.flag("output_dtype") ? element_type(node.integer("output_dtype", 0)) : DataType::u8;
   if (node.has_input(indices.zero_point)) type = node.symbol(indices.zero_point).type;
   const ValueId x = node.reading.f32_value(real);
+  if (is_computed(node, indices)) return stored_values(node, x, indices, type);
   const BroadcastQuantization params = read_quantization(node, indices, builder.shape(x), type);
   const auto lowest = static_cast<float>(params.quantization.lowest);
   const auto highest = static_cast<float>(params.quantization.highest);
@@ -109,28 +103,23 @@ Symbol quantized(const NodeReader& node, Symbol& real, const QuantizationInputs&
     return {{type, Constant(weights->shape(), type, steps)}};
   }
   if (params.quantization.scales.size() == 1) return {{type}, {}, quantize(builder, x, params.quantization)};
-  const ValueId whole = builder.add(Unary{Unary::round}, {builder.binary(Binary::divide, x, params.scales(builder))});
-  const ValueId shifted = builder.binary(Binary::add, whole, params.zero_points(builder));
-  return Symbol::of_integers_in_f32(builder.activate(shifted, {Activation::clamp, lowest, highest}), type);
+  return stored_values(node, x, indices, type);
+}
+
+QuantizationInputs own_quantization_inputs(const NodeReader& node) {
+  if (node.flag("block_size")) fail("quantisation in blocks is not supported");
+  return {1, 2, node.integer("axis", 1)};
 }
 
 Symbols quantize_linear(const NodeReader& node) {
-  return {quantized(node, node.symbol(), {1, 2, node.integer("axis", 1)})};
+  return {quantized(node, node.symbol(), own_quantization_inputs(node))};
 }
 
-Symbols dequantize_linear(const NodeReader& node) { return {dequantized(node, 0, {1, 2, node.integer("axis", 1)})}; }
+Symbols dequantize_linear(const NodeReader& node) { return {dequantized(node, 0, own_quantization_inputs(node))}; }
 
 // Dequantises an input whose scale and zero point are the next two inputs.
 Symbol real_operand(const NodeReader& node, std::size_t index, Index axis = 0) {
   return dequantized(node, index, {index + 1, index + 2, axis});
-}
-
-// Runs the operator of this name, with the node's attributes.
-Symbol run_as(const std::string& name, const NodeReader& node, Symbols operands) {
-  if (node.flag("channels_last")) fail("channels_last is not supported");
-  std::vector<Symbol*> inputs;
-  for (Symbol& one : operands) inputs.push_back(&one);
-  return operators().at(name)(NodeReader(node.reading, node.file_node, inputs))[0];
 }
 
 Symbols requantized(const NodeReader& node, Symbol real, std::size_t scale) {
@@ -177,6 +166,38 @@ AddNode linear(const std::string& name, std::size_t count) {
 }
 
 }  // namespace
+
+Symbol dequantized(const NodeReader& node, std::size_t index, const QuantizationInputs& indices) {
+  Builder& builder = node.builder;
+  const Symbol& stored = node.symbol(index);
+  if (is_computed(node, indices)) return Symbol::of(real_values(node, index, indices), DataType::f32);
+  // A tensor that the user feeds may have no type of its own.
+  const DataType type = node.has_input(indices.zero_point) ? node.symbol(indices.zero_point).type : stored.type;
+  const BroadcastQuantization params = read_quantization(node, indices, node.shape(index), type);
+  if (stored.real && builder.graph().values[*stored.real].quantization == params.quantization) {
+    return Symbol::of(*stored.real, DataType::f32);
+  }
+  if (const std::optional<Constant> integers = node.if_constant(index)) {
+    const Constant real(integers->shape(), [source = *integers, params](Index first, std::span<float> values) {
+      source.read(first, values);
+      for (float& value : values) {
+        value = (value - params.zero_point(first)) * params.scale(first);
+        ++first;
+      }
+    });
+    return {{DataType::f32, real}, {}, {}, {}, params.quantization, params.axis};
+  }
+  const ValueId real = real_values(node, index, indices);
+  if (params.quantization.scales.size() == 1) builder.graph().values[real].quantization = params.quantization;
+  return Symbol::of(real, DataType::f32);
+}
+
+Symbol run_as(const std::string& name, const NodeReader& node, Symbols operands) {
+  if (node.flag("channels_last")) fail("channels_last is not supported");
+  std::vector<Symbol*> inputs;
+  for (Symbol& one : operands) inputs.push_back(&one);
+  return operators().at(name)(NodeReader(node.reading, node.file_node, inputs))[0];
+}
 
 std::optional<Quantization> weight_quantization(const Symbol& weights, Index channel_axis) {
   const std::optional<Quantization>& found = weights.quantization;
