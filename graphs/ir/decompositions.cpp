@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
+#include <utility>
 
 #include "support/error.h"
 
@@ -43,6 +45,89 @@ Shape with_axis_replaced(Shape shape, Index axis, const Shape& sizes) {
 
 void check_block(const Shape& shape, Index block) {
   if (shape.size() != 4 || block < 1 || block > 1 << 15) fail("{} has no blocks of {}", shape_text(shape), block);
+}
+
+// The indices, if there are at most `most` and they follow from constants.
+std::optional<Shape> known_indices(Builder& builder, ValueId indices, Index most) {
+  if (!is_integral(builder.type(indices))) fail("its indices are not integers");
+  if (element_count(builder.shape(indices)) > most) return std::nullopt;
+  const std::optional<Constant> known = builder.as_constant(indices);
+  return known ? std::optional(known->integers()) : std::nullopt;
+}
+
+using IndexFunction = std::function<Index(Index)>;
+
+ValueId tabulate(Builder& builder, Index count, const IndexFunction& function) {
+  return builder.constant(Constant({count}, DataType::i64, [function](Index first, std::span<std::int64_t> values) {
+    for (std::int64_t& value : values) value = function(first++);
+  }));
+}
+
+// Takes `indices` as tuples, with an index for each of `sizes`, and gives a vector with a position for each: the sum of
+// its indices times `strides`, and of start(its number) if there is such a function.
+ValueId flat_positions(Builder& builder, ValueId indices, const Shape& sizes, const Shape& strides,
+                       const IndexFunction& start) {
+  const Index depth = std::ssize(sizes);
+  const Index count = element_count(builder.shape(indices)) / depth;
+  if (const std::optional<Shape> known = known_indices(builder, indices, kMaxGathered)) {
+    Shape positions(count);
+    for (Index i = 0; i < count; ++i) {
+      positions[i] = start ? start(i) : 0;
+      for (Index axis = 0; axis < depth; ++axis) {
+        positions[i] += Gather::position((*known)[i * depth + axis], sizes[axis]) * strides[axis];
+      }
+    }
+    return builder.constant(Constant::indices(positions));
+  }
+  const ValueId tuples = builder.reshape(indices, depth > 1 ? Shape{count, depth} : Shape{count});
+  // Looking an index up also checks it against its own axis. Were it multiplied, it could pass for one of the next row.
+  const auto offsets = [&](Index axis) {
+    const ValueId table = tabulate(builder, sizes[axis], [stride = strides[axis]](Index i) { return i * stride; });
+    const ValueId column = depth > 1 ? slice(builder, tuples, 1, axis, axis + 1) : tuples;
+    return gather_at(builder, table, 0, builder.reshape(column, {count}));
+  };
+  ValueId positions = offsets(0);
+  for (Index axis = 1; axis < depth; ++axis) positions = builder.binary(Binary::add, positions, offsets(axis));
+  return start ? builder.binary(Binary::add, positions, tabulate(builder, count, start)) : positions;
+}
+
+// What tuples of indices choose from a tensor, which is seen as [count, the rest].
+struct ChosenRows {
+  Index count;
+  ValueId numbers;
+  Shape result_shape;
+};
+
+ChosenRows choose_rows(Builder& builder, const Shape& input, ValueId indices, Index batch_axes) {
+  Shape shape = builder.shape(indices);
+  if (batch_axes < 0 || batch_axes >= std::ssize(shape) || batch_axes + shape.back() > std::ssize(input) ||
+      !std::equal(shape.begin(), shape.begin() + batch_axes, input.begin())) {
+    fail("its indices of {} do not fit its input of {}", shape_text(shape), shape_text(input));
+  }
+  const auto rest = input.begin() + batch_axes + shape.back();
+  const Shape sizes(input.begin() + batch_axes, rest);
+  shape.pop_back();
+  const Index items = element_count(std::span(input).first(batch_axes));
+  const Index rows = element_count(sizes);
+  IndexFunction start;
+  if (items > 1) start = [rows, tuples = element_count(shape) / items](Index i) { return i / tuples * rows; };
+  shape.insert(shape.end(), rest, input.end());
+  return {items * rows, flat_positions(builder, indices, sizes, dense_strides(sizes), start), shape};
+}
+
+// The GEMMs take only real numbers, so integers are multiplied term by term, which is exact, and summed afterwards.
+ValueId integer_matmul(Builder& builder, ValueId x, ValueId y) {
+  constexpr Index kMaxTerms = Index{1} << 26;
+  Shape left = builder.shape(x);
+  Shape right = builder.shape(y);
+  if (left.size() > 1) right.insert(right.end() - 2, 1);
+  left.push_back(1);
+  x = builder.reshape(x, left);
+  const ValueId terms = builder.binary(Binary::multiply, x, builder.reshape(y, right));
+  if (element_count(builder.shape(terms)) > kMaxTerms) {
+    fail("on integers it has a limit of {} multiplications", kMaxTerms);
+  }
+  return reduce(builder, Reduce::sum, terms, {-2}, false);
 }
 
 }  // namespace
@@ -105,15 +190,60 @@ ValueId gather(Builder& builder, ValueId x, Index axis, Shape indices, const Sha
 }
 
 ValueId gather_at(Builder& builder, ValueId x, Index axis, ValueId indices) {
-  if (!is_integral(builder.type(indices))) fail("its indices are not integers");
+  // More are left for the passes to fold. An index for each pair of tokens would pass the limit on folding here.
+  constexpr Index kMostFolded = Index{1} << 18;
   const Shape index_shape = builder.shape(indices);
-  if (const std::optional<Constant> known = builder.as_constant(indices)) {
-    if (known->size() > kMaxGathered) fail("it passes the limit of {} indices", kMaxGathered);
-    return gather(builder, x, axis, known->integers(), index_shape);
+  if (std::optional<Shape> known = known_indices(builder, indices, kMostFolded)) {
+    return gather(builder, x, axis, std::move(*known), index_shape);
   }
   axis = normal_axis(axis, rank_of(builder, x));
   const ValueId picked = builder.add(Gather{axis}, {x, builder.reshape(builder.cast(indices, DataType::i64), {-1})});
   return builder.reshape(picked, with_axis_replaced(builder.shape(x), axis, index_shape));
+}
+
+ValueId gather_elements(Builder& builder, ValueId x, Index axis, ValueId indices) {
+  const Shape input = builder.shape(x);
+  const Shape shape = builder.shape(indices);
+  axis = normal_axis(axis, std::ssize(input));
+  Shape largest = input;
+  largest[axis] = kMaxElements;
+  if (!std::ranges::equal(shape, largest, std::less_equal())) {
+    fail("its indices of {} do not fit its input of {}", shape_text(shape), shape_text(input));
+  }
+  const Shape strides = dense_strides(input);
+  const IndexFunction line_start = [=](Index i) {
+    Index start = 0;
+    for (Index other = std::ssize(shape) - 1; other >= 0; i /= shape[other--]) {
+      if (other != axis) start += i % shape[other] * strides[other];
+    }
+    return start;
+  };
+  const ValueId positions = flat_positions(builder, indices, {input[axis]}, {strides[axis]}, line_start);
+  return builder.reshape(gather_at(builder, builder.reshape(x, {-1}), 0, positions), shape);
+}
+
+ValueId gather_rows(Builder& builder, ValueId x, ValueId indices, Index batch_axes) {
+  const ChosenRows rows = choose_rows(builder, builder.shape(x), indices, batch_axes);
+  return builder.reshape(gather_at(builder, builder.reshape(x, {rows.count, -1}), 0, rows.numbers), rows.result_shape);
+}
+
+ValueId scatter_rows(Builder& builder, ValueId x, ValueId indices, ValueId updates, Scatter::Kind kind) {
+  const Shape input = builder.shape(x);
+  const ChosenRows rows = choose_rows(builder, input, indices, 0);
+  if (builder.shape(updates) != rows.result_shape) {
+    fail("its updates of {} do not fit its indices", shape_text(builder.shape(updates)));
+  }
+  x = builder.reshape(x, {rows.count, -1});
+  updates = builder.reshape(updates, {-1, builder.shape(x)[1]});
+  const std::optional<Constant> known = builder.graph().values[rows.numbers].constant;
+  if (kind != Scatter::replace || !known || rows.count > kMaxGathered) {
+    return builder.reshape(builder.add(Scatter{kind}, {x, rows.numbers, updates}), input);
+  }
+  // PyTorch writes an assignment to a slice so. As a choice among the old rows and the new, every format has it.
+  Shape sources = natural_order(rows.count);
+  Index next = rows.count;
+  for (const Index row : known->integers()) sources[row] = next++;
+  return builder.reshape(gather(builder, builder.add(Concat{0}, {x, updates}), 0, sources, {rows.count}), input);
 }
 
 Shape row_numbers(const Shape& indices, std::span<const Index> sizes) {
@@ -218,6 +348,7 @@ ValueId matmul(Builder& builder, ValueId x, ValueId y) {
     left.pop_back();
     return builder.reshape(matmul(builder, x, builder.reshape(y, {right[0], 1})), left);
   }
+  if (is_integral(builder.type(x))) return integer_matmul(builder, x, y);
   if (right.size() == 2) {
     std::optional<Constant> weights = builder.graph().values[y].constant;
     if (!weights) weights = builder.as_constant(y);

@@ -22,6 +22,17 @@ ValueId gather(Builder& builder, ValueId x, Index axis, Shape indices, const Sha
 // The same for indices of any integer type, which the network may compute.
 ValueId gather_at(Builder& builder, ValueId x, Index axis, ValueId indices);
 
+// In the next three too, the network may compute the indices. One that is negative counts from the end of its axis, and
+// one outside it throws InputError, when the network runs if need be.
+
+// As NumPy's take_along_axis: the result has the shape of the indices, each of which chooses from its own line of x.
+ValueId gather_elements(Builder& builder, ValueId x, Index axis, ValueId indices);
+// The last axis of the indices holds tuples, which index as many axes of x. Those come after the first `batch_axes`,
+// which x and the indices share.
+ValueId gather_rows(Builder& builder, ValueId x, ValueId indices, Index batch_axes = 0);
+// x with updates at such tuples, which are applied in order. They have the shape that gather_rows would give.
+ValueId scatter_rows(Builder& builder, ValueId x, ValueId indices, ValueId updates, Scatter::Kind kind);
+
 // Takes `indices` as tuples with an index for each of `sizes`, and gives the flat, row-major index of each.
 Shape row_numbers(const Shape& indices, std::span<const Index> sizes);
 
@@ -43,7 +54,8 @@ ValueId space_to_depth(Builder& builder, ValueId x, Index block, bool blocks_fir
 // Over any axes, in any order. No axes leave x as it is.
 ValueId reduce(Builder& builder, Reduce::Kind kind, ValueId x, const Shape& axes, bool keep_axes);
 
-// As NumPy's matmul. A constant matrix on the right, a placeholder too, becomes the weights of a Gemm.
+// As NumPy's matmul, exactly for integers. Otherwise a constant matrix on the right, a placeholder too, becomes the
+// weights of a Gemm.
 ValueId matmul(Builder& builder, ValueId x, ValueId y);
 
 // Without a scale and a shift. Instance norm has a group for each channel.

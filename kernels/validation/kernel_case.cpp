@@ -18,8 +18,9 @@ Tensor mapped(const Tensor& seeded, DataType type, const Map& integer) {
 Tensor seeded_input(const Problem& problem, std::size_t input, std::uint64_t seed) {
   const Encoding encoding = problem.input_encoding(input);
   Tensor tensor = seeded_tensor(problem.inputs[input], seed);
-  if (const auto* gather = std::get_if<Gather>(&problem.op); gather != nullptr && input == Gather::kIndexInput) {
-    const auto size = static_cast<double>(problem.inputs[0][gather->axis]);
+  if (is_index_input(problem.op, input)) {
+    const auto* gather = std::get_if<Gather>(&problem.op);
+    const auto size = static_cast<double>(problem.inputs[0][gather != nullptr ? gather->axis : 0]);
     return mapped(tensor, encoding.type, [&](Index, double x) { return std::llround(std::floor(x * size)); });
   }
   if (encoding.type == DataType::boolean) return mapped(tensor, encoding.type, [](Index, double x) { return x > 0; });

@@ -12,7 +12,7 @@ struct Rotary {
   static constexpr bool kComposite = true;
   bool interleaved = false;  // whether a pair is two neighbours, or else a feature from each half
 
-  Shape output_shape(Shapes inputs) const;
+  static Shape output_shape(Shapes inputs);
   std::string attributes() const;
   std::optional<Term> decompose(Terms inputs) const;
 };

@@ -81,16 +81,14 @@ Whole combine_integers(Binary::Kind kind, Whole x, Whole y) {
   }
 }
 
-bool holds(Compare::Kind kind, Exact x, Exact y) {
-  return std::array{x == y, x != y, (x < y), x <= y, (x > y), x >= y}.at(kind);
+Exact combine_reals(Scatter::Kind kind, Exact x, Exact y) {
+  if (kind == Scatter::multiply) return x * y;
+  if (kind == Scatter::add || std::isnan(x) || std::isnan(y)) return x + y;
+  return kind == Scatter::max ? std::max(x, y) : std::min(x, y);
 }
 
-// bf16 has 8 significant bits, and none below 2^-133.
-float nearest_bfloat16(float value) {
-  if (value == 0 || !std::isfinite(value)) return value;
-  const int last_place = std::max(std::ilogb(value) - 7, -133);
-  const double rounded = std::ldexp(std::nearbyint(std::ldexp(double{value}, -last_place)), last_place);
-  return std::abs(rounded) >= 0x1p128 ? std::copysign(HUGE_VALF, value) : static_cast<float>(rounded);
+bool holds(Compare::Kind kind, Exact x, Exact y) {
+  return std::array{x == y, x != y, (x < y), x <= y, (x > y), x >= y}.at(kind);
 }
 
 Whole whole_part(Exact value, DataType type) {
@@ -136,11 +134,8 @@ void compute(const Cast& cast, const Context& context, const Binding& buffers) {
     const Exact value = tensors.exact(0, i);
     if (is_integral(cast.to)) {
       tensors.output.set_whole(i, tensors.input(0).is_real() ? whole_part(value, cast.to) : tensors.whole(0, i));
-    } else if (cast.to == DataType::f16 || cast.to == DataType::bf16) {
-      tensors.output.set_real(i,
-                              (cast.to == DataType::f16 ? nearest_half : nearest_bfloat16)(static_cast<float>(value)));
     } else {
-      tensors.output.set_real(i, value);
+      tensors.output.set_real(i, nearest_in(cast.to, static_cast<float>(value)));
     }
   }
 }
@@ -166,6 +161,27 @@ void compute(const TopK& top, const Context& context, const Binding& buffers) {
       }
       tensors.output.copy(place(top.count, rank), input, place(length, best));
       buffers.more_outputs[0].as<std::int64_t>()[place(top.count, rank)] = previous = best;
+    }
+  }
+}
+
+void compute(const Scatter& scatter, const Context& context, const Binding& buffers) {
+  constexpr std::array kSteps = {Binary::add, Binary::add, Binary::multiply, Binary::max, Binary::min};
+  const Operands tensors(context, buffers);
+  const Elements& output = tensors.output;
+  const Elements updates = tensors.input(2);
+  const Index rows = context.problem.output[0];
+  const Index width = tensors.count() / rows;
+  for (Index i = 0; i < tensors.count(); ++i) output.copy(i, tensors.input(0), i);
+  for (Index i = 0; i < element_count(context.problem.inputs[2]); ++i) {
+    const Index row = Gather::position(buffers.inputs[Scatter::kIndexInput].as<std::int64_t>()[i / width], rows);
+    const Index target = row * width + i % width;
+    if (scatter.kind == Scatter::replace) {
+      output.copy(target, updates, i);
+    } else if (output.is_real()) {
+      output.set_real(target, combine_reals(scatter.kind, output.exact(target), updates.exact(i)));
+    } else {
+      output.set_whole(target, combine_integers(kSteps.at(scatter.kind), output.whole(target), updates.whole(i)));
     }
   }
 }

@@ -10,6 +10,7 @@ void compute(const Compare& compare, const Context& context, const Binding& buff
 void compute(const Where& where, const Context& context, const Binding& buffers);
 void compute(const Cast& cast, const Context& context, const Binding& buffers);
 void compute(const TopK& top, const Context& context, const Binding& buffers);
+void compute(const Scatter& scatter, const Context& context, const Binding& buffers);
 
 void compute_on_integers(const Unary& unary, const Context& context, const Binding& buffers);
 void compute_on_integers(const Binary& binary, const Context& context, const Binding& buffers);

@@ -1,5 +1,8 @@
 #include "models/formats/common/einsum.h"
 
+#include <span>
+#include <string_view>
+
 #include "graphs/ir/decompositions.h"
 #include "support/error.h"
 
@@ -12,6 +15,32 @@ template <class Test>
 std::string those(std::string labels, const Test& test) {
   std::erase_if(labels, [&](char label) { return !test(label); });
   return labels;
+}
+
+// The same term with each label once.
+EinsumTerm with_diagonals_taken(Builder& builder, const EinsumTerm& term) {
+  const Shape shape = builder.shape(term.value);
+  for (std::size_t second = 0; second < shape.size(); ++second) {
+    const char label = term.labels[second];
+    const std::size_t first = term.labels.find(label);
+    if (first == second) continue;
+    if (shape[first] != shape[second]) fail("its input of {} has no diagonal", shape_text(shape));
+    // With the two axes last and merged, the diagonal is a slice.
+    std::string labels = term.labels;
+    Shape order = natural_order(std::ssize(shape));
+    for (const std::size_t axis : {second, first}) {
+      labels.erase(axis, 1);
+      order.erase(order.begin() + static_cast<Index>(axis));
+      order.push_back(static_cast<Index>(axis));
+    }
+    Shape merged = in_order(shape, order);
+    merged.pop_back();
+    merged.back() = -1;
+    const ValueId squares = builder.reshape(transpose(builder, term.value, order), merged);
+    return with_diagonals_taken(builder,
+                                {slice(builder, squares, -1, 0, kMaxElements, shape[first] + 1), labels + label});
+  }
+  return term;
 }
 
 // Sums over the axes that `labels` lacks, and puts the rest in its order.
@@ -53,17 +82,15 @@ EinsumTerm contract(Builder& builder, const EinsumTerm& x, const EinsumTerm& y, 
 }  // namespace
 
 ValueId einsum(Builder& builder, const std::vector<EinsumTerm>& terms, const std::string& result) {
+  std::vector<EinsumTerm> factors;
   std::string later;
   for (const EinsumTerm& term : terms) {
     if (term.labels.size() != builder.shape(term.value).size()) fail("its equation does not match its inputs");
-    for (const char label : term.labels) {
-      if (term.labels.find(label) != term.labels.rfind(label)) fail("diagonals are not supported");
-    }
-    later += term.labels;
+    later += factors.emplace_back(with_diagonals_taken(builder, term)).labels;
   }
-  EinsumTerm product = terms.at(0);
+  EinsumTerm product = factors.at(0);
   later.erase(0, product.labels.size());
-  for (const EinsumTerm& term : std::span(terms).subspan(1)) {
+  for (const EinsumTerm& term : std::span(factors).subspan(1)) {
     later.erase(0, term.labels.size());
     product = contract(builder, product, term, later + result);
   }

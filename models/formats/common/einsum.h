@@ -7,7 +7,7 @@
 
 namespace ridge {
 
-// A tensor with a different label for each axis.
+// A tensor with a label for each axis. A label that comes again means the diagonal.
 struct EinsumTerm {
   ValueId value;
   std::string labels;

@@ -29,7 +29,8 @@ bool is_harmless(std::string_view type, std::string_view name) {
       {"output_dtype", {"DequantizeLinear"}},
       {"precision", {"QuantizeLinear"}},
       {"softmax_precision", {"Attention"}},
-      {"stash_type", {"GroupNormalization", "LayerNormalization", "RMSNormalization", "Range"}},
+      {"stash_type",
+       {"GroupNormalization", "LayerNormalization", "RMSNormalization", "Range", "SimplifiedLayerNormalization"}},
   };
   // ONNX leaves names that start so to its tools, and consumed_inputs is an early hint for reusing memory.
   if (name.starts_with("__") || name == "consumed_inputs") return true;
@@ -221,10 +222,10 @@ std::vector<ValueId> of_one_type(Builder& builder, std::vector<ValueId> operands
 const OperatorTable& operators() {
   static const OperatorTable table = [] {
     OperatorTable all;
-    for (const auto part :
-         {attention_operators, cast_operators, dynamic_int8_operators, recurrent_operators, elementwise_operators,
-          indexing_operators, literal_operators, movement_operators, gemm_operators, quantized_operators,
-          reduction_operators, resize_operators, window_operators}) {
+    for (const auto part : {attention_operators, cast_operators, dynamic_int8_operators, recurrent_operators,
+                            elementwise_operators, indexing_operators, literal_operators, microsoft_attention_operators,
+                            movement_operators, norm_operators, gemm_operators, quantized_operators,
+                            reduction_operators, resize_operators, rotary_operators, window_operators}) {
       all.merge(part());
     }
     return all;

@@ -54,6 +54,8 @@ class NodeReader {
 
   std::size_t input_count() const { return inputs_.size(); }
   std::size_t output_count() const { return file_node.outputs.size(); }
+  // An optional output may be absent or unnamed.
+  bool has_output(std::size_t index) const { return index < output_count() && !file_node.outputs[index].empty(); }
   const std::vector<Symbol*>& symbols() const { return inputs_; }
   // An optional input may be absent, unnamed or empty.
   bool has_input(std::size_t index) const;
@@ -127,19 +129,19 @@ OperatorTable dynamic_int8_operators();
 OperatorTable elementwise_operators();
 OperatorTable indexing_operators();
 OperatorTable literal_operators();
+OperatorTable microsoft_attention_operators();
 OperatorTable movement_operators();
+OperatorTable norm_operators();
 OperatorTable gemm_operators();
 OperatorTable quantized_operators();
 OperatorTable recurrent_operators();
 OperatorTable reduction_operators();
 OperatorTable resize_operators();
+OperatorTable rotary_operators();
 OperatorTable window_operators();
 
 // Folds a node at once, and exactly, if it is arithmetic on shapes. Empty otherwise.
 Symbols fold_literals(const NodeReader& node);
-
-// In indexing.cpp: booleans that are true on a diagonal, and above or below it. The main diagonal is number 0.
-ValueId triangle_mask(Reading& reading, Index rows, Index columns, Index diagonal, bool upper);
 
 // In quantized.cpp: the scales of an input that was dequantised, if they go by its axis of output channels.
 std::optional<Quantization> weight_quantization(const Symbol& weights, Index channel_axis);

@@ -52,6 +52,60 @@ TEST(Decompositions, SliceGatherAndRepeatAsNumPyDoes) {
               ElementsAre(1, 1, 2, 2, 1, 1, 2, 2));
 }
 
+using Indexing = std::function<ValueId(Builder&, ValueId x, ValueId indices)>;
+
+// On 1, 2, 3, ..., with indices that are a constant or an input.
+std::vector<float> indexed(const Shape& shape, const Tensor& indices, bool computed, const Indexing& index) {
+  Builder builder;
+  std::vector<Tensor> inputs = {{shape, std::vector<float>(element_count(shape))}};
+  std::iota(inputs[0].values.begin(), inputs[0].values.end(), 1.0F);
+  if (computed) inputs.push_back(indices);
+  const ValueId x = builder.input("x", shape);
+  const ValueId places =
+      computed ? builder.input("indices", indices.shape, false, indices.type) : builder.constant(Constant(indices));
+  builder.output("y", index(builder, x, places));
+  return evaluate_on("simd", optimize(builder.finish()), inputs)[0].values;
+}
+
+Tensor indices_of(const Shape& shape, const Shape& values) { return Tensor::of_integers(shape, DataType::i32, values); }
+
+TEST(Decompositions, ElementsAndRowsAreGatheredByAnyIndices) {
+  const auto elements = [](Index axis) -> Indexing {
+    return [axis](Builder& b, ValueId x, ValueId indices) { return gather_elements(b, x, axis, indices); };
+  };
+  const auto rows = [](Index batch_axes) -> Indexing {
+    return [batch_axes](Builder& b, ValueId x, ValueId indices) { return gather_rows(b, x, indices, batch_axes); };
+  };
+  for (const bool computed : {false, true}) {
+    const Tensor square = indices_of({2, 2}, {1, -1, -2, 0});
+    EXPECT_THAT(indexed({2, 3}, square, computed, elements(0)), ElementsAre(4, 5, 1, 2));
+    EXPECT_THAT(indexed({2, 3}, square, computed, elements(-1)), ElementsAre(2, 3, 5, 4));
+    EXPECT_THAT(indexed({2, 3, 2}, square, computed, rows(0)), ElementsAre(11, 12, 1, 2));
+    EXPECT_THAT(indexed({2, 3, 2}, square, computed, rows(1)), ElementsAre(4, 9));
+    // In the flat tensor, this would be a valid position.
+    const Tensor past_its_row = indices_of({1, 2}, {0, 3});
+    for (const Indexing& index : {elements(1), rows(0)}) {
+      EXPECT_THAT(input_error([&] {
+                    indexed({2, 3}, past_its_row, computed, index);
+                  }),
+                  HasSubstr("index 3 is outside an axis of 3"));
+    }
+  }
+}
+
+TEST(Decompositions, RowsAreScatteredByAnyIndices) {
+  const auto scatter = [](Scatter::Kind kind) -> Indexing {
+    return [kind](Builder& b, ValueId x, ValueId indices) {
+      return scatter_rows(b, x, indices, b.constant(Constant(Tensor{{3}, {10, 20, 30}})), kind);
+    };
+  };
+  const Tensor tuples = indices_of({3, 2}, {1, 0, 0, -1, -1, 0});
+  for (const bool computed : {false, true}) {
+    EXPECT_THAT(indexed({2, 2}, tuples, computed, scatter(Scatter::replace)), ElementsAre(1, 20, 30, 4));
+    EXPECT_THAT(indexed({2, 2}, tuples, computed, scatter(Scatter::add)), ElementsAre(1, 22, 43, 4));
+  }
+}
+
 TEST(Decompositions, PixelShuffleInBothOrders) {
   const auto shuffled = [](bool blocks_first) {
     return result_of({1, 8, 1, 1}, [&](Builder& b, ValueId x) { return depth_to_space(b, x, 2, blocks_first); });

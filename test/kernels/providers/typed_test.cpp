@@ -190,10 +190,35 @@ TEST_P(TypedOperators, MovementKeepsEveryBit) {
   expect(Pad{{1}, {1}, -3}, {integers(i64, {kHighest})}, integers(i64, {-3, kHighest, -3}));
 }
 
+TEST_P(TypedOperators, ScatterAppliesItsUpdatesInOrder) {
+  const Tensor places = integers(i64, {2, 0, -1});
+  const std::vector<std::vector<float>> by_kind = {{5, 2, 6}, {6, 2, 13}, {5, 2, 72}, {5, 2, 6}, {1, 2, 3}};
+  for (int kind = Scatter::replace; kind <= Scatter::min; ++kind) {
+    const Scatter scatter{static_cast<Scatter::Kind>(kind)};
+    expect(scatter, {reals({1, 2, 3}), places, reals({4, 5, 6})}, reals(by_kind[kind]));
+    expect(scatter, {integers(i16, {1, 2, 3}), places, integers(i16, {4, 5, 6})}, reals(by_kind[kind]).as(i16));
+  }
+  expect(Scatter{Scatter::max}, {reals({NAN, 2, 3}), places, reals({NAN, 5, 6})}, reals({NAN, 2, NAN}));
+  expect(Scatter{Scatter::add}, {integers(u8, {255, 2, 3}), places, integers(u8, {4, 5, 6})}, integers(u8, {4, 2, 13}));
+  expect(Scatter{Scatter::add}, {integers(boolean, {0, 0, 1}), places, integers(boolean, {1, 0, 1})},
+         integers(boolean, {0, 0, 1}));
+}
+
+TEST_P(TypedOperators, CumSumRunsEitherWayWithOrWithoutItsOwnTerm) {
+  const Tensor line = integers(i64, {kHighest - 9, 1, 2, 3, 4});
+  expect(CumSum{0}, {line}, integers(i64, {kHighest - 9, kHighest - 8, kHighest - 6, kHighest - 3, kLowest}));
+  expect(CumSum{0, true, true}, {line}, integers(i64, {10, 9, 7, 4, 0}));
+  const Tensor matrix = shaped({2, 2}, reals({1, 2, INFINITY, 4}));
+  expect(CumSum{0, false, true}, {matrix}, reals({INFINITY, 6, INFINITY, 4}));
+  expect(CumSum{1, true}, {matrix}, reals({0, 1, 0, INFINITY}));
+}
+
 TEST_P(TypedOperators, AnIndexOutOfRangeThrows) {
   for (const Index index : {Index{3}, Index{-4}, kLowest}) {
     const auto look_up = [&] { compute(Gather{0}, {reals({1, 2, 3}), integers(i64, {0, index})}); };
     EXPECT_THAT(input_error(look_up), HasSubstr(fmt::format("index {} is outside an axis of 3", index)));
+    const auto update = [&] { compute(Scatter(), {reals({1, 2, 3}), integers(i64, {index}), reals({4})}); };
+    EXPECT_THAT(input_error(update), HasSubstr("outside an axis of 3"));
   }
 }
 
@@ -318,6 +343,20 @@ TEST_P(TypedKernels, GatherByConstantAndComputedIndices) {
   check(Gather{1}, {{7, 50}, {4000}}, {u16, i64});
 }
 
+TEST_P(TypedKernels, ScatterAndCumSum) {
+  for (const DataType type : kLogicalTypes) {
+    const Shape image = random_image();
+    Shape updates = image;
+    updates[0] = 3;
+    check(Scatter{static_cast<Scatter::Kind>(random_.between(0, Scatter::min))}, {image, {3}, updates},
+          {type, i64, type});
+    if (type == f32 || type == boolean) continue;  // real sums depend on their order
+    check(CumSum{random_.between(0, 3), random_.one_in(2), random_.one_in(2)}, {image}, {type});
+  }
+  check(Scatter{Scatter::add}, {{2, 1100}, {3}, {3, 1100}}, {i32, i64, i32});
+  check(CumSum{0}, {{3, 600}}, {u16});
+}
+
 TEST_P(TypedKernels, Movement) {
   for (const DataType type : kLogicalTypes) {
     Shape image = random_image();
@@ -365,6 +404,8 @@ TEST_P(RareProblems, AreDeclinedOrRight) {
                                          make_problem(Compare{Compare::less}, {image, image}),
                                          make_problem(TopK{1, 2}, {image}),
                                          make_problem(Gather{1}, {image, {6}}),
+                                         make_problem(Scatter{Scatter::add}, {{5, 4}, {3}, {3, 4}}),
+                                         make_problem(CumSum{3}, {image}),
                                          make_typed_problem(Where(), {image, image, image}, {boolean, f32, f32}),
                                          make_typed_problem(Binary{Binary::add}, {image, image}, {i32, i32}),
                                          make_typed_problem(Concat{1}, {image, image}, {u8, u8}),

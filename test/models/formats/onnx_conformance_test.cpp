@@ -22,20 +22,17 @@ using onnx::TensorProto;
 using Names = std::set<std::string>;
 
 const Path kTestData = "/usr/share/libonnx-testdata/data";
-// These align the corners with a size that is not yet rounded. ONNX Runtime and later releases of ONNX do not.
-const Names kOutdated = {"test_resize_downsample_scales_cubic_align_corners",
-                         "test_resize_downsample_scales_linear_align_corners"};
+const Names kOutdated = {
+    // These align the corners with a size that is not yet rounded. ONNX Runtime and later releases of ONNX do not.
+    "test_resize_downsample_scales_cubic_align_corners", "test_resize_downsample_scales_linear_align_corners",
+    // These cut a number short to make a bf16, where those round it.
+    "test_cast_FLOAT_to_BFLOAT16", "test_castlike_FLOAT_to_BFLOAT16", "test_castlike_FLOAT_to_BFLOAT16_expanded"};
 
 template <class Message>
 Message parse(const Path& path) {
   Message message;
   EXPECT_TRUE(message.ParseFromString(read_file(path))) << path;
   return message;
-}
-
-// These cases store bf16 as u16, cut short and not rounded.
-bool is_claimed_type(int number) {
-  return number != TensorProto::BFLOAT16 && !onnx_format::StoredTensor::of_type(number).unsupported_type;
 }
 
 Tensor decode(const TensorProto& proto) {
@@ -56,17 +53,17 @@ class OnnxCase {
     Names names;
     for (const onnx::NodeProto& node : model_.graph().node()) {
       const std::string name = node.domain().empty() ? node.op_type() : node.domain() + "." + node.op_type();
-      if (!onnx_format::operators().contains(name)) names.insert(name);
+      if (name != "If" && !onnx_format::operators().contains(name)) names.insert(name);
     }
     return names;
   }
 
-  // A case must pass if Ridge reads its operators, can hold its tensors, and has no known limit that the case exceeds.
+  // A case must pass if Ridge reads its operators, can hold its tensors, and need not draw NumPy's random numbers.
   // Only the first depends on the reader's own code, and onnx_refusals.txt pins that.
   bool is_claimed() {
     const auto& graph = model_.graph();
     const auto has_type = [](const onnx::ValueInfoProto& value) {
-      return is_claimed_type(value.type().tensor_type().elem_type());
+      return !onnx_format::StoredTensor::of_type(value.type().tensor_type().elem_type()).unsupported_type;
     };
     if (!unsupported_operators().empty() || !std::ranges::all_of(graph.input(), has_type) ||
         !std::ranges::all_of(graph.output(), has_type)) {
@@ -74,7 +71,7 @@ class OnnxCase {
     }
     read_tensors();
     return std::ranges::all_of(expected_, fits_f32) &&
-           std::ranges::none_of(graph.node(), [&](const onnx::NodeProto& node) { return exceeds_a_limit(node); });
+           std::ranges::none_of(graph.node(), [&](const onnx::NodeProto& node) { return drops_at_random(node); });
   }
 
   // Inputs of other types than f32 are first constants, which are folded, and then are fed.
@@ -120,6 +117,7 @@ class OnnxCase {
       if (stored.contains(input.name())) continue;
       auto tensor = parse<TensorProto>(data_ / fmt::format("input_{}.pb", given_.size()));
       tensor.set_name(input.name());
+      tensor.set_data_type(input.type().tensor_type().elem_type());  // the cases store bf16 as u16
       given_[input.name()] = tensor;
     }
     for (int i = 0; i < model_.graph().output_size(); ++i) {
@@ -134,46 +132,28 @@ class OnnxCase {
     return !values.empty() && (proto.data_type() != TensorProto::DOUBLE || std::ranges::all_of(values, is_finite));
   }
 
-  bool exceeds_a_limit(const onnx::NodeProto& node) const {
-    const std::string& type = node.op_type();
-    const auto input = [&](int i) {
-      return i < node.input_size() && given_.contains(node.input(i)) ? decode(given_.at(node.input(i))) : Tensor();
-    };
-    for (const onnx::AttributeProto& attribute : node.attribute()) {
-      const std::string& name = attribute.name();
-      if ((name == "training_mode" || name == "batch_dims") && attribute.i() != 0) return true;
-      if (name == "reduction" && attribute.s() != "none") return true;
-      if (name == "equation" && std::ranges::adjacent_find(attribute.s(), is_repeated_letter) != attribute.s().end()) {
-        return true;
-      }
-    }
-    if (Names{"Conv", "ConvTranspose", "MaxPool", "AveragePool"}.contains(type) && input(0).shape.size() > 4)
-      return true;
-    if (Names{"MaxPool", "Dropout"}.contains(type) && node.output_size() > 1) return true;
-    if (type == "QuantizeLinear") return !given_.contains(node.input(1));
-    if (type == "Dropout") return input(2).values == std::vector{1.F};
-    const auto is_positive = [](float value) { return value > 0; };
-    return type == "Pow" && input(1).values.size() > 1 && !std::ranges::all_of(input(0).values, is_positive);
+  bool drops_at_random(const onnx::NodeProto& node) const {
+    const auto is_set = [&](int i) { return decode(given_.at(node.input(i))).values != std::vector{0.F}; };
+    return node.op_type() == "Dropout" && node.input_size() == 3 && is_set(1) && is_set(2);
   }
-
-  static bool is_repeated_letter(char one, char next) { return one == next && one != '.'; }
 
   // The inputs that are not weights or settings.
   Names varying_inputs(bool of_any_type) const {
-    const Names operands_alike = {
-        "Add",  "And",         "Concat", "Div", "Einsum", "Equal", "Gather", "Gemm", "Greater", "GreaterOrEqual",
-        "Less", "LessOrEqual", "MatMul", "Max", "Mean",   "Min",   "Mod",    "Mul",  "Or",      "Sub",
-        "Sum",  "Where",       "Xor"};
-    const Names only_settings = {"ConstantOfShape", "Range"};
+    const Names operands_alike = {"Add",      "And",         "Concat",    "Div",
+                                  "Einsum",   "Equal",       "Gather",    "GatherElements",
+                                  "GatherND", "Gemm",        "Greater",   "GreaterOrEqual",
+                                  "Less",     "LessOrEqual", "MatMul",    "Max",
+                                  "Mean",     "Min",         "Mod",       "Mul",
+                                  "Or",       "Pow",         "ScatterND", "Sub",
+                                  "Sum",      "Where",       "Xor"};
+    const Names only_settings = {"ConstantOfShape", "If", "Range"};
     Names varying;
     for (const auto& [name, tensor] : given_) {
       if (of_any_type || tensor.data_type() == TensorProto::FLOAT) varying.insert(name);
     }
     for (const onnx::NodeProto& node : model_.graph().node()) {
       if (operands_alike.contains(node.op_type())) continue;
-      const bool raises_to_many = node.op_type() == "Pow" && given_.contains(node.input(1)) &&
-                                  decode(given_.at(node.input(1))).values.size() > 1;
-      for (int i = only_settings.contains(node.op_type()) || raises_to_many ? 0 : 1; i < node.input_size(); ++i) {
+      for (int i = only_settings.contains(node.op_type()) ? 0 : 1; i < node.input_size(); ++i) {
         varying.erase(node.input(i));
       }
     }

@@ -124,6 +124,33 @@ TEST_F(Onnx, KeepsTheItemsOfABatchApartOrSaysThatItCannot) {
               HasSubstr("layer 'y' (Softmax): it would mix the items"));
 }
 
+TEST_F(Onnx, GathersFromEachItemOfAnotherBatch) {
+  const std::string best = node("ArgMax", {"x"}, "i", attribute("axis", "i: 1"));
+  const auto run = [&](const std::string& body) { return run_on(load({1, 3}, body, 13, 2).graph, {1, 3, 2, 6, 4, 5}); };
+  const std::string row = list("s", {1, 1}) + node("Reshape", {"g", "s"}, "y");
+  EXPECT_THAT(run(best + node("GatherElements", {"x", "i"}, "g", attribute("axis", "i: 1")) + row), ElementsAre(3, 6));
+  EXPECT_THAT(run(best + node("GatherND", {"x", "i"}, "y", attribute("batch_dims", "i: 1"))), ElementsAre(3, 6));
+  const std::string table = floats("t", {1, 3}, {7, 8, 9});
+  EXPECT_THAT(run(best + table + node("GatherElements", {"t", "i"}, "y", attribute("axis", "i: 1"))),
+              ElementsAre(8, 7));
+  const std::string tuples = coded("i", 6, {1, 2, 2}, {0, 2, 0, 0});
+  EXPECT_THAT(run(tuples + node("GatherND", {"x", "i"}, "y")), ElementsAre(2, 1, 5, 6));
+  EXPECT_THAT(input_error([&] {
+                run(tuples + floats("u", {1, 2}, {0, 0}) + node("ScatterND", {"x", "i", "u"}, "y"));
+              }),
+              HasSubstr("only the file's own batch"));
+}
+
+TEST_F(Onnx, EinsumTakesDiagonals) {
+  const auto run = [&](const std::string& equation) {
+    const std::string body = node("Einsum", {"x"}, "y", attribute("equation", "s: '" + equation + "'"));
+    return run_on(load({2, 2, 2}, body, 13, 2).graph, {1, 2, 3, 4, 5, 6, 7, 8});
+  };
+  EXPECT_THAT(run("iji->ij"), ElementsAre(1, 3, 6, 8));
+  EXPECT_THAT(run("iii->i"), ElementsAre(1, 8));
+  EXPECT_THAT(run("bii"), ElementsAre(5, 13));
+}
+
 TEST_F(Onnx, RepeatsAClassTokenForEachItem) {
   const std::string body =
       floats("token", {1, 1}, {9}) + node("Concat", {"token", "x"}, "y", attribute("axis", "i: 1"));
@@ -180,7 +207,7 @@ TEST_F(Onnx, ResizesAChannelsLastInput) {
 
 TEST_F(Onnx, CutsOutThePartThatRuns) {
   const std::string model =
-      write({1, 2}, node("LSTM", {"x"}, "a") + node("Neg", {"a"}, "b") + node("Loop", {"b"}, "y"));
+      write({1, 2}, node("Scan", {"x"}, "a") + node("Neg", {"a"}, "b") + node("Loop", {"b"}, "y"));
   const Graph graph = load_model(model, {.sizes = {.named = {{"a", {1, 3}}}}, .tensors = {"b"}}).graph;
   EXPECT_THAT(names_of(graph.inputs), ElementsAre("a"));
   EXPECT_THAT(run_on(graph, {1, 2, 3}), ElementsAre(-1, -2, -3));
@@ -325,10 +352,9 @@ TEST_F(Onnx, RefusesByNameWhatItWouldIgnore) {
   const auto error = [&](const std::string& body) { return input_error([&] { load({1, 1, 2, 2}, body, 25); }); };
   EXPECT_THAT(error(node("Relu", {"x"}, "y", attribute("alpha", "f: 1"))), HasSubstr("attribute 'alpha'"));
   EXPECT_THAT(error(node("Elu", {"x"}, "y", attribute("alpha", "s: '2'"))), HasSubstr("'alpha' must hold numbers"));
-  EXPECT_THAT(error(node("Attention", {"x", "x", "x"}, "y", attribute("left_window_size", "i: 1"))),
-              HasSubstr("left_window_size"));
+  EXPECT_THAT(error(node("Attention", {"x", "x", "x"}, "y", attribute("softcap", "f: 1"))), HasSubstr("softcap"));
   EXPECT_THAT(error(node("Add", {"x", "x", "x"}, "y")), HasSubstr("input number 3, 'x'"));
-  EXPECT_THAT(error(node("Dropout", {"x"}, "kept", "output: 'y'")), HasSubstr("output number 2, 'y'"));
+  EXPECT_THAT(error(node("Relu", {"x"}, "kept", "output: 'y'")), HasSubstr("output number 2, 'y'"));
   EXPECT_THAT(error(floats("w", {1, 1, 1, 1}, {1}) + node("Conv", {"x", "w"}, "y", ints("kernel_shape", {2, 2}))),
               HasSubstr("kernel_shape"));
   // Arithmetic on shapes takes another path.
@@ -349,8 +375,8 @@ TEST_F(Onnx, TakesAttributesThatChangeNothing) {
 
 TEST_F(Onnx, NamesTheCauseOfAFault) {
   const auto error = [&](const std::string& body) { return input_error([&] { load({1, 2}, body); }); };
-  EXPECT_THAT(error(node("LSTM", {"x"}, "a") + node("Loop", {"a"}, "y")),
-              HasSubstr("unsupported operators: LSTM, Loop"));
+  EXPECT_THAT(error(node("Scan", {"x"}, "a") + node("Loop", {"a"}, "y")),
+              HasSubstr("unsupported operators: Loop, Scan"));
   EXPECT_THAT(error(node("Relu", {"y"}, "y")), HasSubstr("layer 'y' depends on its own output"));
   EXPECT_THAT(error(node("Relu", {"z"}, "y")), HasSubstr("layer 'y' (Relu): no earlier layer makes the tensor 'z'"));
   EXPECT_THAT(error(floats("w", {2, 3}, {1}) + node("MatMul", {"x", "w"}, "y")), HasSubstr("tensor 'w'"));

@@ -95,13 +95,23 @@ TEST_F(OnnxTypes, ArithmeticOnIntegersStaysWhole) {
   EXPECT_THAT(with("Pow", 0), ElementsAre(1, 1));
   EXPECT_THAT(with("Clip", -2), ElementsAre(-2, 100001));
   EXPECT_THAT(with("PRelu", 3), ElementsAre(-21, 100001));
-  EXPECT_THAT(input_error([&] { with("Pow", -1); }), HasSubstr("layer 'y' (Pow): on integers"));
+  EXPECT_THAT(with("Pow", -1), ElementsAre(0, 0));
   const auto alone = [&](const char* type) { return on_integers(node(type, {"x"}, "y"), {-kHuge, 2}); };
   EXPECT_THAT(alone("Neg"), ElementsAre(kHuge, -2));
   EXPECT_THAT(alone("Relu"), ElementsAre(0, 2));
   EXPECT_THAT(alone("ReduceL1"), ElementsAre(kHuge + 2));
   EXPECT_THAT(input_error([&] { alone("Sigmoid"); }), HasSubstr("not supported on integers"));
   EXPECT_THAT(on_integers(node("Add", {"x", "x"}, "y"), {200}, DataType::u8), ElementsAre(144));
+}
+
+TEST_F(OnnxTypes, EachElementMayHaveItsOwnExponent) {
+  const std::string power = node("Pow", {"x", "e"}, "y");
+  EXPECT_THAT(on_integers(list("e", {39, 3, 0, 64, -3, 1001}) + power, {3, -3, 0, 0, -1, -1}),
+              ElementsAre(4052555153018976267, -27, 1, 0, -1, -1));
+  EXPECT_THAT(on_integers(floats("e", {3}, {0.5, 0.5, 39}) + power, {2, 9, 3}), ElementsAre(1, 3, 4052555153018976267));
+  const auto about = [](float value) { return testing::FloatNear(value, 1e-5F); };
+  EXPECT_THAT(on_reals(floats("e", {6}, {3, -2, 0.5, 0, 2, 0.5}) + power, {-2, -2, -2, 0, 0, 4}),
+              ElementsAre(about(-8), about(0.25), IsNan(), 1, 0, about(2)));
 }
 
 TEST_F(OnnxTypes, SumsOfIntegersAreExact) {
@@ -149,6 +159,13 @@ TEST_F(OnnxTypes, ComparisonsKnowNanAndInfinity) {
   EXPECT_THAT(compared("GreaterOrEqual"), ElementsAre(1, 1, 0, 1));
   EXPECT_THAT(compared("Less"), ElementsAre(0, 0, 0, 0));
   EXPECT_THAT(compared("LessOrEqual"), ElementsAre(1, 1, 0, 0));
+  const auto tested = [&](const char* type, const std::string& attributes) {
+    return on_reals(node(type, {"x"}, "y", attributes), {kInfinity, -kInfinity, kNan, 2});
+  };
+  EXPECT_THAT(tested("IsNaN", ""), ElementsAre(0, 0, 1, 0));
+  EXPECT_THAT(tested("IsInf", ""), ElementsAre(1, 1, 0, 0));
+  EXPECT_THAT(tested("IsInf", whole("detect_positive", 0)), ElementsAre(0, 1, 0, 0));
+  EXPECT_THAT(tested("IsInf", whole("detect_positive", 0) + whole("detect_negative", 0)), ElementsAre(0, 0, 0, 0));
 }
 
 TEST_F(OnnxTypes, WhereKeepsOnlyWhatItChooses) {

@@ -1,4 +1,6 @@
 // Exact arithmetic on integers and booleans, and remainders. Whatever can overflow is done unsigned, where it wraps.
+#include "kernels/providers/simd/typed/arithmetic.h"
+
 #include <cmath>
 
 #include "kernels/providers/simd/common/kernels.h"
@@ -6,8 +8,6 @@
 
 namespace ridge::simd {
 namespace {
-
-using Widened = std::span<std::int64_t>;
 
 // x = function(x, y), for as many values as y has.
 template <class Integer, class Function>
@@ -46,17 +46,6 @@ Integer remainder_of(Integer x, Integer y, bool truncated) {
 float remainder_of(float x, float y, bool truncated) {
   const float rest = std::fmod(x, y);
   return !truncated && rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
-}
-
-void combine_integers(Binary::Kind kind, DataType type, Widened x, Widened y) {
-  switch (kind) {
-    case Binary::subtract: return update_as<std::uint64_t>(x, y, std::minus());
-    case Binary::multiply: return update_as<std::uint64_t>(x, y, std::multiplies());
-    case Binary::divide: return update(type, x, y, [](auto a, auto b) { return quotient_of(a, b); });
-    case Binary::max: return update(type, x, y, [](auto a, auto b) { return std::max(a, b); });
-    case Binary::min: return update(type, x, y, [](auto a, auto b) { return std::min(a, b); });
-    default: return update_as<std::uint64_t>(x, y, std::plus());
-  }
 }
 
 // A kernel that calls function(type, x, y) on chunks of its two inputs. The result replaces x.
@@ -102,6 +91,17 @@ struct IntegerReduction {
 };
 
 }  // namespace
+
+void combine_integers(Binary::Kind kind, DataType type, Widened x, Widened y) {
+  switch (kind) {
+    case Binary::subtract: return update_as<std::uint64_t>(x, y, std::minus());
+    case Binary::multiply: return update_as<std::uint64_t>(x, y, std::multiplies());
+    case Binary::divide: return update(type, x, y, [](auto a, auto b) { return quotient_of(a, b); });
+    case Binary::max: return update(type, x, y, [](auto a, auto b) { return std::max(a, b); });
+    case Binary::min: return update(type, x, y, [](auto a, auto b) { return std::min(a, b); });
+    default: return update_as<std::uint64_t>(x, y, std::plus());
+  }
+}
 
 KernelPtr prepare_integral(const Unary& unary, const Request& request) {
   return make_chunk_kernel(request, [unary, type = request.problem.output_encoding().type](const Chunk& chunk) {

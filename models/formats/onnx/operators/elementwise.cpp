@@ -110,6 +110,54 @@ ValueId integer_power(Builder& builder, ValueId x, Index exponent) {
   return exponent % 2 == 0 ? even : builder.binary(Binary::multiply, even, x);
 }
 
+ValueId exponential_power(Builder& builder, ValueId positive, ValueId exponents) {
+  const ValueId logarithms = builder.binary(Binary::multiply, apply(builder, Unary::log, positive), exponents);
+  return builder.activate(logarithms, {Activation::exp});
+}
+
+ValueId parity(Builder& builder, ValueId x) { return builder.elementwise(Modulo(), {x, builder.scalar_like(x, 2)}); }
+
+// A negative number has only whole powers, and any number to the power of 0 is 1.
+ValueId real_powers(Builder& builder, ValueId x, ValueId exponents) {
+  const auto number = [&](float value) { return builder.scalar_like(x, value); };
+  const auto equals = [&](ValueId y, float value) { return compare_with(builder, Compare::equal, y, value); };
+  const ValueId size = exponential_power(builder, apply(builder, Unary::abs, x), exponents);
+  const ValueId remainders = parity(builder, exponents);
+  const ValueId unless_even = select(builder, equals(remainders, 1), negative(builder, size), number(NAN));
+  const ValueId of_negative = select(builder, equals(remainders, 0), size, unless_even);
+  const ValueId powers = select(builder, compare_with(builder, Compare::less, x, 0), of_negative, size);
+  return select(builder, equals(exponents, 0), number(1), powers);
+}
+
+// By repeated squaring, with a step for each bit of an exponent that does not overflow. Only its parity counts in a
+// larger one, which is of use for a base of 0, 1 or -1.
+ValueId whole_powers(Builder& builder, ValueId x, ValueId exponents) {
+  constexpr int kBits = 6;
+  ValueId powers = builder.scalar_like(x, 1);
+  x = select(builder, compare_with(builder, Compare::less, exponents, 0), builder.binary(Binary::divide, powers, x), x);
+  const ValueId largest = builder.with_scalar(Binary::add, parity(builder, exponents), (1 << kBits) - 2);
+  exponents = builder.binary(Binary::min, apply(builder, Unary::abs, exponents), largest);
+  for (int bit = 0; bit < kBits; ++bit) {
+    if (bit > 0) {
+      x = builder.binary(Binary::multiply, x, x);
+      exponents = builder.with_scalar(Binary::divide, exponents, 2);
+    }
+    powers = select(builder, parity(builder, exponents), builder.binary(Binary::multiply, powers, x), powers);
+  }
+  return powers;
+}
+
+// A power that is not whole is worked out in f32, and raised by that error so that an exact root is not rounded down.
+ValueId integer_powers(Builder& builder, ValueId x, ValueId exponents) {
+  constexpr float kRoundingMargin = 1 + 4e-6F;
+  const ValueId whole = builder.cast(exponents, DataType::i64);
+  const ValueId exact = whole_powers(builder, x, whole);
+  if (has_integers(builder, exponents)) return exact;
+  const ValueId real = times(builder, real_powers(builder, builder.cast(x, DataType::f32), exponents), kRoundingMargin);
+  const ValueId is_whole = builder.compare(Compare::equal, builder.cast(whole, DataType::f32), exponents);
+  return select(builder, is_whole, exact, builder.cast(real, builder.type(x)));
+}
+
 ValueId raise(const NodeReader& node) {
   Builder& builder = node.builder;
   const bool on_integers = is_integral(node.symbol().type);
@@ -122,14 +170,12 @@ ValueId raise(const NodeReader& node) {
       return broadcast(builder, integer_power(builder, node.input(), static_cast<Index>(exponent)), node.shape(1));
     }
   }
-  if (on_integers) fail("on integers it needs one constant exponent that is whole and not negative");
-  const auto is_positive = [](Exact value) { return value > 0; };
-  if (!node.if_constant(0) || !std::ranges::all_of(node.literal(0).values, is_positive)) {
-    fail("it needs one constant exponent, or a positive constant base");
-  }
-  const ValueId logarithm = apply(builder, Unary::log, node.input());
+  if (on_integers) return integer_powers(builder, node.input(), operand(node, 1));
+  const auto is_positive = [](float value) { return value > 0; };
+  const std::optional<Constant> bases = node.if_constant(0);
+  const bool all_positive = bases && std::ranges::all_of(bases->values(), is_positive);
   const ValueId exponents = builder.cast(operand(node, 1), DataType::f32);
-  return builder.activate(builder.binary(Binary::multiply, logarithm, exponents), {Activation::exp});
+  return (all_positive ? exponential_power : real_powers)(builder, node.input(), exponents);
 }
 
 ValueId prelu(const NodeReader& node) {
@@ -178,12 +224,33 @@ ValueId gelu(const NodeReader& node) {
   return apply(node.builder, approximation == "tanh" ? Unary::gelu_tanh : Unary::gelu, node.input());
 }
 
-ValueId swish(const NodeReader& node) {
+// ONNX Runtime's forms may add a bias first.
+AddNode biased_gelu(Unary::Kind kind) {
+  return single([kind](const NodeReader& node) {
+    return apply(node.builder, kind, node.has_input(1) ? combine(node, Binary{Binary::add}) : node.input());
+  });
+}
+
+AddNode swish(float usual_alpha) {
+  return single([usual_alpha](const NodeReader& node) {
+    Builder& builder = node.builder;
+    const float alpha = node.real("alpha", usual_alpha);
+    if (alpha == 1) return builder.activate(node.input(), {Activation::swish});
+    const ValueId gate = builder.activate(times(builder, node.input(), alpha), {Activation::sigmoid});
+    return builder.binary(Binary::multiply, node.input(), gate);
+  });
+}
+
+ValueId is_nan(Builder& builder, ValueId x) { return builder.compare(Compare::not_equal, x, x); }
+
+ValueId is_infinite(const NodeReader& node) {
   Builder& builder = node.builder;
-  const float alpha = node.real("alpha", 1);
-  if (alpha == 1) return builder.activate(node.input(), {Activation::swish});
-  const ValueId gate = builder.activate(times(builder, node.input(), alpha), {Activation::sigmoid});
-  return builder.binary(Binary::multiply, node.input(), gate);
+  const ValueId x = node.f32_input();
+  const bool below = node.flag("detect_negative", true);
+  const bool above = node.flag("detect_positive", true);
+  if (!below && !above) return builder.compare(Compare::less, x, x);
+  return compare_with(builder, Compare::equal, below && above ? apply(builder, Unary::abs, x) : x,
+                      above ? Activation::kUnbounded : -Activation::kUnbounded);
 }
 
 ValueId thresholded_relu(const NodeReader& node) {
@@ -251,6 +318,8 @@ OperatorTable elementwise_operators() {
       {"GreaterOrEqual", comparison(Compare::greater_equal)},
       {"HardSigmoid", single(hard_sigmoid)},
       {"HardSwish", activation({Activation::hard_swish, 1.0F / 6, 0.5F})},
+      {"IsInf", single(is_infinite)},
+      {"IsNaN", of_one(is_nan)},
       {"LeakyRelu", single(leaky_relu)},
       {"Less", comparison(Compare::less)},
       {"LessOrEqual", comparison(Compare::less_equal)},
@@ -280,12 +349,16 @@ OperatorTable elementwise_operators() {
       {"Sqrt", unary(Unary::sqrt)},
       {"Sub", binary(Binary::subtract)},
       {"Sum", variadic(Binary::add)},
-      {"Swish", single(swish)},
+      {"Swish", swish(1)},
       {"Tan", of_one(tangent)},
       {"Tanh", activation({Activation::tanh})},
       {"ThresholdedRelu", single(thresholded_relu)},
       {"Where", single(where)},
       {"Xor", logical(Compare{Compare::not_equal})},
+      {"com.microsoft.BiasGelu", biased_gelu(Unary::gelu)},
+      {"com.microsoft.FastGelu", biased_gelu(Unary::gelu_tanh)},
+      {"com.microsoft.Gelu", unary(Unary::gelu)},
+      {"com.microsoft.QuickGelu", swish(1.702F)},
   };
 }
 

@@ -1,13 +1,13 @@
-// ONNX's operators that select elements by their indices, which only Gather may compute.
+// ONNX's operators that select elements by their indices.
 #include <algorithm>
+#include <utility>
 
 #include "models/formats/onnx/node.h"
 #include "support/error.h"
+#include "support/text.h"
 
 namespace ridge::onnx_format {
 namespace {
-
-constexpr Index kMaxPositions = Index{1} << 24;
 
 // ONNX's rule for slicing one axis of this size. The count may be 0.
 Slice resolve_slice(Index axis, Index size, Index start, Index end, Index step) {
@@ -50,7 +50,7 @@ Symbols slices(const NodeReader& node) {
     if (std::ranges::count(axes, axes[i]) > 1) fail("it names an axis twice");
     const bool whole_batch = starts[i] == 0 && ends[i] == node.reading.batch.declared && steps[i] == 1 &&
                              node.has_input(0) && node.changed_batch_axis() == axes[i] &&
-                             node.shape()[axes[i]] == node.builder.graph().batch();
+                             node.shape()[axes[i]] == node.reading.batch.size;
     if (!whole_batch) found.push_back(resolve_slice(axes[i], node.shape()[axes[i]], starts[i], ends[i], steps[i]));
   }
   return {cut(node, found)};
@@ -75,24 +75,25 @@ Symbols pieces(const NodeReader& node) {
   return found;
 }
 
-ValueId gather_axis(const NodeReader& node) {
+// In their own type, even where the node's values are integers in f32.
+ValueId indices_of(const NodeReader& node) {
   if (!node.has_input(1)) fail("it has no indices");
+  return node.reading.value(node.symbol(1));
+}
+
+ValueId gather_axis(const NodeReader& node) {
   Builder& builder = node.builder;
+  const ValueId x = node.input();
   const Index axis = node.axis(0);
-  if (!node.if_constant(1)) {
-    const ValueId x = node.input();
-    return gather_at(builder, x, axis, node.input(1));
-  }
-  const Shape indices = node.literal(1).integers();
   const BatchTracker& batch = node.reading.batch;
-  if (!batch.fixed || node.changed_batch_axis() != axis || !batch.leads_with_single_items(node.input())) {
-    return gather(builder, node.input(), axis, indices, node.shape(1));
+  if (!batch.fixed || node.changed_batch_axis() != axis || !batch.leads_with_single_items(x) || !node.if_constant(1)) {
+    return gather_at(builder, x, axis, indices_of(node));
   }
   // The file's indices are within one item, as where PyTorch writes a strided view as a gather from a flat tensor.
   Shape items = node.shape();
   items[axis] = -1;
-  items.insert(items.begin() + axis, builder.graph().batch());
-  const ValueId picked = gather(builder, builder.reshape(node.input(), items), axis + 1, indices, node.shape(1));
+  items.insert(items.begin() + axis, batch.size);
+  const ValueId picked = gather_at(builder, builder.reshape(x, items), axis + 1, indices_of(node));
   Shape merged = builder.shape(picked);
   if (node.rank(1) > 0) {
     merged.erase(merged.begin() + axis);
@@ -101,67 +102,99 @@ ValueId gather_axis(const NodeReader& node) {
   return builder.reshape(picked, merged);
 }
 
-ValueId gather_elements(const NodeReader& node) {
-  const ValueId flat = node.builder.reshape(node.input(), {-1});
-  const Shape input = node.shape();
-  const Shape strides = dense_strides(input);
-  const Shape shape = node.shape(1);
-  const Index chosen = node.axis(0);
-  if (shape.size() != input.size() || !node.has_input(1)) fail("its indices do not fit its input");
-  if (node.changed_batch_axis() && shape[0] != input[0]) fail("its constant indices fit only the file's own batch");
-  Shape positions = node.literal(1).integers();
-  for (Index i = 0; i < std::ssize(positions); ++i) {
-    const Index index = std::exchange(positions[i], 0);
-    for (Index axis = std::ssize(shape) - 1, rest = i; axis >= 0; rest /= shape[axis--]) {
-      positions[i] += Gather::position(axis == chosen ? index : rest % shape[axis], input[axis]) * strides[axis];
-    }
+// The axis of the first input that holds the batch, where the file's indices were written for another.
+std::optional<Index> foreign_batch_axis(const NodeReader& node) {
+  return node.reading.batch.fixed || !node.symbol(1).from_shape ? node.changed_batch_axis() : std::nullopt;
+}
+
+// Says that each item of the result came from its own, which the tracker cannot tell from positions in a flat tensor.
+ValueId with_items_apart(const NodeReader& node, ValueId result, Index batch_axis) {
+  BatchTracker& batch = node.reading.batch;
+  if (node.builder.shape(result)[batch_axis] != batch.size) return result;
+  const bool fixed = std::exchange(batch.fixed, false);
+  batch.follow(node.builder.graph());
+  batch.fixed = fixed;
+  batch.start_at(result, batch_axis);
+  return result;
+}
+
+// A table without a batch, such as RoBERTa's token types, is repeated for each item.
+ValueId gather_along_lines(const NodeReader& node) {
+  const ValueId indices = indices_of(node);
+  const Index axis = node.axis(0);
+  const std::optional<Index> batch = node.changed_batch_axis(1);
+  if (node.rank(1) != node.rank()) fail("its indices do not fit its input of {}", shape_text(node.shape()));
+  if (const std::optional<Index> own = foreign_batch_axis(node); own && (own != batch || own == axis)) {
+    fail("its indices fit only the file's own batch");
   }
-  return gather(node.builder, flat, 0, positions, shape);
+  if (!batch || batch == axis) return gather_elements(node.builder, node.input(), axis, indices);
+  Shape items(node.rank(), 1);
+  items[*batch] = node.shape(1)[*batch];
+  const ValueId x = broadcast(node.builder, node.input(), items);
+  return with_items_apart(node, gather_elements(node.builder, x, axis, indices), *batch);
 }
 
-// The second input as tuples that index the leading axes of the first, which is seen as [rows, the rest].
-struct Rows {
-  Index count = 1;
-  Shape chosen;
-  Shape result_shape;
-};
+// Whether the tuples in the second input would index a batch that they were not written for.
+bool indexes_foreign_batch(const NodeReader& node, Index batch_axes) {
+  const std::optional<Index> batch = foreign_batch_axis(node);
+  return batch && node.rank(1) > 0 && *batch >= batch_axes && *batch < batch_axes + node.shape(1).back();
+}
 
-Rows read_rows(const NodeReader& node) {
+// For a file of batch 1 whose constant tuples all start with item 0, as where Transformers picks from a mask.
+ValueId gather_from_each_item(const NodeReader& node) {
+  Builder& builder = node.builder;
   const Shape input = node.shape();
-  Rows rows{.result_shape = node.shape(1)};
-  if (!node.has_input(0) || !node.has_input(1) || node.rank(1) == 0 || rows.result_shape.back() > node.rank()) {
-    fail("its indices do not fit its input of {}", shape_text(input));
+  const Index batch = node.reading.batch.size;
+  Shape result = node.shape(1);
+  if (node.reading.batch.declared != 1 || foreign_batch_axis(node) != 0 || input[0] != batch || result.size() < 2 ||
+      result[0] != 1 || result.back() > node.rank() || !node.if_constant(1)) {
+    fail("its indices fit only the file's own batch");
   }
-  const Index depth = rows.result_shape.back();
-  if (node.changed_batch_axis().value_or(depth) < depth) fail("its constant indices fit only the file's own batch");
-  rows.count = element_count(std::span(input).first(depth));
-  rows.result_shape.pop_back();
-  rows.result_shape.insert(rows.result_shape.end(), input.begin() + depth, input.end());
-  rows.chosen = row_numbers(node.literal(1).integers(), std::span(input).first(depth));
-  return rows;
+  const auto rest = input.begin() + result.back();
+  Shape sizes(input.begin(), rest);
+  sizes[0] = 1;
+  const Shape rows = row_numbers(node.literal(1).integers(), sizes);
+  result[0] = batch;
+  result.pop_back();
+  result.insert(result.end(), rest, input.end());
+  const ValueId items = builder.reshape(node.input(), {batch, element_count(sizes), -1});
+  return builder.reshape(gather(builder, items, 1, rows, {std::ssize(rows)}), result);
 }
 
-ValueId gather_rows(const NodeReader& node) {
-  if (node.flag("batch_dims")) fail("batch_dims is not supported");
-  Builder& builder = node.builder;
-  const Rows rows = read_rows(node);
-  const ValueId all = builder.reshape(node.input(), {rows.count, -1});
-  return builder.reshape(gather(builder, all, 0, rows.chosen, {std::ssize(rows.chosen)}), rows.result_shape);
+ValueId gather_by_tuples(const NodeReader& node) {
+  const ValueId indices = indices_of(node);
+  const Index batch_axes = node.integer("batch_dims", 0);
+  if (indexes_foreign_batch(node, batch_axes)) return gather_from_each_item(node);
+  const std::optional<Index> batch = node.changed_batch_axis();
+  const ValueId picked = gather_rows(node.builder, node.input(), indices, batch_axes);
+  return batch && *batch < batch_axes ? with_items_apart(node, picked, *batch) : picked;
 }
 
-// PyTorch writes an assignment to a slice so. Each row is picked from the old ones or the new.
-ValueId scatter_rows(const NodeReader& node) {
-  if (node.text("reduction", "none") != "none") fail("a reduction is not supported");
-  Builder& builder = node.builder;
-  const Rows rows = read_rows(node);
-  if (node.shape(2) != rows.result_shape) fail("its updates of {} do not fit its indices", shape_text(node.shape(2)));
-  if (rows.count > kMaxPositions) fail("it passes the limit of {} rows", kMaxPositions);
-  Shape sources = counting(0, rows.count);
-  for (Index i = 0; i < std::ssize(rows.chosen); ++i) sources[rows.chosen[i]] = rows.count + i;
-  const std::vector<ValueId> old_and_new = {builder.reshape(node.input(), {rows.count, -1}),
-                                            builder.reshape(node.input(2), {std::ssize(rows.chosen), -1})};
-  const ValueId both = builder.add(Concat{0}, of_one_type(builder, old_and_new));
-  return builder.reshape(gather(builder, both, 0, sources, {rows.count}), node.shape());
+ValueId scatter_by_tuples(const NodeReader& node) {
+  static const std::map<std::string, Scatter::Kind> kinds = {{"none", Scatter::replace},
+                                                             {"add", Scatter::add},
+                                                             {"mul", Scatter::multiply},
+                                                             {"max", Scatter::max},
+                                                             {"min", Scatter::min}};
+  const std::string name = node.text("reduction", "none");
+  if (!kinds.contains(name)) fail("its reduction '{}' is not supported", printable(name));
+  if (indexes_foreign_batch(node, 0)) fail("its indices fit only the file's own batch");
+  const Scatter::Kind kind = kinds.at(name);
+  // Integers that are held in f32 would not wrap around.
+  const auto operand_at = [&](std::size_t index) {
+    return kind == Scatter::replace ? node.input(index) : node.reading.value(node.symbol(index));
+  };
+  const std::vector<ValueId> operands = of_one_type(node.builder, {operand_at(0), operand_at(2)});
+  return scatter_rows(node.builder, operands[0], indices_of(node), operands[1], kind);
+}
+
+// Booleans that are true on a diagonal, and above or below it. The main diagonal is number 0.
+ValueId triangle_mask(Reading& reading, Index rows, Index columns, Index diagonal, bool upper) {
+  Symbol mask{generated(DataType::boolean, {rows, columns}, [=](Index i) {
+    const Index above = i % columns - i / columns;
+    return (upper ? above >= diagonal : above <= diagonal) ? 1 : 0;
+  })};
+  return reading.value(mask);
 }
 
 ValueId triangle(const NodeReader& node) {
@@ -175,20 +208,12 @@ ValueId triangle(const NodeReader& node) {
 
 }  // namespace
 
-ValueId triangle_mask(Reading& reading, Index rows, Index columns, Index diagonal, bool upper) {
-  Symbol mask{generated(DataType::boolean, {rows, columns}, [=](Index i) {
-    const Index above = i % columns - i / columns;
-    return (upper ? above >= diagonal : above <= diagonal) ? 1 : 0;
-  })};
-  return reading.value(mask);
-}
-
 OperatorTable indexing_operators() {
   return {
       {"Gather", single(gather_axis)},
-      {"GatherElements", single(gather_elements)},
-      {"GatherND", single(gather_rows)},
-      {"ScatterND", single(scatter_rows)},
+      {"GatherElements", single(gather_along_lines)},
+      {"GatherND", single(gather_by_tuples)},
+      {"ScatterND", single(scatter_by_tuples)},
       {"Slice", slices},
       {"Split", pieces},
       {"Trilu", single(triangle)},

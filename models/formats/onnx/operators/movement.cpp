@@ -11,8 +11,11 @@ Symbols identity(const NodeReader& node) { return {node.symbol()}; }
 
 Symbols dropout(const NodeReader& node) {
   if (node.has_input(1)) node.symbol(1);  // the ratio, which only training uses
-  if (node.has_input(2) && node.scalar(2) != 0) fail("it is in training mode");
-  return identity(node);
+  const bool trains = node.has_input(2) && node.scalar(2) != 0;
+  if (trains && (!node.has_input(1) || node.scalar(1) != 0)) fail("it is in training mode");
+  // Earlier operator sets do not say what the mask holds.
+  if (!node.has_output(1) || node.reading.opset < 12) return identity(node);
+  return {node.symbol(), Symbol{generated(DataType::boolean, node.shape(), [](Index) { return 1; })}};
 }
 
 ValueId reshape(const NodeReader& node) {
@@ -65,7 +68,7 @@ ValueId permute(const NodeReader& node) {
   std::ranges::reverse(reversed);
   const Shape order = node.integers("perm", reversed);
   // Moving a batch of 1 would become a reshape, which hides where it went.
-  if (node.changed_batch_axis() && node.builder.graph().batch() == 1) {
+  if (node.changed_batch_axis() && node.reading.batch.size == 1) {
     return node.builder.add(Transpose{order}, {node.input()});
   }
   return transpose(node.builder, node.input(), order);
@@ -95,7 +98,7 @@ ValueId expand(const NodeReader& node) {
   if (const std::optional<Index> axis = node.changed_batch_axis()) {
     const Index place = *axis + std::ssize(shape) - node.rank();
     const Index size = node.shape()[*axis];
-    if (place >= 0 && shape[place] == size / node.builder.graph().batch() * node.reading.batch.declared) {
+    if (place >= 0 && shape[place] == size / node.reading.batch.size * node.reading.batch.declared) {
       shape[place] = size;
     }
   }

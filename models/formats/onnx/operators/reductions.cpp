@@ -1,4 +1,4 @@
-// ONNX's reductions, and the normalisations that are built on them.
+// ONNX's reductions, and the other operators that work along whole lines.
 #include <algorithm>
 #include <utility>
 
@@ -83,85 +83,9 @@ AddNode softmax(bool logarithmic) {
   });
 }
 
-float epsilon_of(const NodeReader& node) { return node.real("epsilon", 1e-5F); }
-
-ValueId batch_norm(const NodeReader& node) {
-  const bool gives_statistics = node.output_count() > 1 && !node.file_node.outputs[1].empty();
-  if (node.flag("training_mode") || (gives_statistics && !node.flag("is_test"))) fail("it is in training mode");
-  return node.builder.batch_norm(
-      node.input(), {node.constant(1), node.constant(2), node.constant(3), node.constant(4), epsilon_of(node)});
-}
-
-Index channel_count(const NodeReader& node) {
-  if (node.rank() < 2) fail("its input of {} has no channels", shape_text(node.shape()));
-  return node.shape()[1];
-}
-
-// The second input is the scale and the third the shift. Before operator set 21, they are for each group.
-ValueId normalize_groups(const NodeReader& node, Index groups) {
-  Builder& builder = node.builder;
-  const Index channels = channel_count(node);
-  const auto by_channel = [&](std::size_t index) {
-    ValueId x = node.input(index);
-    if (element_count(node.shape(index)) == groups && channels > groups) {
-      x = broadcast(builder, builder.reshape(x, {groups, 1}), {groups, channels / groups});
-    }
-    Shape shape(node.rank(), 1);
-    shape[1] = -1;
-    return builder.reshape(x, shape);
-  };
-  return builder.add(GroupNorm{groups, epsilon_of(node)}, {node.input(), by_channel(1), by_channel(2)});
-}
-
-ValueId instance_norm(const NodeReader& node) { return normalize_groups(node, channel_count(node)); }
-ValueId group_normalization(const NodeReader& node) { return normalize_groups(node, node.integer("num_groups", 0)); }
-
-ValueId mean_over(Builder& builder, ValueId x, const Shape& axes) {
-  return reduce(builder, Reduce::mean, x, axes, true);
-}
-
-ValueId root_mean_square(Builder& builder, ValueId x, const Shape& axes, float epsilon) {
-  return root(builder, builder.with_scalar(Binary::add, mean_over(builder, squared(builder, x), axes), epsilon));
-}
-
-Symbols layer_normalization(const NodeReader& node) {
-  Builder& builder = node.builder;
-  const ValueId x = node.input();
-  const ValueId scale = node.input(1);
-  const std::optional<ValueId> shift = node.has_input(2) ? std::optional(node.input(2)) : std::nullopt;
-  const ValueId y = layer_norm(builder, x, node.axis(-1), epsilon_of(node), scale, shift);
-  if (node.output_count() == 1) return {node.result(y)};
-  const Shape axes = counting(node.axis(-1), node.rank());
-  const ValueId mean = mean_over(builder, node.input(), axes);
-  const ValueId centred = builder.binary(Binary::subtract, node.input(), mean);
-  const ValueId inverse_deviation = power(builder, root_mean_square(builder, centred, axes, epsilon_of(node)), -1);
-  return {node.result(y), node.result(mean), node.result(inverse_deviation)};
-}
-
-ValueId rms_norm(const NodeReader& node) {
-  return node.builder.elementwise(RmsNorm{node.axis(-1), epsilon_of(node)}, {node.input(), node.input(1)});
-}
-
-ValueId mean_variance_norm(const NodeReader& node) {
-  Builder& builder = node.builder;
-  Shape axes = node.integers("axes", {0, 2, 3});
-  if (axes.empty()) axes = counting(0, node.rank());
-  const float epsilon = node.real("epsilon", 1e-9F);
-  const ValueId centred = builder.binary(Binary::subtract, node.input(), mean_over(builder, node.input(), axes));
-  const ValueId deviation = builder.with_scalar(Binary::add, root_mean_square(builder, centred, axes, 0), epsilon);
-  return builder.binary(Binary::divide, centred, deviation);
-}
-
-// A line of zeros stays zero.
-ValueId unit_norm(const NodeReader& node) {
-  Builder& builder = node.builder;
-  const Index order = node.integer("p", 2);
-  if (order != 1 && order != 2) fail("its p of {} is not 1 or 2", order);
-  const ValueId terms = (order == 1 ? magnitude : squared)(builder, node.input());
-  const ValueId norm =
-      (order == 1 ? unchanged : root)(builder, reduce(builder, Reduce::sum, terms, {node.axis(-1)}, true));
-  return builder.binary(Binary::divide, node.input(),
-                        builder.with_scalar(Binary::max, norm, std::numeric_limits<float>::min()));
+ValueId cumulative_sum(const NodeReader& node) {
+  const Index axis = normal_axis(Literal{{}, {node.scalar(1)}}.integers()[0], node.rank());
+  return node.builder.add(CumSum{axis, node.flag("exclusive"), node.flag("reverse")}, {node.input()});
 }
 
 }  // namespace
@@ -170,14 +94,8 @@ OperatorTable reduction_operators() {
   return {
       {"ArgMax", position_of_extreme(true)},
       {"ArgMin", position_of_extreme(false)},
-      {"BatchNormalization", single(batch_norm)},
-      {"GroupNormalization", single(group_normalization)},
-      {"InstanceNormalization", single(instance_norm)},
-      {"LayerNormalization", layer_normalization},
+      {"CumSum", single(cumulative_sum)},
       {"LogSoftmax", softmax(true)},
-      {"LpNormalization", single(unit_norm)},
-      {"MeanVarianceNormalization", single(mean_variance_norm)},
-      {"RMSNormalization", single(rms_norm)},
       {"ReduceL1", reduction(Reduce::sum, magnitude)},
       {"ReduceL2", reduction(Reduce::sum, squared, root)},
       {"ReduceLogSum", reduction(Reduce::sum, unchanged, logarithm)},
