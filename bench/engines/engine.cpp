@@ -28,6 +28,12 @@ std::vector<Engine> make_table() {
   return table;
 }
 
+// Another format would have to imitate dynamic int8 in real numbers, which is slower than f32.
+bool loses_dynamic_int8(const Engine& engine, const ModelFile& file, Precision precision) {
+  return precision == Precision::int8 && file.is_dynamic && engine.framework != nullptr &&
+         engine.framework->format != file.format;
+}
+
 }  // namespace
 
 bool Engine::has(Precision precision) const {
@@ -36,7 +42,7 @@ bool Engine::has(Precision precision) const {
 
 bool Engine::runs_file_as_it_is(const ModelFile& file, Precision precision) const {
   if (framework == nullptr || framework->format != file.format || !file.rewrite_reason.empty()) return false;
-  if (precision == Precision::f16 && file.precision == Precision::f32) return has(precision);  // it converts to f16
+  if (is_16_bit(precision) && file.precision == Precision::f32) return has(precision);  // it converts the file
   if (precision != file.precision) return false;
   // Ridge cannot write f16, so there would be no fallback if the framework refused the resized file.
   if (precision == Precision::f16 && file.fixes_other_sizes) return false;
@@ -48,7 +54,7 @@ Precision Engine::precision_for(const ModelFile& file, AskedPrecision asked) con
   if (runs_file_as_it_is(file, file.precision)) return file.precision;
   const Precision own = file.reproducible_precision(file.precision);
   const bool needs_the_file = own == Precision::f16 && framework != nullptr && framework->format == file.format;
-  return has(own) && !needs_the_file ? own : Precision::f32;
+  return has(own) && !needs_the_file && !loses_dynamic_int8(*this, file, own) ? own : Precision::f32;
 }
 
 void Engine::require(Precision precision, const ModelFile& file) const {
@@ -57,6 +63,9 @@ void Engine::require(Precision precision, const ModelFile& file) const {
   if (provider != nullptr) return provider->require(precision);
   if (!has(precision) && !runs_file_as_it_is(file, precision)) {
     fail<Unsupported>("Ridge does not run {} in {}", name, precision_name(precision));
+  }
+  if (loses_dynamic_int8(*this, file, precision)) {
+    fail<Unsupported>("the file is in dynamic int8, which Ridge does not write in the {} format", framework->format);
   }
 }
 
@@ -68,9 +77,8 @@ IntegerRules Engine::integer_rules(Precision precision) const {
 }
 
 Model Engine::prepared(Model model, Precision precision, const Ranges& ranges) const {
-  if (framework == nullptr || precision == Precision::int8) {
-    model.graph = in_precision(std::move(model.graph), precision, ranges, integer_rules(precision));
-  }
+  if (framework != nullptr && is_16_bit(precision)) precision = Precision::f32;
+  model.graph = in_precision(std::move(model.graph), precision, ranges, integer_rules(precision));
   return model;
 }
 

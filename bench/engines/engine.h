@@ -38,7 +38,7 @@ struct Engine {
   bool gives_logits(const ModelFile& file, Precision precision) const {
     return framework == nullptr || (precision != Precision::f32 && !runs_file_as_it_is(file, precision));
   }
-  // The model in the precision of the run. A framework gets f32 for f16, and converts that itself.
+  // The model in the precision of the run. A framework gets f32 for 16 bits, and converts that itself.
   Model prepared(Model model, Precision precision, const Ranges& ranges) const;
 };
 

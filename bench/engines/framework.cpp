@@ -34,6 +34,12 @@ Framework ncnn() {
   return row;
 }
 
+Framework openvino() {
+  Framework row = with_library_weight_bits(from_wheel("openvino", "onnx", "openvino", "2026.5.1", all_precisions()));
+  row.other_formats = {"tflite", "tensorflow"};
+  return row;
+}
+
 Framework tvm() {
   Framework row = from_wheel("tvm", "onnx", "apache-tvm", "0.27.0.post1");
   row.recipe.wheels.insert(row.recipe.wheels.end(), {"apache-tvm-ffi==0.1.16", "onnx==1.24.0"});
@@ -126,7 +132,7 @@ const std::vector<Framework>& frameworks() {
       with_file_precision(Precision::f16,
                           with_library_weight_bits(from_wheel("onnxruntime", "onnx", "onnxruntime", "1.32.0",
                                                               {Precision::f32, Precision::int8}))),
-      with_library_weight_bits(from_wheel("openvino", "onnx", "openvino", "2026.5.1", all_precisions())),
+      openvino(),
       with_file_precision(Precision::f16, from_wheel("opencv", "onnx", "opencv-python-headless", "5.1.0.95",
                                                      {Precision::f32, Precision::int8})),
       darknet(),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -38,7 +39,12 @@ struct Framework {
   std::vector<Precision> file_precisions;
   // Whether it would load a layer and compute something else. Such a model is refused.
   bool (*misreads)(const Graph& graph, const Node& node) = nullptr;
+  // Further formats, in which it is given only the files that Ridge does not read.
+  std::vector<std::string> other_formats;
 
+  bool reads(const std::string& file_format) const {
+    return file_format == format || std::ranges::count(other_formats, file_format) > 0;
+  }
   // An adapter in C++ takes and gives only f32.
   bool has_typed_ports() const { return !recipe.is_compiled(); }
 };

@@ -13,7 +13,8 @@ AskedPrecision parse_asked_precision(std::string_view name) {
 ModelFile::ModelFile(const Model& model)
     : format(model.format),
       precision(model.precision),
-      has_scales(has_8bit_tensors(model.graph)),
+      has_scales(has_8bit_tensors(model.graph) || has_dynamic_layers(model.graph)),
+      is_dynamic(has_dynamic_layers(model.graph)),
       fixes_other_sizes(model.fixes_other_sizes) {
   if (model.has_other_outputs) rewrite_reason = "the outputs are not the file's";
   if (!model.notes.empty()) rewrite_reason = "a part of the file is left out";

@@ -10,7 +10,7 @@ namespace ridge {
 // A precision as a user asks for it. Empty is "file": whatever the model's file holds.
 using AskedPrecision = std::optional<Precision>;
 inline constexpr const char* kFilePrecision = "file";
-inline constexpr const char* kPrecisionHelp = "f32, f16, int8, or file: whatever the model's file holds";
+inline constexpr const char* kPrecisionHelp = "f32, f16, bf16, int8, or file: whatever the model's file holds";
 // Throws InputError with the nearest name.
 AskedPrecision parse_asked_precision(std::string_view name);
 
@@ -27,7 +27,8 @@ struct ModelFile {
 
   std::string format;
   Precision precision = Precision::f32;
-  bool has_scales = false;
+  bool has_scales = false;  // its own, or those that its layers find as they run, so int8 needs no calibration
+  bool is_dynamic = false;  // whether it has such layers
   bool fixes_other_sizes = false;
   std::string rewrite_reason;  // why a framework cannot be given the file itself in any precision; empty if it can
 };

@@ -29,10 +29,17 @@ Session::Session(const Launch& launch, const std::vector<Tensor>& inputs, std::s
   request.engine = launch.engine->name;
   request.inputs = paths_of(given);
   loaded = ask(request);
+  outputs.resize(output_count);
+  first_seconds = run();
+}
 
-  const std::vector<MemoryFile> made(output_count);
-  first_seconds = ask(protocol::RunOnce{paths_of(made)}).seconds;
-  for (const MemoryFile& file : made) outputs.push_back(read_npy(file.path()));
+double Session::run() {
+  const std::vector<MemoryFile> made(outputs.size());
+  const double seconds = ask(protocol::RunOnce{paths_of(made)}).seconds;
+  std::ranges::transform(made, outputs.begin(), [](const MemoryFile& file) {
+    return InputFile(file.path()).size() > 0 ? read_npy(file.path()) : Tensor{.shape = {0}};
+  });
+  return seconds;
 }
 
 }  // namespace ridge

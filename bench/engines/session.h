@@ -52,6 +52,9 @@ class Session : public WorkerClient {
   // Throws Unsupported if the engine refuses, and std::runtime_error if it fails.
   Session(const Launch& launch, const std::vector<Tensor>& inputs, std::size_t output_count);
 
+  // Runs it once more, for new `outputs`, and returns the seconds that took.
+  double run();
+
   protocol::Load::Reply loaded{};
   double first_seconds = 0;
   std::vector<Tensor> outputs;

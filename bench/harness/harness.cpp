@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <exception>
 #include <map>
 #include <optional>
 #include <regex>
@@ -50,6 +51,19 @@ bool passes_filter(const Row& row) {
   }
 }
 
+void require_any_runnable(const std::vector<Row>& rows) {
+  std::exception_ptr first;
+  for (const Row& row : rows) {
+    if (!row.require_runnable || !passes_filter(row)) continue;
+    try {
+      return row.require_runnable();
+    } catch (const InputError&) {
+      if (first == nullptr) first = std::current_exception();
+    }
+  }
+  if (first != nullptr) std::rethrow_exception(first);
+}
+
 // For the filter ".", which is also its default, Google Benchmark copies its list of rows again for each row.
 std::string filter_to_run() {
   const std::string filter = benchmark::GetBenchmarkFilter();
@@ -63,11 +77,14 @@ void add_peaks(ContextEntries& context, std::string_view prefix, Index cpus, con
 }
 
 void add_cpus(ContextEntries& context, const std::vector<Row>& rows) {
-  std::map<Index, bool> has_integers;  // by the number of CPUs
-  for (const Row& row : rows) has_integers[row.cpus()] |= row.precision == Precision::int8;
-  for (const auto& [cpus, integers] : has_integers) {
+  std::map<Index, std::set<Precision>> precisions;  // by the number of CPUs
+  for (const Row& row : rows) precisions[row.cpus()].insert(row.precision);
+  for (const auto& [cpus, used] : precisions) {
     add_peaks(context, "", cpus, peaks(cpus));
-    if (integers) add_peaks(context, "int8_", cpus, peaks(cpus, Precision::int8));
+    for (const Precision precision : used) {
+      if (has_own_peak(precision))
+        add_peaks(context, fmt::format("{}_", precision_name(precision)), cpus, peaks(cpus, precision));
+    }
   }
 }
 
@@ -226,6 +243,8 @@ RunResult run_rows(const std::vector<Row>& all_rows, Arguments arguments, const 
     run_options.on_progress(report);
     return {.report = report};
   }
+
+  if (!arguments.only_lists()) require_any_runnable(all_rows);
 
   Runner runner;
   for (const Row& row : rows) register_row(row, runner);

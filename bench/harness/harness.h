@@ -44,6 +44,9 @@ struct Row {
   std::function<Device&()> device;
   Index iterations = 0;  // 0 leaves them to Google Benchmark
   std::vector<Fingerprint> fingerprints;
+  // For a sweep in which Ridge has read no model: throws InputError if the engines cannot run this row's either. The
+  // sweep is bad input if every such row that passes the filter does.
+  std::function<void()> require_runnable;
 
   std::string name() const { return family + "/" + provider + "/" + settings; }
   // The name with the suffixes that Google Benchmark adds.
@@ -54,6 +57,8 @@ struct Row {
   Index cpus() const { return std::min(threads, cores); }
   Peaks peaks() const { return device ? ridge::peaks(device()) : ridge::peaks(cpus(), precision); }
 };
+
+inline bool has_own_peak(Precision precision) { return precision == Precision::int8 || precision == Precision::bf16; }
 
 inline constexpr std::size_t kMaxRows = 100'000;
 

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "bench/validation/cross_check.h"
 #include "bench/validation/usefulness.h"
 #include "support/cli/table.h"
 #include "support/numeric/statistics.h"
@@ -28,6 +29,7 @@ void Summary::add(const Run& run) {
     result.peak_percent.push_back(share != run.counters.end() ? share->second.value : NAN);
     const auto cosine = run.counters.find(kPrecisionCosine);
     result.useless = cosine != run.counters.end() && cosine->second.value < kLeastUsefulCosine;
+    result.unchecked = says_unchecked(run.report_label);
   }
 }
 
@@ -51,10 +53,12 @@ std::vector<std::string> Summary::cells(const std::vector<std::string>& names) c
       continue;
     }
     times.back() = median(found->second.seconds);
-    texts.push_back(fmt::format("{} {:3.0f}%  ", format_seconds(times.back()), median(found->second.peak_percent)));
-    if (!found->second.useless) continue;
+    const double share = median(found->second.peak_percent);
+    texts.push_back(fmt::format("{} {:4}  ", format_seconds(times.back()),
+                                std::isnan(share) ? "" : fmt::format("{:3.0f}%", share)));
+    if (!found->second.useless && !found->second.unchecked) continue;
     times.back() = HUGE_VAL;
-    texts.back().back() = '!';
+    texts.back().back() = found->second.unchecked ? '?' : '!';
   }
   const auto fastest = std::ranges::min_element(times);
   if (std::isfinite(*fastest)) texts[fastest - times.begin()].back() = '*';
@@ -68,7 +72,8 @@ std::string Summary::legend() const {
     const std::string where =
         row.device
             ? fmt::format("{} of {}", counted(row.device().info().compute_units, "unit"), row.device().info().name)
-            : counted(row.cpus(), "CPU") + (row.precision == Precision::int8 ? " in int8" : "");
+            : counted(row.cpus(), "CPU") +
+                  (has_own_peak(row.precision) ? fmt::format(" in {}", precision_name(row.precision)) : "");
     const std::string peak = fmt::format("{:.0f} on {}", row.peaks().peak_gflops, where);
     if (std::ranges::count(peaks, peak) == 0) peaks.push_back(peak);
   }
@@ -95,6 +100,8 @@ std::string Summary::text() const {
     } else if (results_.at(row.name()).useless) {
       reasons += fmt::format("! {}: it cannot win, since its cosine against f32 is under {:g}\n", row.name(),
                              kLeastUsefulCosine);
+    } else if (results_.at(row.name()).unchecked) {
+      reasons += fmt::format("? {}: it cannot win, since it is {}\n", row.name(), kUnchecked);
     }
     const std::string work = row.work();
     if (!shown.insert(work).second) continue;

@@ -26,6 +26,7 @@ class Summary {
     std::vector<double> peak_percent;
     std::string error;
     bool useless = false;
+    bool unchecked = false;
   };
 
   std::vector<std::string> columns() const;

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <span>
 
+#include "bench/networks/unread_model.h"
 #include "support/error.h"
 #include "support/system/memory.h"
 #include "support/text.h"
@@ -11,18 +13,17 @@
 namespace ridge {
 namespace {
 
-std::string diff_command(const Launch& launch, const ModelFile& file) {
+std::string diff_command(const Launch& launch, const Workload& workload) {
   const protocol::Load& request = launch.request;
-  std::string command = "ridge diff " + shell_word(request.model);
+  const ModelFile& file = workload.file();
+  const std::vector<std::string> model = model_arguments_of(request, workload.user_inputs());
+  std::string command = "ridge diff " + shell_word(model[0]);
   const auto add = [&](std::string_view option, const std::string& value, std::string_view usual = "") {
     if (value != usual) command += fmt::format(" --{}={}", option, shell_word(value));
   };
   add("engine", "reference," + launch.engine->name);
   add("precision", request.precision, file.precision == Precision::f32 ? "f32" : "");
-  add("weights", request.weights);
-  add("format", request.format);
-  add("shape", request.image_size.empty() ? "" : shape_text(request.image_size));
-  add("batch", std::to_string(request.batch), "1");
+  for (const std::string& argument : std::span(model).subspan(1)) command += " " + shell_word(argument);
   add("tensors", fmt::format("{}", fmt::join(request.tensors, ",")));
   add("threads", std::to_string(request.threads));
   add("algorithm", request.algorithm);
@@ -31,16 +32,31 @@ std::string diff_command(const Launch& launch, const ModelFile& file) {
   return command;
 }
 
+std::string framework_description(const NetworkJob& job, const Session& session, std::string_view files) {
+  const Engine& engine = *job.engine;
+  const bool in_turn = job.batch() > 1 && !engine.framework->has_batches;
+  return fmt::format("{} {}; {}{}; {}", engine.name, engine.version.value_or(""), session.loaded.algorithms,
+                     in_turn ? "; items in turn" : "", files);
+}
+
 }  // namespace
 
+Index NetworkJob::batch() const { return unread != nullptr ? unread->batch() : workload->batch(); }
+
+void NetworkJob::require() const {
+  if (unread != nullptr) return unread->require(*engine, precision);
+  engine->require(precision, workload->file());
+}
+
 double NetworkJob::time_limit() const {
+  if (unread != nullptr) return unread->time_limit(*engine);
   const Workload::Expectation& expected = workload->expectation();
-  const Index macs = expected.macs * workload->request().batch * conditions.instances();
+  const Index macs = expected.macs * batch() * conditions.instances();
   return timeout_seconds.value_or(default_time_limit(*engine, macs, expected.weights));
 }
 
 Launch NetworkJob::launch(Index instance) const {
-  protocol::Load request = workload->request();
+  protocol::Load request = unread != nullptr ? unread->request() : workload->request();
   request.precision = precision_name(precision);
   request.threads = threads;
   request.algorithm = choices.algorithm;
@@ -48,7 +64,7 @@ Launch NetworkJob::launch(Index instance) const {
   request.program_cache = choices.program_cache;
   request.records = choices.records;
   request.without = without;
-  request.ranges = workload->ranges(precision);
+  if (workload != nullptr) request.ranges = workload->ranges(precision);
   Range own{0, std::ssize(cpus)};
   if (own.size() >= conditions.instances() * threads) own = own.piece(instance, conditions.instances());
   return {engine, {cpus.begin() + own.begin, cpus.begin() + own.end}, time_limit() + conditions.period(), request};
@@ -57,9 +73,26 @@ Launch NetworkJob::launch(Index instance) const {
 Instance::Instance(const NetworkJob& job, Index number) {
   constexpr double kWarmUpSeconds = 0.1;
   constexpr double kWarmAlreadySeconds = 10;  // one-time costs do not show in a run this long
-  job.engine->require(job.precision, job.workload->file());
+  job.require();
+  if (job.unread != nullptr) {
+    start_unread(job.launch(number), job);
+  } else {
+    start_against_reference(job.launch(number), job);
+  }
+  if (job.engine->framework != nullptr && session->first_seconds > kWarmAlreadySeconds) return;
+  fallback_share = session->ask(protocol::WarmUp{runs_in(kWarmUpSeconds, 100)}).fallback_share;
+}
+
+void Instance::start_unread(const Launch& launch, const NetworkJob& job) {
+  session = job.unread->start(launch);
+  const UnreadModel::Verdict verdict = job.unread->check(*job.engine, job.precision, session->outputs);
+  is_checked = verdict.accuracy.has_value();
+  accuracy = verdict.accuracy.value_or(accuracy);
+  description = verdict.text + "; " + framework_description(job, *session, "the file as it is");
+}
+
+void Instance::start_against_reference(const Launch& launch, const NetworkJob& job) {
   const Workload::Expectation& expected = job.workload->expectation();
-  const Launch launch = job.launch(number);
   const bool framework = job.engine->framework != nullptr;
   const bool as_it_is = framework && start_framework(launch, job);
   const std::vector<Tensor>& references =
@@ -71,7 +104,7 @@ Instance::Instance(const NetworkJob& job, Index number) {
   accuracy = job.workload->check(session->outputs, references, job.precision);
   if (!accuracy.holds()) {
     fail<std::runtime_error>("wrong answer: against reference {}; to find the layer, run: {}", accuracy.text(),
-                             diff_command(launch, job.workload->file()));
+                             diff_command(launch, *job.workload));
   }
   if (job.precision != Precision::f32) {
     const AccuracyCheck own = check_accuracy(session->outputs, expected.outputs, expected.softmaxes, job.precision);
@@ -80,9 +113,9 @@ Instance::Instance(const NetworkJob& job, Index number) {
     precision_cosine =
         std::min(own.cosine, check_accuracy(references, expected.outputs, expected.softmaxes, job.precision).cosine);
   }
-  if (!as_it_is && !launch.request.ranges.empty()) description += "; calibrated on seeded inputs";
-  if (framework && session->first_seconds > kWarmAlreadySeconds) return;
-  fallback_share = session->ask(protocol::WarmUp{runs_in(kWarmUpSeconds, 100)}).fallback_share;
+  if (as_it_is || launch.request.ranges.empty()) return;
+  description +=
+      fmt::format("; calibrated on {} inputs", job.workload->user_inputs() != nullptr ? "the given" : "seeded");
 }
 
 Index Instance::runs_in(double seconds, Index most) const {
@@ -103,9 +136,7 @@ bool Instance::start_framework(const Launch& launch, const NetworkJob& job) {
   };
   ModelExport::Started started = workload.model_export(engine, job.precision).start(launch, expected.inputs, is_right);
   session = std::move(started.session);
-  const bool in_turn = workload.request().batch > 1 && !engine.framework->has_batches;
-  description = fmt::format("{} {}; {}{}; {}", engine.name, engine.version.value(), session->loaded.algorithms,
-                            in_turn ? "; items in turn" : "", started.files);
+  description = framework_description(job, *session, started.files);
   if (const int bits = engine.integer_rules(job.precision).weight_bits; bits < 8 && !started.as_it_is) {
     description += fmt::format("; {}-bit weights", bits);
   }

@@ -5,6 +5,8 @@
 
 namespace ridge {
 
+class UnreadModel;
+
 struct NetworkJob {
   std::shared_ptr<Workload> workload;
   const Engine* engine;
@@ -15,14 +17,18 @@ struct NetworkJob {
   Choices choices;
   std::string without;  // disabled optimisations, joined by '+'
   Conditions conditions;
+  std::shared_ptr<UnreadModel> unread;  // in the place of the workload
 
+  Index batch() const;
+  // Throws Unsupported if the engine cannot run it.
+  void require() const;
   // How long the worker may take to answer one request, in seconds.
   double time_limit() const;
   // Instances have CPUs of their own where there are enough, and otherwise share them all.
   Launch launch(Index instance = 0) const;
 };
 
-// A network in a worker: loaded, checked against reference, and warm.
+// A network in a worker: loaded, checked, and warm.
 class Instance {
  public:
   // Throws Unsupported if the engine refuses, and std::runtime_error if it fails or gives a wrong answer.
@@ -33,12 +39,15 @@ class Instance {
 
   std::unique_ptr<Session> session;
   std::string description;     // its algorithms, or a framework's settings
-  AccuracyCheck accuracy;      // against reference, at the same precision
+  AccuracyCheck accuracy{};    // against reference at the same precision, or else against another framework
+  bool is_checked = true;      // false where there is neither
   double precision_error = 0;  // the distance from f32
   double precision_cosine = 1;
   double fallback_share = 0;
 
  private:
+  void start_against_reference(const Launch& launch, const NetworkJob& job);
+  void start_unread(const Launch& launch, const NetworkJob& job);
   // Returns whether it runs the file as it is.
   bool start_framework(const Launch& launch, const NetworkJob& job);
 };

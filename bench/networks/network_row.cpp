@@ -60,23 +60,23 @@ class PreparedNetworkRow : public PreparedRow {
     }
     state.counters = counters(timed);
     state.counters.merge(job_.engine->framework != nullptr ? framework_counters(timed) : provider_counters());
-    if (job_.precision != Precision::f32) {
-      state.counters["precision_error"] = first().precision_error;
-      state.counters[kPrecisionCosine] = first().precision_cosine;
-      state.counters["cosine"] = first().accuracy.cosine;
-    }
+    if (job_.workload != nullptr) state.counters.merge(graph_counters(state.counters["items_per_second"]));
     if (device_ != nullptr) state.counters.merge(device_counters(timed));
     if (conditions.rate) state.counters.merge(deadline_counters(timed.latencies, conditions.period()));
     if (conditions.duration) state.counters.merge(drift_counters(timed.latencies));
-    state.SetLabel(
-        printable(fmt::format("{} weights; {}{}", expected().trained ? "trained" : "synthetic", first().description,
-                              job_.workload->notes().empty() ? "" : "; ends before detection")));
+    state.SetLabel(printable(label()));
   }
 
  private:
   const Workload::Expectation& expected() const { return job_.workload->expectation(); }
   const Instance& first() const { return instances_[0]; }
   const protocol::Load::Reply& loaded() const { return first().session->loaded; }
+
+  std::string label() const {
+    if (job_.workload == nullptr) return first().description;
+    return fmt::format("{} weights; {}{}", expected().trained ? "trained" : "synthetic", first().description,
+                       job_.workload->notes().empty() ? "" : "; ends before detection");
+  }
 
   // Caches are evicted from outside the worker, so that this works for every engine and adds nothing to its memory use.
   void evict() const {
@@ -86,8 +86,7 @@ class PreparedNetworkRow : public PreparedRow {
 
   benchmark::UserCounters counters(const Timings& timed) const {
     const auto runs = static_cast<double>(timed.latencies.size());
-    const double items_per_second = runs * static_cast<double>(job_.workload->request().batch) / timed.span_seconds;
-    const double gflops = 2e-9 * static_cast<double>(expected().macs) * items_per_second;
+    const double items_per_second = runs * static_cast<double>(job_.batch()) / timed.span_seconds;
     const auto milliseconds = [&](double fraction) { return 1e3 * quantile(timed.latencies, fraction); };
     Index model_bytes = timed.peak_resident_bytes;
     double error = 0;
@@ -95,7 +94,7 @@ class PreparedNetworkRow : public PreparedRow {
       model_bytes -= instance.session->loaded.idle_resident_bytes;
       error = std::max(error, instance.accuracy.error);
     }
-    return {
+    benchmark::UserCounters all = {
         {"min_ms", milliseconds(0)},
         {"p50_ms", milliseconds(0.5)},
         {"p90_ms", milliseconds(0.9)},
@@ -108,14 +107,26 @@ class PreparedNetworkRow : public PreparedRow {
         {"peak_rss_mb", static_cast<double>(timed.peak_resident_bytes) / kMegabyte},
         {"model_rss_mb", static_cast<double>(model_bytes) / kMegabyte},
         {"cpu_percent", 100 * timed.cpu_seconds / timed.span_seconds},
-        {"macs", static_cast<double>(expected().macs)},
-        {"weights", static_cast<double>(expected().weights)},
-        {"gflops", gflops},
-        {"peak_percent", 100 * gflops / peaks_.peak_gflops},
-        {"max_error", error},
         {kOwnTimeCounter, std::accumulate(timed.latencies.begin(), timed.latencies.end(), 0.0) / runs},
         {kOwnCpuCounter, timed.cpu_seconds / runs},
     };
+    if (std::ranges::all_of(instances_, &Instance::is_checked)) all["max_error"] = error;
+    return all;
+  }
+
+  // Those that are known only of a model that Ridge reads.
+  benchmark::UserCounters graph_counters(double items_per_second) const {
+    const double gflops = 2e-9 * static_cast<double>(expected().macs) * items_per_second;
+    benchmark::UserCounters all = {{"macs", static_cast<double>(expected().macs)},
+                                   {"weights", static_cast<double>(expected().weights)},
+                                   {"gflops", gflops},
+                                   {"peak_percent", 100 * gflops / peaks_.peak_gflops}};
+    if (job_.precision != Precision::f32) {
+      all["precision_error"] = first().precision_error;
+      all[kPrecisionCosine] = first().precision_cosine;
+      all["cosine"] = first().accuracy.cosine;
+    }
+    return all;
   }
 
   benchmark::UserCounters provider_counters() const {
@@ -153,27 +164,21 @@ class PreparedNetworkRow : public PreparedRow {
 
 }  // namespace
 
-Row network_row(const std::string& model_label, const NetworkJob& job) {
-  Row row = named_network_row(model_label, job, job.workload->size_text(), job.workload->request().batch);
-  row.prepare = [job, row](bool /*again*/) {
-    job.engine->require(job.precision, job.workload->file());
-    return std::make_unique<PreparedNetworkRow>(job, row);
-  };
-  return row;
-}
-
-Row named_network_row(const std::string& model_label, const NetworkJob& job, const std::string& size_text,
-                      Index batch) {
+Row network_row(const std::string& model_label, const NetworkJob& job, const NamedSizes& sizes) {
   Row row{.family = model_label,
           .provider = job.engine->name,
-          .settings = fmt::format("{}/shape:{}/batch:{}/cores:{}/threads:{}", precision_name(job.precision), size_text,
-                                  batch, job.cpus.size(), job.threads),
+          .settings = fmt::format("{}/shape:{}/batch:{}/cores:{}/threads:{}{}", precision_name(job.precision),
+                                  sizes.size_text, sizes.batch, job.cpus.size(), job.threads, sizes.segments),
           .precision = job.precision,
           .threads = job.threads * job.conditions.instances(),
           .cores = std::ssize(job.cpus),
           .timed_by_worker = true};
   apply_choices(row, job.engine->provider, job.choices, job.without.empty() ? "" : "/without:" + job.without);
   row.settings += job.conditions.name_segments();
+  row.prepare = [job, row](bool /*again*/) {
+    job.require();
+    return std::make_unique<PreparedNetworkRow>(job, row);
+  };
   return row;
 }
 

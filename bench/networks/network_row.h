@@ -5,11 +5,15 @@
 
 namespace ridge {
 
-// A row that starts a worker, has it load the network, checks its outputs against reference, and times it.
-Row network_row(const std::string& model_label, const NetworkJob& job);
+// What a row's name says of its inputs.
+struct NamedSizes {
+  std::string size_text;
+  Index batch;
+  std::string segments;  // of the settings that only some rows have, such as "/seq:128"
+};
 
-// Such a row's name and axes alone, for a job that may have no workload.
-Row named_network_row(const std::string& model_label, const NetworkJob& job, const std::string& size_text, Index batch);
+// A row that starts a worker, has it load the network, checks its outputs, and times it.
+Row network_row(const std::string& model_label, const NetworkJob& job, const NamedSizes& sizes);
 
 // The value of --timeout; empty for the default.
 std::optional<double> parse_timeout(std::string_view text);

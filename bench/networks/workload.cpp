@@ -9,27 +9,38 @@
 
 namespace ridge {
 
-Workload::Workload(protocol::Load request) : request_(std::move(request)) {
+Workload::Workload(protocol::Load request, std::shared_ptr<const UserInputs> inputs)
+    : request_(std::move(request)), user_inputs_(std::move(inputs)), batch_(request_.batch) {
   const Model model = with_logits(load_requested(request_)).model;
   notes_ = model.notes;
   file_ = ModelFile(model);
   if (model.graph.inputs.empty())
     fail("'{}' has no input, only constants, so there is nothing to time", request_.model);
   size_text_ = ridge::size_text(model.graph);
+  dims_ = model.symbolic_dims;
+  if (!request_.dims.empty() || !request_.named_shapes.empty() || !request_.shapes_in_order.empty()) {
+    batch_ = model.batch.value_or(model.graph.batch());
+  }
+  if (user_inputs_ != nullptr) user_inputs_->check(model.graph);
 }
 
 const Workload::Expectation& Workload::expectation() {
   if (expectation_ == nullptr) {
     const auto [model, softmaxes] = with_logits(load_requested(request_));
     const Graph& graph = model.graph;
-    expectation_ = std::make_unique<Expectation>(Expectation{seeded_inputs(graph), reference_outputs(graph), softmaxes,
-                                                             graph.macs(), graph.weight_count(), model.trained});
+    std::vector<Tensor> inputs =
+        user_inputs_ != nullptr ? user_inputs_->tensors(graph, request_) : seeded_inputs(graph);
+    std::vector<Tensor> in_f32 =
+        reference_outputs(graph, Precision::f32, {}, {}, user_inputs_ != nullptr ? &inputs : nullptr);
+    const Index macs = graph.macs() * graph.batch() / model.batch.value_or(graph.batch());
+    expectation_ = std::make_unique<Expectation>(
+        Expectation{std::move(inputs), std::move(in_f32), softmaxes, macs, graph.weight_count(), model.trained});
   }
   return *expectation_;
 }
 
 Ranges Workload::ranges(Precision precision) {
-  if (precision != Precision::int8) return {};
+  if (precision != Precision::int8 || file_.has_scales) return {};
   if (!ranges_) {
     ranges_ = ranges_on(with_logits(load_requested(request_)).model.graph, expectation().inputs);
     release_free_memory();
@@ -50,7 +61,8 @@ const std::vector<Tensor>& Workload::outputs(const Arithmetic& arithmetic) {
   if (precision == Precision::f32) return expectation().outputs;
   if (!outputs_.contains(arithmetic)) {
     const Graph graph = with_logits(load_requested(request_)).model.graph;
-    outputs_.emplace(arithmetic, reference_outputs(graph, precision, ranges(precision), rules));
+    const std::vector<Tensor>* given = user_inputs_ != nullptr ? &expectation().inputs : nullptr;
+    outputs_.emplace(arithmetic, reference_outputs(graph, precision, ranges(precision), rules, given));
   }
   return outputs_[arithmetic];
 }

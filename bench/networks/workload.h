@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "bench/engines/model_export.h"
+#include "bench/networks/user_inputs.h"
 #include "bench/validation/network_check.h"
 
 namespace ridge {
@@ -13,10 +14,13 @@ namespace ridge {
 class Workload {
  public:
   // `request` needs only the fields that choose the model. Throws InputError if that does not load.
-  explicit Workload(protocol::Load request);
+  explicit Workload(protocol::Load request, std::shared_ptr<const UserInputs> inputs = nullptr);
 
   const protocol::Load& request() const { return request_; }
+  const UserInputs* user_inputs() const { return user_inputs_.get(); }  // null for seeded ones
   const std::string& size_text() const { return size_text_; }
+  Index batch() const { return batch_; }
+  const std::map<std::string, Index>& dims() const { return dims_; }
   const std::vector<std::string>& notes() const { return notes_; }
   const ModelFile& file() const { return file_; }
 
@@ -25,13 +29,12 @@ class Workload {
     std::vector<Tensor> inputs;
     std::vector<Tensor> outputs;  // in f32
     std::vector<FinalSoftmax> softmaxes;
-    Index macs;
+    Index macs;  // of one item
     Index weights;
     bool trained;
   };
   const Expectation& expectation();
-  // Calibration ranges from the seeded inputs. Empty unless the precision is int8 and the model has no scales of its
-  // own.
+  // Calibration ranges from the inputs. Empty unless the precision is int8 and the model has no scales of its own.
   Ranges ranges(Precision precision);
   // The reference outputs for the graph that this engine is given.
   const std::vector<Tensor>& outputs(const Engine& engine, Precision precision);
@@ -48,7 +51,10 @@ class Workload {
   const std::vector<Tensor>& outputs(const Arithmetic& arithmetic);
 
   protocol::Load request_;
+  std::shared_ptr<const UserInputs> user_inputs_;
   std::string size_text_;
+  Index batch_;
+  std::map<std::string, Index> dims_;
   std::vector<std::string> notes_;
   ModelFile file_;
   std::unique_ptr<Expectation> expectation_;

@@ -1,13 +1,19 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <iterator>
+#include <map>
 #include <set>
 
 #include "bench/harness/program.h"
 #include "bench/harness/sweep.h"
 #include "bench/networks/model_variant.h"
 #include "bench/networks/network_row.h"
+#include "bench/networks/unread_model.h"
+#include "bench/networks/variant_options.h"
 #include "bench/programs/programs.h"
 #include "bench/programs/provider_worker.h"
+#include "bench/worker/model_options.h"
 #include "kernels/runtime/threads.h"
 #include "models/formats/common/format.h"
 #include "models/formats/registry.h"
@@ -26,15 +32,14 @@ struct Options {
   std::vector<std::string> models;
   std::vector<std::string> labels;  // of the models, whose paths differ on a remote target
   std::vector<std::string> engines;
-  std::vector<std::string> image_sizes;
   std::vector<std::string> disabled;
   std::string weights;
   std::string format;
   std::string precisions = kFilePrecision;
   std::string threads;
   std::string cores;
-  std::string batches = "1";
   std::string timeout;
+  VariantOptions variants;
   ChoiceOptions choices;
   ConditionOptions conditions;
   FetchOptions fetching;
@@ -64,21 +69,11 @@ std::vector<RunConfiguration> choose_configurations(const Options& options) {
   return configurations;
 }
 
-// An empty shape stands for the model's own size.
-std::vector<Shape> choose_sizes(const Options& options) {
-  std::vector<Shape> sizes(options.image_sizes.empty() ? 1 : 0);
-  for (const std::string& text : parse_names("--shape", options.image_sizes)) {
-    const std::array<Index, 2> size = parse_image_size(text);
-    sizes.push_back({size[0], size[1]});
-  }
-  return sizes;
-}
-
-// One for each size and batch, whether it loads or not.
-std::vector<ModelVariant> load_variants(const std::string& source, const std::string& label, const Options& options,
-                                        bool only_listed, Refusals& refusals) {
-  const std::vector<Shape> sizes = choose_sizes(options);
-  const std::vector<Index> batches = parse_list("--batch", options.batches);
+// Loads a model at each of the sizes, or gives those the reason why it does not load.
+std::vector<ModelVariant> load_variants(std::vector<ModelVariant> variants, const std::string& source,
+                                        const std::string& label, const Options& options,
+                                        const std::vector<NetworkJob>& contenders, bool only_listed,
+                                        Refusals& refusals) {
   LocalModel local;
   const std::exception_ptr unfetched = refusals.attempt(label, [&] {
     throw_if_refusal(source);
@@ -86,24 +81,38 @@ std::vector<ModelVariant> load_variants(const std::string& source, const std::st
     request.needs_weights = !only_listed;
     local = fetch_model(request);
   });
-  std::vector<ModelVariant> variants;
-  for (const Shape& size : sizes) {
-    for (const Index batch : batches) {
-      variants.push_back({.label = label,
-                          .request = {.image_size = size, .batch = batch, .format = options.format},
-                          .refusal = unfetched});
-      if (!unfetched) variants.back().load(local, refusals);
-    }
+  for (ModelVariant& variant : variants) {
+    variant.label = label;
+    variant.request.format = options.format;
+    variant.refusal = unfetched;
+    if (!unfetched) variant.load(local, contenders, refusals);
   }
   const auto loaded = std::ranges::find(variants, nullptr, &ModelVariant::refusal);
   if (loaded == variants.end()) return variants;
-  for (const std::string& remark : loaded->workload->notes()) {
-    note(fmt::format("{}: {}", local.origin.empty() ? source : local.origin, remark));
+  if (loaded->workload != nullptr) {
+    for (const std::string& remark : loaded->workload->notes()) {
+      note(fmt::format("{}: {}", local.origin.empty() ? source : local.origin, remark));
+    }
   }
   for (ModelVariant& variant : variants) {
-    if (variant.refusal && options.image_sizes.empty()) variant.size_text = loaded->size_text;
+    protocol::Load& request = variant.request;
+    std::erase_if(request.dims, [&](const auto& dim) { return !loaded->dims()->contains(dim.first); });
+    if (variant.refusal && request.image_size.empty() && request.dims.empty()) variant.size_text = loaded->size_text;
   }
   return variants;
+}
+
+// A --dim applies to the models that have it. One that does not load keeps them all, since it may have any.
+void check_dims_apply(const ModelVariant& asked, const std::vector<ModelVariant>& variants) {
+  for (const auto& dim : asked.request.dims) {
+    const auto has_it = [&](const ModelVariant& variant) { return variant.request.dims.contains(dim.first); };
+    if (std::ranges::any_of(variants, has_it)) continue;
+    std::map<std::string, Index> known;
+    for (const ModelVariant& variant : variants) {
+      if (variant.dims() != nullptr) known.insert(variant.dims()->begin(), variant.dims()->end());
+    }
+    fail_unknown_dim(dim.first, known);
+  }
 }
 
 // The values of --without, each of which gets a row on the engines that it applies to. An empty one disables nothing.
@@ -150,8 +159,20 @@ std::vector<Row> make_rows(const Options& options, bool only_listed) {
   const std::vector<RunConfiguration> configurations = choose_configurations(options);
   const std::vector<std::string> sources = options.models.empty() ? usual_models() : options.models;
   check_model_count(options);
-  check_row_count({sources.size(), choose_sizes(options).size(), parse_list("--batch", options.batches).size(),
-                   precisions.size(), configurations.size(), contenders.size()});
+  const std::vector<ModelVariant> sizes = options.variants.expand();
+  check_row_count({sources.size(), sizes.size(), precisions.size(), configurations.size(), contenders.size()});
+
+  const std::vector<std::string> labels =
+      options.labels.size() == sources.size() ? options.labels : model_labels(sources);
+  Refusals refusals;
+  std::vector<ModelVariant> variants;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    std::ranges::move(load_variants(sizes, sources[i], labels[i], options, contenders, only_listed, refusals),
+                      std::back_inserter(variants));
+  }
+  check_dims_apply(sizes[0], variants);
+  refusals.warn_or_throw(std::ranges::count(variants, nullptr, &ModelVariant::refusal) > 0);
+  const bool any_read = std::ranges::any_of(variants, [](const ModelVariant& one) { return one.workload != nullptr; });
 
   std::vector<Row> rows;
   std::set<std::string> names;
@@ -161,43 +182,58 @@ std::vector<Row> make_rows(const Options& options, bool only_listed) {
         job.threads = threads;
         job.conditions = conditions;
         job.cpus = machine().best_cpus(cores);
-        const Row row = variant.row(job, precision);
+        Row row = variant.row(job, precision);
+        if (!any_read && variant.unread != nullptr && variant.unread->goes_to(*job.engine)) {
+          row.require_runnable = [unread = variant.unread] { unread->require_runnable(); };
+        }
         if (names.insert(row.name()).second) rows.push_back(row);
       }
     }
   };
-  const std::vector<std::string> labels =
-      options.labels.size() == sources.size() ? options.labels : model_labels(sources);
-  Refusals refusals;
-  bool any_loaded = false;
-  for (std::size_t i = 0; i < sources.size(); ++i) {
-    for (const ModelVariant& variant : load_variants(sources[i], labels[i], options, only_listed, refusals)) {
-      any_loaded = any_loaded || !variant.refusal;
-      for (const AskedPrecision precision : precisions) add_rows(variant, precision);
-    }
+  for (const ModelVariant& variant : variants) {
+    for (const AskedPrecision precision : precisions) add_rows(variant, precision);
   }
-  refusals.warn_or_throw(any_loaded);
   return rows;
 }
 
-// Any size at which the model loads shows which files it has.
-LocalModel pack_model(const LocalModel& model, const Options& options, Bundle& bundle) {
-  const std::vector<Shape> sizes = choose_sizes(options);
-  for (const Shape& size : sizes) {
-    ModelOptions loading{.format = options.format};
-    if (!size.empty()) loading.sizes.image = {{size[0], size[1]}};
+// Any size at which the model loads shows which files it has. Whether a framework takes one that does not load is for
+// the target to say.
+LocalModel pack_model(const LocalModel& model, const std::vector<ModelVariant>& sizes, const Options& options,
+                      Bundle& bundle) {
+  for (const ModelVariant& size : sizes) {
+    protocol::Load request = size.request;
+    request.model = model.source;
+    request.weights = model.weights;
+    request.format = options.format;
     try {
-      return bundle.add_model(model, loading);
+      return bundle.add_model(model, model_options(request));
     } catch (const InputError&) {
-      if (&size == &sizes.back()) throw;
+      if (&size != &sizes.back()) continue;
+      if (const std::optional<UnreadFile> file = find_unread_file(request))
+        return bundle.add_model_files(model, file->files);
+      throw;
     }
   }
   return model;
 }
 
+void pack_inputs(const UserInputs& inputs, Bundle& bundle, std::vector<std::string>& arguments) {
+  for (const GivenInput& file : inputs.files) {
+    if (!file.array) {
+      fail(
+          "--target: '{0}' is an image; make it an array with 'ridge run MODEL --input {0} --tensors=INPUT --output .'",
+          file.path.string());
+    }
+    arguments.push_back(
+        fmt::format("--input={}{}{}", file.name, file.name.empty() ? "" : "=", bundle.add_file(file.path)));
+  }
+}
+
 std::vector<std::string> pack(const Options& options, Bundle& bundle) {
   check_model_count(options);
+  const std::vector<ModelVariant> sizes = options.variants.expand();
   std::vector<std::string> arguments;
+  if (sizes[0].inputs != nullptr) pack_inputs(*sizes[0].inputs, bundle, arguments);
   const std::vector<std::string> labels = model_labels(options.models);
   Refusals refusals;
   bool any_loaded = false;
@@ -205,7 +241,7 @@ std::vector<std::string> pack(const Options& options, Bundle& bundle) {
     LocalModel there;
     const std::exception_ptr refusal = refusals.attempt(labels[i], [&] {
       const FetchRequest request = options.fetching.request(options.models[i], options.weights, options.format);
-      there = pack_model(fetch_model(request), options, bundle);
+      there = pack_model(fetch_model(request), sizes, options, bundle);
       any_loaded = true;
     });
     if (refusal) there.source = refusal_argument(refusal);
@@ -234,8 +270,7 @@ int networks_main(int argc, char** argv) {
   command.option("--threads", "LIST", options.threads, "Thread counts (default: one for each usable core)");
   command.option("--cores", "LIST", options.cores,
                  "Pin to this many CPUs, the best first (default: all that are allowed)");
-  command.option("--batch", "LIST", options.batches, "Batch sizes");
-  command.option("--shape", "HxW,HxW", options.image_sizes, "Input sizes (default: the model's own)");
+  options.variants.add_to(command);
   command.option("--timeout", "SECONDS", options.timeout,
                  "Give up on a worker that is silent for this long (default: 30, and more for a large model, OpenCL or "
                  "a framework)");
@@ -250,7 +285,7 @@ int networks_main(int argc, char** argv) {
   command.hide("--label");
   return run_benchmark_program(command, argc, argv,
                                {[&](bool only_listed) { return make_rows(options, only_listed); },
-                                {"--model", "--weights", "--records", "--sha256"},
+                                {"--model", "--weights", "--records", "--sha256", "--input"},
                                 [&](Bundle& bundle) { return pack(options, bundle); }});
 }
 

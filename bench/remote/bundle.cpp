@@ -28,9 +28,13 @@ std::string Bundle::add_file(const Path& file) { return Path(add_folder({{file.f
 
 LocalModel Bundle::add_model(const LocalModel& model, ModelOptions options) {
   if (!model.weights.empty()) options.weights = model.weights;
-  std::set<Path> files;
   const auto load = [&] { model.naming_origin([&] { return load_model(model.source, options); }); };
-  for (const Path& file : files_read_by(load)) files.insert(plain_path(file));
+  return add_model_files(model, files_read_by(load));
+}
+
+LocalModel Bundle::add_model_files(const LocalModel& model, const std::set<Path>& own_files) {
+  std::set<Path> files;
+  for (const Path& file : own_files) files.insert(plain_path(file));
   if (files.empty()) return model;
   const Path folder = common_folder(files);
   FolderContents contents;

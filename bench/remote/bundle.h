@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,8 @@ class Bundle {
   std::string add_file(const Path& file);
   // Adds every file that loading the model reads. A zoo name stays as it is.
   LocalModel add_model(const LocalModel& model, ModelOptions options);
+  // The same, where those files are known.
+  LocalModel add_model_files(const LocalModel& model, const std::set<Path>& own_files);
 
   const std::map<std::string, FolderContents>& folders() const { return folders_; }
 

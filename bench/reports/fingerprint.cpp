@@ -33,6 +33,14 @@ Fingerprint model_fingerprint(const std::string& label, const std::set<Path>& fi
           }};
 }
 
+Fingerprint input_fingerprint(const std::string& label, const std::vector<Path>& files, const std::string& settings) {
+  return {std::string(kInputFingerprint) + label, [files, settings] {
+            std::string digests = settings;
+            for (const Path& file : files) digests += hash_file(file);
+            return hash_text(digests);
+          }};
+}
+
 Fingerprint records_fingerprint(const std::string& engine, const Path& file) {
   return {std::string(kRecordsFingerprint) + engine, [file] {
             std::error_code ignored;

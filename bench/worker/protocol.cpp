@@ -8,9 +8,12 @@ namespace ridge::protocol {
 
 using Json = nlohmann::json;
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Input, name, type, shape, dim_names)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Describe, engine, model, weights)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Describe::Reply, inputs, outputs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, engine, model, weights, precision, image_size, batch, threads, inputs,
                                    algorithm, device, program_cache, format, tensors, input_names, records, without,
-                                   ranges)
+                                   ranges, dims, named_shapes, shapes_in_order)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load::Reply, seconds, arena_bytes, idle_resident_bytes, algorithms, compute_units,
                                    programs_built, programs_cached)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunOnce, outputs)
@@ -72,6 +75,7 @@ typename Request::Reply decode_reply(const std::string& line) {
   return whole.get<typename Request::Reply>();
 }
 
+template std::string encode_request(const Describe&);
 template std::string encode_request(const Load&);
 template std::string encode_request(const RunOnce&);
 template std::string encode_request(const WarmUp&);
@@ -79,6 +83,7 @@ template std::string encode_request(const Time&);
 template std::string encode_request(const Profile&);
 template std::string encode_request(const LoadKernel&);
 template std::string encode_request(const TimeKernel&);
+template Describe::Reply decode_reply<Describe>(const std::string&);
 template Load::Reply decode_reply<Load>(const std::string&);
 template RunOnce::Reply decode_reply<RunOnce>(const std::string&);
 template WarmUp::Reply decode_reply<WarmUp>(const std::string&);

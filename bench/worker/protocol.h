@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,27 @@
 // "command". A reply is either the one below, which may leave out what is zero, or has "unsupported" or "error" with
 // the reason.
 namespace ridge::protocol {
+
+// An input of a model's file, in the file's layout.
+struct Input {
+  std::string name;
+  std::string type;  // "f32" for any real numbers, Ridge's name for an integral type, or the framework's for another
+  Shape shape;       // 0 for a size that the file leaves open
+  std::vector<std::string> dim_names;  // for each axis, or none if the framework drops them
+};
+
+// Asks a framework for the ports of a file that Ridge does not read.
+struct Describe {
+  static constexpr const char* kCommand = "describe";
+  std::string engine;
+  std::string model;
+  std::string weights;
+
+  struct Reply {
+    std::vector<Input> inputs;
+    std::vector<std::string> outputs;
+  };
+};
 
 struct Load {
   static constexpr const char* kCommand = "load";
@@ -30,6 +52,9 @@ struct Load {
   std::string records;                       // the file of tuning records to follow, if any
   std::string without;                       // disabled optimisations, joined by '+'
   std::vector<std::array<float, 2>> ranges;  // calibration, by value, for int8 if the model has no scales of its own
+  std::map<std::string, Index> dims;         // these three are those of InputSizes
+  std::map<std::string, Shape> named_shapes;
+  std::vector<Shape> shapes_in_order;
 
   struct Reply {
     double seconds;
@@ -45,7 +70,8 @@ struct Load {
 // One run, whose outputs are checked.
 struct RunOnce {
   static constexpr const char* kCommand = "run";
-  std::vector<std::string> outputs;  // .npy files to write, with real numbers as f32 and the rest in their own type
+  // .npy files to write, with real numbers as f32 and the rest in their own type. That of an empty tensor stays empty.
+  std::vector<std::string> outputs;
 
   struct Reply {
     double seconds;
@@ -147,7 +173,7 @@ std::string encode_request(const Request& request);
 template <class Request>
 typename Request::Reply decode_reply(const std::string& line);
 
-// The worker's side.
+// The side of Ridge's own worker, which describes nothing.
 class Server {
  public:
   virtual ~Server() = default;

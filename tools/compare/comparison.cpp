@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "bench/reports/context.h"
-#include "bench/reports/fingerprint.h"
+#include "bench/reports/stored_fingerprints.h"
 #include "support/error.h"
 #include "support/numeric/statistics.h"
 #include "support/text.h"
@@ -140,10 +140,8 @@ std::vector<std::string> context_warnings(const Report& before, const Report& af
       warnings.push_back(fmt::format("the {} differs ({}): {} against {}", meaning, key, was, now));
   }
   for (const auto& [key, was] : before.context) {
-    if (!key.starts_with(kModelFingerprint) || !after.context.contains(key) || after.context_value(key) == was)
-      continue;
-    warnings.push_back(
-        fmt::format("the model '{}' is not the same in both reports", key.substr(kModelFingerprint.size())));
+    if (!is_same_on_every_machine(key) || !after.context.contains(key) || after.context_value(key) == was) continue;
+    warnings.push_back(fmt::format("{} is not the same in both reports", fingerprint_subject(key)));
   }
   for (const auto& [age, report] : {std::pair("old", &before), {"new", &after}}) {
     if (const std::string noise = report->context_value("noise"); !noise.empty() && noise != "none") {

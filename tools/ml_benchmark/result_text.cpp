@@ -46,6 +46,7 @@ std::string describe_machine_and_options(const Options& options) {
 
 std::string describe_layers(const Model& model) {
   const Graph& graph = model.graph;
+  if (graph.inputs.empty()) return "";
   std::vector<TableRow> rows = {{"layer", "type", "output", "weights", "MACs"}};
   for (const Node& node : graph.nodes) {
     const Problem problem = graph.problem(node);
@@ -62,14 +63,19 @@ std::string describe_run(const Run& run) {
   if (!error_of(run).empty()) return section(name, {{"no result", error_of(run)}});
   const auto counter = [&](const char* key) { return run.counters.at(key).value; };
   const double mean_ms = 1e3 * run.real_accumulated_time / static_cast<double>(run.iterations);
+  const bool knows_work = run.counters.contains("macs");
   return section(
       name,
       {{"latency", fmt::format("min {:.3f} ms, max {:.3f} ms, mean {:.3f} ms, stddev {:.3f} ms", counter("min_ms"),
                                counter("max_ms"), mean_ms, counter("stddev_ms"))},
-       {"throughput", fmt::format("{:.2f} items/s, {:.1f} GFLOP/s", counter("items_per_second"), counter("gflops"))},
+       {"throughput", fmt::format("{:.2f} items/s{}", counter("items_per_second"),
+                                  knows_work ? fmt::format(", {:.1f} GFLOP/s", counter("gflops")) : "")},
        {"CPU use", fmt::format("{:.0f}%", counter("cpu_percent"))},
-       {"work", fmt::format("{:.0f} weights, {:.0f} MACs an item", counter("weights"), counter("macs"))},
-       {"check", fmt::format("passed, with an error of {:.2g}", counter("max_error"))},
+       {"work", knows_work ? fmt::format("{:.0f} weights, {:.0f} MACs an item", counter("weights"), counter("macs"))
+                           : "unknown, since Ridge does not read the model"},
+       {"check", run.counters.contains("max_error")
+                     ? fmt::format("passed, with an error of {:.2g}", counter("max_error"))
+                     : "none"},
        {"settings", run.report_label}});
 }
 

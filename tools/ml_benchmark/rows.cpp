@@ -4,6 +4,7 @@
 
 #include "bench/harness/choices.h"
 #include "bench/networks/model_variant.h"
+#include "bench/networks/unread_model.h"
 #include "graphs/passes/passes.h"
 #include "support/cli/console.h"
 #include "support/error.h"
@@ -35,6 +36,18 @@ Model load_largest(const Options& options, protocol::Load request) {
   return load_requested(request);
 }
 
+// It is empty if Ridge's reader refuses the model, which a framework may still time.
+Model read_for_sweep(const Options& options, const LocalModel& local, const protocol::Load& request) {
+  try {
+    Model model = local.naming_origin([&] { return load_largest(options, request); });
+    model.graph = remove_dead_layers(std::move(model.graph));
+    return model;
+  } catch (const InputError&) {
+    if (options.engine->framework == nullptr || options.bench_type == BenchType::shape_scale) throw;
+    return {};
+  }
+}
+
 std::vector<Shape> doubling_sizes(const Shape& first, const Shape& last) {
   std::vector<Shape> sizes;
   for (Shape size = first; size != last && size[0] <= last[0] && size[1] <= last[1];
@@ -46,7 +59,7 @@ std::vector<Shape> doubling_sizes(const Shape& first, const Shape& last) {
 }
 
 std::vector<Shape> choose_sizes(const Options& options, const Graph& largest) {
-  if (options.channels && *options.channels != image_of(largest)[0]) {
+  if (options.channels && !largest.inputs.empty() && *options.channels != image_of(largest)[0]) {
     fail("--aux_data: the model's input has {} channels, not {}", image_of(largest)[0], *options.channels);
   }
   if (options.bench_type != BenchType::shape_scale) return {options.image_size};
@@ -81,8 +94,7 @@ Sweep make_sweep(const Options& options) {
   const LocalModel local = fetch_model(options.model);
   const protocol::Load request{
       .model = local.source, .weights = local.weights, .batch = 1, .format = options.model.format};
-  Sweep sweep{.model = local.naming_origin([&] { return load_largest(options, request); })};
-  sweep.model.graph = remove_dead_layers(std::move(sweep.model.graph));
+  Sweep sweep{.model = read_for_sweep(options, local, request)};
   for (const std::string& remark : sweep.model.notes) note(remark);
 
   const std::string label = safe_name(options.network, "-.");
@@ -95,8 +107,11 @@ Sweep make_sweep(const Options& options) {
   for (const Shape& size : sizes) {
     for (const Index batch : options.batches) {
       ModelVariant variant{.label = label, .request = {.image_size = size, .batch = batch, .format = request.format}};
-      variant.load(local, size == sizes.back() ? refusals : expected);
+      variant.load(local, jobs, size == sizes.back() ? refusals : expected);
       any_loaded = any_loaded || !variant.refusal;
+      if (variant.unread != nullptr && sweep.model.graph.inputs.empty() && sweep.rows.empty()) {
+        variant.unread->require_runnable();
+      }
       if (variant.refusal && size.empty()) variant.size_text = size_text(sweep.model.graph);
       if (variant.refusal && size != sizes.back()) {
         variant.refusal = std::make_exception_ptr(Unsupported(reason_of(variant.refusal)));

@@ -104,6 +104,7 @@ std::string about_findings(const Results& results) {
   };
   add(std::ranges::count_if(results.entries, failed), "failed");
   add(std::ranges::count_if(results.entries, &Entry::is_useless), "strayed too far from f32 to win");
+  add(std::ranges::count_if(results.entries, &Entry::is_unchecked), "went unchecked, and so cannot win");
   add(std::ranges::count(changes, Verdict::slower, &RowChange::verdict), "got slower");
   add(std::ranges::count(changes, Verdict::faster, &RowChange::verdict), "got faster");
   add(std::ranges::count_if(changes, [](const RowChange& row) { return !row.growths.empty(); }),
@@ -162,6 +163,9 @@ std::string answer_text(const Results& results, const std::vector<Winner>& winne
   if (results.entries.empty())
     return fmt::format("{}, layer by layer.", counted(std::ssize(results.profiles), "profile"));
   if (winners.empty()) {
+    if (std::ranges::any_of(results.entries, &Entry::is_unchecked)) {
+      return "No benchmark gave a checked answer." + about_findings(results);
+    }
     const bool timed = std::ranges::any_of(results.entries, &Entry::is_useless);
     return (timed ? "No benchmark gave a useful answer." : "No benchmark gave a time.") + about_findings(results);
   }

@@ -50,7 +50,7 @@ std::string caption_of(const Entry& entry) {
 
 std::string write_chart(const Results& results) {
   std::vector<Winner> winners = find_winners(results);
-  if (winners.empty()) fail("no benchmark gave a time with a useful answer, so there is nothing to draw");
+  if (winners.empty()) fail("no benchmark gave a time with a checked and useful answer, so there is nothing to draw");
   std::vector<double> speedups;
   for (const Winner& winner : winners) {
     if (const std::optional<double> speedup = winner.speedup()) speedups.push_back(*speedup);

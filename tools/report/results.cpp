@@ -6,6 +6,7 @@
 
 #include "bench/reports/context.h"
 #include "bench/reports/document.h"
+#include "bench/validation/cross_check.h"
 #include "bench/validation/usefulness.h"
 #include "support/error.h"
 #include "support/io/json_input.h"
@@ -111,8 +112,10 @@ Comparison compare_latest(const std::vector<Source>& sources) {
 RowName::RowName(const std::string& name) {
   const std::vector<std::string_view> parts = split(name, '/');
   std::size_t named = 1;  // the parts before the settings
-  if (parts.size() > 4 && is_among(parts[2], {"f32", "f16", "int8"})) {
-    kind = parts[3].starts_with("shape:") ? network : (is_among(parts[0], {"conv", "gemm", "pool"}) ? kernel : other);
+  if (parts.size() > 4 && is_among(parts[2], {"f32", "f16", "bf16", "int8"})) {
+    const bool is_family =
+        is_among(parts[0], {"conv", "gemm", "pool", "deconv", "matmul", "attention", "norm", "softmax"});
+    kind = parts[3].starts_with("shape:") ? network : (is_family ? kernel : other);
   }
   if (kind == other) {
     const auto is_setting = [](std::string_view part) {
@@ -150,6 +153,8 @@ bool Entry::is_useless() const {
   // Older reports have only the error, which is 1 for outputs that are all zero.
   return counters.contains("precision_error") && counters.at("precision_error") >= 1;
 }
+
+bool Entry::is_unchecked() const { return name.kind == RowName::network && says_unchecked(latest().label); }
 
 Results::Results(const std::vector<std::string>& files) {
   std::map<Path, int> duplicates;

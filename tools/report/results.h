@@ -38,7 +38,8 @@ struct Entry {
   double seconds() const;  // the latest median; it must have one
   // Whether its precision leaves it too far from f32 to be useful.
   bool is_useless() const;
-  bool competes() const { return latest().has_time() && !is_useless(); }
+  bool is_unchecked() const;
+  bool competes() const { return latest().has_time() && !is_useless() && !is_unchecked(); }
 };
 
 // Everything that `ridge report` was given.

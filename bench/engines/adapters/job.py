@@ -1,7 +1,8 @@
 """What the worker and an adapter give each other."""
 
+import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -21,7 +22,50 @@ class Job:
     outputs: list[str]
     batch: int
     threads: int
-    precision: str  # for int8 the file is quantised; for f16 it may be in f32
+    precision: str  # for int8 the file is quantised; for f16 and bf16 it may be in f32
+
+
+@dataclass
+class Input:
+    """An input as a file declares it."""
+
+    name: str
+    type: str  # see type_name
+    shape: list[int]  # 0 for a size that is left open
+    dim_names: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Ports:
+    """What an adapter's function `describe(model, weights)` returns, if the framework can tell."""
+
+    inputs: list[Input]
+    outputs: list[str]
+
+
+# An input whose rank is unknown is taken for an image, as Ridge's own readers do.
+ANY_SHAPE = [0, 0, 0, 0]
+
+
+def type_name(element: DTypeLike) -> str:
+    """Ridge's name for the type in which it gives such an input. Any other type keeps its own name."""
+    try:
+        known = np.dtype(element)
+    except TypeError:
+        return str(element)
+    return {"f": "f32", "i": f"i{8 * known.itemsize}", "u": f"u{8 * known.itemsize}"}.get(known.kind, known.name)
+
+
+def as_numbers(output: Any) -> Array:
+    """An output of any kind, as an array that can be compared. A sequence or a map is laid end to end."""
+    if isinstance(output, dict):
+        return np.array([output[key] for key in sorted(output)])
+    if isinstance(output, list | tuple):
+        return np.concatenate([as_numbers(item).ravel() for item in output]) if output else np.empty(0)
+    x = np.asarray([] if output is None else output)
+    if x.dtype.kind in "OSU":
+        return np.array([zlib.crc32(text if isinstance(text, bytes) else str(text).encode()) for text in x.flat])
+    return np.stack([x.real, x.imag], -1) if x.dtype.kind == "c" else x
 
 
 def aligned(x: Array, element: DTypeLike) -> Array:
@@ -67,5 +111,5 @@ class Network(Protocol):
     def run(self) -> None:
         """One inference on the job's inputs. This alone is timed."""
 
-    def outputs(self) -> Sequence[Array]:
-        """The last run's outputs, in the job's order and in any shape. Quantised ones are dequantised."""
+    def outputs(self) -> Sequence[Any]:
+        """The last run's outputs, in the job's order and in any form. Quantised ones are dequantised."""

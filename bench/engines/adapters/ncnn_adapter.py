@@ -2,15 +2,23 @@ import platform
 
 import ncnn
 import numpy as np
-from job import Array, Job, as_port_type
+from job import ANY_SHAPE, Array, Input, Job, Ports, as_port_type
 
 STORAGE = {
     "f32": "f32 storage",
     "f16": "f16 weights in some layers, f32 tensors and arithmetic"
     if platform.machine() == "x86_64"
     else "f16 storage, and f16 arithmetic if the CPU has it",
+    "bf16": "bf16 storage, and bf16 arithmetic if the CPU has it",
     "int8": "int8 without zero points",
 }
+
+
+def describe(model: str, _weights: str) -> Ports:
+    net = ncnn.Net()
+    if net.load_param(model) != 0:
+        raise ValueError("it has a layer that this build does not read")
+    return Ports([Input(name, "f32", ANY_SHAPE) for name in net.input_names()], list(net.output_names()))
 
 
 class Network:
@@ -20,7 +28,7 @@ class Network:
         options.num_threads = job.threads
         options.use_vulkan_compute = False
         options.use_fp16_packed = options.use_fp16_storage = options.use_fp16_arithmetic = job.precision == "f16"
-        options.use_bf16_storage = False
+        options.use_bf16_packed = options.use_bf16_storage = job.precision == "bf16"
         # As in ncnn's own benchmark, pools keep the memory of one run for the next.
         self._pools = ncnn.UnlockedPoolAllocator(), ncnn.PoolAllocator()
         for pool in self._pools:

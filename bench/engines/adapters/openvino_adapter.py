@@ -4,7 +4,7 @@ import sys
 sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
 
 import openvino as ov  # noqa: E402
-from job import Array, Job, LayerTime, as_port_type  # noqa: E402
+from job import ANY_SHAPE, Array, Input, Job, LayerTime, Ports, as_port_type, type_name  # noqa: E402
 
 
 def has_f16_arithmetic(core: ov.Core) -> bool:
@@ -16,6 +16,19 @@ def has_f16_tensors(model: ov.Model) -> bool:
     return any(port.get_element_type() == ov.Type.f16 for layer in model.get_ops() for port in layer.outputs())
 
 
+def declared_shape(shape: ov.PartialShape) -> list[int]:
+    return [size.get_length() if size.is_static else 0 for size in shape] if shape.rank.is_static else ANY_SHAPE
+
+
+def describe(model: str, _weights: str) -> Ports:
+    read = ov.Core().read_model(model)
+    inputs = [
+        Input(port.any_name, type_name(port.element_type.to_dtype()), declared_shape(port.partial_shape))
+        for port in read.inputs
+    ]
+    return Ports(inputs, [port.any_name for port in read.outputs])
+
+
 class Network:
     def __init__(self, job: Job, profiles: bool = False) -> None:
         core = ov.Core()
@@ -24,6 +37,11 @@ class Network:
         arithmetic = "f16" if job.precision == "f16" and has_f16_arithmetic(core) else "f32"
         if job.precision == "f16" and arithmetic != "f16" and not has_f16_tensors(model):
             raise ValueError("it has no f16 on this CPU")
+        if job.precision == "bf16":
+            # Without the instructions it may imitate bf16, slowly.
+            if "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+                raise ValueError("it has no bf16 on this CPU")
+            arithmetic = "bf16"
         model.reshape({name: x.shape for name, x in job.inputs.items()})
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
@@ -34,6 +52,8 @@ class Network:
             "PERF_COUNT": profiles,
         }
         compiled = core.compile_model(model, "CPU", settings)
+        if job.precision == "bf16" and compiled.get_property("INFERENCE_PRECISION_HINT") != ov.Type.bf16:
+            raise ValueError("it would not run the model in bf16")
         self._request = compiled.create_infer_request()
         for name, x in job.inputs.items():
             port = self._request.get_tensor(name).data

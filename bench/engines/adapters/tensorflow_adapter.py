@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import tensorflow as tf
-from job import Array, Job, as_port_type
+from job import ANY_SHAPE, Array, Input, Job, Ports, as_port_type, type_name
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
 
 
@@ -9,12 +9,30 @@ def tensor_name(name: str) -> str:
     return name if ":" in name else f"{name}:0"
 
 
+def read_graph(model: str) -> tf.Graph:
+    graph = tf.Graph()
+    with graph.as_default():
+        tf.import_graph_def(tf.compat.v1.GraphDef.FromString(Path(model).read_bytes()), name="")
+    return graph
+
+
+def describe(model: str, _weights: str) -> Ports:
+    """A frozen graph declares no outputs, so they are the results that nothing reads."""
+    ports = Ports([], [])
+    for layer in read_graph(model).get_operations():
+        if layer.type == "Placeholder":
+            (x,) = layer.outputs
+            shape = ANY_SHAPE if x.shape.rank is None else [size or 0 for size in x.shape]
+            ports.inputs.append(Input(layer.name, type_name(x.dtype.as_numpy_dtype), shape))
+        elif layer.inputs and layer.outputs and not any(x.consumers() for x in layer.outputs):
+            ports.outputs.append(layer.name)
+    return ports
+
+
 class Network:
     def __init__(self, job: Job) -> None:
         tf1 = tf.compat.v1
-        graph = tf.Graph()
-        with graph.as_default():
-            tf.import_graph_def(tf1.GraphDef.FromString(Path(job.model).read_bytes()), name="")
+        graph = read_graph(job.model)
         # The threads share each operator, and one operator runs at a time, on the calling thread.
         config = tf1.ConfigProto(intra_op_parallelism_threads=job.threads, inter_op_parallelism_threads=-1)
         self._session = tf1.Session(graph=graph, config=config)

@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
-from job import Array, Job, as_port_type
+from job import Array, Input, Job, Ports, as_port_type, type_name
 
 Port = dict[str, Any]
 
@@ -19,6 +19,19 @@ def stored_values(port: Port, x: Array) -> Array:
 def real_values(port: Port, stored: Array) -> Array:
     scale, zero_point = port["quantization"]
     return stored if scale == 0 or stored.dtype.kind == "f" else (stored.astype(np.float32) - zero_point) * scale
+
+
+def declared_shape(port: Port) -> list[int]:
+    sizes = zip(port["shape_signature"], port["shape"])
+    return [0 if (stated, size) == (-1, 1) else int(size) for stated, size in sizes]
+
+
+def describe(model: str, _weights: str) -> Ports:
+    interpreter = Interpreter(model_path=model)
+    inputs = [
+        Input(port["name"], type_name(port["dtype"]), declared_shape(port)) for port in interpreter.get_input_details()
+    ]
+    return Ports(inputs, [port["name"] for port in interpreter.get_output_details()])
 
 
 class Network:

@@ -2,6 +2,7 @@
 
 import argparse
 import ctypes
+import dataclasses
 import importlib
 import json
 import os
@@ -14,6 +15,7 @@ from typing import Any
 
 CHANNEL = 3
 LONGEST_REASON = 300
+MOST_AXES = 8
 
 Message = dict[str, Any]
 
@@ -61,6 +63,16 @@ class Server:
         self._adapter = adapter
         self._library = library
 
+    def describe(self, request: Message) -> Message:
+        adapter = import_adapter(self._adapter, self._library, 1)
+        self._engine = request["engine"]
+        if not hasattr(adapter, "describe"):
+            return {"unsupported": f"{self._engine} does not tell a file's inputs"}
+        try:
+            return dataclasses.asdict(adapter.describe(request["model"], request["weights"]))
+        except Exception as error:
+            return self._refusal(error)
+
     def load(self, request: Message) -> Message:
         adapter = import_adapter(self._adapter, self._library, request["threads"])
         import numpy as np
@@ -83,17 +95,21 @@ class Server:
 
     def run(self, request: Message) -> Message:
         import numpy as np
+        from job import as_numbers
 
         # Some frameworks look for their kernels only now.
         try:
             (seconds,) = self._time_runs(1)
-            outputs = [np.asarray(output) for output in self._network.outputs()]
+            outputs = [as_numbers(output) for output in self._network.outputs()]
         except Exception as error:
             return self._refusal(error)
         for path, output in zip(request["outputs"], outputs, strict=True):
+            if output.size == 0:
+                continue
+            values = output.ravel() if output.ndim > MOST_AXES else output
             is_integral = output.dtype.kind in "iub"
             with open(path, "wb") as file:
-                np.save(file, np.ascontiguousarray(output, dtype=None if is_integral else np.float32))
+                np.save(file, np.ascontiguousarray(values, dtype=None if is_integral else np.float32))
         return {"seconds": seconds}
 
     def warm_up(self, request: Message) -> Message:

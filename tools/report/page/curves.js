@@ -8,10 +8,11 @@ function addCurves(parent, caption, curves, x, y) {
           {datasets, x, y});
 }
 
-// The series of rows that differ only along `key`. Threads may follow the cores.
-function findSeries(rows, key) {
+// The series of rows that differ only along `key`. Threads may follow the cores, and the shape a symbolic dimension.
+function findSeries(rows, key, isDimension) {
   const members = rows.filter((row) => key in row.settings).flatMap((row) => {
     const {[key]: _, ...rest} = row.settings;
+    if (isDimension) delete rest.shape;
     const follows = key === "cores" && rest.threads === row.settings.cores;
     return [rest, ...(follows ? [{...rest, threads: "as cores"}] : [])].map((others) => ({row, others}));
   });
@@ -28,10 +29,17 @@ const SCALINGS = [
   {key: "argument", title: "Argument"},
 ];
 
+// The settings of a network that --dim and --input-shape have added.
+function dimensionScalings(rows) {
+  const known = [...SCALINGS.map((scaling) => scaling.key), "rate", "cold", "input", "tensors"];
+  const keys = new Set(rows.filter((row) => row.kind === "network").flatMap((row) => Object.keys(row.settings)));
+  return [...keys].filter((key) => !known.includes(key)).map((key) => ({key, title: key, isDimension: true}));
+}
+
 // Returns whether there was a curve to draw.
-function addScaling(parent, rows, {key, title, throughput}) {
+function addScaling(parent, rows, {key, title, throughput, isDimension}) {
   const place = (row) => row.settings[key].split("x").reduce((product, size) => product * size, 1);
-  const all = findSeries(rows.filter((row) => key in row.settings && place(row) > 0), key);
+  const all = findSeries(rows.filter((row) => key in row.settings && place(row) > 0), key, isDimension);
   if (all.length === 0) return false;
   const details = distinctions(all, (series) => series[0].others);
   const height = (row) =>
@@ -99,6 +107,7 @@ function showSubject(space, rows) {
   const spread = element("div", {});
   space.append(charts, spread);
   const missing = SCALINGS.filter((scaling) => !addScaling(charts, rows, scaling) && scaling.flag);
+  dimensionScalings(rows).forEach((scaling) => addScaling(charts, rows, scaling));
   addSpread(spread, rows);
   const tenth = (row, i) => [10 * i + 5, row.counters[`tenth${i}_ms`] / 1e3];
   const tenths = (row) => Array.from({length: 10}, (_, i) => tenth(row, i)).filter((point) => point[1] > 0);

@@ -58,7 +58,7 @@ Model read_at_any_size(const ModelArguments& arguments, ModelOptions chosen,
   for (const std::array<Index, 2>& size : sizes) {
     chosen.sizes.image_if_open = size;
     try {
-      return arguments.read(chosen);
+      return arguments.fetch_and_read(chosen);
     } catch (const InputError&) {
       if (first_error == nullptr) first_error = std::current_exception();
     }
@@ -86,7 +86,8 @@ AccuracyCheck run_accuracy_check(const Setup& setup, const Model& model, const C
   return check_outputs(checked, inputs, actual, expected, precision, in_f32);
 }
 
-Json check_model(const std::string& source, const Options& options) {
+// `all` gains the symbolic dimensions of the model.
+Json check_model(const std::string& source, const Options& options, Model& all) {
   const ModelOptions chosen = options.model.options();
   std::vector<std::array<Index, 2>> sizes;
   std::ranges::transform(parse_names("--open-shape", {options.open_sizes}), std::back_inserter(sizes),
@@ -97,6 +98,7 @@ Json check_model(const std::string& source, const Options& options) {
   arguments.source = source;
   try {
     const Model model = read_at_any_size(arguments, chosen, sizes);
+    all.symbolic_dims.insert(model.symbolic_dims.begin(), model.symbolic_dims.end());
     const CheckedModel checked = with_logits(model);
     const Graph& graph = checked.model.graph;
     result["format"] = checked.model.format;
@@ -136,15 +138,18 @@ int check(const Options& options) {
   options.model.fetch_options.check_model_count(models.size());
   Json results = Json::array();
   std::map<std::string, Index> counts;
+  Model all;
   for (const std::string& model : models) {
     show_progress("checking " + without_secrets(model));
-    const Json& result = results.emplace_back(check_model(model, options));
+    const Json& result = results.emplace_back(check_model(model, options, all));
     clear_progress();
     const std::string verdict = result["result"];
     ++counts[verdict];
     if (!options.json)
       fmt::print("{:<7}  {}  {}\n", verdict, printable(without_secrets(model)), printable(result.value("detail", "")));
   }
+  // A --dim applies to the models that have it, and one that was refused may have any.
+  if (counts["refused"] == 0) check_dim_names(options.model.options().sizes, {&all, 1});
   if (options.json) {
     print_json(results);
   } else {

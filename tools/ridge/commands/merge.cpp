@@ -4,7 +4,6 @@
 #include <map>
 
 #include "bench/reports/context.h"
-#include "bench/reports/fingerprint.h"
 #include "bench/reports/stored_fingerprints.h"
 #include "support/cli/console.h"
 #include "support/error.h"
@@ -56,15 +55,15 @@ void separate_identical_hosts(std::vector<Part>& parts) {
   }
 }
 
-// A model's name must mean one model in the whole report. Shards of one machine must also share their other inputs.
+// Models and inputs must be the same in the whole report. Shards of one machine must also share everything else.
 void check_fingerprints(const std::vector<Part>& parts) {
   std::map<std::pair<std::string, std::string>, std::pair<std::string, const Part*>> firsts;  // by machine and key
   for (const Part& part : parts) {
     const bool is_shard = !part.document.context_value("shard").empty();
     for (const auto& [key, digest] : fingerprints_in(part.document)) {
-      const bool is_model = key.starts_with(kModelFingerprint);
-      if (!is_model && !is_shard) continue;
-      const auto& first = firsts.try_emplace({is_model ? "" : part.machine, key}, digest, &part).first->second;
+      const bool is_shared = is_same_on_every_machine(key);
+      if (!is_shared && !is_shard) continue;
+      const auto& first = firsts.try_emplace({is_shared ? "" : part.machine, key}, digest, &part).first->second;
       if (first.first == digest) continue;
       fail("'{}' and '{}' differ in {} (the fingerprints are {} and {}), so they cannot be one report",
            first.second->file, part.file, fingerprint_subject(key), first.first, digest);

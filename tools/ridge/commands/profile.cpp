@@ -1,5 +1,6 @@
 #include "bench/harness/noise.h"
 #include "bench/harness/sweep.h"
+#include "bench/networks/model_variant.h"
 #include "bench/networks/network_row.h"
 #include "graphs/passes/passes.h"
 #include "support/cli/console.h"
@@ -30,9 +31,14 @@ std::shared_ptr<Workload> load_workload(const ModelArguments& arguments) {
                          .weights = local.weights,
                          .batch = chosen.sizes.batch,
                          .format = chosen.format,
-                         .tensors = chosen.tensors};
+                         .tensors = chosen.tensors,
+                         .dims = chosen.sizes.dims,
+                         .named_shapes = chosen.sizes.named};
   if (chosen.sizes.image) request.image_size.assign(chosen.sizes.image->begin(), chosen.sizes.image->end());
   auto workload = local.naming_origin([&] { return std::make_shared<Workload>(request); });
+  for (const auto& [name, size] : request.dims) {
+    if (!workload->dims().contains(name)) fail_unknown_dim(name, workload->dims());
+  }
   for (const std::string& remark : workload->notes()) note(remark);
   return workload;
 }
@@ -82,7 +88,7 @@ int profile_model(const Options& options) {
   Json document = {{kProfileVersionKey, kProfileVersion},
                    {"model", options.model.model_name()},
                    {"shape", first.workload->size_text()},
-                   {"batch", first.workload->request().batch},
+                   {"batch", first.batch()},
                    {"precision", precision_name(precision)},
                    {"cores", first.cpus.size()},
                    {"threads", first.threads}};
