@@ -28,7 +28,7 @@ Model load_from_zoo(const std::string& name, const ModelOptions& options) {
   const ZooEntry* entry = find_in_zoo(name);
   if (entry == nullptr) fail_unknown("model", name, names_of(zoo()));
   if (options.weights) fail("--weights needs a model file; '{}' is in the zoo, whose weights are synthetic", name);
-  return {within(entry->name, [&] { return build_from_zoo(*entry, options.sizes); }), "zoo"};
+  return within(entry->name, [&] { return build_from_zoo(*entry, options.sizes); });
 }
 
 // A remote file's path starts with its server, and above that with what tells it from any other.

@@ -18,7 +18,7 @@ _ridge() {
         mapfile -t COMPREPLY < <(compgen -f -W "$("$ridge" models | awk 'NR > 1 { print $1 }')" -- "$word")
         return
         ;;
-      --precision) choices='f32 f16 int8' ;;
+      --precision) choices='f32 f16 bf16 int8' ;;
     esac
   fi
   mapfile -t COMPREPLY < <(compgen -W "${choices-}" -- "$word")

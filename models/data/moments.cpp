@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "kernels/providers/reference/arithmetic.h"
+#include "models/data/masks.h"
+#include "models/data/scalars.h"
 
 namespace ridge {
 namespace {
@@ -43,29 +45,6 @@ Moments moments_of(const std::vector<double>& grid) {
     channel_mean_square += channel_mean * channel_mean / kCount;
   }
   return from_mean_squares(mean, channel_mean_square, mean_square);
-}
-
-double apply(const Binary& binary, double x, double y) {
-  switch (binary.kind) {
-    case Binary::add: return x + y;
-    case Binary::subtract: return x - y;
-    case Binary::multiply: return x * y;
-    case Binary::divide: return x / y;
-    case Binary::max: return std::max(x, y);
-    case Binary::min: return std::min(x, y);
-    default: return x < 0 ? x * y : x;
-  }
-}
-
-bool holds(const Compare& compare, double x, double y) {
-  switch (compare.kind) {
-    case Compare::equal: return x == y;
-    case Compare::not_equal: return x != y;
-    case Compare::less: return x < y;
-    case Compare::less_equal: return x <= y;
-    case Compare::greater: return x > y;
-    default: return x >= y;
-  }
 }
 
 // A cast that at most rounds to a coarser real type, or wraps an integer around.
@@ -115,6 +94,7 @@ Moments after(const Reduce& reduce, const Shape& input, const Moments& x) {
 Moments after(const Binary& binary, const Moments& x, const Moments& y) {
   switch (binary.kind) {
     case Binary::add:
+      if (y.mean <= kHidingScore) return x;  // a mask says nothing of the scores that count
       return {x.mean + y.mean, x.between_channels + y.between_channels, x.within_channel + y.within_channel};
     case Binary::subtract:
       return {x.mean - y.mean, x.between_channels + y.between_channels, x.within_channel + y.within_channel};
@@ -143,6 +123,15 @@ Moments after(const Softmax& softmax, const Shape& input, const Moments& x) {
       x.within_channel + (spans_channels({softmax.axis, softmax.axis + 1}, input) ? x.between_channels : 0);
   return {1 / count, 0, (std::min(std::exp(variance), count) - 1) / (count * count)};
 }
+
+// Gates that are half open pass on a part of each candidate state.
+Moments after(const Recurrent& recurrent, double depth, const Moments& x, const Moments& weights) {
+  const double share = recurrent.kind == Recurrent::lstm ? 0.3 : (recurrent.kind == Recurrent::gru ? 0.6 : 1);
+  const double size = share * std::tanh(std::sqrt(depth * x.mean_square() * weights.mean_square()));
+  return scaled({0, x.mean_square() - x.within_channel, x.within_channel}, size / std::sqrt(x.mean_square()));
+}
+
+double taps_in(const Pool& pool) { return static_cast<double>(pool.window[0].kernel * pool.window[1].kernel); }
 
 }  // namespace
 
@@ -192,10 +181,10 @@ bool MomentTracker::follow_elementwise(const Node& node) {
   } else if (const auto* binary = std::get_if<Binary>(&node.op)) {
     if (!has_one_origin && binary->kind != Binary::prelu) return false;
     std::ranges::transform(grid, samples(node.inputs[1]), grid.begin(),
-                           [&](double x, double y) { return apply(*binary, x, y); });
+                           [&](double x, double y) { return scalar_result(*binary, x, y); });
   } else if (const auto* compare = std::get_if<Compare>(&node.op); compare != nullptr && has_one_origin) {
     std::ranges::transform(grid, samples(node.inputs[1]), grid.begin(),
-                           [&](double x, double y) { return static_cast<double>(holds(*compare, x, y)); });
+                           [&](double x, double y) { return scalar_result(*compare, x, y); });
   } else if (std::holds_alternative<Where>(node.op) && has_one_origin) {
     const std::vector<double> if_true = samples(node.inputs[1]);
     const std::vector<double> if_false = samples(node.inputs[2]);
@@ -211,8 +200,9 @@ bool MomentTracker::follow_elementwise(const Node& node) {
 Moments MomentTracker::combine(const Node& node) const {
   const Moments x = (*this)[node.inputs[0]];
   const Shape& input = graph_.shape(node.inputs[0]);
-  if (const auto* pool = std::get_if<Pool>(&node.op)) {
-    return pooled(pool->kind, static_cast<double>(pool->window[0].kernel * pool->window[1].kernel), x);
+  if (const auto* pool = std::get_if<Pool>(&node.op)) return pooled(pool->kind, taps_in(*pool), x);
+  if (const auto* pool = std::get_if<Pool3d>(&node.op)) {
+    return pooled(pool->plane.kind, taps_in(pool->plane) * static_cast<double>(pool->depth.kernel), x);
   }
   if (const auto* binary = std::get_if<Binary>(&node.op)) {
     const Moments y = (*this)[node.inputs[1]];
@@ -224,8 +214,14 @@ Moments MomentTracker::combine(const Node& node) const {
   }
   if (const auto* reduce = std::get_if<Reduce>(&node.op)) return after(*reduce, input, x);
   if (const auto* softmax = std::get_if<Softmax>(&node.op)) return after(*softmax, input, x);
-  if (std::holds_alternative<MatMul>(node.op)) {
-    return after_matmul(x, (*this)[node.inputs[1]], static_cast<double>(input.back()));
+  if (const auto* sum = std::get_if<CumSum>(&node.op)) {
+    return reduced(Reduce::sum, static_cast<double>(input[sum->axis] + 1) / 2, x);
+  }
+  if (const auto* matmul = std::get_if<MatMul>(&node.op)) {
+    return after_matmul(x, (*this)[node.inputs[1]], static_cast<double>(matmul->depth({&input, 1})));
+  }
+  if (const auto* recurrent = std::get_if<Recurrent>(&node.op)) {
+    return after(*recurrent, static_cast<double>(input.back()), x, (*this)[node.inputs[1]]);
   }
   if (std::holds_alternative<Normalize>(node.op)) {
     return scaled({0, x.between_channels, x.within_channel}, 1 / std::sqrt(x.between_channels + x.within_channel));

@@ -5,9 +5,14 @@
 #include <cstdint>
 
 #include "kernels/core/loops.h"
+#include "models/data/masks.h"
+#include "support/text.h"
 
 namespace ridge {
 namespace {
+
+// Change it whenever an input of whole numbers would get other values.
+constexpr std::string_view kSeedingRevision = "-2";
 
 // What a value is used for, directly or through casts and movements.
 struct Use {
@@ -27,20 +32,37 @@ bool is_one(const Value& value) {
          value.constant->values()[0] == 1;
 }
 
+// An operand holds indices too where a node only chooses among them, or adds a constant.
+Use use_as_indices(const Graph& graph, const Node& node, std::size_t operand, Index axis_size) {
+  if (std::holds_alternative<Where>(node.op)) return operand > 0 ? Use{axis_size} : Use();
+  if (!has_kind<Binary>(&node, Binary::add) || operand > 1) return {};
+  const std::optional<Constant>& offsets = graph.values[node.inputs[1 - operand]].constant;
+  if (!offsets || !is_integral(offsets->type())) return {};
+  const auto [least, most] = std::ranges::minmax(offsets->integers());
+  return least >= 0 && most < axis_size ? Use{axis_size - most} : Use();
+}
+
 std::vector<Use> find_uses(const Graph& graph) {
   std::vector<Use> uses(graph.values.size());
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (const auto* gather = std::get_if<Gather>(&node->op)) {
       uses[node->inputs[Gather::kIndexInput]].include({graph.shape(node->inputs[0])[gather->axis]});
     }
-    const auto* binary = std::get_if<Binary>(&node->op);
-    if (binary != nullptr && binary->kind == Binary::subtract && is_one(graph.values[node->inputs[0]])) {
+    if (std::holds_alternative<Scatter>(node->op)) {
+      uses[node->inputs[Scatter::kIndexInput]].include({graph.shape(node->inputs[0])[0]});
+    }
+    if (has_kind<Binary>(&*node, Binary::subtract) && is_one(graph.values[node->inputs[0]])) {
       uses[node->inputs[1]].is_mask = true;
     }
     if (moves_values(node->op) || std::holds_alternative<Reshape>(node->op) || std::holds_alternative<Cast>(node->op)) {
       for (const ValueId input : node->value_inputs()) uses[input].include(uses[node->output()]);
     } else if (const Use& use = uses[node->output()]; use.axis_size || use.makes_indices) {
-      for (const ValueId input : node->inputs) uses[input].makes_indices |= is_integral(graph.type(input));
+      for (std::size_t i = 0; i < node->inputs.size(); ++i) {
+        const ValueId input = node->inputs[i];
+        if (graph.values[input].constant) continue;
+        uses[input].makes_indices |= is_integral(graph.type(input));
+        if (use.axis_size) uses[input].include(use_as_indices(graph, *node, i, *use.axis_size));
+      }
     }
   }
   return uses;
@@ -68,7 +90,39 @@ InputDistribution distribution_of(DataType type, const Use& use) {
   return uniform_integers(1, use.is_mask || use.makes_indices ? 1 : kFew);  // more could overflow, or leave a table
 }
 
+// Two rows, with less padding in the second. It is short, so that a local attention's window still holds a token.
+std::vector<Index> padded_rows(const AttentionMask& mask, Index length) {
+  constexpr Index kMostPadding = 7;
+  if (!mask.allows_padding || length < 2) return {mask.visible};
+  const Index padding = std::clamp(length / 8, Index{1}, kMostPadding);
+  std::vector<Index> rows(2 * length, mask.visible);
+  std::fill_n(rows.begin() + length - padding, padding, 1 - mask.visible);
+  std::fill_n(rows.rbegin(), padding / 2, 1 - mask.visible);
+  return rows;
+}
+
+// Only a name tells positions from token numbers.
+std::vector<Index> pattern_of(const Graph& graph, const Port& input, const Use& use) {
+  const Shape& shape = graph.shape(input.value);
+  const DataType type = logical_type(graph.type(input.value));
+  if (shape.empty()) return {};
+  const bool is_unbounded = use.makes_indices && !use.axis_size;
+  if (is_integral(type) && !is_unbounded && lower_case(input.name).find("position") != std::string::npos) {
+    std::vector<Index> positions = natural_order(shape.back());
+    const Index count = std::min(use.axis_size.value_or(kMaxElements), largest_index(type) + 1);
+    for (Index& position : positions) position %= count;
+    return positions;
+  }
+  const std::optional<AttentionMask> mask = use.axis_size ? std::nullopt : as_attention_mask(graph, input.value);
+  return mask ? padded_rows(*mask, shape.back()) : std::vector<Index>();
+}
+
 Tensor seeded_input(const Shape& shape, DataType type, const InputDistribution& distribution, std::uint64_t seed) {
+  if (const std::vector<Index>& pattern = distribution.pattern; !pattern.empty()) {
+    std::vector<std::int64_t> integers(element_count(shape));
+    for (std::size_t i = 0; i < integers.size(); ++i) integers[i] = pattern[i % pattern.size()];
+    return Tensor::of_integers(shape, DataType::i64, integers).as(type);
+  }
   Tensor real = seeded_tensor(shape, seed);
   if (distribution.positive) {
     for (float& x : real.values) x = std::abs(x);
@@ -107,6 +161,7 @@ std::vector<InputDistribution> input_distributions(const Graph& graph) {
   for (const Port& input : graph.inputs) {
     distributions.push_back(distribution_of(logical_type(graph.type(input.value)), uses[input.value]));
     distributions.back().positive = positive[input.value];
+    distributions.back().pattern = pattern_of(graph, input, uses[input.value]);
   }
   return distributions;
 }
@@ -119,6 +174,11 @@ std::vector<Tensor> seeded_inputs(const Graph& graph) {
     inputs[i] = seeded_input(input.shape, logical_type(input.type), distributions[i], i);
   }
   return inputs;
+}
+
+std::string_view seeding_revision(const Graph& graph) {
+  const auto is_whole = [](const InputDistribution& one) { return one.steps > 0 || !one.pattern.empty(); };
+  return std::ranges::any_of(input_distributions(graph), is_whole) ? kSeedingRevision : "";
 }
 
 }  // namespace ridge

@@ -1,7 +1,9 @@
 #include "models/data/synthetic.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include "graphs/passes/decompose.h"
@@ -13,9 +15,9 @@ namespace {
 constexpr float kBiasSpread = 0.1F;
 
 // The fraction of a window's taps that lie inside `covered`, on average over its positions.
-double fraction_inside(const Window& window, const Shape& places, const Shape& covered) {
+double fraction_inside(std::span<const Slide> window, const Shape& places, const Shape& covered) {
   double fraction = 1;
-  for (const int axis : {0, 1}) {
+  for (std::size_t axis = 0; axis < window.size(); ++axis) {
     const Index count = places[2 + axis];
     const Index sampled = std::min(count, Index{4096});
     Index inside = 0;
@@ -27,13 +29,25 @@ double fraction_inside(const Window& window, const Shape& places, const Shape& c
   return fraction;
 }
 
+// The same for a transposed convolution, which spreads its taps over more outputs than it has inputs.
+double fraction_spread(std::span<const Slide> window, const Shape& input, const Shape& output) {
+  const auto pixels = [](const Shape& shape) {
+    return static_cast<double>(element_count(std::span(shape).subspan(2)));
+  };
+  return fraction_inside(window, input, output) * pixels(input) / pixels(output);
+}
+
 // The fraction of a filter that contributes to one output, on average.
 double fraction_used(const Op& op, const Shape& input, const Shape& output) {
+  const auto slides = [](const auto& volume) {
+    return std::array{volume.depth, volume.plane.window[0], volume.plane.window[1]};
+  };
   if (const auto* conv = std::get_if<Conv>(&op)) return fraction_inside(conv->window, output, input);
-  const auto* deconv = std::get_if<Deconv>(&op);
-  if (deconv == nullptr) return 1;
-  return fraction_inside(deconv->window, input, output) * static_cast<double>(input[2] * input[3]) /
-         static_cast<double>(output[2] * output[3]);
+  if (const auto* conv = std::get_if<DynamicConv>(&op)) return fraction_inside(conv->layer.window, output, input);
+  if (const auto* conv = std::get_if<Conv3d>(&op)) return fraction_inside(slides(*conv), output, input);
+  if (const auto* deconv = std::get_if<Deconv>(&op)) return fraction_spread(deconv->window, input, output);
+  if (const auto* deconv = std::get_if<Deconv3d>(&op)) return fraction_spread(slides(*deconv), input, output);
+  return 1;
 }
 
 // Around unit size, swish and its like pass a greater fraction of a larger input, and so does a gate, so an error in
@@ -71,16 +85,22 @@ Moments measure(const Constant& constant) {
 
 bool is_placeholder(const Value& value) { return value.constant && value.constant->is_placeholder(); }
 
-// The same values with the same numbers, and no composite operator. Layers that no output needs stay, since a user may
-// ask for their tensors.
+// Weights are sized where they stand, and MomentTracker has rules for the composite operators that are named here.
+bool is_sized_by_parts(const Graph& /*graph*/, const Node& node) {
+  return is_composite(node.op) && !has_weights(node.op) && !std::holds_alternative<MatMul>(node.op) &&
+         !std::holds_alternative<Recurrent>(node.op) && !std::holds_alternative<Pool3d>(node.op) &&
+         !std::holds_alternative<CumSum>(node.op);
+}
+
+// The same values with the same numbers. Layers that no output needs stay, since a user may ask for their tensors.
 Graph in_basic_operators(Graph graph) {
   for (const Node& node : graph.nodes) graph.outputs.push_back({node.name, node.output()});
-  return decompose_composites(std::move(graph));
+  return decompose_nodes(std::move(graph), is_sized_by_parts);
 }
 
 // What a value is for. Of several uses, the last kind here wins.
 struct Role {
-  enum Kind { term, matrix, factor, near_one };
+  enum Kind { term, table, matrix, factor, near_one };
   Kind kind = term;
   ValueId partner = 0;  // what a matrix or a factor multiplies
   double gain = 1;      // what it should make of a partner of unit size, for each term of a dot product
@@ -146,14 +166,17 @@ class Synthesizer {
     if (binary != nullptr && binary->kind == Binary::multiply) {
       return {Role::factor, node.inputs[1 - operand], sizes_[node.output()]};
     }
-    if (!std::holds_alternative<MatMul>(node.op)) return {};
-    const auto depth = static_cast<double>(graph_.shape(node.inputs[0]).back());
+    if (std::holds_alternative<Gather>(node.op)) return {Role::table};
+    const auto* matmul = std::get_if<MatMul>(&node.op);
+    if (matmul == nullptr) return {};
+    const auto depth = static_cast<double>(matmul->depth({&graph_.shape(node.inputs[0]), 1}));
     return {Role::matrix, node.inputs[1 - operand], sizes_[node.output()] / std::sqrt(depth)};
   }
 
   double mean_square_of(ValueId value) const { return std::clamp(moments_[value].mean_square(), 1e-6, 1e30); }
 
-  // An addend is small. A factor restores the size of its partner, as a trained batch norm does.
+  // An addend is small, and an embedding is of unit size. A factor restores the size of its partner, as a trained batch
+  // norm does.
   void fill_operand(ValueId value) {
     std::optional<Constant>& constant = graph_.values[value].constant;
     if (!constant || seen_[value]) return;
@@ -168,11 +191,14 @@ class Synthesizer {
     const double size =
         partnered && seen_[role.partner] ? role.gain / std::sqrt(mean_square_of(role.partner)) : role.gain;
     const double centre = role.kind >= Role::factor ? size : 0;
-    const double spread = role.kind == Role::matrix ? size / std::sqrt(kUniformMeanSquare) : size * kBiasSpread;
+    const bool is_matrix = role.kind == Role::matrix || role.kind == Role::table;
+    const double spread = is_matrix ? size / std::sqrt(kUniformMeanSquare) : size * kBiasSpread;
     const double variance = spread * spread * kUniformMeanSquare;
     constant =
         Constant::seeded(constant->shape(), next_seed_++, static_cast<float>(spread), static_cast<float>(centre));
-    moments_.set(value, role.kind == Role::matrix ? Moments{0, 0, variance} : Moments{centre, variance, 0});
+    // The few rows of a small table, such as that of token types, leave each channel a level of its own.
+    const double level = role.kind == Role::table ? variance / static_cast<double>(constant->shape()[0]) : 0;
+    moments_.set(value, is_matrix ? Moments{0, level, variance - level} : Moments{centre, variance, 0});
   }
 
   void fill_parameters(const Node& node) {

@@ -103,7 +103,7 @@ Difference measure_difference(const Tensor& first, const Tensor& second, double 
 
 // Two runs of one set-up round alike, so any real difference stands out.
 double tolerance_between(const Manifest::Setup& first, const Manifest::Setup& second) {
-  constexpr std::array kByPrecision = {kNetworkTolerance, kHalfTolerance, 0.2};
+  constexpr std::array kByPrecision = {kNetworkTolerance, kHalfTolerance, kBfloat16Tolerance, 0.2};
   if (first == second) return kKernelTolerance;
   return kByPrecision.at(
       static_cast<int>(std::max(parse_precision(first.precision), parse_precision(second.precision))));

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "graphs/ir/rewriting.h"
 #include "graphs/passes/decompose.h"
 #include "support/error.h"
 
@@ -24,7 +23,9 @@ bool works_along(const Op& op, Index axis) {
 // The other composite operators keep each axis in its place, and their decompositions may be as long as a sequence.
 bool is_followed_by_parts(const Node& node, Index axis) {
   if (std::holds_alternative<Attention>(node.op)) return axis != 0;
-  return is_composite(node.op) && !has_weights(node.op) && !is_one_of<MatMul, Recurrent, Pool3d, CumSum, Rotary>(node);
+  return is_composite(node.op) && !has_weights(node.op) && !std::holds_alternative<MatMul>(node.op) &&
+         !std::holds_alternative<Recurrent>(node.op) && !std::holds_alternative<Pool3d>(node.op) &&
+         !std::holds_alternative<CumSum>(node.op) && !std::holds_alternative<Rotary>(node.op);
 }
 
 // Where an axis of one operand goes. The depth is summed over.

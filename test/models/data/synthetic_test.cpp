@@ -44,7 +44,9 @@ void expect_sound_activations(Graph graph) {
 class SyntheticZoo : public testing::TestWithParam<std::string> {};
 
 TEST_P(SyntheticZoo, KeepsActivationsNearUnitSizeAndTellsItemsApart) {
-  expect_sound_activations(load_model(GetParam(), {.sizes = {.batch = 2, .image = {{96, 96}}}}).graph);
+  InputSizes sizes{.batch = 2, .dims = {{"seq", 16}, {"frames", 100}}};
+  if (find_in_zoo(GetParam())->input.kind == ZooEntry::image) sizes.image = {96, 96};
+  expect_sound_activations(load_model(GetParam(), {.sizes = sizes}).graph);
 }
 
 // The two coarser FCNs are parts of the finest, and as slow at any size.
@@ -80,6 +82,37 @@ TEST(SyntheticWeights, AllowForTheStrideOfATransposedConvolution) {
     x = builder.add(Deconv{kChannels, square_window(4, 2, 1)}, {x});
     return slice(builder, slice(builder, x, 2, 0, 16, 2), 3, 1, 16, 2);
   });
+}
+
+TEST(SyntheticWeights, AllowForTheWindowsOfVolumes) {
+  expect_steady(
+      [](Builder& builder, ValueId x) {
+        x = builder.reshape(x, {2, kChannels, 4, 4, 4});
+        x = builder.add(Conv3d{{kChannels, square_window(3, 2, 1)}, square_window(3, 2, 1)[0]}, {x});
+        x = builder.add(Deconv3d{{kChannels, square_window(2, 2, 0)}, square_window(2, 2, 0)[0]}, {x});
+        return builder.reshape(x, {2, kChannels, 8, 8});
+      },
+      6);
+}
+
+TEST(SyntheticWeights, SuitEmbeddingsAndMaskedAttention) {
+  Builder builder;
+  const ValueId tokens = builder.input("tokens", {2, 32}, false, DataType::i64);
+  ValueId mask = builder.cast(builder.input("mask", {2, 1, 1, 32}, false, DataType::i64), DataType::f32);
+  mask = builder.binary(Binary::subtract, builder.scalar_like(mask, 1), mask);
+  mask = builder.with_scalar(Binary::multiply, mask, -10000);
+  ValueId x = gather_at(builder, placeholder(builder, {100, kChannels}), 0, tokens);
+  builder.output("embedded", x);
+  const auto dense = [&](ValueId y) { return builder.add(Gemm{kChannels}, {y}); };
+  for (int layer = 0; layer < 6; ++layer) {
+    const ValueId mixed = builder.add(Attention{4, 4, 0.25F}, {dense(x), dense(x), dense(x), mask});
+    x = builder.binary(Binary::add, x, dense(mixed));
+    x = builder.add(LayerNorm{2}, {x, placeholder(builder, {1, 1, kChannels})});
+  }
+  Graph graph = builder.finish();
+  synthesize_weights(graph);
+  EXPECT_NEAR(root_mean_square(evaluate(optimize(graph), find_provider("simd"), 1, seeded_inputs(graph))[0]), 1, 0.1);
+  expect_sound_activations(graph);
 }
 
 TEST(SyntheticWeights, MakeVariancesAndDivisorsPositiveThroughReshapes) {

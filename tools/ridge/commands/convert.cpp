@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "graphs/precision/precision.h"
 #include "models/data/seeded_inputs.h"
 #include "support/cli/console.h"
@@ -15,8 +17,18 @@ struct Options {
   std::string precision = kFilePrecision;
 };
 
+Destination::Draft draft_in_f32(const Destination& destination, Model model, const std::vector<Tensor>& inputs) {
+  model.graph = with_plain_layers(std::move(model.graph));
+  return destination.draft(model, inputs);
+}
+
 Destination::Draft draft_in_int8(const Destination& destination, Model model, const std::vector<Tensor>& inputs) {
-  if (!has_8bit_tensors(model.graph))
+  const Format& format = destination.format();
+  for (const Node& node : model.graph.nodes) {
+    if (!is_dynamic_layer(node) || (format.keeps_whole != nullptr && format.keeps_whole(model.graph, node))) continue;
+    fail<Unsupported>("Ridge writes no dynamic int8 as {}; 'ridge quantize' finds fixed scales", format.name);
+  }
+  if (!has_8bit_tensors(model.graph) && !has_dynamic_layers(model.graph))
     fail<Unsupported>("it has no scales for int8 tensors; 'ridge quantize' finds them");
   model.graph = in_int8(std::move(model.graph));
   return destination.draft(model, inputs);
@@ -25,7 +37,7 @@ Destination::Draft draft_in_int8(const Destination& destination, Model model, co
 // A quantised model stays so wherever it can.
 Destination::Draft default_draft(const Destination& destination, const Model& model,
                                  const std::vector<Tensor>& inputs) {
-  if (!is_quantized(model.graph)) return destination.draft(model, inputs);
+  if (model.precision != Precision::int8) return destination.draft(model, inputs);
   std::string reason;
   try {
     Destination::Draft draft = draft_in_int8(destination, model, inputs);
@@ -35,19 +47,19 @@ Destination::Draft default_draft(const Destination& destination, const Model& mo
     reason = refusal.what();
   }
   note("the model is quantised, and is written in f32: " + reason);
-  return destination.draft(model, inputs);
+  return draft_in_f32(destination, model, inputs);
 }
 
 int convert_model(const Options& options) {
   const Destination destination(options.destination);
   const AskedPrecision precision = parse_asked_precision(options.precision);
-  if (precision == Precision::f16) fail("--precision: files are written in f32 or int8");
+  if (precision && is_16_bit(*precision)) fail("--precision: files are written in f32 or int8");
   const Model model = options.model.load(options.model.options());
   if (!model.trained) note("the weights are synthetic");
   const std::vector<Tensor> inputs = seeded_inputs(model.graph);
   const Destination::Draft draft = !precision                     ? default_draft(destination, model, inputs)
                                    : precision == Precision::int8 ? draft_in_int8(destination, model, inputs)
-                                                                  : destination.draft(model, inputs);
+                                                                  : draft_in_f32(destination, model, inputs);
   const int status = destination.save(draft);
   if (status == kExitFine) destination.print_summary(draft, model.graph);
   return status;

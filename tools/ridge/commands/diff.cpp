@@ -58,10 +58,11 @@ Differences compare_models(const Options& options) {
   for (const std::size_t side : {0, 1}) {
     ModelArguments arguments = options.model;
     arguments.source = side == 0 ? options.sides.front() : options.sides.back();
-    models[side] = side < options.sides.size() ? arguments.read(files.sized(arguments.options())) : models[0];
+    models[side] = side < options.sides.size() ? arguments.fetch_and_read(files.sized(arguments.options())) : models[0];
     names[side] = arguments.model_name();
     setups[side] = setups[side].for_file(dumped_file(models[side]));
   }
+  check_dim_names(options.model.options().sizes, models);
   const auto [first, second] = std::pair(setups[0].engine->integer_rules(setups[0].precision),
                                          setups[1].engine->integer_rules(setups[1].precision));
   const IntegerRules rules{first.symmetric || second.symmetric, std::min(first.weight_bits, second.weight_bits),

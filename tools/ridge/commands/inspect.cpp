@@ -58,10 +58,10 @@ Json describe_operation(const std::string& name, const Problem& problem, Index b
   return json;
 }
 
-Json describe_layers(const Graph& graph) {
+Json describe_layers(const Graph& graph, Index batch) {
   Json layers = Json::array();
   for (const Node& node : graph.nodes) {
-    Json& layer = layers.emplace_back(describe_operation(node.name, graph.problem(node), graph.batch()));
+    Json& layer = layers.emplace_back(describe_operation(node.name, graph.problem(node), batch));
     layer["weights"] = graph.weight_count(node);
     layer["fused"] = node.absorbed;
   }
@@ -90,12 +90,14 @@ int inspect(const Options& options) {
   Model model = options.model.load(options.model.options());
   const Setup setup = chosen.for_file(ModelFile(model));
   Graph graph = std::move(model.graph);
+  const Index batch = model.batch.value_or(graph.batch());
   if (stage != "graph") {
     const std::vector<Tensor> inputs =
         setup.precision == Precision::int8 ? seeded_inputs(graph) : std::vector<Tensor>();
     graph = optimize(setup.prepared({std::move(graph)}, inputs).graph);
   }
 
+  const Index macs = graph.macs() * graph.batch() / batch;
   Json json = {{"model", without_secrets(options.model.source)},
                {"format", model.format},
                {"stage", stage},
@@ -103,14 +105,15 @@ int inspect(const Options& options) {
                {"notes", model.notes},
                {"inputs", describe_ports(graph, graph.inputs)},
                {"outputs", describe_ports(graph, graph.outputs)},
-               {"macs", graph.macs()},
+               {"dims", model.symbolic_dims},
+               {"macs", macs},
                {"weights", graph.weight_count()}};
-  std::string totals = fmt::format("inputs   {}\noutputs  {}\nMACs     {}\nweights  {} ({})\n",
-                                   port_types_text(graph.inputs), port_types_text(graph.outputs), graph.macs(),
-                                   graph.weight_count(), model.trained ? "trained" : "synthetic");
+  std::string totals =
+      fmt::format("inputs   {}\noutputs  {}\nMACs     {}\nweights  {} ({})\n", port_types_text(graph.inputs),
+                  port_types_text(graph.outputs), macs, graph.weight_count(), model.trained ? "trained" : "synthetic");
+  for (const auto& [name, size] : model.symbolic_dims) totals += fmt::format("dim      {}={}\n", printable(name), size);
   std::string listing;
   if (stage == "plan") {
-    const Index batch = graph.batch();
     show_progress("preparing kernels");
     const Plan plan = lower(std::move(graph), provider, setup.threads, setup.choices);
     clear_progress();
@@ -120,7 +123,7 @@ int inspect(const Options& options) {
     totals += fmt::format("arena    {} bytes ({:.2f} MB)\n", plan.arena_bytes(),
                           static_cast<double>(plan.arena_bytes()) / 1e6);
   } else {
-    json["layers"] = describe_layers(graph);
+    json["layers"] = describe_layers(graph, batch);
     listing = graph_text(graph);
   }
   if (options.json) {

@@ -52,8 +52,8 @@ class InputReader {
     const bool fits = std::ssize(last_.shape) >= item_rank &&
                       std::ranges::equal(std::span(last_.shape).last(item_rank), std::span(shape_).last(item_rank));
     if (!fits || std::ssize(last_.values) % element_count(shape_) != 0) {
-      fail("'{}' is {}, and the input '{}' is {}; --shape resizes the model", file.string(), shape_text(last_.shape),
-           port_.name(), shape_text(shape_));
+      fail("'{}' is {}, and the input '{}' is {}; --shape, --dim or --input-shape resizes the model", file.string(),
+           shape_text(last_.shape), port_.name(), shape_text(shape_));
     }
     last_file_ = file;
     return last_;

@@ -30,10 +30,16 @@ std::vector<Tensor> outputs_of(const Graph& graph, const std::vector<Tensor>& in
 std::vector<Tensor> run_written(const Conversion& conversion, const Format& format, const Graph& source,
                                 const std::vector<Tensor>& inputs) {
   const ScratchFolder scratch;
-  const Graph graph = load_model(conversion.save(scratch.path()), {.sizes = {.batch = source.batch()},
-                                                                   .format = std::string(format.name),
-                                                                   .tensors = names_of(conversion.outputs)})
-                          .graph;
+  ModelOptions options{
+      .sizes = {.batch = source.batch()}, .format = std::string(format.name), .tensors = names_of(conversion.outputs)};
+  // This reader may find the batch on another axis than the first.
+  if (format.name == "onnx") {
+    options.sizes.batch = 1;
+    for (const PortInFile& port : conversion.inputs) {
+      options.sizes.named[port.name] = port.order.empty() ? port.shape : in_order(port.shape, port.order);
+    }
+  }
+  const Graph graph = load_model(conversion.save(scratch.path()), options).graph;
   std::vector<Tensor> fed;
   for (const Port& port : graph.inputs) {
     const std::size_t i =
@@ -111,18 +117,26 @@ Destination::Draft Destination::draft(const Model& model, const std::vector<Tens
   show_progress("converting to " + std::string(format_->name));
   Conversion conversion = convert(model.graph, *format_, path_.filename());
   if (!model.trained) conversion.mark_synthetic();
+  for (const auto& [name, size] : model.symbolic_dims) {
+    conversion.notes.push_back(fmt::format("the symbolic dimension '{}' is fixed at {}", printable(name), size));
+  }
   std::vector<Path> files;
   for (const Written::File& file : conversion.files) files.push_back(path_.parent_path() / file.path);
   check_files(files, !model.trained);
   show_progress("checking");
   const CheckedModel source = with_logits(model);
   const Graph& graph = source.model.graph;
-  const Precision precision = model.graph.lowest_precision();
+  const bool is_dynamic = has_dynamic_layers(graph);
+  const Precision precision = is_dynamic ? Precision::int8 : model.graph.lowest_precision();
   // A format without zero points rounds more coarsely than the model, by an amount that is not known.
   const bool rounds_alike = precision != Precision::f32 && format_->integers != Format::Integers::symmetric;
-  const AccuracyCheck read_back =
-      check_outputs(source, inputs, run_written(conversion, *format_, model.graph, inputs), outputs_of(graph, inputs),
-                    precision, rounds_alike ? outputs_of(graph, perturbed(inputs, precision)) : std::vector<Tensor>());
+  std::vector<Tensor> rounded_otherwise;
+  if (rounds_alike) {
+    rounded_otherwise =
+        is_dynamic ? outputs_of(with_plain_layers(graph), inputs) : outputs_of(graph, perturbed(inputs, precision));
+  }
+  const AccuracyCheck read_back = check_outputs(source, inputs, run_written(conversion, *format_, model.graph, inputs),
+                                                outputs_of(graph, inputs), precision, rounded_otherwise);
   clear_progress();
   return {std::move(conversion), read_back};
 }

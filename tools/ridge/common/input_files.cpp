@@ -114,13 +114,22 @@ InputFiles::InputFiles(const InputOptions& options) : recipe_(options.images.rec
 
 ModelOptions InputFiles::sized(ModelOptions options) const {
   InputSizes& sizes = options.sizes;
+  // Unnamed files go to the inputs that no file names, and those may be among the ones that --input-shape has sized.
+  const bool has_other_shapes = std::ranges::any_of(
+      sizes.named, [&](const auto& given) { return std::ranges::count(files_, given.first, &File::name) == 0; });
   for (const File& file : files_) {
-    Shape& shape = file.name.empty() ? sizes.in_order.emplace_back() : sizes.named[file.name];
-    if (file.array) {
-      shape = file.array->shape;
-    } else if (!sizes.image_if_open) {
-      sizes.image_if_open = image_size(file.path);
+    if (!file.array && !sizes.image_if_open) sizes.image_if_open = image_size(file.path);
+    if (file.name.empty() && has_other_shapes) {
+      if (file.array) fail("with --input-shape, say which input '{0}' is: --input NAME={0}", file.path.string());
+      continue;
     }
+    Shape& shape = file.name.empty() ? sizes.in_order.emplace_back() : sizes.named[file.name];
+    if (!file.array) continue;
+    if (!shape.empty() && shape != file.array->shape) {
+      fail("'{}' is {}, and --input-shape makes '{}' {}", file.path.string(), shape_text(file.array->shape), file.name,
+           shape_text(shape));
+    }
+    shape = file.array->shape;
   }
   return options;
 }

@@ -1,6 +1,10 @@
 #include "tools/ridge/common/model_arguments.h"
 
+#include <algorithm>
+#include <iterator>
+
 #include "graphs/passes/passes.h"
+#include "models/core/input_sizes.h"
 #include "models/formats/common/format.h"
 #include "models/formats/registry.h"
 #include "models/loading.h"
@@ -42,6 +46,8 @@ void ModelArguments::add_reading_options_to(Command& command, const std::string&
   command.option(format_option, "F", format, format_help());
   command.option("--shape", "HxW", image_size, "The input size (default: the model's own)");
   command.option("--batch", "N", batch, "The batch size");
+  command.option("--dim", "NAME=N", dims, "The size of a symbolic dimension, such as seq=128; may be repeated");
+  command.option("--input-shape", "NAME=AxBxC", input_shapes, "The whole shape of an input; may be repeated");
   command.option("--tensors", "A,B", tensors, "Make these tensors the outputs");
   fetch_options.add_to(command);
 }
@@ -59,13 +65,28 @@ ModelOptions ModelArguments::options() const {
                       .format = format,
                       .tensors = parse_names("--tensors", tensors)};
   if (!image_size.empty()) chosen.sizes.image = parse_image_size(image_size);
+  for (const std::string& text : dims) {
+    const auto [name, sizes] = parse_dim(text);
+    if (sizes.size() > 1) fail("--dim={}: this command takes only one size", text);
+    if (!chosen.sizes.dims.emplace(name, sizes[0]).second) fail("--dim: '{}' is given twice", name);
+  }
+  for (const std::string& text : input_shapes) {
+    const auto [name, shape] = parse_input_shape(text);
+    if (!chosen.sizes.named.emplace(name, shape).second) fail("--input-shape: '{}' is given twice", name);
+  }
   return chosen;
 }
 
-Model ModelArguments::read(ModelOptions chosen) const {
+Model ModelArguments::fetch_and_read(ModelOptions chosen) const {
   const LocalModel local = fetch_model(fetch_options.request(source, weights, format));
   if (!local.weights.empty()) chosen.weights = local.weights;
   return local.naming_origin([&] { return load_model(local.source, chosen); });
+}
+
+Model ModelArguments::read(const ModelOptions& chosen) const {
+  Model model = fetch_and_read(chosen);
+  check_dim_names(chosen.sizes, {&model, 1});
+  return model;
 }
 
 Model ModelArguments::load(const ModelOptions& chosen) const {
@@ -107,6 +128,15 @@ std::vector<Setup> ModelArguments::setups(std::span<const std::string> engine_na
     made.push_back({one, asked.value_or(Precision::f32), thread_count(), all[0], asked});
   }
   return made;
+}
+
+void check_dim_names(const InputSizes& sizes, std::span<const Model> models) {
+  std::vector<std::string> known;
+  for (const Model& model : models) std::ranges::copy(keys_of(model.symbolic_dims), std::back_inserter(known));
+  for (const auto& [name, size] : sizes.dims) {
+    if (known.empty()) fail("--dim: the model names no dimensions; --input-shape=NAME=AxBxC sizes an input");
+    if (std::ranges::count(known, name) == 0) fail_unknown("dimension", name, known);
+  }
 }
 
 }  // namespace ridge

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <span>
 #include <string>
+#include <vector>
 
 #include "bench/engines/engine.h"
 #include "bench/harness/choices.h"
@@ -23,7 +25,9 @@ struct ModelArguments {
 
   ModelOptions options() const;
   // Fetches the model if it is remote, and loads it with its weights.
-  Model read(ModelOptions chosen) const;
+  Model fetch_and_read(ModelOptions chosen) const;
+  // The same, and throws InputError for a --dim that the model lacks.
+  Model read(const ModelOptions& chosen) const;
   // The same without its dead layers. It prints the model's notes.
   Model load(const ModelOptions& chosen) const;
   // These throw InputError or Unsupported for a choice that is not available.
@@ -43,6 +47,8 @@ struct ModelArguments {
   std::string format;
   std::string image_size;
   std::string batch = "1";
+  std::vector<std::string> dims;
+  std::vector<std::string> input_shapes;
   std::vector<std::string> tensors;
   std::string engine = "simd";
   std::string precision = kFilePrecision;
@@ -53,5 +59,8 @@ struct ModelArguments {
  private:
   void add_reading_options_to(Command& command, const std::string& format_option);
 };
+
+// Throws InputError, with the nearest name, for a dimension that is given a size and that none of the models has.
+void check_dim_names(const InputSizes& sizes, std::span<const Model> models);
 
 }  // namespace ridge
