@@ -15,16 +15,16 @@ namespace {
 class Dims : public ProgramTest {
  protected:
   // y = a + b, each of [batch, seq].
-  std::string write_model() const {
+  std::string write_model(const std::string& name, const std::string& seq) const {
     const std::string type =
-        "type { tensor_type { elem_type: 1 shape { dim { dim_param: 'batch' } dim { dim_param: 'seq' } } } }";
+        "type { tensor_type { elem_type: 1 shape { dim { dim_param: 'batch' } dim { " + seq + " } } } }";
     onnx::ModelProto made;
     EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(
         "ir_version: 8 opset_import { version: 13 } graph { output { name: 'y' } "
         "node { name: 'sum' op_type: 'Add' input: ['a', 'b'] output: 'y' } input { name: 'a' " +
             type + " } input { name: 'b' " + type + " } }",
         &made));
-    return folder_.write("sum.onnx", made.SerializeAsString());
+    return folder_.write(name, made.SerializeAsString());
   }
 
   Shape output_shape(std::vector<std::string> options) const {
@@ -34,7 +34,7 @@ class Dims : public ProgramTest {
     return nlohmann::json::parse(outcome.out)["outputs"][0]["shape"].get<Shape>();
   }
 
-  const std::string model_ = write_model();
+  const std::string model_ = write_model("sum.onnx", "dim_param: 'seq'");
 };
 
 TEST_F(Dims, SizeAModel) {
@@ -59,7 +59,10 @@ TEST_F(Dims, AreSaidToBeFixedByAConversion) {
   const Outcome outcome = run({"ridge", "convert", model_, "--dim=seq=5", "--batch=2", "-o", fixed});
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(outcome.err, testing::AllOf(HasSubstr("'batch' is fixed at 2"), HasSubstr("'seq' is fixed at 5")));
-  EXPECT_EQ(run({"ridge", "diff", model_, fixed, "--dim=seq=5"}).status, 0);
+}
+
+TEST_F(Dims, MayBelongToOneSideOfADiff) {
+  EXPECT_EQ(run({"ridge", "diff", model_, write_model("five.onnx", "dim_value: 5"), "--dim=seq=5"}).status, 0);
 }
 
 }  // namespace
