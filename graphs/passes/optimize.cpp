@@ -11,7 +11,7 @@ Graph optimize(Graph graph, Optimisations optimisations) {
   graph.tensors.clear();
   for (const auto pass :
        {remove_dead_layers, fold_constants, recognise_shuffles, recognise_gelu, recognise_norms, recognise_rotary,
-        recognise_attention, simplify_movements, fold_norms, fold_scales, expand_deconvolutions}) {
+        recognise_attention, narrow_masks, simplify_movements, fold_norms, fold_scales, expand_deconvolutions}) {
     graph = pass(std::move(graph));
     verify(graph);
   }

@@ -26,6 +26,9 @@ Graph recognise_attention(Graph graph);
 // activation that could not be fused across it, and leaves the transposing of a matrix to the MatMul that reads it.
 Graph simplify_movements(Graph graph);
 
+// Undoes the broadcasts by which an exporter makes a mask for each key into one for each query and key.
+Graph narrow_masks(Graph graph);
+
 // Makes each Attention read its heads where they lie, and write them where they are wanted, in place of the reshapes,
 // transpositions, slices and repetitions around it.
 Graph view_heads_in_place(Graph graph);

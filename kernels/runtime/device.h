@@ -57,7 +57,8 @@ class Device {
   virtual const DeviceInfo& info() const = 0;
   // Throws Unsupported past the device's limit on a buffer.
   virtual std::unique_ptr<DeviceMemory> allocate(Index bytes) = 0;
-  // Waits for all that has been queued. Running a kernel only queues it.
+  // Waits for all that has been queued. Running a kernel only queues it, so an InputError of its own, as for an
+  // index that is out of range, is thrown here.
   virtual void finish() = 0;
 
   // Between these two the device times each kernel by its own clock. The second returns the sum, in seconds.

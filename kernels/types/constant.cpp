@@ -127,8 +127,14 @@ Tensor Constant::tensor() const {
 }
 
 void Constant::pack(void* bytes) const {
-  if (is_integral(type_)) return traits_of(type_).from_integers(integers(), bytes);
-  read(0, std::span(static_cast<float*>(bytes), size()));
+  if (!is_integral(type_)) return read(0, std::span(static_cast<float*>(bytes), size()));
+  constexpr Index kPiece = 1 << 16;  // so that a table of bytes is never held in 64 bits
+  std::vector<std::int64_t> piece;
+  for (Index first = 0; first < size(); first += kPiece) {
+    piece.resize(std::min(kPiece, size() - first));
+    read_integers(first, piece);
+    traits_of(type_).from_integers(piece, static_cast<std::byte*>(bytes) + stored_size(type_, first));
+  }
 }
 
 Constant Constant::reshaped(Shape shape) const {

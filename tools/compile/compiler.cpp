@@ -77,7 +77,7 @@ ModelOptions Compiler::loading(ModelOptions options) const {
 
 Graph Compiler::in_backend_types(const Graph& source) const {
   Graph graph = in_real_numbers(source, backend_.name);
-  const bool quantised = has_8bit_tensors(graph);
+  const bool quantised = has_8bit_tensors(graph) || has_dynamic_layers(graph);
   if (quantised && std::ranges::count(backend_.features, "int8") == 0) {
     note(fmt::format("the {} backend has no int8, so the quantised model runs in f32", backend_.name));
     return graph;

@@ -101,6 +101,18 @@ TEST(Transformer, AMatMulTransposesAndBroadcastsItsOwnOperands) {
   EXPECT_THAT(checked_operators(graph), ElementsAre("matmul"));
 }
 
+TEST(Transformer, AMaskForEachKeyIsNotWrittenOutForEachQuery) {
+  const Graph graph = graph_of({2, 9, 8}, [](Builder& b, ValueId x) {
+    const ValueId seen = b.compare(Compare::less, b.input("keys", {2, 1, 1, 9}), b.scalar_like(x, 0.5F));
+    const ValueId for_all = b.binary(Binary::min, b.constant(Constant::filled({9, 1}, DataType::boolean, 1)), seen);
+    const ValueId mask = select(b, broadcast(b, for_all, {2, 2, 9, 9}), b.scalar_like(x, 0), b.scalar_like(x, -1e4F));
+    return b.add(Attention{2, 2}, {x, x, x, mask});
+  });
+  EXPECT_THAT(checked_operators(graph), ElementsAre("compare", "binary", "where", "attention"));
+  const Graph optimized = optimize(graph);
+  EXPECT_EQ(optimized.shape(optimized.nodes.back().inputs[3]), (Shape{2, 1, 1, 9}));
+}
+
 TEST(Transformer, AttentionsMemoryGrowsWithTheSequence) {
   const auto arena_bytes = [](Index tokens) {
     const Graph graph = graph_of({1, tokens, 64}, [](Builder& b, ValueId x) {
