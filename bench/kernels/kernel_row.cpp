@@ -5,6 +5,7 @@
 #include "bench/engines/session.h"
 #include "bench/harness/sweep.h"
 #include "bench/worker/worker.h"
+#include "kernels/core/descriptor.h"
 #include "kernels/validation/standalone_kernel.h"
 #include "support/error.h"
 #include "support/io/npy.h"
@@ -65,14 +66,16 @@ class PreparedKernelRow : public PreparedRow {
     const auto billions_a_second = [&](Index amount) {
       return 1e-9 * static_cast<double>(amount) * runs / timed.seconds;
     };
-    state.counters = {{"gflops", billions_a_second(problem_.operations())},
-                      {"gbps", billions_a_second(problem_.bytes())},
+    state.counters = {{"gbps", billions_a_second(problem_.bytes())},
                       {"executed_gflops", billions_a_second(loaded_.operations)},
                       {"executed_gbps", billions_a_second(loaded_.bytes)},
-                      {"peak_percent", 100 * billions_a_second(problem_.operations()) / peaks_.peak_gflops},
                       {"max_error", loaded_.max_error},
                       {kOwnTimeCounter, timed.seconds / runs},
                       {kOwnCpuCounter, timed.cpu_seconds / runs}};
+    if (const Index operations = problem_.operations(); operations > 0) {  // a norm or a softmax has no agreed count
+      state.counters["gflops"] = billions_a_second(operations);
+      state.counters["peak_percent"] = 100 * billions_a_second(operations) / peaks_.peak_gflops;
+    }
     if (problem_.precision != Precision::f32) state.counters["precision_error"] = loaded_.precision_error;
     if (loaded_.compute_units > 0) {
       state.counters["kernel_ms"] = 1e3 * timed.kernel_seconds / runs;
@@ -92,7 +95,7 @@ class PreparedKernelRow : public PreparedRow {
 }  // namespace
 
 Row kernel_row(const KernelJob& job) {
-  Row row{.family = std::string(op_name(job.problem.op)),
+  Row row{.family = std::string(family_name(job.problem)),
           .provider = job.provider->name,
           .settings = fmt::format("{}/{}/batch:{}/threads:{}", precision_name(job.problem.precision), job.descriptor,
                                   job.batch, job.threads),

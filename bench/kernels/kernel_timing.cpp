@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bench/kernels/lowered_kernel.h"
 #include "kernels/core/descriptor.h"
 #include "kernels/core/work.h"
 #include "kernels/providers/registry.h"
@@ -13,9 +14,26 @@
 
 namespace ridge {
 
+KernelCase KernelJob::seeded() const {
+  const bool with_bias = std::holds_alternative<Conv>(problem.op) || std::holds_alternative<Deconv>(problem.op);
+  KernelCase work = seeded_case(problem, with_bias, provider->weight_bits);
+  for (std::size_t i = 1; i < work.inputs.size() && family_name(problem) == "norm"; ++i) {
+    work.parameters.constant_inputs[i] = Constant(work.inputs[i]);
+  }
+  return work;
+}
+
+Layout KernelJob::arriving() const {
+  const bool matrices = std::holds_alternative<MatMul>(problem.op) || std::holds_alternative<Attention>(problem.op);
+  return matrices ? Layout::channels_first : Layout::channels_last;
+}
+
 TimedKernel::TimedKernel(const KernelJob& job, const KernelCase& kernel_case,
                          const std::function<const ReferenceOutputs&()>& references)
-    : job_(job), runtime_(*job.provider, job.threads, job.choices), standalone_(*job.provider, kernel_case, runtime_) {
+    : job_(job),
+      provider_(with_lowered_kernels(*job.provider)),
+      runtime_(provider_, job.threads, job.choices),
+      standalone_(provider_, kernel_case, runtime_, {.arriving = job.arriving()}) {
   const KernelTraits& traits = standalone_.kernel().traits();
   const Work executed = executed_work(job.problem, traits);
   loaded_ = {.algorithm = traits.algorithm + (traits.remark.empty() ? "" : "; ") + traits.remark,
@@ -67,7 +85,7 @@ void TimedKernel::prepare_cold_copies(const KernelCase& kernel_case, const Refer
   if (runtime_.device == nullptr) eviction_buffer_ = AlignedMemory(machine().cache_flush_bytes());
   const auto count = static_cast<std::size_t>(std::clamp(kRoundSeconds / run_seconds, 1.0, 256.0));
   while (copies_.size() < count) {
-    Kernel& kernel_copy = *copies_.emplace_back(prepare_case(*job_.provider, kernel_case, runtime_));
+    Kernel& kernel_copy = *copies_.emplace_back(prepare_case(provider_, kernel_case, runtime_, job_.arriving()));
     kernel_copy.bind(standalone_.binding());
     check(references, kernel_copy);
   }

@@ -20,9 +20,10 @@ struct KernelJob {
   Index cpus;  // the number of CPUs, which selects the peaks
   bool cold;
 
-  KernelCase seeded() const {
-    return seeded_case(problem, std::holds_alternative<Conv>(problem.op), provider->weight_bits);
-  }
+  // As in a network: a convolution has a bias, and a norm's scale and shift are constants.
+  KernelCase seeded() const;
+  // Images arrive channels-last. The four axes of a matmul or an attention are not an image's.
+  Layout arriving() const;
 };
 
 // What the reference provider computes for a job.
@@ -48,6 +49,7 @@ class TimedKernel {
   void prepare_round() const;
 
   KernelJob job_;
+  Provider provider_;  // the job's, with kernels for what it runs only in parts
   Runtime runtime_;
   StandaloneKernel standalone_;
   protocol::LoadKernel::Reply loaded_{};

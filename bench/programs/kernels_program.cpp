@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "bench/harness/program.h"
 #include "bench/harness/refusals.h"
@@ -11,23 +12,51 @@
 #include "graphs/passes/passes.h"
 #include "kernels/core/descriptor.h"
 #include "kernels/providers/registry.h"
+#include "models/core/input_sizes.h"
 #include "models/formats/common/format.h"
 #include "models/formats/registry.h"
 #include "models/loading.h"
 #include "models/locations/fetch.h"
 #include "support/error.h"
 #include "support/system/machine.h"
+#include "support/text.h"
 
 namespace ridge {
 namespace {
 
-// One or two of each kind of layer that vision networks spend their time in.
+// One or two of each kind of layer that networks spend their time in.
 constexpr std::array kDefaultProblems = {
-    "ic3ih224oc64kh7sh2ph3", "ic64ih56oc64kh3ph1",  "ic128ih28oc128kh3ph1",   "ic256ih14oc256kh3ph1",
-    "ic256ih56oc256kh3ph1",  "ic512ih7oc512kh3ph1", "ic16ih112oc96kh1",       "ic512ih14oc512kh1",
-    "ic1024ih7oc1024kh1",    "g3ic480ih14oc120kh1", "g32ic32ih112oc32kh3ph1", "g512ic512ih14oc512kh3ph1",
-    "m256n256k256",          "m1024n1024k1024",     "m49n1024k1024",          "m1n4096k4096",
-    "max_ic64ih112kh3sh2",   "avg_ic240ih28kh3sh2", "avg_ic1024ih7kh7",
+    "ic3ih224oc64kh7sh2ph3",
+    "ic64ih56oc64kh3ph1",
+    "ic128ih28oc128kh3ph1",
+    "ic256ih14oc256kh3ph1",
+    "ic256ih56oc256kh3ph1",
+    "ic512ih7oc512kh3ph1",
+    "ic16ih112oc96kh1",
+    "ic512ih14oc512kh1",
+    "ic1024ih7oc1024kh1",
+    "g3ic480ih14oc120kh1",
+    "g32ic32ih112oc32kh3ph1",
+    "g512ic512ih14oc512kh3ph1",
+    "m256n256k256",
+    "m1024n1024k1024",
+    "m49n1024k1024",
+    "m1n4096k4096",
+    "max_ic64ih112kh3sh2",
+    "avg_ic240ih28kh3sh2",
+    "avg_ic1024ih7kh7",
+    "deconv_ic128ih28oc64kh2sh2",
+    "deconv_ic64ih32oc32kh4sh2ph1",
+    "12x128x64:12x64x128t",
+    "12x128x128:12x128x64",
+    "h3q197k197d64",
+    "h12q128k128d64_mask",
+    "h8kv2q512k512d64_causal",
+    "layer_197x768",
+    "rms_128x2048",
+    "group_g32ic256ih28",
+    "softmax_1536x128",
+    "softmax_1x21x128x128_axis1",
 };
 
 struct Options {
@@ -35,6 +64,8 @@ struct Options {
   std::vector<std::string> models;
   std::vector<std::string> shapes;
   std::vector<std::string> labels;  // of the files of shapes and the models, whose paths differ on a remote target
+  std::vector<std::string> dims;
+  std::vector<std::string> input_shapes;
   std::string precisions = kFilePrecision;
   std::string threads;
   std::string batches;
@@ -63,6 +94,7 @@ struct Source {
   std::vector<Descriptor> problems;
   std::exception_ptr refusal;
   Precision precision = Precision::f32;  // that of a model's file
+  std::vector<std::string> symbolic_dims;
 };
 
 std::vector<Source> choose_sources(const Options& options) {
@@ -90,10 +122,24 @@ std::vector<Source> choose_sources(const Options& options) {
   return sources;
 }
 
-ModelOptions loading(const Options& options) {
-  ModelOptions chosen{.format = options.format};
-  if (!options.image_size.empty()) chosen.sizes.image = parse_image_size(options.image_size);
-  return chosen;
+// One for each combination of the sizes in --dim.
+std::vector<ModelOptions> loadings(const Options& options) {
+  ModelOptions shared{.format = options.format};
+  if (!options.image_size.empty()) shared.sizes.image = parse_image_size(options.image_size);
+  for (const std::string& text : options.input_shapes) {
+    const auto [name, shape] = parse_input_shape(text);
+    if (!shared.sizes.named.emplace(name, shape).second) fail("--input-shape: '{}' is given twice", name);
+  }
+  std::vector all = {shared};
+  for (const std::string& text : options.dims) {
+    const auto [name, sizes] = parse_dim(text);
+    if (all[0].sizes.dims.contains(name)) fail("--dim: '{}' is given twice; list its sizes", name);
+    check_row_count({all.size(), sizes.size()});
+    for (const ModelOptions& earlier : std::exchange(all, {})) {
+      for (const Index size : sizes) all.emplace_back(earlier).sizes.dims[name] = size;
+    }
+  }
+  return all;
 }
 
 LocalModel fetch_structure(const std::string& source, const Options& options) {
@@ -102,30 +148,54 @@ LocalModel fetch_structure(const std::string& source, const Options& options) {
   return fetch_model(request);
 }
 
+// The layers are those of the model's file, but with its norms and its attention put back together.
+void add_layers(Graph graph, std::vector<Descriptor>& problems) {
+  for (const auto pass :
+       {remove_dead_layers, fold_constants, recognise_norms, recognise_attention, remove_dead_layers}) {
+    graph = pass(std::move(graph));
+  }
+  for (const Node& node : graph.nodes) {
+    const Problem problem = graph.problem(node);
+    if (has_descriptor(problem)) problems.push_back(descriptor_of(problem));
+  }
+}
+
 std::vector<Descriptor> read_problems(Source& source, const Options& options) {
   throw_if_refusal(source.text);
   if (source.kind == Source::descriptor) return {parse_descriptor(source.text)};
   if (source.kind == Source::shapes_file) return read_descriptors(source.text);
-  const ModelOptions sizes = loading(options);
   const LocalModel local = fetch_structure(source.text, options);
-  Model model = local.naming_origin([&] { return load_model(local.source, sizes); });
-  source.precision = ModelFile(model).reproducible_precision(model.precision);
-  const Graph graph = remove_dead_layers(std::move(model.graph));
   std::vector<Descriptor> problems;
-  for (const Node& node : graph.nodes) {
-    const Problem problem = graph.problem(node);
-    if (has_descriptor(problem)) problems.push_back({problem});
+  for (const ModelOptions& sizes : loadings(options)) {
+    Model model = local.naming_origin([&] { return load_model(local.source, sizes); });
+    source.precision = ModelFile(model).reproducible_precision(model.precision);
+    source.symbolic_dims = keys_of(model.symbolic_dims);
+    add_layers(std::move(model.graph), problems);
   }
-  if (problems.empty()) fail<Unsupported>("{} has no convolution, GEMM or pooling", source.label);
+  if (problems.empty()) fail<Unsupported>("{} has no layer of a family that ridge-kernels times", source.label);
   return problems;
 }
 
+// Some model must have each dimension. One that did not load may be that model.
+void check_dims_are_known(const InputSizes& sizes, const std::vector<Source>& sources) {
+  std::vector<std::string> known;
+  for (const Source& source : sources) {
+    if (source.refusal) return;
+    known.insert(known.end(), source.symbolic_dims.begin(), source.symbolic_dims.end());
+  }
+  for (const std::string& name : keys_of(sizes.dims)) {
+    if (known.empty()) fail("--dim: no model names its dimensions; --input-shape=NAME=AxBxC sizes an input");
+    if (std::ranges::count(known, name) == 0) fail_unknown("dimension", name, known);
+  }
+}
+
 std::vector<Source> read_sources(const Options& options, Refusals& refusals) {
-  loading(options);  // a bad --shape is no model's fault
+  const InputSizes sizes = loadings(options)[0].sizes;  // a bad --shape is no model's fault
   std::vector<Source> sources = choose_sources(options);
   for (Source& source : sources) {
     source.refusal = refusals.attempt(source.label, [&] { source.problems = read_problems(source, options); });
   }
+  check_dims_are_known(sizes, sources);
   return sources;
 }
 
@@ -220,7 +290,7 @@ std::string pack_source(const Source& source, const Options& options, Bundle& bu
   if (source.kind == Source::descriptor) return source.text;
   if (source.refusal) return refusal_argument(source.refusal);
   if (source.kind == Source::shapes_file) return bundle.add_file(source.text);
-  return bundle.add_model(fetch_structure(source.text, options), loading(options)).source;
+  return bundle.add_model(fetch_structure(source.text, options), loadings(options)[0]).source;
 }
 
 std::vector<std::string> pack(const Options& options, Bundle& bundle) {
@@ -242,15 +312,21 @@ std::vector<std::string> pack(const Options& options, Bundle& bundle) {
 int kernels_main(int argc, char** argv) {
   if (argc == 2 && std::string_view(argv[1]) == kProviderWorkerFlag) return provider_worker_main();
   Options options;
-  Command command("ridge-kernels", "Checks and times convolution, GEMM and pooling kernels from each provider.");
+  Command command(
+      "ridge-kernels",
+      "Checks and times kernels from each provider: conv, deconv, pool, gemm, matmul, attention, norm and softmax.");
   command.option("--provider", "A,B", options.providers,
                  "simd, eigen, xnnpack, onednn, opencl, clblast, acl, c or reference (default: all but the last two)");
   command.option(
       "--shapes", "FILE|DESCRIPTOR", options.shapes,
-      "Problems such as ic64ih56oc64kh3ph1, m256n256k256 or max_ic64ih112kh3sh2, or a benchdnn file of them");
+      "Problems such as ic64ih56oc64kh3ph1, deconv_ic64ih32oc32kh4sh2ph1, max_ic64ih112kh3sh2, m256n256k256, "
+      "12x128x64:12x64x128, h12q128k128d64_causal, layer_197x768 or softmax_1536x128, or a benchdnn file of them");
   command.option("--model", "MODEL", options.models,
                  "Take the distinct layers of this zoo network, file, URL or user@host:path");
   command.option("--shape", "HxW", options.image_size, "The input size for --model");
+  command.option("--dim", "NAME=LIST", options.dims, "The sizes of a symbolic dimension of --model; may be repeated");
+  command.option("--input-shape", "NAME=AxBxC", options.input_shapes,
+                 "The whole shape of an input of --model; may be repeated");
   command.option("--format", "F", options.format, format_help());
   command.option("--precision", "P,Q", options.precisions, kPrecisionHelp);
   command.option("--threads", "LIST", options.threads, "Thread counts (default: 1, and all usable CPUs)");

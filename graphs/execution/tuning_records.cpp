@@ -86,6 +86,11 @@ bool is_in_this_build(const std::string& provider) {
 
 }  // namespace
 
+bool is_tunable(const Problem& problem) {
+  const Op& op = problem.op;
+  return std::holds_alternative<Conv>(op) || std::holds_alternative<Gemm>(op) || std::holds_alternative<Pool>(op);
+}
+
 RecordKey RecordKey::of(const Problem& problem, const Runtime& runtime) {
   const BasicEpilogue epilogue = problem.basic_epilogue();
   return {machine_name(runtime.device != nullptr ? &runtime.device->info() : nullptr),

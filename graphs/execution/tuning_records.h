@@ -16,6 +16,9 @@ namespace ridge {
 inline constexpr int kRecordsVersion = 1;
 inline constexpr Index kMaxRecordsBytes = Index{64} << 20;
 
+// Only convolutions, GEMMs and poolings are tuned. They have most of the time and of the variants.
+bool is_tunable(const Problem& problem);
+
 // The key names no model, so that models with an identical layer share its record.
 struct RecordKey {
   static RecordKey of(const Problem& problem, const Runtime& runtime);

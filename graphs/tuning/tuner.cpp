@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "graphs/tuning/race.h"
-#include "kernels/core/descriptor.h"
 #include "kernels/providers/registry.h"
 #include "kernels/runtime/runtime.h"
 #include "support/cli/console.h"
@@ -40,7 +39,7 @@ std::vector<Task> list_tasks(const Graph& graph, const TuningJob& job, const Run
   std::map<RecordKey, std::size_t> places;
   for (const Node& node : graph.nodes) {
     const Problem problem = graph.problem(node);
-    if (!has_descriptor(problem)) continue;
+    if (!is_tunable(problem)) continue;
     const auto [place, is_new] = places.try_emplace(RecordKey::of(problem, runtime), tasks.size());
     if (is_new) {
       const bool channels_first = problem.inputs[0].size() != 4 || std::holds_alternative<Gemm>(problem.op) ||

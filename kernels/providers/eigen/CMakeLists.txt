@@ -1,4 +1,4 @@
-target_sources(ridge_kernels PRIVATE gemm.cpp provider.cpp sliding.cpp)
+target_sources(ridge_kernels PRIVATE gemm.cpp matmul.cpp provider.cpp sliding.cpp)
 
 # One build of routines.cpp, with these compiler flags. See routines.h.
 function(ridge_eigen_build name)

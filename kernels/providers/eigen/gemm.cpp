@@ -8,8 +8,6 @@
 namespace ridge::eigen {
 namespace {
 
-// Eigen packs up to 320 floats of depth for each row and column of a block; this keeps both within its stack limit.
-constexpr Index kMaxBlockSide = 1024;
 constexpr Index kMaxGatheredFloats = Index{1} << 20;
 
 class GemmKernel : public Kernel {
@@ -97,7 +95,7 @@ class GemmKernel : public Kernel {
     const Matrix residual = epilogue_.residual ? part(binding_.inputs[1], out_.channels, rows, columns) : Matrix{};
     const Matrix result = part(binding_.output, out_.channels, rows, columns);
     routines().start_rows(&bias_[columns.begin], residual, result);
-    routines().add_matmul(left, right, result);
+    routines().add_matmul({left}, {right, true}, result);
     activate(epilogue_.activation, result);
   }
 

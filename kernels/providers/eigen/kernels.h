@@ -5,11 +5,15 @@
 
 namespace ridge::eigen {
 
+// Eigen packs up to 320 floats of depth for each row and column of a block; this keeps both within its stack limit.
+inline constexpr Index kMaxBlockSide = 1024;
+
 // The best build of Eigen that this CPU runs.
 const Routines& routines();
 
-// Conv and Gemm through Eigen's GEMM.
+// Conv, Gemm and MatMul through Eigen's GEMM.
 KernelPtr prepare_gemm(const Request& request);
+KernelPtr prepare_matmul(const MatMul& matmul, const Request& request);
 
 // Depthwise convolution and pooling as array expressions.
 KernelPtr prepare_depthwise(const Conv& conv, const Request& request);

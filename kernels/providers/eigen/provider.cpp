@@ -20,6 +20,7 @@ KernelPtr prepare(const Request& request) {
   const Problem& problem = request.problem;
   if (problem.basic_epilogue().activation.kind > Activation::clamp) decline_operator(problem);
   if (const auto* pool = std::get_if<Pool>(&problem.op)) return prepare_pool(*pool, request);
+  if (const auto* matmul = std::get_if<MatMul>(&problem.op)) return prepare_matmul(*matmul, request);
   const auto* conv = std::get_if<Conv>(&problem.op);
   if (conv != nullptr && conv->is_depthwise(problem.inputs[0])) return prepare_depthwise(*conv, request);
   if (conv != nullptr || std::holds_alternative<Gemm>(problem.op)) return prepare_gemm(request);

@@ -21,8 +21,17 @@ auto row(const Matrix& matrix, std::int64_t index) {
   return Eigen::Map<Eigen::ArrayXf>(matrix.data + index * matrix.stride, matrix.columns);
 }
 
-void add_matmul(const Matrix& left, const Matrix& right, const Matrix& result) {
-  map(result).noalias() += map(left) * map(right).transpose();
+template <class Use>
+void with_factor(const Factor& factor, const Use& use) {
+  if (factor.transposed) {
+    use(map(factor.stored).transpose());
+  } else {
+    use(map(factor.stored));
+  }
+}
+
+void add_matmul(const Factor& left, const Factor& right, const Matrix& result) {
+  with_factor(left, [&](const auto& x) { with_factor(right, [&](const auto& y) { map(result).noalias() += x * y; }); });
 }
 
 void start_rows(const float* values, const Matrix& addend, const Matrix& result) {

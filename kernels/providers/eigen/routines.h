@@ -14,11 +14,17 @@ struct Matrix {
   std::int64_t stride = 0;
 };
 
+// An operand of a product.
+struct Factor {
+  Matrix stored;
+  bool transposed = false;
+};
+
 struct Routines {
   const char* version;
   const char* instruction_set;
-  // result += left * transpose(right)
-  void (*add_matmul)(const Matrix& left, const Matrix& right, const Matrix& result);
+  // result += left * right
+  void (*add_matmul)(const Factor& left, const Factor& right, const Matrix& result);
   // Each row of the result becomes `row`, plus the same row of `addend` if that has data.
   void (*start_rows)(const float* row, const Matrix& addend, const Matrix& result);
   // result += source, with each column times its factor

@@ -32,7 +32,7 @@ dnnl::primitive_attr integer_attributes(const Requantization& rule, const Proble
   const bool bytes = problem.output_encoding().is_quantized();
   const bool clamps = bytes ? rule.low > INT8_MIN || rule.high < INT8_MAX : !problem.epilogue.empty();
   dnnl::primitive_attr attributes =
-      make_attributes({false, clamps ? Activation{Activation::clamp, rule.low, rule.high} : Activation{}});
+      make_attributes(clamps ? Epilogue{{PostOp::activate, {Activation::clamp, rule.low, rule.high}}} : Epilogue());
   const bool shifted = problem.input_encoding(0).zero != 0;
 #if DNNL_VERSION_MAJOR >= 3
   attributes.set_scales_mask(DNNL_ARG_WEIGHTS, grouped ? 3 : 1);

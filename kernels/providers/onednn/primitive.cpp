@@ -3,6 +3,7 @@
 #include <omp.h>
 
 #include <cstring>
+#include <string_view>
 
 #include "support/error.h"
 
@@ -29,11 +30,20 @@ class OpenMpPool : public ThreadPool {
   int threads_;
 };
 
+Eltwise as_gelu(const Unary& gelu) {
+  return {gelu.kind == Unary::gelu ? dnnl::algorithm::eltwise_gelu_erf : dnnl::algorithm::eltwise_gelu_tanh};
+}
+
 }  // namespace
 
 const dnnl::engine& cpu_engine() {
   static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   return engine;
+}
+
+DnnlType element_type(const Problem& problem) {
+  if (problem.precision == Precision::int8) return DnnlType::s8;
+  return problem.precision == Precision::bf16 ? DnnlType::bf16 : DnnlType::f32;
 }
 
 Description describe(const Shape& shape, Layout layout, DnnlType type) {
@@ -49,9 +59,9 @@ Description describe(const Shape& shape, Layout layout, DnnlType type) {
 
 Description describe_any(const Shape& shape, DnnlType type) { return {shape, type, Tag::any}; }
 
-std::optional<Layout> layout_of(const Description& description, const Shape& shape) {
+std::optional<Layout> layout_of(const Description& description, const Shape& shape, DnnlType type) {
   for (const Layout layout : {Layout::channels_first, Layout::channels_last, Layout::blocked8, Layout::blocked16}) {
-    if ((layout == Layout::channels_first || shape.size() == 4) && description == describe(shape, layout))
+    if ((layout == Layout::channels_first || shape.size() == 4) && description == describe(shape, layout, type))
       return layout;
   }
   return std::nullopt;
@@ -86,11 +96,22 @@ Eltwise as_eltwise(const Activation& activation) {
   fail<Unsupported>("oneDNN has no {}", activation.attributes());
 }
 
-dnnl::primitive_attr make_attributes(const BasicEpilogue& epilogue) {
+bool ends_with_gelu(const Problem& problem) {
+  const bool weighted = std::holds_alternative<Conv>(problem.op) || std::holds_alternative<Gemm>(problem.op);
+  if (!weighted || problem.precision == Precision::int8) return false;
+  if (problem.epilogue.size() != problem.basic_epilogue().list().size() + 1) return false;
+  const PostOp& last = problem.epilogue.back();
+  return last.kind == PostOp::apply && (last.function.kind == Unary::gelu || last.function.kind == Unary::gelu_tanh);
+}
+
+dnnl::primitive_attr make_attributes(const Epilogue& epilogue) {
   dnnl::post_ops steps;
-  if (epilogue.residual) steps.append_sum();
-  if (epilogue.activation.kind != Activation::none) {
-    const Eltwise eltwise = as_eltwise(epilogue.activation);
+  for (const PostOp& post_op : epilogue) {
+    if (post_op.kind == PostOp::add) {
+      steps.append_sum();
+      continue;
+    }
+    const Eltwise eltwise = post_op.kind == PostOp::apply ? as_gelu(post_op.function) : as_eltwise(post_op.activation);
 #if DNNL_VERSION_MAJOR >= 3
     steps.append_eltwise(eltwise.algorithm, eltwise.alpha, eltwise.beta);
 #else
@@ -101,6 +122,30 @@ dnnl::primitive_attr make_attributes(const BasicEpilogue& epilogue) {
   attributes.set_post_ops(steps);
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   return attributes;
+}
+
+bool is_specialised(const dnnl::primitive_desc_base& descriptor) {
+  const std::string_view name = descriptor.impl_info_str();
+  return name.starts_with("jit") || name.starts_with("brg");
+}
+
+dnnl::softmax_forward::primitive_desc describe_softmax(const Shape& matrix, DnnlType type) {
+  const Description data = describe(matrix, Layout::channels_first, type);
+#if DNNL_VERSION_MAJOR >= 3
+  auto descriptor = describe_primitive<dnnl::softmax_forward>(make_attributes({}), kInference,
+                                                              dnnl::algorithm::softmax_accurate, data, data, 1);
+#else
+  auto descriptor = describe_primitive<dnnl::softmax_forward>(make_attributes({}), kInference, data, 1);
+#endif
+  if (!is_specialised(descriptor)) fail<Unsupported>("oneDNN has only reference code for softmax on this CPU");
+  return descriptor;
+}
+
+void execute(const dnnl::primitive& primitive, dnnl::stream& stream, const std::vector<dnnl_exec_arg_t>& arguments) {
+  const int count = static_cast<int>(arguments.size());
+  dnnl::error::wrap_c_api(dnnl_primitive_execute(primitive.get(), stream.get(), count, arguments.data()),
+                          "oneDNN could not run a primitive");
+  stream.wait();
 }
 
 PrimitiveKernel::PrimitiveKernel(const Request& request, const dnnl::primitive_desc_base& descriptor,
@@ -145,14 +190,11 @@ void PrimitiveKernel::on_bind() {
 }
 
 void PrimitiveKernel::run() {
-  if (omp_get_max_threads() != threads_) use_threads(threads_);
+  keep_threads(threads_);
   if (residual_ && binding_.inputs[1].data != binding_.output.data) {
     std::memcpy(binding_.output.data, binding_.inputs[1].data, output_.get_size());
   }
-  const int count = static_cast<int>(arguments_.size());
-  dnnl::error::wrap_c_api(dnnl_primitive_execute(primitive_.get(), stream_.get(), count, arguments_.data()),
-                          "oneDNN could not run a primitive");
-  stream_.wait();
+  execute(primitive_, stream_, arguments_);
 }
 
 void use_threads(Index count) {
@@ -161,6 +203,10 @@ void use_threads(Index count) {
   omp_set_num_threads(static_cast<int>(count));
 #pragma omp parallel
   flush_denormals();
+}
+
+void keep_threads(Index count) {
+  if (omp_get_max_threads() != count) use_threads(count);
 }
 
 std::unique_ptr<ThreadPool> make_openmp_pool(Index threads) { return std::make_unique<OpenMpPool>(threads); }

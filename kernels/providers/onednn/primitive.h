@@ -32,17 +32,23 @@ struct WindowArguments {
 
 const dnnl::engine& cpu_engine();
 
+// The type of a problem's tensors, where they all have the same.
+DnnlType element_type(const Problem& problem);
+
 Description describe(const Shape& shape, Layout layout, DnnlType type = DnnlType::f32);
 // Leaves the layout to oneDNN.
 Description describe_any(const Shape& shape, DnnlType type = DnnlType::f32);
 // The layout that oneDNN chose, if Ridge has a name for it.
-std::optional<Layout> layout_of(const Description& description, const Shape& shape);
+std::optional<Layout> layout_of(const Description& description, const Shape& shape, DnnlType type);
 
 // With the groups as a first axis, where there are several.
 Shape grouped_weight_shape(const Conv& conv, const Shape& input);
 
-// Attributes with the epilogue as post-ops. The residual is a sum into the output.
-dnnl::primitive_attr make_attributes(const BasicEpilogue& epilogue);
+// Whether an epilogue is a basic one and then GELU, after a Conv or a Gemm.
+bool ends_with_gelu(const Problem& problem);
+
+// Attributes with such an epilogue, or a basic one, as post-ops. The residual is a sum into the output.
+dnnl::primitive_attr make_attributes(const Epilogue& epilogue);
 
 struct Eltwise {
   dnnl::algorithm algorithm;
@@ -63,6 +69,15 @@ typename Primitive::primitive_desc describe_primitive(const dnnl::primitive_attr
   return {typename Primitive::desc(arguments...), attributes, cpu_engine()};
 #endif
 }
+
+// Whether oneDNN generated code for this very problem, and did not fall back on something general.
+bool is_specialised(const dnnl::primitive_desc_base& descriptor);
+
+// Along the rows of a matrix. Throws Unsupported where oneDNN has only its reference code.
+dnnl::softmax_forward::primitive_desc describe_softmax(const Shape& matrix, DnnlType type);
+
+// Runs a primitive and waits for it. This goes through the C API, since the C++ call allocates.
+void execute(const dnnl::primitive& primitive, dnnl::stream& stream, const std::vector<dnnl_exec_arg_t>& arguments);
 
 // Runs one primitive on the plan's buffers.
 class PrimitiveKernel : public Kernel {
@@ -95,11 +110,13 @@ class PrimitiveKernel : public Kernel {
   Description scratchpad_;
   std::vector<AlignedMemory> constants_;
   std::vector<dnnl::memory> memories_;
-  std::vector<dnnl_exec_arg_t> arguments_;  // for the C API, since the C++ call allocates
+  std::vector<dnnl_exec_arg_t> arguments_;
 };
 
 // Sets how many OpenMP threads the calling thread's primitives get, and flushes denormals on each of them.
 void use_threads(Index count);
+// The same for a run: it costs nothing if they are set already.
+void keep_threads(Index count);
 std::unique_ptr<ThreadPool> make_openmp_pool(Index threads);
 
 }  // namespace ridge::onednn

@@ -1,6 +1,13 @@
 #include "kernels/providers/onednn/provider.h"
 
+#include <algorithm>
+#include <span>
+#include <utility>
+
 #include "kernels/core/integer.h"
+#include "kernels/core/loops.h"
+#include "kernels/core/softmax_rows.h"
+#include "kernels/providers/onednn/attention.h"
 #include "kernels/providers/onednn/integer_gemm.h"
 #include "kernels/providers/onednn/primitive.h"
 #include "kernels/providers/onednn/race.h"
@@ -12,15 +19,10 @@ namespace ridge::onednn {
 namespace {
 
 // Variants.
-constexpr const char* kUsual = "usual";  // direct convolution, and pooling in the layout that arrives
+constexpr const char* kUsual = "usual";  // direct convolution, channels-last deconvolution, pooling as it arrives
 constexpr const char* kWinograd = "winograd";
 constexpr const char* kBlocked = "blocked";
-
-// Whether oneDNN generated code for this very problem, and did not fall back on something general.
-bool is_specialised(const dnnl::primitive_desc_base& descriptor) {
-  const std::string_view name = descriptor.impl_info_str();
-  return name.starts_with("jit") || name.starts_with("brg");
-}
+constexpr const char* kChannelsFirst = "channels_first";
 
 // A kernel with one source, whose output has the same layout.
 KernelPtr make_unary(const Request& request, const dnnl::primitive_desc_base& descriptor, Layout layout,
@@ -44,6 +46,19 @@ KernelPtr make_weighted(const Request& request, const dnnl::primitive_desc_base&
   const Description bias = descriptor.weights_desc(1);
   if (parameters.bias) kernel->hold(DNNL_ARG_BIAS, *parameters.bias, bias, bias);
   return kernel;
+}
+
+bool has_known_layouts(const dnnl::primitive_desc_base& descriptor, const Problem& problem) {
+  return layout_of(descriptor.src_desc(0), problem.inputs[0], element_type(problem)) &&
+         layout_of(descriptor.dst_desc(0), problem.output, element_type(problem));
+}
+
+// A convolution or a deconvolution, in the known layouts of its descriptor.
+KernelPtr make_sliding(const Request& request, const dnnl::primitive_desc_base& descriptor, const Shape& weights) {
+  const Problem& problem = request.problem;
+  return make_weighted(request, descriptor, describe(weights, Layout::channels_first),
+                       layout_of(descriptor.src_desc(0), problem.inputs[0], element_type(problem)).value(),
+                       layout_of(descriptor.dst_desc(0), problem.output, element_type(problem)).value());
 }
 
 Description describe_bias(const Request& request, const Shape& shape) {
@@ -72,9 +87,9 @@ dnnl::convolution_forward::primitive_desc describe_convolution(const Conv& conv,
                                                                const Description& bias, const Description& output) {
   const WindowArguments window(conv.window);
   return describe_primitive<dnnl::convolution_forward>(
-      make_attributes(problem.basic_epilogue()), kInference, algorithm, input,
-      describe_any(grouped_weight_shape(conv, problem.inputs[0])), bias, output, window.stride, window.dilation,
-      window.before, window.after);
+      make_attributes(problem.epilogue), kInference, algorithm, input,
+      describe_any(grouped_weight_shape(conv, problem.inputs[0]), element_type(problem)), bias, output, window.stride,
+      window.dilation, window.before, window.after);
 }
 
 // oneDNN 2 has Winograd for 3x3 windows on AVX-512, and uses it only when asked. Throws dnnl::error elsewhere.
@@ -103,12 +118,13 @@ KernelPtr prepare(const Conv& conv, const Request& request) {
     return describe_convolution(conv, problem, dnnl::algorithm::convolution_direct, input,
                                 describe_bias(request, {conv.channels}), output);
   };
-  auto chosen = describe_with(describe_any(problem.inputs[0]), describe_any(problem.output));
-  const bool known = layout_of(chosen.src_desc(), problem.inputs[0]) && layout_of(chosen.dst_desc(), problem.output);
+  const DnnlType type = element_type(problem);
+  auto chosen = describe_with(describe_any(problem.inputs[0], type), describe_any(problem.output, type));
+  const bool known = has_known_layouts(chosen, problem);
   if (!known || !is_specialised(chosen)) {
     // Groups that do not fill a block of channels may still get generated code in channels-last.
-    const auto other = describe_with(describe(problem.inputs[0], Layout::channels_last),
-                                     describe(problem.output, Layout::channels_last));
+    const auto other = describe_with(describe(problem.inputs[0], Layout::channels_last, type),
+                                     describe(problem.output, Layout::channels_last, type));
     if (!known || is_specialised(other)) chosen = other;
   }
   // oneDNN 2.6's channels-last code crashes: for AVX-512 on a window that lies wholly in padding, and for SSE4.1 on
@@ -116,40 +132,82 @@ KernelPtr prepare(const Conv& conv, const Request& request) {
   const std::string_view code = chosen.impl_info_str();
   if ((code.starts_with("brg") && has_window_in_padding(conv, problem)) ||
       (code == "jit_dw:sse41" && conv.channels % channel_block(Layout::blocked8) != 0)) {
-    chosen = describe_with(describe(problem.inputs[0], Layout::channels_first),
-                           describe(problem.output, Layout::channels_first));
+    chosen = describe_with(describe(problem.inputs[0], Layout::channels_first, type),
+                           describe(problem.output, Layout::channels_first, type));
   }
-  return make_weighted(request, chosen, describe(weights, Layout::channels_first),
-                       layout_of(chosen.src_desc(), problem.inputs[0]).value(),
-                       layout_of(chosen.dst_desc(), problem.output).value());
+  return make_sliding(request, chosen, weights);
+}
+
+KernelPtr prepare(const Deconv& deconv, const Request& request) {
+  const Problem& problem = request.problem;
+  // oneDNN 2 applies a deconvolution's post-ops with its reference code, so they are quicker as steps of their own.
+  if (!problem.epilogue.empty()) decline_operator(problem);
+  const Shape weights = grouped_weight_shape({deconv.channels, deconv.window, deconv.groups}, problem.inputs[0]);
+  WindowArguments window(deconv.window);
+  for (const int axis : {0, 1}) window.after[axis] -= deconv.extra[axis];
+  const auto describe_with = [&](const Description& input, const Description& output) {
+    return describe_primitive<dnnl::deconvolution_forward>(
+        make_attributes({}), kInference, dnnl::algorithm::deconvolution_direct, input, describe_any(weights),
+        describe_bias(request, {deconv.channels}), output, window.stride, window.dilation, window.before, window.after);
+  };
+  if (request.algorithm == kBlocked) {
+    const auto chosen = describe_with(describe_any(problem.inputs[0]), describe_any(problem.output));
+    if (has_known_layouts(chosen, problem)) return make_sliding(request, chosen, weights);
+  }
+  const Layout layout = request.algorithm == kChannelsFirst ? Layout::channels_first : Layout::channels_last;
+  return make_sliding(request, describe_with(describe(problem.inputs[0], layout), describe(problem.output, layout)),
+                      weights);
 }
 
 KernelPtr prepare(const Gemm& gemm, const Request& request) {
   const Problem& problem = request.problem;
   const Index rows = element_count(problem.output) / gemm.columns;
   const Index depth = problem.inputs[0].back();
-  const Description input = describe({rows, depth}, Layout::channels_first);
-  const Description output = describe({rows, gemm.columns}, Layout::channels_first);
-  const dnnl::primitive_attr attributes = make_attributes(problem.basic_epilogue());
+  const DnnlType type = element_type(problem);
+  const Description input = describe({rows, depth}, Layout::channels_first, type);
+  const Description output = describe({rows, gemm.columns}, Layout::channels_first, type);
+  const dnnl::primitive_attr attributes = make_attributes(problem.epilogue);
   if (rows == 1) {
     const Shape weights = {gemm.columns, depth};
     const auto descriptor = describe_primitive<dnnl::inner_product_forward>(
-        attributes, kInference, input, describe_any(weights), describe_bias(request, {gemm.columns}), output);
+        attributes, kInference, input, describe_any(weights, type), describe_bias(request, {gemm.columns}), output);
     return make_weighted(request, descriptor, describe(weights, Layout::channels_first), Layout::channels_first,
                          Layout::channels_first);
   }
-  // oneDNN 2 reads the weights where they lie. Rows a power of two apart would share a few sets of the cache and halve
+  // oneDNN 2 reads f32 weights where they lie. Rows a power of two apart would share a few sets of the cache and halve
   // its speed, so they are padded; oneDNN 3 packs them itself.
   constexpr auto kF32 = DnnlType::f32;
   const Shape matrix = {depth, gemm.columns};
   const Index stride = gemm.columns + (gemm.columns % 128 == 0 ? kCacheLine / kFloatBytes : 0);
-  const Description weights =
-      DNNL_VERSION_MAJOR >= 3 ? describe_any(matrix) : Description(matrix, kF32, Shape{stride, 1});
+  const Description weights = DNNL_VERSION_MAJOR >= 3 || type != kF32 ? describe_any(matrix, type)
+                                                                      : Description(matrix, kF32, Shape{stride, 1});
   const auto descriptor =
       describe_primitive<dnnl::matmul>(attributes, input, weights, describe_bias(request, {1, gemm.columns}), output);
   return make_weighted(request, descriptor, Description(matrix, kF32, Shape{1, depth}), Layout::channels_first,
                        Layout::channels_first);
 }
+
+KernelPtr prepare(const MatMul& matmul, const Request& request) {
+  const Problem& problem = request.problem;
+  const DnnlType type = element_type(problem);
+  const auto describe_operand = [&](Shape shape, bool transposed) {
+    Shape strides = dense_strides(shape);
+    if (transposed) {
+      std::iter_swap(shape.end() - 1, shape.end() - 2);
+      std::iter_swap(strides.end() - 1, strides.end() - 2);
+    }
+    return Description(shape, type, strides);
+  };
+  const Description left = describe_operand(problem.inputs[0], matmul.transposes_left);
+  const Description right = describe_operand(problem.inputs[1], matmul.transposes_right);
+  const auto descriptor = describe_primitive<dnnl::matmul>(make_attributes({}), left, right,
+                                                           describe(problem.output, Layout::channels_first, type));
+  return std::make_unique<PrimitiveKernel>(
+      request, descriptor, std::vector<PrimitiveKernel::Argument>{{DNNL_ARG_SRC, left}, {DNNL_ARG_WEIGHTS, right}},
+      uniform_traits("", problem, Layout::channels_first));
+}
+
+KernelPtr prepare(const Attention& attention, const Request& request) { return prepare_attention(attention, request); }
 
 // ONEDNN_MAX_CPU_ISA can hold oneDNN below what the CPU has.
 bool uses_isa(dnnl::cpu_isa isa) {
@@ -174,7 +232,7 @@ KernelPtr prepare(const Pool& pool, const Request& request) {
 #endif
   const Layout layout = request.algorithm == kBlocked ? blocked_layout() : image_layout(request);
   const WindowArguments window(pool.window);
-  const DnnlType type = problem.precision == Precision::int8 ? DnnlType::s8 : DnnlType::f32;
+  const DnnlType type = element_type(problem);
   const auto descriptor =
       describe_primitive<Pooling>(make_attributes({}), kInference, algorithm, describe(problem.inputs[0], layout, type),
                                   describe(problem.output, layout, type), window.stride, window.kernel, window.dilation,
@@ -191,7 +249,7 @@ KernelPtr prepare(const Pool& pool, const Request& request) {
 
 KernelPtr prepare(const Activation& activation, const Request& request) {
   const Eltwise eltwise = as_eltwise(activation);
-  const Description data = describe(request.problem.output, request.arriving[0]);
+  const Description data = describe(request.problem.output, request.arriving[0], element_type(request.problem));
   const auto descriptor = describe_primitive<dnnl::eltwise_forward>(
       make_attributes({}), kInference, eltwise.algorithm, RIDGE_IN_AND_OUT(data), eltwise.alpha, eltwise.beta);
   return make_unary(request, descriptor, request.arriving[0], 0);
@@ -205,6 +263,39 @@ KernelPtr prepare(const Lrn& lrn, const Request& request) {
                                             RIDGE_IN_AND_OUT(data), lrn.size, lrn.alpha, lrn.beta, lrn.bias);
   if (!is_specialised(descriptor)) decline_operator(request.problem);
   return make_unary(request, descriptor, layout);
+}
+
+KernelPtr prepare(const Softmax& /*softmax*/, const Request& request) {
+  const SoftmaxRows rows(request.problem);
+  return make_unary(request, describe_softmax(rows.matrix, element_type(request.problem)), rows.layout, 0);
+}
+
+// A Normalize, with a scale and a shift if the problem has them as further inputs.
+KernelPtr prepare(const Normalize& norm, const Request& request) {
+  using Flags = dnnl::normalization_flags;
+  const Problem& problem = request.problem;
+  const Index features = element_count(std::span(problem.output).subspan(norm.axis));
+  const Description data =
+      describe({element_count(problem.output) / features, features}, Layout::channels_first, element_type(problem));
+  std::vector<PrimitiveKernel::Argument> sources = {{DNNL_ARG_SRC, data}};
+  Flags flags = Flags::none;
+  for (const Shape& operand : Shapes(problem.inputs).subspan(1)) {
+    if (element_count(operand) != features || element_count(std::span(operand).subspan(norm.axis)) != features) {
+      fail<Unsupported>("oneDNN's layer normalisation needs a scale and a shift for each feature");
+    }
+    const bool is_scale = sources.size() == 1;
+    flags |= is_scale ? Flags::use_scale : Flags::use_shift;
+    sources.push_back({is_scale ? DNNL_ARG_SCALE : DNNL_ARG_SHIFT, describe({features}, Layout::channels_first)});
+  }
+  const auto descriptor = describe_primitive<dnnl::layer_normalization_forward>(
+      make_attributes({}), kInference, RIDGE_IN_AND_OUT(data), norm.epsilon, flags);
+  KernelTraits traits = uniform_traits("", problem, Layout::channels_first);
+  traits.in_place = 0;
+  return std::make_unique<PrimitiveKernel>(request, descriptor, std::move(sources), std::move(traits));
+}
+
+KernelPtr prepare(const LayerNorm& norm, const Request& request) {
+  return prepare(Normalize{norm.axis, norm.epsilon}, request);
 }
 
 // A kernel whose sources and output all have `layout`.
@@ -231,8 +322,8 @@ KernelPtr prepare(const Binary& binary, const Request& request) {
   const bool has_8_lanes = uses_isa(dnnl::cpu_isa::avx2) && !uses_isa(dnnl::cpu_isa::avx512_core);
   if (request.arriving[0] == Layout::blocked8 && !has_8_lanes) decline_operator(problem);
   return make_joining(request, request.arriving[0], DNNL_ARG_SRC_0, [&](const auto& inputs, const Description& output) {
-    auto descriptor = describe_primitive<dnnl::binary>(make_attributes(problem.basic_epilogue()),
-                                                       kAlgorithms.at(binary.kind), inputs[0], inputs[1], output);
+    auto descriptor = describe_primitive<dnnl::binary>(make_attributes(problem.epilogue), kAlgorithms.at(binary.kind),
+                                                       inputs[0], inputs[1], output);
     if (!is_specialised(descriptor)) decline_operator(problem);
     return descriptor;
   });
@@ -285,18 +376,30 @@ std::vector<Variant> list_variants(const Problem& problem) {
   if (conv != nullptr && has_winograd(*conv, problem)) variants.push_back({kWinograd, cost / 2});
   // With AVX2, pooling can be up to a third faster in the blocked layout.
   if (std::holds_alternative<Pool>(problem.op)) variants.push_back({kBlocked, cost});
+  // Each of the three layouts is the fastest for some deconvolutions.
+  if (std::holds_alternative<Deconv>(problem.op))
+    variants.insert(variants.end(), {{kBlocked, cost}, {kChannelsFirst, cost}});
   return variants;
 }
 
 KernelPtr prepare_any(const Request& request);
 
-// oneDNN has no f16 arithmetic on most CPUs, and only it can convert its blocked layouts.
+// Whether oneDNN gets the problem's tensors as they are stored. It has no f16 arithmetic on most CPUs.
+bool has_own_arithmetic(const Problem& problem) {
+  const auto has_bf16 = []<class Operator>(const Operator&) {
+    return AnyOf<Operator, Conv, Gemm, MatMul, Pool, Activation, Softmax, Normalize>;
+  };
+  return problem.precision == Precision::f32 ||
+         (problem.precision == Precision::bf16 && problem.has_one_encoding() && std::visit(has_bf16, problem.op));
+}
+
+// Only oneDNN can convert its blocked layouts.
 KernelPtr prepare_low_precision(const Request& request) {
   const Problem& problem = request.problem;
   const auto* change = std::get_if<Convert>(&problem.op);
   const bool blocked = change != nullptr && channel_block(change->from) * channel_block(change->to) > 1;
   if (is_reencoding(problem) || (change != nullptr && !blocked)) decline_operator(problem);
-  if (problem.precision == Precision::f16 || blocked)
+  if (is_16_bit(problem.precision) || blocked)
     return prepare_f32_fallback(request, prepare_any, simd::quantized::prepare_reencoding);
   // Pooling the quantised values directly is right as long as no average counts padding.
   if (const auto* pool = std::get_if<Pool>(&problem.op);
@@ -310,9 +413,9 @@ KernelPtr prepare_low_precision(const Request& request) {
 KernelPtr prepare_any(const Request& request) {
   use_threads(request.threads.count());
   try {
-    if (request.problem.precision != Precision::f32) return prepare_low_precision(request);
+    if (!has_own_arithmetic(request.problem)) return prepare_low_precision(request);
     std::vector<Variant> variants = list_variants(request.problem);
-    if (request.arriving[0] == blocked_layout())
+    if (std::holds_alternative<Pool>(request.problem.op) && request.arriving[0] == blocked_layout())
       std::erase_if(variants, [](const Variant& one) { return one.name == kBlocked; });
     Request settled = request;
     if (std::ranges::count(variants, request.algorithm, &Variant::name) == 0) {
@@ -326,6 +429,13 @@ KernelPtr prepare_any(const Request& request) {
   }
 }
 
+// Without instructions for bf16, oneDNN emulates them or has no kernel at all.
+std::vector<Precision> native_precisions() {
+  std::vector<Precision> precisions = all_precisions();
+  if (!uses_isa(dnnl::cpu_isa::avx512_core_bf16)) std::erase(precisions, Precision::bf16);
+  return precisions;
+}
+
 }  // namespace
 
 Provider provider() {
@@ -333,11 +443,12 @@ Provider provider() {
   return {.name = "onednn",
           .version = fmt::format("{}.{}.{}", version.major, version.minor, version.patch),
           .factory = prepare_any,
-          .precisions = all_precisions(),
+          .precisions = native_precisions(),
           .make_thread_pool = make_openmp_pool,
           .list_variants = [](const Problem& problem, const Runtime& /*runtime*/) { return list_variants(problem); },
           .weight_bits = weight_bits(),
-          .symmetric_weights = true};
+          .symmetric_weights = true,
+          .fuses = ends_with_gelu};
 }
 
 }  // namespace ridge::onednn

@@ -1,6 +1,11 @@
 #include "kernels/providers/xnnpack/provider.h"
 
+#include <algorithm>
+#include <array>
+#include <cmath>
+
 #include "kernels/core/integer.h"
+#include "kernels/core/softmax_rows.h"
 #include "kernels/providers/xnnpack/half.h"
 #include "kernels/providers/xnnpack/status.h"
 #include "kernels/providers/xnnpack/threads.h"
@@ -41,6 +46,7 @@ class Subgraph {
 
   xnn_subgraph_t get() const { return subgraph_.get(); }
   Layout layout() const {
+    if (is_softmax()) return SoftmaxRows(problem_).layout;
     return std::holds_alternative<Gemm>(problem_.op) ? Layout::channels_first : Layout::channels_last;
   }
   const std::string& algorithm() const { return algorithm_; }
@@ -60,10 +66,12 @@ class Subgraph {
     return id;
   }
 
+  bool is_softmax() const { return std::holds_alternative<Softmax>(problem_.op); }
   bool is_int8() const { return problem_.precision == Precision::int8; }
 
   // In int8 a GEMM is a convolution, which alone takes a scale for each channel.
   std::uint32_t define(const Shape& shape, std::uint32_t id, std::uint32_t flags) const {
+    if (is_softmax()) return define_value(SoftmaxRows(problem_).matrix, nullptr, id, flags);
     if (layout() == Layout::channels_last && shape.size() != 4) decline_operator(problem_);
     const Index rows = element_count(shape) / shape.back();
     const Shape stored = layout() == Layout::channels_first ? Shape{rows, shape.back()} : channels_last(shape);
@@ -131,6 +139,31 @@ class Subgraph {
                                     define_weights(weights.channels_last()), define_bias(), result.id, 0));
   }
 
+  void add(const Deconv& deconv, Result result) {
+    // XNNPACK's adjustment adds outputs that its padding has not cut.
+    Window window = deconv.window;
+    std::array<Index, 2> adjustment{};
+    for (const int axis : {0, 1}) {
+      Slide& slide = window[axis];
+      adjustment[axis] = std::max(deconv.extra[axis] - slide.pad_after, Index{0});
+      slide.pad_after += adjustment[axis] - deconv.extra[axis];
+      if (adjustment[axis] >= slide.stride) fail<Unsupported>("XNNPACK's output padding is less than a stride");
+      if (problem_.output[2 + axis] < slide.stride) fail<Unsupported>("XNNPACK crashes on an output under a stride");
+    }
+    const auto& [y, x] = window;
+    algorithm_ = "deconvolution_2d";
+    check(xnn_define_deconvolution_2d(
+        get(), y.pad_before, x.pad_after, y.pad_after, x.pad_before, adjustment[0], adjustment[1], y.kernel, x.kernel,
+        y.stride, x.stride, y.dilation, x.dilation, deconv.groups, problem_.inputs[0][1] / deconv.groups,
+        deconv.channels / deconv.groups, result.low, result.high, 0,
+        define_weights(request_.parameters.weights.value().channels_last()), define_bias(), result.id, 0));
+  }
+
+  void add(const Softmax& /*softmax*/, Result result) {
+    algorithm_ = "softmax";
+    check(xnn_define_softmax(get(), 0, result.id, 0));
+  }
+
   void add(const Binary& /*addition*/, Result result) {
     if (!is_int8()) decline_operator(problem_);
     algorithm_ = "add2";
@@ -185,11 +218,24 @@ class RuntimeKernel : public Kernel {
     xnn_runtime_t runtime = nullptr;
     check(xnn_create_runtime_v2(subgraph.get(), pthreadpool_of(request.threads), 0, &runtime));
     runtime_.reset(runtime);
+    if (std::holds_alternative<Softmax>(request.problem.op)) softmax_matrix_ = SoftmaxRows(request.problem).matrix;
   }
 
-  void run() override { check(xnn_invoke_runtime(runtime_.get())); }
+  void run() override {
+    check(xnn_invoke_runtime(runtime_.get()));
+    if (!softmax_matrix_.empty()) restore_nans();
+  }
 
  private:
+  // XNNPACK's clamp turns the NaNs of a wholly masked row into minus infinity, which a network's guard would miss.
+  void restore_nans() const {
+    const Index length = softmax_matrix_[1];
+    for (Index row = 0; row < softmax_matrix_[0]; ++row) {
+      float* const shares = binding_.output.floats() + row * length;
+      if (*shares < 0) std::fill_n(shares, length, NAN);
+    }
+  }
+
   void on_bind() override {
     std::vector<xnn_external_value> values;
     for (const Buffer& input : binding_.inputs)
@@ -199,6 +245,7 @@ class RuntimeKernel : public Kernel {
   }
 
   std::unique_ptr<xnn_runtime, decltype(&xnn_delete_runtime)> runtime_{nullptr, xnn_delete_runtime};
+  Shape softmax_matrix_;  // empty for any other operator
 };
 
 // On Arm its kernels add two products in 16 bits, unless they use dot products. Two of -128 by -128 do not fit.
@@ -226,6 +273,9 @@ KernelPtr prepare(const Request& request) {
 
 }  // namespace
 
-Provider provider() { return {"xnnpack", RIDGE_XNNPACK_VERSION, prepare, all_precisions(), make_pthreadpool}; }
+Provider provider() {
+  return {
+      "xnnpack", RIDGE_XNNPACK_VERSION, prepare, {Precision::f32, Precision::f16, Precision::int8}, make_pthreadpool};
+}
 
 }  // namespace ridge::xnnpack

@@ -15,8 +15,44 @@ TEST_F(KernelsProgram, NamesEachPieceOfWorkOnce) {
       list({"ridge-kernels", "--provider=eigen", "--threads=2", "--shapes=m256n256k256", "--batch=1..2", "--cold"}),
       ElementsAre("gemm/eigen/f32/m256n256k256/batch:1/threads:2/cold:1/real_time",
                   "gemm/eigen/f32/m256n256k256/batch:2/threads:2/cold:1/real_time"));
-  // Nine distinct convolutions, five poolings and three dense layers.
-  EXPECT_EQ(list({"ridge-kernels", "--provider=simd", "--threads=1", "--model=vgg16"}).size(), 17U);
+  // Nine distinct convolutions, five poolings, three dense layers and a softmax.
+  EXPECT_EQ(list({"ridge-kernels", "--provider=simd", "--threads=1", "--model=vgg16"}).size(), 18U);
+}
+
+TEST_F(KernelsProgram, ListsTheLayersOfATransformerAtEachLength) {
+  const std::vector<std::string> names =
+      list({"ridge-kernels", "--provider=simd", "--threads=1", "--model=bert_base", "--dim=seq=16,32"});
+  EXPECT_THAT(names, testing::IsSupersetOf({"attention/simd/f32/h12q16k16d64_mask/batch:1/threads:1/real_time",
+                                            "norm/simd/f32/layer_32x768/batch:1/threads:1/real_time"}));
+  // At each length three GEMMs, the attention and the norm; and the pooler's GEMM.
+  EXPECT_EQ(names.size(), 11U);
+  expect_refusal({"ridge-kernels", "--model=bert_base", "--dim=sec=16"}, "did you mean 'seq'");
+}
+
+TEST_F(KernelsProgram, TimesEveryFamilyAndCountsOnlyAgreedOperations) {
+  const Json rows = report({"ridge-kernels", "--provider=simd", "--threads=1", "--batch=2",
+                            "--shapes=2x5x7:1x7x9t,h4kv2q5k7d8_causal_mask,layer_5x24,rms_5x24,group_g2ic8ih3,"
+                            "softmax_1x5x3x3_axis1"})["benchmarks"];
+  ASSERT_EQ(rows.size(), 6U);
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    EXPECT_GT(rows[i].value("gbps", 0.0), 0) << error_of(rows[i]);
+    EXPECT_EQ(rows[i].contains("gflops"), i < 2) << rows[i]["name"];
+  }
+}
+
+TEST_F(KernelsProgram, TimesWhatAProviderDoesInPlaceOfAKernelThatItLacks) {
+  const std::string shapes = "--shapes=deconv_g2ic8ih5oc6oh10kh3sh2ph1";
+  const Json rows =
+      report({"ridge-kernels", "--provider=simd,eigen", shapes, "--threads=2", "--batch=2"})["benchmarks"];
+  EXPECT_THAT(rows[0].value("label", ""), AllOf(HasSubstr("lowered to conv"), HasSubstr("depth_to_space")));
+  EXPECT_THAT(rows[0].value("label", ""), testing::Not(HasSubstr("convert")));
+  if (std::ranges::count(available_providers(), "eigen") > 0) {
+    EXPECT_THAT(error_of(rows[1]), AllOf(HasSubstr("skipped"), HasSubstr("to simd")));
+  }
+  const Json lower =
+      report({"ridge-kernels", "--provider=simd", shapes, "--threads=1", "--precision=f16,int8"})["benchmarks"];
+  EXPECT_GT(lower[0].value("gflops", 0.0), 0) << error_of(lower[0]);
+  EXPECT_THAT(error_of(lower[1]), HasSubstr("scales"));
 }
 
 TEST_F(KernelsProgram, ReportsCountersThatAgreeWithTheTime) {

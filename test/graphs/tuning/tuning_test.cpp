@@ -4,6 +4,7 @@
 #include "graphs/execution/tuning_records.h"
 #include "graphs/passes/optimize.h"
 #include "graphs/tuning/cost_model.h"
+#include "graphs/tuning/tuner.h"
 #include "kernels/core/descriptor.h"
 #include "kernels/providers/registry.h"
 #include "models/core/model.h"
@@ -107,6 +108,13 @@ TEST(Records, ChooseEachLayersKernel) {
   EXPECT_LT(relative_error(evaluate(optimized, simd, 1, inputs, following)[0].values,
                            evaluate(graph, find_provider("reference"), 2, inputs)[0].values),
             1e-4);
+}
+
+TEST(Tuner, LeavesAttentionNormsAndSoftmaxAlone) {
+  const Graph graph = optimize(load_model("deit_tiny", {.sizes = {.image = {{32, 32}}}}).graph);
+  const std::vector<TunedLayer> layers = tune(graph, {.provider = &find_provider("simd"), .threads = 1});
+  EXPECT_GE(layers.size(), 4U);
+  for (const TunedLayer& layer : layers) EXPECT_THAT(layer.key.problem, testing::ContainsRegex("^(conv|gemm)/"));
 }
 
 TEST(CostModel, LearnsWhichCandidatesKeepLosing) {

@@ -48,6 +48,15 @@ TEST(Descriptors, RefuseNonsenseWithTheCause) {
   EXPECT_THAT(error("ic8ih4oc8kh1sh0"), HasSubstr("stride 0"));
   EXPECT_THAT(error("m999999n999999k1"), HasSubstr("limit"));
   EXPECT_THAT(error("mb0ic8ih4oc8kh1"), HasSubstr("under 1"));
+  EXPECT_THAT(error("ic8ih4oc8kh"), HasSubstr("kh has no number"));
+  EXPECT_THAT(error("12x128x64"), HasSubstr("two operands"));
+  EXPECT_THAT(error("4t:4x2"), HasSubstr("not a matrix"));
+  EXPECT_THAT(error("2x4x3:3x3x4"), HasSubstr("cannot be multiplied"));
+  EXPECT_THAT(error("4x3:3x2:4x3"), HasSubstr("its result is 4x2"));
+  EXPECT_THAT(error("h4kv3q2k2d2"), HasSubstr("do not match"));
+  EXPECT_THAT(error("h4q2k2d2_casual"), HasSubstr("'casual'"));
+  EXPECT_THAT(error("layer_"), HasSubstr("expected sizes"));
+  EXPECT_THAT(error("softmax_4x4_axis2"), HasSubstr("axis"));
 }
 
 TEST(Descriptors, ComeFromFilesAsPeopleSaveThem) {
@@ -64,9 +73,48 @@ TEST(Descriptors, ReadEveryListOfTheCorpus) {
   }
 }
 
-TEST(Descriptors, MatMulAndDeconvHaveNone) {
-  EXPECT_FALSE(has_descriptor(make_problem(MatMul(), {{2, 9, 5}, {2, 5, 19}})));
-  EXPECT_FALSE(has_descriptor(make_problem(Deconv{4}, {{1, 3, 5, 5}})));
+TEST(Descriptors, OfTransformersAndDecodersHaveOneSpelling) {
+  for (const char* text : {"12x128x64:12x64x128", "2x1x5x7t:1x3x7x9t", "h12q128k128d64", "h8kv2q1k9d4dv6_causal_hmask",
+                           "h2q3k4d5_qmask", "layer_197x768", "rms_1x64", "group_g4ic8ih5iw7", "softmax_3x5x7_axis1",
+                           "softmax_1x21x8x8_axis1", "deconv_g2ic4ih5oc6kh4sh2ph1", "deconv_ic4ih5oc6oh10kh3sh2ph1"}) {
+    EXPECT_EQ(respelled(text), text);
+  }
+  EXPECT_EQ(respelled("1x12x8x4:1x12x4x8:1x12x8x8_n\"bert:qk*12\""), "12x8x4:12x4x8");
+  EXPECT_EQ(respelled("mb2h4kv4q1k8d2dv2_qmask_causal"), "h4q1k8d2_causal_mask");
+  EXPECT_EQ(respelled("layer_2x3x8"), "layer_6x8");
+  EXPECT_EQ(respelled("group_g2ic4ih3iw3"), "group_g2ic4ih3");
+  EXPECT_EQ(respelled("softmax_12x128x128"), "softmax_1536x128");
+  EXPECT_EQ(respelled("softmax_2x3x4x5_axis2"), "softmax_6x4x5_axis1");
+  EXPECT_EQ(respelled("deconv_mb8ic4ih5oc6oh10kh4sh2"), "deconv_ic4ih5oc6kh4sh2ph1");
+}
+
+TEST(Descriptors, NameTheDeconvolutionsThatTheyWereMadeFrom) {
+  RandomGenerator random(1);
+  for (int i = 0; i < 500; ++i) {
+    const auto slide = [&] {
+      return Slide{random.between(1, 4), random.between(1, 3), random.between(1, 2), random.between(0, 2),
+                   random.between(0, 2)};
+    };
+    const Deconv deconv{6, {slide(), slide()}, random.between(1, 2), {random.between(0, 2), random.between(0, 2)}};
+    const Problem problem = make_problem(deconv, {{1, 4, random.between(5, 6), random.between(5, 6)}});
+    const Problem read = descriptor_of(problem).item;
+    ASSERT_EQ(read.output, problem.output) << descriptor_text(problem);
+    for (const int axis : {0, 1}) {
+      ASSERT_EQ(std::get<Deconv>(read.op).window[axis].source(1, 1), deconv.window[axis].source(1, 1));
+    }
+  }
+}
+
+TEST(Descriptors, HaveABatchOfWholeItems) {
+  const auto inputs = [](const char* text) { return parse_descriptor(text).with_batch(3).inputs; };
+  EXPECT_THAT(inputs("2x5x7:1x7x9t"), ElementsAre(Shape{3, 2, 5, 7}, Shape{3, 1, 9, 7}));
+  EXPECT_THAT(inputs("h2kv1q5k7d4_mask"),
+              ElementsAre(Shape{3, 2, 5, 4}, Shape{3, 1, 7, 4}, Shape{3, 1, 7, 4}, Shape{3, 1, 1, 7}));
+  EXPECT_THAT(inputs("layer_5x8"), ElementsAre(Shape{15, 8}, Shape{1, 8}, Shape{1, 8}));
+  const Descriptor windows = descriptor_of(make_problem(Attention{3, 3}, std::vector(3, Shape{64, 49, 96})));
+  EXPECT_EQ(descriptor_text(windows.item), "h3q49k49d32");
+  EXPECT_EQ(windows.batch, 64);
+  EXPECT_FALSE(has_descriptor(make_problem(Lrn(), {{1, 3, 5, 5}})));
 }
 
 }  // namespace
