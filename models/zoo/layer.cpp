@@ -83,6 +83,15 @@ Layer Layer::batch_norm(const std::string& name) const {
   return then(name, [&](Builder& builder, ValueId x) { return builder.batch_norm(x, {each, each, each, each, 0}); });
 }
 
+Layer Layer::layer_norm(const std::string& name, float epsilon) const {
+  Shape each(shape().size(), 1);
+  each.back() = features();
+  return then(name, [&](Builder& builder, ValueId x) {
+    const ValueId scale = builder.constant(Constant(each));
+    return ridge::layer_norm(builder, x, -1, epsilon, scale, builder.constant(Constant(each)));
+  });
+}
+
 Layer Layer::crop(const std::string& name, Index offset, const Layer& model) const {
   return then(name, [&](Builder& builder, ValueId x) {
     for (const int axis : {0, 1}) x = slice(builder, x, 2 + axis, offset, offset + model.size()[axis]);

@@ -28,6 +28,7 @@ class Layer {
   const std::string& name() const { return name_; }
   Shape shape() const { return builder_->shape(value_); }
   Index channels() const { return shape()[1]; }
+  Index features() const { return shape().back(); }
   Size size() const { return {shape()[2], shape()[3]}; }
   Layer named(const std::string& name) const { return {*builder_, value_, name}; }
 
@@ -55,7 +56,9 @@ class Layer {
 
   Layer activate(const Activation& activation) const;
   Layer relu() const { return then(name_ + "_relu", Activation::relu()); }
+  Layer gelu(const std::string& name) const { return then(name, Unary{Unary::gelu}); }
   Layer batch_norm(const std::string& name) const;
+  Layer layer_norm(const std::string& name, float epsilon) const;  // along the last axis
   Layer lrn(const std::string& name) const { return then(name, Lrn{}); }
   Layer shuffle(const std::string& name, Index groups) const { return then(name, Shuffle{groups}); }
   Layer softmax(const std::string& name) const { return then(name, Softmax{}); }
@@ -73,6 +76,7 @@ class Layer {
   std::string name_;
 };
 
+using Inputs = std::vector<Layer>;
 // Each takes the name of its layer.
 using Outputs = std::vector<Layer>;
 

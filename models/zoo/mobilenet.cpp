@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <initializer_list>
+
 #include "models/zoo/multibox.h"
 #include "models/zoo/networks.h"
 
@@ -35,6 +37,28 @@ Layer to_conv5_5(Layer x) {
 
 Layer to_conv6(const Layer& x) { return separable(separable(x, "conv5_6", 1024, 2), "conv6", 1024, 1); }
 
+// MobileNetV4's universal inverted bottleneck. It may have a depthwise convolution before its expansion, and another
+// after it, which has any stride. A kernel of 0 leaves one out.
+struct UniversalBlock {
+  Index first_kernel;
+  Index middle_kernel;
+  Index expansion;
+};
+
+// The first block halves the size.
+Layer universal_stage(Layer x, int number, Index channels, std::initializer_list<UniversalBlock> blocks) {
+  int i = 0;
+  for (const UniversalBlock& block : blocks) {
+    const std::string name = fmt::format("block{}_{}", number, ++i);
+    Layer y = block.first_kernel > 0 ? x.depthwise(name + "/dw_start", block.first_kernel, 1) : x;
+    y = y.conv(name + "/expand", block.expansion * x.channels(), 1).relu();
+    if (block.middle_kernel > 0) y = y.depthwise(name + "/dw_mid", block.middle_kernel, i == 1 ? 2 : 1).relu();
+    y = y.conv(name + "/linear", channels, 1);
+    x = i == 1 ? y : x.plus(name, y);
+  }
+  return x;
+}
+
 }  // namespace
 
 Layer mobilenet(Layer x) { return to_conv6(to_conv5_5(std::move(x))).global_average("pool6").dense("fc7", 1000); }
@@ -50,6 +74,15 @@ Layer mobilenet_v2(Layer x) {
   x = bottlenecks(x, 6, 6, 160, 3, 2);
   x = bottlenecks(x, 7, 6, 320, 1, 1);
   return x.conv("conv6_4", 1280, 1).relu().global_average("pool6").dense("fc7", 1000);
+}
+
+Layer mobilenet_v4(Layer x) {
+  x = x.conv("conv1", 32, 3, {.stride = 2}).relu();
+  x = x.conv("block1_1", 32, 3, {.stride = 2}).relu().conv("block1_2", 32, 1).relu();
+  x = x.conv("block2_1", 96, 3, {.stride = 2}).relu().conv("block2_2", 64, 1).relu();
+  x = universal_stage(x, 3, 96, {{5, 5, 3}, {0, 3, 2}, {0, 3, 2}, {0, 3, 2}, {0, 3, 2}, {3, 0, 4}});
+  x = universal_stage(x, 4, 128, {{3, 3, 6}, {5, 5, 4}, {0, 5, 4}, {0, 5, 3}, {0, 3, 4}, {0, 3, 4}});
+  return x.conv("conv5", 960, 1).relu().global_average("pool").dense("head", 1280).relu().dense("fc", 1000);
 }
 
 Outputs mobilenet_ssd(const Layer& image) {

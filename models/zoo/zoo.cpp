@@ -9,9 +9,22 @@
 namespace ridge {
 namespace {
 
-template <Layer (*logits)(Layer)>
-Outputs classifier(const Layer& image) {
-  return {logits(image).softmax("prob").named("output")};
+template <auto logits>
+Outputs classifier(const Inputs& inputs) {
+  return {logits(inputs[0]).softmax("prob").named("output")};
+}
+
+template <Outputs (*network)(const Layer&)>
+Outputs of_one_input(const Inputs& inputs) {
+  return network(inputs[0]);
+}
+
+std::vector<ModelInput> declared_inputs(const ZooEntry& entry) {
+  constexpr Index kMelBins = 80;
+  if (entry.kind == ZooEntry::image) return {{"data", {1, 3, entry.size, entry.size}}};
+  if (entry.kind == ZooEntry::audio) return {{"input_features", {1, kMelBins, entry.size}, false, {"", "", "frames"}}};
+  const auto tokens = [&](const char* name) { return ModelInput{name, {1, entry.size}, false, {"", "seq"}}; };
+  return {tokens("input_ids"), tokens("attention_mask"), tokens("token_type_ids")};
 }
 
 // The usual models come first.
@@ -45,16 +58,25 @@ constexpr ZooEntry kEntries[] = {
      "nasnet_large nasnet_a_large_331"},
     {"mobilenet_v3", 224, classifier<networks::mobilenet_v3>, "MobileNetV3-Large 1.0 (Howard et al., 2019)",
      "mobilenet_v3_large"},
+    {"mobilenet_v4", 224, classifier<networks::mobilenet_v4>, "MobileNetV4-Conv-Small (Qin et al., 2024)",
+     "mobilenetv4_conv_small"},
     {"efficientnet_b0", 224, classifier<networks::efficientnet_b0>, "EfficientNet-B0 (Tan and Le, 2019)"},
+    {"convnext_tiny", 224, classifier<networks::convnext_tiny>, "ConvNeXt-T (Liu et al., 2022)"},
     {"vit_b16", 224, classifier<networks::vit_b16>, "Vision Transformer, ViT-B/16 (Dosovitskiy et al., 2020)"},
-    {"squeezenet_ssd", 300, networks::squeezenet_ssd, "SSD detector on SqueezeNet (Liu et al., 2015)"},
-    {"mobilenet_ssd", 300, networks::mobilenet_ssd, "SSD detector on MobileNet (Liu et al., 2015)"},
-    {"mobilenet_yolo", 416, networks::mobilenet_yolo, "YOLO detector on MobileNet, at two scales"},
-    {"yolov2", 608, networks::yolov2, "YOLOv2 detector (Redmon and Farhadi, 2016)"},
-    {"yolov3", 608, networks::yolov3, "YOLOv3 detector (Redmon and Farhadi, 2018)"},
-    {"voc_fcn32s", 500, networks::voc_fcn32s, "FCN-32s segmenter (Long et al., 2014)"},
-    {"voc_fcn16s", 500, networks::voc_fcn16s, "FCN-16s segmenter (Long et al., 2014)"},
-    {"voc_fcn8s", 500, networks::voc_fcn8s, "FCN-8s segmenter (Long et al., 2014)"},
+    {"vit_base", 224, classifier<networks::vit_base>, "ViT-B/16, as timm has it (Dosovitskiy et al., 2020)"},
+    {"deit_tiny", 224, classifier<networks::deit_tiny>, "DeiT-Ti, a small ViT (Touvron et al., 2020)"},
+    {"bert_base", 128, networks::bert_base, "BERT-Base encoder of text (Devlin et al., 2018)", "", ZooEntry::text},
+    {"mobilebert", 128, networks::mobilebert, "MobileBERT encoder of text (Sun et al., 2020)", "", ZooEntry::text},
+    {"whisper_tiny_encoder", 3000, of_one_input<networks::whisper_tiny_encoder>,
+     "Whisper Tiny's encoder of speech (Radford et al., 2022)", "", ZooEntry::audio},
+    {"squeezenet_ssd", 300, of_one_input<networks::squeezenet_ssd>, "SSD detector on SqueezeNet (Liu et al., 2015)"},
+    {"mobilenet_ssd", 300, of_one_input<networks::mobilenet_ssd>, "SSD detector on MobileNet (Liu et al., 2015)"},
+    {"mobilenet_yolo", 416, of_one_input<networks::mobilenet_yolo>, "YOLO detector on MobileNet, at two scales"},
+    {"yolov2", 608, of_one_input<networks::yolov2>, "YOLOv2 detector (Redmon and Farhadi, 2016)"},
+    {"yolov3", 608, of_one_input<networks::yolov3>, "YOLOv3 detector (Redmon and Farhadi, 2018)"},
+    {"voc_fcn32s", 500, of_one_input<networks::voc_fcn32s>, "FCN-32s segmenter (Long et al., 2014)"},
+    {"voc_fcn16s", 500, of_one_input<networks::voc_fcn16s>, "FCN-16s segmenter (Long et al., 2014)"},
+    {"voc_fcn8s", 500, of_one_input<networks::voc_fcn8s>, "FCN-8s segmenter (Long et al., 2014)"},
 };
 
 }  // namespace
@@ -74,12 +96,16 @@ const ZooEntry* find_in_zoo(std::string_view name) {
   return found == zoo().end() ? nullptr : &*found;
 }
 
-Graph build_from_zoo(const ZooEntry& entry, const InputSizes& sizes) {
+Model build_from_zoo(const ZooEntry& entry, const InputSizes& sizes) {
   Builder builder;
-  const Layer image(builder,
-                    builder.input("data", InputResolver(sizes).resolve("data", {1, 3, entry.size, entry.size})));
-  for (const Layer& output : entry.network(image)) builder.output(output.name(), output.value());
-  return builder.finish();
+  InputResolver resolver(sizes);
+  const DataType type = entry.kind == ZooEntry::text ? DataType::i64 : DataType::f32;
+  Inputs inputs;
+  for (const ModelInput& input : resolver.resolve_all(declared_inputs(entry))) {
+    inputs.emplace_back(builder, builder.input(input.name, input.shape, false, type));
+  }
+  for (const Layer& output : entry.network(inputs)) builder.output(output.name(), output.value());
+  return {.graph = builder.finish(), .format = "zoo", .symbolic_dims = resolver.symbolic_dims()};
 }
 
 }  // namespace ridge

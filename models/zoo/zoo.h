@@ -11,11 +11,16 @@
 namespace ridge {
 
 struct ZooEntry {
+  // An image is "data". Text is "input_ids", "attention_mask" and "token_type_ids", each of [batch, seq]. Audio is
+  // "input_features", of [batch, 80 mel bins, frames].
+  enum Kind { image, text, audio };
+
   std::string_view name;
-  Index size;  // of its square input, in pixels
-  Outputs (*network)(const Layer& image);
+  Index size;  // unless the user gives another: an image's side, or the symbolic dimension seq or frames
+  Outputs (*network)(const Inputs& inputs);
   std::string_view description;
   std::string_view aliases = {};  // with spaces between them
+  Kind kind = image;
 };
 
 std::span<const ZooEntry> zoo();
@@ -27,7 +32,7 @@ std::vector<std::string> usual_models();
 // network.
 const ZooEntry* find_in_zoo(std::string_view name);
 
-// The network from its input, "data", with placeholders for weights. A classifier ends at its softmax, "output".
-Graph build_from_zoo(const ZooEntry& entry, const InputSizes& sizes);
+// The network with placeholders for weights. A classifier ends at its softmax, "output".
+Model build_from_zoo(const ZooEntry& entry, const InputSizes& sizes);
 
 }  // namespace ridge

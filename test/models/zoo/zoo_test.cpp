@@ -67,6 +67,39 @@ TEST(ZooOperators, TheTransformerKeepsAttentionAndLayerNormWhole) {
   EXPECT_EQ(graph.weight_count(), 86'567'668);
 }
 
+// As timm and Transformers count them. MobileNetV4 has one bias where timm's batch norms have 12,544 scales and shifts,
+// and Ridge counts the two numbers that make a text model's mask.
+TEST(ZooCounts, AreThoseOfTimmAndTransformers) {
+  for (const Counts& published : {Counts{"vit_base", 17'563'828'224, 86'567'656},
+                                  {"deit_tiny", 1'253'683'200, 5'717'416},
+                                  {"convnext_tiny", 4'455'531'264, 28'589'128},
+                                  {"mobilenet_v4", 186'005'568, 3'774'024 - 12'544},
+                                  {"bert_base", 11'174'215'680, 109'482'240 + 2},
+                                  {"mobilebert", 2'693'005'312, 24'844'544 + 2},
+                                  {"whisper_tiny_encoder", 18'468'864'000, 8'208'384}}) {
+    const Graph graph = build_from_zoo(*find_in_zoo(published.name), {.batch = 3}).graph;
+    EXPECT_EQ(graph.macs(), published.macs) << published.name;
+    EXPECT_EQ(graph.weight_count(), published.weights) << published.name;
+  }
+}
+
+TEST(ZooShapes, TextAndAudioTakeOtherLengths) {
+  const auto first_output = [](const Model& model) { return model.graph.shape(model.graph.outputs[0].value); };
+  const Model bert = load_model("bert_base");
+  EXPECT_THAT(names_of(bert.graph.inputs), ElementsAre("input_ids", "attention_mask", "token_type_ids"));
+  EXPECT_EQ(bert.graph.inputs[0].type, DataType::i64);
+  EXPECT_EQ(bert.symbolic_dims.at("seq"), 128);
+  for (const Index length : {1, 700}) {
+    const Model model = build_from_zoo(*find_in_zoo("mobilebert"), {.batch = 2, .dims = {{"seq", length}}});
+    EXPECT_THAT(first_output(model), ElementsAre(2, length, 512));
+    EXPECT_EQ(model.symbolic_dims.at("seq"), length);
+  }
+  EXPECT_THAT(first_output(load_model("bert_base", {.sizes = {.named = {{"input_ids", {2, 9}}}}})),
+              ElementsAre(2, 9, 768));
+  EXPECT_THAT(first_output(load_model("whisper_tiny_encoder", {.sizes = {.dims = {{"frames", 101}}}})),
+              ElementsAre(1, 51, 384));
+}
+
 struct Twin {
   std::string name;
   std::string file;
@@ -126,8 +159,10 @@ TEST(ZooCounts, AreWithinTwoPercentOfThePublishedWhereTheCorpusHasNoFile) {
   }
 }
 
-TEST(ZooShapes, EveryNetworkTakesOtherSizesAndBatches) {
-  for (const std::string& name : names_of(zoo())) {
+TEST(ZooShapes, EveryNetworkOfImagesTakesOtherSizesAndBatches) {
+  for (const ZooEntry& entry : zoo()) {
+    if (entry.kind != ZooEntry::image) continue;
+    const std::string name(entry.name);
     for (const Layer::Size& size : {Layer::Size{128, 192}, {157, 250}}) {
       const Graph one = load_model(name, {.sizes = {.image = size}}).graph;
       const Graph three = load_model(name, {.sizes = {.batch = 3, .image = size}}).graph;
