@@ -81,7 +81,7 @@ ModelExport::Started ModelExport::start(const Launch& launch, const std::vector<
 
 bool ModelExport::is_resized(const Framework& framework) const {
   const Graph& graph = model_.graph;
-  const auto declared = declared_inputs(model_, framework.has_batches ? 1 : graph.batch());
+  const auto declared = declared_inputs(model_, framework.has_batches ? 1 : model_.batch.value_or(graph.batch()));
   return declared &&
          !std::ranges::equal(*declared, own_ports(graph, graph.inputs), {}, &PortInFile::shape, &PortInFile::shape);
 }
@@ -134,7 +134,7 @@ std::unique_ptr<Session> ModelExport::start_on(const Files& files, Launch launch
   protocol::Load& request = launch.request;
   request.model = files.structure;
   request.weights = files.weights;
-  request.batch = model_.graph.batch();
+  request.batch = model_.batch.value_or(model_.graph.batch());
   request.input_names = names_of(files.inputs);
   request.tensors = names_of(files.outputs);
   for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = files.inputs.at(i).to_file(inputs[i]);

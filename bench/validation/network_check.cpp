@@ -7,6 +7,7 @@
 
 #include "bench/validation/near_ties.h"
 #include "bench/validation/selected_rows.h"
+#include "bench/worker/model_options.h"
 #include "graphs/execution/executor.h"
 #include "graphs/ir/inspection.h"
 #include "graphs/passes/passes.h"
@@ -19,6 +20,7 @@
 #include "models/loading.h"
 #include "support/cli/console.h"
 #include "support/error.h"
+#include "support/io/hash.h"
 #include "support/io/input_guard.h"
 #include "support/io/npy.h"
 #include "support/system/machine.h"
@@ -93,11 +95,22 @@ void write_entry(const Path& path, const std::vector<Tensor>& outputs) {
   }
 }
 
-std::vector<Tensor> evaluate_with_cache(const Graph& graph) {
-  const Path entry = cache_directory() / kCacheFolder / (fingerprint(graph) + ".npy");
+std::string entry_name(const Graph& graph, const std::vector<Tensor>* inputs) {
+  std::string name = fingerprint(graph);
+  if (inputs == nullptr) return name += seeding_revision(graph);
+  for (const Tensor& input : *inputs) {
+    std::string bytes(stored_size(input.type, std::ssize(input.values)), '\0');
+    input.pack(bytes.data());
+    name = hash_text(bytes += name);
+  }
+  return name;
+}
+
+std::vector<Tensor> evaluate_with_cache(const Graph& graph, const std::vector<Tensor>* inputs) {
+  const Path entry = cache_directory() / kCacheFolder / (entry_name(graph, inputs) + ".npy");
   if (std::optional<std::vector<Tensor>> cached = read_entry(entry, graph)) return *cached;
-  std::vector<Tensor> outputs =
-      evaluate(graph, find_provider("reference"), machine().usable_cpus(), seeded_inputs(graph));
+  std::vector<Tensor> outputs = evaluate(graph, find_provider("reference"), machine().usable_cpus(),
+                                         inputs != nullptr ? *inputs : seeded_inputs(graph));
   release_free_memory();
   if (std::ranges::all_of(outputs, is_exact_in_f32)) write_entry(entry, outputs);
   return outputs;
@@ -129,12 +142,7 @@ Graph rounded_as_in_ncnn(Graph graph) {
 
 }  // namespace
 
-Model load_requested(const protocol::Load& request) {
-  ModelOptions options{.sizes = {.batch = request.batch}, .format = request.format, .tensors = request.tensors};
-  if (!request.weights.empty()) options.weights = request.weights;
-  if (!request.image_size.empty()) options.sizes.image = {request.image_size.at(0), request.image_size.at(1)};
-  return load_model(request.model, options);
-}
+Model load_requested(const protocol::Load& request) { return load_model(request.model, model_options(request)); }
 
 CheckedModel with_logits(Model model) {
   CheckedModel checked{std::move(model)};
@@ -154,14 +162,14 @@ CheckedModel with_logits(Model model) {
   return checked;
 }
 
-std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision, const Ranges& ranges,
-                                      IntegerRules rules) {
+std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision, const Ranges& ranges, IntegerRules rules,
+                                      const std::vector<Tensor>* inputs) {
   const bool is_halved = is_16_bit(precision);
   // No engine rounds the inside of a norm to 16 bits. In f16 its squares would overflow.
   Graph lowered =
       in_precision(is_halved ? recognise_norms(fold_for_quantizing(graph)) : graph, precision, ranges, rules);
   if (precision == Precision::int8 && rules.symmetric) lowered = rounded_as_in_ncnn(std::move(lowered));
-  std::vector<Tensor> outputs = evaluate_with_cache(lowered);
+  std::vector<Tensor> outputs = evaluate_with_cache(lowered, inputs);
   if (precision == Precision::f16 && !std::ranges::all_of(outputs, is_finite)) {
     fail<Overflow>("in f16, whose largest value is 65504, the model's outputs are not finite");
   }

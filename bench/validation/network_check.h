@@ -26,11 +26,12 @@ struct Overflow : Unsupported {
   using Unsupported::Unsupported;
 };
 
-// The outputs of the graph from the reference provider, on the seeded inputs. In f32 no pass is applied; otherwise its
-// batch norms are folded before its weights are rounded, as every engine's are. They are cached under a hash of the
-// graph and all its weights, unless f32 cannot hold them. Throws Overflow.
+// The outputs of the graph from the reference provider, on `inputs` or else on the seeded ones. In f32 no pass is
+// applied; otherwise its batch norms are folded before its weights are rounded, as every engine's are. They are cached
+// under a hash of the graph, all its weights and any `inputs`, unless f32 cannot hold them. Throws Overflow.
 std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision = Precision::f32,
-                                      const Ranges& ranges = {}, IntegerRules rules = {});
+                                      const Ranges& ranges = {}, IntegerRules rules = {},
+                                      const std::vector<Tensor>* inputs = nullptr);
 
 // The inputs, with the real ones perturbed by about the rounding error of a precision. The outputs for these show how
 // sensitive a network is to rounding.

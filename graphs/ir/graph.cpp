@@ -13,6 +13,7 @@ namespace {
 // The constants that count as a node's weights.
 std::vector<ValueId> learnt_inputs(const Graph& graph, const Node& node) {
   std::vector<ValueId> inputs = node.value_inputs();
+  if (operator_of<Recurrent>(&node) != nullptr) inputs.erase(inputs.begin() + 4);  // its first state
   std::erase_if(inputs, [&](ValueId input) { return !graph.values[input].constant; });
   std::ranges::copy(node.weight_inputs(), std::back_inserter(inputs));
   return inputs;

@@ -80,7 +80,7 @@ Graph Compiler::in_backend_types(const Graph& source) const {
   const bool quantised = has_8bit_tensors(graph) || has_dynamic_layers(graph);
   if (quantised && std::ranges::count(backend_.features, "int8") == 0) {
     note(fmt::format("the {} backend has no int8, so the quantised model runs in f32", backend_.name));
-    return graph;
+    return in_precision(std::move(graph), Precision::f32, {});
   }
   if (!quantised && !job_.has("int8")) return graph;
   if (!quantised)

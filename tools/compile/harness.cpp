@@ -81,8 +81,13 @@ Artifact main_source(const Harness& harness) {
   std::string body = "  const input inputs[] = {\n";
   for (std::size_t i = 0; i < harness.ports.inputs.size(); ++i) {
     const InputDistribution& values = harness.distributions[i];
-    body += fmt::format("    {{{}, {:d}, {}, {}, {}}},\n", tensor_literal(job, "input", i, harness.ports.inputs[i]),
-                        values.positive, values.steps, values.lowest, values.highest);
+    const std::string pattern = values.pattern.empty() ? "NULL" : fmt::format("pattern_{}", i);
+    if (!values.pattern.empty()) {
+      tables += fmt::format("static const int32_t {}[] = {{{}}};\n", pattern, fmt::join(values.pattern, ", "));
+    }
+    body +=
+        fmt::format("    {{{}, {:d}, {}, {}, {}, {}, {}}},\n", tensor_literal(job, "input", i, harness.ports.inputs[i]),
+                    values.positive, values.steps, values.lowest, values.highest, pattern, values.pattern.size());
   }
   body += fmt::format("  }};\n  const network net = {{inputs, {}, {:d}, {}_run}};\n", harness.ports.inputs.size(),
                       harness.overwrites_inputs, job.prefix);

@@ -18,6 +18,8 @@ typedef struct {
   int positive;  // whether the network needs that, as for a square root
   // For whole numbers, (-1, 1) is cut into `steps` equal parts, which count up from `lowest` and stop at `highest`.
   int32_t steps, lowest, highest;
+  const int32_t* pattern;  // if there is one, as for a mask, the input repeats it
+  int32_t pattern_size;
 } input;
 
 typedef struct {
@@ -49,6 +51,7 @@ static void fill_inputs(const network* net) {
         const int32_t whole = in->lowest + (int32_t)((value + 1) / 2 * (float)in->steps);
         value = (float)(whole < in->highest ? whole : in->highest);
       }
+      if (in->pattern_size > 0) value = (float)in->pattern[i % in->pattern_size];
       if (t->is_int8) {
         const float steps = fminf(fmaxf(value / t->scale, (float)(t->lowest - t->zero)), (float)(t->highest - t->zero));
         ((int8_t*)t->data)[i] = (int8_t)((int)rintf(steps) + t->zero);

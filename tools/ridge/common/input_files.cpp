@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "bench/validation/exact_values.h"
 #include "models/data/seeded_inputs.h"
 #include "support/cli/console.h"
 #include "support/error.h"
@@ -47,45 +46,6 @@ void InputOptions::add_to(Command& command) {
   images.add_to(command);
 }
 
-// A float input that a layer then quantises has no quantisation under its own name.
-InputPort::InputPort(const Graph& graph, const Port& port)
-    : port_(port), shape_(graph.shape(port.value)), type_(logical_type(graph.type(port.value))) {
-  if (!is_integral(type_) && graph.tensors.contains(port.name))
-    quantization_ = graph.values[graph.tensors.at(port.name)].quantization;
-}
-
-Tensor InputPort::in_own_type(const Tensor& given, const Path& file, std::string_view advice) const {
-  constexpr float kExactInF32 = 0x1p24F;
-  Tensor converted = given.as(type_);
-  for (Index i = 0; is_integral(type_) && i < std::ssize(given.values); ++i) {
-    if (exact_value(converted, i) != exact_value(given, i)) {
-      fail("'{}' gives the value {}, and the input '{}' takes {}, which cannot hold it{}", file.string(),
-           is_integral(given.type) ? element_text(given, i) : fmt::format("{}", given.values[i]), port_.name,
-           type_name(type_), advice);
-    }
-    // An array of f64 has been read as f32.
-    if (given.type == DataType::f64 && std::abs(given.values[i]) >= kExactInF32) {
-      fail("'{}' holds float64 values from 2^24 on, and the input '{}' takes {}; save them as integers", file.string(),
-           port_.name, type_name(type_));
-    }
-  }
-  return converted;
-}
-
-Tensor InputPort::from_array(const Tensor& array, const Path& file) const {
-  Tensor tensor = in_own_type(array, file, "");
-  if (!quantization_ || !is_integral(array.type) || array.type == DataType::boolean) return tensor;
-  const Quantization& q = *quantization_;
-  for (float& value : tensor.values) {
-    if (value < static_cast<float>(q.lowest) || value > static_cast<float>(q.highest)) {
-      fail("'{}' holds the integer {}, and the input '{}' takes {} to {}; give those, or real values as float32",
-           file.string(), value, port_.name, q.lowest, q.highest);
-    }
-    value = (value - static_cast<float>(q.zero_point(0))) * q.scale(0);
-  }
-  return tensor;
-}
-
 Tensor InputPort::from_image(const Path& file, ImageRecipe recipe) const {
   const ImageRecipe plain;
   if (quantization_ && quantization_->fits_a_byte() && recipe.mean == plain.mean && recipe.scale == plain.scale) {
@@ -100,36 +60,13 @@ Tensor InputPort::from_image(const Path& file, ImageRecipe recipe) const {
   return in_own_type(image, file, "; see --mean and --scale");
 }
 
-InputFiles::InputFiles(const InputOptions& options) : recipe_(options.images.recipe()) {
-  for (const std::string& argument : options.files) {
-    const std::size_t equals = argument.find('=');
-    std::error_code ignored;
-    const bool named = equals != std::string::npos && !std::filesystem::exists(argument, ignored);
-    File file{named ? argument.substr(0, equals) : "", named ? argument.substr(equals + 1) : argument};
-    if (named && std::ranges::count(files_, file.name, &File::name) > 0) fail("input '{}' is given twice", file.name);
-    if (lower_case(file.path.extension().string()) == ".npy") file.array = read_npy(file.path);
-    files_.push_back(std::move(file));
-  }
-}
+InputFiles::InputFiles(const InputOptions& options)
+    : recipe_(options.images.recipe()), files_(read_given_inputs(options.files)) {}
 
 ModelOptions InputFiles::sized(ModelOptions options) const {
-  InputSizes& sizes = options.sizes;
-  // Unnamed files go to the inputs that no file names, and those may be among the ones that --input-shape has sized.
-  const bool has_other_shapes = std::ranges::any_of(
-      sizes.named, [&](const auto& given) { return std::ranges::count(files_, given.first, &File::name) == 0; });
-  for (const File& file : files_) {
-    if (!file.array && !sizes.image_if_open) sizes.image_if_open = image_size(file.path);
-    if (file.name.empty() && has_other_shapes) {
-      if (file.array) fail("with --input-shape, say which input '{0}' is: --input NAME={0}", file.path.string());
-      continue;
-    }
-    Shape& shape = file.name.empty() ? sizes.in_order.emplace_back() : sizes.named[file.name];
-    if (!file.array) continue;
-    if (!shape.empty() && shape != file.array->shape) {
-      fail("'{}' is {}, and --input-shape makes '{}' {}", file.path.string(), shape_text(file.array->shape), file.name,
-           shape_text(shape));
-    }
-    shape = file.array->shape;
+  size_by_arrays(files_, options.sizes);
+  for (const GivenInput& file : files_) {
+    if (!file.array && !options.sizes.image_if_open) options.sizes.image_if_open = image_size(file.path);
   }
   return options;
 }
@@ -140,15 +77,8 @@ std::vector<Tensor> InputFiles::tensors(const Graph& graph) const {
     return seeded_inputs(graph);
   }
   std::vector<Tensor> inputs;
-  auto next_unnamed = files_.begin();
-  for (const Port& port : graph.inputs) {
-    auto file = std::ranges::find(files_, port.name, &File::name);
-    if (file == files_.end()) {
-      file = std::ranges::find(next_unnamed, files_.end(), "", &File::name);
-      if (file == files_.end()) fail("no --input is given for '{}'", port.name);
-      next_unnamed = file + 1;
-    }
-    const InputPort input(graph, port);
+  for (const GivenInput* file : files_of_inputs(files_, graph)) {
+    const InputPort input(graph, graph.inputs[inputs.size()]);
     const std::optional<Tensor>& array = file->array;
     inputs.push_back(array ? input.from_array(*array, file->path) : input.from_image(file->path, recipe_));
     inputs.back().shape = input.shape();
