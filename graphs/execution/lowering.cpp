@@ -9,7 +9,6 @@
 #include "graphs/execution/step.h"
 #include "graphs/execution/transfer.h"
 #include "graphs/execution/tuning_records.h"
-#include "kernels/core/descriptor.h"
 #include "kernels/core/f32_fallback.h"
 #include "kernels/providers/fallbacks.h"
 #include "kernels/providers/registry.h"
@@ -126,7 +125,7 @@ class Lowering {
   // This and the other attempts return no slots if they fail.
   Slots try_tuning_record(const std::string& layer, const Problem& problem, const Parameters& parameters,
                           const Slots& inputs) {
-    if (records_.empty() || problem.precision != Precision::f32 || !has_descriptor(problem)) return {};
+    if (records_.empty() || problem.precision != Precision::f32 || !is_tunable(problem)) return {};
     const auto record = records_.find(RecordKey::of(problem, *plan_.runtime));
     if (record == records_.end()) return {};
     const Timing* best = record->second.quickest(layouts_of(inputs), plan_.rules.exported ? provider_.name : "");

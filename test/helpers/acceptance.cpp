@@ -39,22 +39,27 @@ bool is_usual_operator(const Op& op) {
 }
 
 bool reference_must_accept(const Problem& problem) {
+  if (is_composite(problem.op)) return problem.epilogue.empty();
   return problem.has_basic_epilogue() || has_weights(problem.op) || std::holds_alternative<MatMul>(problem.op) ||
          std::holds_alternative<Binary>(problem.op);
 }
 
-// A plan decomposes the composites and a Deconv, and makes a Reshape into a view.
+// A plan decomposes the other composites and a Deconv, and makes a Reshape into a view.
 bool simd_must_accept(const Problem& problem) {
   if (!problem.has_basic_epilogue()) {
     const auto is_whole = [&](const Shape& operand) { return operand == problem.output; };
     return uses_gemm(problem) && problem.precision == Precision::f32 &&
            std::ranges::all_of(Shapes(problem.inputs).subspan(1), is_whole);
   }
-  return !is_composite(problem.op) && !std::holds_alternative<Deconv>(problem.op) &&
-         !std::holds_alternative<Reshape>(problem.op);
+  const auto is_always_whole = []<class Operator>(const Operator&) {
+    return AnyOf<Operator, MatMul, Attention, CumSum>;
+  };
+  return (!is_composite(problem.op) || std::visit(is_always_whole, problem.op)) &&
+         !std::holds_alternative<Deconv>(problem.op) && !std::holds_alternative<Reshape>(problem.op);
 }
 
 bool eigen_must_accept(const Problem& problem) {
+  if (std::holds_alternative<MatMul>(problem.op)) return true;
   return is_clamp_or_none(problem.basic_epilogue().activation) &&
          (is_conv_or_gemm(problem) || std::holds_alternative<Pool>(problem.op));
 }
@@ -130,6 +135,7 @@ bool onednn_must_accept_int8(const KernelCase& work) {
 bool onednn_must_accept(const KernelCase& work, Layout arriving) {
   const Problem& problem = work.problem;
   if (problem.precision == Precision::int8) return onednn_must_accept_int8(work);
+  if (std::holds_alternative<MatMul>(problem.op) || std::holds_alternative<Normalize>(problem.op)) return true;
   if (is_conv_or_gemm(problem)) return onednn_has(problem.basic_epilogue().activation);
   if (const auto* pool = std::get_if<Pool>(&problem.op)) {
     return pool->overhang[0] + pool->overhang[1] == 0 || !pool->divides_by_padding(problem.inputs[0]);

@@ -122,7 +122,7 @@ std::string Recurrent::attributes() const {
   std::string text = fmt::format("{}{} ", kKinds.at(kind), reverse ? " reverse" : "");
   if (kind != rnn) text += activations[0].attributes() + ",";
   text += activations[1].attributes();
-  if (kind == lstm) text += "," + activations[2].attributes();
+  if (kind == lstm) text += fmt::format(",{}", activations[2].attributes());
   if (!std::isinf(clip)) text += fmt::format(" clip={}", clip);
   if (resets_after_product) text += " resets_after_product";
   if (couples_gates) text += " couples_gates";

@@ -45,14 +45,14 @@ class SyntheticZoo : public testing::TestWithParam<std::string> {};
 
 TEST_P(SyntheticZoo, KeepsActivationsNearUnitSizeAndTellsItemsApart) {
   InputSizes sizes{.batch = 2, .dims = {{"seq", 16}, {"frames", 100}}};
-  if (find_in_zoo(GetParam())->input.kind == ZooEntry::image) sizes.image = {96, 96};
+  if (find_in_zoo(GetParam())->kind == ZooEntry::image) sizes.image = {96, 96};
   expect_sound_activations(load_model(GetParam(), {.sizes = sizes}).graph);
 }
 
-// The two coarser FCNs are parts of the finest, and as slow at any size.
+// The two coarser FCNs are parts of the finest, and as slow at any size. vit_base is a wider deit_tiny.
 std::vector<std::string> distinct_networks() {
   std::vector<std::string> names = names_of(zoo());
-  for (const char* part : {"voc_fcn16s", "voc_fcn32s"}) std::erase(names, part);
+  for (const char* part : {"voc_fcn16s", "voc_fcn32s", "vit_base"}) std::erase(names, part);
   return names;
 }
 
