@@ -31,18 +31,46 @@ void check_fits_f32(const Value& value, const Op* op, const std::string& layer) 
   }
 }
 
-void check_has_real_form(const Graph& graph) {
+bool passes_indices_on(const Graph& graph, const Node& node) {
+  const DataType type = graph.type(node.output());
+  const bool is_wide = is_integral(type) && stored_size(type) >= stored_size(DataType::i32);
+  return operator_of<Reshape>(&node) != nullptr || (operator_of<Cast>(&node) != nullptr && is_wide);
+}
+
+// For each value, whether it is an input that serves only as the indices of such Gathers, or is on its way to them.
+std::vector<bool> find_token_numbers(const Graph& graph, const NodeFilter& looks_up) {
+  std::vector<bool> found(graph.values.size());
+  if (!looks_up) return found;
+  const std::vector<int> readers = graph.reader_counts();
+  std::vector<int> lookups(readers.size());
+  const auto is_only_looked_up = [&](ValueId value) { return lookups[value] > 0 && lookups[value] == readers[value]; };
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (operator_of<Gather>(&*node) != nullptr && looks_up(graph, *node)) ++lookups[node->inputs[1]];
+    if (passes_indices_on(graph, *node) && is_only_looked_up(node->output())) ++lookups[node->inputs[0]];
+  }
+  for (const Port& port : graph.inputs) {
+    found[port.value] = is_integral(graph.type(port.value)) && is_only_looked_up(port.value);
+  }
+  for (const Node& node : graph.nodes) found[node.output()] = passes_indices_on(graph, node) && found[node.inputs[0]];
+  return found;
+}
+
+void check_has_real_form(const Graph& graph, const std::vector<bool>& tokens) {
   for (const Node& node : graph.nodes) {
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const Value& input = graph.values[node.inputs[i]];
       if (!is_index_input(node.op, i)) {
         check_fits_f32(input, &node.op, node.name);
-      } else if (!input.constant) {
+      } else if (!input.constant && !tokens[node.inputs[i]]) {
         fail_without_integers(fmt::format("a {} whose indices are computed", op_name(node.op)), node.name);
       }
     }
     if (const auto* top = std::get_if<TopK>(&node.op); top != nullptr && top->count > 1) {
       fail_without_integers("a top_k of more than one value", node.name);
+    }
+    const bool is_self_comparison = operator_of<Compare>(&node) != nullptr && node.inputs[0] == node.inputs[1];
+    if (is_self_comparison && !is_integral(graph.type(node.inputs[0]))) {
+      fail_without_integers("a test for NaN", node.name);
     }
   }
   for (const Port& port : graph.outputs) check_fits_f32(graph.values[port.value], nullptr, port.name);
@@ -51,15 +79,16 @@ void check_has_real_form(const Graph& graph) {
 Reduce extreme_of(const TopK& top) { return {top.largest ? Reduce::max : Reduce::min, {top.axis, top.axis + 1}}; }
 
 // Changes the tensors alone, and so breaks the type rules of the nodes that are to be replaced.
-Graph with_real_tensors(Graph graph) {
+Graph with_real_tensors(Graph graph, const std::vector<bool>& tokens) {
   for (std::vector<Port>* ports : {&graph.inputs, &graph.outputs}) {
-    for (Port& port : *ports) port.type = is_integral(graph.type(port.value)) ? DataType::f32 : port.type;
+    for (Port& port : *ports) {
+      if (is_integral(graph.type(port.value)) && !tokens[port.value]) port.type = DataType::f32;
+    }
   }
-  const std::size_t count = graph.values.size();
   for (Node& node : std::exchange(graph.nodes, {})) {
     // Indices stay integers, in a copy that nothing else reads.
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-      if (!is_index_input(node.op, i)) continue;
+      if (!is_index_input(node.op, i) || tokens[node.inputs[i]]) continue;
       Value indices = graph.values[std::exchange(node.inputs[i], graph.values.size())];
       graph.values.push_back(std::move(indices));
     }
@@ -70,8 +99,9 @@ Graph with_real_tensors(Graph graph) {
     }
     graph.nodes.push_back(std::move(node));
   }
-  for (Value& value : std::span(graph.values).first(count)) {
-    if (!is_integral(value.type)) continue;
+  for (ValueId id = 0; id < tokens.size(); ++id) {
+    Value& value = graph.values[id];
+    if (!is_integral(value.type) || tokens[id]) continue;
     value.type = DataType::f32;
     if (!value.constant) continue;
     const Constant whole = *value.constant;
@@ -107,6 +137,7 @@ struct RealReplacement {
   Result operator()(const Reduce& reduce) {
     return wrapped_if(reduce.kind == Reduce::sum || reduce.kind == Reduce::product, reduce);
   }
+  Result operator()(const CumSum& sums) { return wrapped_if(true, sums); }
   template <class Other>
   Result operator()(const Other& /*op*/) {
     return std::nullopt;
@@ -130,19 +161,21 @@ bool needs_real_arithmetic(const Graph& graph) {
          std::ranges::any_of(graph.outputs, is_whole, &Port::value);
 }
 
-Graph in_real_arithmetic(const Graph& graph) {
+Graph in_real_arithmetic(const Graph& graph, const NodeFilter& looks_up) {
   if (!needs_real_arithmetic(graph)) return graph;
   // Constants are folded while they are still exact.
   const Graph typed = fold_constants(remove_dead_layers(graph));
-  check_has_real_form(typed);
+  const std::vector<bool> tokens = find_token_numbers(typed, looks_up);
+  check_has_real_form(typed, tokens);
   std::vector<DataType> operand_types(typed.values.size());  // by output
   for (const Node& node : typed.nodes) {
     for (const ValueId output : node.outputs) operand_types[output] = logical_type(typed.type(node.inputs[0]));
   }
   const Rule rule = [&](Builder& builder, const Node& node, const std::vector<ValueId>& inputs) {
+    if (tokens[node.output()]) return RealReplacement::Result();
     return std::visit(RealReplacement{builder, inputs, operand_types[node.output()]}, node.op);
   };
-  return remove_dead_layers(fold_constants(rewrite(with_real_tensors(typed), rule)));
+  return remove_dead_layers(fold_constants(rewrite(with_real_tensors(typed, tokens), rule)));
 }
 
 }  // namespace ridge

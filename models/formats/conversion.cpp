@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "graphs/ir/decompositions.h"
 #include "graphs/ir/rewriting.h"
+#include "graphs/passes/attention_masks.h"
 #include "graphs/passes/decompose.h"
 #include "graphs/passes/exact_division.h"
 #include "graphs/passes/passes.h"
@@ -42,7 +44,7 @@ bool was_made_channels_last(const Builder& builder, ValueId value) {
 
 // Folds a zero Pad into the padding of the convolution that reads it.
 std::optional<ValueId> join_padding(Builder& builder, Conv conv, std::vector<ValueId> inputs) {
-  const auto* zeros = op_of<Pad>(builder.producer(inputs[0]));
+  const auto* zeros = operator_of<Pad>(builder.producer(inputs[0]));
   if (zeros == nullptr || zeros->value != 0) return std::nullopt;
   if (zeros->before[0] + zeros->after[0] + zeros->before[1] + zeros->after[1] > 0) return std::nullopt;
   for (const int axis : {0, 1}) {
@@ -55,7 +57,7 @@ std::optional<ValueId> join_padding(Builder& builder, Conv conv, std::vector<Val
 
 // An activation or a cast goes before a transposition, which may then meet the one that undoes it.
 std::optional<ValueId> apply_first(Builder& builder, const Op& op, ValueId x) {
-  const auto* transposition = op_of<Transpose>(builder.producer(x));
+  const auto* transposition = operator_of<Transpose>(builder.producer(x));
   if (transposition == nullptr || builder.graph().values[x].is_quantized()) return std::nullopt;
   const Shape order = transposition->order;
   return transpose(builder, builder.add(op, {builder.producer(x)->inputs[0]}), order);
@@ -64,7 +66,7 @@ std::optional<ValueId> apply_first(Builder& builder, const Op& op, ValueId x) {
 // A slice goes before a reshape that only adds later axes, since some formats allow few axes.
 std::optional<ValueId> slice_first(Builder& builder, const Slice& part, ValueId x) {
   Shape shape = builder.shape(x);
-  if (shape.size() <= 4 || op_of<Reshape>(builder.producer(x)) == nullptr) return std::nullopt;
+  if (shape.size() <= 4 || operator_of<Reshape>(builder.producer(x)) == nullptr) return std::nullopt;
   const ValueId source = builder.producer(x)->inputs[0];
   const Shape fewer = builder.shape(source);
   const Index same = std::ranges::mismatch(shape, fewer).in1 - shape.begin();
@@ -134,6 +136,13 @@ Graph with_channels_first_ports(const Graph& graph) {
   return remove_dead_layers(builder.finish());
 }
 
+// The ports are marked `channels_last` where the model's were, and keep their declared types.
+Graph prepare_for_writing(const Graph& graph) {
+  if (graph.inputs.empty()) fail("the model has no input, only constants");
+  const Graph folded = with_exact_division(recognise_shuffles(fold_constants(remove_dead_layers(graph))));
+  return remove_dead_layers(fold_scales(propagate_quantization(with_channels_first_ports(folded))));
+}
+
 std::vector<PortInFile> link_ports(std::vector<PortInFile> ports, const std::vector<Port>& prepared,
                                    const std::vector<Written::Port>& written) {
   for (std::size_t i = 0; i < ports.size(); ++i) {
@@ -194,23 +203,29 @@ Path Conversion::save(const Path& folder) const {
   return folder / files.at(0).path;
 }
 
-Graph prepare_for_writing(const Graph& graph) {
-  if (graph.inputs.empty()) fail("the model has no input, only constants");
-  const Graph folded = with_exact_division(recognise_shuffles(fold_constants(remove_dead_layers(graph))));
-  return remove_dead_layers(fold_scales(propagate_quantization(with_channels_first_ports(folded))));
+Graph decompose_for_writing(const Graph& graph, const NodeFilter& keeps_whole) {
+  Graph whole = fold_constants(remove_dead_layers(graph));
+  for (const auto pass : {recognise_gelu, recognise_norms, recognise_rotary, recognise_attention}) {
+    whole = pass(std::move(whole));
+  }
+  const NodeFilter is_lacking = [&](const Graph& own, const Node& node) {
+    return is_composite(node.op) && !(keeps_whole && keeps_whole(own, node));
+  };
+  Graph parts = decompose_nodes(without_attention_guards(std::move(whole), is_lacking), is_lacking);
+  return fold_constants(remove_dead_layers(std::move(parts)));
 }
 
 Conversion convert(const Graph& graph, const Format& format, const Path& name) {
   if (graph.lowest_precision() == Precision::int8 && format.integers == Format::Integers::none) {
     fail<Unsupported>("Ridge writes no int8 in the {} format", format.name);
   }
-  const Graph typed = decompose_composites(fold_constants(remove_dead_layers(graph)));
-  const Graph prepared = prepare_for_writing(format.has_types ? typed : in_real_arithmetic(typed));
+  const Graph typed = decompose_for_writing(graph, format.keeps_whole);
+  const Graph prepared = prepare_for_writing(format.has_types ? typed : in_real_arithmetic(typed, format.keeps_whole));
   Written written = format.write(prepared, name);
   if (written.files.size() > 1 && written.files[0].path == written.files[1].path) {
     fail("'{}' is the name that the weights need; name the structure", name.string());
   }
-  std::vector<std::string> notes = notes_on_types(typed, format, written);
+  std::vector<std::string> notes = notes_on_types(typed, prepared, format, written);
   return {std::move(written.files), link_ports(own_ports(graph, graph.inputs), prepared.inputs, written.inputs),
           link_ports(own_ports(graph, graph.outputs), prepared.outputs, written.outputs), std::move(notes)};
 }

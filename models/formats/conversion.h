@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "graphs/passes/decompose.h"
 #include "models/formats/common/format.h"
 
 // From a model to the files of any format.
@@ -37,9 +38,9 @@ struct Conversion {
   Path save(const Path& folder) const;
 };
 
-// Makes a graph that has no composite operators into what writers get; see models/formats/common/writing.h. Its ports
-// are marked `channels_last` where the model's were, and keep their declared types.
-Graph prepare_for_writing(const Graph& graph);
+// Puts together the operators that an exporter has spelled out, and then decomposes each composite one that
+// `keeps_whole` does not select. Constants are folded.
+Graph decompose_for_writing(const Graph& graph, const NodeFilter& keeps_whole = {});
 
 // `name` is a file's, without its folder. Throws Unsupported with the layers that the format cannot express.
 Conversion convert(const Graph& graph, const Format& format, const Path& name);

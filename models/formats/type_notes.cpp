@@ -20,7 +20,8 @@ bool has_inner_wide_integers(const Graph& graph) {
   const auto is_inner = [&](ValueId value) {
     return is_wide_integer(graph.type(value)) && !graph.values[value].constant && !ports.contains(value);
   };
-  return std::ranges::any_of(graph.nodes, [&](const Node& node) { return std::ranges::any_of(node.inputs, is_inner); });
+  return std::ranges::any_of(graph.nodes,
+                             [&](const Node& node) { return std::ranges::any_of(node.value_inputs(), is_inner); });
 }
 
 bool rounds_by_cast(const Node& node) {
@@ -30,22 +31,32 @@ bool rounds_by_cast(const Node& node) {
 
 }  // namespace
 
-std::vector<std::string> notes_on_types(const Graph& graph, const Format& format, const Written& written) {
+std::vector<std::string> notes_on_types(const Graph& graph, const Graph& prepared, const Format& format,
+                                        const Written& written) {
   std::vector<std::string> lost;
-  const auto list_lost = [&](const std::vector<Port>& ports, const std::vector<Written::Port>& in_file) {
-    for (std::size_t i = 0; i < ports.size(); ++i) {
-      if (format.has_types ? !in_file.at(i).loses_type : ports[i].type == DataType::f32) continue;
-      lost.push_back(fmt::format("'{}' was {}", printable(ports[i].name), type_name(ports[i].type)));
-    }
+  std::vector<std::string> tokens;
+  const auto list_if_lost = [&](const Port& port, const Written::Port& in_file) {
+    if (format.has_types ? !in_file.loses_type : port.type == DataType::f32) return;
+    lost.push_back(fmt::format("'{}' was {}", printable(port.name), type_name(port.type)));
   };
-  list_lost(graph.inputs, written.inputs);
-  list_lost(graph.outputs, written.outputs);
+  for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
+    if (!format.has_types && is_integral(prepared.type(prepared.inputs[i].value))) {
+      tokens.push_back(printable(graph.inputs[i].name));
+    } else {
+      list_if_lost(graph.inputs[i], written.inputs.at(i));
+    }
+  }
+  for (std::size_t i = 0; i < graph.outputs.size(); ++i) list_if_lost(graph.outputs[i], written.outputs.at(i));
 
   std::vector<std::string> notes;
   if (!lost.empty()) {
     notes.push_back(fmt::format("these ports are f32 in the {} format: {}", format.name, fmt::join(lost, ", ")));
   }
   if (format.has_types) return notes;
+  if (!tokens.empty()) {
+    notes.push_back(fmt::format("these inputs are i32 in the {} format, and must not be negative: '{}'", format.name,
+                                fmt::join(tokens, "', '")));
+  }
   if (has_inner_wide_integers(graph)) {
     notes.push_back(fmt::format(
         "the model's 32- and 64-bit integers are f32 in the {} format, and so exact only up to 2^24", format.name));

@@ -8,6 +8,8 @@
 namespace ridge {
 
 // Tells which types of a graph, whose constants are folded, the files that were written of it have lost.
-std::vector<std::string> notes_on_types(const Graph& graph, const Format& format, const Written& written);
+// `prepared` is what its writer was given.
+std::vector<std::string> notes_on_types(const Graph& graph, const Graph& prepared, const Format& format,
+                                        const Written& written);
 
 }  // namespace ridge

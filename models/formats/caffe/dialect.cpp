@@ -13,20 +13,20 @@ namespace ridge::caffe {
 namespace {
 
 bool needs_decomposition(const Graph& graph, const Node& node) {
-  if (const auto* deconv = op_of<Deconv>(&node)) {
+  if (const auto* deconv = operator_of<Deconv>(&node)) {
     const auto is_even = [&](int axis) {
       return deconv->window[axis].pad_before == deconv->window[axis].pad_after - deconv->extra[axis];
     };
     return !is_even(0) || !is_even(1);
   }
-  if (const auto* activation = op_of<Activation>(&node)) {
+  if (const auto* activation = operator_of<Activation>(&node)) {
     return *activation != Activation::relu() && activation->kind != Activation::leaky;
   }
-  if (const auto* unary = op_of<Unary>(&node)) {
+  if (const auto* unary = operator_of<Unary>(&node)) {
     return unary->kind != Unary::abs && unary->kind != Unary::elu && unary->kind != Unary::softplus &&
            unary->kind != Unary::gelu;
   }
-  if (op_of<Binary>(&node) != nullptr) return !has_channel_slopes(graph, node);
+  if (operator_of<Binary>(&node) != nullptr) return !has_channel_slopes(graph, node);
   return is_one_of<Normalize, Resize, Gather, Slice>(node);
 }
 

@@ -101,7 +101,9 @@ class NetWriter {
 
   std::string operand(ValueId value) {
     const std::optional<Constant>& constant = writing_.constant(value);
-    return constant ? fill("constant", *constant) : writing_.result_name(value);
+    if (!constant) return writing_.result_name(value);
+    if (!filled_.contains(value)) filled_[value] = fill("constant", *constant);
+    return filled_[value];
   }
 
   // For Max and Min, which do not broadcast. An addition of zeros does.
@@ -153,11 +155,10 @@ class NetWriter {
     as(pool.kind == Pool::max ? "MaxPool" : "AveragePool", arguments);
   }
 
+  // A bound that is left out would be the largest float, and so would change an infinite mask.
   void clip(ValueId x, float low, float high) {
-    ArgumentValues arguments;
-    if (std::isfinite(low)) arguments["min"] = low;
-    if (std::isfinite(high)) arguments["max"] = high;
-    append_operator(predict_, "Clip", {operand(x)}, writing_.result_name(node_->output()), arguments);
+    append_operator(predict_, "Clip", {operand(x)}, writing_.result_name(node_->output()),
+                    {{"min", low}, {"max", high}});
   }
 
   void put(const Activation& activation) {
@@ -202,7 +203,7 @@ class NetWriter {
       const Constant& slopes = step.value().constant;
       append_operator(predict_, "PRelu", {operand(step->variable), fill("slopes", slopes.reshaped({slopes.size()}))},
                       writing_.result_name(node_->output()), {});
-    } else if (bounds && step && step->constant.size() == 1) {
+    } else if (bounds && step && step->constant.size() == 1 && std::isfinite(step->constant.values()[0])) {
       constexpr float kAny = Activation::kUnbounded;
       const float bound = step->constant.values()[0];
       clip(step->variable, binary.kind == Binary::max ? bound : -kAny, binary.kind == Binary::min ? bound : kAny);
@@ -270,23 +271,24 @@ class NetWriter {
   Writing writing_;
   schema::Net predict_;
   schema::Net init_;
+  std::map<ValueId, std::string> filled_;  // the constants in `init_`
   const Node* node_ = nullptr;
 };
 
 bool needs_decomposition(const Graph& graph, const Node& node) {
   const Shape& input = graph.shape(node.inputs[0]);
-  if (const auto* pool = op_of<Pool>(&node)) {
+  if (const auto* pool = operator_of<Pool>(&node)) {
     return pads_past_kernel(pool->window) || counts_part_of_padding(*pool, input);
   }
-  if (const auto* activation = op_of<Activation>(&node)) return activation->kind == Activation::hard_swish;
-  if (const auto* unary = op_of<Unary>(&node)) {
+  if (const auto* activation = operator_of<Activation>(&node)) return activation->kind == Activation::hard_swish;
+  if (const auto* unary = operator_of<Unary>(&node)) {
     return unary->kind == Unary::gelu_tanh || unary->kind == Unary::mish || unary->kind == Unary::reciprocal;
   }
   // Caffe2's softmax takes all the axes from its own on together.
-  if (const auto* softmax = op_of<Softmax>(&node))
+  if (const auto* softmax = operator_of<Softmax>(&node))
     return element_count(std::span(input).subspan(softmax->axis + 1)) > 1;
-  if (const auto* resize = op_of<Resize>(&node)) return !resizing_factors(*resize, input);
-  if (op_of<Binary>(&node) != nullptr) return !has_channel_slopes(graph, node);
+  if (const auto* resize = operator_of<Resize>(&node)) return !resizing_factors(*resize, input);
+  if (operator_of<Binary>(&node) != nullptr) return !has_channel_slopes(graph, node);
   return is_one_of<Normalize, DepthToSpace, Gather, Slice>(node);
 }
 

@@ -101,7 +101,7 @@ const Quantization* Writing::quantization(ValueId value) const {
 }
 
 std::optional<WithConstant> Writing::with_constant(const Node& node) const {
-  const auto* binary = op_of<Binary>(&node);
+  const auto* binary = operator_of<Binary>(&node);
   if (binary == nullptr || is_integral(graph_.type(node.output()))) return std::nullopt;
   for (std::size_t i = 0; i < 2; ++i) {
     if (const std::optional<Constant>& fixed = constant(node.inputs[1 - i])) {
@@ -147,7 +147,7 @@ void Writing::absorb(const Affine& chain) {
 
 const std::string& Writing::result_name(ValueId value) const {
   const Node* before = producer(value);
-  const auto* activation = op_of<Activation>(sole_reader(value));
+  const auto* activation = operator_of<Activation>(sole_reader(value));
   const bool in_place = before != nullptr && is_one_of<Conv, Deconv, Gemm, Binary>(*before) && activation != nullptr &&
                         (*activation == Activation::relu() || activation->kind == Activation::leaky);
   return name(in_place ? sole_reader(value)->output() : value);
@@ -212,22 +212,58 @@ void append_floats(std::string& bytes, const Constant& constant) {
 }
 
 bool has_channel_slopes(const Graph& graph, const Node& node) {
-  const auto* binary = op_of<Binary>(&node);
+  const auto* binary = operator_of<Binary>(&node);
   if (binary == nullptr || binary->kind != Binary::prelu || !graph.values[node.inputs[1]].constant) return false;
   const Shape& input = graph.shape(node.inputs[0]);
   return input.size() > 1 && varies_along(graph.shape(node.inputs[1]), input, {1, 2});
 }
 
-bool is_dilated(const Window& window) {
+std::optional<Constant> norm_operand(const Graph& graph, const Node& norm, std::size_t input, Range axes) {
+  const Shape& whole = graph.shape(norm.inputs[0]);
+  const Shape sizes(whole.begin() + axes.begin, whole.begin() + axes.end);
+  if (input >= norm.inputs.size()) return Constant::filled(sizes, input == 1 ? 1 : 0);
+  const std::optional<Constant>& given = graph.values[norm.inputs[input]].constant;
+  if (!given || !varies_along(given->shape(), whole, axes)) return std::nullopt;
+  return given->size() == 1 ? Constant::filled(sizes, given->values()[0]) : given->reshaped(sizes);
+}
+
+bool is_last_cell_read(const Graph& graph, const Node& recurrent) {
+  if (!has_kind<Recurrent>(&recurrent, Recurrent::lstm)) return false;
+  const Index steps = graph.shape(recurrent.inputs[0])[0];
+  const auto takes_steps = [&](const Node& node) {
+    const auto* part = operator_of<Slice>(&node);
+    return part != nullptr && node.inputs[0] == recurrent.output() && part->axis == 0 && part->step == 1 &&
+           part->begin + part->count <= steps;
+  };
+  return std::ranges::count_if(graph.nodes, takes_steps) < graph.reader_counts()[recurrent.output()];
+}
+
+bool holds_only_zeros(const std::optional<Constant>& constant) {
+  return constant && std::ranges::count(constant->values(), 0.0F) == constant->size();
+}
+
+Shape each_slide(std::span<const Slide> window, Index Slide::*field) {
+  Shape values;
+  for (const Slide& slide : window) values.push_back(slide.*field);
+  return values;
+}
+
+bool is_dilated(std::span<const Slide> window) {
   return std::ranges::any_of(window, [](const Slide& slide) { return slide.dilation > 1 && slide.kernel > 1; });
 }
 
-bool pads_past_kernel(const Window& window) {
+bool pads_past_kernel(std::span<const Slide> window) {
   return std::ranges::any_of(window, [](const Slide& s) { return std::max(s.pad_before, s.pad_after) >= s.kernel; });
 }
 
 bool counts_part_of_padding(const Pool& pool, const Shape& input) {
   return pool.divides_by_padding(input) && pool.overhang[0] + pool.overhang[1] > 0;
+}
+
+bool counts_part_of_padding(const Pool3d& pool) {
+  const Pool& plane = pool.plane;
+  return plane.kind == Pool::average && plane.count_padding &&
+         pool.overhang + plane.overhang[0] + plane.overhang[1] > 0;
 }
 
 bool slide_alike(const Slide& one, const Slide& other, Index input) {
@@ -258,11 +294,13 @@ std::optional<Sampling> sampling_of(const Resize& resize, const Shape& input) {
 
 Constant filters_by_input(const Graph& graph, const Node& deconv) {
   const Constant& weights = graph.weights(deconv);
-  const Shape& shape = weights.shape();
-  const Index groups = std::get<Deconv>(deconv.op).groups;
-  return weights.reshaped({groups, shape[0] / groups, shape[1], shape[2] * shape[3]})
-      .permuted({0, 2, 1, 3})
-      .reshaped({groups * shape[1], shape[0] / groups, shape[2], shape[3]});
+  Shape shape = weights.shape();
+  const Index inputs = graph.shape(deconv.inputs[0])[1];
+  const Index groups = inputs / shape[1];
+  const Shape grouped = {groups, shape[0] / groups, shape[1], element_count(std::span(shape).subspan(2))};
+  shape[0] = inputs;
+  shape[1] = grouped[1];
+  return weights.reshaped(grouped).permuted({0, 2, 1, 3}).reshaped(shape);
 }
 
 }  // namespace ridge

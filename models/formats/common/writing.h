@@ -1,18 +1,21 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <set>
+#include <span>
 #include <string>
 
 #include "models/formats/common/format.h"
 
 // What the writers share.
 //
-// A writer gets a graph whose images are channels-first, at its ports too. Constants and batch norms are folded,
-// channel shuffles recognised, and composite operators decomposed. No node has an epilogue: a writer fuses what its own
-// format fuses. Unless the format has types, the graph is in real arithmetic, and its only integers are the constant
-// indices of a Gather. Real numbers are written in f32 but for int8 values and the weights that multiply them, and what
-// a format cannot express throws Unsupported.
+// A writer gets a graph whose images are channels-first, at its ports too. Constants and batch norms are folded, and
+// what an exporter has spelled out is recognised. Composite operators are decomposed, but for those that the format
+// keeps whole. No node has an epilogue: a writer fuses what its own format fuses. Unless the format has types, the
+// graph is in real arithmetic, and its only integers are indices: constants, or the inputs that lead to a Gather which
+// it keeps whole. Real numbers are written in f32 but for int8 values and the weights that multiply them, and what a
+// format cannot express throws Unsupported.
 namespace ridge {
 
 // A Binary of real numbers that has one constant operand.
@@ -108,11 +111,15 @@ void append_floats(std::string& bytes, const Constant& constant);
 // Whether a node is a prelu whose slopes are constant: one for all, or one for each index of axis 1.
 bool has_channel_slopes(const Graph& graph, const Node& node);
 
-// The operator of a node, which may be null, if it is of this kind.
-template <class Kind>
-const Kind* op_of(const Node* node) {
-  return node != nullptr ? std::get_if<Kind>(&node->op) : nullptr;
-}
+// The scale (input 1) or the shift (input 2) of a norm, with a value for each position of `axes`. Nothing if that is
+// computed, or varies along another axis. One that is missing changes no value.
+std::optional<Constant> norm_operand(const Graph& graph, const Node& norm, std::size_t input, Range axes);
+
+// Whether a Recurrent is an LSTM whose last cell state is read. If an LSTM's is not, only Slices of its steps read it,
+// and so it may be written without that last row.
+bool is_last_cell_read(const Graph& graph, const Node& recurrent);
+
+bool holds_only_zeros(const std::optional<Constant>& constant);
 
 template <class... Kinds>
 bool is_one_of(const Node& node) {
@@ -122,11 +129,21 @@ bool is_one_of(const Node& node) {
 inline constexpr Activation kRelu6 = {Activation::clamp, 0, 6};
 inline constexpr Activation kUsualHardSwish = {Activation::hard_swish, 1.0F / 6, 0.5F};
 
-bool is_dilated(const Window& window);
+// Along the depth, the height and the width.
+template <class OnVolumes>
+std::array<Slide, 3> volume_window(const OnVolumes& op) {
+  return {op.depth, op.plane.window[0], op.plane.window[1]};
+}
+
+// One field of each slide.
+Shape each_slide(std::span<const Slide> window, Index Slide::*field);
+
+bool is_dilated(std::span<const Slide> window);
 // Few formats can express these properties of a pooling: that a side's padding is as wide as its kernel, or that an
 // average divides by some of its padding and not the rest.
-bool pads_past_kernel(const Window& window);
+bool pads_past_kernel(std::span<const Slide> window);
 bool counts_part_of_padding(const Pool& pool, const Shape& input);
+bool counts_part_of_padding(const Pool3d& pool);
 
 // Whether two windows along one axis give the same outputs from `input` positions, though one may have padding that it
 // never reaches.
@@ -139,7 +156,8 @@ enum class Sampling { asymmetric, half_pixel, align_corners };
 bool samples_as(const Resize& resize, const Shape& input, Sampling sampling);
 std::optional<Sampling> sampling_of(const Resize& resize, const Shape& input);
 
-// A Deconv's weights as [input channels, output channels / groups, height, width], as most formats store them.
+// The weights of a Deconv or a Deconv3d as [input channels, output channels / groups, taps...], as most formats have
+// them.
 Constant filters_by_input(const Graph& graph, const Node& deconv);
 
 }  // namespace ridge

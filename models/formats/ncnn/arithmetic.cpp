@@ -131,6 +131,7 @@ LayerTable arithmetic_layers() {
   return {
       {"Bias", +[](Layer& l) { return l.builder.per_channel(Binary::add, l.input(), l.stored.arrays[0]); }},
       {"BinaryOp", binary_op},
+      {"CumulativeSum", +[](Layer& l) { return l.builder.add(CumSum{l.axis(l.settings.integer(0))}, {l.input()}); }},
       {"Eltwise", eltwise},
       {"GLU", gated_linear_unit},
       {"MemoryData", +[](Layer& l) { return l.builder.constant(l.stored.arrays[0]); }},

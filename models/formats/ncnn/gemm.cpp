@@ -1,4 +1,4 @@
-// GEMM, matmul, Einsum and attention.
+// GEMM, matmul, Einsum, attention and the embeddings before it.
 #include <algorithm>
 #include <cmath>
 
@@ -11,8 +11,8 @@
 namespace ridge::ncnn {
 namespace {
 
-// Adds axes of 1 just after the batch.
-ValueId with_rank(Builder& builder, ValueId x, std::size_t rank) {
+// Adds axes of 1 just after the batch, where the Builder's with_rank would put them before it.
+ValueId with_blob_rank(Builder& builder, ValueId x, std::size_t rank) {
   Shape shape = builder.shape(x);
   shape.insert(shape.begin() + 1, rank - std::min(rank, shape.size()), 1);
   return builder.reshape(x, shape);
@@ -32,8 +32,8 @@ ValueId multiply(Builder& builder, ValueId x, ValueId y) {
   if (right.size() == 3 && builder.graph().values[y].constant) {
     return matmul(builder, x, builder.reshape(y, {right[1], right[2]}));
   }
-  const ValueId left = with_rank(builder, x, right.size());
-  return matmul(builder, left, with_rank(builder, y, builder.shape(left).size()));
+  const ValueId left = with_blob_rank(builder, x, right.size());
+  return matmul(builder, left, with_blob_rank(builder, y, builder.shape(left).size()));
 }
 
 ValueId inner_product(Layer& layer) {
@@ -56,8 +56,9 @@ ValueId add_matrix(Builder& builder, ValueId product, ValueId addend) {
   const Shape shape = builder.shape(addend);
   if (shape.size() > 3) fail("its third input of {} is not a matrix", shape_text(shape));
   const bool is_column = shape.size() == 2 && shape[1] != builder.shape(product)[2];
-  return builder.binary(Binary::add, product,
-                        is_column ? builder.reshape(addend, {shape[0], shape[1], 1}) : with_rank(builder, addend, 3));
+  return builder.binary(
+      Binary::add, product,
+      is_column ? builder.reshape(addend, {shape[0], shape[1], 1}) : with_blob_rank(builder, addend, 3));
 }
 
 // alpha (A B + beta C), where each of the three is stored or is the next input.
@@ -100,9 +101,9 @@ ValueId mat_mul(Layer& layer) {
   Builder& builder = layer.builder;
   const bool left_is_vector = layer.shape(0).size() == 2;
   const bool right_is_vector = layer.shape(1).size() == 2;
-  ValueId right = with_rank(builder, layer.input(1), 3);
+  ValueId right = with_blob_rank(builder, layer.input(1), 3);
   if (layer.settings.flag(0) || right_is_vector) right = transpose_matrices(builder, right);
-  const ValueId y = multiply(builder, with_rank(builder, layer.input(0), 3), right);
+  const ValueId y = multiply(builder, with_blob_rank(builder, layer.input(0), 3), right);
   Shape shape = builder.shape(y);
   if (left_is_vector) shape.erase(shape.end() - 2);
   if (right_is_vector && shape.size() > 2) shape.pop_back();
@@ -142,7 +143,7 @@ ValueId attend(Layer& layer, const Attention& attention, std::vector<ValueId> op
     shape[0] = batch;
     operand = broadcast(builder, operand, shape);
   }
-  if (layer.settings.flag(5)) operands.push_back(with_rank(builder, layer.inputs.back(), 4));
+  if (layer.settings.flag(5)) operands.push_back(with_blob_rank(builder, layer.inputs.back(), 4));
   return builder.add(attention, operands);
 }
 
@@ -171,8 +172,39 @@ ValueId scaled_dot_product_attention(Layer& layer) {
   const ImageShape query = layer.image();
   const Index groups = layer.image(1).channels;
   if (query.channels % groups != 0) fail("its {} heads do not divide into {} groups", query.channels, groups);
-  const Attention attention{query.channels, groups, s.real(6) != 0 ? s.real(6) : usual_scale(query.width)};
+  Attention attention{query.channels, groups, s.real(6) != 0 ? s.real(6) : usual_scale(query.width)};
+  attention.zeroes_masked_rows = s.flag(5);  // where MultiHeadAttention gives NaN
   return attend(layer, attention, {layer.input(0), layer.input(1), layer.input(2)});
+}
+
+// Each table has a row for each token, with a value for each pair of features. Where a pair is a feature from each
+// half, it may have one for each feature.
+ValueId rotary_embedding(Layer& layer) {
+  Builder& builder = layer.builder;
+  const Rotary rotary{layer.settings.flag(0)};
+  const ImageShape x = layer.image();
+  const auto table = [&](std::size_t index) {
+    const Shape given = layer.shape(index);
+    const Index period = given.back() == x.width ? x.width : std::max(x.width / 2, Index{1});
+    Shape columns(x.width);
+    for (Index i = 0; i < x.width; ++i) columns[i] = rotary.interleaved ? i / 2 : i % period;
+    const ValueId rows = builder.reshape(layer.input(index), {given[0], 1, -1, given.back()});
+    return gather(builder, slice(builder, rows, 2, 0, x.height), 3, columns, {x.width});
+  };
+  return builder.add(rotary, {layer.input(), table(1), table(2)});
+}
+
+// ncnn reads the bits of its input as integers, and no layer makes such bits.
+ValueId embedding(Layer& layer) {
+  Builder& builder = layer.builder;
+  const Shape tokens = layer.shape();
+  if (!is_integral(builder.type(layer.input()))) fail("its token numbers must come from an input of the network");
+  if (element_count(tokens) != tokens[0] * tokens.back()) fail("its tokens of {} are not a row", shape_text(tokens));
+  const Parameters& stored = layer.stored.parameters[0];
+  const ValueId table =
+      builder.reshape(builder.constant(stored.weights.value()), {layer.settings.integer(1), layer.settings.integer(0)});
+  const ValueId rows = gather_at(builder, table, 0, builder.flatten(layer.input()));
+  return stored.bias ? builder.binary(Binary::add, rows, builder.constant(*stored.bias)) : rows;
 }
 
 }  // namespace
@@ -180,10 +212,12 @@ ValueId scaled_dot_product_attention(Layer& layer) {
 LayerTable gemm_layers() {
   return {
       {"Einsum", einsum_layer},
+      {"Embed", embedding},
       {"Gemm", gemm},
       {"InnerProduct", inner_product},
       {"MatMul", mat_mul},
       {"MultiHeadAttention", multi_head_attention},
+      {"RotaryEmbed", rotary_embedding},
       {"SDPA", scaled_dot_product_attention},
   };
 }

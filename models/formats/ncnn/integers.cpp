@@ -55,7 +55,7 @@ Parameters slice_channels(Parameters parameters, Range channels) {
 
 Graph with_int8_groups_split(const Graph& graph) {
   const Rule split = [](Builder& builder, const Node& node, const auto& inputs) -> std::optional<ValueId> {
-    const auto* conv = op_of<Conv>(&node);
+    const auto* conv = operator_of<Conv>(&node);
     if (conv == nullptr || conv->groups == 1 || conv->groups == builder.shape(inputs[0])[1] ||
         !is_int8_layer(builder.graph(), node)) {
       return std::nullopt;

@@ -12,8 +12,8 @@ namespace {
 const LayerTable& layer_table() {
   static const LayerTable table = [] {
     LayerTable all;
-    for (const auto part : {activation_layers, arithmetic_layers, norm_layers, gemm_layers, reshaping_layers,
-                            slicing_layers, window_layers}) {
+    for (const auto part : {activation_layers, arithmetic_layers, norm_layers, gemm_layers, recurrent_layers,
+                            reshaping_layers, slicing_layers, window_layers}) {
       all.merge(part());
     }
     return all;

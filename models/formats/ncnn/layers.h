@@ -48,6 +48,7 @@ LayerTable activation_layers();
 LayerTable arithmetic_layers();
 LayerTable norm_layers();
 LayerTable gemm_layers();
+LayerTable recurrent_layers();
 LayerTable reshaping_layers();
 LayerTable slicing_layers();
 LayerTable window_layers();

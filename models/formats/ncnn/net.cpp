@@ -2,7 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <span>
+
 #include "models/formats/ncnn/param.h"
+#include "support/text.h"
 
 namespace ridge::ncnn {
 
@@ -34,24 +38,30 @@ std::string Net::text(Writing& names) const {
                          const std::string& settings, const Shape& sizes) {
     body += fmt::format("{:<24} {:<24} {} {} ", type, name, items.size(), outputs.size());
     items.insert(items.end(), outputs.begin(), outputs.end());
-    if (sizes.size() <= 3) items.push_back(shape_hint(sizes, outputs.size()));
+    if (!sizes.empty() && sizes.size() <= 3) items.push_back(shape_hint(sizes, outputs.size()));
     if (!settings.empty()) items.push_back(settings);
     body += fmt::format("{}\n", fmt::join(items, " "));
     ++layers;
     blobs += std::ssize(outputs);
   };
   std::vector<Names> unread;  // the copies of each blob
-  for (const Line& line : lines_) {
+  for (auto first = lines_.begin(); first != lines_.end();) {
+    const auto end = std::find_if(first + 1, lines_.end(), [](const Line& line) { return !line.type.empty(); });
+    const std::span outputs(first, end);
     Names inputs;
-    for (const BlobId input : line.inputs) {
+    for (const BlobId input : first->inputs) {
       inputs.push_back(unread[input].back());
       unread[input].pop_back();
     }
-    print(line.type, line.name, inputs, {line.name}, line.settings, line.sizes);
-    Names& copies = unread.emplace_back(line.readers, line.name);
-    if (line.readers < 2) continue;
-    for (std::string& copy : copies) copy = names.fresh_name(line.name + "_copy");
-    print("Split", names.fresh_name(line.name + "_split"), {line.name}, copies, "", line.sizes);
+    print(first->type, first->name, inputs, names_of(outputs), first->settings,
+          outputs.size() == 1 ? first->sizes : Shape());
+    for (const Line& line : outputs) {
+      Names& copies = unread.emplace_back(line.readers, line.name);
+      if (line.readers < 2) continue;
+      for (std::string& copy : copies) copy = names.fresh_name(line.name + "_copy");
+      print("Split", names.fresh_name(line.name + "_split"), {line.name}, copies, "", line.sizes);
+    }
+    first = end;
   }
   return fmt::format("{}\n{} {}\n{}", kMagic, layers, blobs, body);
 }

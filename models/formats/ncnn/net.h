@@ -12,16 +12,19 @@ class Net {
  public:
   using BlobId = std::size_t;
 
-  // Each layer has one output, and is named after it. `settings` are as "0=64 1=3", and `sizes` are the output's.
+  // A layer is named after its first output. `settings` are as "0=64 1=3", and `sizes` are the output's.
   BlobId add(const std::string& type, const std::string& name, const std::vector<BlobId>& inputs,
              const std::string& settings, const Shape& sizes);
+
+  // Gives the last layer one more output.
+  BlobId add_output(const std::string& name, const Shape& sizes) { return add("", name, {}, "", sizes); }
 
   // With a Split after each blob that has several readers, as ncnn needs. `names` gives their names.
   std::string text(Writing& names) const;
 
  private:
   struct Line {
-    std::string type;
+    std::string type;  // empty for a further output of the layer before
     std::string name;
     std::vector<BlobId> inputs;
     std::string settings;

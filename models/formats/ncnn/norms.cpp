@@ -33,18 +33,33 @@ ValueId instance_norm(Layer& layer) {
 }
 
 // Over as many inner axes as make up its size, and never across the channels.
-ValueId layer_norm(Layer& layer) {
-  Builder& builder = layer.builder;
+Index first_normalized_axis(Layer& layer) {
   const Shape input = layer.shape();
+  const Index size = layer.settings.integer(0);
   Index axis = layer.rank() - 1;
-  while (axis > 2 && element_count(std::span(input).subspan(axis)) != layer.settings.integer(0)) --axis;
+  while (axis > 2 && element_count(std::span(input).subspan(axis)) != size) --axis;
+  return axis;
+}
+
+ValueId stored_from_axis(Layer& layer, std::size_t array, Index axis) {
+  const Shape input = layer.shape();
+  return layer.builder.reshape(layer.builder.constant(layer.stored.arrays[array]),
+                               Shape(input.begin() + axis, input.end()));
+}
+
+ValueId layer_norm(Layer& layer) {
+  const Index axis = first_normalized_axis(layer);
   const float epsilon = layer.settings.real(1, kEpsilon);
-  if (layer.stored.arrays.empty()) return builder.add(Normalize{axis, epsilon}, {layer.input()});
-  const auto operand = [&](std::size_t i) {
-    return builder.reshape(builder.constant(layer.stored.arrays[i]), Shape(input.begin() + axis, input.end()));
-  };
-  const ValueId scale = operand(0);
-  return ridge::layer_norm(builder, layer.input(), axis, epsilon, scale, operand(1));
+  if (layer.stored.arrays.empty()) return layer.builder.add(Normalize{axis, epsilon}, {layer.input()});
+  const ValueId scale = stored_from_axis(layer, 0, axis);
+  return ridge::layer_norm(layer.builder, layer.input(), axis, epsilon, scale, stored_from_axis(layer, 1, axis));
+}
+
+ValueId rms_norm(Layer& layer) {
+  const RmsNorm norm{first_normalized_axis(layer), layer.settings.real(1, kEpsilon)};
+  const ValueId scale =
+      layer.stored.arrays.empty() ? layer.builder.scalar_like(layer.input(), 1) : stored_from_axis(layer, 0, norm.axis);
+  return layer.builder.elementwise(norm, {layer.input(), scale});
 }
 
 // A vector or a matrix is one channel.
@@ -116,6 +131,7 @@ LayerTable norm_layers() {
       {"LayerNorm", layer_norm},
       {"MVN", mean_variance_norm},
       {"Normalize", l2_normalize},
+      {"RMSNorm", rms_norm},
       {"Softmax", softmax},
   };
 }

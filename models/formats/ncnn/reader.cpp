@@ -4,6 +4,7 @@
 
 #include "models/core/input_sizes.h"
 #include "models/formats/common/format.h"
+#include "models/formats/ncnn/dialect.h"
 #include "models/formats/ncnn/layers.h"
 #include "models/formats/ncnn/writer.h"
 #include "support/error.h"
@@ -47,9 +48,23 @@ std::vector<Stored> read_weights(const Path& path, std::vector<ParamLayer>& laye
   return stored;
 }
 
+// The blobs that reach an Embed with their bits unchanged, and so hold integers.
+std::set<std::string> find_token_blobs(const std::vector<ParamLayer>& layers) {
+  static const std::set<std::string> movements = {"Crop",    "ExpandDims", "Flatten", "Noop",
+                                                  "Reshape", "Slice",      "Split",   "Squeeze"};
+  std::set<std::string> tokens;
+  const auto holds_tokens = [&](const std::string& blob) { return tokens.contains(blob); };
+  for (auto layer = layers.rbegin(); layer != layers.rend(); ++layer) {
+    const bool passes_tokens = movements.contains(layer->type) && std::ranges::any_of(layer->outputs, holds_tokens);
+    if ((passes_tokens || layer->type == "Embed") && !layer->inputs.empty()) tokens.insert(layer->inputs[0]);
+  }
+  return tokens;
+}
+
 class Reader {
  public:
-  Reader(const Scope& scope, const InputSizes& sizes) : scope_(scope), sizes_(sizes) {}
+  Reader(const Scope& scope, const InputSizes& sizes, std::set<std::string> tokens)
+      : scope_(scope), sizes_(sizes), tokens_(std::move(tokens)) {}
 
   void add_fed_inputs() {
     for (const std::string& name : scope_.fed) {
@@ -63,7 +78,8 @@ class Reader {
     if (layer.type == "Input") {
       const Shape declared = declared_shape(layer.settings);
       for (const std::string& name : layer.outputs) {
-        if (scope_.keeps_input(name)) add_input(name, declared.empty() ? Shape(4) : declared);
+        if (scope_.keeps_input(name))
+          add_input(name, declared.empty() ? Shape(tokens_.contains(name) ? 2 : 4) : declared);
       }
     } else {
       Layer context{builder_, layer.settings, stored, {}, layer.outputs.size()};
@@ -83,7 +99,7 @@ class Reader {
     const Shape shape = sizes_.resolve(name, declared);
     if (shape.size() < 2 || shape.size() > 5)
       fail("'{}' is {}, and a blob has a batch and 1 to 4 more axes", name, shape_text(shape));
-    builder_.input(name, shape);
+    builder_.input(name, shape, false, tokens_.contains(name) ? DataType::i32 : DataType::f32);
   }
 
   void name_blobs(const std::vector<std::string>& names, const std::vector<ValueId>& values) {
@@ -102,6 +118,7 @@ class Reader {
   const Scope& scope_;
   Builder builder_;
   InputResolver sizes_;
+  std::set<std::string> tokens_;
 };
 
 bool recognises(std::string_view head) { return head.find(kMagic) < 16; }
@@ -116,7 +133,7 @@ Model read(const Path& path, const ModelOptions& options) {
   const std::optional<Path> weights = find_weights(path, ".bin", options);
   const std::vector<Stored> stored = read_weights(path, layers, scope, weights);
 
-  Reader reader(scope, options.sizes);
+  Reader reader(scope, options.sizes, find_token_blobs(layers));
   within(path.string(), [&] { reader.add_fed_inputs(); });
   for (const std::size_t i : scope.order) within(place_of(path, layers[i]), [&] { reader.add(layers[i], stored[i]); });
   param.notes.insert(param.notes.end(), scope.notes.begin(), scope.notes.end());
@@ -135,7 +152,8 @@ Format format() {
           .read = read,
           .write = write,
           .weights_extension = ".bin",
-          .integers = Format::Integers::symmetric};
+          .integers = Format::Integers::symmetric,
+          .keeps_whole = keeps_whole};
 }
 
 }  // namespace ridge::ncnn

@@ -163,26 +163,30 @@ Stored scale(Settings& s, WeightStream& weights) {
   return s.integer(0) == kUnset ? Stored() : vectors(weights, s.flag(1) ? 2 : 1, s.integer(0));
 }
 
-// The rest are not supported, and are only stepped over.
-
+// The input's weights, the biases and the state's weights, each for one direction after another.
 template <Index Gates, Index Biases>
 Stored recurrent(Settings& s, WeightStream& weights) {
   const Index directions = s.integer(2) == 2 ? 2 : 1;
   const Index outputs = s.integer(0);
   const Index hidden = s.integer(3, outputs);
-  weights.tagged({s.integer(1)});
-  weights.tagged({directions, Biases, hidden});
-  weights.tagged({directions, Gates, hidden, outputs});
+  check_shape({hidden});
+  const Index rows = directions * Gates * hidden;
+  const Array of_input = weights.tagged(in_rows(s.integer(1), rows));
+  const Constant biases = unscaled(weights.tagged({directions, Biases, hidden}));
+  const Array of_state = weights.tagged({rows, outputs});
   if (hidden != outputs) weights.tagged({directions, outputs, hidden});
-  if (s.flag(8)) weights.raw({2, directions, Gates, hidden});
-  return {};
+  const auto real = [&](const Array& array) {
+    return s.flag(8) ? dequantized(array, weights.raw({rows})).weights.value() : unscaled(array);
+  };
+  return {.arrays = {real(of_input), biases, real(of_state)}};
 }
 
+// A row for each token, and any bias.
 Stored embed(Settings& s, WeightStream& weights) {
-  weights.tagged({s.integer(3)});
-  if (s.flag(2)) weights.raw({s.integer(0)});
-  if (has_weight_scales(s)) weights.raw({1});
-  return {};
+  const Array table = weights.tagged(in_rows(s.integer(3), s.integer(1)));
+  const std::optional<Constant> bias = s.flag(2) ? std::optional(weights.raw({s.integer(0)})) : std::nullopt;
+  const Parameters rows = has_weight_scales(s) ? dequantized(table, weights.raw({1})) : Parameters{unscaled(table)};
+  return {.parameters = {{rows.weights, bias}}};
 }
 
 using ReadStored = Stored (*)(Settings&, WeightStream&);

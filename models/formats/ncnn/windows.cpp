@@ -1,6 +1,7 @@
-// Layers that slide over an image: convolution, pooling and resizing.
+// Layers that slide over an image or a volume: convolution, pooling and resizing.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "graphs/ir/decompositions.h"
 #include "models/formats/common/nearest_resize.h"
@@ -20,6 +21,8 @@ bool is_same(Index padding) { return padding == kSameUpper || padding == kSameLo
 
 // A one-dimensional layer works on an image of one row.
 enum Extent { row, plane };
+
+enum Rounding { full, valid, same_upper, same_lower };
 
 template <ValueId (*Add)(Layer&, Extent)>
 ValueId on_plane(Layer& layer) {
@@ -50,6 +53,42 @@ Window padded_same(const Window& window, const ImageShape& input, bool odd_after
   return {window[0].padded_same(input.height, odd_after), window[1].padded_same(input.width, odd_after)};
 }
 
+Slide filter_depth(Settings& s, const Slide& across) {
+  Slide depth{s.integer(21, across.kernel), s.integer(23, across.stride), s.integer(22, across.dilation),
+              s.integer(24, across.pad_before)};
+  depth.pad_after = s.integer(17, depth.pad_before);
+  return depth;
+}
+
+// The depth, the height and the width.
+Shape volume_sizes(const Layer& layer) {
+  const Shape input = layer.shape();
+  if (input.size() != 5) fail("it needs a blob of channels, depth, height and width, and has {}", shape_text(input));
+  return {input.begin() + 2, input.end()};
+}
+
+// Settles the padding of a convolution along the last axes of its input, and returns that input. Padding with another
+// value than zero becomes a layer of its own.
+ValueId padded_input(Layer& layer, const std::vector<Slide*>& slides) {
+  const Shape input = layer.shape();
+  const Index mode = slides.back()->pad_before;
+  Pad filling{Shape(input.size()), Shape(input.size()), layer.settings.real(18)};
+  std::size_t axis = input.size() - slides.size();
+  for (Slide* slide : slides) {
+    if (is_same(mode)) {
+      if (slide->pad_before != mode || slide->pad_after != mode)
+        fail("its padding is {} on one side, and not on all", mode);
+      *slide = slide->padded_same(input[axis], mode == kSameUpper);
+    }
+    if (filling.value != 0) {
+      filling.before[axis] = std::exchange(slide->pad_before, 0);
+      filling.after[axis] = std::exchange(slide->pad_after, 0);
+    }
+    ++axis;
+  }
+  return filling.value != 0 ? layer.builder.add(filling, {layer.input()}) : layer.input();
+}
+
 ValueId convolution(Layer& layer, Extent extent) {
   Settings& s = layer.settings;
   Builder& builder = layer.builder;
@@ -57,23 +96,29 @@ ValueId convolution(Layer& layer, Extent extent) {
   const Shape given = layer.shape();
   if (given.size() == 2) layer.inputs[0] = builder.reshape(layer.input(), {given[0], given[1], 1, 1});
 
+  layer.image();  // refuses any other blob
   Window window = filter_window(s, extent);
-  if (const Index mode = window[1].pad_before; is_same(mode)) {
-    const auto is_mode = [&](const Slide& slide) { return slide.pad_before == mode && slide.pad_after == mode; };
-    if (!is_mode(window[1]) || (extent == plane && !is_mode(window[0])))
-      fail("its padding is {} on one side, and not on all", mode);
-    window = padded_same(window, layer.image(), mode == kSameUpper);
-  }
-  ValueId x = layer.input();
-  if (const float value = s.real(18); value != 0) {
-    x = builder.add(Pad{{0, 0, window[0].pad_before, window[1].pad_before},
-                        {0, 0, window[0].pad_after, window[1].pad_after},
-                        value},
-                    {x});
-    for (Slide& slide : window) slide.pad_before = slide.pad_after = 0;
-  }
+  auto& [down, across] = window;
+  const ValueId x = padded_input(layer, extent == row ? std::vector{&across} : std::vector{&down, &across});
   const ValueId y = apply_weights(layer, Conv{s.integer(0), window, s.integer(7, 1)}, x);
   return given.size() == 2 ? builder.flatten(y) : y;
+}
+
+ValueId convolution_3d(Layer& layer) {
+  Settings& s = layer.settings;
+  volume_sizes(layer);  // refuses any other blob
+  Window window = filter_window(s, plane);
+  auto& [down, across] = window;
+  Slide depth = filter_depth(s, across);
+  const ValueId x = padded_input(layer, {&depth, &down, &across});
+  return apply_weights(layer, Conv3d{{s.integer(0), window, s.integer(7, 1)}, depth}, x);
+}
+
+ValueId deconvolution_3d(Layer& layer) {
+  Settings& s = layer.settings;
+  const Index extra = s.integer(18);
+  const Deconv planes{s.integer(0), filter_window(s, plane), s.integer(7, 1), {s.integer(19, extra), extra}};
+  return apply_weights(layer, Deconv3d{planes, filter_depth(s, planes.window[1]), s.integer(20, extra)}, layer.input());
 }
 
 ValueId deconvolution(Layer& layer, Extent extent) {
@@ -149,9 +194,8 @@ ValueId same_pooling(Layer& layer, Pool pool, bool odd_after) {
   return pool_with_empty_windows(layer.builder, counted, pool, NAN);
 }
 
-ValueId pooling(Layer& layer, Extent extent) {
-  enum Rounding { full, valid, same_upper, same_lower };
-  Settings& s = layer.settings;
+// With the padding that the layer states.
+Pool stated_pool(Settings& s, Extent extent) {
   Slide across{s.integer(1), s.integer(2, 1), 1, s.integer(3)};
   across.pad_after = s.integer(14, across.pad_before);
   Slide down;
@@ -159,11 +203,17 @@ ValueId pooling(Layer& layer, Extent extent) {
     down = {s.integer(11, across.kernel), s.integer(12, across.stride), 1, s.integer(13, across.pad_before)};
     down.pad_after = s.integer(15, down.pad_before);
   }
+  if (s.integer(0) != 0 && s.integer(0) != 1) fail("its pooling type {} is not supported", s.integer(0));
+  return {s.integer(0) == 0 ? Pool::max : Pool::average, {down, across}, s.flag(6)};
+}
+
+ValueId pooling(Layer& layer, Extent extent) {
+  Settings& s = layer.settings;
+  Pool pool = stated_pool(s, extent);
+  const auto [down, across] = pool.window;
   const Index mode = s.integer(5);
   const std::array sizes = {extent == row ? 1 : s.integer(18, s.integer(8)), s.integer(8)};
   const bool adaptive = s.flag(7);
-  if (s.integer(0) != 0 && s.integer(0) != 1) fail("its pooling type {} is not supported", s.integer(0));
-  Pool pool{s.integer(0) == 0 ? Pool::max : Pool::average, {down, across}, s.flag(6)};
   if (s.flag(4)) return layer.builder.flatten(layer.builder.global_pool(pool.kind, layer.input()));
   if (adaptive) return adaptive_pooling(layer, pool.kind, sizes);
 
@@ -172,6 +222,48 @@ ValueId pooling(Layer& layer, Extent extent) {
   if (mode != full && mode != valid) fail("its padding mode {} is not supported", mode);
   if (mode == full) pool.window = {fully_padded(down, input.height), fully_padded(across, input.width)};
   return pool_with_empty_windows(layer.builder, layer.input(), pool, pool.count_padding ? 0 : NAN);
+}
+
+// Over the planes, and then along the depth.
+ValueId adaptive_pooling_3d(Layer& layer, Pool::Kind kind, const Shape& sizes) {
+  Builder& builder = layer.builder;
+  Shape shape = layer.shape();
+  layer.inputs[0] = builder.reshape(layer.input(), {shape[0], -1, shape[3], shape[4]});
+  const ValueId planes = adaptive_pooling(layer, kind, {sizes[1], sizes[2]});
+  shape[3] = builder.shape(planes)[2];
+  shape[4] = builder.shape(planes)[3];
+  layer.inputs[0] = builder.reshape(planes, {shape[0], shape[1], shape[2], -1});
+  shape[2] = -1;
+  return builder.reshape(adaptive_pooling(layer, kind, {sizes[0], kUnset}), shape);
+}
+
+ValueId pooling_3d(Layer& layer) {
+  Settings& s = layer.settings;
+  Builder& builder = layer.builder;
+  const Shape input = volume_sizes(layer);
+  Pool3d pool{stated_pool(s, plane)};
+  auto& [down, across] = pool.plane.window;
+  pool.depth = {s.integer(21, across.kernel), s.integer(22, across.stride), 1, s.integer(23, across.pad_before)};
+  pool.depth.pad_after = s.integer(16, pool.depth.pad_before);
+  const Index mode = s.integer(5);
+  const Shape sizes = {s.integer(28, s.integer(8)), s.integer(18, s.integer(8)), s.integer(8)};
+  const bool adaptive = s.flag(7);
+  const bool averages = pool.plane.kind == Pool::average;
+  if (s.flag(4)) return reduce(builder, averages ? Reduce::mean : Reduce::max, layer.input(), {2, 3, 4}, false);
+  if (adaptive) return adaptive_pooling_3d(layer, pool.plane.kind, sizes);
+
+  if (mode < full || mode > same_lower) fail("its padding mode {} is not supported", mode);
+  if (mode >= same_upper && averages && !std::exchange(pool.plane.count_padding, true) &&
+      (is_padded(pool.plane.window) || pool.depth.pad_before + pool.depth.pad_after > 0)) {
+    fail("an average in SAME mode that also states its padding is not supported");
+  }
+  auto size = input.begin();
+  for (Slide* slide : {&pool.depth, &down, &across}) {
+    if (mode == full) *slide = fully_padded(*slide, *size);
+    if (mode >= same_upper) *slide = slide->padded_same(*size, mode == same_upper);
+    ++size;
+  }
+  return builder.add(pool, {layer.input()});
 }
 
 // The height and the width that an Interp asks for, or 0 where it gives a factor.
@@ -232,15 +324,20 @@ LayerTable window_layers() {
   return {
       {"Convolution", on_plane<convolution>},
       {"Convolution1D", on_row<convolution>},
+      {"Convolution3D", convolution_3d},
       {"ConvolutionDepthWise", on_plane<convolution>},
       {"ConvolutionDepthWise1D", on_row<convolution>},
+      {"ConvolutionDepthWise3D", convolution_3d},
       {"Deconvolution", on_plane<deconvolution>},
       {"Deconvolution1D", on_row<deconvolution>},
+      {"Deconvolution3D", deconvolution_3d},
       {"DeconvolutionDepthWise", on_plane<deconvolution>},
       {"DeconvolutionDepthWise1D", on_row<deconvolution>},
+      {"DeconvolutionDepthWise3D", deconvolution_3d},
       {"Interp", interp},
       {"Pooling", on_plane<pooling>},
       {"Pooling1D", on_row<pooling>},
+      {"Pooling3D", pooling_3d},
   };
 }
 

@@ -4,14 +4,16 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <cmath>
 #include <numeric>
+#include <utility>
 
-#include "graphs/passes/decompose.h"
 #include "graphs/precision/precision.h"
-#include "models/formats/common/nearest_resize.h"
 #include "models/formats/common/synthetic_mark.h"
+#include "models/formats/ncnn/dialect.h"
 #include "models/formats/ncnn/integers.h"
 #include "models/formats/ncnn/net.h"
+#include "models/formats/ncnn/recurrent.h"
 #include "support/error.h"
 
 namespace ridge::ncnn {
@@ -36,6 +38,26 @@ std::string filter_text(Index channels, const Window& window) {
   return fmt::format("0={} 1={} 11={} 2={} 12={} 3={} 13={} 4={} 15={} 14={} 16={}", channels, across.kernel,
                      down.kernel, across.dilation, down.dilation, across.stride, down.stride, across.pad_before,
                      across.pad_after, down.pad_before, down.pad_after);
+}
+
+std::string depth_text(const Slide& depth) {
+  return fmt::format(" 21={} 22={} 23={} 24={} 17={}", depth.kernel, depth.dilation, depth.stride, depth.pad_before,
+                     depth.pad_after);
+}
+
+std::string deconvolution_text(const Deconv& deconv) {
+  return fmt::format("{} 18={} 19={}", filter_text(deconv.channels, deconv.window), deconv.extra[1], deconv.extra[0]);
+}
+
+std::string pooling_text(const Pool& pool, bool counts_padding) {
+  const auto& [down, across] = pool.window;
+  return fmt::format("0={:d} 1={} 11={} 2={} 12={} 3={} 14={} 13={} 15={} 5=1 6={:d}", pool.kind == Pool::average,
+                     across.kernel, down.kernel, across.stride, down.stride, across.pad_before, across.pad_after,
+                     down.pad_before, down.pad_after, counts_padding);
+}
+
+std::string crop_text(Index axis, Index begin, Index count) {
+  return fmt::format("-23309=1,{} -23310=1,{} -23311=1,{}", begin, begin + count, axis);
 }
 
 // The settings that fuse `op` into a layer with weights. Empty if it cannot be fused.
@@ -63,7 +85,7 @@ std::vector<bool> find_outputs(const Graph& graph) {
 std::vector<bool> find_read_as_real(const Graph& graph) {
   std::vector<bool> found(graph.values.size());
   for (const Node& reader : graph.nodes) {
-    if (op_of<Conv>(&reader) != nullptr && is_int8_layer(graph, reader)) continue;
+    if (operator_of<Conv>(&reader) != nullptr && is_int8_layer(graph, reader)) continue;
     for (const ValueId input : reader.inputs) found[input] = true;
   }
   return found;
@@ -120,12 +142,23 @@ class ParamWriter {
                                                                                                                  : 0;
   }
 
+  // A constant that has the batch must be the same for each item.
+  Net::BlobId memory_data(ValueId value, std::vector<float> values, const Shape& sizes) {
+    const std::string settings = sizes_text(sizes);
+    const Index count = element_count(sizes);
+    if (!std::equal(values.begin() + count, values.end(), values.begin())) {
+      fail<Unsupported>("a constant that differs between the items of the batch");
+    }
+    values.resize(count);
+    append_floats(weights_, Constant(Tensor{sizes, std::move(values)}));
+    return net_.add("MemoryData", writing_.fresh_name(writing_.name(value)), {}, settings, sizes);
+  }
+
   Net::BlobId blob(ValueId value, const Shape& sizes) {
     const std::string settings = sizes_text(sizes);
-    if (const std::optional<Constant>& constant = writing_.constant(value)) {
-      append_floats(weights_, *constant);
-      return net_.add("MemoryData", writing_.fresh_name(writing_.name(value)), {}, settings, sizes);
-    }
+    const std::optional<Constant>& constant = writing_.constant(value);
+    if (constant && blobs_[value].sizes != sizes)
+      blobs_[value] = {memory_data(value, constant->values(), sizes), sizes};
     const Blob& known = blobs_.at(value);
     if (known.sizes == sizes) return known.id;
     return net_.add("Reshape", writing_.fresh_name(writing_.name(value) + "_reshaped"), {known.id}, settings, sizes);
@@ -186,7 +219,8 @@ class ParamWriter {
   void filter(const std::string& type, Index groups, const std::string& settings) {
     if (skipped_axes() == 0) fail<Unsupported>("an image whose first axis is not the batch");
     const Parameters parameters = node_parameters();
-    weighted(groups > 1 ? type + "DepthWise" : type, operands(1)[0], sizes_of(node_->output()),
+    weighted(type + (groups > 1 ? "DepthWise" : "") + (input_shape().size() == 5 ? "3D" : ""), operands(1)[0],
+             sizes_of(node_->output()),
              fmt::format("{} 5={:d} 6={}{}", settings, parameters.bias.has_value(), parameters.weights.value().size(),
                          groups > 1 ? fmt::format(" 7={}", groups) : ""),
              groups);
@@ -211,10 +245,16 @@ class ParamWriter {
     filter("Convolution", conv.groups, filter_text(conv.channels, conv.window));
   }
 
-  void put(const Deconv& deconv) {
-    filter(
-        "Deconvolution", deconv.groups,
-        fmt::format("{} 18={} 19={}", filter_text(deconv.channels, deconv.window), deconv.extra[1], deconv.extra[0]));
+  void put(const Conv3d& conv) {
+    filter("Convolution", conv.plane.groups,
+           filter_text(conv.plane.channels, conv.plane.window) + depth_text(conv.depth));
+  }
+
+  void put(const Deconv& deconv) { filter("Deconvolution", deconv.groups, deconvolution_text(deconv)); }
+
+  void put(const Deconv3d& deconv) {
+    filter("Deconvolution", deconv.plane.groups,
+           fmt::format("{}{} 20={}", deconvolution_text(deconv.plane), depth_text(deconv.depth), deconv.extra));
   }
 
   void put(const Gemm& gemm) {
@@ -230,7 +270,60 @@ class ParamWriter {
          fmt::format("3=1 5=1 6=1 7={} 8={} 9={} 10={}", rows, gemm.columns, depth, parameters.bias ? 4 : -1));
   }
 
-  void put(const MatMul& /*op*/) { layer(skipped_axes(std::ssize(input_shape()) - 2), "MatMul"); }
+  void put(const MatMul& matmul) {
+    layer(skipped_axes(std::ssize(input_shape()) - 2), "MatMul", matmul.transposes_right ? "0=1" : "");
+  }
+
+  // A first axis that is not the batch joins the heads.
+  void put(const Attention& attention) {
+    const auto by_head = [&](ValueId value) {
+      const Shape sizes = sizes_of(value);
+      return sizes.size() == 3 ? sizes : Shape{sizes[0] * sizes[1], sizes[2], sizes[3]};
+    };
+    std::vector<Net::BlobId> inputs;
+    inputs.reserve(node_->inputs.size());
+    for (const ValueId input : node_->inputs) inputs.push_back(blob(input, by_head(input)));
+    make(node_->output(), by_head(node_->output()), "SDPA", inputs,
+         fmt::format("5={:d} 6={}", inputs.size() > 3, real_text(attention.scale)));
+  }
+
+  void put(const Rotary& rotary) {
+    const Shape sizes = sizes_of(x());
+    const auto table = [&](ValueId value) {
+      if (!rotary.interleaved) return blob(value, {sizes[1], sizes[2]});
+      std::vector<float> values = writing_.constant(value).value().values();
+      for (std::size_t i = 0; 2 * i < values.size(); ++i) values[i] = values[2 * i];
+      values.resize(values.size() / 2);
+      return memory_data(value, std::move(values), {sizes[1], sizes[2] / 2});
+    };
+    make(node_->output(), sizes, "RotaryEmbed", {blob(x(), sizes), table(node_->inputs[1]), table(node_->inputs[2])},
+         fmt::format("0={:d}", rotary.interleaved));
+  }
+
+  // Its blob has a row for each step, and one more for an LSTM's last cell only if that is read.
+  void put(const Recurrent& recurrent) {
+    const ValueId states = node_->inputs[4];
+    const Index steps = sizes_of(x(), 0)[0];
+    const Index hidden = writing_.shape(states)[2];
+    const auto part_name = [&](const char* part) { return writing_.fresh_name(node_->name + part); };
+    std::vector inputs = {blob(x(), {steps, input_shape()[2]})};
+    for (Index i = 0; i < recurrent.states() && !holds_only_zeros(writing_.constant(states)); ++i) {
+      const Net::BlobId all = blob(states, {recurrent.states(), hidden});
+      inputs.push_back(recurrent.states() == 1
+                           ? all
+                           : net_.add("Crop", part_name("_state"), {all}, crop_text(0, i, 1), {1, hidden}));
+    }
+    const std::vector<Constant> arrays = recurrent_arrays(writing_.graph(), *node_);
+    for (const Constant& array : arrays) append_tagged(array);
+    const std::string type = std::array{"RNN", "GRU", "LSTM"}[recurrent.kind];
+    const std::string settings = fmt::format("0={} 1={} 2={:d}", hidden, arrays[0].size(), recurrent.reverse);
+    if (!is_last_cell_read(writing_.graph(), *node_))
+      return make(node_->output(), {steps, hidden}, type, inputs, settings);
+    const Net::BlobId sequence = net_.add(type, part_name("_steps"), inputs, settings, {steps, hidden});
+    net_.add_output(part_name("_last_hidden"), {1, hidden});
+    const Net::BlobId cell = net_.add_output(part_name("_last_cell"), {1, hidden});
+    make(node_->output(), {steps + 1, hidden}, "Concat", {sequence, cell}, "0=0");
+  }
 
   void global_pooling(Pool::Kind kind) {
     make(node_->output(), {input_shape()[1]}, "Pooling", operands(1), fmt::format("0={:d} 4=1", kind == Pool::average));
@@ -239,11 +332,15 @@ class ParamWriter {
   void put(const Pool& pool) {
     if (is_dilated(pool.window)) fail<Unsupported>("a pooling with dilation");
     if (pool.is_global(input_shape()) && skipped_axes() == 1) return global_pooling(pool.kind);
-    const auto& [down, across] = pool.window;
-    image_layer("Pooling", fmt::format("0={:d} 1={} 11={} 2={} 12={} 3={} 14={} 13={} 15={} 5=1 6={:d}",
-                                       pool.kind == Pool::average, across.kernel, down.kernel, across.stride,
-                                       down.stride, across.pad_before, across.pad_after, down.pad_before,
-                                       down.pad_after, pool.divides_by_padding(input_shape())));
+    image_layer("Pooling", pooling_text(pool, pool.divides_by_padding(input_shape())));
+  }
+
+  void put(const Pool3d& pool) {
+    if (is_dilated(volume_window(pool))) fail<Unsupported>("a pooling with dilation");
+    const Slide& depth = pool.depth;
+    image_layer("Pooling3D",
+                fmt::format("{} 21={} 22={} 23={} 16={}", pooling_text(pool.plane, pool.plane.count_padding),
+                            depth.kernel, depth.stride, depth.pad_before, depth.pad_after));
   }
 
   void put(const Activation& activation) {
@@ -300,7 +397,13 @@ class ParamWriter {
     if (!step || step->constant.size() > 1) return layer(skipped_axes(), "BinaryOp", fmt::format("0={}", number));
     if (step->constant_first && binary.kind == Binary::subtract) number = 7;
     if (step->constant_first && binary.kind == Binary::divide) number = 8;
-    each_value(step->variable, "BinaryOp", fmt::format("0={} 1=1 2={}", number, real_text(step->constant.values()[0])));
+    const float scalar = step->constant.values()[0];
+    if (!std::isinf(scalar))
+      return each_value(step->variable, "BinaryOp", fmt::format("0={} 1=1 2={}", number, real_text(scalar)));
+    // A setting cannot be infinite, and a mask must stay so.
+    const Net::BlobId infinity = blob(node_->inputs[step->constant_first ? 0 : 1], {1});
+    const Blob input = blobs_.at(step->variable);
+    make(node_->output(), input.sizes, "BinaryOp", {input.id, infinity}, fmt::format("0={}", number));
   }
 
   void put(const Lrn& lrn) {
@@ -326,9 +429,39 @@ class ParamWriter {
           fmt::format("0={} 1=0 -23303={},{} 4=1 5=1", kNumbers[reduce.kind], axes.size(), fmt::join(axes, ",")));
   }
 
+  void put(const CumSum& sums) {
+    const Index skipped = skipped_axes(sums.axis);
+    layer(skipped, "CumulativeSum", fmt::format("0={}", sums.axis - skipped));
+  }
+
+  // The input as a matrix, each of whose rows has all the axes from this one on.
+  Shape rows_from(Index axis) const {
+    const Index size = element_count(std::span(input_shape()).subspan(axis));
+    return {element_count(sizes_of(x(), axis > 0 && starts_with_batch(x()) ? 1 : 0)) / size, size};
+  }
+
+  void put(const RmsNorm& norm) {
+    const Shape sizes = rows_from(norm.axis);
+    const Net::BlobId input = blob(x(), sizes);
+    append_floats(weights_, norm_operand(writing_.graph(), *node_, 1, {norm.axis, std::ssize(input_shape())}).value());
+    make(node_->output(), sizes, "RMSNorm", {input}, fmt::format("0={} 1={} 2=1", sizes[1], real_text(norm.epsilon)));
+  }
+
+  void put(const GroupNorm& norm) {
+    const Shape sizes = sizes_of(x());
+    const Net::BlobId input = blob(x(), sizes);
+    for (const std::size_t operand : {1, 2})
+      append_floats(weights_, norm_operand(writing_.graph(), *node_, operand, {1, 2}).value());
+    const std::string epsilon = real_text(norm.epsilon);
+    if (norm.groups == sizes[0] && sizes.size() > 2) {
+      return make(node_->output(), sizes, "InstanceNorm", {input}, fmt::format("0={} 1={} 2=1", sizes[0], epsilon));
+    }
+    make(node_->output(), sizes, "GroupNorm", {input},
+         fmt::format("0={} 1={} 2={} 3=1", norm.groups, sizes[0], epsilon));
+  }
+
   void put(const Normalize& normalize) {
-    const Index size = element_count(std::span(input_shape()).subspan(normalize.axis));
-    const Shape sizes = {element_count(sizes_of(x(), skipped_axes(normalize.axis))) / size, size};
+    const Shape sizes = rows_from(normalize.axis);
     const Net::BlobId input = blob(x(), sizes);
     const Affine chain =
         writing_.affine_from(writing_.sole_reader(node_->output()), {normalize.axis, std::ssize(input_shape())});
@@ -337,7 +470,7 @@ class ParamWriter {
     if (scales) append_floats(weights_, chain.scale);
     if (scales) append_floats(weights_, chain.shift);
     make(scales ? chain.output : node_->output(), sizes, "LayerNorm", {input},
-         fmt::format("0={} 1={} 2={:d}", size, real_text(normalize.epsilon), scales));
+         fmt::format("0={} 1={} 2={:d}", sizes[1], real_text(normalize.epsilon), scales));
   }
 
   void put(const DepthToSpace& spread) { image_layer("PixelShuffle", fmt::format("0={} 1=1", spread.block[0])); }
@@ -355,10 +488,33 @@ class ParamWriter {
   }
 
   void put(const Slice& part) {
+    if (part.axis == 0 && operator_of<Recurrent>(writing_.producer(x())) != nullptr) {
+      const Blob rows = blobs_.at(x());
+      const Shape sizes = {part.count, input_shape()[2]};
+      if (rows.sizes == sizes) return put(Reshape{});
+      return make(node_->output(), sizes, "Crop", {rows.id}, crop_text(0, part.begin, part.count));
+    }
     const Index skipped = skipped_axes(part.axis);
-    layer(skipped, "Crop",
-          fmt::format("-23309=1,{} -23310=1,{} -23311=1,{}", part.begin, part.begin + part.count, part.axis - skipped));
+    layer(skipped, "Crop", crop_text(part.axis - skipped, part.begin, part.count));
   }
+
+  // With constant indices it repeats an axis of size 1. Any others are token numbers, and choose the rows of a table.
+  void put(const Gather& gather) {
+    const ValueId indices = node_->inputs[1];
+    if (writing_.constant(indices)) {
+      const Index skipped = skipped_axes(gather.axis);
+      return layer(skipped, "Tile", fmt::format("0={} 1={}", gather.axis - skipped, writing_.shape(indices)[0]));
+    }
+    const Constant& table = writing_.constant(x()).value();
+    const Shape sizes = {element_count(blobs_.at(indices).sizes), table.size() / table.shape()[0]};
+    const Net::BlobId tokens = blob(indices, {sizes[0]});
+    append_tagged(table);
+    make(node_->output(), sizes, "Embed", {tokens},
+         fmt::format("0={} 1={} 3={}", sizes[1], table.shape()[0], table.size()));
+  }
+
+  // Only token numbers are cast, and they are i32 from the start.
+  void put(const Cast& /*op*/) { blobs_[node_->output()] = blobs_.at(x()); }
 
   void put(const Pad& pad) {
     const Index rank = std::ssize(pad.before);
@@ -384,6 +540,7 @@ class ParamWriter {
   }
 
   void put(const Reshape& /*op*/) {
+    if (is_integral(writing_.type(x()))) return put(Cast{});
     const Shape sizes = sizes_of(node_->output());
     const Blob source = writing_.constant(x()) ? Blob{blob(x(), sizes), sizes} : blobs_.at(x());
     if (is_output(node_->output())) return make(node_->output(), sizes, "Reshape", {source.id}, sizes_text(sizes));
@@ -404,22 +561,10 @@ class ParamWriter {
   const Node* node_ = nullptr;
 };
 
-bool needs_decomposition(const Graph& graph, const Node& node) {
-  const Shape& input = graph.shape(node.inputs[0]);
-  if (const auto* pool = op_of<Pool>(&node)) return counts_part_of_padding(*pool, input);
-  if (const auto* resize = op_of<Resize>(&node)) {
-    if (resize->kind == Resize::nearest) return !matches_nearest_rule(*resize, input, nearest_by_ratio());
-    return !samples_as(*resize, input, Sampling::half_pixel) && !samples_as(*resize, input, Sampling::align_corners);
-  }
-  if (const auto* spread = op_of<DepthToSpace>(&node)) return spread->block[0] != spread->block[1];
-  if (op_of<Binary>(&node) != nullptr) return !has_channel_slopes(graph, node) || input.size() > 4;
-  return is_one_of<Gather, Slice, Transpose>(node);
-}
-
 }  // namespace
 
 Written write(const Graph& graph, const Path& name) {
-  const Graph decomposed = decompose_nodes(with_int8_groups_split(graph), needs_decomposition);
+  const Graph decomposed = in_ncnn_dialect(with_int8_groups_split(graph));
   return ParamWriter(with_asymmetric_ranges_as_clamps(decomposed)).write(name);
 }
 

@@ -256,7 +256,8 @@ Format format() {
           .read = [](const Path& path, const ModelOptions& options) { return Reader(path, options).read(); },
           .write = write,
           .files_in_folder = {"graph.nnef"},
-          .companions = companions};
+          .companions = companions,
+          .keeps_whole = keeps_whole};
 }
 
 }  // namespace ridge::nnef

@@ -1,6 +1,7 @@
 // Operations that slide a window: convolution, pooling and resampling.
 
 #include <algorithm>
+#include <array>
 
 #include "graphs/ir/resampling.h"
 #include "models/formats/nnef/call.h"
@@ -60,17 +61,17 @@ ValueId pad_first(Builder& builder, ValueId x, Slides& slides, PadMode mode) {
 
 // The sizes after batch and channels.
 Shape spatial(const Shape& shape) {
-  if (shape.size() != 3 && shape.size() != 4) fail("{} does not have one or two spatial axes", shape_text(shape));
+  if (shape.size() < 3 || shape.size() > 5) fail("{} does not have one to three spatial axes", shape_text(shape));
   return {shape.begin() + 2, shape.end()};
 }
 
-// A signal of one axis runs as an image of one row.
-Window as_window(const Slides& slides) { return {slides.size() == 2 ? slides[0] : Slide{}, slides.back()}; }
+// Over the height and the width. A signal of one axis runs as an image of one row.
+Window as_window(const Slides& slides) { return {slides.size() > 1 ? slides.end()[-2] : Slide{}, slides.back()}; }
 
 ValueId add_convolution(const Call& call, const Op& op, ValueId x, const Parameters& parameters) {
   Builder& builder = call.builder;
   const Shape input = builder.shape(x);
-  if (input.size() == 4) return add_with_bias(call, op, x, parameters);
+  if (input.size() > 3) return add_with_bias(call, op, x, parameters);
   return add_with_bias(call, op, builder.reshape(x, {input[0], input[1], 1, input[2]}), parameters, [&](ValueId y) {
     return builder.reshape(y, {input[0], builder.shape(y)[1], -1});
   });
@@ -93,7 +94,9 @@ ValueId conv(const Call& call) {
   if (call.border() != PadMode::constant || std::ranges::any_of(slides, crops)) {
     x = pad_first(call.builder, x, slides, call.border());
   }
-  return add_convolution(call, Conv{filter[0], as_window(slides), groups}, x, call.network.weights(weights, 0));
+  const Conv plane{filter[0], as_window(slides), groups};
+  const Op op = slides.size() == 3 ? Op(Conv3d{plane, slides[0]}) : Op(plane);
+  return add_convolution(call, op, x, call.network.weights(weights, 0));
 }
 
 // Pads a transposed slide, and returns how many outputs follow those of its last window. An `output` size that the
@@ -123,12 +126,12 @@ ValueId transposed(const Call& call, ValueId x, ValueId weights, Index groups) {
     fail_filter(filter, input, groups);
   }
   if (call.border() != PadMode::constant) fail("its border '{}' is not supported", call.text("border"));
-  Deconv deconv{.channels = filter[1] * groups, .groups = groups};
+  std::array<Index, 3> extra = {};
   for (std::size_t i = 0; i < slides.size(); ++i) {
-    deconv.extra[2 - slides.size() + i] =
+    extra[3 - slides.size() + i] =
         settle_transposed(slides[i], pads_automatically(call), wanted.empty() ? 0 : wanted[2 + i]);
   }
-  deconv.window = as_window(slides);
+  const Deconv deconv{filter[1] * groups, as_window(slides), groups, {extra[1], extra[2]}};
 
   // The file has the input channels first, so that groups may leave no axis for the output channels.
   std::optional<Index> output_axis;
@@ -137,7 +140,8 @@ ValueId transposed(const Call& call, ValueId x, ValueId weights, Index groups) {
   Parameters parameters = call.network.weights(weights, output_axis);
   const Shape grouped = {groups, filter[0] / groups, filter[1], element_count(spatial(filter))};
   parameters.weights = parameters.weights.value().reshaped(grouped).permuted({0, 2, 1, 3});
-  const ValueId y = add_convolution(call, deconv, x, parameters);
+  const Op op = slides.size() == 3 ? Op(Deconv3d{deconv, slides[0], extra[0]}) : Op(deconv);
+  const ValueId y = add_convolution(call, op, x, parameters);
   const Shape output = call.builder.shape(y);
   if (!wanted.empty() && !call.network.resized &&
       !std::equal(wanted.begin() + 1, wanted.end(), output.begin() + 1, output.end())) {
@@ -152,8 +156,9 @@ ValueId deconv(const Call& call) {
 
 // Maxima and averages can be taken one axis at a time, so a window may run along any.
 ValueId pool_along(Builder& builder, ValueId x, const Slides& slides, Pool::Kind kind, bool count_padding) {
-  if (slides.size() == 4 && slides[0] == Slide{} && slides[1] == Slide{}) {
-    return builder.add(Pool{kind, {slides[2], slides[3]}, count_padding}, {x});
+  if ((slides.size() == 4 || slides.size() == 5) && slides[0] == Slide{} && slides[1] == Slide{}) {
+    const Pool plane{kind, as_window(slides), count_padding};
+    return builder.add(slides.size() == 5 ? Op(Pool3d{plane, slides[2]}) : Op(plane), {x});
   }
   for (std::size_t axis = 0; axis < slides.size(); ++axis) {
     if (slides[axis] == Slide{}) continue;

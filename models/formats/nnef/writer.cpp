@@ -6,7 +6,9 @@
 #include <cctype>
 #include <cfloat>
 #include <cmath>
+#include <map>
 #include <numeric>
+#include <span>
 
 #include "graphs/passes/decompose.h"
 #include "models/formats/common/synthetic_mark.h"
@@ -36,13 +38,8 @@ std::string padding_text(const Shape& before, const Shape& after) {
   return fmt::format("padding = [{}]", fmt::join(pairs, ", "));
 }
 
-// Poolings name the batch and the channels too.
-std::string slides_text(const std::vector<Slide>& slides) {
-  const auto each = [&](Index Slide::*field) {
-    Shape values;
-    for (const Slide& slide : slides) values.push_back(slide.*field);
-    return values;
-  };
+std::string slides_text(std::span<const Slide> slides) {
+  const auto each = [&](Index Slide::*field) { return each_slide(slides, field); };
   return fmt::format("{}, stride = {}, dilation = {}", padding_text(each(&Slide::pad_before), each(&Slide::pad_after)),
                      array_text(each(&Slide::stride)), array_text(each(&Slide::dilation)));
 }
@@ -101,7 +98,8 @@ class GraphWriter {
     std::vector<std::string> names;
     for (const ValueId input : node_->value_inputs()) {
       const std::optional<Constant>& constant = writing_.constant(input);
-      names.push_back(constant ? variable("constant", *constant) : writing_.name(input));
+      if (constant && !constants_.contains(input)) constants_[input] = variable("constant", *constant);
+      names.push_back(constant ? constants_[input] : writing_.name(input));
     }
     return fmt::format("{}", fmt::join(names, ", "));
   }
@@ -117,27 +115,35 @@ class GraphWriter {
     return filter + ", " + (bias ? variable("bias", bias->reshaped({1, bias->size()})) : "0.0");
   }
 
-  void put(const Conv& conv) {
-    as("conv", fmt::format("{}, {}, groups = {}", with_bias(writing_.graph().weights(*node_)),
-                           slides_text({conv.window[0], conv.window[1]}), conv.groups));
+  void convolve(std::span<const Slide> window, Index groups) {
+    as("conv",
+       fmt::format("{}, {}, groups = {}", with_bias(writing_.graph().weights(*node_)), slides_text(window), groups));
   }
+  void put(const Conv& conv) { convolve(conv.window, conv.groups); }
+  void put(const Conv3d& conv) { convolve(volume_window(conv), conv.plane.groups); }
 
-  void put(const Deconv& deconv) {
+  void deconvolve(std::span<const Slide> window, Index groups) {
     as("deconv",
        fmt::format("{}, {}, output_shape = {}, groups = {}", with_bias(filters_by_input(writing_.graph(), *node_)),
-                   slides_text({deconv.window[0], deconv.window[1]}), array_text(writing_.shape(node_->output())),
-                   deconv.groups));
+                   slides_text(window), array_text(writing_.shape(node_->output())), groups));
   }
+  void put(const Deconv& deconv) { deconvolve(deconv.window, deconv.groups); }
+  void put(const Deconv3d& deconv) { deconvolve(volume_window(deconv), deconv.plane.groups); }
 
   void put(const Gemm& /*op*/) { as("linear", with_bias(writing_.graph().weights(*node_))); }
   void put(const MatMul& /*op*/) { as("matmul"); }
 
-  void put(const Pool& pool) {
-    const auto& [down, across] = pool.window;
-    as(pool.kind == Pool::max ? "max_pool" : "avg_pool",
-       fmt::format("size = [1, 1, {}, {}], border = '{}', {}", down.kernel, across.kernel,
-                   pool.divides_by_padding(input_shape()) ? "constant" : "ignore",
-                   slides_text({{}, {}, down, across})));
+  // A pooling names the batch and the channels too.
+  void pooling(Pool::Kind kind, std::span<const Slide> window, bool counts_padding) {
+    std::vector<Slide> slides(2);
+    slides.insert(slides.end(), window.begin(), window.end());
+    as(kind == Pool::max ? "max_pool" : "avg_pool",
+       fmt::format("size = {}, border = '{}', {}", array_text(each_slide(slides, &Slide::kernel)),
+                   counts_padding ? "constant" : "ignore", slides_text(slides)));
+  }
+  void put(const Pool& pool) { pooling(pool.kind, pool.window, pool.divides_by_padding(input_shape())); }
+  void put(const Pool3d& pool) {
+    pooling(pool.plane.kind, volume_window(pool), pool.plane.kind == Pool::average && pool.plane.count_padding);
   }
 
   void put(const Activation& activation) {
@@ -210,22 +216,31 @@ class GraphWriter {
   Writing writing_;
   std::string body_;
   std::vector<Written::File> variables_;
+  std::map<ValueId, std::string> constants_;  // those that have a variable already
   const Node* node_ = nullptr;
 };
 
 bool needs_decomposition(const Graph& graph, const Node& node) {
   const Shape& input = graph.shape(node.inputs[0]);
-  if (const auto* pool = op_of<Pool>(&node)) return pool->is_global(input) || counts_part_of_padding(*pool, input);
-  if (const auto* activation = op_of<Activation>(&node)) {
+  if (const auto* pool = operator_of<Pool>(&node))
+    return pool->is_global(input) || counts_part_of_padding(*pool, input);
+  if (const auto* activation = operator_of<Activation>(&node)) {
     const bool half_open = !std::isfinite(activation->a + activation->b) && *activation != Activation::relu();
     return half_open || activation->kind == Activation::hard_sigmoid || activation->kind == Activation::hard_swish;
   }
-  if (const auto* unary = op_of<Unary>(&node)) return unary->kind == Unary::gelu_tanh || unary->kind == Unary::mish;
-  if (const auto* resize = op_of<Resize>(&node)) return !upsampling_factors(*resize, input);
+  if (const auto* unary = operator_of<Unary>(&node))
+    return unary->kind == Unary::gelu_tanh || unary->kind == Unary::mish;
+  if (const auto* resize = operator_of<Resize>(&node)) return !upsampling_factors(*resize, input);
   return is_one_of<Gemm, Normalize, DepthToSpace, Shuffle, Gather, Slice>(node);
 }
 
 }  // namespace
+
+bool keeps_whole(const Graph& /*graph*/, const Node& node) {
+  if (const auto* matmul = operator_of<MatMul>(&node)) return !matmul->transposes_left && !matmul->transposes_right;
+  if (const auto* pool = operator_of<Pool3d>(&node)) return !counts_part_of_padding(*pool);
+  return is_one_of<Conv3d, Deconv3d>(node);
+}
 
 Written write(const Graph& graph, const Path& name) {
   return GraphWriter(decompose_nodes(graph, needs_decomposition)).write(name);

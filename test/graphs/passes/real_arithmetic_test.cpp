@@ -109,6 +109,24 @@ TEST(RealArithmetic, KeepsValuesInInt8) {
   EXPECT_THAT(result_of(real, x), ElementsAre(0, 4, 4, 200));
 }
 
+TEST(RealArithmetic, KeepsAnInputThatOnlyLooksUpATable) {
+  const Tensor x = row(DataType::i32, {2, 0});
+  const NodeFilter any_gather = [](const Graph&, const Node&) { return true; };
+  const Body looked_up = [](Builder& builder, ValueId y) {
+    return gather_at(builder, builder.constant(Constant::indices({10, 20, 30})), 0, y);
+  };
+  const Graph real = in_real_arithmetic(graph_on(x, looked_up), any_gather);
+  verify(real);
+  EXPECT_EQ(real.inputs[0].type, DataType::i32);
+  EXPECT_EQ(real.outputs[0].type, DataType::f32);
+  EXPECT_THAT(result_of(real, x), ElementsAre(30, 10));
+
+  const Body also_added = [&](Builder& builder, ValueId y) {
+    return builder.binary(Binary::add, looked_up(builder, y), builder.cast(y, DataType::i64));
+  };
+  EXPECT_THAT([&] { in_real_arithmetic(graph_on(x, also_added), any_gather); }, is_refused_for("indices are computed"));
+}
+
 TEST(RealArithmetic, RefusesWhatItCannotExpressByLayer) {
   const Tensor x = row(DataType::i64, {1, 0});
   const auto with_integer = [](Binary::Kind kind, Index number) -> Body {
@@ -121,6 +139,8 @@ TEST(RealArithmetic, RefusesWhatItCannotExpressByLayer) {
   EXPECT_THAT([&] { real_result(x, with_integer(Binary::add, -16'777'217)); }, is_refused_for("integer -16777217"));
   EXPECT_THAT([&] { real_result(x, gathered); }, is_refused_for("indices are computed"));
   EXPECT_THAT([&] { real_result(x, sorted); }, is_refused_for("top_k"));
+  const Body is_nan = [](Builder& builder, ValueId y) { return builder.compare(Compare::not_equal, y, y); };
+  EXPECT_THAT([&] { real_result(row(DataType::f32, {1}), is_nan); }, is_refused_for("test for NaN"));
   EXPECT_THAT(real_result(x, with_integer(Binary::min, INT64_MAX)), ElementsAre(1, 0));
 }
 

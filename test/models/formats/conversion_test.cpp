@@ -1,5 +1,6 @@
 #include "models/formats/conversion.h"
 
+#include <cfloat>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -7,9 +8,11 @@
 #include "formats/tensorflow/schema.pb.h"
 #include "graphs/execution/executor.h"
 #include "graphs/ir/decompositions.h"
+#include "graphs/ir/recurrent.h"
 #include "graphs/ir/rewriting.h"
 #include "graphs/passes/decompose.h"
 #include "graphs/passes/optimize.h"
+#include "kernels/core/integer.h"
 #include "kernels/providers/registry.h"
 #include "models/data/seeded_inputs.h"
 #include "models/formats/registry.h"
@@ -131,6 +134,178 @@ Graph graph_of(const Tensor& x, const std::function<ValueId(Builder&, ValueId)>&
   builder.start_layer("layer");
   builder.output("y", make(builder, builder.input("x", x.shape, false, x.type)));
   return builder.finish();
+}
+
+using Body = std::function<ValueId(Builder&, ValueId)>;
+
+Constant seeded(const Shape& shape) { return Constant(seeded_tensor(shape, element_count(shape))); }
+
+// With any weights, and with constants of these shapes as its further inputs.
+Body one(const Op& op, const std::vector<Shape>& operands = {}) {
+  return [=](Builder& builder, ValueId x) {
+    std::vector inputs = {x};
+    for (const Shape& shape : operands) inputs.push_back(builder.constant(seeded(shape)));
+    const Shape weights = weight_shape(op, builder.shape(x));
+    const Parameters parameters = weights.empty() ? Parameters{} : Parameters{seeded(weights), seeded({weights[0]})};
+    const bool is_dynamic = std::holds_alternative<DynamicGemm>(op) || std::holds_alternative<DynamicConv>(op);
+    return builder.add(op, inputs, is_dynamic ? with_integer_weights(parameters, 1) : parameters);
+  };
+}
+
+Body spelled_out(const Op& op, const std::vector<Shape>& operands = {}) {
+  return [=](Builder& builder, ValueId x) {
+    std::vector inputs = {x};
+    for (const Shape& shape : operands) inputs.push_back(builder.constant(seeded(shape)));
+    return decompose(builder, op, inputs).value();
+  };
+}
+
+// On [1, steps, 3]. With `states` the first ones are computed, and the last ones follow the sequence.
+Body recurrent(const Recurrent& op, bool states) {
+  return [=](Builder& builder, ValueId x) {
+    constexpr Index kHidden = 3;
+    const auto weights = [&](Index columns) { return builder.constant(seeded({op.gates() * kHidden, columns})); };
+    const ValueId steps = transpose(builder, x, {1, 0, 2});
+    RecurrentDirection direction{op, weights(3), builder.with_scalar(Binary::multiply, weights(kHidden), -0.5F),
+                                 weights(2)};
+    if (states) direction.first_hidden = slice(builder, steps, 0, 0, 1);
+    if (states) direction.first_cell = slice(builder, steps, 0, 1, 2);
+    const RecurrentOutputs made = recurrent_layer(builder, steps, kHidden, std::span(&direction, 1));
+    const ValueId last = states ? made.last_cell.value_or(made.last_hidden) : made.last_hidden;
+    return transpose(builder, builder.add(Concat{0}, {made.sequence, last}), {1, 0, 2});
+  };
+}
+
+struct WholeSample {
+  std::string_view op;
+  std::string formats;  // those that have it
+  Shape input;
+  Body body;
+};
+
+std::vector<WholeSample> whole_samples() {
+  const Shape volume = {2, 4, 4, 5, 6};
+  const Shape image = {2, 4, 3, 6};
+  const Shape tokens = {1, 5, 3};
+  const Shape channels = {1, 4, 1, 1};
+  const Shape angles = {1, 1, 3, 6};
+  const Window window = {Slide{3, 2, 1, 1, 0}, Slide{2, 1, 1, 0, 1}};
+  const Slide depth{3, 2, 1, 2, 1};
+  const Body broadcast_product = [](Builder& builder, ValueId x) {
+    return matmul(builder, x, transpose_matrices(builder, slice(builder, x, 1, 0, 1)));
+  };
+  const Body grouped_heads = [](Builder& builder, ValueId x) {
+    const ValueId keys = slice(builder, x, 2, 0, 4);
+    return builder.add(Attention{4, 2, 0.5F, true}, {x, keys, keys});
+  };
+  const Body paired_angles = [](Builder& builder, ValueId x) {
+    const ValueId table = gather(builder, builder.constant(seeded({1, 1, 3, 3})), 3, {0, 0, 1, 1, 2, 2}, {6});
+    return builder.add(Rotary{true}, {x, table, builder.with_scalar(Binary::add, table, 1)});
+  };
+  const Body scattered = [](Builder& builder, ValueId x) {
+    return builder.add(Scatter{Scatter::max},
+                       {x, builder.constant(Constant::indices({0})), builder.constant(seeded({1, 5, 3}))});
+  };
+  return {
+      {"conv3d", "onnx ncnn nnef", volume, one(Conv3d{{6, window, 2}, depth})},
+      {"deconv3d", "onnx ncnn nnef", volume, one(Deconv3d{{6, window, 2, {1, 0}}, depth, 1})},
+      {"pool3d", "onnx ncnn nnef", volume, one(Pool3d{{Pool::max, window}, depth})},
+      {"pool3d", "onnx ncnn nnef", volume, one(Pool3d{{Pool::average, window, true}, depth})},
+      {"rms_norm", "onnx ncnn", image, spelled_out(RmsNorm{3}, {{1, 1, 1, 6}})},
+      {"group_norm", "onnx ncnn", image, one(GroupNorm{4}, {channels, channels})},
+      {"group_norm", "onnx ncnn", image, one(GroupNorm{2}, {channels, channels})},
+      {"cum_sum", "onnx ncnn", image, one(CumSum{2})},
+      {"cum_sum", "onnx", image, one(CumSum{3, true, true})},
+      {"matmul", "onnx ncnn nnef", image, broadcast_product},
+      {"attention", "ncnn", {2, 3, 8}, grouped_heads},
+      {"rotary", "ncnn", image, spelled_out(Rotary(), {angles, angles})},
+      {"rotary", "ncnn", image, paired_angles},
+      {"recurrent", "onnx ncnn", tokens, recurrent({}, false)},
+      {"recurrent", "onnx ncnn", tokens, recurrent({.reverse = true}, true)},
+      {"recurrent", "onnx ncnn", tokens, recurrent({.kind = Recurrent::gru, .resets_after_product = true}, true)},
+      {"recurrent", "onnx", tokens, recurrent({.kind = Recurrent::gru}, false)},
+      {"recurrent", "onnx ncnn", tokens, recurrent({.kind = Recurrent::rnn}, false)},
+      {"dynamic_gemm", "onnx", tokens, one(DynamicGemm{{4}})},
+      {"dynamic_conv", "onnx", image, one(DynamicConv{{6, window}})},
+      {"scatter", "onnx", tokens, scattered},
+  };
+}
+
+TEST(Writing, KeepsWholeWhatAFormatHasAndDecomposesOrRefusesTheRest) {
+  for (const WholeSample& sample : whole_samples()) {
+    const Tensor x = seeded_tensor(sample.input, 1);
+    const Graph graph = graph_of(x, sample.body);
+    for (const std::string format : {"onnx", "ncnn", "nnef"}) {
+      SCOPED_TRACE(fmt::format("{} in {}", sample.op, format));
+      const bool has_it = sample.formats.find(format) != std::string::npos;
+      try {
+        const Converted converted(graph, format);
+        const auto is_it = [&](const Node& node) { return op_name(node.op) == sample.op; };
+        EXPECT_EQ(std::ranges::any_of(converted.graph.nodes, is_it), has_it);
+        const Tensor output = converted.from_file(outputs_of(converted.graph, {converted.to_file(x)}))[0];
+        EXPECT_LT(relative_error(output.values, outputs_of(graph, {x})[0].values), 1e-5);
+      } catch (const Unsupported& refusal) {
+        EXPECT_FALSE(has_it) << refusal.what();
+        EXPECT_THAT(refusal.what(), HasSubstr("(layer 'layer')"));
+      }
+    }
+  }
+}
+
+// The first row is wholly masked, and with causality so is the second.
+TEST_P(Writers, KeepWhatAWhollyMaskedRowGives) {
+  const Tensor x{{1, 1, 3, 3}, {-1, -2, -3, -1, -0.5F, 2, 0.5F, -1, 1}};
+  for (const float filler : {-HUGE_VALF, -FLT_MAX}) {
+    for (const bool causal : {false, true}) {
+      const Graph graph = graph_of(x, [&](Builder& builder, ValueId y) {
+        const ValueId zero = builder.scalar_like(y, 0);
+        const ValueId mask =
+            select(builder, builder.compare(Compare::greater, y, zero), zero, builder.scalar_like(y, filler));
+        return builder.add(Attention{1, 1, 0.5F, causal, true}, {y, y, y, mask});
+      });
+      try {
+        const Converted converted(graph, GetParam());
+        EXPECT_THAT(converted.from_file(outputs_of(converted.graph, {converted.to_file(x)}))[0].values,
+                    near(evaluate(graph, find_provider("reference"), 1, {x})[0].values))
+            << filler << ' ' << causal;
+      } catch (const Unsupported& refusal) {
+        EXPECT_THAT(GetParam(), testing::AnyOf("caffe", "darknet")) << refusal.what();
+      }
+    }
+  }
+}
+
+TEST(Writing, GivesNcnnAnEmbedForTokenNumbers) {
+  const Tensor x = Tensor::of_integers({2, 2}, DataType::i64, Shape{2, 0, 1, 1});
+  const Graph graph = graph_of(x, [](Builder& builder, ValueId tokens) {
+    return gather_at(builder, builder.constant(Constant(Tensor{{3, 2}, {1, 2, 3, 4, 5, 6}})), 0, tokens);
+  });
+  const Converted converted(graph, "ncnn");
+  EXPECT_THAT(converted.conversion.files[0].bytes, HasSubstr("\nEmbed "));
+  EXPECT_THAT(converted.conversion.notes, ElementsAre(HasSubstr("are i32 in the ncnn format")));
+  EXPECT_THAT(outputs_of(converted.graph, {x})[0].values, ElementsAre(5, 6, 1, 2, 3, 4, 3, 4));
+}
+
+TEST(Writing, GivesNcnnOneItemOfAConstantThatHasTheBatch) {
+  const Tensor x{{2, 1}, {1, 2}};
+  const auto joined_with = [&](float second) {
+    return graph_of(x, [&](Builder& builder, ValueId y) {
+      return builder.add(Concat{1}, {builder.constant(Constant(Tensor{{2, 1}, {9, second}})), y});
+    });
+  };
+  EXPECT_THAT(outputs_of(Converted(joined_with(9), "ncnn").graph, {x})[0].values, ElementsAre(9, 1, 9, 2));
+  EXPECT_THROW(Converted(joined_with(8), "ncnn"), Unsupported);
+}
+
+TEST(Writing, GivesOnnxItsOwnGeluAndTestForNan) {
+  const Tensor x{{1, 2}, {1, NAN}};
+  const Graph graph = graph_of(x, [](Builder& builder, ValueId y) {
+    const ValueId is_nan = builder.compare(Compare::not_equal, y, y);
+    return spelled_out(Unary{Unary::gelu})(builder, select(builder, is_nan, builder.scalar_like(y, 0), y));
+  });
+  const Converted converted(graph, "onnx");
+  EXPECT_THAT(converted.conversion.files[0].bytes, testing::AllOf(HasSubstr("IsNaN"), HasSubstr("Gelu")));
+  EXPECT_THAT(outputs_of(converted.graph, {x})[0].values, near({0.8413447F, 0}));
 }
 
 TEST(Writing, DividesWholeNumbersExactlyEvenByAReciprocal) {

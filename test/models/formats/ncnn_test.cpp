@@ -19,6 +19,20 @@ std::string bytes_of(const std::vector<Number>& numbers) {
 
 std::string floats(const std::vector<float>& numbers) { return bytes_of(numbers); }
 
+// Tenths from -0.5 to 0.5, in no order.
+std::vector<float> tenths(Index count) {
+  std::vector<float> values(count);
+  for (Index i = 0; i < count; ++i) values[i] = static_cast<float>((i * 7 + count) % 11 - 5) / 10;
+  return values;
+}
+
+// Arrays of them, each after the tag of f32.
+std::string tagged_tenths(const Shape& counts) {
+  std::string bytes;
+  for (const Index count : counts) bytes += floats({0}) + floats(tenths(count));
+  return bytes;
+}
+
 class Ncnn : public testing::Test {
  protected:
   // `layers` start on line 4, after an input "x" with these settings.
@@ -38,6 +52,12 @@ class Ncnn : public testing::Test {
   std::vector<float> apply(const std::string& type, const std::string& settings, const std::string& input,
                            const std::vector<float>& values, const std::vector<float>& weights = {}) const {
     return run_on(load(input, {type + " l 1 1 x y " + settings}, floats(weights)).graph, values);
+  }
+
+  std::vector<float> on_tenths(const std::string& input, const std::vector<std::string>& layers,
+                               const std::string& weights = "") const {
+    const Graph graph = load(input, layers, weights).graph;
+    return run_on(graph, tenths(element_count(graph.shape(graph.inputs[0].value))));
   }
 
   TemporaryFolder folder_;
@@ -164,6 +184,81 @@ TEST_F(Ncnn, Attends) {
   EXPECT_THAT(run_on(load("0=1 1=2 2=1", {"SDPA a 3 1 x x x y 6=2"}).graph, {0, 1}), near({0.5F, share}));
 }
 
+// In this test and the next five, the values are ncnn's.
+TEST_F(Ncnn, SdpaGivesZerosForAWhollyMaskedRow) {
+  const Model model = load("0=1 1=2 2=1", {"MemoryData m 0 1 m 0=2 1=2", "SDPA a 4 1 x x x m y 5=1"},
+                           floats({-HUGE_VALF, -HUGE_VALF, -HUGE_VALF, 0}));
+  EXPECT_THAT(run_on(model.graph, {1, 2}), near({0, 2}));
+}
+
+TEST_F(Ncnn, Recurs) {
+  const std::string steps = "0=3 1=2";
+  EXPECT_THAT(on_tenths(steps, {"RNN l 1 1 x y 0=2 1=6 2=1"}, tagged_tenths({6, 2, 4})),
+              near({-0.309364F, 0.472808F, -0.0599281F, 0.57167F}));
+  EXPECT_THAT(on_tenths(steps, {"GRU l 1 1 x y 0=2 1=36 2=2"}, tagged_tenths({36, 16, 24})),
+              near({-0.280636F, 0.147024F, -0.123747F, -0.0618463F, -0.427218F, 0.187797F, -0.0647355F, -0.0485094F}));
+  EXPECT_THAT(on_tenths(steps, {"LSTM l 1 1 x y 0=2 1=48 2=2"}, tagged_tenths({48, 16, 32})),
+              near({-0.056799F, 0.066785F, -0.0882255F, -0.234876F, -0.0957324F, 0.0971305F, -0.0511249F, -0.143003F}));
+  EXPECT_THAT(on_tenths(steps,
+                        {"MemoryData h 0 1 h 0=2 1=1", "MemoryData c 0 1 c 0=2 1=1", "LSTM l 3 3 x h c s a b 0=2 1=24",
+                         "Concat j 3 1 s a b y"},
+                        floats({1, -1, 0.5F, 2}) + tagged_tenths({24, 8, 16})),
+              near({-0.0500575F, 0.48555F, 0.0711006F, 0.222446F, 0.0711006F, 0.222446F, 0.18709F, 0.39551F}));
+  EXPECT_THAT(error({"LSTM l 1 1 x y 0=1 1=16 3=2"}), HasSubstr("projection"));
+}
+
+TEST_F(Ncnn, ConvolvesVolumes) {
+  EXPECT_THAT(
+      on_tenths("0=3 1=1 11=3 2=2", {"Convolution3D l 1 1 x y 0=1 1=2 11=1 21=3 23=2 24=1 17=2 5=1 6=12 18=1.0"},
+                tagged_tenths({12}) + floats(tenths(1))),
+      near({-0.11F, -0.08F, -0.53F, -0.53F}));
+  EXPECT_THAT(
+      on_tenths("0=2 1=1 11=2 2=2", {"ConvolutionDepthWise3D l 1 1 x y 0=2 1=2 4=-233 6=16 7=2"}, tagged_tenths({16})),
+      near({0.33F, -0.1F, -0.08F, 0, -0.3F, 0.17F, 0.1F, -0.03F}));
+  EXPECT_THAT(on_tenths("0=1 1=1 11=2 2=2", {"Deconvolution3D l 1 1 x y 0=2 1=1 21=3 23=2 24=1 17=0 20=1 6=12"},
+                        tagged_tenths({12})),
+              near({0.01F, 0.27F, -0.19F, 0.09F, 0, -0.01F, -0.38F, -0.05F, 0.23F, 0}));
+  EXPECT_THAT(on_tenths("0=1 1=1 11=1 2=4", {"DeconvolutionDepthWise3D l 1 1 x y 0=4 1=1 21=2 22=2 6=16 7=2"},
+                        tagged_tenths({16})),
+              near({-0.15F, 0, 0.09F, 0.15F, 0, -0.27F, -0.06F, 0, -0.06F, -0.06F, 0, 0.16F}));
+}
+
+TEST_F(Ncnn, PoolsVolumes) {
+  const auto pooled = [&](const std::string& input, const std::string& settings) {
+    return on_tenths(input, {"Pooling3D l 1 1 x y " + settings});
+  };
+  EXPECT_THAT(pooled("0=3 1=2 11=3 2=1", "1=2 2=2"), near({0.2F, 0.5F, 0.5F, 0.1F}));
+  EXPECT_THAT(pooled("0=2 1=1 11=2 2=1", "0=1 1=1 21=2 23=1 16=0 5=1"), near({-0.1F, -0.5F, 0.05F, -0.35F}));
+  EXPECT_THAT(pooled("0=2 1=1 11=2 2=1", "0=1 1=2 5=3"), near({0.0125F, -0.075F, 0.025F, 0}));
+  EXPECT_THAT(pooled("0=2 1=1 11=2 2=2", "0=1 4=1"), near({-0.025F, 0.025F}));
+  EXPECT_THAT(pooled("0=2 1=2 11=3 2=1", "0=1 7=1 8=1 28=2"), near({-0.0125F, 0.0375F}));
+}
+
+TEST_F(Ncnn, WorksAlongLines) {
+  EXPECT_THAT(on_tenths("0=3 1=2", {"RMSNorm l 1 1 x y 0=3"}, floats(tenths(3))),
+              near({-0.067548F, -0.50661F, 0.135096F, 0, -0.6887F, 0.103305F}));
+  EXPECT_THAT(on_tenths("0=2 1=2 2=1", {"RMSNorm l 1 1 x y 0=4 1=0.0 2=0"}),
+              near({-0.342997F, -1.714986F, 0.685994F, -0.685994F}));
+  EXPECT_THAT(on_tenths("0=2 1=3", {"CumulativeSum l 1 1 x y 0=-2"}), near({0.1F, -0.3F, 0.5F, -0.3F, 0.1F, 0}));
+}
+
+TEST_F(Ncnn, EmbedsTokensAndPositions) {
+  const Graph graph =
+      load("0=2", {"Split s 1 1 x a", "Embed e 1 1 a y 0=2 1=3 2=1 3=6"}, tagged_tenths({6}) + floats(tenths(2))).graph;
+  EXPECT_EQ(graph.inputs[0].type, DataType::i32);
+  EXPECT_THAT(run_on(graph, {2, 0}), near({-0.7F, 0.7F, -0.2F, 0.1F}));
+  EXPECT_THAT(error({"ReLU r 1 1 x a", "Embed e 1 1 a y 0=2 1=3 3=6"}), HasSubstr("must come from an input"));
+
+  const auto turned = [&](Index width, const std::string& settings) {
+    const auto table = [&](char name) { return fmt::format("MemoryData {0} 0 1 {0} 0={1} 1=2", name, width); };
+    return on_tenths("0=4 1=2 2=1", {table('c'), table('s'), "RotaryEmbed r 3 1 x c s y " + settings},
+                     floats(tenths(4 * width)));
+  };
+  EXPECT_THAT(turned(2, ""), near({-0.01F, -0.09F, -0.21F, -0.07F, 0.09F, 0.01F, -0.07F, -0.21F}));
+  EXPECT_THAT(turned(4, ""), near({0.05F, 0.1F, -0.03F, -0.02F, 0.14F, 0.19F, 0, -0.4F}));
+  EXPECT_THAT(turned(2, "0=1"), near({0.07F, -0.09F, -0.05F, -0.27F, 0.05F, -0.27F, -0.07F, -0.09F}));
+}
+
 TEST_F(Ncnn, KeepsLargeOperatorsWhole) {
   const auto operators = [&](const std::string& layer) {
     std::vector<std::string_view> names;
@@ -255,7 +350,7 @@ TEST_F(Ncnn, NeverIgnoresASettingOrALayer) {
   EXPECT_THAT(error({"Convolution c 1 1 x y 0=1 1=1 6=2 25=0.5"}), HasSubstr("25=0.5 is not supported"));
   EXPECT_THAT(error({"ReLU r 1 1 x y 7=\"word\""}), HasSubstr("7=word is not supported"));
   EXPECT_THAT(error({"UnaryOp u 1 1 x y 0=12"}), HasSubstr("operation 12 is not supported"));
-  EXPECT_THAT(error({"LSTM a 1 1 x y", "GRU b 1 1 y z"}), HasSubstr("unsupported operators: GRU, LSTM"));
+  EXPECT_THAT(error({"Unfold a 1 1 x y", "Fold b 1 1 y z"}), HasSubstr("unsupported operators: Fold, Unfold"));
 }
 
 TEST_F(Ncnn, RefusesASettingThatNcnnWouldReadOtherwise) {
@@ -336,7 +431,7 @@ TEST(NcnnCorpus, EveryVisionNetworkLoads) {
 TEST(NcnnCorpus, ALanguageModelIsRefusedWithAllThatItLacks) {
   RIDGE_NEED_CORPUS();
   EXPECT_THAT(input_error([] { load_model(corpus() / "ncnn/benchmark/llm/qwen3_0.6b_decoder.ncnn.param"); }),
-              HasSubstr("unsupported operators: RMSNorm, RotaryEmbed, SDPA with a key-value cache"));
+              HasSubstr(": SDPA with a key-value cache"));
 }
 
 }  // namespace
