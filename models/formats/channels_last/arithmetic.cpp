@@ -230,6 +230,12 @@ std::vector<Operand> top_k(Layer& layer) {
   return {x.with(found[0]), x.with(layer.builder.cast(found[1], layer.result_type(1)))};
 }
 
+ValueId running_sum(Layer& layer, ValueId x) {
+  const Settings& settings = layer.settings;
+  return layer.builder.add(
+      CumSum{held_axis(layer, layer.integer(1)), settings.flag("exclusive"), settings.flag("reverse")}, {x});
+}
+
 ValueId softmax(Layer& layer, ValueId x) {
   if (const float beta = layer.settings.real("beta", 1); beta != 1) {
     x = layer.builder.with_scalar(Binary::multiply, x, beta);
@@ -351,6 +357,7 @@ Operators arithmetic_operators() {
       {"ArgMax", position_of_extreme(true)},
       {"ArgMin", position_of_extreme(false)},
       {"BiasAdd", add_bias},
+      {"Cumsum", of_one(running_sum)},
       {"Div", combining(Binary{Binary::divide})},
       {"Equal", combining(Compare{Compare::equal})},
       {"FloorDiv", of_two(floor_divide)},

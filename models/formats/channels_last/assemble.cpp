@@ -14,8 +14,8 @@ namespace {
 const Operators& operators() {
   static const Operators table = [] {
     Operators all;
-    for (const auto part :
-         {arithmetic_operators, image_operators, gemm_operators, shape_operators, slicing_operators}) {
+    for (const auto part : {arithmetic_operators, image_operators, gemm_operators, recurrent_operators, shape_operators,
+                            slicing_operators}) {
       all.merge(part());
     }
     return all;
@@ -154,7 +154,8 @@ class Assembler {
     if (options_.sizes.named.contains(name) && operands_.contains(name)) return;
     operands_[name] = x;
     if (Value& value = builder.graph().values[x.value]; value.file_order.empty()) {
-      value.file_order = x.transposed ? Shape{0, 2, 3, 1} : natural_order(std::ssize(value.shape));
+      value.file_order =
+          x.transposed_rank > 0 ? channels_last_order(x.transposed_rank) : natural_order(std::ssize(value.shape));
     }
     builder.name_tensor(name, network_.in_file_order(x));
   }

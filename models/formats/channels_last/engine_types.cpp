@@ -1,6 +1,7 @@
 #include "models/formats/channels_last/engine_types.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "graphs/ir/decompositions.h"
 #include "graphs/ir/rewriting.h"
@@ -23,8 +24,8 @@ const std::vector<KernelTypes>& kernel_types() {
   static const std::vector<KernelTypes> table = {
       {Target::tflite, {"Abs", "Div", "Sign"}, {i32}},
       {Target::tflite,
-       {"Add", "FloorMod", "Greater", "GreaterEqual", "Less", "LessEqual", "Max", "Maximum", "Min", "Minimum", "Mul",
-        "Prod", "Sub", "Sum", "TopKV2"},
+       {"Add", "Cumsum", "FloorMod", "Greater", "GreaterEqual", "Less", "LessEqual", "Max", "Maximum", "Min", "Minimum",
+        "Mul", "Prod", "Sub", "Sum", "TopKV2"},
        {i32, i64}},
       {Target::tflite, {"Equal", "NotEqual"}, {boolean, i32, i64}},
       {Target::tflite, {"ArgMax", "ArgMin"}, {i8, u8, i32}},
@@ -32,7 +33,8 @@ const std::vector<KernelTypes>& kernel_types() {
       {Target::tflite, {"DepthToSpace"}, {i8, u8, i32, i64}},
       {Target::tensorflow, {"Mod"}, {i32, i64}},
       {Target::tensorflow,
-       {"Greater", "GreaterEqual", "Less", "LessEqual", "TopKV2"},
+       {"Greater", "GreaterEqual", "Less", "LessEqual", "TensorScatterAdd", "TensorScatterMax", "TensorScatterMin",
+        "TopKV2"},
        {i8, u8, i16, u16, i32, u32, i64, u64}},
   };
   return table;
@@ -84,28 +86,48 @@ ValueId by_min_and_max(Builder& builder, Unary::Kind kind, ValueId x) {
 }
 
 // Both engines refuse an index that counts from the end.
-ValueId gather_from_front(Builder& builder, const Gather& op, ValueId x, ValueId indices) {
-  const ValueId size = builder.constant(Constant::indices({builder.shape(x)[op.axis]}));
+ValueId counted_from_front(Builder& builder, ValueId indices, Index size) {
   const ValueId negative = is_negative(builder, indices);
-  return builder.add(op, {x, select(builder, negative, builder.binary(Binary::add, indices, size), indices)});
+  const ValueId raised = builder.binary(Binary::add, indices, builder.constant(Constant::indices({size})));
+  return select(builder, negative, raised, indices);
+}
+
+ValueId consecutive_numbers(Builder& builder, Index start, Index count) {
+  return builder.constant(Constant({count}, DataType::i32, [start](Index first, std::span<std::int64_t> values) {
+    std::iota(values.begin(), values.end(), start + first);
+  }));
+}
+
+// TFLite has no scatter that replaces. With the updates after the rows of x, each row takes the last that is for it.
+ValueId replace_by_gather(Builder& builder, ValueId x, ValueId rows, ValueId updates) {
+  const Index size = builder.shape(x)[0];
+  const ValueId sources = builder.add(
+      Scatter{Scatter::max},
+      {consecutive_numbers(builder, 0, size), rows, consecutive_numbers(builder, size, builder.shape(rows)[0])});
+  return builder.add(Gather{0}, {builder.add(Concat{0}, {x, updates}), builder.cast(sources, DataType::i64)});
 }
 
 std::optional<ValueId> engine_equivalent(Builder& builder, const Node& node, Target target) {
   const std::vector<ValueId>& inputs = node.inputs;
   const DataType type = builder.type(inputs[0]);
   const bool is_lite = target == Target::tflite;
-  if (const auto* op = op_of<Gather>(&node); op != nullptr && !builder.graph().values[inputs[1]].constant) {
-    return gather_from_front(builder, *op, inputs[0], inputs[1]);
+  if (const auto* op = operator_of<Gather>(&node); op != nullptr && !builder.graph().values[inputs[1]].constant) {
+    return builder.add(*op, {inputs[0], counted_from_front(builder, inputs[1], builder.shape(inputs[0])[op->axis])});
   }
-  if (const auto* op = op_of<Unary>(&node);
+  if (const auto* op = operator_of<Scatter>(&node)) {
+    const ValueId rows = counted_from_front(builder, inputs[1], builder.shape(inputs[0])[0]);
+    return is_lite && op->kind == Scatter::replace ? replace_by_gather(builder, inputs[0], rows, inputs[2])
+                                                   : builder.add(*op, {inputs[0], rows, inputs[2]});
+  }
+  if (const auto* op = operator_of<Unary>(&node);
       op != nullptr && (is_unsigned(type) || (is_lite && type == DataType::i64))) {
     return by_min_and_max(builder, op->kind, inputs[0]);
   }
-  if (const auto* op = op_of<Modulo>(&node); op != nullptr && op->truncated) {
+  if (const auto* op = operator_of<Modulo>(&node); op != nullptr && op->truncated) {
     if (is_unsigned(type)) return builder.add(Modulo(), inputs);
     if (is_lite) return truncated_remainder(builder, inputs[0], inputs[1]);
   }
-  const auto* op = op_of<Binary>(&node);
+  const auto* op = operator_of<Binary>(&node);
   const bool is_long = type == DataType::i64 || type == DataType::u32;
   if (op == nullptr || op->kind != Binary::divide || !is_lite || !is_long) return std::nullopt;
   const ValueId dividend = builder.cast(inputs[0], DataType::i64);

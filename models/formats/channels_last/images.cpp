@@ -8,29 +8,40 @@
 namespace ridge::channels_last {
 namespace {
 
+constexpr Index kImageRank = 4;
+constexpr Index kVolumeRank = 5;
+
 bool is_channels_first(const Layer& layer) {
-  const std::string format = layer.settings.word("data_format", "NHWC");
-  if (format != "NHWC" && format != "NCHW") fail("the data format {} is not supported", format);
-  return format == "NCHW";
+  const std::string space = layer.rank(0) == kVolumeRank ? "DHW" : "HW";
+  const std::string last = "N" + space + "C";
+  const std::string format = layer.settings.word("data_format", last);
+  if (format != last && format != "NC" + space) fail("the data format {} is not supported", format);
+  return format != last;
 }
 
-// An input as Ridge's image operators take it.
-ValueId image(const Layer& layer, std::size_t i = 0) {
-  if (layer.rank(i) != 4) fail("it needs an image, and its input is {}", shape_text(layer.shape(i)));
-  return is_channels_first(layer) ? layer.in_file_order(i) : layer.network.transposed(layer.input(i));
+// The first input as Ridge's operators on images, or on volumes, take it.
+ValueId image(const Layer& layer, Index rank = kImageRank) {
+  if (layer.rank(0) != rank) {
+    fail("it needs {}, and its input is {}", rank == kImageRank ? "an image" : "a volume", shape_text(layer.shape(0)));
+  }
+  return is_channels_first(layer) ? layer.in_file_order(0) : layer.network.transposed(layer.input(0), rank);
 }
 
 OneResult of_image(const std::function<ValueId(Layer&)>& function) {
-  return [function](Layer& layer) { return Operand{function(layer), !is_channels_first(layer)}; };
+  return [function](Layer& layer) {
+    const ValueId result = function(layer);
+    return Operand{result, is_channels_first(layer) ? 0 : layer.rank(0)};
+  };
 }
 
-// The height's and the width's part of a setting that has `each` entries for every axis, and `idle` for the other two.
+// The spatial axes' part of a setting that has `each` entries for every axis, and `idle` for the other two.
 Shape spatial(const Layer& layer, const std::string& name, Index each = 1, Index idle = 1) {
-  Shape rest = layer.settings.list(name, Shape(4 * each, idle));
-  if (std::ssize(rest) != 4 * each) fail("its {} has {} entries, and not {}", name, rest.size(), 4 * each);
-  const auto height = rest.begin() + (is_channels_first(layer) ? 2 : 1) * each;
-  Shape found(height, height + 2 * each);
-  rest.erase(height, height + 2 * each);
+  const Index count = layer.rank(0) * each;
+  Shape rest = layer.settings.list(name, Shape(count, idle));
+  if (std::ssize(rest) != count) fail("its {} has {} entries, and not {}", name, rest.size(), count);
+  const auto first = rest.begin() + (is_channels_first(layer) ? 2 : 1) * each;
+  Shape found(first, first + count - 2 * each);
+  rest.erase(first, first + count - 2 * each);
   if (rest != Shape(2 * each, idle)) fail("{} across the batch or the channels is not supported", name);
   return found;
 }
@@ -39,7 +50,8 @@ Slide read_slide(const Layer& layer, int axis, Index kernel, Index input_size) {
   Slide slide{kernel, spatial(layer, "strides")[axis], spatial(layer, "dilations")[axis]};
   const std::string padding = layer.settings.word("padding");
   const Shape amounts = spatial(layer, "explicit_paddings", 2, 0);
-  if (padding != "EXPLICIT" && amounts != Shape(4)) fail("it has explicit_paddings, and its padding is {}", padding);
+  if (padding != "EXPLICIT" && amounts != Shape(amounts.size()))
+    fail("it has explicit_paddings, and its padding is {}", padding);
   if (padding == "SAME") return slide.padded_same(input_size);
   if (padding == "EXPLICIT") {
     slide.pad_before = amounts[2 * axis];
@@ -51,12 +63,17 @@ Slide read_slide(const Layer& layer, int axis, Index kernel, Index input_size) {
   return slide;
 }
 
-// The filter as [outputs, inputs, height, width], from one whose axes are named by the letters of `layout`.
+// The filter as [outputs, inputs, taps...], from one whose axes are named by the letters of `layout`.
 Constant read_filter(const Layer& layer, const std::string& layout) {
   const Constant stored = layer.constant(1);
-  if (stored.shape().size() != 4) fail("its filter of {} does not have four axes", shape_text(stored.shape()));
+  if (stored.shape().size() != layout.size()) {
+    fail("its filter of {} does not have {} axes", shape_text(stored.shape()), layout.size());
+  }
   Shape order;
-  for (const char letter : {'O', 'I', 'H', 'W'}) order.push_back(static_cast<Index>(layout.find(letter)));
+  for (const char letter : {'O', 'I', 'D', 'H', 'W'}) {
+    if (const std::size_t axis = layout.find(letter); axis != std::string::npos)
+      order.push_back(static_cast<Index>(axis));
+  }
   const Constant moved = stored.permuted(order);
   std::erase_if(order, [&](Index axis) { return stored.shape()[axis] == 1; });
   return std::ranges::is_sorted(order) ? stored.reshaped(moved.shape()) : moved;
@@ -108,13 +125,25 @@ ValueId convolve(Layer& layer, const Constant& filter, Index groups) {
   return layer.builder.add(Conv{size[0], window, groups}, {x}, layer.parameters(filter));
 }
 
-ValueId convolution(Layer& layer) {
-  const Constant filter = read_filter(layer, layer.settings.word("filter_format", "HWIO"));
-  const Index channels = layer.builder.shape(image(layer))[1];
+Index count_groups(const Constant& filter, Index channels) {
   if (channels % filter.shape()[1] != 0) {
     fail("its filter takes {} channels, and its input has {}", filter.shape()[1], channels);
   }
-  return convolve(layer, filter, channels / filter.shape()[1]);
+  return channels / filter.shape()[1];
+}
+
+ValueId convolution(Layer& layer) {
+  const Constant filter = read_filter(layer, layer.settings.word("filter_format", "HWIO"));
+  return convolve(layer, filter, count_groups(filter, layer.builder.shape(image(layer))[1]));
+}
+
+ValueId volume_convolution(Layer& layer) {
+  const ValueId x = image(layer, kVolumeRank);
+  const Shape input = layer.builder.shape(x);
+  const Constant filter = read_filter(layer, "DHWIO");
+  const auto slide = [&](int axis) { return read_slide(layer, axis, filter.shape()[2 + axis], input[2 + axis]); };
+  const Conv plane{filter.shape()[0], {slide(1), slide(2)}, count_groups(filter, input[1])};
+  return layer.builder.add(Conv3d{plane, slide(0)}, {x}, layer.parameters(filter));
 }
 
 // TensorFlow's filter is [height, width, channels, multiplier], and TFLite's the same values as [1, height, width,
@@ -130,37 +159,43 @@ ValueId depthwise_convolution(Layer& layer) {
 }
 
 // The transpose of the convolution that would take an image of the given size to this layer's input.
-ValueId undo_convolution(Layer& layer, const Shape& wanted, bool from_shape) {
-  const ValueId x = image(layer);
-  if (wanted.size() != 4) fail("its output does not have four axes");
-  const Constant filter = read_filter(layer, layer.settings.word("filter_format", "HWOI"));
-  Deconv deconv{filter.shape()[0]};
-  for (const int axis : {0, 1}) {
+ValueId undo_convolution(Layer& layer, Index rank, const Shape& wanted, bool from_shape) {
+  const ValueId x = image(layer, rank);
+  if (std::ssize(wanted) != rank) fail("its output does not have {} axes", rank);
+  const Constant filter =
+      read_filter(layer, rank == kVolumeRank ? "DHWOI" : layer.settings.word("filter_format", "HWOI"));
+  std::vector<Slide> slides;
+  Shape extra;
+  for (int axis = 0; axis < rank - 2; ++axis) {
     const Index input = layer.builder.shape(x)[2 + axis];
     Index size = wanted[axis + (is_channels_first(layer) ? 2 : 1)];
-    Slide slide = read_slide(layer, axis, filter.shape()[2 + axis], size);
+    const Slide slide = read_slide(layer, axis, filter.shape()[2 + axis], size);
     if (layer.network.resizing.image && !from_shape) {
       size += (input - slide.output_size(size)) * slide.stride;
     }
     if (slide.output_size(size) != input) fail("an input of size {} cannot give an output of size {}", input, size);
-    deconv.window[axis] = slide;
-    deconv.extra[axis] = slide.unused_positions(size);
+    slides.push_back(slide);
+    extra.push_back(slide.unused_positions(size));
   }
-  return layer.builder.add(deconv, {x}, layer.parameters(filter));
+  const Deconv plane{filter.shape()[0], {slides.end()[-2], slides.back()}, 1, {extra.end()[-2], extra.back()}};
+  const Op op = rank == kVolumeRank ? Op(Deconv3d{plane, slides[0], extra[0]}) : Op(plane);
+  return layer.builder.add(op, {x}, layer.parameters(filter));
 }
 
 // Its inputs are the size of its output, the filter, the image and any bias.
-ValueId transposed_convolution(Layer& layer) {
-  const Shape wanted = layer.integers(0);
-  const bool from_shape = layer.input(0).from_shape;
-  layer.inputs[0] = layer.input(2);
-  layer.inputs.erase(layer.inputs.begin() + 2);
-  return undo_convolution(layer, wanted, from_shape);
+OneResult transposed_convolution(Index rank) {
+  return of_image([rank](Layer& layer) {
+    const Shape wanted = layer.integers(0);
+    const bool from_shape = layer.input(0).from_shape;
+    layer.inputs[0] = layer.input(2);
+    layer.inputs.erase(layer.inputs.begin() + 2);
+    return undo_convolution(layer, rank, wanted, from_shape);
+  });
 }
 
 // MediaPipe's takes the inputs of a convolution.
 ValueId transposed_convolution_with_bias(Layer& layer) {
-  return undo_convolution(layer, layer.settings.list("output_shape"), false);
+  return undo_convolution(layer, kImageRank, layer.settings.list("output_shape"), false);
 }
 
 ValueId pool(Layer& layer, Pool::Kind kind) {
@@ -174,6 +209,14 @@ ValueId pool(Layer& layer, Pool::Kind kind) {
   };
   if (layer.settings.flag("global") && !(gives_one(0) && gives_one(1))) return layer.builder.global_pool(kind, x);
   return layer.builder.add(Pool{kind, window}, {x});
+}
+
+ValueId volume_pool(Layer& layer, Pool::Kind kind) {
+  const ValueId x = image(layer, kVolumeRank);
+  const Shape input = layer.builder.shape(x);
+  const Shape kernel = spatial(layer, "ksize");
+  const auto slide = [&](int axis) { return read_slide(layer, axis, kernel[axis], input[2 + axis]); };
+  return layer.builder.add(Pool3d{{kind, {slide(1), slide(2)}}, slide(0)}, {x});
 }
 
 ValueId batch_norm(Layer& layer) {
@@ -255,8 +298,11 @@ Operator by_blocks(decltype(depth_to_space)* rearrange) {
 Operators image_operators() {
   return {
       {"AvgPool", in_f32(of_image([](Layer& layer) { return pool(layer, Pool::average); }))},
+      {"AvgPool3D", of_image([](Layer& layer) { return volume_pool(layer, Pool::average); })},
       {"Conv2D", in_f32(of_image(convolution), {0, 1})},
-      {"Conv2DBackpropInput", in_f32(of_image(transposed_convolution), {1, 2})},
+      {"Conv2DBackpropInput", in_f32(transposed_convolution(kImageRank), {1, 2})},
+      {"Conv3D", of_image(volume_convolution)},
+      {"Conv3DBackpropInputV2", transposed_convolution(kVolumeRank)},
       {"Convolution2DTransposeBias", in_f32(of_image(transposed_convolution_with_bias), {0, 1})},
       {"DepthToSpace", by_blocks(depth_to_space)},
       {"DepthwiseConv2dNative", in_f32(of_image(depthwise_convolution), {0, 1})},
@@ -265,6 +311,7 @@ Operators image_operators() {
       {"FusedBatchNormV3", of_image(batch_norm)},
       {"LRN", of_image(local_response)},
       {"MaxPool", in_f32(of_image([](Layer& layer) { return pool(layer, Pool::max); }))},
+      {"MaxPool3D", of_image([](Layer& layer) { return volume_pool(layer, Pool::max); })},
       {"ResizeBicubic", in_f32(resize(Filter::cubic))},
       {"ResizeBilinear", in_f32(resize(Filter::linear))},
       {"ResizeNearestNeighbor", resize(Filter::nearest)},

@@ -14,6 +14,13 @@ constexpr Index kLargestInteger = Index{1} << 40;  // past any size, and safe to
 
 }  // namespace
 
+Constant filled_with(const Shape& shape, const Tensor& value) {
+  check_shape(shape);
+  if (element_count(shape) > kMaxFilledElements) fail("it passes the limit of {} values", kMaxFilledElements);
+  return is_integral(value.type) ? Constant::filled(shape, value.type, value.integers[0])
+                                 : Constant::filled(shape, value.values[0]);
+}
+
 std::pair<Index, Index> integer_limits(DataType type) {
   if (type == DataType::boolean) return {0, 1};
   const bool is_signed = traits_of(type).kind == TypeTraits::signed_integer;

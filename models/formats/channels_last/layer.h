@@ -14,6 +14,9 @@ namespace ridge::channels_last {
 // A constant that is filled with one value takes no room in its file, so it needs a limit of its own.
 inline constexpr Index kMaxFilledElements = Index{1} << 27;
 
+// `value` has one element.
+Constant filled_with(const Shape& shape, const Tensor& value);
+
 // The lowest and the highest value of an integral type. For u64 the highest is that of i64.
 std::pair<Index, Index> integer_limits(DataType type);
 
@@ -93,6 +96,7 @@ OneResult in_f32(OneResult function, std::vector<std::size_t> inputs = {0});
 Operators arithmetic_operators();
 Operators image_operators();
 Operators gemm_operators();
+Operators recurrent_operators();  // TFLite alone has these
 Operators shape_operators();
 Operators slicing_operators();
 

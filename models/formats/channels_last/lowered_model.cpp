@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cctype>
 #include <numeric>
+#include <span>
 
-#include "graphs/passes/decompose.h"
-#include "graphs/passes/passes.h"
+#include "graphs/ir/recurrent.h"
 #include "graphs/precision/precision.h"
+#include "models/formats/channels_last/coverage.h"
 #include "models/formats/channels_last/engine_types.h"
 #include "models/formats/channels_last/views.h"
-#include "models/formats/common/nearest_resize.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -23,53 +23,25 @@ std::string node_name_for(std::string name) {
   return std::isalnum(name[0]) != 0 ? name : "t" + name;
 }
 
-// "SAME" or "VALID", if either gives the window.
-std::optional<std::string> named_padding(const Window& window, const Shape& input) {
-  const auto on_both_axes = [&](const auto& usual) {
-    return slide_alike(window[0], usual(window[0], input[2]), input[2]) &&
-           slide_alike(window[1], usual(window[1], input[3]), input[3]);
-  };
-  if (on_both_axes([](const Slide& s, Index /*size*/) { return Slide{s.kernel, s.stride, s.dilation}; }))
-    return "VALID";
-  if (on_both_axes([](const Slide& s, Index size) { return s.padded_same(size); })) return "SAME";
-  return std::nullopt;
+// One field of each slide, between ones for the batch and the channels.
+Shape along_each_axis(std::span<const Slide> window, Index Slide::*field) {
+  Shape values = each_slide(window, field);
+  values.insert(values.begin(), 1);
+  values.push_back(1);
+  return values;
 }
 
-Settings window_settings(const Window& window, const Shape& input) {
-  const auto& [down, across] = window;
+Settings window_settings(std::span<const Slide> window, const Shape& input) {
   Settings settings;
-  settings.lists["strides"] = {1, down.stride, across.stride, 1};
-  if (is_dilated(window)) settings.lists["dilations"] = {1, down.dilation, across.dilation, 1};
+  settings.lists["strides"] = along_each_axis(window, &Slide::stride);
+  if (is_dilated(window)) settings.lists["dilations"] = along_each_axis(window, &Slide::dilation);
   settings.words["padding"] = named_padding(window, input).value_or("EXPLICIT");
   if (settings.word("padding") == "EXPLICIT") {
-    settings.lists["explicit_paddings"] = {0, 0, down.pad_before, down.pad_after, across.pad_before, across.pad_after,
-                                           0, 0};
+    Shape& amounts = settings.lists["explicit_paddings"] = {0, 0};
+    for (const Slide& slide : window) amounts.insert(amounts.end(), {slide.pad_before, slide.pad_after});
+    amounts.insert(amounts.end(), {0, 0});
   }
   return settings;
-}
-
-bool takes_depthwise_kernel(const Conv& conv, const Shape& input, bool is_lite) {
-  // TensorFlow's has one stride and no dilation.
-  const bool is_plain = conv.window[0].stride == conv.window[1].stride && !is_dilated(conv.window);
-  return conv.groups > 1 && conv.groups == input[1] && (is_plain || is_lite);
-}
-
-std::string fusable_name(const Activation& activation) {
-  if (activation == Activation::relu()) return "Relu";
-  return activation == kRelu6 ? "Relu6" : "";
-}
-
-// The options with which the engines give the result of a Resize, if any do.
-std::optional<Sampling> engine_sampling(const Graph& graph, const Node& node) {
-  const auto& resize = std::get<Resize>(node.op);
-  const Shape& input = graph.shape(node.inputs[0]);
-  if (resize.kind == Resize::linear) return sampling_of(resize, input);
-  const bool holds_bytes = graph.values[node.output()].is_quantized();
-  if (matches_nearest_rule(resize, input, holds_bytes ? nearest_by_fixed_point_ratio : nearest_by_ratio()))
-    return Sampling::asymmetric;
-  if (matches_nearest_rule(resize, input, nearest_by_ratio(false, true))) return Sampling::half_pixel;
-  if (matches_nearest_rule(resize, input, nearest_by_ratio(true, false))) return Sampling::align_corners;
-  return std::nullopt;
 }
 
 bool is_quantized_port(const Graph& graph, const Port& port) {
@@ -100,11 +72,13 @@ Graph with_quantized_inputs(Graph graph) {
 
 class ModelLowering {
  public:
-  ModelLowering(Graph graph, Target target)
+  ModelLowering(Graph graph, Target target, bool has_dynamic_range)
       : writing_(std::move(graph), node_name_for),
         views_(writing_, model_),
         target_(target),
-        readers_(writing_.graph().reader_counts()) {}
+        readers_(writing_.graph().reader_counts()) {
+    model_.has_dynamic_range = has_dynamic_range;
+  }
 
   LoweredModel write() {
     model_.ports = writing_.ports();
@@ -238,7 +212,8 @@ class ModelLowering {
   // Adds a step, and fuses into it the activation that follows `output`.
   void activated(ValueId output, LoweredModel::Step step, const Shape& order, const std::optional<Shape>& shape = {}) {
     const Node* next = writing_.fusable_reader(output);
-    if (const auto* activation = op_of<Activation>(next); activation != nullptr && !fusable_name(*activation).empty()) {
+    if (const auto* activation = operator_of<Activation>(next);
+        activation != nullptr && !fusable_name(*activation).empty()) {
       step.settings.words["fused_activation"] = fusable_name(*activation);
       writing_.absorb(*next);
       output = next->output();
@@ -247,12 +222,19 @@ class ModelLowering {
     model_.steps.push_back(std::move(step));
   }
 
+  // With groups, LiteRT is faster on f32 weights.
+  bool runs_in_dynamic_range(const Node& node) const {
+    const auto* conv = operator_of<Conv>(&node);
+    const bool is_dense = conv != nullptr ? conv->groups == 1 : is_one_of<Gemm>(node);
+    return model_.has_dynamic_range && is_dense && has_dynamic_range_weights(writing_.graph(), node);
+  }
+
   // TFLite's own kernels need a bias.
   std::vector<TensorId> with_bias(TensorId input, const Node& node, const Constant& weights,
                                   std::size_t channel_axis = 0) {
     const Parameters parameters = writing_.graph().parameters(node);
     std::vector<TensorId> inputs = {input, stored("weights", weights)};
-    if (is_int8_layer(writing_.graph(), node)) {
+    if (is_int8_layer(writing_.graph(), node) || runs_in_dynamic_range(node)) {
       model_.tensors.back().quantization = parameters.quantization;
       model_.tensors.back().channel_axis = channel_axis;
     }
@@ -262,7 +244,7 @@ class ModelLowering {
   }
 
   void put(const Conv& conv) {
-    const bool depthwise = takes_depthwise_kernel(conv, input_shape(), target_ == Target::tflite);
+    const bool depthwise = takes_depthwise_kernel(conv, input_shape(), target_);
     const Constant filters = writing_.graph().weights(*node_).permuted(depthwise ? Shape{1, 2, 3, 0} : image_order_);
     activated(node_->output(),
               {.op = depthwise ? "DepthwiseConv2dNative" : "Conv2D",
@@ -271,16 +253,25 @@ class ModelLowering {
               image_order_);
   }
 
-  void put(const Deconv& deconv) {
+  void put(const Conv3d& conv) {
+    const Constant filters = writing_.graph().weights(*node_).permuted(volume_order_);
+    activated(node_->output(),
+              {.op = "Conv3D",
+               .inputs = with_bias(views_.tensor(x(), volume_order_), *node_, filters),
+               .settings = window_settings(volume_window(conv), input_shape())},
+              volume_order_);
+  }
+
+  void put_deconv(const std::string& op, std::span<const Slide> window, const Shape& order) {
     const Shape& output = writing_.shape(node_->output());
     std::vector<TensorId> inputs =
-        with_bias(views_.tensor(x(), image_order_), *node_, writing_.graph().weights(*node_).channels_last());
-    inputs.insert(inputs.begin() + 2, std::exchange(inputs[0], listed("shape", in_order(output, image_order_))));
-    model_.steps.push_back({"Conv2DBackpropInput",
-                            inputs,
-                            {views_.define(node_->output(), image_order_)},
-                            window_settings(deconv.window, output)});
+        with_bias(views_.tensor(x(), order), *node_, writing_.graph().weights(*node_).permuted(order));
+    inputs.insert(inputs.begin() + 2, std::exchange(inputs[0], listed("shape", in_order(output, order))));
+    model_.steps.push_back({op, inputs, {views_.define(node_->output(), order)}, window_settings(window, output)});
   }
+
+  void put(const Deconv& deconv) { put_deconv("Conv2DBackpropInput", deconv.window, image_order_); }
+  void put(const Deconv3d& deconv) { put_deconv("Conv3DBackpropInputV2", volume_window(deconv), volume_order_); }
 
   void fully_connected(const Node& node, TensorId rows, const Constant& weights, const Shape& order) {
     activated(node.output(), {.op = "FullyConnected", .inputs = with_bias(rows, node, weights)}, order,
@@ -302,13 +293,89 @@ class ModelLowering {
     fully_connected(*node_, rows, writing_.graph().weights(*node_), order);
   }
 
-  void put(const MatMul& /*op*/) { as("BatchMatMul", natural_order(rank(x()))); }
+  // A matrix that is stored transposed is read so. The exception is the left one in LiteRT, which would copy it.
+  void put(const MatMul& matmul) {
+    const Shape natural = natural_order(rank(x()));
+    std::vector<TensorId> inputs;
+    Settings settings;
+    for (const bool is_left : {true, false}) {
+      const ValueId value = node_->inputs[is_left ? 0 : 1];
+      const bool transposes = is_left ? matmul.transposes_left : matmul.transposes_right;
+      const bool stays = !writing_.constant(value) && !(is_left && target_ == Target::tflite);
+      const bool swaps = stays ? views_.order(value).back() == rank(value) - 2 : transposes;
+      Shape order = natural;
+      if (swaps) std::iter_swap(order.end() - 1, order.end() - 2);
+      inputs.push_back(views_.tensor(value, order));
+      if (swaps != transposes) settings.integers[is_left ? "adj_x" : "adj_y"] = 1;
+    }
+    compute("BatchMatMul", inputs, natural, settings);
+  }
 
-  void put(const Pool& pool) {
-    if (is_dilated(pool.window)) fail<Unsupported>("a pooling with dilation");
-    Settings settings = window_settings(pool.window, input_shape());
-    settings.lists["ksize"] = {1, pool.window[0].kernel, pool.window[1].kernel, 1};
-    as(pool.kind == Pool::max ? "MaxPool" : "AvgPool", image_order_, {}, settings);
+  // All the inputs of TFLite's operator but the first. Its gates are input, forget, cell and output.
+  std::vector<TensorId> recurrent_operands(const Recurrent& op) {
+    const bool is_lstm = op.kind == Recurrent::lstm;
+    const Index hidden = writing_.shape(node_->output())[2];
+    const auto operand = [&](std::size_t i) { return writing_.constant(node_->inputs[i]).value(); };
+    std::vector<TensorId> inputs;
+    const auto add_each = [&](const std::string& role, const Constant& all, const Shape& gates, const Shape& shape) {
+      const std::vector<Constant> pieces = split_evenly(all, std::ssize(gates));
+      for (const Index gate : gates) inputs.push_back(stored(role, pieces[gate].reshaped(shape)));
+    };
+    const Shape gates = is_lstm ? Shape{0, 2, 3, 1} : Shape{0};
+    add_each("input_weights", operand(1), gates, {hidden, input_shape()[2]});
+    add_each("state_weights", operand(2), gates, {hidden, hidden});
+    if (node_->inputs.size() > 5) {
+      add_each("peepholes", operand(5), {0, 2, 1}, {hidden});
+    } else if (is_lstm) {
+      inputs.insert(inputs.end(), 3, LoweredModel::kAbsent);
+    }
+    const std::vector<float> biases = operand(3).values();
+    Tensor sums{{op.gates() * hidden}};
+    for (Index i = 0; i < sums.shape[0]; ++i) sums.values.push_back(biases[i] + biases[sums.shape[0] + i]);
+    add_each("bias", Constant(std::move(sums)), gates, {hidden});
+    if (is_lstm) inputs.insert(inputs.end(), 2, LoweredModel::kAbsent);  // a projection
+    for (Index i = 0; i < op.states(); ++i) {
+      inputs.push_back(views_.temporary(node_->name + "/state", {input_shape()[1], hidden}, DataType::f32));
+      model_.tensors.back().is_variable = true;
+    }
+    if (is_lstm) inputs.insert(inputs.end(), 4, LoweredModel::kAbsent);  // layer norms
+    return inputs;
+  }
+
+  // The batch comes first, as in Keras. An LSTM's tensor lacks the row of its last cell state, which nothing reads.
+  void put(const Recurrent& op) {
+    const Shape order = {1, 0, 2};
+    const Shape shape = {input_shape()[1], input_shape()[0], writing_.shape(node_->output())[2]};
+    TensorId sequence = views_.tensor(x(), order);
+    if (op.reverse) {
+      sequence =
+          views_.step("ReverseV2", {sequence, listed("axis", {1})}, in_order(input_shape(), order), DataType::f32);
+    }
+    std::vector<TensorId> inputs = recurrent_operands(op);
+    inputs.insert(inputs.begin(), sequence);
+    const std::string name = op.kind == Recurrent::lstm ? "SequenceLstm" : "SequenceRnn";
+    Settings settings;
+    settings.words["activation"] =
+        op.activations[1].kind == Activation::tanh ? "Tanh" : fusable_name(op.activations[1]);
+    const TensorId result = views_.define(node_->output(), order, shape);
+    if (op.reverse) {
+      const TensorId backwards = views_.step(name, inputs, shape, DataType::f32, settings);
+      model_.steps.push_back({"ReverseV2", {backwards, listed("axis", {1})}, {result}});
+    } else {
+      model_.steps.push_back({name, inputs, {result}, settings});
+    }
+  }
+
+  void put_pool(const std::string& op, std::span<const Slide> window, const Shape& order) {
+    if (is_dilated(window)) fail<Unsupported>("a pooling with dilation");
+    Settings settings = window_settings(window, input_shape());
+    settings.lists["ksize"] = along_each_axis(window, &Slide::kernel);
+    as(op, order, {}, settings);
+  }
+
+  void put(const Pool& pool) { put_pool(pool.kind == Pool::max ? "MaxPool" : "AvgPool", pool.window, image_order_); }
+  void put(const Pool3d& pool) {
+    put_pool(pool.plane.kind == Pool::max ? "MaxPool3D" : "AvgPool3D", volume_window(pool), volume_order_);
   }
 
   void put(const Activation& activation) {
@@ -409,6 +476,12 @@ class ModelLowering {
     as(op, order, {listed("axes", axes)}, {.integers = {{"keep_dims", 1}}});
   }
 
+  void put(const CumSum& sum) {
+    const Shape order = current_order();
+    as("Cumsum", order, {listed("axis", {inverse_order(order)[sum.axis]}, Shape())},
+       {.integers = {{"exclusive", sum.exclusive}, {"reverse", sum.reverse}}});
+  }
+
   // The position of one extreme value, without the value.
   void put_position(const std::string& op, Index axis) {
     const Shape order = current_order();
@@ -480,8 +553,12 @@ class ModelLowering {
       others[part.axis] = value;
       return in_order(others, order);
     };
+    const Shape size = along_axis(input_shape(), part.count);
+    const bool reads_lstm = has_kind<Recurrent>(writing_.producer(x()), Recurrent::lstm);
+    const TensorId whole = reads_lstm ? views_.holder(x()) : views_.tensor(x(), order);
+    if (reads_lstm && model_.tensors[whole].shape == size) return views_.place_in(node_->output(), whole, order);
     const TensorId begin = listed("begin", along_axis(Shape(order.size(), 0), part.begin));
-    if (part.step == 1) return as("Slice", order, {begin, listed("size", along_axis(input_shape(), part.count))});
+    if (part.step == 1) return compute("Slice", {whole, begin, listed("size", size)}, order);
     as("StridedSlice", order,
        {begin, listed("end", along_axis(input_shape(), part.begin + (part.count - 1) * part.step + 1)),
         listed("strides", along_axis(Shape(order.size(), 1), part.step))});
@@ -494,6 +571,42 @@ class ModelLowering {
     for (Index& index : positions) index = Gather::position(index, input_shape()[gather.axis]);
     as("Gather", order, {known ? listed("indices", positions) : views_.tensor(node_->inputs[1], {0})},
        {.integers = {{"axis", inverse_order(order)[gather.axis]}}});
+  }
+
+  // TFLite only spreads updates over a new tensor. It sums them, or takes the largest, with the lowest number in the
+  // rows that have none. That leaves an i32 as it is, but not minus infinity.
+  void put_spread(const Scatter& scatter) {
+    const bool adds = scatter.kind == Scatter::add;
+    if (!adds && (scatter.kind != Scatter::max || writing_.type(x()) != DataType::i32)) fail_lacking(*node_);
+    const Shape order = natural_order(rank(x()));
+    const DataType type = computed_in("Add");
+    const Index count = writing_.shape(node_->inputs[1])[0];
+    const TensorId rows =
+        views_.cast(views_.tensor(node_->inputs[1], {0}, adds ? Shape{count, 1} : Shape{count}), DataType::i32);
+    const TensorId updates = views_.cast(views_.tensor(node_->inputs[2], order), type);
+    const TensorId spread =
+        adds ? views_.step("ScatterNd", {rows, updates, listed("shape", input_shape())}, input_shape(), type)
+             : views_.step("UnsortedSegmentMax", {updates, rows, listed("count", {input_shape()[0]}, Shape())},
+                           input_shape(), type);
+    if (adds && holds_only_zeros(writing_.constant(x()))) {
+      return views_.place_in(node_->output(), views_.cast(spread, writing_.type(x())), order);
+    }
+    compute(adds ? "Add" : "Maximum", {views_.tensor(x(), order), spread}, order);
+  }
+
+  void put(const Scatter& scatter) {
+    static const std::map<Scatter::Kind, std::string> ops = {{Scatter::replace, "TensorScatterUpdate"},
+                                                             {Scatter::add, "TensorScatterAdd"},
+                                                             {Scatter::max, "TensorScatterMax"},
+                                                             {Scatter::min, "TensorScatterMin"}};
+    if (target_ == Target::tflite) return put_spread(scatter);
+    if (!ops.contains(scatter.kind)) fail_lacking(*node_);
+    const Shape order = natural_order(rank(x()));
+    const ValueId rows = node_->inputs[1];
+    compute(ops.at(scatter.kind),
+            {views_.tensor(x(), order), views_.tensor(rows, {0}, Shape{writing_.shape(rows)[0], 1}),
+             views_.tensor(node_->inputs[2], order)},
+            order);
   }
 
   void put(const Pad& pad) {
@@ -511,8 +624,8 @@ class ModelLowering {
     const Shape natural = natural_order(rank(node_->output()));
     if (!writing_.constant(x()) && views_.reshaped(node_->output(), x())) return;
     const Node* next = writing_.sole_reader(node_->output());
-    if (op_of<Gemm>(next) == nullptr || !writing_.graph().problem(*node_).has_one_encoding() || natural.size() != 2 ||
-        reshape.shape[0] != input_shape()[0] || views_.order(x())[0] != 0) {
+    if (operator_of<Gemm>(next) == nullptr || !writing_.graph().problem(*node_).has_one_encoding() ||
+        natural.size() != 2 || reshape.shape[0] != input_shape()[0] || views_.order(x())[0] != 0) {
       return views_.place_in(node_->output(), views_.tensor(x(), natural_order(rank(x()))), natural);
     }
     // An image is flattened in its stored order, and the weights of the Gemm that follows are permuted to match.
@@ -530,7 +643,8 @@ class ModelLowering {
     fail_lacking(*node_);
   }
 
-  const Shape image_order_ = {0, 2, 3, 1};
+  const Shape image_order_ = channels_last_order(4);
+  const Shape volume_order_ = channels_last_order(5);
   Writing writing_;
   LoweredModel model_;
   Views views_;
@@ -538,40 +652,6 @@ class ModelLowering {
   std::vector<int> readers_;  // of each value
   const Node* node_ = nullptr;
 };
-
-bool is_expressible(const Graph& graph, const Node& node) {
-  const auto* deconv = op_of<Deconv>(&node);
-  return deconv == nullptr || (deconv->groups == 1 && !is_dilated(deconv->window) &&
-                               named_padding(deconv->window, graph.shape(node.output())));
-}
-
-bool needs_decomposition(const Graph& graph, const Node& node, bool is_lite) {
-  const Shape& input = graph.shape(node.inputs[0]);
-  if (const auto* conv = op_of<Conv>(&node)) {
-    // With oneDNN's kernels on, as they are with AVX-512, TensorFlow aborts on a depthwise one with explicit padding.
-    const bool takes_any_padding = !is_lite && !takes_depthwise_kernel(*conv, input, is_lite);
-    return !takes_any_padding && !named_padding(conv->window, input);
-  }
-  if (const auto* pool = op_of<Pool>(&node)) {
-    const bool takes_any_padding = !is_lite && pool->kind == Pool::max && !pads_past_kernel(pool->window);
-    return pool->is_global(input) || pool->divides_by_padding(input) ||
-           (!takes_any_padding && !named_padding(pool->window, input));
-  }
-  if (const auto* activation = op_of<Activation>(&node)) {
-    return fusable_name(*activation).empty() && activation->kind != Activation::leaky && !is_identity(node) &&
-           !(is_lite && *activation == kUsualHardSwish);
-  }
-  if (const auto* unary = op_of<Unary>(&node)) {
-    const std::set lacking = is_lite ? std::set{Unary::reciprocal, Unary::softplus, Unary::mish}
-                                     : std::set{Unary::gelu, Unary::gelu_tanh, Unary::mish};
-    return lacking.contains(unary->kind) || (unary->kind == Unary::elu && unary->a != 1);
-  }
-  if (is_one_of<Resize>(node)) return !engine_sampling(graph, node);
-  if (const auto* spread = op_of<DepthToSpace>(&node)) return spread->block[0] != spread->block[1];
-  if (const auto* part = op_of<Slice>(&node)) return part->step < 0;
-  if (is_one_of<Binary>(node)) return !is_lite || !has_channel_slopes(graph, node);
-  return is_one_of<Normalize>(node) || !is_expressible(graph, node);
-}
 
 }  // namespace
 
@@ -582,14 +662,8 @@ std::string packed_bytes(const Constant& constant) {
 }
 
 LoweredModel lower_model(const Graph& graph, Target target) {
-  const auto wanted = [&](const Graph& own, const Node& node) {
-    return needs_decomposition(own, node, target == Target::tflite);
-  };
-  Graph decomposed = decompose_nodes(with_engine_arithmetic(graph, target), wanted);
-  if (!std::ranges::all_of(decomposed.nodes, [&](const Node& node) { return is_expressible(decomposed, node); })) {
-    decomposed = decompose_nodes(expand_deconvolutions(decomposed), wanted);
-  }
-  return ModelLowering(with_quantized_inputs(std::move(decomposed)), target).write();
+  return ModelLowering(with_quantized_inputs(in_engine_operators(graph, target)), target, has_dynamic_layers(graph))
+      .write();
 }
 
 }  // namespace ridge::channels_last

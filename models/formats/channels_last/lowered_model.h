@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "models/formats/channels_last/layer.h"
 #include "models/formats/common/format.h"
 
@@ -10,6 +12,7 @@ namespace ridge::channels_last {
 // the step before them.
 struct LoweredModel {
   using TensorId = std::size_t;
+  static constexpr TensorId kAbsent = SIZE_MAX;  // for an optional input
 
   struct Tensor {
     std::string name;
@@ -19,6 +22,7 @@ struct LoweredModel {
     // Of an int8 value, or of weights that multiply one. Those of weights go along `channel_axis`.
     std::optional<Quantization> quantization;
     std::size_t channel_axis = 0;
+    bool is_variable = false;  // the state of a recurrent step, which starts as zeros and outlives a run
   };
   struct Step {
     std::string op;  // TensorFlow's name for it
@@ -35,6 +39,8 @@ struct LoweredModel {
   std::vector<TensorId> outputs;
   // The inputs and outputs that stay quantised, each with the type that it is to have: i8 or u8.
   std::map<TensorId, DataType> quantized_ports;
+  // Whether a layer with int8 weights and a real input quantises that input in each run.
+  bool has_dynamic_range = false;
   Written ports;
 };
 

@@ -6,32 +6,41 @@
 
 namespace ridge::channels_last {
 
-Index Operand::held_axis(Index axis) const { return transposed ? Shape{0, 2, 3, 1}.at(axis) : axis; }
+Shape channels_last_order(Index rank) {
+  Shape order = natural_order(rank);
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
+}
+
+Index Operand::held_axis(Index axis) const {
+  return transposed_rank > 0 ? channels_last_order(transposed_rank).at(axis) : axis;
+}
 
 Shape Operand::held_order(const Shape& list) const {
-  return transposed && list.size() == 4 ? Shape{list[0], list[3], list[1], list[2]} : list;
+  const bool moves = transposed_rank > 0 && std::ssize(list) == transposed_rank;
+  return moves ? in_order(list, channels_first_order(transposed_rank)) : list;
 }
 
 Shape Network::shape(const Operand& x) const {
   const Shape held = builder.shape(x.value);
-  return x.transposed ? Shape{held[0], held[2], held[3], held[1]} : held;
+  return x.transposed_rank > 0 ? in_order(held, channels_last_order(x.transposed_rank)) : held;
 }
 
-ValueId Network::in_file_order(const Operand& x) { return x.transposed ? reordered(x.value, {0, 2, 3, 1}) : x.value; }
+ValueId Network::in_file_order(const Operand& x) {
+  return x.transposed_rank > 0 ? reordered(x.value, channels_last_order(x.transposed_rank)) : x.value;
+}
 
-ValueId Network::transposed(const Operand& x) {
-  if (x.transposed) return x.value;
-  Shape raised = shape(x);
-  if (raised.size() < 4) raised.insert(raised.begin(), 4 - raised.size(), 1);
-  return reordered(builder.reshape(x.value, raised), {0, 3, 1, 2});
+ValueId Network::transposed(const Operand& x, Index rank) {
+  if (x.transposed_rank == rank) return x.value;
+  return reordered(builder.with_rank(in_file_order(x), rank), channels_first_order(rank));
 }
 
 std::vector<Operand> Network::aligned(std::vector<Operand> operands) {
-  const bool transposes = std::ranges::any_of(operands, &Operand::transposed) &&
-                          std::ranges::all_of(operands, [&](const Operand& x) { return shape(x).size() <= 4; });
+  Index rank = std::ranges::max(operands, {}, &Operand::transposed_rank).transposed_rank;
+  if (std::ranges::any_of(operands, [&](const Operand& x) { return std::ssize(shape(x)) > rank; })) rank = 0;
   for (Operand& x : operands) {
-    x.value = transposes ? transposed(x) : in_file_order(x);
-    x.transposed = transposes;
+    x.value = rank > 0 ? transposed(x, rank) : in_file_order(x);
+    x.transposed_rank = rank;
   }
   return operands;
 }

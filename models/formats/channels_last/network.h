@@ -8,16 +8,20 @@
 // What TensorFlow and TFLite share: their operators, on images of [batch, height, width, channels].
 namespace ridge::channels_last {
 
-// A tensor of the file. Ridge's image operators are channels-first, so an image stays in that order until an operator
-// needs the file's.
+// The orders that move the channels of an image or a volume to the end, and back.
+Shape channels_last_order(Index rank);
+inline Shape channels_first_order(Index rank) { return inverse_order(channels_last_order(rank)); }
+
+// A tensor of the file. Ridge's operators on images and volumes are channels-first, so such a tensor stays in that
+// order until an operator needs the file's.
 struct Operand {
   ValueId value = 0;
-  bool transposed = false;  // `value` has the file's axes in the order 0, 3, 1, 2
-  bool varies = false;      // it depends on the values of the model's inputs
-  bool from_shape = false;  // it is computed from the shape of a tensor
+  Index transposed_rank = 0;  // if this is not 0, `value` has so many axes, with the file's last in second place
+  bool varies = false;        // it depends on the values of the model's inputs
+  bool from_shape = false;    // it is computed from the shape of a tensor
 
   // Another value that is held in the same order.
-  Operand with(ValueId other) const { return {other, transposed}; }
+  Operand with(ValueId other) const { return {other, transposed_rank}; }
   // Where an axis of the file's lies in `value`.
   Index held_axis(Index axis) const;
   // A list with an entry for each of the file's axes, in the order of `value`.
@@ -38,10 +42,10 @@ class Network {
   // As the file has it.
   Shape shape(const Operand& x) const;
   ValueId in_file_order(const Operand& x);
-  // Fewer than four axes are first raised to four, as broadcasting does.
-  ValueId transposed(const Operand& x);
+  // Fewer axes are first raised to `rank`, as broadcasting does.
+  ValueId transposed(const Operand& x, Index rank);
 
-  // The operands in one order, which is transposed if any of them is and none has too many axes.
+  // The operands in one order, which is transposed if any of them is and none has more axes than that one.
   std::vector<Operand> aligned(std::vector<Operand> operands);
 
   Builder builder;

@@ -13,16 +13,10 @@ Operand measurement(Layer& layer, const Shape& shape, const Shape& values) {
   return {.value = layer.builder.constant(Constant(exact.as(layer.result_type()))), .from_shape = true};
 }
 
-// `value` has one element.
-Operand filled(Layer& layer, const Shape& shape, const Tensor& value) {
-  check_shape(shape);
-  if (element_count(shape) > kMaxFilledElements) fail("it passes the limit of {} values", kMaxFilledElements);
-  return {layer.builder.constant(is_integral(value.type) ? Constant::filled(shape, value.type, value.integers[0])
-                                                         : Constant::filled(shape, value.values[0]))};
-}
-
 Operator filled_like(float value) {
-  return [value](Layer& layer) { return filled(layer, layer.shape(0), Tensor{{}, {value}}.as(layer.type(0))); };
+  return [value](Layer& layer) {
+    return Operand{layer.builder.constant(filled_with(layer.shape(0), Tensor{{}, {value}}.as(layer.type(0))))};
+  };
 }
 
 Operand range(Layer& layer) {
@@ -139,7 +133,7 @@ Operand permute(Layer& layer) {
   const Operand x = layer.input(0);
   Shape order = layer.integers(1);
   for (Index& axis : order) axis = x.held_axis(normal_axis(axis, layer.rank(0)));
-  if (order == Shape{0, 2, 3, 1} && layer.rank(0) == 4) return {x.value, true};
+  if (order == Shape{0, 2, 3, 1} && layer.rank(0) == 4) return {x.value, 4};
   return {transpose(layer.builder, x.value, order)};
 }
 
@@ -221,7 +215,8 @@ Operators shape_operators() {
        [](Layer& layer) { return concatenate(layer, layer.present(1, layer.inputs.size()), layer.integer(0)); }},
       {"ConcatV2", concatenate_axis_last},
       {"ExpandDims", [](Layer& layer) { return Operand{with_axis(layer, 0, layer.integer(1))}; }},
-      {"Fill", [](Layer& layer) { return filled(layer, layer.integers(0), layer.scalar(1)); }},
+      {"Fill",
+       [](Layer& layer) { return Operand{layer.builder.constant(filled_with(layer.integers(0), layer.scalar(1)))}; }},
       {"MirrorPad", mirror_pad},
       {"OnesLike", filled_like(1)},
       {"Pack", pack},

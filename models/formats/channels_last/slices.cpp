@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cfloat>
 #include <numeric>
 
 #include "graphs/ir/decompositions.h"
@@ -128,32 +129,75 @@ std::vector<Operand> unpack(Layer& layer) {
   return made;
 }
 
+ValueId indices_at(Layer& layer, std::size_t i) { return layer.builder.cast(layer.in_file_order(i), DataType::i64); }
+
+// Each index as a tuple of one.
+ValueId as_tuples(Builder& builder, ValueId indices) {
+  Shape shape = builder.shape(indices);
+  shape.push_back(1);
+  return builder.reshape(indices, shape);
+}
+
+// The last axis of the second input holds tuples, which index the leading axes of the first.
+ValueId leading_tuples(Layer& layer) {
+  const Operand tuples = layer.input(1);
+  if (layer.input(0).varies && layer.network.resizing.changes_batch() && !tuples.varies && !tuples.from_shape) {
+    fail("its constant indices fit only the file's own batch");
+  }
+  return indices_at(layer, 1);
+}
+
 Operand take(Layer& layer) {
-  if (layer.settings.flag("batch_dims")) fail("batch_dims is not supported");
   const Index axis = normal_axis(layer.has(2) ? layer.integer(2) : layer.settings.integer("axis"), layer.rank(0));
+  const Index stated = layer.settings.integer("batch_dims");
+  if (const Index batch_axes = stated < 0 ? stated + layer.rank(1) : stated; batch_axes != 0) {
+    if (batch_axes != axis) fail("its batch_dims of {} is supported only with that axis, and not {}", batch_axes, axis);
+    return {gather_rows(layer.builder, layer.in_file_order(0), as_tuples(layer.builder, indices_at(layer, 1)), axis)};
+  }
   const Operand x = layer.rank(1) == 1 ? layer.input(0) : Operand{layer.in_file_order(0)};
   if (layer.input(1).varies)
     return x.with(gather_at(layer.builder, x.value, x.held_axis(axis), layer.in_file_order(1)));
   return x.with(gather(layer.builder, x.value, x.held_axis(axis), layer.integers(1), layer.shape(1)));
 }
 
-// The last axis of the second input holds tuples, which index the leading axes of the first.
-Operand take_rows(Layer& layer) {
+Operand take_rows(Layer& layer) { return {gather_rows(layer.builder, layer.in_file_order(0), leading_tuples(layer))}; }
+
+Operator scattering(Scatter::Kind kind) {
+  return [kind](Layer& layer) {
+    return Operand{
+        scatter_rows(layer.builder, layer.in_file_order(0), leading_tuples(layer), layer.in_file_order(2), kind)};
+  };
+}
+
+// Its inputs are the tuples, the updates and the shape of the result.
+Operand scatter_into_zeros(Layer& layer) {
   Builder& builder = layer.builder;
-  const Shape input = layer.shape(0);
-  Shape output = layer.shape(1);
-  if (output.empty() || output.back() > std::ssize(input)) {
-    fail("its indices do not fit its input of {}", shape_text(input));
-  }
-  if (layer.input(0).varies && layer.network.resizing.changes_batch() && !layer.input(1).from_shape) {
-    fail("its constant indices fit only the file's own batch");
-  }
-  const auto leading = std::span(input).first(output.back());
-  const Shape rows = row_numbers(layer.integers(1), leading);
-  output.pop_back();
-  output.insert(output.end(), input.begin() + std::ssize(leading), input.end());
-  const ValueId all = builder.reshape(layer.in_file_order(0), {element_count(leading), -1});
-  return {builder.reshape(gather(builder, all, 0, rows, {std::ssize(rows)}), output)};
+  const ValueId zeros = builder.constant(filled_with(layer.integers(2), Tensor{{}, {0}}.as(layer.type(1))));
+  return {scatter_rows(builder, zeros, indices_at(layer, 0), layer.in_file_order(1), Scatter::add)};
+}
+
+// What a segment without values comes to.
+Tensor empty_segment(Scatter::Kind kind, DataType type) {
+  if (kind == Scatter::add || kind == Scatter::multiply)
+    return Tensor{{}, {kind == Scatter::add ? 0.0F : 1.0F}}.as(type);
+  if (!is_integral(type)) return {{}, {kind == Scatter::max ? -FLT_MAX : FLT_MAX}};
+  const auto [lowest, highest] = integer_limits(type);
+  return Tensor::of_integers({}, type, Shape{kind == Scatter::max ? lowest : highest});
+}
+
+// Its inputs are the values, the segment of each, and the number of segments. A negative segment drops its value,
+// which goes to a spare last row here.
+Operator reducing_segments(Scatter::Kind kind) {
+  return [kind](Layer& layer) {
+    Builder& builder = layer.builder;
+    const Index count = layer.integer(2);
+    Shape shape = layer.shape(0);
+    shape.erase(shape.begin(), shape.begin() + std::min(layer.rank(1), layer.rank(0)));
+    shape.insert(shape.begin(), count + 1);
+    const ValueId start = builder.constant(filled_with(shape, empty_segment(kind, layer.type(0))));
+    const ValueId rows = as_tuples(builder, builder.with_scalar(Binary::max, indices_at(layer, 1), -1));
+    return Operand{slice(builder, scatter_rows(builder, start, rows, layer.in_file_order(0), kind), 0, 0, count)};
+  };
 }
 
 Operand reverse(Layer& layer) {
@@ -165,9 +209,26 @@ Operand reverse(Layer& layer) {
 }  // namespace
 
 Operators slicing_operators() {
-  return {{"Gather", take},           {"GatherNd", take_rows},         {"GatherV2", take},
-          {"ReverseV2", reverse},     {"Slice", slice_by_size},        {"Split", split_evenly},
-          {"SplitV", split_by_sizes}, {"StridedSlice", strided_slice}, {"Unpack", unpack}};
+  return {
+      {"Gather", take},
+      {"GatherNd", take_rows},
+      {"GatherV2", take},
+      {"ReverseV2", reverse},
+      {"ScatterNd", scatter_into_zeros},
+      {"Slice", slice_by_size},
+      {"Split", split_evenly},
+      {"SplitV", split_by_sizes},
+      {"StridedSlice", strided_slice},
+      {"TensorScatterAdd", scattering(Scatter::add)},
+      {"TensorScatterMax", scattering(Scatter::max)},
+      {"TensorScatterMin", scattering(Scatter::min)},
+      {"TensorScatterUpdate", scattering(Scatter::replace)},
+      {"Unpack", unpack},
+      {"UnsortedSegmentMax", reducing_segments(Scatter::max)},
+      {"UnsortedSegmentMin", reducing_segments(Scatter::min)},
+      {"UnsortedSegmentProd", reducing_segments(Scatter::multiply)},
+      {"UnsortedSegmentSum", reducing_segments(Scatter::add)},
+  };
 }
 
 }  // namespace ridge::channels_last

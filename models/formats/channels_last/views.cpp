@@ -38,7 +38,11 @@ Views::TensorId Views::tensor(ValueId value, const Shape& order, const std::opti
   const Shape& own = writing_.shape(value);
   const Shape wanted = shape.value_or(in_order(own, order));
   if (const std::optional<Constant>& known = writing_.constant(value)) {
-    return constant(writing_.name(value), known->permuted(order).reshaped(wanted));
+    const auto store = [&] { return constant(writing_.name(value), known->permuted(order).reshaped(wanted)); };
+    if (is_integral(known->type())) return store();  // a cast may change it in place
+    const auto [shared, is_new] = real_constants_.try_emplace({value, order, wanted});
+    if (is_new) shared->second = store();
+    return shared->second;
   }
   const View& view = views_.at(value);
   if (long_axes(order, own) == long_axes(view.order, own)) return reshape(view.tensor, wanted);

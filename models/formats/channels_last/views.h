@@ -59,7 +59,8 @@ class Views {
   Writing& writing_;
   LoweredModel& model_;
   std::map<ValueId, View> views_;
-  std::map<std::tuple<std::string, TensorId, Shape>, TensorId> moved_;  // so that no movement is made twice
+  std::map<std::tuple<ValueId, Shape, Shape>, TensorId> real_constants_;  // so that each is stored once
+  std::map<std::tuple<std::string, TensorId, Shape>, TensorId> moved_;    // so that no movement is made twice
 };
 
 }  // namespace ridge::channels_last

@@ -47,9 +47,9 @@ const schema::Attribute& attribute(const schema::Node& node, std::string_view ke
 bool is_harmless(std::string_view op, std::string_view key) {
   // Types, which the tensors have too, and the number of inputs.
   static const std::set<std::string_view> kOfAnyOperator = {
-      "DstT",    "Index", "N",      "SrcT",     "T",     "Ta",         "Taxis",      "Tb",         "Tblock_shape",
-      "Tcrops",  "Tdim",  "Tidx",   "Tindices", "Tk",    "Tlen",       "Tmultiples", "Tout",       "Tpaddings",
-      "Tparams", "Tperm", "Tshape", "U",        "dtype", "index_type", "out_type",   "output_type"};
+      "DstT",      "Index",   "N",     "SrcT",     "T",  "Ta",    "Taxis",      "Tb",           "Tblock_shape",
+      "Tcrops",    "Tdim",    "Tidx",  "Tindices", "Tk", "Tlen",  "Tmultiples", "Tnumsegments", "Tout",
+      "Tpaddings", "Tparams", "Tperm", "Tshape",   "U",  "dtype", "index_type", "out_type",     "output_type"};
   static const std::map<std::string_view, std::set<std::string_view>> kOperatorsByAttribute = {
       // For a GPU, for training, or for a lower precision than the f32 that Ridge works in.
       {"Truncate", {"Cast"}},
@@ -62,7 +62,8 @@ bool is_harmless(std::string_view op, std::string_view key) {
       // An unsorted result may be in any order.
       {"sorted", {"TopKV2"}},
       // For checks.
-      {"bad_indices_policy", {"GatherNd"}},
+      {"bad_indices_policy",
+       {"GatherNd", "ScatterNd", "TensorScatterAdd", "TensorScatterMax", "TensorScatterMin", "TensorScatterUpdate"}},
       {"incompatible_shape_error", {"Equal", "NotEqual"}},
       {"message", {"CheckNumerics"}},
       {"shape", {"EnsureShape", "PlaceholderWithDefault"}},
@@ -272,7 +273,8 @@ Format format() {
           .read = read,
           .write = write,
           .files_in_folder = {"frozen_inference_graph.pb", "saved_model.pb"},
-          .has_types = true};
+          .has_types = true,
+          .keeps_whole = keeps_whole};
 }
 
 }  // namespace ridge::tensorflow

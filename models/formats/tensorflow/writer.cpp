@@ -1,6 +1,9 @@
 #include "models/formats/tensorflow/writer.h"
 
+#include <algorithm>
+
 #include "formats/tensorflow/schema.pb.h"
+#include "models/formats/channels_last/coverage.h"
 #include "models/formats/channels_last/lowered_model.h"
 #include "models/formats/common/protobuf.h"
 #include "models/formats/common/synthetic_mark.h"
@@ -28,7 +31,8 @@ void set_dimensions(schema::Dimensions& dimensions, const Shape& shape) {
 }
 
 void add_settings(schema::Node& node, const channels_last::Settings& settings) {
-  static const std::set<std::string> flags = {"keep_dims", "align_corners", "half_pixel_centers"};
+  static const std::set<std::string> flags = {"adj_x",     "adj_y",  "align_corners", "exclusive", "half_pixel_centers",
+                                              "keep_dims", "reverse"};
   for (const auto& [key, value] : settings.integers) {
     if (key == "axis") continue;  // an input here
     flags.contains(key) ? add_attribute(node, key).set_b(value != 0) : add_attribute(node, key).set_i(value);
@@ -47,7 +51,7 @@ class GraphWriter {
   }
 
   const schema::Graph& write() {
-    constexpr int kProducer = 175;  // TensorFlow 1.15's, which has every operator here
+    constexpr int kProducer = 175;  // TensorFlow 1.15's, which has nearly every operator here
     graph_.mutable_versions()->set_producer(kProducer);
     for (const LoweredModel::TensorId input : model_.inputs) {
       schema::Node& node = add("Placeholder", model_.tensors[input].name, {});
@@ -73,9 +77,10 @@ class GraphWriter {
     return node;
   }
 
-  // Writes a constant, and passes over any other tensor.
+  // Writes a constant the first time, and passes over any other tensor.
   std::string operand(const LoweredModel::Tensor& tensor) {
     if (!tensor.constant) return later_results_.contains(tensor.name) ? later_results_.at(tensor.name) : tensor.name;
+    if (!constants_.insert(tensor.name).second) return tensor.name;
     schema::Node& node = add("Const", tensor.name, {});
     set_type(node, "dtype", tensor.type);
     schema::Literal& literal = *add_attribute(node, "value").mutable_tensor();
@@ -90,7 +95,8 @@ class GraphWriter {
     return tensor.name;
   }
 
-  // TensorFlow's filters are [height, width, inputs, outputs], and its matrices [inputs, outputs].
+  // TensorFlow's filters are [taps..., inputs, outputs], with the last two swapped in a transposed convolution, and its
+  // matrices [inputs, outputs].
   LoweredModel::Tensor rearranged(const LoweredModel::Step& step) const {
     LoweredModel::Tensor weights = model_.tensors[step.inputs[1]];
     const Constant stored = weights.constant.value();
@@ -101,7 +107,10 @@ class GraphWriter {
     } else if (step.op == "FullyConnected") {
       weights.constant = stored.transposed();
     } else {
-      weights.constant = stored.permuted(step.op == "Conv2D" ? Shape{1, 2, 3, 0} : Shape{1, 2, 0, 3});
+      Shape order = natural_order(std::ssize(shape));
+      const bool is_transposed = step.op != "Conv2D" && step.op != "Conv3D";
+      std::rotate(order.begin(), order.begin() + 1, order.end() - (is_transposed ? 1 : 0));
+      weights.constant = stored.permuted(order);
     }
     weights.shape = weights.constant->shape();
     return weights;
@@ -122,11 +131,13 @@ class GraphWriter {
       set_type(node, "T", result == DataType::boolean || op.starts_with("Arg") ? input_type(0) : result);
     }
     if (op.ends_with("Slice")) set_type(node, "Index", DataType::i32);
+    if (op.starts_with("TensorScatter")) set_type(node, "Tindices", input_type(1));
   }
 
   void add_step(const LoweredModel::Step& step) {
-    static const std::map<std::string, std::size_t> bias_places = {
-        {"Conv2D", 2}, {"DepthwiseConv2dNative", 2}, {"FullyConnected", 2}, {"Conv2DBackpropInput", 3}};
+    static const std::map<std::string, std::size_t> bias_places = {{"Conv2D", 2},         {"DepthwiseConv2dNative", 2},
+                                                                   {"FullyConnected", 2}, {"Conv2DBackpropInput", 3},
+                                                                   {"Conv3D", 2},         {"Conv3DBackpropInputV2", 3}};
     static const std::map<std::string, std::string> own_names = {{"FullyConnected", "MatMul"},
                                                                  {"BatchMatMul", "BatchMatMulV2"},
                                                                  {"Add", "AddV2"},
@@ -170,6 +181,7 @@ class GraphWriter {
   const LoweredModel& model_;
   schema::Graph graph_;
   std::set<std::string> taken_;
+  std::set<std::string> constants_;
   std::map<std::string, std::string> later_results_;  // "node:1" for the name of a step's second output
 };
 
@@ -182,6 +194,10 @@ Written write(const Graph& graph, const Path& name) {
   Written::File& file = written.files.emplace_back(Written::File{name, message_for(name, GraphWriter(model).write())});
   file.mark = looks_like_text(file.bytes) ? "# " + std::string(kSyntheticMark) + "\n" : mark_in_field(kUnusedField);
   return written;
+}
+
+bool keeps_whole(const Graph& graph, const Node& node) {
+  return channels_last::keeps_whole(graph, node, channels_last::Target::tensorflow);
 }
 
 }  // namespace ridge::tensorflow

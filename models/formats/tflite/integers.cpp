@@ -118,7 +118,12 @@ class StepConverter {
   }
 
   void add_real_step(LoweredModel::Step step) {
-    for (TensorId& input : step.inputs) input = as_real(input);
+    const bool keeps_weights =
+        model_.has_dynamic_range && !unsigned_ && (step.op == "Conv2D" || step.op == "FullyConnected");
+    for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+      if (step.inputs[i] != LoweredModel::kAbsent && !(i == 1 && keeps_weights))
+        step.inputs[i] = as_real(step.inputs[i]);
+    }
     const TensorId stored = step.output();
     if (is_quantized(stored)) step.outputs[0] = add_real_twin(stored);
     model_.steps.push_back(step);

@@ -11,14 +11,17 @@ namespace {
 
 using channels_last::Settings;
 
+std::string activation_operator(schema::Fused activation) {
+  const std::string op = shared_operator(EnumNameFused(activation));
+  return op.empty() ? fmt::format("of fused activation {}", static_cast<int>(activation)) : op;
+}
+
 template <class Options>
 void read_activation(const Options* options, Settings& settings) {
   if (options == nullptr || options->activation() == schema::Fused::NONE) return;
   // LiteRT fuses only clamps. It refuses a tanh on a FULLY_CONNECTED, and leaves it out elsewhere.
   if (options->activation() == schema::Fused::TANH && !std::is_same_v<Options, schema::FullyConnected>) return;
-  const std::string op = shared_operator(EnumNameFused(options->activation()));
-  settings.words["fused_activation"] =
-      op.empty() ? fmt::format("of fused activation {}", static_cast<int>(options->activation())) : op;
+  settings.words["fused_activation"] = activation_operator(options->activation());
 }
 
 template <class Options>
@@ -35,6 +38,24 @@ void read_window(const Options* options, Settings& settings) {
   } else {
     settings.words["filter_format"] = "OHWI";
   }
+}
+
+void read_volume_window(const schema::Conv3d* options, Settings& settings) {
+  if (options == nullptr) return;
+  read_activation(options, settings);
+  settings.words["padding"] = EnumNamePadding(options->padding());
+  settings.lists["strides"] = {1, options->stride_d(), options->stride_h(), options->stride_w(), 1};
+  settings.lists["dilations"] = {1, options->dilation_d(), options->dilation_h(), options->dilation_w(), 1};
+}
+
+template <class Options>
+void read_recurrence(const Options* options, Settings& settings) {
+  if (options == nullptr) return;
+  if (options->activation() != schema::Fused::NONE)
+    settings.words["activation"] = activation_operator(options->activation());
+  settings.integers["time_major"] = options->time_major();
+  if constexpr (requires { options->cell_clip(); }) settings.reals["cell_clip"] = options->cell_clip();
+  if constexpr (requires { options->merge_outputs(); }) settings.integers["merge_outputs"] = options->merge_outputs();
 }
 
 template <class Options>
@@ -65,19 +86,25 @@ void read_single_options(const schema::Operator& op, Settings& settings) {
 int known_fields(schema::Options type) {
   using Kind = schema::Options;
   switch (type) {
+    case Kind::Conv3d: return 8;
     case Kind::Conv:                      // the type of the bias
     case Kind::Depthwise: return 7;       // a multiplier that the filter implies
     case Kind::TransposeConv:             // the type of the bias
-    case Kind::FullyConnected: return 5;  // how LiteRT quantises real inputs on the fly, and the type of the bias
-    case Kind::BatchMatMul: return 3;     // how it quantises them
-    case Kind::Bilinear: return 4;        // a height and a width that LiteRT no longer reads
+    case Kind::SequenceLstm:              // the clip of a projection, and how LiteRT quantises real inputs on the fly
+    case Kind::FullyConnected: return 5;  // how it quantises them, and the type of the bias
+    case Kind::SequenceRnn:
+    case Kind::BatchMatMul: return 3;  // how it quantises them
+    case Kind::BidirectionalRnn:       // the same
+    case Kind::Bilinear: return 4;     // a height and a width that LiteRT no longer reads
     case Kind::Add:
-    case Kind::Sub: return 2;  // whether int16 scales are powers of two
+    case Kind::Sub: return 2;      // whether int16 scales are powers of two
+    case Kind::BidirectionalLstm:  // as SequenceLstm
     case Kind::Pool:
     case Kind::StridedSlice: return 6;
     case Kind::FakeQuant:
     case Kind::Lrn: return 4;
     case Kind::Concatenation:
+    case Kind::Cumsum:
     case Kind::Gather:
     case Kind::Nearest:
     case Kind::Pack:  // the number of inputs
@@ -163,7 +190,12 @@ std::string shared_operator(const std::string& type) {
       {"TRANSPOSE_CONV", "Conv2DBackpropInput"}, {"UNPACK", "Unpack"}, {"ZEROS_LIKE", "ZerosLike"},
       {"Convolution2DTransposeBias", "Convolution2DTransposeBias"}, {"DENSIFY", "Identity"}, {"GATHER_ND", "GatherNd"},
       {"FlexErf", "Erf"}, {"FlexCombinedNonMaxSuppression", "CombinedNonMaxSuppression"},
-      {"REDUCE_ALL", "All"}, {"REDUCE_ANY", "Any"}, {"TOPK_V2", "TopKV2"},
+      {"REDUCE_ALL", "All"}, {"REDUCE_ANY", "Any"}, {"TOPK_V2", "TopKV2"}, {"CUMSUM", "Cumsum"},
+      {"CONV_3D", "Conv3D"}, {"CONV_3D_TRANSPOSE", "Conv3DBackpropInputV2"}, {"SCATTER_ND", "ScatterNd"},
+      {"UNSORTED_SEGMENT_MAX", "UnsortedSegmentMax"}, {"UNSORTED_SEGMENT_MIN", "UnsortedSegmentMin"},
+      {"UNSORTED_SEGMENT_PROD", "UnsortedSegmentProd"}, {"UNSORTED_SEGMENT_SUM", "UnsortedSegmentSum"},
+      {"UNIDIRECTIONAL_SEQUENCE_LSTM", "SequenceLstm"}, {"UNIDIRECTIONAL_SEQUENCE_RNN", "SequenceRnn"},
+      {"BIDIRECTIONAL_SEQUENCE_LSTM", "BidirectionalLstm"}, {"BIDIRECTIONAL_SEQUENCE_RNN", "BidirectionalRnn"},
       {"TFLite_Detection_PostProcess", "TFLite_Detection_PostProcess"}};
   // clang-format on
   return kOperators.contains(type) ? kOperators.at(type) : "";
@@ -183,6 +215,11 @@ Settings read_settings(const std::string& type, const schema::Operator& op, flat
   read_window(op.options_as_Depthwise(), settings);
   read_window(op.options_as_Pool(), settings);
   read_window(op.options_as_TransposeConv(), settings);
+  read_volume_window(op.options_as_Conv3d(), settings);
+  read_recurrence(op.options_as_SequenceLstm(), settings);
+  read_recurrence(op.options_as_SequenceRnn(), settings);
+  read_recurrence(op.options_as_BidirectionalLstm(), settings);
+  read_recurrence(op.options_as_BidirectionalRnn(), settings);
   read_alignment(op.options_as_Bilinear(), settings);
   read_alignment(op.options_as_Nearest(), settings);
   if (const auto* dense = op.options_as_FullyConnected()) {
@@ -215,6 +252,9 @@ Settings read_settings(const std::string& type, const schema::Operator& op, flat
   if (const auto* stack = op.options_as_Pack()) settings.integers = {{"axis", stack->axis()}};
   if (const auto* stack = op.options_as_Unpack())
     settings.integers = {{"num", stack->count()}, {"axis", stack->axis()}};
+  if (const auto* sum = op.options_as_Cumsum()) {
+    settings.integers = {{"exclusive", sum->exclusive()}, {"reverse", sum->reverse()}};
+  }
   if (const auto* batch_matmul = op.options_as_BatchMatMul()) {
     settings.integers = {{"adj_x", batch_matmul->adj_x()}, {"adj_y", batch_matmul->adj_y()}};
   }

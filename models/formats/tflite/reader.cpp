@@ -147,7 +147,8 @@ Format format() {
           .read = read,
           .write = write,
           .integers = Format::Integers::any,
-          .has_types = true};
+          .has_types = true,
+          .keeps_whole = keeps_whole};
 }
 
 }  // namespace ridge::tflite

@@ -133,7 +133,11 @@ channels_last::TensorRecord read_tensor(const schema::Tensor& tensor, const File
   Shape shape = read_axes(tensor.shape());
   channels_last::TensorRecord record{.type = data_type(tensor.type()).value_or(DataType::f32)};
   if (is_quantised(tensor)) record.quantization = read_quantization(*tensor.quantization(), record.type);
-  if (bytes.size > 0 || tensor.sparsity() != nullptr || std::ranges::count(shape, 0) > 0) {
+  if (tensor.is_variable() && bytes.size == 0) {  // as it is before the first run
+    record.values = [shape, type = record.result_type()] {
+      return channels_last::filled_with(shape, Tensor{{}, {0}}.as(type));
+    };
+  } else if (bytes.size > 0 || tensor.sparsity() != nullptr || std::ranges::count(shape, 0) > 0) {
     record.values = [&tensor, shape, bytes, type = record.result_type(), quantization = record.quantization] {
       if (tensor.quantization() != nullptr && tensor.quantization()->details_type() != 0) {
         fail("custom and blockwise quantisation are not supported");

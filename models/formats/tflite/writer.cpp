@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "graphs/passes/passes.h"
 #include "kernels/core/integer.h"
+#include "models/formats/channels_last/coverage.h"
 #include "models/formats/common/synthetic_mark.h"
 #include "models/formats/common/writing.h"
 #include "models/formats/tflite/integers.h"
@@ -25,6 +25,12 @@ Builtin builtin_for(const std::string& op) {
     if (shared_operator(EnumNameBuiltin(builtin)) == op) return builtin;
   }
   fail<std::logic_error>("TFLite has no {}", op);
+}
+
+schema::Fused fused_for(const std::string& op) {
+  if (op.empty()) return schema::Fused::NONE;
+  if (op == "Tanh") return schema::Fused::TANH;
+  return op == "Relu" ? schema::Fused::RELU : schema::Fused::RELU6;
 }
 
 schema::Type type_of(const LoweredModel::Tensor& tensor) {
@@ -86,7 +92,13 @@ class ModelWriter {
     return schema::CreateTensor(file_, shape, type_of(tensor), bytes.empty() ? 0 : buffers_.size() - 1, name,
                                 quantization ? schema::CreateQuantizationDirect(file_, &quantization->scales,
                                                                                 &quantization->zero_points, 0, axis)
-                                             : 0);
+                                             : 0,
+                                tensor.is_variable);
+  }
+
+  // Whether a weighted step quantises a real input in each run.
+  bool is_hybrid(const LoweredModel::Step& step) const {
+    return !model_.tensors[step.inputs[0]].quantization && model_.tensors[step.inputs[1]].quantization;
   }
 
   Options options_for(Builtin builtin, const LoweredModel::Step& step) {
@@ -99,9 +111,8 @@ class ModelWriter {
     const schema::Padding padding = s.word("padding") == "SAME" ? schema::Padding::SAME : schema::Padding::VALID;
     const int across = along("strides", 2);
     const int down = along("strides", 1);
-    const std::string fused_name = s.word("fused_activation");
-    const schema::Fused fused =
-        fused_name.empty() ? schema::Fused::NONE : (fused_name == "Relu" ? schema::Fused::RELU : schema::Fused::RELU6);
+    const schema::Fused fused = fused_for(s.word("fused_activation"));
+    const schema::Fused recurrent = fused_for(s.word("activation"));
     const auto one_activation = [&](Kind kind) { return Options{kind, CreateOneActivation(file_, fused).Union()}; };
     const Shape& output = model_.tensors[step.output()].shape;
     switch (builtin) {
@@ -119,8 +130,16 @@ class ModelWriter {
       case Builtin::MAX_POOL_2D:
       case Builtin::AVERAGE_POOL_2D:
         return {Kind::Pool, CreatePool(file_, padding, across, down, along("ksize", 2), along("ksize", 1)).Union()};
-      case Builtin::FULLY_CONNECTED: return {Kind::FullyConnected, CreateFullyConnected(file_, fused).Union()};
-      case Builtin::BATCH_MATMUL: return {Kind::BatchMatMul, schema::CreateBatchMatMul(file_).Union()};
+      case Builtin::FULLY_CONNECTED:
+        return {Kind::FullyConnected, CreateFullyConnected(file_, fused, 0, false, is_hybrid(step)).Union()};
+      case Builtin::BATCH_MATMUL:
+        return {Kind::BatchMatMul, schema::CreateBatchMatMul(file_, s.flag("adj_x"), s.flag("adj_y")).Union()};
+      case Builtin::UNIDIRECTIONAL_SEQUENCE_LSTM:
+        return {Kind::SequenceLstm, CreateSequenceLstm(file_, recurrent).Union()};
+      case Builtin::UNIDIRECTIONAL_SEQUENCE_RNN:
+        return {Kind::SequenceRnn, CreateSequenceRnn(file_, false, recurrent).Union()};
+      case Builtin::CUMSUM:
+        return {Kind::Cumsum, schema::CreateCumsum(file_, s.flag("exclusive"), s.flag("reverse")).Union()};
       case Builtin::ADD: return one_activation(Kind::Add);
       case Builtin::SUB: return one_activation(Kind::Sub);
       case Builtin::MUL: return one_activation(Kind::Mul);
@@ -156,11 +175,13 @@ class ModelWriter {
   int version_for(Builtin builtin, const LoweredModel::Step& step) const {
     const auto channels = [&](std::size_t input) { return model_.tensors[step.inputs[input]].shape.back(); };
     if (builtin == Builtin::CONV_2D && channels(0) != channels(1)) return 6;
+    const auto scale_count = [&] { return model_.tensors[step.inputs[1]].quantization.value().scales.size(); };
+    if (builtin == Builtin::CONV_2D && is_hybrid(step)) return scale_count() > 1 ? 5 : 2;
+    if (builtin == Builtin::FULLY_CONNECTED && is_hybrid(step)) return scale_count() > 1 ? 12 : 9;
     // int8 came to most operators in their second version.
     const LoweredModel::Tensor& first = model_.tensors[step.inputs[0]];
     if (first.quantization && type_of(first) == schema::Type::INT8 && builtin != Builtin::RESHAPE) {
-      if (builtin == Builtin::FULLY_CONNECTED)
-        return model_.tensors[step.inputs[1]].quantization.value().scales.size() > 1 ? 12 : 4;
+      if (builtin == Builtin::FULLY_CONNECTED) return scale_count() > 1 ? 12 : 4;
       const bool convolves = builtin == Builtin::CONV_2D || builtin == Builtin::DEPTHWISE_CONV_2D;
       return convolves || step.settings.flag("half_pixel_centers") ? 3 : 2;
     }
@@ -187,12 +208,14 @@ class ModelWriter {
 }  // namespace
 
 Written write(const Graph& graph, const Path& name) {
-  // TFLite has GELU, but not the erf that exporters spell it with.
-  const LoweredModel model =
-      with_int8_steps(channels_last::lower_model(recognise_gelu(graph), channels_last::Target::tflite));
+  const LoweredModel model = with_int8_steps(channels_last::lower_model(graph, channels_last::Target::tflite));
   Written written = model.ports;
   written.files = {{name, ModelWriter(model).write(), std::string(kSyntheticMark)}};
   return written;
+}
+
+bool keeps_whole(const Graph& graph, const Node& node) {
+  return channels_last::keeps_whole(graph, node, channels_last::Target::tflite);
 }
 
 }  // namespace ridge::tflite

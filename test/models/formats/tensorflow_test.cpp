@@ -246,6 +246,40 @@ TEST_F(TensorFlow, ATransposedConvolutionFollowsTheImage) {
   EXPECT_THAT(run(text, {.sizes = {.image = {{1, 3}}}}), near({1, 10, 102, 20, 203, 30}));
 }
 
+TEST_F(TensorFlow, VolumesComeInEitherLayout) {
+  const std::string pooling = window("SAME", {1, 1, 1, 1, 1});
+  const Values averages = {3, 4, 5, 6, 5, 6, 7, 8};
+  EXPECT_EQ(run(input({1, 2, 2, 2, 1}) + node("y", "AvgPool3D", "x", pooling + list("ksize", {1, 2, 1, 1, 1}))),
+            averages);
+  EXPECT_EQ(
+      run(input({1, 1, 2, 2, 2}) +
+          node("y", "AvgPool3D", "x", pooling + list("ksize", {1, 1, 2, 1, 1}) + attr("data_format", "s: 'NCDHW'"))),
+      averages);
+  EXPECT_THAT(run(input({1, 2, 2, 1, 1}) + row("size", {1, 6, 3, 1, 1}) + constant("w", {3, 1, 1, 1, 1}, {1, 1, 1}) +
+                  node("y", "Conv3DBackpropInputV2", "size w x", window("VALID", {1, 2, 2, 1, 1}))),
+              near({1, 0, 2, 1, 0, 2, 4, 0, 6, 3, 0, 4, 3, 0, 4, 0, 0, 0}));
+  EXPECT_THAT(refusal(input({1, 2, 2, 1}) + node("y", "MaxPool3D", "x")), HasSubstr("it needs a volume"));
+}
+
+TEST_F(TensorFlow, TheBiasOfAVolumeJoinsItsConvolution) {
+  const std::string text = input({1, 2, 2, 2, 1}) + constant("w", {1, 1, 1, 1, 2}, {1, -1}) + row("b", {10, 20}) +
+                           node("c", "Conv3D", "x w", window("VALID", {1, 2, 1, 2, 1})) + node("y", "BiasAdd", "c b");
+  EXPECT_THAT(run(text), near({11, 19, 13, 17}));
+  for (const Node& step : optimize(load(text).graph).nodes) EXPECT_EQ(operator_of<Binary>(&step), nullptr);
+}
+
+TEST_F(TensorFlow, EachItemOfABatchGathersFromItsOwnRow) {
+  EXPECT_THAT(run(input({1, 2, 3}) + constant("i", {1, 2, 2}, {2, 0, 1, 1}) + constant("axis", {}, {2}) +
+                  node("y", "GatherV2", "x i axis", attr("batch_dims", "i: -1"))),
+              ElementsAre(3, 1, 5, 5));
+}
+
+TEST_F(TensorFlow, ANegativeSegmentDropsItsValue) {
+  EXPECT_THAT(run(input({1, 4}) + constant("i", {1, 4}, {2, -1, 2, 0}) + constant("count", {}, {3}) +
+                  node("y", "UnsortedSegmentSum", "x i count")),
+              ElementsAre(4, 0, 4));
+}
+
 TEST_F(TensorFlow, AConvolutionBetweenSpaceAndBatchIsDilated) {
   const std::string start = input({1, 1, 5, 1}) + row("block", {1, 2}) + constant("pads", {2, 2}, {0, 0, 2, 3}) +
                             constant("crops", {2, 2}, {0, 0, 0, 1}) + constant("w", {1, 3, 1, 1}, {1}) +

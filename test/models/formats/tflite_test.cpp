@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <numeric>
 
@@ -6,8 +7,10 @@
 #include "graphs/execution/executor.h"
 #include "graphs/execution/lowering.h"
 #include "graphs/execution/step.h"
+#include "graphs/ir/recurrent.h"
 #include "graphs/passes/optimize.h"
 #include "graphs/precision/precision.h"
+#include "kernels/core/integer.h"
 #include "kernels/providers/registry.h"
 #include "models/core/model.h"
 #include "models/data/seeded_inputs.h"
@@ -66,12 +69,13 @@ struct TensorSpec {
   int axis = 0;
   bool outside = false;  // its data follows the tables
   Offset<schema::Sparsity> sparsity;
+  bool is_variable = false;
 };
 
 // Writes a model whose first tensor is its input, and whose last is its output.
 class TfLite : public testing::Test {
  protected:
-  static constexpr std::size_t kOutsideOffset = 4096;
+  static constexpr std::size_t kOutsideOffset = 16384;
 
   int tensor(const TensorSpec& spec) {
     buffers_.push_back(spec.outside ? schema::CreateBuffer(flat_, 0, kOutsideOffset + outside_.size(), spec.data.size())
@@ -79,7 +83,7 @@ class TfLite : public testing::Test {
     if (spec.outside) outside_.append(spec.data.begin(), spec.data.end());
     const auto quantization = schema::CreateQuantizationDirect(flat_, &spec.scales, &spec.zero_points, 0, spec.axis);
     tensors_.push_back(schema::CreateTensorDirect(flat_, &spec.shape, spec.type, buffers_.size() - 1, spec.name,
-                                                  quantization, spec.sparsity));
+                                                  quantization, spec.is_variable, spec.sparsity));
     return static_cast<int>(tensors_.size()) - 1;
   }
 
@@ -137,6 +141,28 @@ class TfLite : public testing::Test {
                           .data = bytes_of<float>({1, 2, 3, 4}),
                           .sparsity = schema::CreateSparsityDirect(flat_, &order, &blocked, &levels)});
     layer(Builtin::ADD, {x, layer(Builtin::DENSIFY, {w}, {"dense", {2, 4}})}, {"y"});
+  }
+
+  // The input of an LSTM of one cell, the 15 weights of each direction, of which NaN is absent, and their states.
+  Indices lstm_inputs(const Indices& shape, const std::vector<std::vector<float>>& directions) {
+    Indices inputs = {tensor({"x", shape})};
+    for (const std::vector<float>& weights : directions) {
+      for (const float weight : weights) {
+        inputs.push_back(std::isnan(weight) ? -1 : tensor({"w", {1, 1}, Type::FLOAT32, bytes_of<float>({weight})}));
+      }
+      inputs.insert(inputs.end(), 2, -1);
+    }
+    for (std::size_t i = 0; i < 2 * directions.size(); ++i) {
+      inputs.push_back(tensor({.name = "state", .shape = {1, 1}, .is_variable = true}));
+    }
+    return inputs;
+  }
+
+  // Its gates are wide open, so each step adds the sign of its input to the cell.
+  void add_counting_lstm(float cell_clip) {
+    layer(Builtin::UNIDIRECTIONAL_SEQUENCE_LSTM,
+          lstm_inputs({1, 25, 1}, {{0, 0, 20, 0, 0, 0, 0, 0, NAN, NAN, NAN, 20, 20, 0, 20}}), {"y"},
+          schema::Options::SequenceLstm, schema::CreateSequenceLstm(flat_, schema::Fused::TANH, cell_clip).Union());
   }
 
   // A table whose only field is this one.
@@ -225,6 +251,83 @@ TEST_F(TfLite, GathersByTuplesOfIndices) {
   const std::string path = write();
   EXPECT_THAT(run_on(load_model(path).graph, {1, 2, 3, 4, 5, 6}), ElementsAre(5, 6, 1, 2));
   EXPECT_THAT(input_error([&] { load_model(path, {.sizes = {.batch = 2}}); }), HasSubstr("own batch"));
+}
+
+// The values in the next four are LiteRT's.
+TEST_F(TfLite, AnLstmMayHaveTwoDirectionsPeepholesAndNoInputGate) {
+  const Indices inputs =
+      lstm_inputs({3, 1, 1}, {{0.1, 0.2, 0.3, 0.4, -0.5, 0.6, -0.7, 0.8, 0.9, -1, 1.1, 0.2, -0.3, 0.4, 0.5},
+                              {NAN, 0.2, 0.3, 0.4, NAN, 0.6, -0.7, 0.8, NAN, -1, 1.1, NAN, -0.3, 0.4, 0.5}});
+  layer(Builtin::BIDIRECTIONAL_SEQUENCE_LSTM, inputs, {"y"}, schema::Options::BidirectionalLstm,
+        schema::CreateBidirectionalLstm(flat_, schema::Fused::TANH, 0, true).Union());
+  EXPECT_THAT(run_on(load_model(write(), {.sizes = {.named = {{"x", {3, 1, 1}}}}}).graph, {1, 2, -3}),
+              near({0.261342, 0.274894, 0.480417, 0.098083, -0.084059, -0.081537}));
+}
+
+TEST_F(TfLite, AnLstmClipsItsCell) {
+  add_counting_lstm(10);
+  std::vector<float> signs(14, 1);
+  signs.resize(25, -1);
+  const std::vector<float> y = run_on(load_model(write()).graph, signs);
+  EXPECT_THAT(std::vector(y.end() - 3, y.end()), near({0.761594, 0, -0.761594}));
+}
+
+TEST_F(TfLite, AVolumeHasItsOwnStepsAlongEachAxis) {
+  const int x = tensor({"x", {1, 2, 3, 4, 1}});
+  const int w = tensor({"w", {2, 1, 2, 1, 1}, Type::FLOAT32, bytes_of<float>({1, -10, 100, 2})});
+  const int b = tensor({"b", {1}, Type::FLOAT32, bytes_of<float>({-1400})});
+  layer(Builtin::CONV_3D, {x, w, b}, {"y"}, schema::Options::Conv3d,
+        schema::CreateConv3d(flat_, schema::Padding::VALID, 1, 1, 2, schema::Fused::RELU, 1, 2).Union());
+  std::vector<float> counting(24);
+  std::iota(counting.begin(), counting.end(), 1);
+  EXPECT_THAT(run_on(load_model(write()).graph, counting), near({0, 0, 645, 738}));
+}
+
+TEST_F(TfLite, AVolumeIsConvolvedTransposed) {
+  const int x = tensor({"x", {1, 2, 1, 1, 1}});
+  const int size = tensor({"size", {5}, Type::INT32, bytes_of<std::int32_t>({1, 4, 1, 1, 2})});
+  const int w = tensor({"w", {3, 1, 1, 2, 1}, Type::FLOAT32, bytes_of<float>({1, 2, 3, 4, 5, 6})});
+  layer(Builtin::CONV_3D_TRANSPOSE, {size, w, x}, {"y"}, schema::Options::Conv3d,
+        schema::CreateConv3d(flat_, schema::Padding::SAME, 2, 1, 1).Union());
+  EXPECT_THAT(run_on(load_model(write()).graph, {1, 2}), near({1, 2, 3, 4, 7, 10, 6, 8}));
+}
+
+TEST_F(TfLite, ACellClipThatWouldChangeTheHiddenStateIsRefused) {
+  add_counting_lstm(2);
+  EXPECT_THAT(refusal(), HasSubstr("cell_clip of 2"));
+}
+
+TEST(TfLiteWriter, UnrollsAPlainRecurrentLayerOnlyIfItIsShort) {
+  for (const Index steps : {4, 1025}) {
+    Builder builder;
+    builder.start_layer("layer");
+    const Tensor x = seeded_tensor({1, steps, 2}, 0);
+    const ValueId sequence = builder.reshape(builder.input("x", x.shape), {steps, 1, 2});
+    const auto seeded = [&](const Shape& shape) { return builder.constant(Constant::seeded(shape, shape[1], 0.4F)); };
+    const RecurrentDirection direction{{.kind = Recurrent::rnn}, seeded({3, 2}), seeded({3, 3}), seeded({2, 3})};
+    builder.output("y", recurrent_layer(builder, sequence, 3, {&direction, 1}).last_hidden);
+    const Graph graph = builder.finish();
+    const Rewritten again(graph);
+    EXPECT_EQ(std::ranges::count(again.operators, Builtin::UNIDIRECTIONAL_SEQUENCE_RNN), steps > 4 ? 1 : 0);
+    EXPECT_THAT(first_output(again.graph, x).values, near(first_output(graph, x).values));
+  }
+}
+
+TEST(TfLiteWriter, GivesDynamicLayersTheirInt8WeightsIfThoseAreSymmetric) {
+  Builder builder;
+  builder.start_layer("layer");
+  const Tensor x = seeded_tensor({1, 16}, 0);
+  const Parameters parameters = with_integer_weights({Constant::seeded({4, 16}, 1, 1)}, 1, 8);
+  builder.output("y", builder.add(DynamicGemm{Gemm{4}}, {builder.input("x", x.shape)}, parameters));
+  Graph graph = builder.finish();
+  const Rewritten again(graph);
+  EXPECT_THAT(again.operators, ElementsAre(Builtin::FULLY_CONNECTED));
+  const Node gemm = *std::ranges::find_if(again.graph.nodes, [](const Node& node) { return has_weights(node.op); });
+  EXPECT_EQ(again.graph.parameters(gemm).quantization.value().scales, parameters.quantization.value().scales);
+  EXPECT_THAT(first_output(again.graph, x).values, near(first_output(with_plain_layers(graph), x).values));
+
+  graph.values[graph.nodes[0].inputs[1]].quantization.value().zero_points[0] = 3;
+  EXPECT_FALSE(find_named(formats(), "format", "tflite").keeps_whole(graph, graph.nodes[0]));
 }
 
 TEST_F(TfLite, FollowsLiteRtsDefaultsAndItsFusion) {
