@@ -28,10 +28,10 @@ std::vector<Engine> make_table() {
   return table;
 }
 
-// Another format would have to imitate dynamic int8 in real numbers, which is slower than f32.
+// A format that lacks it would have to imitate dynamic int8 in real numbers, which is slower than f32.
 bool loses_dynamic_int8(const Engine& engine, const ModelFile& file, Precision precision) {
-  return precision == Precision::int8 && file.is_dynamic && engine.framework != nullptr &&
-         engine.framework->format != file.format;
+  return precision == Precision::int8 && engine.framework != nullptr &&
+         file.formats_without_its_int8.contains(engine.framework->format);
 }
 
 }  // namespace

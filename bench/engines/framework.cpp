@@ -79,8 +79,8 @@ Framework caffe2() {
 // Its parser predates TFLite's grouped convolutions, and the resize options align_corners and half_pixel_centers.
 bool is_newer_than_armnn(const Graph& graph, const Node& node) {
   const Shape& input = graph.shape(node.inputs[0]);
-  if (const auto* conv = op_of<Conv>(&node)) return conv->groups > 1 && conv->groups != input[1];
-  const auto* resize = op_of<Resize>(&node);
+  if (const auto* conv = operator_of<Conv>(&node)) return conv->groups > 1 && conv->groups != input[1];
+  const auto* resize = operator_of<Resize>(&node);
   return resize != nullptr && !samples_as(*resize, input, Sampling::asymmetric);
 }
 

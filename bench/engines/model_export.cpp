@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "graphs/ir/builder.h"
-#include "graphs/passes/decompose.h"
 #include "graphs/passes/passes.h"
 #include "graphs/passes/real_arithmetic.h"
 #include "models/data/seeded_inputs.h"
@@ -117,7 +116,7 @@ const ModelExport::Files& ModelExport::converted(const Framework& framework) {
   const std::pair key(framework.format, drops_integers);
   if (!converted_.contains(key)) {
     const Graph exported =
-        with_f32_real_ports(drops_integers ? in_real_arithmetic(decompose_composites(graph)) : graph);
+        with_f32_real_ports(drops_integers ? in_real_arithmetic(decompose_for_writing(graph)) : graph);
     Conversion conversion = convert(exported, row, usual_file_name(row));
     for (std::size_t i = 0; i < graph.outputs.size(); ++i)
       conversion.outputs[i].type = logical_type(graph.type(graph.outputs[i].value));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "models/core/model.h"
@@ -28,7 +29,7 @@ struct ModelFile {
   std::string format;
   Precision precision = Precision::f32;
   bool has_scales = false;  // its own, or those that its layers find as they run, so int8 needs no calibration
-  bool is_dynamic = false;  // whether it has such layers
+  std::set<std::string> formats_without_its_int8;  // those that lack its dynamic layers
   bool fixes_other_sizes = false;
   std::string rewrite_reason;  // why a framework cannot be given the file itself in any precision; empty if it can
 };

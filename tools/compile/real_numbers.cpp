@@ -39,7 +39,8 @@ bool has_wide_integers(const Graph& graph) {
 
 Graph in_real_numbers(Graph graph, const std::string& backend) {
   if (!needs_real_arithmetic(graph)) return graph;
-  graph = remove_dead_layers(std::move(graph));  // an unused layer deserves no note
+  // An unused layer deserves no note, and attention's test for NaNs needs no booleans once it is one operator.
+  graph = remove_dead_layers(recognise_attention(fold_constants(std::move(graph))));
   Graph real;
   try {
     real = in_real_arithmetic(graph);

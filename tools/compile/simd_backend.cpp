@@ -5,6 +5,7 @@
 
 #include "graphs/execution/step.h"
 #include "kernels/core/integer.h"
+#include "kernels/core/loops.h"
 #include "kernels/providers/simd/common/blocking.h"
 #include "kernels/providers/simd/peaks.h"
 #include "kernels/providers/simd/sources.h"

@@ -14,11 +14,22 @@ STORAGE = {
 }
 
 
+def token_blobs(net: ncnn.Net) -> set[str]:
+    """The blobs that an embedding reads as int32."""
+    blobs: set[int] = set()
+    for layer in reversed(net.layers()):
+        if layer.type == "Embed" or (layer.type in {"Split", "Reshape"} and blobs.intersection(layer.tops)):
+            blobs.add(layer.bottoms[0])
+    return {net.blobs()[i].name for i in blobs}
+
+
 def describe(model: str, _weights: str) -> Ports:
     net = ncnn.Net()
     if net.load_param(model) != 0:
         raise ValueError("it has a layer that this build does not read")
-    return Ports([Input(name, "f32", ANY_SHAPE) for name in net.input_names()], list(net.output_names()))
+    tokens = token_blobs(net)
+    inputs = [Input(name, "i32" if name in tokens else "f32", ANY_SHAPE) for name in net.input_names()]
+    return Ports(inputs, list(net.output_names()))
 
 
 class Network:
@@ -39,7 +50,10 @@ class Network:
         if self._net.load_param(job.model) != 0 or self._net.load_model(job.weights) != 0:
             raise ValueError("it has a layer or weights that this build does not read")
 
-        inputs = {name: as_port_type(name, x, np.float32) for name, x in job.inputs.items()}
+        tokens = token_blobs(self._net)
+        inputs = {
+            name: as_port_type(name, x, np.int32 if name in tokens else np.float32) for name, x in job.inputs.items()
+        }
         self._output_count = len(job.outputs)
         self._items = [
             (

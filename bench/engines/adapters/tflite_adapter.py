@@ -50,6 +50,7 @@ class Network:
         self._outputs = [outputs[name] for name in job.outputs]
         self._interpreter = interpreter
         self.run = interpreter.invoke
+        self.feed = interpreter.reset_all_variables  # a recurrent layer would go on from the last run's state
         self.settings = "XNNPACK delegate"
 
     def outputs(self) -> list[Array]:

@@ -284,7 +284,8 @@ Format format() {
           .write = write,
           .companions = companions,
           .integers = Format::Integers::any,
-          .has_types = true};
+          .has_types = true,
+          .keeps_whole = keeps_whole};
 }
 
 }  // namespace ridge::onnx_format
