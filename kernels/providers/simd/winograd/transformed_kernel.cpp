@@ -1,6 +1,7 @@
 #include "kernels/providers/simd/winograd/transformed_kernel.h"
 
 #include <atomic>
+#include <numeric>
 
 #include "kernels/providers/simd/gemm/batched_gemm.h"
 
@@ -45,6 +46,8 @@ void TransformedKernel::choose_blocks(BlockSize size) {
   const Index wanted = scaled(std::max(least, l2 / 4 / (sizes_.points * slot_)), size);
   blocks_ = std::max(register_tiles() / divide_up(wanted, kTallTile.rows), Index{1});
   shared_ = threads > 1 && blocks_ < 2 * threads && weights > l2;
+  // Strassen's seven points do not divide evenly among threads, so each is cut into bands of panels.
+  if (shared_) bands_ = std::min(2 * threads / std::gcd(sizes_.points, 2 * threads), std::ssize(panels_.list));
   if (!shared_) blocks_ = std::min(round_up(blocks_, threads), register_tiles());
 }
 
@@ -78,18 +81,25 @@ void TransformedKernel::run_block(Index block, float* gemm_outputs) const {
   step(patches.size(), [&](Range own) {
     transform_input_tiles(in_image(own), {gemm_inputs + own.begin * row_stride, slot_, row_stride});
   });
-  step(sizes_.points, [&](Range points) {
+  const auto multiply = [&](Range points, Range band) {
     const Index depth = sizes_.inputs / sizes_.groups;
+    const Index first_column = points.begin * panels_.packed_columns + panels_.list[band.begin].packed_column;
     multiply_batch({.points = points.size(),
                     .rows = patches.size(),
                     .depth = depth,
-                    .panels = panels_.list,
-                    .weights = weights_.floats() + points.begin * depth * panels_.packed_columns,
+                    .panels = std::span(panels_.list).subspan(band.begin, band.size()),
+                    .weights = weights_.floats() + first_column * depth,
                     .input = gemm_inputs + points.begin * slot_,
                     .output = gemm_outputs + points.begin * slot_,
                     .point_step = slot_,
                     .row_step = row_stride,
                     .fetch_ahead = prefetches_});
+  };
+  step(sizes_.points * bands_, [&](Range own) {
+    const Range panels{0, std::ssize(panels_.list)};
+    if (bands_ == 1) return multiply(own, panels);
+    for (Index i = own.begin; i < own.end; ++i)
+      multiply({i / bands_, i / bands_ + 1}, panels.piece(i % bands_, bands_));
   });
   const OutputEpilogue epilogue{bias_.data(), epilogue_.residual ? binding_.inputs[1] : Buffer{}, epilogue_.activation};
   step(patches.size(), [&](Range own) {

@@ -62,6 +62,7 @@ class TransformedKernel : public Kernel {
   Index slot_;
   bool prefetches_;
   Index blocks_ = 1;     // all but the last are whole register tiles of the GEMMs
+  Index bands_ = 1;      // of panels, in each point
   bool shared_ = false;  // whether the threads work on one block together
 };
 
