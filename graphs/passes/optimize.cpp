@@ -9,9 +9,9 @@ namespace ridge {
 
 Graph optimize(Graph graph, Optimisations optimisations) {
   graph.tensors.clear();
-  for (const auto pass :
-       {remove_dead_layers, fold_constants, recognise_shuffles, recognise_gelu, recognise_norms, recognise_rotary,
-        recognise_attention, narrow_masks, simplify_movements, fold_norms, fold_scales, expand_deconvolutions}) {
+  for (const auto pass : {remove_dead_layers, fold_constants, recognise_shuffles, recognise_gelu, recognise_norms,
+                          recognise_rotary, recognise_attention, narrow_masks, fold_constants, fold_scales,
+                          simplify_movements, fold_norms, fold_scales, expand_deconvolutions}) {
     graph = pass(std::move(graph));
     verify(graph);
   }

@@ -22,8 +22,8 @@ Graph recognise_norms(Graph graph);
 Graph recognise_rotary(Graph graph);
 Graph recognise_attention(Graph graph);
 
-// Takes reshapes and transpositions out of the way: it joins neighbouring reshapes, moves one after a GEMM or an
-// activation that could not be fused across it, and leaves the transposing of a matrix to the MatMul that reads it.
+// Takes reshapes and transpositions out of the way: it joins neighbouring reshapes, moves one after a GEMM or after
+// arithmetic that could not be fused across it, and leaves the transposing of a matrix to the MatMul that reads it.
 Graph simplify_movements(Graph graph);
 
 // Undoes the broadcasts by which an exporter makes a mask for each key into one for each query and key.

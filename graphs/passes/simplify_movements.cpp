@@ -3,6 +3,7 @@
 
 #include "graphs/ir/rewriting.h"
 #include "graphs/passes/passes.h"
+#include "kernels/core/loops.h"
 
 namespace ridge {
 namespace {
@@ -56,32 +57,70 @@ std::optional<ValueId> simplify_matmul(Builder& builder, MatMul op, const std::v
   return builder.add(op, {left.value_or(inputs[0]), right.value_or(inputs[1])});
 }
 
-// Whether a node that reads a reshape of `source` is better done on `source` itself.
-bool belongs_before_reshape(const Builder& builder, const Node& node, ValueId source) {
-  if (operator_of<Activation>(&node) != nullptr || operator_of<Unary>(&node) != nullptr) {
-    const Node* layer = builder.producer(source);
-    return layer != nullptr && has_weights(layer->op);
-  }
-  const Shape tokens = builder.shape(source);
-  const Shape rows = builder.shape(node.inputs[0]);
-  return operator_of<Gemm>(&node) != nullptr && tokens.size() == 3 && rows == Shape{tokens[0] * tokens[1], tokens[2]};
+ValueId reshaped(Builder& builder, ValueId x, const Shape& shape) {
+  return builder.reshape(source_of<Reshape>(builder, x).value_or(x), shape);
 }
 
-std::optional<ValueId> simplify(Builder& builder, const Node& node, const std::vector<ValueId>& inputs) {
-  if (builder.graph().values[node.output()].quantization) return std::nullopt;
-  if (const auto* reshape = operator_of<Reshape>(&node)) return simplify_reshape(builder, reshape->shape, inputs[0]);
-  if (const auto* swap = operator_of<Transpose>(&node)) return simplify_transpose(builder, swap->order, inputs[0]);
-  if (const auto* matmul = operator_of<MatMul>(&node)) return simplify_matmul(builder, *matmul, inputs);
-  const std::optional<ValueId> source = source_of<Reshape>(builder, inputs[0]);
-  if (!source || !belongs_before_reshape(builder, node, *source)) return std::nullopt;
-  std::vector<ValueId> operands = inputs;
-  operands[0] = *source;
-  return builder.reshape(builder.add(node.op, operands), builder.shape(node.output()));
+Shape as_image_of_one_line(const Shape& shape) { return {shape[0], shape[1], 1, shape[2]}; }
+
+// A 1-D convolution is a 2-D one between reshapes. The arithmetic after it is done on that image too, where it can be
+// fused and needs no change of layout. So is a function of the output of any layer with weights.
+std::optional<ValueId> simplify_arithmetic(Builder& builder, const Node& node, std::vector<ValueId> inputs) {
+  const Shape shape = builder.shape(node.output());
+  const auto is_line = [&](ValueId input) {
+    const std::optional<ValueId> source = source_of<Reshape>(builder, input);
+    return source && builder.shape(*source) == as_image_of_one_line(shape);
+  };
+  if (shape.size() == 3 && std::ranges::any_of(inputs, is_line)) {
+    for (ValueId& input : inputs) input = reshaped(builder, input, as_image_of_one_line(builder.shape(input)));
+    return builder.reshape(builder.add(node.op, inputs), shape);
+  }
+  const std::optional<ValueId> source = inputs.size() == 1 ? source_of<Reshape>(builder, inputs[0]) : std::nullopt;
+  const Node* layer = source ? builder.producer(*source) : nullptr;
+  if (layer == nullptr || !has_weights(layer->op)) return std::nullopt;
+  return builder.reshape(builder.add(node.op, {layer->output()}), shape);
+}
+
+// The matrices that are only ever read as [batch, tokens, features], with that shape.
+std::map<ValueId, Shape> find_token_shapes(const Graph& graph) {
+  const std::vector<int> readers = graph.reader_counts();
+  std::map<ValueId, Shape> shapes;
+  for (const Node& node : graph.nodes) {
+    const auto* reshape = operator_of<Reshape>(&node);
+    if (reshape == nullptr || reshape->shape.size() != 3 || readers[node.inputs[0]] > 1) continue;
+    const Shape& tokens = reshape->shape;
+    if (graph.shape(node.inputs[0]) == Shape{tokens[0] * tokens[1], tokens[2]}) shapes[node.inputs[0]] = tokens;
+  }
+  return shapes;
+}
+
+// A GEMM on tokens can fuse what follows it, and knows which of its rows belong to one item.
+ValueId gemm_on_tokens(Builder& builder, const Node& node, std::vector<ValueId> inputs, const Shape& tokens) {
+  inputs[0] = reshaped(builder, inputs[0], {tokens[0], tokens[1], -1});
+  return builder.reshape(builder.add(node.op, inputs), builder.shape(node.output()));
 }
 
 }  // namespace
 
-// A node that has moved before a reshape leaves that next to another, which the same sweep then joins with it.
-Graph simplify_movements(Graph graph) { return remove_dead_layers(rewrite(std::move(graph), simplify)); }
+// A node that moves before a reshape may leave that next to another, which the same sweep then joins with it.
+Graph simplify_movements(Graph graph) {
+  const std::map<ValueId, Shape> token_shapes = find_token_shapes(graph);
+  const auto simplify = [&](Builder& builder, const Node& node,
+                            const std::vector<ValueId>& inputs) -> std::optional<ValueId> {
+    const auto is_rounded = [&](ValueId value) { return builder.graph().values[value].quantization.has_value(); };
+    if (is_rounded(node.output()) || std::ranges::any_of(inputs, is_rounded)) return std::nullopt;
+    if (const auto* reshape = operator_of<Reshape>(&node)) return simplify_reshape(builder, reshape->shape, inputs[0]);
+    if (const auto* swap = operator_of<Transpose>(&node)) return simplify_transpose(builder, swap->order, inputs[0]);
+    if (const auto* matmul = operator_of<MatMul>(&node)) return simplify_matmul(builder, *matmul, inputs);
+    if (operator_of<Gemm>(&node) != nullptr && token_shapes.contains(node.output())) {
+      return gemm_on_tokens(builder, node, inputs, token_shapes.at(node.output()));
+    }
+    const auto is_arithmetic = []<class Operator>(const Operator&) {
+      return AnyOf<Operator, Activation, Unary, Binary>;
+    };
+    return std::visit(is_arithmetic, node.op) ? simplify_arithmetic(builder, node, inputs) : std::nullopt;
+  };
+  return remove_dead_layers(rewrite(std::move(graph), simplify));
+}
 
 }  // namespace ridge

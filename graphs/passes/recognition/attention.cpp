@@ -22,11 +22,15 @@ ValueId without_scale(const Matcher& matcher, ValueId value, double& scale) {
   return value;
 }
 
-// The keys as [batch, heads, tokens, features], or without that second axis, are `source` with its axes in this order.
+// The keys as [batch, heads, tokens, features], or without that second axis, are `source` after any `movement`.
 struct AttentionKeys {
   ValueId source;
-  Shape order;
+  std::optional<Op> movement;
 };
+
+AttentionKeys transposed_keys(ValueId source, const Shape& order) {
+  return {source, std::ranges::is_sorted(order) ? std::nullopt : std::optional<Op>(Transpose{order})};
+}
 
 // Decomposing an Attention transposes its keys, and merges that with a Transpose before it. So keys are taken only
 // where the graph transposes them too, and no copy is added.
@@ -35,7 +39,7 @@ std::optional<AttentionKeys> match_keys(const Matcher& matcher, ValueId transpos
   if (const auto* transpose = operator_of<Transpose>(last)) {
     Shape order = transpose->order;
     std::iter_swap(order.end() - 1, order.end() - 2);
-    return AttentionKeys{last->inputs[0], order};
+    return transposed_keys(last->inputs[0], order);
   }
   // PyTorch joins the batch and the heads for this, and parts them again.
   if (operator_of<Reshape>(last) == nullptr || matcher.graph().shape(transposed).size() != 4) return std::nullopt;
@@ -46,12 +50,11 @@ std::optional<AttentionKeys> match_keys(const Matcher& matcher, ValueId transpos
   if (operator_of<Reshape>(join) == nullptr) return std::nullopt;
   const Graph& graph = matcher.graph();
   const Shape keys = in_order(graph.shape(transposed), {0, 1, 3, 2});
-  if (graph.shape(join->inputs[0]) != keys) return std::nullopt;
   if (graph.shape(join->output()) != Shape{keys[0] * keys[1], keys[2], keys[3]}) return std::nullopt;
+  if (graph.shape(join->inputs[0]) != keys) return AttentionKeys{join->inputs[0], Reshape{keys}};
   const Node* split = matcher.private_producer(join->inputs[0]);
   const auto* by_head = operator_of<Transpose>(split);
-  return by_head != nullptr ? AttentionKeys{split->inputs[0], by_head->order}
-                            : AttentionKeys{join->inputs[0], natural_order(4)};
+  return by_head != nullptr ? transposed_keys(split->inputs[0], by_head->order) : AttentionKeys{join->inputs[0]};
 }
 
 bool is_plain_matmul(const Node* node) { return operator_of<MatMul>(node) != nullptr && !is_composite(node->op); }
@@ -67,7 +70,7 @@ std::optional<Replacement> match_scores(const Matcher& matcher, ValueId scores, 
   const Shape& shape = matcher.graph().shape(queries);
   const Index heads = shape.size() == 4 ? shape[1] : 1;
   Replacement found{matmul->name, Attention{heads, heads, static_cast<float>(scale)}, {queries, keys->source, values}};
-  if (!std::ranges::is_sorted(keys->order)) found.preparations.insert({1, {Transpose{keys->order}}});
+  if (keys->movement) found.preparations.insert({1, {*keys->movement}});
   return found;
 }
 
@@ -101,6 +104,22 @@ std::optional<Replacement> match_masked_scores(const Matcher& matcher, ValueId l
   return std::nullopt;
 }
 
+// The same with one more addition, as where a position bias comes before the mask.
+std::optional<Replacement> match_biased_scores(const Matcher& matcher, ValueId logits, ValueId values) {
+  if (std::optional<Replacement> found = match_masked_scores(matcher, logits, values)) return found;
+  const Node* sum = matcher.producer(logits);
+  const Shape& shape = matcher.graph().shape(logits);
+  if (!has_kind<Binary>(sum, Binary::add) || shape.size() != 4 || matcher.graph().shape(sum->inputs[0]) != shape)
+    return std::nullopt;
+  std::optional<Replacement> found = match_masked_scores(matcher, sum->inputs[0], values);
+  if (found && found->inputs.size() == 4) {
+    found->preparations.insert({3, {.op = sum->op, .operands = {sum->inputs[1]}}});
+  } else if (found) {
+    found->inputs.push_back(sum->inputs[1]);
+  }
+  return found;
+}
+
 // The x of where(x != x, 0, x), with which PyTorch turns the NaNs of a wholly masked row into zeros.
 std::optional<ValueId> guarded_value(const Matcher& matcher, ValueId value) {
   const Node* guard = matcher.private_producer(value);
@@ -118,7 +137,7 @@ std::optional<Replacement> match_attention(const Matcher& matcher, const Node& l
   const Node* weighting = matcher.producer(guarded.value_or(last.inputs[0]));
   const auto* softmax = operator_of<Softmax>(weighting);
   if (softmax == nullptr || softmax->axis != rank - 1) return std::nullopt;
-  std::optional<Replacement> found = match_masked_scores(matcher, weighting->inputs[0], last.inputs[1]);
+  std::optional<Replacement> found = match_biased_scores(matcher, weighting->inputs[0], last.inputs[1]);
   if (found) std::get<Attention>(found->op).zeroes_masked_rows = guarded && found->inputs.size() == 4;
   return found;
 }

@@ -10,7 +10,9 @@ namespace {
 bool may_be_replaced(const Node& node) { return node.epilogue.empty() && node.outputs.size() == 1; }
 
 // The nodes of a pattern in the graph's order, or none if it cannot be taken out.
-std::set<const Node*> pattern_nodes(const Matcher& matcher, const Node& last, const std::vector<ValueId>& inputs) {
+std::set<const Node*> pattern_nodes(const Matcher& matcher, const Node& last, const Replacement& found) {
+  std::vector<ValueId> inputs = found.inputs;
+  for (const auto& entry : found.preparations) std::ranges::copy(entry.second.operands, std::back_inserter(inputs));
   std::set<const Node*> nodes = {&last};
   std::map<ValueId, int> inner_reads;
   for (std::vector<ValueId> pending = last.inputs; !pending.empty();) {
@@ -46,14 +48,15 @@ std::vector<std::string> other_layers(const std::set<const Node*>& nodes, const 
 Node preparing_node(Graph& graph, const std::string& layer, const Replacement::Preparation& preparation,
                     ValueId input) {
   Node node{layer, preparation.op, {input}};
-  std::vector<Shape> shapes = {graph.shape(input)};
   Value output{layer, {}, graph.type(input), std::nullopt, graph.values[input].quantization};
   for (const Constant& constant : preparation.constants) {
     node.inputs.push_back(graph.values.size());
     graph.values.push_back({layer, constant.shape(), constant.type(), constant});
-    shapes.push_back(constant.shape());
-    output.type = constant.type();
   }
+  std::ranges::copy(preparation.operands, std::back_inserter(node.inputs));
+  if (node.inputs.size() > 1) output = {layer};  // arithmetic, whose result is in f32
+  std::vector<Shape> shapes(node.inputs.size());
+  std::ranges::transform(node.inputs, shapes.begin(), [&](ValueId value) { return graph.shape(value); });
   output.shape = output_shape(node.op, shapes);
   node.outputs = {graph.values.size()};
   graph.values.push_back(std::move(output));
@@ -96,7 +99,7 @@ Graph replace_patterns(Graph graph, const Recogniser& recognise) {
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (replaced[node->output()]) continue;
     const std::optional<Replacement> found = may_be_replaced(*node) ? recognise(matcher, *node) : std::nullopt;
-    const std::set<const Node*> parts = found ? pattern_nodes(matcher, *node, found->inputs) : std::set<const Node*>();
+    const std::set<const Node*> parts = found ? pattern_nodes(matcher, *node, *found) : std::set<const Node*>();
     if (!found || parts.empty()) {
       reversed.push_back(std::move(*node));
       continue;

@@ -42,10 +42,11 @@ struct Replacement {
   std::string name;  // of the layer that stands for the others
   Op op;
   std::vector<ValueId> inputs;
-  // What is applied first to some of those, by position. The constants follow that input as its operands.
+  // What is applied first to some of those, by position. After that input come its constants, or other values.
   struct Preparation {
     Op op;
     std::vector<Constant> constants;
+    std::vector<ValueId> operands;
   };
   std::multimap<std::size_t, Preparation> preparations;
 };

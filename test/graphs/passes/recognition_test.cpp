@@ -319,6 +319,10 @@ TEST(Recognition, FindsAttentionWithAGuardOrASelectingMaskOrOneHead) {
   EXPECT_THAT(operators_of(optimize(spelled(selecting))), ElementsAre("compare", "where", "attention"));
   expect_same_values(optimize(spelled(selecting)), spelled(selecting));
 
+  const auto biased = [](Formula q) { return attend(scores(q) + q.seeded({3, 5, 6}) + q.input({2, 1, 1, 6})); };
+  EXPECT_THAT(operators_of(optimize(spelled(biased))), ElementsAre("binary", "attention"));
+  expect_same_values(optimize(spelled(biased)), spelled(biased));
+
   const auto one_head = [](Formula q) {
     const Formula keys = q.input({6, 7, 4}).apply(Transpose{{0, 2, 1}});
     const Formula logits = q.apply(Reshape{{6, 5, 4}}).apply(MatMul(), keys) + q.input({6, 1, 7});

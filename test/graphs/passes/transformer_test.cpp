@@ -94,6 +94,18 @@ TEST(Transformer, TokensAndImagesChangePlacesWithoutACopy) {
   EXPECT_EQ(lower(optimize(graph), find_provider("simd"), 1).steps.size(), 1);
 }
 
+TEST(Transformer, AOneDimensionalBlockStaysAnImage) {
+  const Graph graph = graph_of({2, 4, 9}, [](Builder& b, ValueId x) {
+    const auto layer = [&](ValueId y) {
+      y = b.reshape(b.add(Conv{4}, {b.reshape(y, {2, 4, 1, 9}), seeded(b, {4, 4, 1, 1})}), {2, 4, 9});
+      return b.per_channel(Binary::multiply, y, Constant::seeded({4}, y, 1));
+    };
+    x = b.activate(layer(x), Activation::relu());
+    return b.activate(b.binary(Binary::add, layer(x), x), Activation::relu());
+  });
+  EXPECT_THAT(checked_operators(graph), ElementsAre("conv", "conv"));
+}
+
 TEST(Transformer, AMatMulTransposesAndBroadcastsItsOwnOperands) {
   const Graph graph = graph_of({2, 3, 4, 5}, [](Builder& b, ValueId x) {
     return matmul(b, transpose_matrices(b, x), transpose_matrices(b, b.input("other", {3, 6, 4})));

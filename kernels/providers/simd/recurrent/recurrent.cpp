@@ -159,7 +159,7 @@ class RecurrentKernel : public Kernel {
 
   // More than one only if that is clearly quicker than sharing the items.
   Index count_unit_shares() const {
-    constexpr Index kMeetingCost = 150'000;
+    constexpr Index kMeetingCost = 50'000;
     const Index meetings = phases_ * kMeetingCost;
     const Index most = std::min(threads_.count(), divide_up(size_, unit_block()));
     const Index shares = std::clamp(step_cost(batch_) / meetings, Index{1}, most);
