@@ -5,7 +5,9 @@
 #include "bench/engines/installation.h"
 #include "bench/worker/worker.h"
 #include "graphs/precision/calibration.h"
+#include "kernels/core/integer.h"
 #include "kernels/providers/registry.h"
+#include "kernels/validation/kernel_case.h"
 #include "models/formats/common/format.h"
 #include "models/formats/registry.h"
 #include "support/error.h"
@@ -28,10 +30,22 @@ std::vector<Engine> make_table() {
   return table;
 }
 
-// A format that lacks it would have to imitate dynamic int8 in real numbers, which is slower than f32.
+bool has_dynamic_kernels(const Provider& provider) {
+  if (provider.has_device()) return false;
+  const KernelCase work = seeded_case(make_problem(DynamicGemm(), {{1, 1}}), false);
+  try {
+    provider.prepare({work.problem, with_integer_weights(work.parameters, 1), Threads(1), {Layout::channels_first}});
+    return true;
+  } catch (const Unsupported&) {
+    return false;
+  }
+}
+
+// A provider or a format that lacks it would have to imitate dynamic int8 in real numbers, which is slower than f32.
 bool loses_dynamic_int8(const Engine& engine, const ModelFile& file, Precision precision) {
-  return precision == Precision::int8 && engine.framework != nullptr &&
-         file.formats_without_its_int8.contains(engine.framework->format);
+  if (precision != Precision::int8 || !file.is_dynamic) return false;
+  return engine.framework != nullptr ? file.formats_without_its_int8.contains(engine.framework->format)
+                                     : !has_dynamic_kernels(*engine.provider);
 }
 
 }  // namespace
@@ -60,7 +74,11 @@ Precision Engine::precision_for(const ModelFile& file, AskedPrecision asked) con
 void Engine::require(Precision precision, const ModelFile& file) const {
   if (framework == nullptr && !available()) fail<Unsupported>("{} is not in this build of Ridge", name);
   if (!available()) fail<Unsupported>("{0} is not installed; run 'ridge engines install {0}'", name);
-  if (provider != nullptr) return provider->require(precision);
+  if (provider != nullptr) {
+    provider->require(precision);
+    if (loses_dynamic_int8(*this, file, precision)) fail<Unsupported>("{} has no kernels for dynamic int8", name);
+    return;
+  }
   if (!has(precision) && !runs_file_as_it_is(file, precision)) {
     fail<Unsupported>("Ridge does not run {} in {}", name, precision_name(precision));
   }

@@ -15,6 +15,7 @@ ModelFile::ModelFile(const Model& model)
     : format(model.format),
       precision(model.precision),
       has_scales(has_8bit_tensors(model.graph) || has_dynamic_layers(model.graph)),
+      is_dynamic(has_dynamic_layers(model.graph)),
       fixes_other_sizes(model.fixes_other_sizes) {
   for (const Format& other : formats()) {
     const auto is_lost = [&](const Node& node) {

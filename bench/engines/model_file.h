@@ -29,7 +29,8 @@ struct ModelFile {
   std::string format;
   Precision precision = Precision::f32;
   bool has_scales = false;  // its own, or those that its layers find as they run, so int8 needs no calibration
-  std::set<std::string> formats_without_its_int8;  // those that lack its dynamic layers
+  bool is_dynamic = false;  // whether it has layers in dynamic int8
+  std::set<std::string> formats_without_its_int8;  // those that lack such layers
   bool fixes_other_sizes = false;
   std::string rewrite_reason;  // why a framework cannot be given the file itself in any precision; empty if it can
 };

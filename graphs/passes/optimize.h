@@ -9,4 +9,7 @@ namespace ridge {
 // operators, and fuses post-ops. Its inner tensors lose their names.
 Graph optimize(Graph graph, Optimisations optimisations = {});
 
+// The part of that which only merges layers, so that what passes between them is still a value of `graph`.
+Graph merge_layers(Graph graph);
+
 }  // namespace ridge

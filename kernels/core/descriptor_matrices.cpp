@@ -87,7 +87,7 @@ std::string spelling(const Softmax& softmax, const Problem& problem) {
 }
 
 Problem take_gemm(Entries& entries) {
-  const Shape input = {entries.need("m"), entries.need("k")};
+  const Shape input = {1, entries.need("m"), entries.need("k")};  // the rows are the tokens of one item
   return checked_problem(Gemm{entries.need("n")}, {input});
 }
 

@@ -195,6 +195,7 @@ bool must_accept(const Provider& provider, const KernelCase& work, Layout arrivi
   if (provider.name == "clblast") return clblast_must_accept(work.problem);
   if (provider.name == "xnnpack") return xnnpack_must_accept(work);
   if (provider.name == "onednn") return onednn_must_accept(work, arriving);
+  if (provider.name == "c") return !is_composite(work.problem.op);
   if (provider.name == "acl") return acl_must_accept(work.problem);
   return true;
 }

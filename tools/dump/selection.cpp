@@ -39,7 +39,7 @@ std::vector<LayerGroup> groups_that_run(Graph graph, bool fused) {
   for (const LayerGroup& layer : fused ? std::vector<LayerGroup>() : list_layers(graph)) {
     for (const ValueId value : layer.outputs) outputs.add(value);
   }
-  return list_layers(optimize(std::move(graph)));
+  return list_layers(merge_layers(std::move(graph)));
 }
 
 std::vector<std::string> members_of(const LayerGroup& group) {

@@ -30,8 +30,10 @@ void finish(const Context& context, const Binding& buffers, Index position, doub
       const double operand = buffers.inputs[input].floats()[broadcast_position(problem, input, position)];
       result = post_op.kind == PostOp::add ? result + operand : result * operand;
       ++input;
+    } else if (post_op.kind == PostOp::apply) {
+      result = apply(post_op.function, static_cast<float>(result));  // a function with steps must see the f32
     } else {
-      result = post_op.kind == PostOp::apply ? apply(post_op.function, result) : activate(post_op.activation, result);
+      result = activate(post_op.activation, result);
     }
   }
   buffers.output.floats()[position] = static_cast<float>(result);

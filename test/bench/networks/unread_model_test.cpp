@@ -25,7 +25,7 @@ class UnreadModels : public BenchmarkTest {
 
   // `script` runs in the worker before its adapter.
   void install(const std::string& name, const std::string& script = "") const {
-    const std::string start = folder_.write(name + ".py", "import os, runpy, sys, numpy\n" + script + R"(
+    const std::string start = folder_.write("start_" + name + ".py", "import os, runpy, sys, numpy\n" + script + R"(
 sys.argv = [sys.argv[-2], "onnxruntime"]
 sys.path.insert(0, os.path.dirname(sys.argv[0]))
 runpy.run_path(sys.argv[0], run_name="__main__"))");

@@ -63,7 +63,9 @@ TEST_F(NetworksProgram, ReportsEveryCounter) {
       EXPECT_GT(counter(name), 0) << name;
     EXPECT_GE(counter("stddev_ms"), 0);
     const std::string engine(split(row["name"].get<std::string>(), '/')[1]);
-    EXPECT_EQ(counter("fallback_percent") == 0, engine == "simd" || engine == "auto" || engine == "opencl") << engine;
+    if (engine != "onednn") {  // whether it has a softmax depends on the CPU
+      EXPECT_EQ(counter("fallback_percent") == 0, engine == "simd" || engine == "auto" || engine == "opencl") << engine;
+    }
     EXPECT_THAT(row["label"].get<std::string>(), HasSubstr("synthetic"));
   }
 }

@@ -100,6 +100,7 @@ class OnnxCase {
     std::vector<Tensor> inputs;
     for (const Port& input : graph.inputs) {
       inputs.push_back(varying.contains(input.name) ? decode(given_.at(input.name)) : Tensor{{}, {0}});
+      inputs.back().shape = graph.shape(input.value);  // one case declares another shape than it gives
       EXPECT_EQ(type_name(input.type), type_name(inputs.back().type)) << input.name;
     }
     for (const char* provider : {"reference", "simd"}) {

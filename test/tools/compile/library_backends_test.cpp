@@ -42,8 +42,8 @@ TEST(CompileLiterals, NameTheStructOfEveryOperator) { expect_struct_names(Op());
 
 TEST(CompileLiterals, SpellOutEveryMember) {
   EXPECT_EQ(compile::literal(make_problem(Binary{Binary::multiply}, {Shape{2}, Shape{2}}, {PostOp{PostOp::add}})),
-            "{Binary{Enum(2)}, {Shape{2}, Shape{2}, Shape{2}}, Shape{2}, {{Enum(1), {Enum(0), 0.0f, 0.0f}}}, Enum(0), "
-            "{}, {}}");
+            "{Binary{Enum(2)}, {Shape{2}, Shape{2}, Shape{2}}, Shape{2}, {{Enum(1), {Enum(0), 0.0f, 0.0f}, "
+            "{Enum(0), 0.0f}}}, Enum(0), {}, {}}");
 }
 
 TEST_F(SimdBackend, FixesTheRecordedAlgorithms) {

@@ -38,11 +38,11 @@ TEST_F(Check, TheWholeCorpusLoadsAndItsSmallModelsPass) {
 
 TEST_F(Check, ListsEachModelOfAFolderOnce) {
   folder_.write("nets/good.param", "7767517\n2 2\nInput in 0 1 x\nReLU r 1 1 x y\n");
-  folder_.write("nets/deeper/odd", "7767517\n2 2\nInput in 0 1 x\nLSTM l 1 1 x y\n");
+  folder_.write("nets/deeper/odd", "7767517\n2 2\nInput in 0 1 x\nSpectrogram l 1 1 x y\n");
   folder_.write("nets/notes.txt", "not a model");
   const Outcome outcome = run({"ridge", "check", folder_.path("nets")});
   EXPECT_EQ(outcome.status, 0);
-  EXPECT_THAT(outcome.out, HasSubstr("unsupported operators: LSTM"));
+  EXPECT_THAT(outcome.out, HasSubstr("unsupported operators: Spectrogram"));
   EXPECT_THAT(outcome.out, HasSubstr("1 passed, 0 wrong, 0 only loaded, 1 refused"));
   expect_refusal({"ridge", "check", folder_.path("nets"), "--engine=smid"}, "did you mean 'simd'");
 }

@@ -31,7 +31,8 @@ KernelPtr make_pairwise(const Request& request, const KernelVariant& variant, co
   Session& session = session_of(request);
   Program& program = typed_program(request, variant, name, {{"ELEMENT", problem.input_encoding(0).type}});
   KernelTraits traits = elementwise_traits(request);
-  if (!problem.has_one_encoding()) traits.in_place.reset();
+  // Without a second input, every work-item reads the first element in its place.
+  if (!problem.has_one_encoding() || problem.inputs.size() == 1) traits.in_place.reset();
   return make_queued_kernel(request, traits, [=, &session, &program](const Binding& buffers) {
     const Patches patches = patches_of(problem, traits.output, buffers, variant);
     return one_launch(session, program, patches.tasks, buffers.output, buffers.inputs.front(), buffers.inputs.back(),
