@@ -152,6 +152,25 @@ def networks() -> list[str]:
 
 
 @block
+def exports() -> list[str]:
+    columns = "simd", "onnxruntime", "openvino", "tflite"
+    parts = []
+    for threads, report in (("One thread", "exports"), ("Two threads", "exports_two_threads")):
+        networks = by_subject(report) | by_subject(report, precision="int8")
+        lines = (
+            [name, *(times(engines[engine]) for engine in columns), ratios(speedup(engines, "simd"))]
+            for name, engines in networks.items()
+        )
+        transformers = (engines for name, engines in by_subject(report).items() if name != "lstm")
+        overall = ratios(mean(speedup(engines, "simd") for engines in transformers))
+        parts += [
+            paragraph(f"{threads}, {source(report)}. On the f32 transformers, the speed-up of `simd` is {overall}."),
+            table(["Network", *columns, "Speed-up"], lines),
+        ]
+    return parts
+
+
+@block
 def other_engines() -> list[str]:
     def cell(row: Row) -> str:
         if row.error().startswith("skipped"):

@@ -24,6 +24,7 @@ std::optional<ValueId> transposed_source(Builder& builder, ValueId value) {
   const std::optional<ValueId> source = source_of<Transpose>(builder, value);
   if (!source) return std::nullopt;
   Shape order = std::get<Transpose>(builder.producer(value)->op).order;
+  if (order.size() < 2) return std::nullopt;
   std::iter_swap(order.end() - 1, order.end() - 2);
   return std::ranges::is_sorted(order) ? source : std::nullopt;
 }
@@ -48,9 +49,20 @@ std::optional<ValueId> simplify_transpose(Builder& builder, const Shape& order, 
   return builder.reshape(builder.add(Transpose{{0, 2, 3, 1}}, {*image}), in_order(builder.shape(x), order));
 }
 
+// The same as transposed_source, also where a reshape has since changed the leading axes.
+std::optional<ValueId> transposed_matrices(Builder& builder, ValueId value) {
+  const ValueId before = source_of<Reshape>(builder, value).value_or(value);
+  const std::optional<ValueId> source = transposed_source(builder, before);
+  Shape shape = builder.shape(value);
+  const Shape earlier = builder.shape(before);
+  if (!source || !std::equal(shape.end() - 2, shape.end(), earlier.end() - 2)) return std::nullopt;
+  std::iter_swap(shape.end() - 1, shape.end() - 2);
+  return builder.reshape(*source, shape);
+}
+
 std::optional<ValueId> simplify_matmul(Builder& builder, MatMul op, const std::vector<ValueId>& inputs) {
-  const std::optional<ValueId> left = transposed_source(builder, inputs[0]);
-  const std::optional<ValueId> right = transposed_source(builder, inputs[1]);
+  const std::optional<ValueId> left = transposed_matrices(builder, inputs[0]);
+  const std::optional<ValueId> right = transposed_matrices(builder, inputs[1]);
   if (!left && !right) return std::nullopt;
   op.transposes_left = op.transposes_left != left.has_value();
   op.transposes_right = op.transposes_right != right.has_value();

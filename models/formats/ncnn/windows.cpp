@@ -78,7 +78,8 @@ ValueId padded_input(Layer& layer, const std::vector<Slide*>& slides) {
     if (is_same(mode)) {
       if (slide->pad_before != mode || slide->pad_after != mode)
         fail("its padding is {} on one side, and not on all", mode);
-      *slide = slide->padded_same(input[axis], mode == kSameUpper);
+      const bool is_depth = axis + 3 == input.size();  // whose odd padding ncnn puts at the end in both modes
+      *slide = slide->padded_same(input[axis], mode == kSameUpper || is_depth);
     }
     if (filling.value != 0) {
       filling.before[axis] = std::exchange(slide->pad_before, 0);
@@ -260,7 +261,8 @@ ValueId pooling_3d(Layer& layer) {
   auto size = input.begin();
   for (Slide* slide : {&pool.depth, &down, &across}) {
     if (mode == full) *slide = fully_padded(*slide, *size);
-    if (mode >= same_upper) *slide = slide->padded_same(*size, mode == same_upper);
+    // ncnn puts the odd padding of the depth at its end in both modes.
+    if (mode >= same_upper) *slide = slide->padded_same(*size, mode == same_upper || slide == &pool.depth);
     ++size;
   }
   return builder.add(pool, {layer.input()});

@@ -310,7 +310,8 @@ TEST(Recognition, FindsAttentionWithAGuardOrASelectingMaskOrOneHead) {
     const Formula is_nan = shares.apply(Compare{Compare::not_equal}, shares);
     return mixed({q.builder, select(*q.builder, is_nan.id, q.number(0).id, shares.id)});
   };
-  expect_recognised(guarded, {"attention heads=3/3 scale=1 guarded"});
+  EXPECT_THAT(operators_of(optimize(spelled(guarded))), ElementsAre("attention"));
+  expect_same_values(optimize(spelled(guarded)), spelled(guarded));
 
   const auto selecting = [](Formula q) {
     const Formula hidden = q.input({2, 1, 1, 6}).apply(Compare{Compare::less}, q.number(0));

@@ -223,6 +223,12 @@ TEST_F(Ncnn, ConvolvesVolumes) {
               near({-0.15F, 0, 0.09F, 0.15F, 0, -0.27F, -0.06F, 0, -0.06F, -0.06F, 0, 0.16F}));
 }
 
+TEST_F(Ncnn, PadsTheDepthAtItsEndInSameLower) {
+  const std::string ones = std::string(4, '\0') + floats(std::vector(8, 1.0F));
+  const Graph graph = load("0=2 1=1 11=2 2=1", {"Convolution3D l 1 1 x y 0=1 1=2 4=-234 6=8"}, ones).graph;
+  EXPECT_THAT(run_on(graph, {1, 10, 100, 1000}), near({101, 1111, 100, 1100}));
+}
+
 TEST_F(Ncnn, PoolsVolumes) {
   const auto pooled = [&](const std::string& input, const std::string& settings) {
     return on_tenths(input, {"Pooling3D l 1 1 x y " + settings});
