@@ -18,8 +18,8 @@ Graph after(std::initializer_list<Graph (*)(Graph)> passes, Graph graph) {
 
 Graph with_whole_operators(Graph graph) {
   graph.tensors.clear();
-  return after({remove_dead_layers, fold_constants, recognise_shuffles, recognise_gelu, recognise_norms,
-                recognise_rotary, recognise_attention, fold_constants, fold_scales},
+  return after({remove_dead_layers, fold_constants, recognise_shuffles, recognise_gelu, recognise_swish,
+                recognise_norms, recognise_rotary, recognise_attention, fold_constants, fold_scales},
                std::move(graph));
 }
 

@@ -18,6 +18,7 @@ Graph recognise_shuffles(Graph graph);
 
 // Each finds an operator that an exporter has spelled out, and puts it back together.
 Graph recognise_gelu(Graph graph);
+Graph recognise_swish(Graph graph);  // and hard swish
 Graph recognise_norms(Graph graph);
 Graph recognise_rotary(Graph graph);
 Graph recognise_attention(Graph graph);

@@ -162,6 +162,23 @@ TEST(Recognition, FindsGeluInAnyOrder) {
   for (const Spelling& spelling : approximate) expect_recognised(spelling, {"unary gelu_tanh"});
 }
 
+TEST(Recognition, FindsSwishAndHardSwish) {
+  const Activation sigmoid{Activation::sigmoid};
+  expect_recognised([&](Formula x) { return x * x.apply(sigmoid); }, {"activation swish"});
+  expect_left_alone(spelled([&](Formula x) { return x * (x * 2).apply(sigmoid); }));
+
+  const auto relu6 = [](Formula x) { return x.apply(Activation{Activation::clamp, 0, 6}); };
+  const Spellings hard = {
+      [](Formula x) {
+        return x.apply(Activation{Activation::hard_sigmoid, 1.0F / 6, 0.5F}) * x;
+      },
+      [&](Formula x) { return x * relu6(x + 3) / 6; },
+      [&](Formula x) { return x * (relu6(x + 3) * (1.0F / 6)); },
+  };
+  for (const Spelling& spelling : hard) expect_recognised(spelling, {"activation hard_swish(0.16666667,0.5)"});
+  expect_left_alone(spelled([&](Formula x) { return x * relu6(x + 3) / 5; }));
+}
+
 TEST(Recognition, FindsGeluAmongOtherArithmetic) {
   expect_recognised([](Formula x) { return gelu(x * 3) * 2; }, {"binary multiply", "unary gelu", "binary multiply"});
   expect_recognised([](Formula x) { return gelu(gelu_tanh(x)) + x; }, {"unary gelu_tanh", "unary gelu", "binary add"});
