@@ -10,6 +10,7 @@
 #include "kernels/providers/simd/conv/algorithms.h"
 #include "kernels/providers/simd/gemm/panels.h"
 #include "kernels/providers/simd/recurrent/gates.h"
+#include "kernels/providers/simd/recurrent/lockstep.h"
 #include "kernels/providers/simd/recurrent/single_row.h"
 #include "support/error.h"
 #include "support/system/memory.h"
@@ -102,6 +103,7 @@ class RecurrentKernel : public Kernel {
     }
     const Index shares = count_unit_shares();
     share_units(request, shares);
+    lockstep_ = Lockstep(shares);
     share_items(shares > 1 ? 1 : count_item_shares());
 
     const Index columns = op.gates() * size_;
@@ -128,10 +130,8 @@ class RecurrentKernel : public Kernel {
       });
       return;
     }
-    for (Index i = 0; i < steps_ * phases_; ++i) {
-      threads_.for_each(std::ssize(units_),
-                        [&](Index share) { run_phase(i / phases_, i % phases_, items_[0], units_[share]); });
-    }
+    lockstep_.run(threads_, steps_ * phases_,
+                  [&](Index i, Index share) { run_phase(i / phases_, i % phases_, items_[0], units_[share]); });
   }
 
  private:
@@ -234,6 +234,7 @@ class RecurrentKernel : public Kernel {
   Index batch_;
   Index size_;
   Index phases_;  // of a step, each with a product
+  Lockstep lockstep_{1};
   KernelPtr projection_;
   std::vector<float> peepholes_;
   std::vector<ItemShare> items_;
