@@ -6,6 +6,7 @@ The status is 0 if all the outputs agree, and 1 if one does not or Ridge refuses
 """
 
 import argparse
+import math
 import re
 import shutil
 import subprocess
@@ -29,7 +30,7 @@ SENTENCE = "A ridge is a long, narrow stretch of high ground, from which the lan
 Inputs = dict[str, torch.Tensor]
 
 
-class WithPlainPorts(torch.nn.Module):
+class WithPlainPorts(torch.nn.Module):  # type: ignore[misc]
     """Takes its inputs in order, and returns a tuple of tensors."""
 
     def __init__(self, network: torch.nn.Module, names: list[str], settings: dict[str, Any]) -> None:
@@ -120,12 +121,12 @@ def largest_error(ridge: list[str], folder: Path) -> float:
     inputs = [f"--input={file.stem}={file}" for file in (folder / "inputs").iterdir()]
     command = [*ridge, str(folder / "model.onnx"), *inputs, f"--output={folder / 'outputs'}"]
     if subprocess.run(command, check=False, stdout=subprocess.DEVNULL).returncode != 0:
-        return np.inf
+        return math.inf
     errors = []
     for name, expected in np.load(folder / "expected.npz").items():
         actual = np.load(folder / "outputs" / f"{name}.npy")
         if actual.shape != expected.shape:
-            return np.inf
+            return math.inf
         errors.append(np.abs(actual - expected).max() / np.abs(expected).max())
     return float(np.max(errors))
 
