@@ -64,7 +64,9 @@ class MaskTracer {
     const auto first = std::ranges::find_if(operands, [&](ValueId value) { return traces_.contains(value); });
     const bool combines = std::holds_alternative<Binary>(node.op) || std::holds_alternative<Compare>(node.op) ||
                           std::holds_alternative<Where>(node.op);
-    if (first == operands.end() || !(combines || passes_values_on(node))) return;
+    // A count of the ones, as ONNX Runtime's fused BERT takes, is followed as that of a single key.
+    const bool counts = has_kind<Reduce>(&node, Reduce::sum) && is_integral(graph_.type(node.output()));
+    if (first == operands.end() || !(combines || counts || passes_values_on(node))) return;
     Trace trace = traces_.at(*first);
     for (const std::size_t bit : {0, 1}) trace.values[bit] = result(node, bit, trace.values[bit]);
     // The mask of the keys is combined with the same of the queries.

@@ -12,7 +12,7 @@ namespace ridge {
 namespace {
 
 // Change it whenever an input of whole numbers would get other values.
-constexpr std::string_view kSeedingRevision = "-2";
+constexpr std::string_view kSeedingRevision = "-3";
 
 // What a value is used for, directly or through casts and movements.
 struct Use {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "graphs/ir/decompositions.h"
+#include "kernels/core/loops.h"
 #include "test/helpers/fixtures.h"
 
 namespace ridge {
@@ -91,6 +92,16 @@ TEST(SeededInputs, AnAttentionMaskIsOnesAndThenPadding) {
     EXPECT_EQ(seeded_mask(type, by_arithmetic), "11111111111111001111111111111110") << type_name(type);
     EXPECT_EQ(seeded_mask(type, by_choice, true), "11111111111111001111111111111110") << type_name(type);
   }
+}
+
+TEST(SeededInputs, AMaskIsKnownThroughTheCountOfItsOnes) {
+  const MaskTerms by_length = [](Builder& builder, ValueId mask) {
+    const ValueId is_one = builder.compare(Compare::equal, mask, builder.scalar_like(mask, 1));
+    const ValueId length = reduce(builder, Reduce::sum, builder.cast(is_one, DataType::i64), {3}, true);
+    const ValueId keys = builder.constant(Constant::indices(natural_order(16)).reshaped({1, 1, 1, 16}));
+    return penalty_where(builder, builder.compare(Compare::less, keys, length), false);
+  };
+  EXPECT_EQ(seeded_mask(DataType::i64, by_length, true), "11111111111111001111111111111110");
 }
 
 TEST(SeededInputs, NoRowIsWhollyMasked) {
