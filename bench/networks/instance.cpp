@@ -114,6 +114,10 @@ void Instance::start_against_reference(const Launch& launch, const NetworkJob& j
         std::min(own.cosine, check_accuracy(references, expected.outputs, expected.softmaxes, job.precision).cosine);
   }
   if (as_it_is || launch.request.ranges.empty()) return;
+  if (job.workload->has_nothing_to_quantize()) {
+    description += "; all in f32, since the model has no convolution or GEMM to quantise";
+    return;
+  }
   description +=
       fmt::format("; calibrated on {} inputs", job.workload->user_inputs() != nullptr ? "the given" : "seeded");
 }

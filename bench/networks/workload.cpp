@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graphs/precision/calibration.h"
+#include "graphs/precision/quantizer.h"
 #include "models/data/seeded_inputs.h"
 #include "support/error.h"
 #include "support/system/memory.h"
@@ -42,7 +43,9 @@ const Workload::Expectation& Workload::expectation() {
 Ranges Workload::ranges(Precision precision) {
   if (precision != Precision::int8 || file_.has_scales) return {};
   if (!ranges_) {
-    ranges_ = ranges_on(with_logits(load_requested(request_)).model.graph, expectation().inputs);
+    Graph graph = with_logits(load_requested(request_)).model.graph;
+    ranges_ = ranges_on(graph, expectation().inputs);
+    has_nothing_to_quantize_ = quantizable_layers(fold_for_quantizing(std::move(graph))).empty();
     release_free_memory();
   }
   return *ranges_;

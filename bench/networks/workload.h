@@ -36,6 +36,8 @@ class Workload {
   const Expectation& expectation();
   // Calibration ranges from the inputs. Empty unless the precision is int8 and the model has no scales of its own.
   Ranges ranges(Precision precision);
+  // Whether those leave every layer in f32, as in a network that is only an LSTM. Known once `ranges` has calibrated.
+  bool has_nothing_to_quantize() const { return has_nothing_to_quantize_; }
   // The reference outputs for the graph that this engine is given.
   const std::vector<Tensor>& outputs(const Engine& engine, Precision precision);
   // The reference outputs for the model's file as it is.
@@ -59,6 +61,7 @@ class Workload {
   ModelFile file_;
   std::unique_ptr<Expectation> expectation_;
   std::optional<Ranges> ranges_;
+  bool has_nothing_to_quantize_ = false;
   std::map<Arithmetic, std::vector<Tensor>> outputs_;
   std::map<std::pair<Arithmetic, bool>, std::weak_ptr<ModelExport>> model_exports_;  // with logits, or without
 };

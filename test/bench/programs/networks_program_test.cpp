@@ -104,6 +104,13 @@ TEST_F(NetworksProgram, LowerPrecisionsSayWhatTheyAreAndWhatTheyCost) {
   EXPECT_GT(rows[1].value("cosine", 0.0), 0.99);
 }
 
+TEST_F(NetworksProgram, AnInt8RowSaysWhenNothingIsQuantised) {
+  const std::string model =
+      folder_.write("pool.param", "7767517\n2 2\nInput in 0 1 x 0=8 1=8 2=3\nPooling p 1 1 x y 4=1\n");
+  const Json rows = report({"ridge-networks", "--model=" + model, "--engine=simd", "--precision=int8"})["benchmarks"];
+  EXPECT_THAT(rows[0].value("label", ""), HasSubstr("all in f32"));
+}
+
 TEST_F(NetworksProgram, AFailedCheckGivesTheCommandThatFindsTheLayer) {
   const Json rows = report({"ridge-faulty", model_, "--engine=shifted"}, 1)["benchmarks"];
   EXPECT_THAT(error_of(rows[0]), testing::ContainsRegex("ridge diff '.*tiny.param' --engine=reference,shifted"));
