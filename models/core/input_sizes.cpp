@@ -196,6 +196,10 @@ void InputResolver::fail_for_missing_sizes(const std::vector<Sizing>& inputs) {
   constexpr Index kUsualLength = 128;
   std::set<std::string> names;
   for (const Sizing& input : inputs) names.insert(input.dim_names.begin(), input.dim_names.end());
+  const auto mentions = [](const std::string& dim, std::string_view word) {
+    return lower_case(dim).find(word) != std::string::npos;
+  };
+  const bool has_past = std::ranges::any_of(names, [&](const std::string& dim) { return mentions(dim, "past"); });
   std::string first;
   std::vector<std::string> flags;
   std::set<std::string> listed;
@@ -213,6 +217,8 @@ void InputResolver::fail_for_missing_sizes(const std::vector<Sizing>& inputs) {
       const std::string& dim = input.dim_names[axis];
       if (input.sizes[axis] != 0 || follows_from(dim, names)) continue;
       if (!listed.insert(dim.empty() ? "=" + input.name : dim).second) continue;
+      // A decoder's mask covers its past and its new tokens.
+      if (has_past && mentions(dim, "total")) example[axis] = 2 * kUsualLength;
       flags.push_back(dim.empty() ? fmt::format("--input-shape={}={}", shell_word(input.name), fmt::join(example, "x"))
                                   : fmt::format("--dim={}={}", shell_word(dim), example[axis]));
     }

@@ -98,6 +98,9 @@ class ParamWriter {
 
   Written write(const Path& name) {
     for (const Port& port : writing_.graph().inputs) {
+      if (!starts_with_batch(port.value) && writing_.graph().batch() > 1) {
+        fail<Unsupported>("ncnn cannot express inputs whose first axes differ (input '{}')", port.name);
+      }
       const Shape sizes = sizes_of(port.value);
       blobs_[port.value] = {net_.add("Input", writing_.name(port.value), {}, sizes_text(sizes), sizes), sizes};
     }

@@ -84,6 +84,7 @@ TEST(InputSizes, WorksOutSumsAndProducts) {
 TEST(InputSizes, AMissingSizeComesWithTheFlagsToType) {
   EXPECT_THAT(refusal({"n,seq", "n,seq"}), EndsWith("with --dim=seq=128"));
   EXPECT_THAT(refusal({"n,past + seq", "n,seq", "n,2,past,8"}), EndsWith("with --dim=seq=128 --dim=past=128"));
+  EXPECT_THAT(refusal({"n,seq", "n,total", "n,2,past,8"}), EndsWith("--dim=seq=128 --dim=total=256 --dim=past=128"));
   EXPECT_THAT(refusal({"n,(s0//2)"}), EndsWith("with --dim='(s0//2)'=128"));
   EXPECT_THAT(refusal({",,40"}), EndsWith("with --input-shape=a=1x128x40"));
   EXPECT_THAT(refusal({"n,3,h,w"}), EndsWith("with --shape=224x224 or --dim=h=224 --dim=w=224"));

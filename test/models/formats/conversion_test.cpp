@@ -62,6 +62,16 @@ std::string structure_of(const std::string& model, const std::string& format) {
   return convert(load_model(model).graph, row, usual_file_name(row)).files[0].bytes;
 }
 
+TEST(Conversion, NcnnNamesAnInputThatDoesNotStartWithTheBatch) {
+  Builder builder;
+  builder.output("y", builder.activate(builder.input("steps", {5, 1, 4}), Activation::relu()));
+  builder.output("z", builder.activate(builder.input("state", {2, 1, 4}), Activation::relu()));
+  const Graph graph = builder.finish();
+  const Format& row = find_named(formats(), "format", "ncnn");
+  EXPECT_THAT([&] { convert(graph, row, usual_file_name(row)); },
+              testing::ThrowsMessage<Unsupported>(HasSubstr("first axes differ (input 'state')")));
+}
+
 class Writers : public testing::TestWithParam<std::string> {};
 
 TEST_P(Writers, KeepTheMeaningOfEachOperatorOrRefuseItByName) {
