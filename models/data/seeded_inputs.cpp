@@ -74,10 +74,7 @@ InputDistribution uniform_integers(Index lowest, Index highest) {
 
 // The largest number that a type holds, as far as an axis can need it.
 Index largest_index(DataType type) {
-  if (type == DataType::boolean) return 1;
-  if (stored_size(type) > 2) return kMaxElements - 1;
-  const bool is_signed = traits_of(type).kind == TypeTraits::signed_integer;
-  return (Index{1} << (8 * stored_size(type) - (is_signed ? 1 : 0))) - 1;
+  return is_integral(type) ? std::min(traits_of(type).highest, kMaxElements - 1) : kMaxElements - 1;
 }
 
 InputDistribution distribution_of(DataType type, const Use& use) {

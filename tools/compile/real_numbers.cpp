@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graphs/passes/attention_masks.h"
 #include "graphs/passes/passes.h"
 #include "graphs/passes/real_arithmetic.h"
 #include "support/cli/console.h"
@@ -38,9 +39,11 @@ bool has_wide_integers(const Graph& graph) {
 }  // namespace
 
 Graph in_real_numbers(Graph graph, const std::string& backend) {
+  // Arithmetic cannot test for the NaNs of a wholly masked row, so attention finds such rows from its mask.
+  graph = recognise_attention(fold_constants(remove_dead_layers(std::move(graph))));
+  graph = without_attention_guards(std::move(graph), [](const Graph&, const Node&) { return true; });
+  graph = remove_dead_layers(fold_constants(std::move(graph)));  // an unused layer deserves no note
   if (!needs_real_arithmetic(graph)) return graph;
-  // An unused layer deserves no note, and attention's test for NaNs needs no booleans once it is one operator.
-  graph = remove_dead_layers(recognise_attention(fold_constants(std::move(graph))));
   Graph real;
   try {
     real = in_real_arithmetic(graph);

@@ -59,8 +59,7 @@ int onnx_type_number(DataType type) {
 
 std::optional<Range> small_integer_range(DataType type) {
   if (!is_integral(type) || stored_size(type) > 2) return std::nullopt;
-  const Index count = type == DataType::boolean ? 2 : Index{1} << (8 * stored_size(type));
-  return traits_of(type).kind == TypeTraits::signed_integer ? Range{-count / 2, count / 2} : Range{0, count};
+  return Range{traits_of(type).lowest, traits_of(type).highest + 1};
 }
 
 Literal Literal::list(const Shape& integers) { return {{std::ssize(integers)}, {integers.begin(), integers.end()}}; }
