@@ -47,7 +47,9 @@ void TransformedKernel::choose_blocks(BlockSize size) {
   blocks_ = std::max(register_tiles() / divide_up(wanted, kTallTile.rows), Index{1});
   shared_ = threads > 1 && blocks_ < 2 * threads && weights > l2;
   // Strassen's seven points do not divide evenly among threads, so each is cut into bands of panels.
-  if (shared_) bands_ = std::min(2 * threads / std::gcd(sizes_.points, 2 * threads), std::ssize(panels_.list));
+  // Groups are not: the last vector of one may be stored over the start of the next, which must be written later.
+  if (shared_ && sizes_.groups == 1)
+    bands_ = std::min(2 * threads / std::gcd(sizes_.points, 2 * threads), std::ssize(panels_.list));
   if (!shared_) blocks_ = std::min(round_up(blocks_, threads), register_tiles());
 }
 
