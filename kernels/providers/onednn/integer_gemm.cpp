@@ -1,6 +1,7 @@
 #include "kernels/providers/onednn/integer_gemm.h"
 
 #include <cmath>
+#include <functional>
 
 #include "kernels/core/integer.h"
 #include "kernels/providers/onednn/primitive.h"
@@ -53,28 +54,6 @@ bool is_faulty(const dnnl::primitive_desc_base& descriptor, const Conv& conv, co
          (across.kernel != 3 || across.dilation != 1 || across.stride > 2);
 }
 
-Index widest_pad(const Slide& slide) { return std::max(slide.pad_before, slide.pad_after); }
-
-// Whether this implementation in oneDNN 2.6 gives wrong answers or overruns its buffers. A later one in oneDNN's list
-// does not.
-bool is_risky(const dnnl::primitive_desc_base& descriptor, const Conv& conv, const Shape& input) {
-  if (DNNL_VERSION_MAJOR >= 3) return false;
-  const std::string_view name = descriptor.impl_info_str();
-  if (name.find("gemm_") != std::string_view::npos) {
-    return std::ranges::any_of(conv.window, [](const Slide& slide) { return widest_pad(slide) >= slide.span(); });
-  }
-  if (name.find("amx") == std::string_view::npos) return false;
-  if (name.starts_with("jit_1x1")) {
-    constexpr Range kThreeTiles = {27, 49};
-    const Shape output = conv.output_shape(std::span(&input, 1));
-    return kThreeTiles.contains(output[2] * output[3]);
-  }
-  const auto is_plain = [](const Slide& slide, Index size) {
-    return slide.span() <= size && widest_pad(slide) <= slide.kernel / 2;
-  };
-  return !is_plain(conv.window[0], input[2]) || !is_plain(conv.window[1], input[3]);
-}
-
 }  // namespace
 
 int weight_bits() {
@@ -99,15 +78,12 @@ KernelPtr prepare_integer_gemm(const Request& request) {
   const Shape weights = grouped_weight_shape(conv, source);
   const WindowArguments window(conv.window);
   const DnnlType output_type = problem.output_encoding().is_quantized() ? DnnlType::s8 : DnnlType::f32;
-  auto descriptor = describe_primitive<dnnl::convolution_forward>(
-      integer_attributes(rule, problem, conv.groups > 1), kInference, dnnl::algorithm::convolution_direct,
-      describe(source, Layout::channels_last, DnnlType::s8), describe_any(weights, DnnlType::s8),
-      describe({conv.channels}, Layout::channels_first),
+  const auto descriptor = describe_sound_primitive<dnnl::convolution_forward>(
+      std::bind_front(is_risky_convolution, conv, source), integer_attributes(rule, problem, conv.groups > 1),
+      kInference, dnnl::algorithm::convolution_direct, describe(source, Layout::channels_last, DnnlType::s8),
+      describe_any(weights, DnnlType::s8), describe({conv.channels}, Layout::channels_first),
       describe(conv.output_shape(std::span(&source, 1)), Layout::channels_last, output_type), window.stride,
       window.dilation, window.before, window.after);
-  while (is_risky(descriptor, conv, source)) {
-    if (!descriptor.next_impl()) fail<Unsupported>("oneDNN 2 is unreliable for this window");
-  }
   if (is_faulty(descriptor, conv, problem)) {
     fail<Unsupported>("oneDNN 2 gives wrong answers for this depthwise window with a zero point");
   }

@@ -2,7 +2,9 @@
 
 #include <omp.h>
 
+#include <algorithm>
 #include <cstring>
+#include <span>
 #include <string_view>
 
 #include "support/error.h"
@@ -33,6 +35,8 @@ class OpenMpPool : public ThreadPool {
 Eltwise as_gelu(const Unary& gelu) {
   return {gelu.kind == Unary::gelu ? dnnl::algorithm::eltwise_gelu_erf : dnnl::algorithm::eltwise_gelu_tanh};
 }
+
+Index widest_pad(const Slide& slide) { return std::max(slide.pad_before, slide.pad_after); }
 
 }  // namespace
 
@@ -122,6 +126,24 @@ dnnl::primitive_attr make_attributes(const Epilogue& epilogue) {
   attributes.set_post_ops(steps);
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
   return attributes;
+}
+
+bool is_risky_convolution(const Conv& conv, const Shape& input, const dnnl::primitive_desc_base& descriptor) {
+  if (DNNL_VERSION_MAJOR >= 3) return false;
+  const std::string_view name = descriptor.impl_info_str();
+  if (name.find("gemm_") != std::string_view::npos) {
+    return std::ranges::any_of(conv.window, [](const Slide& slide) { return widest_pad(slide) >= slide.span(); });
+  }
+  if (name.find("amx") == std::string_view::npos) return false;
+  if (name.starts_with("jit_1x1")) {
+    constexpr Range kThreeTiles = {27, 49};
+    const Shape output = conv.output_shape(std::span(&input, 1));
+    return kThreeTiles.contains(output[2] * output[3]);
+  }
+  const auto is_plain = [](const Slide& slide, Index size) {
+    return slide.span() <= size && widest_pad(slide) <= slide.kernel / 2;
+  };
+  return !is_plain(conv.window[0], input[2]) || !is_plain(conv.window[1], input[3]);
 }
 
 bool is_specialised(const dnnl::primitive_desc_base& descriptor) {

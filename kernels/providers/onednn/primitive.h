@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/core/kernel.h"
+#include "support/error.h"
 #include "support/system/memory.h"
 
 // The bridge between Ridge's kernels and oneDNN's primitives.
@@ -69,6 +70,28 @@ typename Primitive::primitive_desc describe_primitive(const dnnl::primitive_attr
   return {typename Primitive::desc(arguments...), attributes, cpu_engine()};
 #endif
 }
+
+// The same, for the first implementation in oneDNN's list that is not risky.
+template <class Primitive, class IsRisky, class... Arguments>
+typename Primitive::primitive_desc describe_sound_primitive(const IsRisky& is_risky,
+                                                            const dnnl::primitive_attr& attributes,
+                                                            const Arguments&... arguments) {
+#if DNNL_VERSION_MAJOR >= 3
+  auto descriptor = describe_primitive<Primitive>(attributes, arguments...);
+#else
+  // next_impl() reads the operation again, through a pointer.
+  const typename Primitive::desc operation(arguments...);
+  typename Primitive::primitive_desc descriptor(operation, attributes, cpu_engine());
+#endif
+  while (is_risky(descriptor)) {
+    if (!descriptor.next_impl()) fail<Unsupported>("oneDNN 2 is unreliable for this problem");
+  }
+  return descriptor;
+}
+
+// Whether this implementation in oneDNN 2.6 gives wrong answers or overruns its buffers. A later one in oneDNN's list
+// does not. The faults were seen in int8, and bf16 shares the code for AMX.
+bool is_risky_convolution(const Conv& conv, const Shape& input, const dnnl::primitive_desc_base& descriptor);
 
 // Whether oneDNN generated code for this very problem, and did not fall back on something general.
 bool is_specialised(const dnnl::primitive_desc_base& descriptor);

@@ -1,6 +1,7 @@
 #include "kernels/providers/onednn/provider.h"
 
 #include <algorithm>
+#include <functional>
 #include <span>
 #include <utility>
 
@@ -86,10 +87,10 @@ dnnl::convolution_forward::primitive_desc describe_convolution(const Conv& conv,
                                                                dnnl::algorithm algorithm, const Description& input,
                                                                const Description& bias, const Description& output) {
   const WindowArguments window(conv.window);
-  return describe_primitive<dnnl::convolution_forward>(
-      make_attributes(problem.epilogue), kInference, algorithm, input,
-      describe_any(grouped_weight_shape(conv, problem.inputs[0]), element_type(problem)), bias, output, window.stride,
-      window.dilation, window.before, window.after);
+  return describe_sound_primitive<dnnl::convolution_forward>(
+      std::bind_front(is_risky_convolution, conv, problem.inputs[0]), make_attributes(problem.epilogue), kInference,
+      algorithm, input, describe_any(grouped_weight_shape(conv, problem.inputs[0]), element_type(problem)), bias,
+      output, window.stride, window.dilation, window.before, window.after);
 }
 
 // oneDNN 2 has Winograd for 3x3 windows on AVX-512, and uses it only when asked. Throws dnnl::error elsewhere.
@@ -200,8 +201,15 @@ KernelPtr prepare(const MatMul& matmul, const Request& request) {
   };
   const Description left = describe_operand(problem.inputs[0], matmul.transposes_left);
   const Description right = describe_operand(problem.inputs[1], matmul.transposes_right);
-  const auto descriptor = describe_primitive<dnnl::matmul>(make_attributes({}), left, right,
-                                                           describe(problem.output, Layout::channels_first, type));
+  // oneDNN 2.6's code for AVX-512 may divide a great depth among threads, and then mixes up the matrices of a batch.
+  constexpr Index kDividedDepth = 2048;
+  const bool batched = element_count(problem.output) > problem.output.end()[-2] * problem.output.back();
+  const bool divides = matmul.transposes_left && matmul.depth(problem.inputs) >= kDividedDepth;
+  const auto is_risky = [&](const dnnl::primitive_desc_base& code) {
+    return DNNL_VERSION_MAJOR < 3 && batched && divides && is_specialised(code);
+  };
+  const auto descriptor = describe_sound_primitive<dnnl::matmul>(
+      is_risky, make_attributes({}), left, right, describe(problem.output, Layout::channels_first, type));
   return std::make_unique<PrimitiveKernel>(
       request, descriptor, std::vector<PrimitiveKernel::Argument>{{DNNL_ARG_SRC, left}, {DNNL_ARG_WEIGHTS, right}},
       uniform_traits("", problem, Layout::channels_first));

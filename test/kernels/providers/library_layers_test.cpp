@@ -72,6 +72,8 @@ TEST_P(LibraryLayers, MatMulWithTransposedAndBroadcastOperands) {
           matmul, {operand(size(), depth, matmul.transposes_left), operand(depth, size(), matmul.transposes_right)}));
     }
     for (const char* text : {"1100x5t:5x9", "3x5:5x1100t"}) check(text);
+    // With more threads than matrices, oneDNN's first choice on AVX-512 gets this wrong.
+    check(make_problem(MatMul{true}, {{2, 2100, 5}, {2, 2100, 9}}));
   });
 }
 
