@@ -135,7 +135,8 @@ TEST_P(ConvertedOperators, AreTheFormatsOwnAndReadBack) {
   cases_.expect_right(outputs);
 }
 
-TEST_P(ConvertedOperators, RunOnTheFramework) {
+// ./run test-engines picks its tests by the word Frameworks.
+TEST_P(ConvertedOperators, RunOnTheFrameworks) {
   const ScopedVariable data("RIDGE_DATA_DIR", installed_engines());
   const Framework& framework = find_named(frameworks(), "framework", GetParam());
   if (!installed_version(framework)) GTEST_SKIP() << GetParam() << " is not installed; see ./run test-engines";
