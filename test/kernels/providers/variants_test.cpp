@@ -92,8 +92,9 @@ TEST_P(Variants, OnRandomDepthwiseLayers) {
 
 // Several blocks for each thread, and weights so large that the threads share one.
 TEST_P(Variants, OnProblemsThatOutgrowTheirBlocks) {
-  for (const char* text : {"ic16ih75oc24kh3ph1", "ic250ih9oc250kh3ph1", "ic250ih7oc290kh3ph1", "ic3ih120oc16kh7sh2ph3",
-                           "ic300ih30oc40kh1", "ic640ih7oc512kh1", "ic64ih41oc32kh1", "m5n1100k300"}) {
+  for (const char* text :
+       {"ic16ih75oc24kh3ph1", "ic250ih9oc250kh3ph1", "ic250ih7oc290kh3ph1", "ic3ih120oc16kh7sh2ph3", "ic300ih30oc40kh1",
+        "ic640ih7oc512kh1", "ic64ih41oc32kh1", "m5n1100k300", "m13n512k640", "g2ic340ih4oc300kh3ph1"}) {
     const Problem problem = parse_descriptor(text).item;
     for (int i = 0; i < 2; ++i) check_all(problem.op, problem.inputs[0]);
   }
