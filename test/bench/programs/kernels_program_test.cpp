@@ -30,9 +30,9 @@ TEST_F(KernelsProgram, ListsTheLayersOfATransformerAtEachLength) {
 }
 
 TEST_F(KernelsProgram, TimesEveryFamilyAndCountsOnlyAgreedOperations) {
-  const Json rows = report({"ridge-kernels", "--provider=simd", "--threads=1", "--batch=2",
-                            "--shapes=2x5x7:1x7x9t,h4kv2q5k7d8_causal_mask,layer_5x24,rms_5x24,group_g2ic8ih3,"
-                            "softmax_1x5x3x3_axis1"})["benchmarks"];
+  const std::string shapes =
+      "--shapes=2x5x7:1x7x9t,h4kv2q5k7d8_causal_mask,layer_5x24,rms_5x24,group_g2ic8ih3,softmax_1x5x3x3_axis1";
+  const Json rows = report({"ridge-kernels", "--provider=simd", "--threads=1", "--batch=2", shapes})["benchmarks"];
   ASSERT_EQ(rows.size(), 6U);
   for (std::size_t i = 0; i < rows.size(); ++i) {
     EXPECT_GT(rows[i].value("gbps", 0.0), 0) << error_of(rows[i]);
