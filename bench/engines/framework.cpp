@@ -47,6 +47,13 @@ Framework tvm() {
   return row;
 }
 
+// It has int8 kernels, but its converter crashes on the quantised convolutions of an ONNX file.
+Framework mnn() {
+  Framework row = from_wheel("mnn", "onnx", "MNN", "3.6.1");
+  row.other_formats = {"tflite"};
+  return row;
+}
+
 // Left to itself, the solver gives Caffe an OpenCV that it cannot load.
 Framework caffe() {
   return {"caffe",
@@ -137,6 +144,7 @@ const std::vector<Framework>& frameworks() {
                                                      {Precision::f32, Precision::int8})),
       darknet(),
       with_file_precision(Precision::f16, tvm()),
+      mnn(),
   };
   return table;
 }

@@ -8,7 +8,10 @@ import json
 import os
 import platform
 import socket
+import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -43,6 +46,17 @@ def import_adapter(name: str, library: str, threads: int) -> ModuleType:
     if library:
         adapter.open_library(library)
     return adapter
+
+
+@contextmanager
+def readable_file(adapter: ModuleType, model: str) -> Iterator[str]:
+    """The model, or for a framework that runs only a format of its own, what its converter makes of it."""
+    if not hasattr(adapter, "convert"):
+        yield model
+        return
+    # The harness removes this script's folder, even if it has had to kill the worker.
+    with tempfile.TemporaryDirectory(dir=Path(__file__).parent) as folder:
+        yield str(adapter.convert(Path(model).absolute(), Path(folder).absolute()))
 
 
 def resident_bytes(key: str) -> int:
@@ -84,12 +98,13 @@ class Server:
         inputs = {name: aligned(x, x.dtype) for name, x in zip(request["input_names"], arrays)}
         settings = {key: request[key] for key in ("model", "weights", "batch", "threads", "precision")}
         job = Job(inputs=inputs, outputs=request["tensors"], **settings)
-        start = time.perf_counter()
         try:
-            self._network: Network = adapter.Network(job)
+            with readable_file(adapter, job.model) as model:
+                start = time.perf_counter()
+                self._network: Network = adapter.Network(dataclasses.replace(job, model=model))
+                seconds = time.perf_counter() - start
         except Exception as error:
             return self._refusal(error)
-        seconds = time.perf_counter() - start
         self._feed = getattr(self._network, "feed", lambda: None)
         return {"seconds": seconds, "algorithms": self._network.settings, "idle_resident_bytes": idle}
 
