@@ -60,8 +60,12 @@ list(REMOVE_ITEM tests ${kernel_tests})
 if(NOT TARGET ridge::onednn)
   list(REMOVE_ITEM tests kernels/providers/onednn_test.cpp)
 else()
-  add_test(NAME OneDnn.PassesWhenHeldToSse41 COMMAND ridge-kernel-tests --gtest_brief=1 --gtest_filter=*ElementwiseLrn*onednn*)
+  add_test(NAME OneDnn.PassesWhenHeldToSse41 COMMAND ridge-kernel-tests --gtest_brief=1
+    --gtest_filter=*ElementwiseLrn*onednn*:*Providers.Depthwise*onednn_threads3)
   set_tests_properties(OneDnn.PassesWhenHeldToSse41 PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=SSE41)
+endif()
+if(RIDGE_ONEDNN_ROOT)
+  list(REMOVE_ITEM tests tools/installation_test.cpp) # such a build cannot be installed
 endif()
 if(NOT TARGET OpenCL::OpenCL)
   list(REMOVE_ITEM tests kernels/providers/opencl_test.cpp bench/harness/devices_test.cpp tools/ridge/cache_test.cpp)

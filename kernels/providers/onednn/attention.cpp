@@ -1,5 +1,6 @@
-// oneDNN 2 has no attention. Each thread takes a block of one head's queries through a matmul, a softmax and a matmul,
-// so that the scores stay in its cache. The primitives run on that thread alone, and read the heads where they lie.
+// oneDNN has no primitive for attention. Each thread takes a block of one head's queries through a matmul, a softmax
+// and a matmul, so that the scores stay in its cache. The primitives run on that thread alone, and read the heads where
+// they lie.
 #include "kernels/providers/onednn/attention.h"
 
 #include <algorithm>
@@ -55,11 +56,7 @@ Description describe_tokens(const HeadView& view, Index tokens, bool transposed 
 dnnl::primitive_attr score_attributes(float scale, bool masked) {
   dnnl::primitive_attr attributes = make_attributes({});
   dnnl::post_ops steps;
-#if DNNL_VERSION_MAJOR >= 3
-  steps.append_eltwise(dnnl::algorithm::eltwise_linear, scale, 0);
-#else
-  attributes.set_output_scales(0, {scale});
-#endif
+  scale_result(attributes, steps, scale);
   if (masked) steps.append_sum();
   attributes.set_post_ops(steps);
   return attributes;

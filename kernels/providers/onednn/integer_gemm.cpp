@@ -1,9 +1,9 @@
 #include "kernels/providers/onednn/integer_gemm.h"
 
 #include <cmath>
-#include <functional>
 
 #include "kernels/core/integer.h"
+#include "kernels/providers/onednn/faults.h"
 #include "kernels/providers/onednn/primitive.h"
 #include "support/error.h"
 #include "support/system/cpu_features.h"
@@ -28,30 +28,14 @@ class IntegerGemmKernel : public PrimitiveKernel {
 };
 
 // All values are in units of the output's scale, so its zero point is folded into the bias.
-dnnl::primitive_attr integer_attributes(const Requantization& rule, const Problem& problem,
-                                        [[maybe_unused]] bool grouped) {
+dnnl::primitive_attr integer_attributes(const Requantization& rule, const Problem& problem, bool grouped) {
   const bool bytes = problem.output_encoding().is_quantized();
   const bool clamps = bytes ? rule.low > INT8_MIN || rule.high < INT8_MAX : !problem.epilogue.empty();
   dnnl::primitive_attr attributes =
       make_attributes(clamps ? Epilogue{{PostOp::activate, {Activation::clamp, rule.low, rule.high}}} : Epilogue());
-  const bool shifted = problem.input_encoding(0).zero != 0;
-#if DNNL_VERSION_MAJOR >= 3
-  attributes.set_scales_mask(DNNL_ARG_WEIGHTS, grouped ? 3 : 1);
-  if (shifted) attributes.set_zero_points_mask(DNNL_ARG_SRC, 0);
-#else
-  attributes.set_output_scales(2, rule.multipliers);
-  if (shifted) attributes.set_zero_points(DNNL_ARG_SRC, 0, {DNNL_RUNTIME_S32_VAL});
-#endif
+  set_channel_scales(attributes, rule.multipliers, grouped);
+  if (problem.input_encoding(0).zero != 0) expect_source_zero_point(attributes);
   return attributes;
-}
-
-// Below AVX-512, oneDNN 2.6 mishandles the input's zero point in many depthwise layers. Windows three taps wide use
-// another implementation.
-bool is_faulty(const dnnl::primitive_desc_base& descriptor, const Conv& conv, const Problem& problem) {
-  const Slide& across = conv.window[1];
-  return DNNL_VERSION_MAJOR < 3 && std::string_view(descriptor.impl_info_str()).starts_with("jit_uni") &&
-         conv.groups > 1 && conv.is_depthwise(problem.inputs[0]) && problem.input_encoding(0).zero != 0 &&
-         (across.kernel != 3 || across.dilation != 1 || across.stride > 2);
 }
 
 }  // namespace
@@ -65,7 +49,8 @@ int weight_bits() {
 
 KernelPtr prepare_integer_gemm(const Request& request) {
   const Problem& problem = request.problem;
-  const auto [conv, input, layout] = as_convolution(problem);
+  const auto [operation, input, layout] = as_convolution(problem);
+  const Conv& conv = operation;  // clang 14 cannot capture a structured binding
   const Parameters parameters = with_weights_within(request.parameters, problem.input_encoding(0).scale, weight_bits());
   // Where oneDNN has room for only 7 bits, it halves the weights of a signed input itself. They are doubled first, so
   // that nothing is lost.
@@ -78,13 +63,20 @@ KernelPtr prepare_integer_gemm(const Request& request) {
   const Shape weights = grouped_weight_shape(conv, source);
   const WindowArguments window(conv.window);
   const DnnlType output_type = problem.output_encoding().is_quantized() ? DnnlType::s8 : DnnlType::f32;
-  const auto descriptor = describe_sound_primitive<dnnl::convolution_forward>(
-      std::bind_front(is_risky_convolution, conv, source), integer_attributes(rule, problem, conv.groups > 1),
-      kInference, dnnl::algorithm::convolution_direct, describe(source, Layout::channels_last, DnnlType::s8),
-      describe_any(weights, DnnlType::s8), describe({conv.channels}, Layout::channels_first),
-      describe(conv.output_shape(std::span(&source, 1)), Layout::channels_last, output_type), window.stride,
-      window.dilation, window.before, window.after);
-  if (is_faulty(descriptor, conv, problem)) {
+  const auto describe_with = [&](bool brgemm) {
+    const auto is_passed_over = [&](const dnnl::primitive_desc_base& code) {
+      return (!brgemm && is_brgemm(code)) || is_risky_convolution(conv, source, code);
+    };
+    return describe_sound_primitive<dnnl::convolution_forward>(
+        is_passed_over, integer_attributes(rule, problem, conv.groups > 1), kInference,
+        dnnl::algorithm::convolution_direct, describe(source, Layout::channels_last, DnnlType::s8),
+        describe_any(weights, DnnlType::s8), describe({conv.channels}, Layout::channels_first),
+        describe(conv.output_shape(std::span(&source, 1)), Layout::channels_last, output_type), window.stride,
+        window.dilation, window.before, window.after);
+  };
+  auto descriptor = describe_with(request.algorithm != kJit);
+  if (!is_specialised(descriptor)) descriptor = describe_with(true);
+  if (mishandles_zero_point(conv, problem, descriptor)) {
     fail<Unsupported>("oneDNN 2 gives wrong answers for this depthwise window with a zero point");
   }
 
@@ -95,12 +87,8 @@ KernelPtr prepare_integer_gemm(const Request& request) {
   std::ranges::transform(steps, bytes.begin(), [&](int step) { return static_cast<std::int8_t>(step * factor); });
   kernel->hold(DNNL_ARG_WEIGHTS, bytes.data(), describe(weights, Layout::channels_first, DnnlType::s8),
                descriptor.weights_desc());
-#if DNNL_VERSION_MAJOR >= 3
-  kernel->hold_list(DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, rule.multipliers);
-#else
-  // oneDNN 2 adds the bias before it scales.
-  std::ranges::transform(rule.offsets, rule.multipliers, rule.offsets.begin(), std::divides());
-#endif
+  if (kChannelScalesArgument) kernel->hold_list(*kChannelScalesArgument, rule.multipliers);
+  std::ranges::transform(rule.offsets, rule.multipliers, rule.offsets.begin(), bias_for);
   kernel->hold_list(DNNL_ARG_BIAS, rule.offsets);
   if (const int zero = problem.input_encoding(0).zero; zero != 0) {
     kernel->hold_list(DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_SRC, std::vector{zero});

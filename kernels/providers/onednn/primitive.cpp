@@ -2,7 +2,6 @@
 
 #include <omp.h>
 
-#include <algorithm>
 #include <cstring>
 #include <span>
 #include <string_view>
@@ -36,13 +35,11 @@ Eltwise as_gelu(const Unary& gelu) {
   return {gelu.kind == Unary::gelu ? dnnl::algorithm::eltwise_gelu_erf : dnnl::algorithm::eltwise_gelu_tanh};
 }
 
-Index widest_pad(const Slide& slide) { return std::max(slide.pad_before, slide.pad_after); }
-
 }  // namespace
 
-const dnnl::engine& cpu_engine() {
-  static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
-  return engine;
+bool uses_isa(dnnl::cpu_isa isa) {
+  const auto bits = static_cast<unsigned>(isa);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & bits) == bits;
 }
 
 DnnlType element_type(const Problem& problem) {
@@ -90,9 +87,12 @@ Eltwise as_eltwise(const Activation& activation) {
     case Activation::swish: return {Algorithm::eltwise_swish, 1};
     case Activation::tanh: return {Algorithm::eltwise_tanh};
     case Activation::exp: return {Algorithm::eltwise_exp};
+    case Activation::hard_sigmoid:
+      if (kHardSigmoid) return {*kHardSigmoid, activation.a, activation.b};
+      break;
     case Activation::hard_swish:
       // oneDNN 2 has only these constants.
-      if (activation.a == 1.0F / 6 && activation.b == 0.5F)
+      if (!kIsVersion2 || (activation.a == 1.0F / 6 && activation.b == 0.5F))
         return {Algorithm::eltwise_hardswish, activation.a, activation.b};
       break;
     default: break;
@@ -115,12 +115,7 @@ dnnl::primitive_attr make_attributes(const Epilogue& epilogue) {
       steps.append_sum();
       continue;
     }
-    const Eltwise eltwise = post_op.kind == PostOp::apply ? as_gelu(post_op.function) : as_eltwise(post_op.activation);
-#if DNNL_VERSION_MAJOR >= 3
-    steps.append_eltwise(eltwise.algorithm, eltwise.alpha, eltwise.beta);
-#else
-    steps.append_eltwise(1, eltwise.algorithm, eltwise.alpha, eltwise.beta);
-#endif
+    append_eltwise(steps, post_op.kind == PostOp::apply ? as_gelu(post_op.function) : as_eltwise(post_op.activation));
   }
   dnnl::primitive_attr attributes;
   attributes.set_post_ops(steps);
@@ -128,37 +123,20 @@ dnnl::primitive_attr make_attributes(const Epilogue& epilogue) {
   return attributes;
 }
 
-bool is_risky_convolution(const Conv& conv, const Shape& input, const dnnl::primitive_desc_base& descriptor) {
-  if (DNNL_VERSION_MAJOR >= 3) return false;
-  const std::string_view name = descriptor.impl_info_str();
-  if (name.find("gemm_") != std::string_view::npos) {
-    return std::ranges::any_of(conv.window, [](const Slide& slide) { return widest_pad(slide) >= slide.span(); });
-  }
-  if (name.find("amx") == std::string_view::npos) return false;
-  if (name.starts_with("jit_1x1")) {
-    constexpr Range kThreeTiles = {27, 49};
-    const Shape output = conv.output_shape(std::span(&input, 1));
-    return kThreeTiles.contains(output[2] * output[3]);
-  }
-  const auto is_plain = [](const Slide& slide, Index size) {
-    return slide.span() <= size && widest_pad(slide) <= slide.kernel / 2;
-  };
-  return !is_plain(conv.window[0], input[2]) || !is_plain(conv.window[1], input[3]);
-}
-
 bool is_specialised(const dnnl::primitive_desc_base& descriptor) {
   const std::string_view name = descriptor.impl_info_str();
-  return name.starts_with("jit") || name.starts_with("brg");
+  return name.starts_with("jit") || name.starts_with("lrn_jit") || is_brgemm(descriptor);
+}
+
+bool is_brgemm(const dnnl::primitive_desc_base& descriptor) {
+  const std::string_view name = descriptor.impl_info_str();
+  return name.starts_with("brg") || name.starts_with("brdgmm");
 }
 
 dnnl::softmax_forward::primitive_desc describe_softmax(const Shape& matrix, DnnlType type) {
   const Description data = describe(matrix, Layout::channels_first, type);
-#if DNNL_VERSION_MAJOR >= 3
-  auto descriptor = describe_primitive<dnnl::softmax_forward>(make_attributes({}), kInference,
-                                                              dnnl::algorithm::softmax_accurate, data, data, 1);
-#else
-  auto descriptor = describe_primitive<dnnl::softmax_forward>(make_attributes({}), kInference, data, 1);
-#endif
+  auto descriptor =
+      describe_map<dnnl::softmax_forward>(make_attributes({}), dnnl::algorithm::softmax_accurate, data, 1);
   if (!is_specialised(descriptor)) fail<Unsupported>("oneDNN has only reference code for softmax on this CPU");
   return descriptor;
 }

@@ -1,20 +1,14 @@
 #pragma once
 
-#include <oneapi/dnnl/dnnl.hpp>
 #include <optional>
 #include <vector>
 
 #include "kernels/core/kernel.h"
-#include "support/error.h"
+#include "kernels/providers/onednn/api.h"
 #include "support/system/memory.h"
 
 // The bridge between Ridge's kernels and oneDNN's primitives.
 namespace ridge::onednn {
-
-using Description = dnnl::memory::desc;
-using DnnlType = dnnl::memory::data_type;
-
-inline constexpr auto kInference = dnnl::prop_kind::forward_inference;
 
 // A window as oneDNN takes it, where a dilation of 0 means none.
 struct WindowArguments {
@@ -31,7 +25,8 @@ struct WindowArguments {
   Shape kernel, stride, dilation, before, after;
 };
 
-const dnnl::engine& cpu_engine();
+// ONEDNN_MAX_CPU_ISA can hold oneDNN below what the CPU has.
+bool uses_isa(dnnl::cpu_isa isa);
 
 // The type of a problem's tensors, where they all have the same.
 DnnlType element_type(const Problem& problem);
@@ -51,50 +46,17 @@ bool ends_with_gelu(const Problem& problem);
 // Attributes with such an epilogue, or a basic one, as post-ops. The residual is a sum into the output.
 dnnl::primitive_attr make_attributes(const Epilogue& epilogue);
 
-struct Eltwise {
-  dnnl::algorithm algorithm;
-  float alpha = 0;
-  float beta = 0;
-};
-
 // Throws Unsupported for an activation that oneDNN lacks.
 Eltwise as_eltwise(const Activation& activation);
 
-// A primitive descriptor from an operation's arguments, in oneDNN 2 or 3.
-template <class Primitive, class... Arguments>
-typename Primitive::primitive_desc describe_primitive(const dnnl::primitive_attr& attributes,
-                                                      const Arguments&... arguments) {
-#if DNNL_VERSION_MAJOR >= 3
-  return {cpu_engine(), arguments..., attributes};
-#else
-  return {typename Primitive::desc(arguments...), attributes, cpu_engine()};
-#endif
-}
-
-// The same, for the first implementation in oneDNN's list that is not risky.
-template <class Primitive, class IsRisky, class... Arguments>
-typename Primitive::primitive_desc describe_sound_primitive(const IsRisky& is_risky,
-                                                            const dnnl::primitive_attr& attributes,
-                                                            const Arguments&... arguments) {
-#if DNNL_VERSION_MAJOR >= 3
-  auto descriptor = describe_primitive<Primitive>(attributes, arguments...);
-#else
-  // next_impl() reads the operation again, through a pointer.
-  const typename Primitive::desc operation(arguments...);
-  typename Primitive::primitive_desc descriptor(operation, attributes, cpu_engine());
-#endif
-  while (is_risky(descriptor)) {
-    if (!descriptor.next_impl()) fail<Unsupported>("oneDNN 2 is unreliable for this problem");
-  }
-  return descriptor;
-}
-
-// Whether this implementation in oneDNN 2.6 gives wrong answers or overruns its buffers. A later one in oneDNN's list
-// does not. The faults were seen in int8, and bf16 shares the code for AMX.
-bool is_risky_convolution(const Conv& conv, const Shape& input, const dnnl::primitive_desc_base& descriptor);
-
 // Whether oneDNN generated code for this very problem, and did not fall back on something general.
 bool is_specialised(const dnnl::primitive_desc_base& descriptor);
+
+// Whether it is built on the batch-reduce GEMM, which oneDNN prefers wherever it has one.
+bool is_brgemm(const dnnl::primitive_desc_base& descriptor);
+
+// The variant of a convolution that passes over such implementations, for the older generated code in channels-last.
+inline constexpr const char* kJit = "jit";
 
 // Along the rows of a matrix. Throws Unsupported where oneDNN has only its reference code.
 dnnl::softmax_forward::primitive_desc describe_softmax(const Shape& matrix, DnnlType type);

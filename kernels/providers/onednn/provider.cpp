@@ -9,6 +9,7 @@
 #include "kernels/core/loops.h"
 #include "kernels/core/softmax_rows.h"
 #include "kernels/providers/onednn/attention.h"
+#include "kernels/providers/onednn/faults.h"
 #include "kernels/providers/onednn/integer_gemm.h"
 #include "kernels/providers/onednn/primitive.h"
 #include "kernels/providers/onednn/race.h"
@@ -74,26 +75,22 @@ Layout image_layout(const Request& request) {
   return Layout::channels_last;
 }
 
-bool has_window_in_padding(const Conv& conv, const Problem& problem) {
-  for (const int axis : {0, 1}) {
-    for (Index output = 0; output < problem.output[2 + axis]; ++output) {
-      if (conv.window[axis].taps_within(output, {0, problem.inputs[0][2 + axis]}).size() == 0) return true;
-    }
-  }
-  return false;
-}
-
 dnnl::convolution_forward::primitive_desc describe_convolution(const Conv& conv, const Problem& problem,
                                                                dnnl::algorithm algorithm, const Description& input,
-                                                               const Description& bias, const Description& output) {
+                                                               const Description& bias, const Description& output,
+                                                               bool brgemm = true) {
   const WindowArguments window(conv.window);
+  const auto is_passed_over = [&](const dnnl::primitive_desc_base& code) {
+    return (!brgemm && is_brgemm(code)) || is_risky_convolution(conv, problem.inputs[0], code);
+  };
   return describe_sound_primitive<dnnl::convolution_forward>(
-      std::bind_front(is_risky_convolution, conv, problem.inputs[0]), make_attributes(problem.epilogue), kInference,
-      algorithm, input, describe_any(grouped_weight_shape(conv, problem.inputs[0]), element_type(problem)), bias,
-      output, window.stride, window.dilation, window.before, window.after);
+      is_passed_over, make_attributes(problem.epilogue), kInference, algorithm, input,
+      describe_any(grouped_weight_shape(conv, problem.inputs[0]), element_type(problem)), bias, output, window.stride,
+      window.dilation, window.before, window.after);
 }
 
-// oneDNN 2 has Winograd for 3x3 windows on AVX-512, and uses it only when asked. Throws dnnl::error elsewhere.
+// oneDNN 2 has Winograd for 3x3 windows on AVX-512, and uses it only when asked. Version 3 has none on x86.
+// Throws dnnl::error where there is none.
 dnnl::convolution_forward::primitive_desc describe_winograd(const Conv& conv, const Problem& problem,
                                                             const Description& bias) {
   return describe_convolution(conv, problem, dnnl::algorithm::convolution_winograd,
@@ -115,24 +112,21 @@ KernelPtr prepare(const Conv& conv, const Request& request) {
   if (request.algorithm == kWinograd) return prepare_winograd(conv, request);
   const Problem& problem = request.problem;
   const Shape weights = grouped_weight_shape(conv, problem.inputs[0]);
-  const auto describe_with = [&](const Description& input, const Description& output) {
+  const auto describe_with = [&](const Description& input, const Description& output, bool brgemm = true) {
     return describe_convolution(conv, problem, dnnl::algorithm::convolution_direct, input,
-                                describe_bias(request, {conv.channels}), output);
+                                describe_bias(request, {conv.channels}), output, brgemm);
   };
   const DnnlType type = element_type(problem);
   auto chosen = describe_with(describe_any(problem.inputs[0], type), describe_any(problem.output, type));
   const bool known = has_known_layouts(chosen, problem);
-  if (!known || !is_specialised(chosen)) {
+  const bool jit = request.algorithm == kJit;
+  if (jit || !known || !is_specialised(chosen)) {
     // Groups that do not fill a block of channels may still get generated code in channels-last.
     const auto other = describe_with(describe(problem.inputs[0], Layout::channels_last, type),
-                                     describe(problem.output, Layout::channels_last, type));
+                                     describe(problem.output, Layout::channels_last, type), !jit);
     if (!known || is_specialised(other)) chosen = other;
   }
-  // oneDNN 2.6's channels-last code crashes: for AVX-512 on a window that lies wholly in padding, and for SSE4.1 on
-  // depthwise channels that do not fill a block.
-  const std::string_view code = chosen.impl_info_str();
-  if ((code.starts_with("brg") && has_window_in_padding(conv, problem)) ||
-      (code == "jit_dw:sse41" && conv.channels % channel_block(Layout::blocked8) != 0)) {
+  if (needs_channels_first(conv, problem, chosen)) {
     chosen = describe_with(describe(problem.inputs[0], Layout::channels_first, type),
                            describe(problem.output, Layout::channels_first, type));
   }
@@ -142,14 +136,15 @@ KernelPtr prepare(const Conv& conv, const Request& request) {
 KernelPtr prepare(const Deconv& deconv, const Request& request) {
   const Problem& problem = request.problem;
   // oneDNN 2 applies a deconvolution's post-ops with its reference code, so they are quicker as steps of their own.
-  if (!problem.epilogue.empty()) decline_operator(problem);
+  if (kIsVersion2 && !problem.epilogue.empty()) decline_operator(problem);
   const Shape weights = grouped_weight_shape({deconv.channels, deconv.window, deconv.groups}, problem.inputs[0]);
   WindowArguments window(deconv.window);
   for (const int axis : {0, 1}) window.after[axis] -= deconv.extra[axis];
   const auto describe_with = [&](const Description& input, const Description& output) {
     return describe_primitive<dnnl::deconvolution_forward>(
-        make_attributes({}), kInference, dnnl::algorithm::deconvolution_direct, input, describe_any(weights),
-        describe_bias(request, {deconv.channels}), output, window.stride, window.dilation, window.before, window.after);
+        make_attributes(problem.epilogue), kInference, dnnl::algorithm::deconvolution_direct, input,
+        describe_any(weights), describe_bias(request, {deconv.channels}), output, window.stride, window.dilation,
+        window.before, window.after);
   };
   if (request.algorithm == kBlocked) {
     const auto chosen = describe_with(describe_any(problem.inputs[0]), describe_any(problem.output));
@@ -180,8 +175,8 @@ KernelPtr prepare(const Gemm& gemm, const Request& request) {
   constexpr auto kF32 = DnnlType::f32;
   const Shape matrix = {depth, gemm.columns};
   const Index stride = gemm.columns + (gemm.columns % 128 == 0 ? kCacheLine / kFloatBytes : 0);
-  const Description weights = DNNL_VERSION_MAJOR >= 3 || type != kF32 ? describe_any(matrix, type)
-                                                                      : Description(matrix, kF32, Shape{stride, 1});
+  const Description weights =
+      !kIsVersion2 || type != kF32 ? describe_any(matrix, type) : Description(matrix, kF32, Shape{stride, 1});
   const auto descriptor =
       describe_primitive<dnnl::matmul>(attributes, input, weights, describe_bias(request, {1, gemm.columns}), output);
   return make_weighted(request, descriptor, Description(matrix, kF32, Shape{1, depth}), Layout::channels_first,
@@ -201,27 +196,15 @@ KernelPtr prepare(const MatMul& matmul, const Request& request) {
   };
   const Description left = describe_operand(problem.inputs[0], matmul.transposes_left);
   const Description right = describe_operand(problem.inputs[1], matmul.transposes_right);
-  // oneDNN 2.6's code for AVX-512 may divide a great depth among threads, and then mixes up the matrices of a batch.
-  constexpr Index kDividedDepth = 2048;
-  const bool batched = element_count(problem.output) > problem.output.end()[-2] * problem.output.back();
-  const bool divides = matmul.transposes_left && matmul.depth(problem.inputs) >= kDividedDepth;
-  const auto is_risky = [&](const dnnl::primitive_desc_base& code) {
-    return DNNL_VERSION_MAJOR < 3 && batched && divides && is_specialised(code);
-  };
-  const auto descriptor = describe_sound_primitive<dnnl::matmul>(
-      is_risky, make_attributes({}), left, right, describe(problem.output, Layout::channels_first, type));
+  const auto descriptor =
+      describe_sound_primitive<dnnl::matmul>(std::bind_front(is_risky_matmul, matmul, problem), make_attributes({}),
+                                             left, right, describe(problem.output, Layout::channels_first, type));
   return std::make_unique<PrimitiveKernel>(
       request, descriptor, std::vector<PrimitiveKernel::Argument>{{DNNL_ARG_SRC, left}, {DNNL_ARG_WEIGHTS, right}},
       uniform_traits("", problem, Layout::channels_first));
 }
 
 KernelPtr prepare(const Attention& attention, const Request& request) { return prepare_attention(attention, request); }
-
-// ONEDNN_MAX_CPU_ISA can hold oneDNN below what the CPU has.
-bool uses_isa(dnnl::cpu_isa isa) {
-  const auto bits = static_cast<unsigned>(isa);
-  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & bits) == bits;
-}
 
 // oneDNN's pooling has code for one size of block, which goes with its instruction set.
 Layout blocked_layout() { return uses_isa(dnnl::cpu_isa::avx512_core) ? Layout::blocked16 : Layout::blocked8; }
@@ -233,11 +216,6 @@ KernelPtr prepare(const Pool& pool, const Request& request) {
     if (pool.overhang != std::array<Index, 2>{}) fail<Unsupported>("oneDNN counts all of the padding or none");
     algorithm = dnnl::algorithm::pooling_avg_include_padding;
   }
-#if DNNL_VERSION_MAJOR >= 3
-  using Pooling = dnnl::pooling_forward;
-#else
-  using Pooling = dnnl::pooling_v2_forward;
-#endif
   const Layout layout = request.algorithm == kBlocked ? blocked_layout() : image_layout(request);
   const WindowArguments window(pool.window);
   const DnnlType type = element_type(problem);
@@ -248,27 +226,19 @@ KernelPtr prepare(const Pool& pool, const Request& request) {
   return make_unary(request, descriptor, layout);
 }
 
-// Operators whose output is described as their input is: once in oneDNN 2, and twice in 3.
-#if DNNL_VERSION_MAJOR >= 3
-#define RIDGE_IN_AND_OUT(description) description, description
-#else
-#define RIDGE_IN_AND_OUT(description) description
-#endif
-
 KernelPtr prepare(const Activation& activation, const Request& request) {
   const Eltwise eltwise = as_eltwise(activation);
   const Description data = describe(request.problem.output, request.arriving[0], element_type(request.problem));
-  const auto descriptor = describe_primitive<dnnl::eltwise_forward>(
-      make_attributes({}), kInference, eltwise.algorithm, RIDGE_IN_AND_OUT(data), eltwise.alpha, eltwise.beta);
+  const auto descriptor =
+      describe_map<dnnl::eltwise_forward>(make_attributes({}), eltwise.algorithm, data, eltwise.alpha, eltwise.beta);
   return make_unary(request, descriptor, request.arriving[0], 0);
 }
 
 KernelPtr prepare(const Lrn& lrn, const Request& request) {
   const Layout layout = image_layout(request);
   const Description data = describe(request.problem.output, layout);
-  const auto descriptor =
-      describe_primitive<dnnl::lrn_forward>(make_attributes({}), kInference, dnnl::algorithm::lrn_across_channels,
-                                            RIDGE_IN_AND_OUT(data), lrn.size, lrn.alpha, lrn.beta, lrn.bias);
+  const auto descriptor = describe_map<dnnl::lrn_forward>(make_attributes({}), dnnl::algorithm::lrn_across_channels,
+                                                          data, lrn.size, lrn.alpha, lrn.beta, lrn.bias);
   if (!is_specialised(descriptor)) decline_operator(request.problem);
   return make_unary(request, descriptor, layout);
 }
@@ -278,32 +248,60 @@ KernelPtr prepare(const Softmax& /*softmax*/, const Request& request) {
   return make_unary(request, describe_softmax(rows.matrix, element_type(request.problem)), rows.layout, 0);
 }
 
-// A Normalize, with a scale and a shift if the problem has them as further inputs.
-KernelPtr prepare(const Normalize& norm, const Request& request) {
+// A norm, with a scale and a shift if the problem has them as further inputs. Those must have the shape `each`.
+template <class Describe>
+KernelPtr make_norm(const Request& request, const Description& data, Layout layout, const Shape& each,
+                    const Describe& describe_with) {
   using Flags = dnnl::normalization_flags;
-  const Problem& problem = request.problem;
-  const Index features = element_count(std::span(problem.output).subspan(norm.axis));
-  const Description data =
-      describe({element_count(problem.output) / features, features}, Layout::channels_first, element_type(problem));
   std::vector<PrimitiveKernel::Argument> sources = {{DNNL_ARG_SRC, data}};
   Flags flags = Flags::none;
-  for (const Shape& operand : Shapes(problem.inputs).subspan(1)) {
-    if (element_count(operand) != features || element_count(std::span(operand).subspan(norm.axis)) != features) {
-      fail<Unsupported>("oneDNN's layer normalisation needs a scale and a shift for each feature");
-    }
+  for (const Shape& operand : Shapes(request.problem.inputs).subspan(1)) {
+    if (operand != each) fail<Unsupported>("oneDNN's norms need a scale and a shift for each feature");
     const bool is_scale = sources.size() == 1;
     flags |= is_scale ? Flags::use_scale : Flags::use_shift;
-    sources.push_back({is_scale ? DNNL_ARG_SCALE : DNNL_ARG_SHIFT, describe({features}, Layout::channels_first)});
+    sources.push_back(
+        {is_scale ? DNNL_ARG_SCALE : DNNL_ARG_SHIFT, describe({element_count(each)}, Layout::channels_first)});
   }
-  const auto descriptor = describe_primitive<dnnl::layer_normalization_forward>(
-      make_attributes({}), kInference, RIDGE_IN_AND_OUT(data), norm.epsilon, flags);
-  KernelTraits traits = uniform_traits("", problem, Layout::channels_first);
+  KernelTraits traits = uniform_traits("", request.problem, layout);
   traits.in_place = 0;
-  return std::make_unique<PrimitiveKernel>(request, descriptor, std::move(sources), std::move(traits));
+  return std::make_unique<PrimitiveKernel>(request, describe_with(flags), std::move(sources), std::move(traits));
+}
+
+KernelPtr make_layer_norm(const Request& request, Index axis, float epsilon, dnnl::normalization_flags kind) {
+  const Problem& problem = request.problem;
+  Shape each = problem.output;
+  std::fill_n(each.begin(), axis, 1);
+  const Index features = element_count(each);
+  const Description data =
+      describe({element_count(problem.output) / features, features}, Layout::channels_first, element_type(problem));
+  return make_norm(request, data, Layout::channels_first, each, [&](dnnl::normalization_flags flags) {
+    return describe_layer_norm(make_attributes({}), data, epsilon, flags | kind);
+  });
+}
+
+KernelPtr prepare(const Normalize& norm, const Request& request) {
+  return make_layer_norm(request, norm.axis, norm.epsilon, dnnl::normalization_flags::none);
 }
 
 KernelPtr prepare(const LayerNorm& norm, const Request& request) {
-  return prepare(Normalize{norm.axis, norm.epsilon}, request);
+  return make_layer_norm(request, norm.axis, norm.epsilon, dnnl::normalization_flags::none);
+}
+
+KernelPtr prepare(const RmsNorm& norm, const Request& request) {
+  return make_layer_norm(request, norm.axis, norm.epsilon, rms_norm_flag());
+}
+
+// oneDNN generates code only for channels-last, and only for some sizes of group. The others are quicker in parts.
+KernelPtr prepare(const GroupNorm& norm, const Request& request) {
+  const Problem& problem = request.problem;
+  if (problem.output.size() != 4) decline_operator(problem);
+  const Description data = describe(problem.output, Layout::channels_last);
+  return make_norm(request, data, Layout::channels_last, {1, problem.output[1], 1, 1},
+                   [&](dnnl::normalization_flags flags) {
+                     auto descriptor = describe_group_norm(make_attributes({}), data, norm.groups, norm.epsilon, flags);
+                     if (!is_specialised(descriptor)) decline_operator(problem);
+                     return descriptor;
+                   });
 }
 
 // A kernel whose sources and output all have `layout`.
@@ -326,9 +324,7 @@ KernelPtr prepare(const Binary& binary, const Request& request) {
                                       Algorithm::binary_div, Algorithm::binary_max, Algorithm::binary_min};
   const Problem& problem = request.problem;
   if (binary.kind == Binary::prelu || problem.inputs[0] != problem.output) decline_operator(problem);
-  // oneDNN 2.6 writes past the end with vectors wider than a block of channels, and crashes with narrower ones.
-  const bool has_8_lanes = uses_isa(dnnl::cpu_isa::avx2) && !uses_isa(dnnl::cpu_isa::avx512_core);
-  if (request.arriving[0] == Layout::blocked8 && !has_8_lanes) decline_operator(problem);
+  if (is_risky_binary(request.arriving[0])) decline_operator(problem);
   return make_joining(request, request.arriving[0], DNNL_ARG_SRC_0, [&](const auto& inputs, const Description& output) {
     auto descriptor = describe_primitive<dnnl::binary>(make_attributes(problem.epilogue), kAlgorithms.at(binary.kind),
                                                        inputs[0], inputs[1], output);
@@ -344,12 +340,7 @@ KernelPtr prepare(const Concat& concat, const Request& request) {
     decline_operator(request.problem);
   }
   return make_joining(request, layout, DNNL_ARG_MULTIPLE_SRC, [&](const auto& inputs, const Description& output) {
-    const int axis = static_cast<int>(concat.axis);
-#if DNNL_VERSION_MAJOR >= 3
-    return dnnl::concat::primitive_desc(cpu_engine(), output, axis, inputs, make_attributes({}));
-#else
-    return dnnl::concat::primitive_desc(output, axis, inputs, cpu_engine(), make_attributes({}));
-#endif
+    return describe_concat(make_attributes({}), output, static_cast<int>(concat.axis), inputs);
   });
 }
 
@@ -379,8 +370,10 @@ bool has_winograd(const Conv& conv, const Problem& problem) {
 std::vector<Variant> list_variants(const Problem& problem) {
   const double cost = static_cast<double>(problem.operations()) / 2;
   std::vector<Variant> variants = {{kUsual, cost}};
-  if (problem.precision != Precision::f32) return variants;
   const auto* conv = std::get_if<Conv>(&problem.op);
+  const bool has_brgemm = uses_isa(kIsVersion2 ? dnnl::cpu_isa::avx512_core : dnnl::cpu_isa::avx2);
+  if (conv != nullptr && has_brgemm && problem.precision != Precision::f16) variants.push_back({kJit, cost});
+  if (problem.precision != Precision::f32) return variants;
   if (conv != nullptr && has_winograd(*conv, problem)) variants.push_back({kWinograd, cost / 2});
   // With AVX2, pooling can be up to a third faster in the blocked layout.
   if (std::holds_alternative<Pool>(problem.op)) variants.push_back({kBlocked, cost});
@@ -421,7 +414,6 @@ KernelPtr prepare_low_precision(const Request& request) {
 KernelPtr prepare_any(const Request& request) {
   use_threads(request.threads.count());
   try {
-    if (!has_own_arithmetic(request.problem)) return prepare_low_precision(request);
     std::vector<Variant> variants = list_variants(request.problem);
     if (std::holds_alternative<Pool>(request.problem.op) && request.arriving[0] == blocked_layout())
       std::erase_if(variants, [](const Variant& one) { return one.name == kBlocked; });
@@ -430,6 +422,7 @@ KernelPtr prepare_any(const Request& request) {
       settled.algorithm = fastest_variant(provider(), request, variants);
       use_threads(request.threads.count());  // timing the variants ends by stopping OpenMP's threads
     }
+    if (!has_own_arithmetic(request.problem)) return prepare_low_precision(settled);
     return std::visit([&](const auto& op) { return prepare(op, settled); }, request.problem.op);
   } catch (const dnnl::error& error) {
     if (error.status == dnnl_out_of_memory) throw std::bad_alloc();

@@ -1,5 +1,6 @@
 #include "kernels/providers/onednn/race.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -14,8 +15,6 @@ namespace ridge::onednn {
 namespace {
 
 constexpr int kRounds = 5;
-// Variants are checked against the first one, not against reference, so its own error gets the other half.
-constexpr double kTolerance = kKernelTolerance / 2;
 
 // A variant's kernel, then the conversions around it.
 struct Entrant {
@@ -38,9 +37,13 @@ class Race {
     Entrant entrant{name};
     runtime_.algorithm = name;
     add_step(entrant, work_, arriving_[0]);
+    const auto is_the_same = [&](const Entrant& other) {
+      return other.traits().algorithm == entrant.traits().algorithm && other.traits().output == entrant.traits().output;
+    };
+    if (std::ranges::any_of(entrants_, is_the_same)) return;
     const Tensor output = entrant.steps[0]->run_guarded();
     if (entrants_.empty()) expected_ = output;
-    if (!(relative_error(output.values, expected_.values) <= kTolerance)) return;
+    if (!entrants_.empty() && !agrees(output, entrant.traits())) return;
     for (std::size_t i = 0; i < arriving_.size(); ++i) {
       add_conversion(entrant, work_.problem.inputs[i], arriving_[i], entrant.traits().inputs[i]);
     }
@@ -64,6 +67,13 @@ class Race {
   }
 
  private:
+  // Variants are checked against the first one, not against reference, so its own error gets half of the limit.
+  bool agrees(const Tensor& output, const KernelTraits& traits) const {
+    const Encoding encoding = work_.problem.output_encoding();
+    if (encoding.is_quantized()) return steps_apart(output, expected_, encoding) <= provider_.step_tolerance;
+    return relative_error(output.values, expected_.values) <= kernel_tolerance(work_.problem, traits) / 2;
+  }
+
   void add_step(Entrant& entrant, const KernelCase& work, Layout arriving) const {
     entrant.steps.push_back(
         std::make_unique<StandaloneKernel>(provider_, work, runtime_, Placement{.arriving = arriving}));
@@ -86,9 +96,11 @@ class Race {
 
 std::string fastest_variant(const Provider& provider, const Request& request, const std::vector<Variant>& variants) {
   if (variants.size() == 1) return variants[0].name;
-  static std::map<std::tuple<std::string, std::vector<Shape>, std::vector<Layout>, Index>, std::string> winners;
+  using Key = std::tuple<std::string, Precision, std::vector<Shape>, std::vector<Layout>, Index>;
+  static std::map<Key, std::string> winners;
+  const Problem& problem = request.problem;
   std::string& winner =
-      winners[{request.problem.text(), request.problem.inputs, request.arriving, request.threads.count()}];
+      winners[{problem.text(), problem.precision, problem.inputs, request.arriving, request.threads.count()}];
   if (winner.empty()) {
     Race race(provider, request);
     for (const Variant& variant : variants) race.enter(variant.name);

@@ -7,6 +7,7 @@
 #include "kernels/runtime/runtime.h"
 #include "kernels/validation/standalone_kernel.h"
 #include "kernels/validation/tolerance.h"
+#include "support/error.h"
 #include "support/numeric/distance.h"
 #include "support/text.h"
 #include "test/helpers/fixtures.h"
@@ -56,6 +57,38 @@ TEST_F(OneDnn, OffersWinogradWhereItHasIt) {
 TEST_F(OneDnn, OffersPoolingInBothLayouts) {
   EXPECT_THAT(implementations(parse_descriptor("max_ic20ih12kh3sh2").item),
               ElementsAre(HasSubstr("channels_last"), HasSubstr("blocked")));
+}
+
+#if HWY_ARCH_X86
+TEST_F(OneDnn, OffersItsOlderConvolutionEvenWhereItPrefersBrgemm) {
+  const std::vector<std::string> names = implementations(parse_descriptor("ic32ih14oc32kh1").item);
+  EXPECT_THAT(names, Contains(testing::StartsWith("jit"))) << names[0];
+}
+#endif
+
+TEST_F(OneDnn, RunsWhatItsVersionHas) {
+  const int minor = std::stoi(provider_.version.substr(2));
+  const bool is_3 = provider_.version.starts_with("3.");
+  const auto expect = [&](bool has, const Problem& problem) {
+    if (has) {
+      EXPECT_THAT(implementations(problem), Not(testing::IsEmpty()));
+    } else {
+      EXPECT_THROW(implementations(problem), Unsupported) << problem.text();
+    }
+  };
+  const Problem conv = parse_descriptor("ic16ih6oc32kh3ph1").item;
+  for (const Activation::Kind kind : {Activation::hard_sigmoid, Activation::hard_swish}) {
+    expect(is_3, make_problem(conv.op, conv.inputs, BasicEpilogue{true, {kind, 0.2F, 0.4F}}.list()));
+  }
+  for (const char* text :
+       {"deconv_ic16ih5oc8kh2sh2", "deconv_ic8ih4oc16oh8kh3sh2ph1", "deconv_g2ic6ih4oc4oh10kh3sh2ph0"}) {
+    const Problem deconv = parse_descriptor(text).item;
+    expect(is_3, make_problem(deconv.op, deconv.inputs, BasicEpilogue{true, Activation::relu()}.list()));
+  }
+  expect(is_3 && minor >= 9, make_problem(RmsNorm{2}, {{2, 5, 45}, {1, 1, 45}}));
+  // It generates code for group norm from AVX2 on.
+  if ((hwy::SupportedTargets() & HWY_AVX2) == 0) return;
+  expect(is_3 && minor >= 9, make_problem(GroupNorm{2}, {{2, 32, 5, 6}, {1, 32, 1, 1}, {1, 32, 1, 1}}));
 }
 
 TEST_F(OneDnn, NeverChoosesAQuickVariantThatIsWrong) {
