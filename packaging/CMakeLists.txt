@@ -2,6 +2,10 @@
 # inside the programs, so only the private libraries have to be found, and that is by a relative path.
 include(CMakePackageConfigHelpers)
 
+if(RIDGE_ONEDNN_ROOT)
+  install(CODE [[message(FATAL_ERROR "A build with RIDGE_ONEDNN_ROOT needs that folder's libraries, so it cannot be installed")]])
+endif()
+
 set(programs ridge ridge-kernels ridge-networks ml_benchmark)
 file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(${programs} PROPERTIES INSTALL_RPATH "$ORIGIN/${to_libraries}/ridge")
