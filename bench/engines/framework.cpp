@@ -42,8 +42,12 @@ Framework openvino() {
 
 Framework tvm() {
   Framework row = from_wheel("tvm", "onnx", "apache-tvm", "0.27.0.post1");
-  row.recipe.wheels.insert(row.recipe.wheels.end(), {"apache-tvm-ffi==0.1.16", "onnx==1.24.0"});
+  // With apache-tvm-ffi 0.1.16, MetaSchedule crashes as it serialises a kernel.
+  row.recipe.wheels.insert(row.recipe.wheels.end(), {"apache-tvm-ffi==0.1.14.post0", "onnx==1.24.0"});
+  // MetaSchedule's cost model, and its pool of processes.
+  row.recipe.wheels.insert(row.recipe.wheels.end(), {"xgboost-cpu==3.2.0", "cloudpickle==3.1.3", "psutil==7.2.2"});
   row.time_limit_factor = 10;
+  row.has_tuner = true;
   return row;
 }
 
@@ -51,6 +55,7 @@ Framework tvm() {
 Framework mnn() {
   Framework row = from_wheel("mnn", "onnx", "MNN", "3.6.1");
   row.other_formats = {"tflite"};
+  row.has_accurate_mode = true;
   return row;
 }
 

@@ -41,6 +41,8 @@ struct Framework {
   bool (*misreads)(const Graph& graph, const Node& node) = nullptr;
   // Further formats, in which it is given only the files that Ridge does not read.
   std::vector<std::string> other_formats;
+  bool has_accurate_mode = false;  // a slower one, for a model on which its best fails the accuracy check
+  bool has_tuner = false;          // whether its adapter has a class Tuner
 
   bool reads(const std::string& file_format) const {
     return file_format == format || std::ranges::count(other_formats, file_format) > 0;

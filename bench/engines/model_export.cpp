@@ -150,6 +150,7 @@ double call_seconds(const Launch& launch) {
   if (!measured.contains(launch.engine)) {
     Launch alone = launch;
     alone.request.threads = 1;
+    alone.request.tuning_trials = 0;
     alone.request.precision = precision_name(Precision::f32);
     const Model model = empty_network();
     const std::unique_ptr<Session> session = ModelExport(model).start(alone, seeded_inputs(model.graph)).session;

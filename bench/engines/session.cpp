@@ -1,8 +1,15 @@
 #include "bench/engines/session.h"
 
-#include <algorithm>
+#include <fmt/core.h>
 
+#include <algorithm>
+#include <filesystem>
+
+#include "graphs/execution/tuning_records.h"
+#include "support/cli/console.h"
+#include "support/io/hash.h"
 #include "support/io/npy.h"
+#include "support/text.h"
 
 namespace ridge {
 namespace {
@@ -11,6 +18,27 @@ std::vector<std::string> paths_of(const std::vector<MemoryFile>& files) {
   std::vector<std::string> paths(files.size());
   std::ranges::transform(files, paths.begin(), [](const MemoryFile& file) { return file.path().string(); });
   return paths;
+}
+
+// A trial holds only for the version, the processor and the threads that it was measured with.
+Path tuning_file(const Engine& engine, Index threads) {
+  const std::string name =
+      fmt::format("{}-{}-{}-threads{}.sqlite", engine.name, safe_name(engine.version.value_or(""), "."),
+                  hash_text(machine_name(nullptr)), threads);
+  return std::filesystem::absolute(cache_directory()) / "framework-tuning-v1" / name;
+}
+
+// The tuner has a worker of its own, so that its time and memory are not counted as the network's.
+void tune_framework(const Launch& launch, const protocol::Load& request) {
+  constexpr double kLongestRoundSeconds = 2 * 3600;  // the tuner itself stops a trial that hangs
+  WorkerClient tuner(launch.engine->worker_command(), launch.cpus, launch.time_limit + kLongestRoundSeconds);
+  for (bool first = true;; first = false) {
+    const protocol::Tune::Reply reply = tuner.ask(protocol::Tune{request});
+    if (reply.finished) break;
+    if (first) note(fmt::format("{}: tuning, into {}", request.engine, request.tuning_file));
+    show_progress(fmt::format("{}: tuning, past trial {} of {}", request.engine, reply.trials, request.tuning_trials));
+  }
+  clear_progress();
 }
 
 }  // namespace
@@ -28,6 +56,10 @@ Session::Session(const Launch& launch, const std::vector<Tensor>& inputs, std::s
   protocol::Load request = launch.request;
   request.engine = launch.engine->name;
   request.inputs = paths_of(given);
+  if (request.tuning_trials > 0) {
+    request.tuning_file = tuning_file(*launch.engine, request.threads);
+    tune_framework(launch, request);
+  }
   loaded = ask(request);
   outputs.resize(output_count);
   first_seconds = run();

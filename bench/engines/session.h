@@ -46,7 +46,7 @@ class WorkerClient {
   double time_limit_;
 };
 
-// A worker that has loaded a network and run it once.
+// A worker that has loaded a network and run it once. If the request has tuning trials, those come first.
 class Session : public WorkerClient {
  public:
   // Throws Unsupported if the engine refuses, and std::runtime_error if it fails.

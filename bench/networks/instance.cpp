@@ -64,6 +64,7 @@ Launch NetworkJob::launch(Index instance) const {
   request.program_cache = choices.program_cache;
   request.records = choices.records;
   request.without = without;
+  request.tuning_trials = tuning_trials;
   if (workload != nullptr) request.ranges = workload->ranges(precision);
   Range own{0, std::ssize(cpus)};
   if (own.size() >= conditions.instances() * threads) own = own.piece(instance, conditions.instances());
@@ -138,7 +139,14 @@ bool Instance::start_framework(const Launch& launch, const NetworkJob& job) {
   const auto is_right = [&](const std::vector<Tensor>& outputs) {
     return workload.check(outputs, references, job.precision).holds();
   };
-  ModelExport::Started started = workload.model_export(engine, job.precision).start(launch, expected.inputs, is_right);
+  ModelExport& model = workload.model_export(engine, job.precision);
+  ModelExport::Started started = model.start(launch, expected.inputs, is_right);
+  if (engine.framework->has_accurate_mode && !is_right(started.session->outputs)) {
+    Launch accurate = launch;
+    accurate.request.accurate = true;
+    started.session.reset();
+    started = model.start(accurate, expected.inputs, is_right);
+  }
   session = std::move(started.session);
   description = framework_description(job, *session, started.files);
   if (const int bits = engine.integer_rules(job.precision).weight_bits; bits < 8 && !started.as_it_is) {

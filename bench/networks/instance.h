@@ -18,6 +18,7 @@ struct NetworkJob {
   std::string without;  // disabled optimisations, joined by '+'
   Conditions conditions;
   std::shared_ptr<UnreadModel> unread;  // in the place of the workload
+  Index tuning_trials = 0;              // for a framework's own tuner
 
   Index batch() const;
   // Throws Unsupported if the engine cannot run it.

@@ -80,8 +80,8 @@ void fail_unknown_dim(const std::string& name, const std::map<std::string, Index
 
 std::string size_segment(const std::string& name, const std::string& value) {
   static const std::set<std::string_view> kTaken = {
-      "shape", "batch", "cores",   "threads", "input",      "tensors", "algorithm", "device",         "without",
-      "cold",  "rate",  "streams", "machine", "iterations", "repeats", "min_time",  "min_warmup_time"};
+      "shape", "batch", "cores",   "threads", "input",      "tensors", "algorithm", "device",          "without",
+      "cold",  "rate",  "streams", "machine", "iterations", "repeats", "min_time",  "min_warmup_time", "trials"};
   return fmt::format("/{}{}:{}", safe_name(name, "-."), kTaken.contains(name) ? "_" : "", value);
 }
 

@@ -173,7 +173,9 @@ Row network_row(const std::string& model_label, const NetworkJob& job, const Nam
           .threads = job.threads * job.conditions.instances(),
           .cores = std::ssize(job.cpus),
           .timed_by_worker = true};
-  apply_choices(row, job.engine->provider, job.choices, job.without.empty() ? "" : "/without:" + job.without);
+  std::string segments = job.without.empty() ? "" : "/without:" + job.without;
+  if (job.tuning_trials > 0) segments += fmt::format("/trials:{}", job.tuning_trials);
+  apply_choices(row, job.engine->provider, job.choices, segments);
   row.settings += job.conditions.name_segments();
   row.prepare = [job, row](bool /*again*/) {
     job.require();

@@ -33,6 +33,7 @@ struct Options {
   std::vector<std::string> labels;  // of the models, whose paths differ on a remote target
   std::vector<std::string> engines;
   std::vector<std::string> disabled;
+  std::vector<std::string> tuning_trials;
   std::string weights;
   std::string format;
   std::string precisions = kFilePrecision;
@@ -132,16 +133,36 @@ std::vector<std::string> choose_disabled_optimisations(const Options& options, c
   return applies && !disabled.empty() ? disabled : std::vector<std::string>{""};
 }
 
+bool has_own_tuner(const Engine* engine) { return engine->framework != nullptr && engine->framework->has_tuner; }
+
+// The values of --tuning-trials, each of which gets a row on the frameworks that have a tuner. 0 is untuned.
+std::vector<Index> choose_tuning_trials(const Options& options, const Engine& engine) {
+  std::vector<Index> budgets;
+  for (const std::string& text : parse_names("--tuning-trials", options.tuning_trials)) {
+    budgets.push_back(text == "0" ? 0 : parse_count("--tuning-trials", text));
+  }
+  return has_own_tuner(&engine) && !budgets.empty() ? budgets : std::vector<Index>{0};
+}
+
 // A job for each engine with each of its settings. The workload is filled in later.
 std::vector<NetworkJob> choose_contenders(const Options& options) {
   const std::vector<const Engine*> chosen = choose_rows(engines(), "engine", options.engines);
   options.choices.check(chosen);
+  if (!options.tuning_trials.empty() && std::ranges::none_of(chosen, has_own_tuner)) {
+    fail("--tuning-trials: none of these engines has a tuner of its own, as tvm has; for auto, run 'ridge tune'");
+  }
   const std::optional<double> timeout = parse_timeout(options.timeout);
   std::vector<NetworkJob> jobs;
   for (const Engine* engine : chosen) {
     for (const Choices& choices : options.choices.expand(*engine)) {
       for (const std::string& without : choose_disabled_optimisations(options, *engine)) {
-        jobs.push_back({.engine = engine, .timeout_seconds = timeout, .choices = choices, .without = without});
+        for (const Index trials : choose_tuning_trials(options, *engine)) {
+          jobs.push_back({.engine = engine,
+                          .timeout_seconds = timeout,
+                          .choices = choices,
+                          .without = without,
+                          .tuning_trials = trials});
+        }
       }
     }
   }
@@ -277,6 +298,8 @@ int networks_main(int argc, char** argv) {
   command.option("--without", "A,B+C", options.disabled,
                  fmt::format("A row of simd and auto without each of these: {}; none; each",
                              fmt::join(optimisation_names(), ", ")));
+  command.option("--tuning-trials", "N,M", options.tuning_trials,
+                 "Let tvm's own tuner try this many schedules for each row, and cache them (default: 0, untuned)");
   options.conditions.add_to(command);
   options.choices.add_to(command);
   options.choices.add_records_to(command);

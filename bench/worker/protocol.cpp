@@ -13,9 +13,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Describe, engine, model, weights)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Describe::Reply, inputs, outputs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, engine, model, weights, precision, image_size, batch, threads, inputs,
                                    algorithm, device, program_cache, format, tensors, input_names, records, without,
-                                   ranges, dims, named_shapes, shapes_in_order)
+                                   ranges, dims, named_shapes, shapes_in_order, accurate, tuning_trials, tuning_file)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load::Reply, seconds, arena_bytes, idle_resident_bytes, algorithms, compute_units,
                                    programs_built, programs_cached)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tune, network)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tune::Reply, finished, trials)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunOnce, outputs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunOnce::Reply, seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WarmUp, runs)
@@ -77,6 +79,7 @@ typename Request::Reply decode_reply(const std::string& line) {
 
 template std::string encode_request(const Describe&);
 template std::string encode_request(const Load&);
+template std::string encode_request(const Tune&);
 template std::string encode_request(const RunOnce&);
 template std::string encode_request(const WarmUp&);
 template std::string encode_request(const Time&);
@@ -85,6 +88,7 @@ template std::string encode_request(const LoadKernel&);
 template std::string encode_request(const TimeKernel&);
 template Describe::Reply decode_reply<Describe>(const std::string&);
 template Load::Reply decode_reply<Load>(const std::string&);
+template Tune::Reply decode_reply<Tune>(const std::string&);
 template RunOnce::Reply decode_reply<RunOnce>(const std::string&);
 template WarmUp::Reply decode_reply<WarmUp>(const std::string&);
 template Time::Reply decode_reply<Time>(const std::string&);

@@ -55,6 +55,9 @@ struct Load {
   std::map<std::string, Index> dims;         // these three are those of InputSizes
   std::map<std::string, Shape> named_shapes;
   std::vector<Shape> shapes_in_order;
+  bool accurate = false;    // for a framework that has such a mode
+  Index tuning_trials = 0;  // for a framework's own tuner; 0 leaves it untuned
+  std::string tuning_file;  // where that keeps its trials
 
   struct Reply {
     double seconds;
@@ -64,6 +67,17 @@ struct Load {
     Index compute_units;        // these three are 0 without a device
     Index programs_built;
     Index programs_cached;
+  };
+};
+
+// One round of a framework's own tuner, for the network that it will be asked to load.
+struct Tune {
+  static constexpr const char* kCommand = "tune";
+  Load network;
+
+  struct Reply {
+    bool finished;  // if so, nothing was left to measure
+    Index trials;   // of the budget, spent before this round
   };
 };
 
@@ -173,7 +187,7 @@ std::string encode_request(const Request& request);
 template <class Request>
 typename Request::Reply decode_reply(const std::string& line);
 
-// The side of Ridge's own worker, which describes nothing.
+// The side of Ridge's own worker, which describes and tunes nothing.
 class Server {
  public:
   virtual ~Server() = default;

@@ -134,7 +134,7 @@ RowName::RowName(const std::string& name) {
   for (const std::string_view part : std::span(parts).subspan(named)) {
     const std::size_t colon = part.find(':');
     const std::string_view key = colon == std::string_view::npos ? "" : part.substr(0, colon);
-    if (is_among(key, {"algorithm", "device", "without"})) {
+    if (is_among(key, {"algorithm", "device", "without", "trials"})) {
       contender += fmt::format(" {}", part);
     } else if (!key.empty() && !is_among(key, {"iterations", "repeats", "min_time", "min_warmup_time"})) {
       settings[std::string(key)] = part.substr(colon + 1);

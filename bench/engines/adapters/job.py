@@ -23,6 +23,9 @@ class Job:
     batch: int
     threads: int
     precision: str  # for int8 the file is quantised; for f16 and bf16 it may be in f32
+    accurate: bool  # whether the fastest settings have failed the accuracy check
+    tuning_trials: int  # for the framework's own tuner; 0 leaves it untuned
+    tuning_file: str  # where that keeps its trials
 
 
 @dataclass
@@ -96,6 +99,16 @@ class LayerTime:
     kind: str
     algorithm: str
     seconds: float
+
+
+class Tuner(Protocol):
+    """For a framework with a tuner, an adapter's class of this name is made from a Job, before any Network is."""
+
+    def run_round(self) -> int | None:
+        """Measures and stores a few trials. Returns how many came before them, or None if there was no more to do.
+
+        An OSError is a fault of the machine, and any other exception the framework's refusal.
+        """
 
 
 class Network(Protocol):

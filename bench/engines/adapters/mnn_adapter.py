@@ -17,6 +17,7 @@ from MNN import expr, nn  # noqa: E402
 
 # The native converter, which is all that the command mnnconvert needs. The prctl ends it when its parent ends.
 CONVERTER = "import _tools, ctypes, sys; ctypes.CDLL(None).prctl(1, 9); _tools.mnnconvert(sys.argv)"
+WINOGRAD_MEMORY_LEVEL = 3  # a hint, which is 3 for any tile, 1 for the smallest, and 0 for none
 TYPES = [(expr.float, np.float32), (expr.int, np.int32), (expr.uint8, np.uint8), (expr.int8, np.int8)]
 
 
@@ -48,13 +49,16 @@ def variable(name: str, x: Array, port: expr.Var) -> expr.Var:
 class Network:
     def __init__(self, job: Job) -> None:
         self._runtime = nn.create_runtime_manager(({"backend": "CPU", "numThread": job.threads, "precision": "high"},))
+        if job.accurate:
+            self._runtime.set_hint(WINOGRAD_MEMORY_LEVEL, 1)
         self._module = nn.load_module_from_file(
             job.model, list(job.inputs), job.outputs, runtime_manager=self._runtime, shape_mutable=False
         )
         ports = self._module.get_info()["inputs"]
         self._inputs = [variable(name, x, port) for (name, x), port in zip(job.inputs.items(), ports, strict=True)]
         self._outputs: list[expr.Var] = []
-        self.settings = "Module API, high precision, Winograd allowed"
+        winograd = "with small tiles, since large ones are too inexact here" if job.accurate else "allowed"
+        self.settings = f"Module API, high precision, Winograd {winograd}"
         if "avx512f" in Path("/proc/cpuinfo").read_text().split():
             self.settings += "; AVX2 only, since its wheel is built without AVX-512"
 

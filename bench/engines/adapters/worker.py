@@ -14,7 +14,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # NumPy must not load before its threads are set
+    from job import Job, Network, Tuner
 
 CHANNEL = 3
 LONGEST_REASON = 300
@@ -41,11 +44,22 @@ def import_adapter(name: str, library: str, threads: int) -> ModuleType:
     for pool in ("OPENBLAS", "OMP", "MKL", "TVM"):
         os.environ[f"{pool}_NUM_THREADS"] = str(threads)
     os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", ORT_DISABLE_TELEMETRY="1")
+    os.environ["TVM_BIND_THREADS"] = "0"  # it would move its threads to CPUs that the harness has not chosen
     flush_denormals()
     adapter = importlib.import_module(f"{name}_adapter")
     if library:
         adapter.open_library(library)
     return adapter
+
+
+def job_of(request: Message) -> "Job":
+    import numpy as np
+    from job import Job, aligned
+
+    arrays = map(np.load, request["inputs"])
+    inputs = {name: aligned(x, x.dtype) for name, x in zip(request["input_names"], arrays)}
+    keys = "model", "weights", "batch", "threads", "precision", "accurate", "tuning_trials", "tuning_file"
+    return Job(inputs=inputs, outputs=request["tensors"], **{key: request[key] for key in keys})
 
 
 @contextmanager
@@ -76,6 +90,7 @@ class Server:
     def __init__(self, adapter: str, library: str) -> None:
         self._adapter = adapter
         self._library = library
+        self._tuner: Tuner | None = None
 
     def describe(self, request: Message) -> Message:
         adapter = import_adapter(self._adapter, self._library, 1)
@@ -87,17 +102,28 @@ class Server:
         except Exception as error:
             return self._refusal(error)
 
+    def tune(self, request: Message) -> Message:
+        network = request["network"]
+        adapter = import_adapter(self._adapter, self._library, network["threads"])
+        self._engine = network["engine"]
+        try:
+            self._tuner = self._tuner or adapter.Tuner(job_of(network))
+            trials = self._tuner.run_round()
+        except ModuleNotFoundError as error:
+            remedy = f"run 'ridge engines install {self._engine}'"
+            return {"unsupported": f"{self._engine} is installed without {error.name}, which its tuner needs; {remedy}"}
+        except OSError as error:
+            return {"error": str(error)}
+        except Exception as error:
+            return self._refusal(error)
+        return {"finished": True} if trials is None else {"trials": trials}
+
     def load(self, request: Message) -> Message:
         adapter = import_adapter(self._adapter, self._library, request["threads"])
-        import numpy as np
-        from job import Job, Network, aligned
 
         self._engine = request["engine"]
         idle = resident_bytes("VmRSS")
-        arrays = map(np.load, request["inputs"])
-        inputs = {name: aligned(x, x.dtype) for name, x in zip(request["input_names"], arrays)}
-        settings = {key: request[key] for key in ("model", "weights", "batch", "threads", "precision")}
-        job = Job(inputs=inputs, outputs=request["tensors"], **settings)
+        job = job_of(request)
         try:
             with readable_file(adapter, job.model) as model:
                 start = time.perf_counter()
