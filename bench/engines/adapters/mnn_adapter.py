@@ -26,13 +26,14 @@ def last_printed_line() -> str:
     return Path(f"/proc/self/fd/{PRINTED}").read_text(errors="replace").strip().rpartition("\n")[2]
 
 
-def convert(source: Path, folder: Path) -> Path:
+def convert(job: Job, folder: Path) -> Path:
     """The converter has a process of its own, since its memory is not the network's."""
-    converted = folder / "model.mnn"
+    source, converted = Path(job.model).absolute(), folder / "model.mnn"
     with source.open("rb") as file:
         framework = "TFLITE" if file.read(8)[4:] == b"TFL3" else "ONNX"
     files = ["-f", framework, "--modelFile", str(source), "--MNNModel", str(converted)]
-    command = [sys.executable, "-I", "-B", "-c", CONVERTER, *files, "--optimizePrefer=2", "--useGeluApproximation=0"]
+    options = ["--optimizePrefer=2", f"--useGeluApproximation={int(not job.accurate)}"]
+    command = [sys.executable, "-I", "-B", "-c", CONVERTER, *files, *options]
     ended = subprocess.run(command, cwd=folder, capture_output=True, errors="replace", check=False)
     if ended.returncode < 0:
         raise ValueError("its converter crashed")
@@ -57,8 +58,10 @@ class Network:
         ports = self._module.get_info()["inputs"]
         self._inputs = [variable(name, x, port) for (name, x), port in zip(job.inputs.items(), ports, strict=True)]
         self._outputs: list[expr.Var] = []
-        winograd = "with small tiles, since large ones are too inexact here" if job.accurate else "allowed"
-        self.settings = f"Module API, high precision, Winograd {winograd}"
+        mode = "Winograd allowed"
+        if job.accurate:
+            mode = "small Winograd tiles and erf kept, since its fastest settings fail the accuracy check"
+        self.settings = f"Module API, high precision, {mode}"
         if "avx512f" in Path("/proc/cpuinfo").read_text().split():
             self.settings += "; AVX2 only, since its wheel is built without AVX-512"
 

@@ -63,14 +63,14 @@ def job_of(request: Message) -> "Job":
 
 
 @contextmanager
-def readable_file(adapter: ModuleType, model: str) -> Iterator[str]:
+def readable_file(adapter: ModuleType, job: "Job") -> Iterator[str]:
     """The model, or for a framework that runs only a format of its own, what its converter makes of it."""
     if not hasattr(adapter, "convert"):
-        yield model
+        yield job.model
         return
     # The harness removes this script's folder, even if it has had to kill the worker.
     with tempfile.TemporaryDirectory(dir=Path(__file__).parent) as folder:
-        yield str(adapter.convert(Path(model).absolute(), Path(folder).absolute()))
+        yield str(adapter.convert(job, Path(folder).absolute()))
 
 
 def resident_bytes(key: str) -> int:
@@ -125,7 +125,7 @@ class Server:
         idle = resident_bytes("VmRSS")
         job = job_of(request)
         try:
-            with readable_file(adapter, job.model) as model:
+            with readable_file(adapter, job) as model:
                 start = time.perf_counter()
                 self._network: Network = adapter.Network(dataclasses.replace(job, model=model))
                 seconds = time.perf_counter() - start
