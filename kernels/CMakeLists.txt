@@ -21,14 +21,15 @@ set_property(SOURCE providers/reference/encoded.cpp APPEND PROPERTY COMPILE_OPTI
 file(GLOB_RECURSE shipped CONFIGURE_DEPENDS providers/simd/* types/* ops/*)
 list(FILTER shipped EXCLUDE REGEX "/simd/(common/blocking.cpp|peaks|provider|sources)[.a-z]*$")
 foreach(name IN ITEMS
-    kernels/core/f32_fallback kernels/core/integer kernels/core/loops kernels/core/problem
+    kernels/core/chain kernels/core/f32_fallback kernels/core/integer kernels/core/loops kernels/core/problem
     kernels/runtime/optimisations kernels/runtime/threads kernels/runtime/work_stealing
     support/numeric/data_type support/numeric/tensor support/system/memory support/text)
   list(APPEND shipped ${PROJECT_SOURCE_DIR}/${name}.h ${PROJECT_SOURCE_DIR}/${name}.cpp)
 endforeach()
 foreach(name IN ITEMS
-    kernels/core/epilogue kernels/core/kernel kernels/core/provider kernels/runtime/choices
-    support/error support/numeric/elements support/system/cpu_features)
+    kernels/core/epilogue kernels/core/kernel kernels/core/line_kernel kernels/core/lookahead kernels/core/provider
+    kernels/runtime/choices kernels/runtime/workers
+    support/clock support/error support/numeric/elements support/system/cpu_features)
   list(APPEND shipped ${PROJECT_SOURCE_DIR}/${name}.h)
 endforeach()
 ridge_embed(ridge_simd_sources ridge::simd BASE ${PROJECT_SOURCE_DIR} ${shipped})

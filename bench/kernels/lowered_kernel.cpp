@@ -47,6 +47,7 @@ Graph one_layer_graph(const Request& request) {
 // The provider, with its kernels on the threads and the device of a request, whichever runtime asks for them.
 Provider on_runtime_of(const Provider& provider, const Request& outer) {
   Provider lent = provider;
+  lent.widens_f16 = false;  // a kernel's tensors are of its row's precision
   lent.factory = [&](const Request& request) {
     return provider.factory({request.problem, request.parameters, outer.threads, request.arriving, outer.device,
                              outer.algorithm, outer.optimisations});
@@ -92,7 +93,8 @@ class LoweredKernel : public Kernel {
  public:
   // `provider` is on the request's runtime. `reason` is why it has no kernel of its own.
   LoweredKernel(const Provider& provider, const Request& request, const std::string& reason)
-      : plan_(lower(one_layer_graph(request), provider, 1, {.optimisations = Optimisations::all_but("in_place")})) {
+      : plan_(lower(one_layer_graph(request), provider, 1,
+                    {.optimisations = Optimisations::all_but("in_place+chains")})) {
     const Problem& problem = request.problem;
     traits_ = uniform_traits("", problem, Layout::channels_first);
     traits_.device = request.device;
@@ -115,7 +117,8 @@ class LoweredKernel : public Kernel {
     // Steps may work in place only now, when the planner knows which slots are the inputs that it must keep.
     plan_.runtime->optimisations = request.optimisations;
     for (Slot& slot : plan_.slots) slot.offset = 0;
-    plan_memory(plan_);
+    remove_copies(plan_);
+    place_slots(plan_);
     traits_.scratch_bytes = request.device != nullptr ? plan_.device_arena_bytes : plan_.host_arena_bytes;
     describe_steps(problem);
   }

@@ -16,6 +16,7 @@
 #include "graphs/passes/optimize.h"
 #include "graphs/precision/calibration.h"
 #include "kernels/core/descriptor.h"
+#include "kernels/core/f32_fallback.h"
 #include "kernels/core/work.h"
 #include "support/clock.h"
 #include "support/error.h"
@@ -41,9 +42,30 @@ std::string list_algorithms(const Plan& plan, const Provider& own) {
                      tuned > 0 ? fmt::format("; tuned layers: {}", tuned) : "");
 }
 
-protocol::Layer describe_step(const Step& step) {
+// What a plan in f16 keeps in f32, for a provider that does so.
+std::string list_widened(const Plan& plan) {
+  Index weights = 0;
+  Index halves = 0;
+  for (const Step& step : plan.steps) {
+    const Shape shape = weight_shape(step.problem.op, step.problem.inputs[0]);
+    if (shape.empty()) continue;
+    weights += element_count(shape);
+    if (step.problem.precision == Precision::f16) halves += element_count(shape);
+  }
+  if (halves == weights) return "";
+  return fmt::format("{}; f32 tensors; f16 weights, {}% of them held as f32",
+                     halves == 0 ? fmt::format("; {}", kF32Arithmetic) : "", 100 * (weights - halves) / weights);
+}
+
+protocol::Layer describe_step(const Plan& plan, const Step& step) {
   const Problem& problem = step.problem;
-  const Work work = executed_work(problem, step.kernel->traits());
+  Work work = executed_work(problem, step.kernel->traits());
+  // A ring stays in the cache, so the tensor that it stands for bounds nothing.
+  for (const SlotId id : {step.inputs[0], step.output()}) {
+    const Slot& slot = plan.slots[id];
+    if (slot.is_ring())
+      work.tensor_bytes -= std::min(element_count(slot.shape) * slot.encoding.bytes(), work.tensor_bytes);
+  }
   const auto* conv = std::get_if<Conv>(&problem.op);
   return {
       .name = step.layer,
@@ -91,6 +113,7 @@ class ProviderServer : public protocol::Server {
     executor_->set_inputs(inputs);
     protocol::Load::Reply reply{seconds, executor_->plan().arena_bytes(), idle_bytes,
                                 list_algorithms(executor_->plan(), *provider_)};
+    if (precision == Precision::f16 && provider_->widens_f16) reply.algorithms += list_widened(executor_->plan());
     if (const Device* used = device()) {
       reply.compute_units = used->info().compute_units;
       reply.programs_built = used->program_counts().built;
@@ -135,7 +158,7 @@ class ProviderServer : public protocol::Server {
 
   protocol::Profile::Reply serve(const protocol::Profile& request) override {
     protocol::Profile::Reply reply;
-    for (const Step& step : executor().plan().steps) reply.layers.push_back(describe_step(step));
+    for (const Step& step : executor().plan().steps) reply.layers.push_back(describe_step(executor().plan(), step));
     executor().run();  // the harness has had the CPUs since the last request
     for (Index run = 0; run < request.runs; ++run) {
       reply.seconds.push_back(time_one_run());

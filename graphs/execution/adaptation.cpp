@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "graphs/execution/widening.h"
 #include "graphs/ir/inspection.h"
 #include "graphs/passes/decompose.h"
 #include "graphs/passes/passes.h"
@@ -44,9 +45,7 @@ class KernelCheck {
   std::map<std::string, bool> answers_;
 };
 
-}  // namespace
-
-Graph adapt_to(const Provider& provider, const Runtime& runtime, Graph graph) {
+Graph decompose_and_fuse(const Provider& provider, const Runtime& runtime, Graph graph) {
   const bool has_composites = std::ranges::any_of(graph.nodes, is_composite, &Node::op);
   if (has_composites) {
     KernelCheck check(provider, runtime);
@@ -60,7 +59,16 @@ Graph adapt_to(const Provider& provider, const Runtime& runtime, Graph graph) {
       graph = pass(std::move(graph));
   }
   if (runtime.optimisations.has(Optimisation::epilogues)) graph = fuse_epilogues(std::move(graph), provider.fuses);
-  graph = remove_dead_layers(std::move(graph));
+  return graph;
+}
+
+}  // namespace
+
+Graph adapt_to(const Provider& provider, const Runtime& runtime, Graph graph) {
+  const auto adapt = [&](Graph given) { return decompose_and_fuse(provider, runtime, std::move(given)); };
+  if (!graph.optimised) return adapt(std::move(graph));
+  const bool widens = provider.widens_f16 && may_keep_f32_tensors(graph);
+  graph = remove_dead_layers(widens ? with_f32_tensors(std::move(graph), adapt) : adapt(std::move(graph)));
   verify(graph);
   return graph;
 }

@@ -6,6 +6,8 @@
 
 #include "graphs/execution/lowering.h"
 #include "graphs/execution/step.h"
+#include "kernels/core/chain.h"
+#include "kernels/core/lookahead.h"
 #include "support/clock.h"
 #include "support/error.h"
 
@@ -27,6 +29,7 @@ struct Executor::Memory {
   AlignedMemory arena;
   std::vector<std::unique_ptr<DeviceMemory>> banks;  // the device's arena, in buffers of Plan::bank_bytes
   std::map<SlotId, std::unique_ptr<DeviceMemory>> device_constants;
+  std::map<std::size_t, Chain> chains;  // by their first steps
 };
 
 Executor::Executor(Executor&& other) noexcept = default;
@@ -36,11 +39,20 @@ Executor::~Executor() = default;
 Executor::Executor(Plan plan) : plan_(std::move(plan)), memory_(std::make_unique<Memory>()) {
   memory_->arena = AlignedMemory(plan_.host_arena_bytes + kReadableSlack);
   if (plan_.runtime->device != nullptr) allocate_on_device();
+  Lookahead* previous = nullptr;
   for (const Step& step : plan_.steps) {
     Binding binding{.output = buffer(step.output()), .scratch = step.scratch ? buffer(*step.scratch) : Buffer()};
     for (const SlotId input : step.inputs) binding.inputs.push_back(buffer(input));
     for (const SlotId output : std::span(step.outputs).subspan(1)) binding.more_outputs.push_back(buffer(output));
     step.kernel->bind(std::move(binding));
+    previous = Lookahead::follow(previous, *step.kernel);
+  }
+  for (const Range group : step_groups(plan_)) {
+    if (group.size() == 1) continue;
+    std::vector<Chain::Link> links;
+    for (const Step& step : std::span(plan_.steps).subspan(group.begin, group.size()))
+      links.push_back({step.kernel.get(), step.problem, step.chain_step});
+    memory_->chains.try_emplace(group.begin, links, plan_.runtime->threads);
   }
 }
 
@@ -101,10 +113,18 @@ std::vector<Tensor> Executor::outputs() const {
 void Executor::run() {
   const FlushedDenormals flushed;
   bool queued = false;
-  for (const Step& step : plan_.steps) {
+  for (std::size_t i = 0; i < plan_.steps.size();) {
+    const Step& step = plan_.steps[i];
     const bool on_device = step.kernel->traits().device != nullptr;
     if (queued && !on_device) plan_.runtime->finish();
-    run_step(step);
+    if (step.chain_step > 0) {
+      Chain& chain = memory_->chains.at(i);
+      chain.run();
+      i += chain.size();
+    } else {
+      run_step(step);
+      ++i;
+    }
     queued = on_device;
   }
   if (queued) plan_.runtime->finish();
@@ -114,7 +134,12 @@ std::vector<double> Executor::run_timing_steps() {
   const FlushedDenormals flushed;
   std::vector<double> seconds;
   seconds.reserve(plan_.steps.size());
-  for (const Step& step : plan_.steps) {
+  while (seconds.size() < plan_.steps.size()) {
+    const Step& step = plan_.steps[seconds.size()];
+    if (step.chain_step > 0) {
+      std::ranges::copy(memory_->chains.at(seconds.size()).run_timing_links(), std::back_inserter(seconds));
+      continue;
+    }
     const Stopwatch stopwatch;
     run_step(step);
     plan_.runtime->finish();

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "graphs/execution/adaptation.h"
+#include "graphs/execution/chaining.h"
 #include "graphs/execution/memory_planner.h"
 #include "graphs/execution/step.h"
 #include "graphs/execution/transfer.h"
@@ -53,7 +54,9 @@ class Lowering {
       const SlotId slot = in_encoding(filled(slot_of(output.value)), port_encoding(output, encoded), output.name);
       plan_.outputs.push_back({output.name, in_layout_and_memory(slot, Layout::channels_first, nullptr, output.name)});
     }
-    plan_memory(plan_);
+    remove_copies(plan_);
+    if (plan_.runtime->optimisations.has(Optimisation::chains)) form_chains(plan_);
+    place_slots(plan_);
     return std::move(plan_);
   }
 

@@ -21,11 +21,12 @@ std::vector<Range> find_lifetimes(const Plan& plan) {
     Range& life = lifetimes[plan.root(slot)];
     life = {std::min(life.begin, when.begin), std::max(life.end, when.end)};
   };
-  for (Index i = 0; i < steps; ++i) {
-    const Step& step = plan.steps[i];
-    for (const SlotId input : step.inputs) touch(input, {i, i + 1});
-    for (const SlotId output : step.outputs) touch(output, {i, i + 1});
-    if (step.scratch) touch(*step.scratch, {i, i + 1});
+  for (const Range group : step_groups(plan)) {
+    for (const Step& step : std::span(plan.steps).subspan(group.begin, group.size())) {
+      for (const SlotId input : step.inputs) touch(input, group);
+      for (const SlotId output : step.outputs) touch(output, group);
+      if (step.scratch) touch(*step.scratch, group);
+    }
   }
   for (const PlanPort& input : plan.inputs) touch(input.slot, {0, plan.rules.overwrites_inputs ? 1 : steps + 1});
   for (const PlanPort& output : plan.outputs) touch(output.slot, {steps, steps + 1});
@@ -124,19 +125,19 @@ void flatten_parents(Plan& plan) {
 
 void work_in_place(Plan& plan) {
   std::vector<Range> lifetimes = find_lifetimes(plan);
-  for (Index i = 0; i < std::ssize(plan.steps); ++i) {
-    const Step& step = plan.steps[i];
+  for (const Range group : step_groups(plan)) {
+    const Step& step = plan.steps[group.end - 1];
     const std::optional<Index> operand = step.kernel->traits().in_place;
     if (!operand) continue;
     const SlotId input = step.inputs[*operand];
     const SlotId root = plan.root(input);
     const auto shares_root = [&](SlotId other) { return plan.root(other) == root; };
+    Index readers = 0;
+    for (Index i = group.begin; i < group.end; ++i) readers += std::ranges::count_if(plan.steps[i].inputs, shares_root);
     Slot& output = plan.slots[step.output()];
-    const bool whole = !plan.slots[root].is_constant() && plan.slots[root].bytes() == output.bytes();
-    if (output.parent || !whole || lifetimes[root].end != i + 1 ||
-        std::ranges::count_if(step.inputs, shares_root) > 1) {
-      continue;
-    }
+    const Slot& owner = plan.slots[root];
+    const bool whole = !owner.is_constant() && !owner.is_ring() && owner.bytes() == output.bytes();
+    if (output.parent || !whole || lifetimes[root].end != group.end || readers > 1) continue;
     output.parent = root;
     lifetimes[root].end = lifetimes[step.output()].end;
   }
@@ -182,15 +183,17 @@ Index pack_arena(Plan& plan, const Device* device) {
 
 }  // namespace
 
-void plan_memory(Plan& plan) {
+void remove_copies(Plan& plan) {
   flatten_parents(plan);
-  if (plan.runtime->optimisations.has(Optimisation::in_place)) {
-    const std::vector<bool> dense_only = find_dense_only(plan);
-    concatenate_in_place(plan, dense_only);
-    slice_in_place(plan, dense_only);
-    flatten_parents(plan);
-    work_in_place(plan);
-  }
+  if (!plan.runtime->optimisations.has(Optimisation::in_place)) return;
+  const std::vector<bool> dense_only = find_dense_only(plan);
+  concatenate_in_place(plan, dense_only);
+  slice_in_place(plan, dense_only);
+  flatten_parents(plan);
+}
+
+void place_slots(Plan& plan) {
+  if (plan.runtime->optimisations.has(Optimisation::in_place)) work_in_place(plan);
   plan.host_arena_bytes = pack_arena(plan, nullptr);
   if (const Device* device = plan.runtime->device) plan.device_arena_bytes = pack_arena(plan, device);
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "graphs/execution/step.h"
 #include "kernels/runtime/runtime.h"
 #include "support/cli/table.h"
@@ -30,6 +32,14 @@ Index Plan::offset_in_root(SlotId slot) const {
   return offset;
 }
 
+std::vector<Range> step_groups(const Plan& plan) {
+  std::vector<Range> groups;
+  for (Index i = 0, first = 0; i < std::ssize(plan.steps); ++i) {
+    if (!plan.slots[plan.steps[i].output()].is_ring()) groups.push_back({std::exchange(first, i + 1), i + 1});
+  }
+  return groups;
+}
+
 std::string plan_text(const Plan& plan) {
   const auto place = [&](SlotId id) {
     const Slot& root = plan.slots[plan.root(id)];
@@ -45,7 +55,7 @@ std::string plan_text(const Plan& plan) {
     const Slot& slot = plan.slots[id];
     const bool gaps = slot.layout == Layout::channels_last && slot.pixel_stride != slot.shape[1];
     return fmt::format("{} {} {}{}", type_name(slot.encoding.type), shape_text(slot.shape), layout_name(slot.layout),
-                       gaps ? fmt::format(" of {}", slot.pixel_stride) : "");
+                       slot.is_ring() ? " ring" : (gaps ? fmt::format(" of {}", slot.pixel_stride) : ""));
   };
   std::vector<TableRow> rows = {{"writes", "tensor", "layer", "operator", "kernel", "reads"}};
   for (const PlanPort& input : plan.inputs)

@@ -17,8 +17,10 @@ struct Slot {
   Index offset = 0;        // in bytes, from the start of the parent, or else of its arena
   Index pixel_stride = 0;  // see Buffer
   AlignedMemory constant;
+  Index ring_bytes = 0;  // between two links of a chain, the size of the rings that stand for the whole tensor
 
-  Index bytes() const { return stored_elements(shape, layout) * encoding.bytes(); }
+  Index bytes() const { return is_ring() ? ring_bytes : stored_elements(shape, layout) * encoding.bytes(); }
+  bool is_ring() const { return ring_bytes > 0; }
   bool is_constant() const { return constant.bytes() != nullptr; }
 };
 
@@ -40,9 +42,13 @@ struct Step {
   bool tuned = false;              // a tuning record chose its kernel
   std::vector<std::string> fused;  // the model's other layers that are fused into it
   Recipe recipe;                   // only in a plan that is exported
+  Index chain_step = 0;            // in a chain, the most lines that it computes at a time
 
   SlotId output() const { return outputs[0]; }
 };
+
+// The steps that run together: each chain, and each other step by itself.
+std::vector<Range> step_groups(const Plan& plan);
 
 // One line for each step.
 std::string plan_text(const Plan& plan);

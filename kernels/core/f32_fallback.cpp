@@ -6,20 +6,6 @@
 namespace ridge {
 namespace {
 
-// To f16 or bf16.
-Parameters with_rounded_weights(Parameters parameters, DataType type) {
-  if (!parameters.weights) return parameters;
-  parameters.weights =
-      Constant(parameters.weights->shape(), [real = *parameters.weights, type](Index first, std::span<float> values) {
-        real.read(first, values);
-        for (float& value : values) {
-          value = type == DataType::f16 ? static_cast<float>(Half::nearest(value))
-                                        : static_cast<float>(BFloat16::nearest(value));
-        }
-      });
-  return parameters;
-}
-
 class F32FallbackKernel : public Kernel {
  public:
   F32FallbackKernel(const Request& request, const Factory& f32_factory, const Factory& reencoding_factory) {
@@ -117,6 +103,19 @@ class F32FallbackKernel : public Kernel {
 };
 
 }  // namespace
+
+Parameters with_rounded_weights(Parameters parameters, DataType type) {
+  if (!parameters.weights) return parameters;
+  parameters.weights =
+      Constant(parameters.weights->shape(), [real = *parameters.weights, type](Index first, std::span<float> values) {
+        real.read(first, values);
+        for (float& value : values) {
+          value = type == DataType::f16 ? static_cast<float>(Half::nearest(value))
+                                        : static_cast<float>(BFloat16::nearest(value));
+        }
+      });
+  return parameters;
+}
 
 bool is_reencoding(const Problem& problem) {
   return std::holds_alternative<Convert>(problem.op) && problem.input_encoding(0) != problem.output_encoding();

@@ -40,6 +40,7 @@ struct Provider {
   int step_tolerance = 1;          // by how many steps an int8 output may differ from reference's
   bool races = true;               // whether it is meant to be quick, and so is among "all" and the tuner's rivals
   bool has_integers = false;       // whether it is offered problems with integer or boolean tensors
+  bool widens_f16 = false;         // whether its networks keep f32 tensors in f16 (graphs/execution/widening.h)
   // Whether it fuses a problem's epilogue, which is longer than a basic one. No other such problem is offered to it.
   std::function<bool(const Problem&)> fuses;
 

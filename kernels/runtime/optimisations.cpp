@@ -8,7 +8,7 @@ namespace ridge {
 
 const std::vector<std::string>& optimisation_names() {
   static const std::vector<std::string> names = {"winograd", "phases",   "prefetch",     "huge_pages", "epilogues",
-                                                 "in_place", "strassen", "dot_products", "amx"};
+                                                 "in_place", "strassen", "dot_products", "amx",        "chains"};
   return names;
 }
 

@@ -17,6 +17,7 @@ enum class Optimisation {
   strassen,
   dot_products,  // VNNI and Arm's dot-product instructions, in int8
   amx,           // Intel's matrix unit, in int8
+  chains,        // layers that run together, a few lines of the image at a time
 };
 
 // In the order above.

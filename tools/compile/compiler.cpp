@@ -63,6 +63,7 @@ Compiler::Compiler(const CompileRequest& request)
   }
   job_.prefix = job_.settings.identifier("prefix");
   planning_.rules.exported = true;
+  if (job_.has("profile")) planning_.choices.optimisations = Optimisations::all_but("chains");  // so layers run singly
   if (!job_.has("autotuned")) return;
   planning_.choices.records = records_path(request.records);
   if (!std::filesystem::exists(planning_.choices.records)) {

@@ -146,12 +146,13 @@ class SimdWriter {
         "{{.prepare = simd::{},\n          .problem = {},\n          .algorithm = {},\n          .arriving = {},\n"
         "          .inputs = {},\n          .outputs = {},\n"
         "          .scratch_offset = {}, .scratch_bytes = {}, .strided = {}, .in_place = {},\n"
-        "          .stored = {}, .packed = {}}}",
+        "          .stored = {}, .packed = {}, .chain_step = {}, .feeds_next = {}}}",
         preparer_of(step), literal(step.problem), string_literal(algorithm), literal(step.recipe.arriving),
         places_literal(step.inputs, traits.inputs),
         places_literal(step.outputs, std::vector(step.outputs.size(), traits.output)),
         step.scratch ? offset_of(*step.scratch) : 0, traits.scratch_bytes, traits.strided,
-        in_place ? std::to_string(*traits.in_place) : "std::nullopt", stored, packed);
+        in_place ? std::to_string(*traits.in_place) : "std::nullopt", stored, packed, step.chain_step,
+        plan_.slots[step.output()].is_ring());
   }
 
   template <class Element>

@@ -6,6 +6,7 @@
 #include "kernels/providers/simd/dispatch.h"
 #include "kernels/providers/simd/elementwise/post_ops.h"
 #include "kernels/providers/simd/peaks.h"
+#include "kernels/providers/simd/quantized/words.h"
 #include "kernels/runtime/runtime.h"
 #include "support/version.h"
 
@@ -13,8 +14,8 @@ namespace ridge::simd {
 namespace {
 
 std::vector<Variant> list_variants(const Problem& problem, const Runtime& runtime) {
-  if (uses_gemm(problem)) return conv_variants(problem, runtime.threads.count(), runtime.optimisations);
-  return std::holds_alternative<Conv>(problem.op) ? depthwise_variants(problem) : std::vector<Variant>();
+  if (!uses_gemm(problem)) return {};
+  return conv_variants(problem, runtime.threads.count(), runtime.optimisations);
 }
 
 }  // namespace
@@ -30,6 +31,7 @@ Provider provider() {
           .fallback = "reference",
           .step_tolerance = 0,
           .has_integers = true,
+          .widens_f16 = quickest_halves() != WordFormat::f16_arithmetic,
           .fuses = ExtraPostOps::can_fuse};
 }
 

@@ -29,6 +29,7 @@ double error_of(Plan plan, const Graph& graph) {
 const Provider& simd_without_composites() {
   static const Provider lacking = [] {
     Provider provider = find_provider("simd");
+    provider.widens_f16 = false;
     provider.factory = [all = provider.factory](const Request& request) {
       if (is_composite(request.problem.op)) decline_operator(request.problem);
       return all(request);

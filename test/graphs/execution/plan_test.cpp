@@ -28,10 +28,10 @@ Index count_steps(const Plan& plan) {
                                [](const Step& step) { return std::holds_alternative<Operator>(step.problem.op); });
 }
 
-TEST(Plans, ConcatenateInPlaceAndConvertOnlyTheInput) {
+TEST(Plans, ConcatenateInPlaceAndReadTheInputAsItLies) {
   const Plan plan = plan_of("squeezenet", "simd");
   EXPECT_EQ(count_steps<Concat>(plan), 0);
-  EXPECT_EQ(count_steps<Convert>(plan), 1);
+  EXPECT_EQ(count_steps<Convert>(plan), 0);
 }
 
 TEST(Plans, KeepMobilenetV2UnderEightMegabytes) { EXPECT_LT(plan_of("mobilenet_v2", "simd").arena_bytes(), 8'000'000); }
@@ -58,7 +58,9 @@ TEST(Plans, KeepTheZooOnTheDeviceBetweenOneUploadAndOneReadBack) {
       if (traits.algorithm.ends_with("load")) transfers.push_back(traits.algorithm);
     }
     EXPECT_THAT(transfers, ElementsAre("upload", "download")) << model;
-    EXPECT_LT(plan.device_arena_bytes, 1.2 * plan_of(model, "simd").arena_bytes()) << model;
+    const Plan unchained = lower(optimize(load_model(model).graph), find_provider("simd"), 1,
+                                 {.optimisations = Optimisations::all_but("chains")});
+    EXPECT_LT(plan.device_arena_bytes, 1.2 * unchained.arena_bytes()) << model;
   }
 }
 

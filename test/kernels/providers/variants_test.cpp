@@ -74,6 +74,27 @@ TEST_P(Variants, OnRandomPointwiseLayers) {
   EXPECT_THAT(met_, testing::UnorderedElementsAre("direct", "strassen"));
 }
 
+// Enough rows for the dense microkernel, with channels that fill whole, half and odd vectors.
+TEST_P(Variants, OnRandomDenseLayers) {
+  for (int i = 0; i < 80; ++i) {
+    const auto groups = random_.pick<Index>({1, 1, 1, 3});
+    const auto outputs = random_.pick<Index>({1, 4, 8, 12, 16, 20, 24, 27, 40, 48, 72, 80});
+    check_all(Conv{groups * outputs, {}, groups},
+              {random_.between(1, 2), groups * random_.pick<Index>({1, 2, 7, 16, 30, 58}), random_.between(5, 12),
+               random_.between(5, 12)});
+  }
+  EXPECT_THAT(met_, testing::Contains("direct"));
+}
+
+TEST_P(Variants, OnRandomFirstLayers) {
+  for (int i = 0; i < 30; ++i) {
+    const Shape input = {random_.between(1, 2), random_.between(1, 4), random_.between(1, 12), random_.between(30, 80)};
+    const Window window = {random_.slide(input[2], false), random_.slide(input[3], false)};
+    check_all(Conv{random_.pick<Index>({7, 16, 24, 64}), window}, input);
+  }
+  EXPECT_THAT(met_, testing::Contains("direct"));
+}
+
 TEST_P(Variants, OnRandomDepthwiseLayers) {
   for (int i = 0; i < 120; ++i) {
     const auto channels = random_.pick<Index>({3, 16, 21, 32, 100});
@@ -83,7 +104,8 @@ TEST_P(Variants, OnRandomDepthwiseLayers) {
       const Index kernel = axis == 0 ? random_.between(1, 8) : random_.pick<Index>({3, 5, 7});
       window[axis] = {kernel, random_.between(1, 3 - axis), 1, random_.between(0, kernel + 2),
                       random_.between(0, kernel + 2)};
-      input[2 + axis] = std::max(kernel - window[axis].pad_before, Index{1}) + random_.between(0, 16);
+      if (i % 3 > 0) window[axis].pad_before = window[axis].pad_after = random_.between(0, kernel / 2);
+      input[2 + axis] = std::max(kernel - window[axis].pad_before, Index{1}) + random_.between(0, axis == 0 ? 8 : 32);
     }
     check_all(Conv{channels, window, channels}, input);
   }

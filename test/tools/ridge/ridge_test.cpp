@@ -70,7 +70,7 @@ TEST_F(Ridge, InspectsEachStage) {
   EXPECT_EQ(graph["inputs"][0]["shape"], Json({2, 3, 227, 227}));
   EXPECT_EQ(graph["outputs"][0]["shape"], Json({2, 1000}));
   EXPECT_EQ(inspect("optimized")["layers"][0]["fused"], Json({"conv1_relu"}));
-  EXPECT_EQ(inspect("plan")["layers"][1]["algorithm"], "direct");
+  EXPECT_EQ(inspect("plan")["layers"][0]["algorithm"], "direct");
   EXPECT_THAT(succeed({"ridge", "inspect", "squeezenet", "--stage=plan"}), HasSubstr("channels_last of 128"));
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 namespace ridge::compiled {
 namespace {
@@ -68,7 +69,7 @@ void Network::add(const Layer& layer, const char* file) {
   const Parameters parameters = read_parameters(layer, file);
   KernelPtr kernel = layer.prepare({layer.problem, parameters, threads_, layer.arriving, nullptr, layer.algorithm});
   const KernelTraits& traits = kernel->traits();
-  if (!fits(traits, layer))
+  if (!fits(traits, layer) || (layer.chain_step > 0 && line_traits_of(*kernel) == nullptr))
     throw std::runtime_error("it was planned for another kind of processor; compile it again here");
   const auto buffer = [&](const Place& place) { return Buffer{at(place.offset), place.pixel_stride}; };
   Binding binding{{}, buffer(layer.outputs[0]), {at(layer.scratch_offset)}, {}};
@@ -79,12 +80,21 @@ void Network::add(const Layer& layer, const char* file) {
     binding.scratch.data = more_scratch_.emplace_back(traits.scratch_bytes + kReadableSlack).bytes();
   }
   kernel->bind(std::move(binding));
+  prefetching_ = Lookahead::follow(prefetching_, *kernel);
+  if (layer.chain_step > 0) links_.push_back({kernel.get(), layer.problem, layer.chain_step});
+  if (layer.chain_step == 0) {
+    work_.emplace_back([own = kernel.get()] { own->run(); });
+  } else if (layer.feeds_next) {
+    work_.emplace_back([] {});
+  } else {
+    work_.emplace_back([chain = &chains_.emplace_back(std::exchange(links_, {}), threads_)] { chain->run(); });
+  }
   kernels_.push_back(std::move(kernel));
 }
 
-void Network::run(std::size_t first, std::size_t end) const {
+void Network::run(std::size_t first, std::size_t end) {
   const FlushedDenormals flushed;
-  for (std::size_t i = first; i < end; ++i) kernels_[i]->run();
+  for (std::size_t i = first; i < end; ++i) work_[i]();
 }
 
 }  // namespace ridge::compiled

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -7,6 +9,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "kernels/core/chain.h"
+#include "kernels/core/lookahead.h"
 #include "kernels/providers/simd/dispatch.h"
 #include "support/system/memory.h"
 
@@ -58,6 +62,8 @@ struct Layer {
   std::optional<Index> in_place;
   std::optional<Stored> stored;
   std::map<std::size_t, Index> packed;  // for each constant input that the kernel packs, where it lies in weights.bin
+  Index chain_step;                     // see Chain::Link; 0 outside a chain
+  bool feeds_next;                      // through a ring
 };
 
 class Network {
@@ -69,13 +75,18 @@ class Network {
   void add(const Layer& layer, const char* file);
 
   void* at(Index offset) const { return arena_.bytes() + offset; }
-  void run(std::size_t first, std::size_t end) const;
+  // A chain runs whole, in the place of its last layer.
+  void run(std::size_t first, std::size_t end);
 
  private:
   Threads threads_;
   AlignedMemory arena_;
   std::vector<AlignedMemory> more_scratch_;
   std::vector<KernelPtr> kernels_;
+  Lookahead* prefetching_ = nullptr;
+  std::vector<Chain::Link> links_;  // of the chain that is being added
+  std::deque<Chain> chains_;
+  std::vector<std::function<void()>> work_;  // by layer
 };
 
 }  // namespace ridge::compiled

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/core/kernel.h"
+#include "kernels/core/line_kernel.h"
 
 namespace ridge::simd {
 
@@ -9,34 +9,36 @@ inline Index dense_stride(const Shape& shape, Layout layout, Index axis) {
   return layout_strides(shape, layout, layout == Layout::channels_last ? shape[1] : 0)[axis];
 }
 
-// A kernel's channels-last input and output, addressed by line. A line is one row of pixels, and lines are numbered
-// through all the images of the batch.
-struct ImagePair {
-  ImagePair(const Problem& problem, const Binding& buffers)
-      : in(problem.inputs[0]), out(problem.output), input(buffers.inputs[0]), output(buffers.output) {}
+// The input image that an output line comes from, for a kernel that reads no ring.
+inline const float* source_image(const ImagePair& images, Index line) {
+  return images.input.line(images.image_start(line));
+}
 
-  Index lines() const { return out.batch * out.height; }
-  // The input image that an output line comes from.
-  const float* image(Index line) const {
-    return input.floats() + line / out.height * in.height * in.width * input.pixel_stride;
-  }
-  float* output_line(Index line) const { return output.floats() + line * out.width * output.pixel_stride; }
-
-  ImageShape in;
-  ImageShape out;
-  Buffer input;
-  Buffer output;
-};
-
-// A kernel that calls body(images, buffers, lines) on ranges of output lines, on all threads.
+// A kernel that calls body(images, buffers, lines) on ranges of output lines, on all threads. Given `as_link`, it can
+// be a link of a chain, and so the body must take rings.
 template <class Body>
-KernelPtr make_line_kernel(KernelTraits traits, const Request& request, Body body) {
-  return make_kernel(std::move(traits), [problem = request.problem, &threads = request.threads,
-                                         body = std::move(body)](const Binding& buffers) {
-    const ImagePair images(problem, buffers);
-    const Index line_cost = (element_count(problem.inputs[0]) + element_count(problem.output)) / images.lines();
-    threads.for_ranges(images.lines(), line_cost, [&](Range lines) { body(images, buffers, lines); });
-  });
+KernelPtr make_line_kernel(KernelTraits traits, const Request& request, std::optional<LineKernel::LineTraits> as_link,
+                           Body body) {
+  struct BodyKernel : LineKernel {
+    BodyKernel(KernelTraits given, const Request& request, std::optional<LineKernel::LineTraits> as_link, Body work)
+        : problem(request.problem), threads(request.threads), body(std::move(work)) {
+      traits_ = std::move(given);
+      line_traits_ = as_link;
+    }
+    void run() override {
+      const ImagePair images(problem, binding_);
+      const Index line_cost = (element_count(problem.inputs[0]) + element_count(problem.output)) / images.lines();
+      threads.for_ranges(images.lines(), line_cost, [&](Range lines) { body(images, binding_, lines); });
+    }
+    void run_lines(const ImagePair& images, Range lines, std::byte* /*scratch*/) const override {
+      body(images, binding_, lines);
+    }
+
+    Problem problem;
+    const Threads& threads;
+    Body body;
+  };
+  return std::make_unique<BodyKernel>(std::move(traits), request, as_link, std::move(body));
 }
 
 }  // namespace ridge::simd

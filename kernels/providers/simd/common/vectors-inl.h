@@ -29,6 +29,9 @@ using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
 constexpr Index kLanes = hn::MaxLanes(Floats());
 
+// The scalar target counts as having 32, so that the larger tiles are tested on every machine.
+constexpr bool kHas32Registers = !HWY_ARCH_X86 || HWY_TARGET <= HWY_AVX3 || HWY_TARGET == HWY_SCALAR;
+
 HWY_INLINE Vector splat(float value) { return hn::Set(Floats(), value); }
 
 // accumulator += x * y, without leaving its register. Given the choice of x86's three encodings of FMA, GCC moves a
@@ -72,11 +75,15 @@ struct Part {
   }
 
   HWY_INLINE void store(Vector vector, float* to) const {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+    hn::BlendedStore(vector, hn::FirstN(Floats(), count), Floats(), to);
+#else
     if (count == kLanes) {
       hn::StoreU(vector, Floats(), to);
     } else {
       store_halves(Floats(), vector, to, count);
     }
+#endif
   }
 
  private:

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "kernels/providers/simd/conv/dense_layers.h"
 #include "kernels/providers/simd/conv/direct.h"
 #include "kernels/providers/simd/winograd/strassen.h"
 #include "kernels/providers/simd/winograd/winograd.h"
@@ -27,20 +28,30 @@ constexpr std::array<WinogradSize, 5> kWinogradSizes = {{{"winograd2", {4, 4}},
                                                          {"winograd6", {8, 8}}}};
 
 // Costs are in the time of one vector's multiply-add. They were fitted to layers timed within their networks.
-constexpr double kTileEnds = 2;               // initialising and storing an accumulator, in steps of the depth
-constexpr double kOutputCost = 2;             // for a vector written to a tensor
-constexpr double kWeightCost = 12;            // for a vector read from memory
-constexpr double kTransformCost = 12;         // for a vector at one point of a patch
-constexpr double kGatherCost = 5;             // for a vector, or for a float where a pixel fills none
-constexpr double kStrassenTransformCost = 9;  // for a vector at one point of a pair of pixels
+constexpr double kTileEnds = 2;    // initialising and storing an accumulator, in steps of the depth
+constexpr double kOutputCost = 2;  // for a vector written to a tensor
 constexpr double kSecondChoice = 1.02;
+
+struct MovingCosts {
+  double weight;              // for a vector read from memory
+  double transform;           // for a vector at one point of a patch
+  double gather;              // for a vector, or for a float where a pixel fills none
+  double strassen_transform;  // for a vector at one point of a pair of pixels
+};
+
+// Vectors of 64 bytes are multiplied as quickly as those of 32, but moved more slowly.
+MovingCosts moving_costs() {
+  constexpr Index kNarrowLanes = 8;
+  return vector_lanes() <= kNarrowLanes ? MovingCosts{12, 12, 5, 9} : MovingCosts{18, 18, 7.5, 10};
+}
 
 // The cost of `count` GEMMs for each group. Fetching the weights overlaps the arithmetic, though never wholly.
 double gemm_cost(Index count, Index rows, Index depth, const Conv& conv, Index threads) {
   const Index columns = count * conv.groups * divide_up(conv.channels / conv.groups, vector_lanes());
   const double arithmetic =
       static_cast<double>(columns) * static_cast<double>(rows) * (static_cast<double>(depth) + kTileEnds);
-  const double fetching = static_cast<double>(columns * depth) * kWeightCost * std::sqrt(static_cast<double>(threads));
+  const double fetching =
+      static_cast<double>(columns * depth) * moving_costs().weight * std::sqrt(static_cast<double>(threads));
   return std::cbrt(std::pow(arithmetic, 3) + std::pow(fetching, 3));
 }
 
@@ -57,26 +68,14 @@ double winograd_cost(const WinogradGeometry& geometry, const EquivalentConv& pro
                                                           : vectors_of(image.pixels(), image.channels);
   return gemm_cost(geometry.points(), geometry.patches(), geometry.input.channels / geometry.groups, problem.conv,
                    threads) +
-         transformed * kTransformCost * (passes == 2 ? 1 : 0.75) +
-         (geometry.gathers_phases ? gathered * kGatherCost : 0);
+         transformed * moving_costs().transform * (passes == 2 ? 1 : 0.75) +
+         (geometry.gathers_phases ? gathered * moving_costs().gather : 0);
 }
 
 double strassen_cost(const PointSizes& sizes, Index threads) {
   const Index points = sizes.patches * sizes.points;
   return gemm_cost(sizes.points, sizes.patches, sizes.inputs, {sizes.outputs}, threads) +
-         (vectors_of(points, sizes.inputs) + vectors_of(points, sizes.outputs)) * kStrassenTransformCost;
-}
-
-// The wide tile loads less for each multiply-add, and the tall one has less to do between tiles.
-// NEON's vectors are short and up to four units multiply them, which takes the large tile to keep busy.
-TileShape usual_tile(Index vectors, Index depth) {
-  constexpr Index kNeonLanes = 4;
-  const bool has_large = tile_shapes().back().vectors == kLargeTile.vectors;
-  if (has_large && vector_lanes() == kNeonLanes && vectors % kLargeTile.vectors != 1) return kLargeTile;
-  const bool fills_wide = vectors % kWideTile.vectors == 0;
-  const bool fills_tall = vectors % kTallTile.vectors == 0;
-  const bool deep = depth >= 256;
-  return (fills_wide && !fills_tall) || (deep && (fills_wide || vectors >= 16)) ? kWideTile : kTallTile;
+         (vectors_of(points, sizes.inputs) + vectors_of(points, sizes.outputs)) * moving_costs().strassen_transform;
 }
 
 // A variant, with all that is needed to prepare its kernel.
@@ -86,6 +85,7 @@ struct Candidate {
   BlockSize blocks = BlockSize::usual;
   TileShape tile = kTallTile;
   const WinogradSize* winograd = nullptr;
+  KernelPtr (*prepare_dense)(const Request&) = nullptr;
 };
 
 // Cheapest first.
@@ -109,7 +109,15 @@ std::vector<Candidate> list_candidates(const Problem& problem, Index threads, Op
                             candidate.winograd});
     }
   };
-  for (const TileShape tile : tile_shapes()) {
+  // A dense kernel is the only direct one, since the tuner times a layer alone and would not see what its chain saves.
+  const auto prepare_dense =
+      suits_pointwise(problem, threads) ? prepare_pointwise : (suits_stem(problem) ? prepare_stem : nullptr);
+  if (prepare_dense != nullptr) {
+    candidates.push_back({.algorithm = kDirect,
+                          .variant = {"direct/dense", direct * static_cast<double>(vector_lanes())},
+                          .prepare_dense = prepare_dense});
+  }
+  for (const TileShape tile : prepare_dense != nullptr ? std::vector<TileShape>() : tile_shapes()) {
     const double cost = direct * (tile.vectors == usual.vectors ? 1 : kSecondChoice);
     add({.algorithm = kDirect,
          .variant = {fmt::format("{}/{}x{}", kDirect, tile.rows, tile.vectors), cost},
@@ -157,6 +165,7 @@ KernelPtr prepare_conv(const Request& request) {
   if (candidate == candidates.end())
     candidate = std::ranges::find(candidates, request.algorithm, &Candidate::algorithm);
   if (candidate == candidates.end()) candidate = candidates.begin();
+  if (candidate->prepare_dense != nullptr) return candidate->prepare_dense(request);
   if (candidate->algorithm == kStrassen) return prepare_strassen(request, candidate->blocks);
   if (candidate->winograd == nullptr) return prepare_direct(request, candidate->tile, candidate->blocks);
   const EquivalentConv equivalent = as_convolution(request.problem);

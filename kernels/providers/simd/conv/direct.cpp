@@ -18,7 +18,7 @@
 namespace ridge::simd {
 namespace {
 
-class DirectKernel : public Kernel {
+class DirectKernel : public Kernel, public Lookahead {
  public:
   DirectKernel(const Request& request, const Conv& conv, const Shape& input, Layout layout, TileShape tile,
                BlockSize size)
@@ -36,6 +36,8 @@ class DirectKernel : public Kernel {
     if (epilogue_.residual) traits_.in_place = 1;
     choose_blocks(element_count(request.problem.output) / conv.channels, scaled(l2_floats(), size));
     pack(request.parameters);
+    const ByteSpan first = std::as_bytes(pass_weights(0, 0));
+    first_weights_ = first.first(std::min(std::ssize(first), l2_floats() * kFloatBytes / 4));
   }
 
   void run() override {
@@ -50,7 +52,8 @@ class DirectKernel : public Kernel {
   }
 
  private:
-  // Half of the cache is for a block's input, and a quarter each for a pass's weights and the next's.
+  // Half of the cache is for a block's input. A pass's weights are few, since the first must arrive before it can
+  // start.
   void choose_blocks(Index rows, Index cache_floats) {
     // A single row reuses nothing, and reads its weights fastest in long runs.
     const Index slices = rows == 1 && conv_.window == Window{} ? 1 : divide_up(depth_, kMaxSegments);
@@ -64,7 +67,7 @@ class DirectKernel : public Kernel {
     blocks_ = std::clamp(divide_up(input_read, cache_floats / 2), Index{1}, divide_up(tiles, kLeastTiles));
     const Index panels = std::ssize(panels_.list);
     const Index panel_weights = slices_[0].size() * tile_.vectors * lanes_;
-    Index bands = divide_up(panels, std::max(cache_floats / 4 / panel_weights, Index{1}));
+    Index bands = divide_up(panels, std::max(cache_floats / 16 / panel_weights, Index{1}));
     if (!extra_post_ops_.empty()) {  // they read a task's output again, so that must stay in the cache too
       const Index wanted = divide_up(rows * conv_.channels / bands, cache_floats / 2);
       blocks_ = std::clamp(wanted, blocks_, divide_up(tiles, kLeastTiles));
@@ -125,10 +128,12 @@ class DirectKernel : public Kernel {
     }
   }
 
-  bool is_shallow() const {
-    constexpr Index kMostWeights = 4096;
-    return conv_.window == Window{} && conv_.groups == 1 && slices_.size() == 1 && depth_ % kShallowUnroll == 0 &&
-           depth_ * panels_.packed_columns <= kMostWeights;
+  // Those of the pass after this one. A layer's last passes share out the first weights of the next layer.
+  ByteSpan weights_after(Index block, Index band, Index slice) const {
+    if (!prefetches_) return {};
+    if (slice + 1 < std::ssize(slices_)) return std::as_bytes(pass_weights(band, slice + 1));
+    if (band + 1 < std::ssize(bands_)) return std::as_bytes(pass_weights(band + 1, 0));
+    return share_of(next_weights_, {block, block + 1}, blocks_);
   }
 
   // The rows of a GEMM are dense; those of a convolution are pixels.
@@ -162,8 +167,7 @@ class DirectKernel : public Kernel {
           .output = binding_.output.floats(),
           .output_stride = row_stride(binding_.output, conv_.channels),
           .activation = last ? epilogue_.activation : Activation{},
-          .more_weights = prefetches_ && (!last || band + 1 < std::ssize(bands_)),
-          .shallow_step = is_shallow() ? row_stride(binding_.inputs[0], input_.channels) : 0,
+          .next_weights = weights_after(block, band, slice),
       });
     }
     if (!extra_post_ops_.empty()) apply_extra_post_ops(tiles, bands_[band]);

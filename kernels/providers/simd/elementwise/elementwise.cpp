@@ -2,12 +2,13 @@
 #include "kernels/providers/simd/elementwise/elementwise.h"
 
 #include "kernels/providers/simd/common/kernels.h"
+#include "kernels/providers/simd/common/lines.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/providers/simd/elementwise/elementwise.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/providers/simd/common/vectors-inl.h"
+#include "kernels/providers/simd/elementwise/maps-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ridge::simd::HWY_NAMESPACE {
@@ -31,30 +32,22 @@ HWY_INLINE void combine_rows(const Plane plane, const Activation activation, con
 
 }  // namespace
 
-void activate_plane(const Activation& activation, const Plane& shared) {
-  const Plane plane = shared;  // vector stores may alias anything, but not a local
-  const auto apply = [&](const auto& function) RIDGE_INLINE_LAMBDA {
-    for (Index row = 0; row < plane.outer.count; ++row) {
-      const float* from = plane.first + row * plane.outer.first;
-      float* to = plane.target + row * plane.outer.target;
-      for_vectors(plane.inner.count, [&](Index i, auto access) RIDGE_INLINE_LAMBDA {
-        access.store(function(access.load(from + i)), to + i);
-      });
-    }
-  };
+void activate_plane(const Activation& activation, const Plane& plane) {
   const float a = activation.a;
   const float b = activation.b;
-  const auto hard_sigmoid = [&](Vector x) { return clamp(hn::MulAdd(x, splat(a), splat(b)), 0, 1); };
+  const auto hard_sigmoid = [=](Vector x) { return clamp(hn::MulAdd(x, splat(a), splat(b)), 0, 1); };
   switch (activation.kind) {
-    case Activation::none: return apply([](Vector x) { return x; });
-    case Activation::clamp: return apply([&](Vector x) { return clamp(x, a, b); });
-    case Activation::leaky: return apply([&](Vector x) { return scale_negatives(x, splat(a)); });
-    case Activation::hard_sigmoid: return apply(hard_sigmoid);
-    case Activation::hard_swish: return apply([&](Vector x) { return x * hard_sigmoid(x); });
-    case Activation::sigmoid: return apply([](Vector x) { return splat(1) / logistic_divisor(x); });
-    case Activation::swish: return apply([](Vector x) { return x / logistic_divisor(x); });
-    case Activation::tanh: return apply([](Vector x) { return hn::Tanh(Floats(), x); });
-    case Activation::exp: return apply([](Vector x) { return exponential(x); });
+    case Activation::none: return map_rows(plane, [](Vector x) { return x; });
+    case Activation::clamp: return map_rows(plane, [=](Vector x) { return clamp(x, a, b); });
+    case Activation::leaky: return map_rows(plane, [=](Vector x) { return scale_negatives(x, splat(a)); });
+    case Activation::hard_sigmoid: return map_rows(plane, hard_sigmoid);
+    case Activation::hard_swish: return map_rows(plane, [=](Vector x) { return x * hard_sigmoid(x); });
+    case Activation::sigmoid:
+      return map_rows<kInterleaved>(plane, [](Vector x) RIDGE_INLINE_LAMBDA { return splat(1) / logistic_divisor(x); });
+    case Activation::swish:
+      return map_rows<kInterleaved>(plane, [](Vector x) RIDGE_INLINE_LAMBDA { return x / logistic_divisor(x); });
+    case Activation::tanh: return map_rows(plane, [](Vector x) { return hn::Tanh(Floats(), x); });
+    case Activation::exp: return map_rows(plane, [](Vector x) { return exponential(x); });
   }
 }
 
@@ -86,6 +79,41 @@ namespace {
 HWY_EXPORT(activate_plane);
 HWY_EXPORT(combine_plane);
 
+// Which input is a channels-last image, if the other has a factor for each of its items and channels, as in
+// squeeze-and-excite.
+std::optional<std::size_t> gated_image(const Binary& binary, const Request& request) {
+  const Problem& problem = request.problem;
+  const Shape& shape = problem.output;
+  if (binary.kind != Binary::multiply || shape.size() != 4 || shape[2] * shape[3] == 1) return std::nullopt;
+  for (const std::size_t image : {0, 1}) {
+    if (problem.inputs[image] == shape && problem.inputs[1 - image] == Shape{shape[0], shape[1], 1, 1} &&
+        request.arriving[image] == Layout::channels_last)
+      return image;
+  }
+  return std::nullopt;
+}
+
+// By lines, so that it can be chained to the layer that reads it.
+KernelPtr prepare_gating(std::size_t image, const Request& request) {
+  KernelTraits traits = strided_traits("elementwise", request.problem);
+  traits.in_place = image;
+  const auto body = [image, activation = request.problem.basic_epilogue().activation](
+                        const ImagePair& images, const Binding& buffers, Range lines) {
+    const Buffer& gates = buffers.inputs[1 - image];
+    const Buffer& source = image == 0 ? images.input : buffers.inputs[1];
+    for (Index y = lines.begin; y < lines.end; ++y) {
+      combine(
+          Binary::multiply, activation,
+          {.outer = {images.out.width, images.output.pixel_stride, source.pixel_stride, 0},
+           .inner = {images.out.channels, 1, 1, 1},
+           .target = images.output.line(y),
+           .first = image == 0 ? images.input.line(y) : source.floats() + y * images.out.width * source.pixel_stride,
+           .second = gates.floats() + y / images.out.height * gates.pixel_stride});
+    }
+  };
+  return make_line_kernel(traits, request, LineKernel::LineTraits{.reads_ring = image == 0}, body);
+}
+
 }  // namespace
 
 void activate(const Activation& activation, const Plane& plane) {
@@ -101,6 +129,7 @@ KernelPtr prepare(const Activation& activation, const Request& request) {
 }
 
 KernelPtr prepare(const Binary& binary, const Request& request) {
+  if (const std::optional<std::size_t> image = gated_image(binary, request)) return prepare_gating(*image, request);
   return make_elementwise(request, [binary, activation = request.problem.basic_epilogue().activation](
                                        const Plane& plane) { combine(binary.kind, activation, plane); });
 }

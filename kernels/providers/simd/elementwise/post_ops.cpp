@@ -30,18 +30,25 @@ ExtraPostOps::ExtraPostOps(const Problem& problem)
 }
 
 void ExtraPostOps::apply(const Binding& buffers, const Rows& rows, Range columns) const {
-  const auto row_stride = [&](const Buffer& buffer) { return row_length_ > 0 ? row_length_ : buffer.pixel_stride; };
-  const auto start = [&](const Buffer& buffer) {
-    return buffer.floats() + rows.first * row_stride(buffer) + columns.begin;
-  };
-  const Index output_step = rows.step * row_stride(buffers.output);
+  const Index stride = row_stride(buffers.output);
+  apply(buffers, rows, columns, buffers.output.floats() + rows.first * stride, stride);
+}
+
+void ExtraPostOps::apply(const Binding& buffers, const Rows& rows, Range columns, float* output,
+                         Index output_stride) const {
+  const Index output_step = rows.step * output_stride;
+  output += columns.begin;
   for (const Pass& pass : passes_) {
-    const Buffer& operand = pass.operand ? buffers.inputs[*pass.operand] : buffers.output;
-    Plane plane{.outer = {rows.count, output_step, output_step, rows.step * row_stride(operand)},
+    Plane plane{.outer = {rows.count, output_step, output_step, output_step},
                 .inner = {columns.size(), 1, 1, 1},
-                .target = start(buffers.output),
-                .first = start(buffers.output),
-                .second = start(operand)};
+                .target = output,
+                .first = output,
+                .second = output};
+    if (pass.operand) {
+      const Buffer& operand = buffers.inputs[*pass.operand];
+      plane.outer.second = rows.step * row_stride(operand);
+      plane.second = operand.floats() + rows.first * row_stride(operand) + columns.begin;
+    }
     if (output_step == columns.size() && plane.outer.second == columns.size()) {  // the rows are one run
       plane.inner.count *= std::exchange(plane.outer.count, 1);
     }

@@ -25,6 +25,8 @@ class ExtraPostOps {
 
   bool empty() const { return passes_.empty(); }
   void apply(const Binding& buffers, const Rows& rows, Range columns) const;
+  // For an output that is not where `buffers` has it. `output` is the first of the rows, at its column 0.
+  void apply(const Binding& buffers, const Rows& rows, Range columns, float* output, Index output_stride) const;
 
  private:
   // One pass over the block: an add or a multiply, if it has an operand, and then an activation. Or else a function.
@@ -34,6 +36,8 @@ class ExtraPostOps {
     Activation activation;
     std::optional<Unary> function;
   };
+
+  Index row_stride(const Buffer& buffer) const { return row_length_ > 0 ? row_length_ : buffer.pixel_stride; }
 
   std::vector<Pass> passes_;
   Index row_length_;  // of a Gemm, or else 0

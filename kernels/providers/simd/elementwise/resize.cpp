@@ -33,9 +33,9 @@ void resize_lines(const Resize& resize, const ImagePair& images, Range lines) {
   const Index stride = images.input.pixel_stride;
   for (Index line = lines.begin; line < lines.end; ++line) {
     const Neighbours y(resize, 0, line % images.out.height, images.in.height);
-    const float* upper = images.image(line) + y.low * images.in.width * stride;
-    const float* lower = images.image(line) + y.high * images.in.width * stride;
-    float* output = images.output_line(line);
+    const float* upper = source_image(images, line) + y.low * images.in.width * stride;
+    const float* lower = source_image(images, line) + y.high * images.in.width * stride;
+    float* output = images.output.line(line);
     for (Index column = 0; column < images.out.width; ++column, output += images.output.pixel_stride) {
       const Neighbours x(resize, 1, column, images.in.width);
       for_vectors(images.in.channels, [&](Index i, auto access) RIDGE_INLINE_LAMBDA {
@@ -61,7 +61,7 @@ namespace ridge::simd {
 HWY_EXPORT(resize_lines);
 
 KernelPtr prepare(const Resize& resize, const Request& request) {
-  return make_line_kernel(strided_traits("sample", request.problem), request,
+  return make_line_kernel(strided_traits("sample", request.problem), request, std::nullopt,
                           [resize](const ImagePair& images, const Binding&, Range lines) {
                             HWY_DYNAMIC_DISPATCH(resize_lines)(resize, images, lines);
                           });

@@ -17,10 +17,12 @@ namespace {
 // Calls body(from, to, i) for each pixel and each vector of a run of `count`. The last overlaps the one before.
 template <class Body>
 HWY_INLINE void for_pixels(const ImagePair images, Range lines, Index count, const Body& body) {
-  for (Index pixel = lines.begin * images.in.width; pixel < lines.end * images.in.width; ++pixel) {
-    const float* from = images.input.floats() + pixel * images.input.pixel_stride;
-    float* to = images.output.floats() + pixel * images.output.pixel_stride;
-    for (Index i = 0; i < count; i += kLanes) body(from, to, std::min(i, count - kLanes));
+  for (Index line = lines.begin; line < lines.end; ++line) {
+    const float* from = images.input.line(line);
+    float* to = images.output.line(line);
+    for (Index x = 0; x < images.in.width; ++x, from += images.input.pixel_stride, to += images.output.pixel_stride) {
+      for (Index i = 0; i < count; i += kLanes) body(from, to, std::min(i, count - kLanes));
+    }
   }
 }
 
@@ -63,7 +65,7 @@ KernelPtr prepare(const Shuffle& shuffle, const Request& request) {
   const bool zips = (groups == 2 || groups == 3) && size >= vector_lanes();
   const bool unzips = size == 2 && groups >= vector_lanes();
   if (convenient_layout(request) == Layout::channels_first || !(zips || unzips)) return prepare_movement(request);
-  return make_line_kernel(strided_traits("zip", request.problem), request,
+  return make_line_kernel(strided_traits("zip", request.problem), request, LineKernel::LineTraits{},
                           [groups](const ImagePair& images, const Binding&, Range lines) {
                             HWY_DYNAMIC_DISPATCH(shuffle_lines)(groups, images, lines);
                           });

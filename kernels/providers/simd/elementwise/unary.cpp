@@ -8,7 +8,7 @@
 #define HWY_TARGET_INCLUDE "kernels/providers/simd/elementwise/unary.cpp"
 #include <hwy/foreach_target.h>
 
-#include "kernels/providers/simd/common/vectors-inl.h"
+#include "kernels/providers/simd/elementwise/maps-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ridge::simd::HWY_NAMESPACE {
@@ -68,16 +68,6 @@ HWY_INLINE Vector mish(Vector x) {
   return x * n / (n + splat(2));
 }
 
-template <class Function>
-HWY_NOINLINE void map_rows(const Plane plane, const Function& function) {
-  for (Index row = 0; row < plane.outer.count; ++row) {
-    const float* from = plane.first + row * plane.outer.first;
-    float* to = plane.target + row * plane.outer.target;
-    for_vectors(plane.inner.count, [&](Index i, auto access)
-                                       RIDGE_INLINE_LAMBDA { access.store(function(access.load(from + i)), to + i); });
-  }
-}
-
 }  // namespace
 
 void apply_to_plane(const Unary& unary, const Plane& plane) {
@@ -90,8 +80,9 @@ void apply_to_plane(const Unary& unary, const Plane& plane) {
     case Unary::power: return map_rows(plane, [a](Vector x) { return raise(x, a); });
     case Unary::log: return map_rows(plane, [](Vector x) { return logarithm(x); });
     case Unary::erf: return map_rows(plane, [](Vector x) { return error_function(x); });
-    case Unary::gelu: return map_rows(plane, [](Vector x) { return gelu(x); });
-    case Unary::gelu_tanh: return map_rows(plane, [](Vector x) { return gelu_tanh(x); });
+    case Unary::gelu: return map_rows<kInterleaved>(plane, [](Vector x) RIDGE_INLINE_LAMBDA { return gelu(x); });
+    case Unary::gelu_tanh:
+      return map_rows<kInterleaved>(plane, [](Vector x) RIDGE_INLINE_LAMBDA { return gelu_tanh(x); });
     case Unary::elu:
       return map_rows(plane,
                       [a](Vector x) { return hn::IfThenElse(x < splat(0), splat(a) * hn::Expm1(Floats(), x), x); });

@@ -15,8 +15,6 @@ namespace ridge::simd::HWY_NAMESPACE {
 namespace {
 
 constexpr int kUnroll = 4;
-constexpr int kStepsPerFetch = 2;
-constexpr int kStepsAtOnce = RIDGE_NEON ? kUnroll : kStepsPerFetch;
 constexpr Index kLeastLead = 1024;  // the least prefetch distance, in floats
 
 // A column of register tiles, which all use one panel of weights.
@@ -44,12 +42,10 @@ HWY_INLINE void multiply_tile(Column& column, Prefetcher& prefetcher) {
   }
   const float* weights = column.weights;
   Index k = 0;
-  for (const Index last = opaque(column.depth - kUnroll); k <= last; k = opaque(k + kUnroll)) {
-    RIDGE_UNROLL
-    for (int u = 0; u < kUnroll; u += kStepsAtOnce, weights += kStepsAtOnce * kWidth) {
-      for (int fetch = 0; fetch < kStepsAtOnce / kStepsPerFetch; ++fetch) prefetcher.advance();
-      accumulate_steps<kStepsAtOnce>(rows, k + u, weights, set);
-    }
+  for (const Index last = opaque(column.depth - kUnroll); k <= last;
+       k = opaque(k + kUnroll), weights += kUnroll * kWidth) {
+    prefetcher.advance();
+    accumulate_steps<kUnroll>(rows, k, weights, set);
   }
   for (; k < column.depth; k = opaque(k + 1), weights += kWidth) accumulate(rows, k, weights, accumulators);
   RIDGE_UNROLL
@@ -64,8 +60,8 @@ template <int kRows>
 HWY_NOINLINE void multiply_in_tiles(const BatchedGemm& shared, Index tiles, Index taller) {
   const BatchedGemm job = shared;  // vector stores may alias anything, but not a local
   constexpr int kVectors = kTallTile.vectors;
-  const Index lead = job.fetch_ahead ? std::max(job.depth * kVectors * kLanes, kLeastLead) : 0;
-  const Index fetch_step = std::min(divide_up(kStepsPerFetch * kVectors * kLanes * kFloatBytes, tiles), kCacheLine);
+  const Index lead = std::max(job.depth * kVectors * kLanes, kLeastLead);
+  Prefetcher prefetcher(kUnroll * kVectors * kLanes * kFloatBytes, tiles);
   const Index input_share = divide_up(job.panels.back().input_offset + job.depth, std::ssize(job.panels));
   const float* weights = job.weights;
   for (Index point = 0; point < job.points; ++point) {
@@ -77,7 +73,11 @@ HWY_NOINLINE void multiply_in_tiles(const BatchedGemm& shared, Index tiles, Inde
                     job.row_step,
                     job.depth,
                     next_input - panel.input_offset};
-      Prefetcher prefetcher{weights + lead, job.fetch_ahead ? fetch_step : 0};
+      if (point + 1 == job.points && &panel == &job.panels.back() && !job.next_weights.empty()) {
+        prefetcher.aim(job.next_weights.data(), std::ssize(job.next_weights));
+      } else if (job.fetch_ahead) {
+        prefetcher.extend(weights + lead, job.depth * round_up(panel.width, kLanes) * kFloatBytes);
+      }
       const auto sweep = [&]<int kWidth>() RIDGE_INLINE_LAMBDA {
         for (Index i = 0; i < taller; ++i) multiply_tile<kRows, kWidth>(column, prefetcher);
         if constexpr (kRows > 1) {

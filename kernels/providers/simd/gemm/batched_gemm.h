@@ -19,6 +19,7 @@ struct BatchedGemm {
   Index point_step;               // these two are the same for the input and the output
   Index row_step;
   bool fetch_ahead;
+  ByteSpan next_weights;  // what the last panel prefetches, if not the weights after it in memory
 };
 
 void multiply_batch(const BatchedGemm& gemms);

@@ -33,7 +33,7 @@ struct Sweep {
   std::span<const Tile> tiles;
   std::span<const Panel> panels;
   const float* weights;
-  Index weight_count;
+  ByteSpan next_weights;  // the share of these panels
 };
 
 template <int kRows>
@@ -67,10 +67,12 @@ HWY_INLINE void multiply_run(const Run& run, Index k, const float* panel_weights
   if constexpr (kRows == 1) {
     // A single row uses each weight once, so it is memory-bound, and memory is quicker when read in several streams.
     constexpr int kStreams = 8;
+    constexpr Index kStreamLead = 128;  // in floats
     const Index share = run.length / kStreams;
     for (Index i = 0; i < share; ++i) {
       RIDGE_UNROLL
       for (int s = 0; s < kStreams; ++s) {
+        prefetch_vectors<kVectors>(weights + (s * share + i) * kWidth + kStreamLead);
         accumulate(rows, k + s * share + i, weights + (s * share + i) * kWidth, accumulators[s % kSets]);
       }
     }
@@ -106,39 +108,41 @@ HWY_INLINE void finish(const TilePass& pass, const float* addend, float* output,
   }
 }
 
-// What each tile prefetches. The last tiles of a sweep take the weights that follow the sweep's own, and those before
-// them take a later tile's input.
+// What each tile prefetches. The last tiles of a pass take the next pass's weights, and those before them take a later
+// tile's input.
 class FetchSchedule {
  public:
-  explicit FetchSchedule(const Sweep& sweep) : sweep_(sweep) {
-    constexpr Index kWeightTiles = 16;
-    const Index tiles = std::ssize(sweep.tiles);
-    const Index weight_tiles = sweep.pass.more_weights ? std::min(tiles, kWeightTiles) : 0;
-    const Index advances = std::ssize(sweep.panels) * divide_up(sweep.pass.depth, kUnroll);  // in each tile
-    const auto step = [&](Index floats, Index over_tiles) {
-      return std::clamp(divide_up(floats * kFloatBytes, over_tiles * advances), Index{0}, kCacheLine);
-    };
-    weights_from_ = sweep.tiles.data() + (tiles - weight_tiles);
-    weight_step_ = weight_tiles > 0 ? step(sweep.weight_count, weight_tiles) : 0;
-    tile_step_ = tiles > 1 ? sweep.tiles[1].origins[0] - sweep.tiles[0].origins[0] : 0;
-    input_step_ = step(tile_step_, 1);
+  explicit FetchSchedule(const Sweep& sweep)
+      : weights_(sweep.next_weights), advances_(std::ssize(sweep.panels) * (sweep.pass.depth / kUnroll)) {
+    constexpr Index kWeightTiles = 24;
+    const std::span<const Tile> tiles = sweep.pass.tiles;
+    const Index weight_tiles = weights_.empty() ? 0 : std::min(std::ssize(tiles), kWeightTiles);
+    weights_from_ = tiles.data() + (std::ssize(tiles) - weight_tiles);
+    tile_weights_ = weight_tiles > 0 ? round_up(divide_up(std::ssize(weights_), weight_tiles), kCacheLine) : 0;
+    tile_step_ = sweep.tiles.size() > 1 ? sweep.tiles[1].origins[0] - sweep.tiles[0].origins[0] : 0;
+    of_weights_ = {tile_weights_, advances_};
+    of_input_ = {tile_step_ * kFloatBytes, advances_};
   }
 
   // A window's last run is the one that no tile above has read.
-  HWY_INLINE void aim(Prefetcher& prefetcher, const Tile& tile, const float* last_run) const {
+  HWY_INLINE Prefetcher aim(const Tile& tile, const float* last_run) const {
+    Prefetcher prefetcher = &tile < weights_from_ ? of_input_ : of_weights_;
     if (&tile < weights_from_) {
-      prefetcher = {last_run + 2 * tile_step_, input_step_};
-    } else if (&tile == weights_from_) {
-      prefetcher = {sweep_.weights + sweep_.weight_count, weight_step_};
+      prefetcher.aim(last_run + 2 * tile_step_, tile_step_ * kFloatBytes);
+    } else {
+      prefetcher.aim(weights_.data() + (&tile - weights_from_) * tile_weights_, tile_weights_);
     }
+    return prefetcher;
   }
 
  private:
-  const Sweep& sweep_;
+  ByteSpan weights_;
+  Index advances_;  // in each tile
   const Tile* weights_from_;
-  Index weight_step_;
-  Index tile_step_;  // in the input, from a tile to the next
-  Index input_step_;
+  Index tile_weights_;  // in bytes
+  Index tile_step_;     // in the input, from a tile to the next
+  Prefetcher of_weights_;
+  Prefetcher of_input_;
 };
 
 // The microkernel, inside its loops over tiles and panels.
@@ -152,11 +156,11 @@ HWY_NOINLINE void multiply(const Sweep& sweep, Access last) {
   constexpr Index kWidth = kVectors * kLanes;
   const TilePass pass = sweep.pass;  // vector stores may alias anything, but not a local
   const FetchSchedule schedule(sweep);
-  Prefetcher prefetcher{pass.input, 0};
+  Prefetcher prefetcher;
   Run runs[kMaxSegments];
   for (const Tile& tile : sweep.tiles) {
     const Run* const end_run = find_runs<kRows>(pass, tile, runs);
-    if (end_run != runs) schedule.aim(prefetcher, tile, end_run[-1].rows[0]);
+    if (end_run != runs) prefetcher = schedule.aim(tile, end_run[-1].rows[0]);
     const float* addend = pass.addend + tile.first_row * pass.addend_stride;
     float* output = pass.output + tile.first_row * pass.output_stride;
     const float* weights = sweep.weights;
@@ -169,9 +173,7 @@ HWY_NOINLINE void multiply(const Sweep& sweep, Access last) {
         for (int i = 0; i < kSets * kRows; ++i) accumulators[i / kRows][i % kRows][v] = i < kRows ? bias : splat(0);
       }
       // Hardware prefetchers miss a tile's strided stores, so each panel prefetches part of the next tile's output.
-      const float* next_output = output + kRows * (pass.output_stride + panel.column);
-      RIDGE_UNROLL
-      for (int i = 0; i < kAccumulators / 2; ++i) __builtin_prefetch(next_output + i * 2 * kLanes);
+      prefetch_vectors<kAccumulators>(output + kRows * (pass.output_stride + panel.column));
 
       for (const Run* run = runs; run != end_run; ++run)
         multiply_run(*run, panel.input_offset, weights, prefetcher, accumulators);
@@ -187,55 +189,6 @@ HWY_NOINLINE void multiply(const Sweep& sweep, Access last) {
   }
 }
 
-// The same for a small depth, with evenly spaced rows and weights that stay in L1. Over so few channels, tables of row
-// pointers and prefetch schedules would cost as much as the arithmetic.
-template <int kRows, int kVectors, class Access>
-HWY_NOINLINE void multiply_shallow(const Sweep& sweep, Access last) {
-  constexpr Index kWidth = kVectors * kLanes;
-  const TilePass pass = sweep.pass;
-  const Index first_row = sweep.tiles[0].first_row;
-  const Panel first = sweep.panels[0];
-  const Index columns = std::ssize(sweep.panels) * kWidth;
-  const float* const first_weights = sweep.weights;
-  const float* const bias = pass.bias + first.packed_column;
-  const float* input = pass.input + sweep.tiles[0].origins[0];
-  const float* addend = pass.addend + first_row * pass.addend_stride;
-  float* output = pass.output + first_row * pass.output_stride + first.column;
-  constexpr Index kLeastLead = 512;
-  const Index tile_floats = kRows * pass.shallow_step;
-  const Index fetch_step = tile_floats * kFloatBytes / (std::ssize(sweep.panels) * pass.depth / kShallowUnroll);
-  for (std::size_t left = sweep.tiles.size(); left > 0; --left) {
-    Prefetcher prefetcher{input + tile_floats + std::max(tile_floats, kLeastLead), fetch_step};
-    const float* rows[kRows];
-    RIDGE_UNROLL
-    for (int r = 0; r < kRows; ++r, input = opaque(input + pass.shallow_step)) rows[r] = input;
-    const float* weights = first_weights;
-    const float* next_output = output + kRows * pass.output_stride;
-    for (Index column = 0; column < columns; column += kWidth, next_output += kRows * kWidth) {
-      Vector accumulators[1][kRows][kVectors];
-      RIDGE_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        const Vector start = Whole().load(bias + column + v * kLanes);
-        RIDGE_UNROLL
-        for (int r = 0; r < kRows; ++r) accumulators[0][r][v] = start;
-      }
-      RIDGE_UNROLL
-      for (int i = 0; i < kRows * kVectors / 2; ++i) __builtin_prefetch(next_output + i * 2 * kLanes);
-      Index k = 0;
-      do {
-        prefetcher.advance();
-        accumulate_steps<kShallowUnroll>(rows, k, weights, accumulators);
-        weights += kShallowUnroll * kWidth;
-        k = opaque(k + kShallowUnroll);
-      } while (k < pass.depth);
-      finish(pass, pass.addend != nullptr ? addend + first.column + column : nullptr, output + column, accumulators[0],
-             last);
-    }
-    addend += kRows * pass.addend_stride;
-    output += kRows * pass.output_stride;
-  }
-}
-
 // Picks the instance of the microkernel for a sweep's height and width.
 template <int kRows = kTileRows, int kVectors = most_vectors(kRows)>
 void multiply_any(const Sweep& sweep) {
@@ -246,13 +199,7 @@ void multiply_any(const Sweep& sweep) {
   if constexpr (kVectors > 1) {
     if (last_lanes <= 0) return multiply_any<kRows, kVectors - 1>(sweep);
   }
-  const auto start = [&](auto last) {
-    if constexpr (kRows == kTileRows || (kRows == kWideTile.rows && kVectors == kWideTile.vectors)) {
-      if (sweep.pass.shallow_step > 0) return multiply_shallow<kRows, kVectors>(sweep, last);
-    }
-    multiply<kRows, kVectors>(sweep, last);
-  };
-  last_lanes == kLanes ? start(Whole()) : start(Part{last_lanes});
+  last_lanes == kLanes ? multiply<kRows, kVectors>(sweep, Whole()) : multiply<kRows, kVectors>(sweep, Part{last_lanes});
 }
 
 // Takes what comes before `end` off the front of `items`.
@@ -268,14 +215,15 @@ std::span<const Item> take(std::span<const Item>& items, typename std::span<cons
 void multiply_all_tiles(const TilePass& pass) {
   const float* weights = pass.weights;
   for (std::span<const Panel> panels = pass.panels; !panels.empty();) {
+    const Index first = panels.data() - pass.panels.data();
     const auto as_wide = [width = panels[0].width](const Panel& panel) { return panel.width == width; };
     const std::span<const Panel> alike = take(panels, std::ranges::find_if_not(panels, as_wide));
-    const Index count = std::ssize(alike) * round_up(alike[0].width, kLanes) * pass.depth;
+    const ByteSpan next = share_of(pass.next_weights, {first, first + std::ssize(alike)}, std::ssize(pass.panels));
     for (std::span<const Tile> tiles = pass.tiles; !tiles.empty();) {
       const auto as_tall = [rows = tiles[0].rows](const Tile& tile) { return tile.rows == rows; };
-      multiply_any({pass, take(tiles, std::ranges::partition_point(tiles, as_tall)), alike, weights, count});
+      multiply_any({pass, take(tiles, std::ranges::partition_point(tiles, as_tall)), alike, weights, next});
     }
-    weights += count;
+    weights += std::ssize(alike) * round_up(alike[0].width, kLanes) * pass.depth;
   }
   if (fits_in_registers(pass.activation)) return;
   const Range columns{pass.panels.front().column, pass.panels.back().column + pass.panels.back().width};
@@ -299,6 +247,17 @@ std::vector<TileShape> tile_shapes() {
   std::vector shapes = {kTallTile, kWideTile};
   if (HWY_DYNAMIC_DISPATCH(has_32_registers)()) shapes.push_back(kLargeTile);
   return shapes;
+}
+
+// The large tile takes the fewest instructions for each multiply-add, which counts where there are four units, as on
+// some Arm cores, or where a second thread shares the core. Of the others, the wide tile loads less, and the tall one
+// has less to do between tiles.
+TileShape usual_tile(Index vectors, Index depth) {
+  if (HWY_DYNAMIC_DISPATCH(has_32_registers)()) return kLargeTile;
+  const bool fills_wide = vectors % kWideTile.vectors == 0;
+  const bool fills_tall = vectors % kTallTile.vectors == 0;
+  const bool deep = depth >= 256;
+  return (fills_wide && !fills_tall) || (deep && (fills_wide || vectors >= 16)) ? kWideTile : kTallTile;
 }
 
 void multiply_tiles(const TilePass& pass) { HWY_DYNAMIC_DISPATCH(multiply_all_tiles)(pass); }

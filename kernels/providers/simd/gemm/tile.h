@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "kernels/core/lookahead.h"
 #include "kernels/ops/ops.h"
 #include "kernels/providers/simd/common/lanes.h"
 
@@ -27,7 +28,6 @@ inline constexpr TileShape kWideTile = {4, 3};
 inline constexpr TileShape kLargeTile = {6, 4};   // for 32 registers
 inline constexpr int kTileRows = kTallTile.rows;  // the most rows in any tile
 inline constexpr Index kMaxSegments = 1024;       // for one tile in one pass; a depth of no more ensures it
-inline constexpr int kShallowUnroll = 4;
 
 // The rows of one register tile, which are consecutive output pixels.
 struct Tile {
@@ -69,14 +69,14 @@ struct TilePass {
   float* output;
   Index output_stride;
   Activation activation;
-  bool more_weights;  // whether to prefetch the weights that follow these in memory
-  // For a dense GEMM of one group and one pass, whose weights stay in L1 and whose depth is a multiple of
-  // kShallowUnroll: the distance from a row's input to the next. Otherwise 0.
-  Index shallow_step;
+  ByteSpan next_weights;  // to prefetch
 };
 
 // The tile shapes that fit in the registers of the instruction set in use.
 std::vector<TileShape> tile_shapes();
+
+// The one of them that suits a group's vectors of columns, and this depth.
+TileShape usual_tile(Index vectors, Index depth);
 
 void multiply_tiles(const TilePass& pass);
 

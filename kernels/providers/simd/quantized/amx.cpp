@@ -155,7 +155,8 @@ HWY_NOINLINE const std::byte* multiply_panel(const WordPass& pass, const AmxRows
       (is_float(kFormat) ? reinterpret_cast<const std::byte*>(pass.outputs.offsets)
                          : reinterpret_cast<const std::byte*>(pass.outputs.compensation)) +
       panel.packed_column * kWordBytes;
-  Prefetcher prefetcher{next_weights, kCacheLine};
+  Prefetcher prefetcher;  // a line at a time
+  prefetcher.aim(next_weights, next_weights - first_weights);
   Int32Vector accumulators[2 * kAmxRows][kVectors];
   PendingAccumulators<kFormat, kVectors> pending(pass.outputs, panel, rows);
   for (const AmxRows::Pair& pair : rows.pairs) {

@@ -89,7 +89,7 @@ HWY_EXPORT(pool_int8_lines);
 KernelPtr quantized::prepare_pool(const Request& request) {
   const Problem& problem = request.problem;
   return make_line_kernel(
-      strided_traits("lines", problem), request,
+      strided_traits("lines", problem), request, std::nullopt,
       [pool = std::get<Pool>(problem.op), rule = Requantization(problem, {}), zero = problem.input_encoding(0).zero](
           const ImagePair& images, const Binding&, Range lines) {
         HWY_DYNAMIC_DISPATCH(pool_int8_lines)(pool, rule, zero, images, lines);

@@ -51,14 +51,21 @@ double gemm_cost(Index rows, Index weights, WordFormat format) {
   return vectors * std::cbrt(std::pow(rows, 3) + std::pow(kFetchCost, 3));
 }
 
-double winograd_cost(const IntegerGeometry& geometry, Index filter_pairs) {
+// Dot products multiply twice as fast, and vectors of 64 bytes move more slowly, so transforms then count for more.
+double transform_weight(WordFormat pairs) {
+  constexpr Index kFittedLanes = 8;
+  return (pairs == WordFormat::dot_pairs ? 2 : 1) * (vector_lanes() > kFittedLanes ? 1.75 : 1);
+}
+
+double winograd_cost(const IntegerGeometry& geometry, Index filter_pairs, WordFormat pairs) {
   constexpr double kInputCost = 2.5;  // for a vector at one point of a patch
   constexpr double kOutputCost = 4;
   const double vectors =
       static_cast<double>(geometry.patches() * geometry.points()) / static_cast<double>(vector_lanes());
   return gemm_cost(geometry.patches(), geometry.points() * filter_pairs, WordFormat::pairs) +
-         vectors * (kInputCost * static_cast<double>(geometry.in.channels) +
-                    kOutputCost * static_cast<double>(geometry.out.channels));
+         vectors * transform_weight(pairs) *
+             (kInputCost * static_cast<double>(geometry.in.channels) +
+              kOutputCost * static_cast<double>(geometry.out.channels));
 }
 
 class WinogradKernel : public WeightedKernel {
@@ -232,7 +239,9 @@ WeightedKernelPtr try_winograd(const Request& request) {
   const PatchSize* best = nullptr;
   for (const PatchSize& size : kPatchSizes) {
     geometry.side = size.side;
-    const double cost = request.algorithm == size.name ? 0 : winograd_cost(geometry, std::ssize(filters) / kTaps);
+    const double cost = request.algorithm == size.name ? 0
+                                                       : winograd_cost(geometry, std::ssize(filters) / kTaps,
+                                                                       quickest_pairs(request.optimisations));
     if (cost >= least || !is_exact(size, filters, std::ssize(filters) / conv->channels)) continue;
     least = cost;
     best = &size;

@@ -125,6 +125,7 @@ HWY_INLINE Index add_streams(const std::byte* const (&rows)[1], Index offset, In
                              VectorOf<kFormat> (&accumulators)[1][kVectors]) {
   constexpr int kStreams = 8;
   constexpr int kSets = 4;
+  constexpr Index kStreamLead = 512;  // in bytes
   constexpr Index kStep = kVectors * kLanes * weight_word_bytes(kFormat);
   VectorOf<kFormat> sets[kSets][1][kVectors];
   RIDGE_UNROLL
@@ -134,6 +135,8 @@ HWY_INLINE Index add_streams(const std::byte* const (&rows)[1], Index offset, In
   for (Index i = 0; i < share; ++i) {
     RIDGE_UNROLL
     for (int s = 0; s < kStreams; ++s) {
+      __builtin_prefetch(weights + (s * share + i) * kStep + kStreamLead);
+      if (kStep > kCacheLine) __builtin_prefetch(weights + (s * share + i) * kStep + kStreamLead + kCacheLine);
       add_words<kFormat>(rows, offset + (s * share + i) * input_word_bytes(kFormat), weights + (s * share + i) * kStep,
                          sets[s % kSets]);
     }
@@ -261,6 +264,56 @@ HWY_NOINLINE void multiply(const WordPass& pass, const Panel& panel, const std::
   fetching = prefetcher;
 }
 
+// With 32 registers, two whole panels that read the same input share its broadcasts and the loops around them.
+template <WordFormat kFormat>
+constexpr bool kTakesTwoPanels = kHas32Registers && !RIDGE_NEON && kFormat == WordFormat::quads;
+
+template <int kRows>
+HWY_NOINLINE void multiply_two_panels(const WordPass& pass, const Panel* panels, const std::byte* first_weights,
+                                      Index panel_bytes, Range own_rows, Prefetcher& fetching) {
+  constexpr Index kStep = kPairLanes * kWordBytes;
+  Prefetcher prefetcher = fetching;
+  for (Index row = own_rows.begin; row < own_rows.end; row += kRows) {
+    const std::byte* rows[kRows];
+    Int32Vector accumulators[2][kRows][2];
+    RIDGE_UNROLL
+    for (int r = 0; r < kRows; ++r) rows[r] = opaque(pass.input + panels->input_offset + pass.origins[row + r]);
+    RIDGE_UNROLL
+    for (int v = 0; v < 4; ++v) {
+      const Int32Vector start = load_initial_value<WordFormat::quads>(pass.outputs, panels->packed_column + v * kLanes);
+      RIDGE_UNROLL
+      for (int r = 0; r < kRows; ++r) accumulators[v / 2][r][v % 2] = start;
+    }
+    const std::byte* weights = first_weights;
+    const auto add_word = [&](Index at) RIDGE_INLINE_LAMBDA {
+      Int32Vector factors[4];
+      RIDGE_UNROLL
+      for (int v = 0; v < 4; ++v)
+        factors[v] = load_weights<WordFormat::quads>(weights + v / 2 * panel_bytes + v % 2 * kStep / 2);
+      RIDGE_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const Int32Vector input = broadcast<WordFormat::quads>(rows[r] + at);
+        RIDGE_UNROLL
+        for (int v = 0; v < 4; ++v) add_quad_dots(accumulators[v / 2][r][v % 2], input, factors[v]);
+      }
+      weights += kStep;
+    };
+    for (Index at : pass.segments) {
+      constexpr Index kStride = kUnroll * kWordBytes;
+      const Index end = at + pass.segment_words * kWordBytes;
+      for (const Index last = opaque(end - kStride); at <= last; at = opaque(at + kStride)) {
+        prefetcher.advance();
+        RIDGE_UNROLL
+        for (int u = 0; u < kUnroll; ++u) add_word(at + u * kWordBytes);
+      }
+      for (; at < end; at = opaque(at + kWordBytes)) add_word(at);
+    }
+    finish(pass.outputs, panels[0], row, accumulators[0]);
+    finish(pass.outputs, panels[1], row, accumulators[1]);
+  }
+  fetching = prefetcher;
+}
+
 template <WordFormat kFormat, int kRows = tile_rows(kFormat)>
 void multiply_any(Index height, const WordPass& pass, const Panel& panel, const std::byte* weights, Range rows,
                   Prefetcher& prefetcher) {
@@ -280,14 +333,25 @@ void multiply_panels(const WordPass& pass) {
   const Index tall_rows = rows % tiles * (low + 1);
   const Index words = std::ssize(pass.segments) * pass.segment_words;
   constexpr Index kUnrolledBytes = kUnroll * kPairLanes * weight_word_bytes(kFormat);
-  const Index fetch_step = std::min(divide_up(kUnrolledBytes, tiles), kCacheLine);
   const std::byte* weights = pass.weights;
-  for (const Panel& panel : pass.panels) {
-    const std::byte* next = weights + words * round_up(panel.width, kLanes) * weight_word_bytes(kFormat);
-    Prefetcher prefetcher{next, fetch_step};
-    if (tall_rows > 0) multiply_any<kFormat>(low + 1, pass, panel, weights, {0, tall_rows}, prefetcher);
-    multiply_any<kFormat>(low, pass, panel, weights, {tall_rows, rows}, prefetcher);
-    weights = next;
+  for (std::span<const Panel> panels = pass.panels; !panels.empty();) {
+    const Panel& panel = panels[0];
+    const Index bytes = words * round_up(panel.width, kLanes) * weight_word_bytes(kFormat);
+    const bool two = kTakesTwoPanels<kFormat> && panels.size() > 1 && panels[1].width > kLanes &&
+                     panel.width > kLanes && panels[1].input_offset == panel.input_offset && low >= kWordTileRows - 1;
+    const Index count = two ? 2 : 1;
+    Prefetcher prefetcher(count * kUnrolledBytes, tiles);
+    prefetcher.aim(weights + count * bytes, count * bytes);
+    if (!two) {
+      if (tall_rows > 0) multiply_any<kFormat>(low + 1, pass, panel, weights, {0, tall_rows}, prefetcher);
+      multiply_any<kFormat>(low, pass, panel, weights, {tall_rows, rows}, prefetcher);
+    } else if constexpr (kTakesTwoPanels<kFormat>) {
+      const Index full_rows = low == kWordTileRows ? rows : tall_rows;
+      multiply_two_panels<kWordTileRows>(pass, &panel, weights, bytes, {0, full_rows}, prefetcher);
+      multiply_two_panels<kWordTileRows - 1>(pass, &panel, weights, bytes, {full_rows, rows}, prefetcher);
+    }
+    weights += count * bytes;
+    panels = panels.subspan(count);
   }
 }
 

@@ -37,27 +37,38 @@ HWY_INLINE float mean_of(const float* line, Index length, const Map& map) {
   return static_cast<float>(total * (1 / static_cast<double>(length)));
 }
 
-}  // namespace
-
-// The variance is taken about the mean, in a second pass, so that a large mean does not swamp it.
-Standardisation measure_any_line(const float* line, Index length, float epsilon, bool centres) {
-  const float mean = centres ? mean_of(line, length, [](Vector x) { return x; }) : 0;
-  const auto square = [mean](Vector x) { return (x - splat(mean)) * (x - splat(mean)); };
-  return {mean, 1 / std::sqrt(mean_of(line, length, square) + epsilon)};
+HWY_INLINE float mean_of(const float* line, Index length) {
+  return mean_of(line, length, [](Vector x) { return x; });
 }
 
-// `scales` and `shifts` may be null. A few lines are measured before any is written, so that their latencies overlap.
+// The variance is taken about the mean, in a second pass, so that a large mean does not swamp it.
+HWY_INLINE float variance_of(const float* line, Index length, float mean) {
+  return mean_of(line, length, [mean](Vector x) { return (x - splat(mean)) * (x - splat(mean)); });
+}
+
+}  // namespace
+
+Standardisation measure_any_line(const float* line, Index length, float epsilon, bool centres) {
+  const float mean = centres ? mean_of(line, length) : 0;
+  return {mean, 1 / std::sqrt(variance_of(line, length, mean) + epsilon)};
+}
+
+// `scales` and `shifts` may be null. Each pass takes a few lines in turn, so that their latencies overlap.
 void normalize_lines(const float* input, const float* scales, const float* shifts, float* output, Index length,
                      float epsilon, bool centres, Range lines) {
-  constexpr Index kLinesAtOnce = 4;
-  for (Index first = lines.begin; first < lines.end; first += kLinesAtOnce) {
-    const Index count = std::min(kLinesAtOnce, lines.end - first);
-    Standardisation measured[kLinesAtOnce];
-    for (Index n = 0; n < count; ++n)
-      measured[n] = measure_any_line(input + (first + n) * length, length, epsilon, centres);
+  constexpr Index kMostLines = 16;
+  constexpr Index kFloatsAtOnce = 2048;
+  const Index at_once = std::clamp(kFloatsAtOnce / length, Index{2}, kMostLines);
+  for (Index first = lines.begin; first < lines.end; first += at_once) {
+    const Index count = std::min(at_once, lines.end - first);
+    float means[kMostLines];
+    float factors[kMostLines];
+    for (Index n = 0; n < count; ++n) means[n] = centres ? mean_of(input + (first + n) * length, length) : 0;
+    for (Index n = 0; n < count; ++n) factors[n] = variance_of(input + (first + n) * length, length, means[n]);
+    for (Index n = 0; n < count; ++n) factors[n] = 1 / std::sqrt(factors[n] + epsilon);
     for (Index n = 0, start = first * length; n < count; ++n, start += length) {
-      const Vector mean = splat(measured[n].mean);
-      const Vector factor = splat(measured[n].factor);
+      const Vector mean = splat(means[n]);
+      const Vector factor = splat(factors[n]);
       for_vectors(length, [&](Index i, auto access) RIDGE_INLINE_LAMBDA {
         Vector y = (access.load(input + start + i) - mean) * factor;
         if (scales != nullptr) y *= access.load(scales + i);

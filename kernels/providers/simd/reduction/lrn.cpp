@@ -30,7 +30,7 @@ void normalise_lines(const Lrn& lrn, const ImagePair& images, Range lines, float
     for (Index x = 0; x < width; ++x) {
       const float* pixel = input + x * images.input.pixel_stride;
       const float* squares = padded + x * (channels + margin);
-      float* output = images.output_line(line) + x * images.output.pixel_stride;
+      float* output = images.output.line(line) + x * images.output.pixel_stride;
       for_vectors(channels, [&](Index i, auto access) RIDGE_INLINE_LAMBDA {
         Vector sum = access.load(squares + i);
         for (Index near = 1; near < lrn.size; ++near) sum += access.load(squares + i + near);

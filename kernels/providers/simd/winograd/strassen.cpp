@@ -104,8 +104,9 @@ class StrassenKernel : public TransformedKernel {
         out_(out) {
     const std::vector<float> filters = request.parameters.weights.value().values();
     find_scales(filters);
-    weights_ = AlignedMemory(kStrassenGemms * std::ssize(filters) / 4 * kFloatBytes);
-    for (const Panel& panel : panels_.list) pack(panel, filters);
+    AlignedMemory weights(kStrassenGemms * std::ssize(filters) / 4 * kFloatBytes);
+    for (const Panel& panel : panels_.list) pack(panel, filters, weights.floats());
+    set_weights(std::move(weights));
   }
 
  private:
@@ -139,11 +140,11 @@ class StrassenKernel : public TransformedKernel {
   }
 
   // e and f take the first half of the inputs to the two halves of the outputs, and g and h take the second.
-  void pack(const Panel& panel, const std::vector<float>& filters) {
+  void pack(const Panel& panel, const std::vector<float>& filters, float* weights) const {
     const std::vector<float> left = columns_of(filters, panel.column, panel.width);
     const std::vector<float> right = columns_of(filters, out_.channels / 2 + panel.column, panel.width);
     const Index count = std::ssize(left) / 2;
-    float* target = weights_.floats() + panel.column * in_.channels / 2;
+    float* target = weights + panel.column * in_.channels / 2;
     const auto add_point = [&](const auto& factor) {
       for (Index i = 0; i < count; ++i) target[i] = factor(left[i], right[i], left[count + i], right[count + i]);
       target += filters.size() / 4;

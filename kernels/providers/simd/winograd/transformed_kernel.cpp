@@ -1,9 +1,9 @@
 #include "kernels/providers/simd/winograd/transformed_kernel.h"
 
-#include <atomic>
 #include <numeric>
 
 #include "kernels/providers/simd/gemm/batched_gemm.h"
+#include "kernels/runtime/workers.h"
 
 namespace ridge::simd {
 namespace {
@@ -37,6 +37,12 @@ TransformedKernel::TransformedKernel(const Request& request, const std::string& 
   traits_.scratch_bytes = workers() * block_floats() * kFloatBytes;
 }
 
+void TransformedKernel::set_weights(AlignedMemory weights) {
+  weights_ = std::move(weights);
+  const Index floats = std::min(sizes_.inputs / sizes_.groups * panels_.packed_columns, l2_floats() / 16);
+  first_weights_ = std::as_bytes(std::span(weights_.floats(), floats));
+}
+
 void TransformedKernel::choose_blocks(BlockSize size) {
   const Index l2 = l2_floats();
   const Index threads = threads_.count();
@@ -58,11 +64,12 @@ Index TransformedKernel::block_floats() const {
 }
 
 void TransformedKernel::run() {
-  std::atomic<Index> next = 0;
-  threads_.for_each(workers(), [&](Index worker) {
-    for (Index block = next++; block < blocks_; block = next++) {
-      run_block(block, binding_.scratch.floats() + worker * block_floats());
-    }
+  if (shared_) {
+    for (Index block = 0; block < blocks_; ++block) run_block(block, binding_.scratch.floats());
+    return;
+  }
+  for_each_with_worker(threads_, blocks_, [&](Index block, Index worker) {
+    run_block(block, binding_.scratch.floats() + worker * block_floats());
   });
 }
 
@@ -86,6 +93,7 @@ void TransformedKernel::run_block(Index block, float* gemm_outputs) const {
   const auto multiply = [&](Range points, Range band) {
     const Index depth = sizes_.inputs / sizes_.groups;
     const Index first_column = points.begin * panels_.packed_columns + panels_.list[band.begin].packed_column;
+    const bool is_last = block + 1 == blocks_ && points.end == sizes_.points && band.end == std::ssize(panels_.list);
     multiply_batch({.points = points.size(),
                     .rows = patches.size(),
                     .depth = depth,
@@ -95,7 +103,8 @@ void TransformedKernel::run_block(Index block, float* gemm_outputs) const {
                     .output = gemm_outputs + points.begin * slot_,
                     .point_step = slot_,
                     .row_step = row_stride,
-                    .fetch_ahead = prefetches_});
+                    .fetch_ahead = prefetches_,
+                    .next_weights = prefetches_ && is_last ? next_weights_ : ByteSpan()});
   };
   step(sizes_.points * bands_, [&](Range own) {
     const Range panels{0, std::ssize(panels_.list)};

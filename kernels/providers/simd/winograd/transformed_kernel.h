@@ -26,7 +26,7 @@ struct PointSizes {
 //
 // Where there are enough blocks, each thread takes its own, and a point's GEMM writes over the slot of the point
 // before, which is no longer needed and still in cache. Otherwise threads share each step, and so divide the weights.
-class TransformedKernel : public Kernel {
+class TransformedKernel : public Kernel, public Lookahead {
  public:
   void run() override;
 
@@ -40,9 +40,11 @@ class TransformedKernel : public Kernel {
   // To the output pixels of these patches.
   virtual void apply_extra_post_ops(Range patches) const = 0;
 
+  // They lie by point, and then by panel.
+  void set_weights(AlignedMemory weights);
+
   const Threads& threads_;
   Panels panels_;
-  AlignedMemory weights_;  // by point, then panel
   ExtraPostOps extra_post_ops_;
 
  private:
@@ -56,6 +58,7 @@ class TransformedKernel : public Kernel {
   void step(Index items, const Task& task) const;
   void run_block(Index block, float* gemm_outputs) const;
 
+  AlignedMemory weights_;
   PointSizes sizes_;
   BasicEpilogue epilogue_;
   std::vector<float> bias_;

@@ -18,7 +18,7 @@ class WinogradKernel : public TransformedKernel {
         geometry_(std::move(geometry)),
         transformed_bytes_(traits_.scratch_bytes) {
     const Window& window = std::get<Conv>(request.problem.op).window;
-    weights_ = transform_filters(geometry_, window, request.parameters.weights.value(), panels_);
+    set_weights(transform_filters(geometry_, window, request.parameters.weights.value(), panels_));
     if (geometry_.gathers_phases) {
       const ImageShape image(request.problem.inputs[0]);
       if (request.arriving[0] == Layout::channels_first && image.channels < vector_lanes())
