@@ -14,9 +14,7 @@ from reports import RESULTS, Row, by_subject, host_of, load, names_starting, row
 
 PAGES = "README.md", "docs/performance.md", "docs/guides/gate.md"
 BLOCK = re.compile(r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
-FRAMEWORKS = "ncnn", "tflite", "onnxruntime", "openvino"
-LIBRARIES = "onednn", "xnnpack"
-PEERS = FRAMEWORKS + LIBRARIES
+PEERS = "ncnn", "tflite", "onnxruntime", "openvino", "mnn", "onednn", "xnnpack"
 
 Engines = dict[str, Row]
 Speedup = tuple[float, float]  # by median, and by fastest run
@@ -111,8 +109,9 @@ def headline() -> list[str]:
     return [
         paragraph(
             "On each of nine common networks, Ridge's own kernels are timed against the fastest of ncnn, LiteRT, ONNX "
-            f"Runtime, OpenVINO, oneDNN and XNNPACK. On one core of an {host_of('networks')}, the speed-up over that "
-            f"peer is {summary('networks')}. On two threads{elsewhere('two_threads')} it is {summary('two_threads')}. "
+            f"Runtime, OpenVINO, MNN, oneDNN and XNNPACK. On one core of an {host_of('networks')}, the speed-up over that "
+            f"peer is {summary('networks')}. On two threads{elsewhere('two_threads')}, over the four smallest, it is "
+            f"{summary('two_threads')}. "
             "[Performance](docs/performance.md) has the figures."
         )
     ]
@@ -134,7 +133,7 @@ def machine() -> list[str]:
 def networks() -> list[str]:
     columns = "simd", "auto", *PEERS
     lines = (
-        [name, *(times(engines[engine]) for engine in columns), ratios(speedup(engines, "auto"))]
+        [name, *(times(engines[engine]) for engine in columns), ratios(speedup(engines, "simd"))]
         for name, engines in by_subject("networks").items()
     )
     return [
@@ -142,12 +141,13 @@ def networks() -> list[str]:
             f"One thread, {source('networks')}. The speed-up of `simd` is {ratios(mean_speedup('networks', 'simd'))}, "
             f"and that of `auto` is {ratios(mean_speedup('networks', 'auto'))}."
         ),
-        table(["Network", *columns, "Speed-up of auto"], lines),
+        table(["Network", *columns, "Speed-up of simd"], lines),
         *against_peers("Two threads, untuned", "simd", "two_threads"),
-        *against_peers("Batch 8 on one thread", "auto", "batch_8"),
+        *against_peers("Batch 8 on one thread, untuned", "simd", "batch_8"),
         *against_peers(
             "The other graphs of ncnn's benchmark, untuned", "simd", "other_networks", "fastestdet", "transformer"
         ),
+        *against_peers("Convolutional networks from today's exporters, untuned", "simd", "convolutional_exports"),
     ]
 
 
@@ -188,20 +188,19 @@ def other_engines() -> list[str]:
 @block
 def precisions() -> list[str]:
     f32, f16, int8 = (by_subject("precisions", precision=precision) for precision in ("f32", "f16", "int8"))
-    header = ["Network", "f32", "f16", "int8", "Fastest framework in int8", "Speed-up", "Fastest library in int8"]
+    header = ["Network", "f32", "f16", "int8", "Fastest peer in int8", "Speed-up"]
     lines = (
         [
             name,
             *(times(rows[name]["simd"]) for rows in (f32, f16, int8)),
-            fastest_of(engines, FRAMEWORKS),
-            ratios(speedup(engines, "simd", FRAMEWORKS)),
-            fastest_of(engines, LIBRARIES),
+            fastest_of(engines, PEERS),
+            ratios(speedup(engines, "simd")),
             *(f"{rows[name]['simd'].median('precision_error'):.1e}" for rows in (f16, int8)),
         ]
         for name, engines in int8.items()
     )
     int8_gain = mean(speedup_over([f32[name]["simd"]], int8[name]["simd"]) for name in f32)
-    int8_speedup = mean(speedup(engines, "simd", FRAMEWORKS) for engines in int8.values())
+    int8_speedup = mean(speedup(engines, "simd") for engines in int8.values())
     f16_gain = speedup_over([f32["alexnet"]["simd"]], f16["alexnet"]["simd"])
     peak = float(load("precisions")["context"]["int8_peak_gflops_1"])
     return [
@@ -209,7 +208,7 @@ def precisions() -> list[str]:
         table([*header, "Error, f16", "Error, int8"], lines),
         paragraph(
             f"As geometric means, `simd`'s int8 is {ratios(int8_gain)} times as fast as its f32, and "
-            f"{ratios(int8_speedup)} times as fast as the fastest framework's. On alexnet, its f16 is "
+            f"{ratios(int8_speedup)} times as fast as the fastest peer's. On alexnet, its f16 is "
             f"{ratios(f16_gain)} times as fast as its f32."
         ),
     ]

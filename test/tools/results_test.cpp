@@ -20,6 +20,7 @@ exit {})",
   }
 
   Outcome measure() const {
+    folder_.write("scripts/shrink_reports.py", "");
     folder_.write("scripts/write_figures.py", "print('figures')");
     const std::string script = folder_.write("results/measure", read_file(repository_root() / "results/measure"));
     return run({"/bin/bash", script, "networks", "kernels"});
