@@ -6,7 +6,8 @@ ridge_embed(ridge_shipped ridge::compile ${shipped})
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp ridge/*/*.cpp)
 list(FILTER sources EXCLUDE REGEX /main\\.cpp$)
 ridge_layer(tools ${sources})
-file(GLOB united CONFIGURE_DEPENDS compare/*.cpp compile/*.cpp dump/*.cpp profile/*.cpp report/*.cpp)
+file(GLOB united CONFIGURE_DEPENDS compare/*.cpp compile/*.cpp dump/*.cpp profile/*.cpp report/*.cpp
+  ridge/data/*.cpp ridge/recommend/*.cpp)
 ridge_unite(ridge_tools ${united})
 target_link_libraries(ridge_tools PUBLIC ridge_bench ridge_images PRIVATE ridge_page ridge_shipped nlohmann_json::nlohmann_json)
 

@@ -36,6 +36,15 @@ Graph with_f32_real_ports(Graph graph) {
   return graph;
 }
 
+std::vector<Tensor> to_file(std::vector<Tensor> tensors, const std::vector<PortInFile>& ports) {
+  for (std::size_t i = 0; i < tensors.size(); ++i) tensors[i] = ports.at(i).to_file(tensors[i]);
+  return tensors;
+}
+
+void from_file(std::vector<Tensor>& tensors, const std::vector<PortInFile>& ports) {
+  for (std::size_t i = 0; i < tensors.size(); ++i) tensors[i] = ports.at(i).from_file(std::move(tensors[i]));
+}
+
 // A ReLU of one value.
 Model empty_network() {
   Builder builder;
@@ -85,23 +94,24 @@ bool ModelExport::is_resized(const Framework& framework) const {
          !std::ranges::equal(*declared, own_ports(graph, graph.inputs), {}, &PortInFile::shape, &PortInFile::shape);
 }
 
-std::unique_ptr<Session> ModelExport::start_on_own_file(const Launch& launch, const std::vector<Tensor>& inputs,
-                                                        const Check& check) const {
+ModelExport::Running ModelExport::start_on_own_file(const Launch& launch, const std::vector<Tensor>& inputs,
+                                                    const Check& check) const {
   const Framework& framework = *launch.engine->framework;
   const Graph& graph = model_.graph;
   const Files own{model_.structure_file, model_.weights_file, own_ports(graph, graph.inputs),
                   own_ports(graph, graph.outputs)};
   // An f16 file comes here only at sizes that it leaves open.
   if (model_.precision == Precision::f16 || !is_resized(framework)) {
-    std::unique_ptr<Session> session = start_on(own, launch, inputs);
+    Running running = start_on(own, launch, inputs);
     const bool may_saturate = model_.precision == Precision::int8 && framework.weight_bits < 8;
-    if (may_saturate && check && !check(session->outputs)) fail<Unsupported>("its 8-bit weights saturate on this CPU");
-    return session;
+    if (may_saturate && check && !check(running.session->outputs))
+      fail<Unsupported>("its 8-bit weights saturate on this CPU");
+    return running;
   }
   try {
     if (framework.resizes && check) {
-      std::unique_ptr<Session> session = start_on(own, launch, inputs);
-      if (check(session->outputs)) return session;
+      Running running = start_on(own, launch, inputs);
+      if (check(running.session->outputs)) return running;
     }
   } catch (const std::runtime_error&) {
     // Shapes that are written into a file make one framework refuse, and another crash or give other outputs.
@@ -129,19 +139,21 @@ const ModelExport::Files& ModelExport::converted(const Framework& framework) {
   return converted_[key];
 }
 
-std::unique_ptr<Session> ModelExport::start_on(const Files& files, Launch launch, std::vector<Tensor> inputs) const {
+ModelExport::Running ModelExport::start_on(const Files& files, Launch launch, std::vector<Tensor> inputs) const {
   protocol::Load& request = launch.request;
   request.model = files.structure;
   request.weights = files.weights;
   request.batch = model_.batch.value_or(model_.graph.batch());
   request.input_names = names_of(files.inputs);
   request.tensors = names_of(files.outputs);
-  for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = files.inputs.at(i).to_file(inputs[i]);
-  auto session = std::make_unique<Session>(launch, inputs, files.outputs.size());
-  for (std::size_t i = 0; i < files.outputs.size(); ++i) {
-    session->outputs[i] = files.outputs[i].from_file(std::move(session->outputs[i]));
-  }
-  return session;
+  auto session = std::make_unique<Session>(launch, to_file(std::move(inputs), files.inputs), files.outputs.size());
+  from_file(session->outputs, files.outputs);
+  return {std::move(session), files.inputs, files.outputs};
+}
+
+void ModelExport::Running::run(std::vector<Tensor> given) const {
+  session->run(to_file(std::move(given), inputs));
+  from_file(session->outputs, outputs);
 }
 
 double call_seconds(const Launch& launch) {

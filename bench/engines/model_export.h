@@ -16,8 +16,16 @@ class ModelExport {
  public:
   explicit ModelExport(Model model);
 
-  struct Started {
+  // A framework at work on a file, whose ports may differ from the model's.
+  struct Running {
     std::unique_ptr<Session> session;
+    std::vector<PortInFile> inputs;
+    std::vector<PortInFile> outputs;
+
+    // Gives the session new outputs.
+    void run(std::vector<Tensor> given) const;
+  };
+  struct Started : Running {
     std::string files;      // what the framework was given and why, for a row's label
     bool as_it_is = false;  // whether that was the original file
   };
@@ -36,10 +44,9 @@ class ModelExport {
 
   bool is_resized(const Framework& framework) const;
   // Throws Unsupported with the reason why the file has to be written afresh.
-  std::unique_ptr<Session> start_on_own_file(const Launch& launch, const std::vector<Tensor>& inputs,
-                                             const Check& check) const;
+  Running start_on_own_file(const Launch& launch, const std::vector<Tensor>& inputs, const Check& check) const;
   const Files& converted(const Framework& framework);
-  std::unique_ptr<Session> start_on(const Files& files, Launch launch, std::vector<Tensor> inputs) const;
+  Running start_on(const Files& files, Launch launch, std::vector<Tensor> inputs) const;
 
   Model model_;
   ScratchFolder scratch_;

@@ -7,6 +7,7 @@
 
 #include "graphs/execution/tuning_records.h"
 #include "support/cli/console.h"
+#include "support/error.h"
 #include "support/io/hash.h"
 #include "support/io/npy.h"
 #include "support/text.h"
@@ -20,6 +21,18 @@ std::vector<std::string> paths_of(const std::vector<MemoryFile>& files) {
   return paths;
 }
 
+std::vector<MemoryFile> as_files(const std::vector<Tensor>& tensors) {
+  std::vector<MemoryFile> files(tensors.size());
+  for (std::size_t i = 0; i < files.size(); ++i) write_npy(files[i].path(), tensors[i]);
+  return files;
+}
+
+std::vector<std::string> command_of(const Launch& launch) {
+  std::vector<std::string> command = launch.launcher;
+  std::ranges::move(launch.engine->worker_command(), std::back_inserter(command));
+  return command;
+}
+
 // A trial holds only for the version, the processor and the threads that it was measured with.
 Path tuning_file(const Engine& engine, Index threads) {
   const std::string name =
@@ -31,7 +44,7 @@ Path tuning_file(const Engine& engine, Index threads) {
 // The tuner has a worker of its own, so that its time and memory are not counted as the network's.
 void tune_framework(const Launch& launch, const protocol::Load& request) {
   constexpr double kLongestRoundSeconds = 2 * 3600;  // the tuner itself stops a trial that hangs
-  WorkerClient tuner(launch.engine->worker_command(), launch.cpus, launch.time_limit + kLongestRoundSeconds);
+  WorkerClient tuner({launch.engine, launch.cpus, launch.time_limit + kLongestRoundSeconds});
   for (bool first = true;; first = false) {
     const protocol::Tune::Reply reply = tuner.ask(protocol::Tune{request});
     if (reply.finished) break;
@@ -49,10 +62,45 @@ double default_time_limit(const Engine& engine, Index macs, Index weights) {
   return (engine.provider != nullptr && engine.provider->has_device() ? 600 : 30) + working;
 }
 
+WorkerClient::WorkerClient(const Launch& launch)
+    : engine_(launch.engine->name),
+      worker_(command_of(launch), launch.cpus, launch.engine->framework != nullptr ? &printed_ : nullptr),
+      time_limit_(launch.time_limit) {}
+
+std::vector<std::string> WorkerClient::last_printed_lines() const {
+  constexpr Index kMostBytes = 4000;
+  const InputFile file(printed_.path());
+  std::string text(std::min(file.size(), kMostBytes), '\0');
+  file.read(file.size() - std::ssize(text), std::as_writable_bytes(std::span(text)));
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(text, '\n')) {
+    if (!trim(line).empty()) lines.emplace_back(line);
+  }
+  return lines;
+}
+
+void WorkerClient::show_printed() const {
+  for (const std::string& line : last_printed_lines()) tell(engine_, line);
+}
+
+// Some frameworks only print why they refuse a file.
+void WorkerClient::rethrow_with_printed() const {
+  constexpr std::size_t kLongestLine = 200;
+  try {
+    throw;
+  } catch (const Unsupported& refusal) {
+    const std::vector<std::string> lines = last_printed_lines();
+    if (lines.empty()) throw;
+    fail<Unsupported>("{}; it printed: {}", refusal.what(), trim(lines.back()).substr(0, kLongestLine));
+  } catch (const std::runtime_error&) {
+    show_printed();
+    throw;
+  }
+}
+
 Session::Session(const Launch& launch, const std::vector<Tensor>& inputs, std::size_t output_count)
-    : WorkerClient(launch.engine->worker_command(), launch.cpus, launch.time_limit) {
-  const std::vector<MemoryFile> given(inputs.size());
-  for (std::size_t i = 0; i < given.size(); ++i) write_npy(given[i].path(), inputs[i]);
+    : WorkerClient(launch) {
+  const std::vector<MemoryFile> given = as_files(inputs);
   protocol::Load request = launch.request;
   request.engine = launch.engine->name;
   request.inputs = paths_of(given);
@@ -65,9 +113,10 @@ Session::Session(const Launch& launch, const std::vector<Tensor>& inputs, std::s
   first_seconds = run();
 }
 
-double Session::run() {
+double Session::run(const std::vector<Tensor>& inputs) {
+  const std::vector<MemoryFile> given = as_files(inputs);
   const std::vector<MemoryFile> made(outputs.size());
-  const double seconds = ask(protocol::RunOnce{paths_of(made)}).seconds;
+  const double seconds = ask(protocol::RunOnce{paths_of(made), paths_of(given)}).seconds;
   std::ranges::transform(made, outputs.begin(), [](const MemoryFile& file) {
     return InputFile(file.path()).size() > 0 ? read_npy(file.path()) : Tensor{.shape = {0}};
   });

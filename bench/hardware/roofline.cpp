@@ -20,11 +20,18 @@ double seconds_to_read(const std::vector<MemoryLevel>& levels, Index bytes) {
 
 }  // namespace
 
-RooflineBound Roofline::bound(const Work& work, Index network_weight_bytes) const {
+RooflineBound Roofline::bound(const Work& work, Index network_weight_bytes,
+                              const Transcendentals& transcendentals) const {
+  double function_seconds = 0;
+  for (const auto& [function, values] : transcendentals) {
+    if (transcendental_rates.contains(function))
+      function_seconds += static_cast<double>(values) / transcendental_rates.at(function);
+  }
   const double share =
       static_cast<double>(work.weight_bytes) / static_cast<double>(std::max(network_weight_bytes, Index{1}));
-  return {1e-9 * static_cast<double>(work.operations) / peak_gflops,
-          seconds_to_read(levels, work.tensor_bytes) + share * seconds_to_read(levels, network_weight_bytes)};
+  return {1e-9 * static_cast<double>(work.operations) / peak_gflops + function_seconds,
+          seconds_to_read(levels, work.tensor_bytes) + share * seconds_to_read(levels, network_weight_bytes),
+          function_seconds};
 }
 
 void Roofline::raise_to(const Roofline& other) {

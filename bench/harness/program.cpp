@@ -22,13 +22,14 @@ Every flag of Google Benchmark works, among them:
   --benchmark_repetitions=N                repeat in fresh processes, for 'ridge compare'
   --benchmark_enable_random_interleaving   shuffle the repetitions of all rows
   --benchmark_out=FILE                     also write a JSON report
-  --benchmark_format=console|json|csv
+  --benchmark_format=console|json|csv      print that in the place of Ridge's table
 
 Exit status: 0 fine; 1 a row failed its check, crashed or hung, one of several models or sizes did not load, or a
 connection was lost; 2 bad input. A sweep may have up to 100000 rows.)";
 
 struct SharedOptions {
   bool summary_only = false;
+  bool keeps_samples = false;
   bool resume = false;
   bool is_agent = false;
   std::string shard;
@@ -43,7 +44,8 @@ bool reports_json(const Arguments& arguments) {
 
 RunResult run_shard(const SharedOptions& options, const Arguments& arguments, const Sweep& sweep,
                     RunOptions run_options) {
-  run_options.console_output = options.summary_only ? ConsoleOutput::summary : ConsoleOutput::everything;
+  run_options.console_output = options.summary_only ? ConsoleOutput::summary : ConsoleOutput::table;
+  run_options.keeps_samples = options.keeps_samples;
   const std::vector<Row> rows = sweep.make_rows(arguments.only_lists());
   if (!options.shard.empty()) {
     const Shard shard(options.shard);
@@ -91,7 +93,8 @@ int run_remotely(const SharedOptions& options, const Arguments& arguments, const
 int run_benchmark_program(Command& command, int argc, char** argv, const Sweep& sweep) {
   const Arguments arguments(argc, argv);
   SharedOptions options;
-  command.flag("--summary", options.summary_only, "Print only the closing table, which compares providers");
+  command.flag("--summary", options.summary_only, "Print a shorter table, with a column for each provider");
+  command.flag("--samples", options.keeps_samples, "Keep the time of every run of a network in the JSON");
   command.option("--target", "ssh://[USER@]HOST[:PORT]", options.targets, "Run there, and not here; may be repeated");
   command.option("--target-build", "DIR", options.builds, "A build for a target of another architecture");
   command.option("--shard", "I/N", options.shard, "Run only part I of N, counting from 1; 'ridge merge' joins them");

@@ -8,7 +8,6 @@ namespace ridge {
 namespace {
 
 constexpr std::string_view kRefusalMark = "\036refused ";
-constexpr std::string_view kSkipped = "skipped: ";
 
 }  // namespace
 

@@ -3,27 +3,30 @@
 #include <benchmark/benchmark.h>
 
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "bench/harness/report_formats.h"
+#include "bench/harness/standings.h"
+
 namespace ridge {
 
-using Run = benchmark::BenchmarkReporter::Run;
+// Carries a repetition's own times, and its place among the row's, through Google Benchmark to the Reporter.
+void set_own_counters(benchmark::State& state, const Measurement& measured, std::size_t repetition);
 
-// Wraps one of Google Benchmark's reporters, and corrects each run before passing it on: a row's own times replace
-// Google Benchmark's, times under an emulator are labelled, and values that strict JSON cannot hold are dropped.
-// Every format but the console's is written at the end, so that the context can include the noise, and so that CSV does
-// not take its columns from a first row that did not run.
+// Corrects each run before it is written: a row's own times replace Google Benchmark's, times under an emulator are
+// labelled, and values that strict JSON cannot hold are dropped. JSON and CSV are written at the end, so that the
+// context can include the noise, and so that CSV does not take its columns from a first row that did not run.
 class Reporter : public benchmark::BenchmarkReporter {
  public:
-  // With a null `format` nothing is printed.
-  explicit Reporter(benchmark::BenchmarkReporter* format) : format_(format) {}
+  // `format` is "json", "csv", "console", or empty to write nothing. Only the third uses `console`.
+  Reporter(std::string format, const Standings& standings, bool with_samples, benchmark::BenchmarkReporter* console)
+      : format_(std::move(format)), standings_(standings), with_samples_(with_samples), console_(console) {}
 
   std::function<void()> on_start = [] {};  // not called when rows are only listed
   std::function<void()> on_finish = [] {};
-  std::function<void(const Run&)> on_run = [](const Run&) {};
+  std::function<void(const ridge::Run&)> on_run = [](const ridge::Run&) {};
   std::function<void(const std::string&)> on_progress;  // see RunOptions
 
   bool ReportContext(const Context& context) override;
@@ -31,29 +34,16 @@ class Reporter : public benchmark::BenchmarkReporter {
   void Finalize() override;
 
  private:
-  bool writes_as_it_goes() const;
-  void flush();
+  ridge::Run corrected(const Run& given) const;
+  void write_context_as_text(benchmark::BenchmarkReporter& writer);
 
-  benchmark::BenchmarkReporter* format_;
+  std::string format_;
+  const Standings& standings_;
+  bool with_samples_;
+  benchmark::BenchmarkReporter* console_;
   std::optional<Context> context_;
-  bool context_written_ = false;
-  std::vector<Run> pending_;     // not yet written
-  std::vector<Run> unreported_;  // not yet given to on_progress
+  std::vector<ridge::Run> runs_;
+  std::vector<ridge::Run> unreported_;  // not yet given to on_progress
 };
-
-std::string json_report(const Reporter::Context& context, const std::vector<Run>& runs);
-
-// The reporter for a value of --benchmark_out_format; JSON by default.
-std::unique_ptr<benchmark::BenchmarkReporter> make_file_format(const std::string& name);
-
-// Why a run gave no time; empty if it did. Google Benchmark changed this between 1.7 and 1.8.
-template <class AnyRun>
-auto& error_of(AnyRun& run) {
-  if constexpr (requires { run.error_message; }) {
-    return run.error_message;
-  } else {
-    return run.skip_message;
-  }
-}
 
 }  // namespace ridge

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <array>
 #include "bench/harness/choices.h"
 #include "bench/harness/harness.h"
 #include "kernels/runtime/device.h"
@@ -15,8 +16,18 @@ namespace ridge {
 
 inline bool is_part_of_all(const Provider& provider) { return provider.races; }
 
+// The lower it is, the likelier an engine is to win, and so the sooner its row runs. One that is not listed, such as a
+// provider that a program has added, is what its user wants to see.
+inline Index usual_place(std::string_view name) {
+  static constexpr std::array<std::string_view, 20> kFastestFirst = {
+      "simd",  "onednn", "onnxruntime", "openvino", "tflite", "ncnn",  "xnnpack", "auto", "acl",     "mnn",
+      "eigen", "opencv", "tensorflow",  "opencl",   "caffe2", "caffe", "darknet", "tvm",  "clblast", "armnn"};
+  const auto* found = std::ranges::find(kFastestFirst, name);
+  return found != kFastestFirst.end() ? found - kFastestFirst.begin() : 0;
+}
+
 // The rows of a table of providers or engines that an option names. "all", which is also the default, is every
-// available one that is meant to be fast.
+// available one that is meant to be fast, with the likely winners first.
 template <class Table>
 auto choose_rows(const Table& table, const std::string& kind, const std::vector<std::string>& given) {
   std::vector<const typename Table::value_type*> chosen;
@@ -28,9 +39,12 @@ auto choose_rows(const Table& table, const std::string& kind, const std::vector<
       choose(find_named(table, kind, name));
       continue;
     }
+    const Index named = std::ssize(chosen);
     for (const auto& row : table) {
       if (row.available() && is_part_of_all(row)) choose(row);
     }
+    std::ranges::stable_sort(chosen.begin() + named, chosen.end(), {},
+                             [](auto* row) { return usual_place(row->name); });
   }
   return chosen;
 }

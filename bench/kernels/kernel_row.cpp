@@ -2,9 +2,10 @@
 
 #include <map>
 
+#include "bench/engines/instruction_counter.h"
 #include "bench/engines/session.h"
 #include "bench/harness/sweep.h"
-#include "bench/worker/worker.h"
+#include "bench/reports/typical_time.h"
 #include "kernels/core/descriptor.h"
 #include "kernels/validation/standalone_kernel.h"
 #include "support/error.h"
@@ -38,26 +39,40 @@ const ReferenceOutputs& cached_references(const KernelJob& job, const KernelCase
   return kept[key];
 }
 
+// The worker of any provider runs the kernels of all.
+Launch kernel_launch() { return {&find_named(engines(), "engine", "simd"), machine().cpus, -1}; }
+
+protocol::LoadKernel::Reply load_kernel(WorkerClient& worker, const KernelJob& job) {
+  const ReferenceOutputs& references = cached_references(job, job.seeded());
+  const MemoryFile expected;
+  const MemoryFile in_f32;
+  write_npy(expected.path(), references.expected);
+  write_npy(in_f32.path(), references.in_f32);
+  return worker.ask(to_request(job, expected.path(), in_f32.path()));
+}
+
+double count_instructions(KernelJob job) {
+  job.cold = false;  // emptying the caches is not the kernel's work
+  const InstructionCounter counter;
+  WorkerClient worker(counter.prepare(kernel_launch()));
+  load_kernel(worker, job);
+  return counter.count(worker);
+}
+
 class PreparedKernelRow : public PreparedRow {
  public:
-  PreparedKernelRow(const KernelJob& job, const Row& row, bool in_worker) : problem_(job.problem), peaks_(row.peaks()) {
-    const KernelCase kernel_case = job.seeded();
-    if (!in_worker) {
-      loaded_ = in_process_
-                    .emplace(job, kernel_case,
-                             [&]() -> const ReferenceOutputs& { return cached_references(job, kernel_case); })
-                    .loaded();
+  PreparedKernelRow(const KernelJob& job, const Row& row, bool in_worker, std::optional<double> instructions)
+      : problem_(job.problem), peaks_(row.peaks()), instructions_(instructions) {
+    if (in_worker) {
+      loaded_ = load_kernel(worker_.emplace(kernel_launch()), job);
       return;
     }
-    const MemoryFile expected;
-    const MemoryFile in_f32;
-    write_npy(expected.path(), cached_references(job, kernel_case).expected);
-    write_npy(in_f32.path(), cached_references(job, kernel_case).in_f32);
-    loaded_ = worker_.emplace(provider_worker_command(), machine().cpus, -1)
-                  .ask(to_request(job, expected.path(), in_f32.path()));
+    const KernelCase kernel_case = job.seeded();
+    const auto references = [&]() -> const ReferenceOutputs& { return cached_references(job, kernel_case); };
+    loaded_ = in_process_.emplace(job, kernel_case, references).loaded();
   }
 
-  void measure(benchmark::State& state) override {
+  Measurement measure(benchmark::State& state) override {
     const protocol::TimeKernel request{state.max_iterations};
     protocol::TimeKernel::Reply timed{};
     while (state.KeepRunningBatch(request.runs))
@@ -66,27 +81,28 @@ class PreparedKernelRow : public PreparedRow {
     const auto billions_a_second = [&](Index amount) {
       return 1e-9 * static_cast<double>(amount) * runs / timed.seconds;
     };
-    state.counters = {{"gbps", billions_a_second(problem_.bytes())},
-                      {"executed_gflops", billions_a_second(loaded_.operations)},
-                      {"executed_gbps", billions_a_second(loaded_.bytes)},
-                      {"max_error", loaded_.max_error},
-                      {kOwnTimeCounter, timed.seconds / runs},
-                      {kOwnCpuCounter, timed.cpu_seconds / runs}};
+    Counters counters = {{"gbps", billions_a_second(problem_.bytes())},
+                         {"executed_gflops", billions_a_second(loaded_.operations)},
+                         {"executed_gbps", billions_a_second(loaded_.bytes)},
+                         {"max_error", loaded_.max_error}};
+    counters.merge(Quartiles::of(timed.round_seconds).counters());
+    if (instructions_) counters[kInstructionsCounter] = *instructions_;
     if (const Index operations = problem_.operations(); operations > 0) {  // a norm or a softmax has no agreed count
-      state.counters["gflops"] = billions_a_second(operations);
-      state.counters["peak_percent"] = 100 * billions_a_second(operations) / peaks_.peak_gflops;
+      counters["gflops"] = billions_a_second(operations);
+      counters["peak_percent"] = 100 * billions_a_second(operations) / peaks_.peak_gflops;
     }
-    if (problem_.precision != Precision::f32) state.counters["precision_error"] = loaded_.precision_error;
+    if (problem_.precision != Precision::f32) counters["precision_error"] = loaded_.precision_error;
     if (loaded_.compute_units > 0) {
-      state.counters["kernel_ms"] = 1e3 * timed.kernel_seconds / runs;
-      state.counters["compute_units"] = static_cast<double>(loaded_.compute_units);
+      counters["kernel_ms"] = 1e3 * timed.kernel_seconds / runs;
+      counters["compute_units"] = static_cast<double>(loaded_.compute_units);
     }
-    state.SetLabel(loaded_.algorithm);
+    return {std::move(counters), loaded_.algorithm, timed.seconds / runs, timed.cpu_seconds / runs};
   }
 
  private:
   Problem problem_;
   Peaks peaks_;
+  std::optional<double> instructions_;
   protocol::LoadKernel::Reply loaded_{};
   std::optional<TimedKernel> in_process_;
   std::optional<WorkerClient> worker_;
@@ -94,7 +110,7 @@ class PreparedKernelRow : public PreparedRow {
 
 }  // namespace
 
-Row kernel_row(const KernelJob& job) {
+Row kernel_row(const KernelJob& job, bool counts_instructions) {
   Row row{.family = std::string(family_name(job.problem)),
           .provider = job.provider->name,
           .settings = fmt::format("{}/{}/batch:{}/threads:{}", precision_name(job.problem.precision), job.descriptor,
@@ -105,9 +121,12 @@ Row kernel_row(const KernelJob& job) {
           .timed_by_worker = false};
   apply_choices(row, job.provider, job.choices);
   if (job.cold) row.settings += "/cold:1";
-  row.prepare = [job, row](bool again) {
+  const bool counts = counts_instructions && !row.device;
+  if (counts) row.context.emplace_back(kInstructionsFromKey, InstructionCounter::source());
+  row.prepare = [job, row, counts, instructions = std::optional<double>()](bool again) mutable {
     job.provider->require(job.problem.precision);
-    return std::make_unique<PreparedKernelRow>(job, row, again);
+    if (counts && !instructions) instructions = count_instructions(job);
+    return std::make_unique<PreparedKernelRow>(job, row, again, instructions);
   };
   return row;
 }

@@ -7,6 +7,6 @@ namespace ridge {
 
 // A row that checks a kernel against reference and times it: first in this process, and for each further repetition in
 // a fresh worker.
-Row kernel_row(const KernelJob& job);
+Row kernel_row(const KernelJob& job, bool counts_instructions);
 
 }  // namespace ridge

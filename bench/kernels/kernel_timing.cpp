@@ -102,11 +102,14 @@ void TimedKernel::prepare_round() const {
   runtime_.finish();
 }
 
-// On a device, each run is waited for. The device's own profile of those runs is read between rounds.
+// A run may be too short to time by itself, so the median is that of rounds. On a device, each run is waited for, and
+// the device's own profile is read between rounds.
 protocol::TimeKernel::Reply TimedKernel::time(Index runs) const {
-  constexpr Index kRoundOnADevice = 1024;
+  constexpr Index kRounds = 15;
+  constexpr Index kLongestRoundOnADevice = 1024;
   Device* const device = runtime_.device;
-  const Index round = job_.cold ? std::ssize(copies_) : (device != nullptr ? kRoundOnADevice : runs);
+  Index round = job_.cold ? std::ssize(copies_) : divide_up(runs, kRounds);
+  if (device != nullptr) round = std::min(round, kLongestRoundOnADevice);
   const FlushedDenormals flushed;
   protocol::TimeKernel::Reply reply{};
   for (Index left = runs; left > 0; left -= round) {
@@ -118,8 +121,10 @@ protocol::TimeKernel::Reply TimedKernel::time(Index runs) const {
       (job_.cold ? *copies_[i] : standalone_.kernel()).run();
       runtime_.finish();
     }
-    reply.seconds += stopwatch.seconds();
+    const double seconds = stopwatch.seconds();
     reply.cpu_seconds += thread_cpu_seconds() - cpu_before;
+    reply.seconds += seconds;
+    reply.round_seconds.push_back(seconds / static_cast<double>(std::min(round, left)));
     if (device != nullptr) reply.kernel_seconds += device->end_profile();
   }
   return reply;

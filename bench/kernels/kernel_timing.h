@@ -40,6 +40,7 @@ class TimedKernel {
               const std::function<const ReferenceOutputs&()>& references);
 
   const protocol::LoadKernel::Reply& loaded() const { return loaded_; }
+  void run() const { standalone_.kernel().run(); }
   protocol::TimeKernel::Reply time(Index runs) const;
 
  private:

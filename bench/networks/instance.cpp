@@ -56,6 +56,7 @@ double NetworkJob::time_limit() const {
 }
 
 Launch NetworkJob::launch(Index instance) const {
+  require();
   protocol::Load request = unread != nullptr ? unread->request() : workload->request();
   request.precision = precision_name(precision);
   request.threads = threads;
@@ -71,15 +72,17 @@ Launch NetworkJob::launch(Index instance) const {
   return {engine, {cpus.begin() + own.begin, cpus.begin() + own.end}, time_limit() + conditions.period(), request};
 }
 
-Instance::Instance(const NetworkJob& job, Index number) {
+Instance::Instance(const NetworkJob& job, const Launch& launch) {
+  if (job.unread != nullptr) {
+    start_unread(launch, job);
+  } else {
+    start_against_reference(launch, job);
+  }
+}
+
+Instance::Instance(const NetworkJob& job, Index number) : Instance(job, job.launch(number)) {
   constexpr double kWarmUpSeconds = 0.1;
   constexpr double kWarmAlreadySeconds = 10;  // one-time costs do not show in a run this long
-  job.require();
-  if (job.unread != nullptr) {
-    start_unread(job.launch(number), job);
-  } else {
-    start_against_reference(job.launch(number), job);
-  }
   if (job.engine->framework != nullptr && session->first_seconds > kWarmAlreadySeconds) return;
   fallback_share = session->ask(protocol::WarmUp{runs_in(kWarmUpSeconds, 100)}).fallback_share;
 }
@@ -104,6 +107,7 @@ void Instance::start_against_reference(const Launch& launch, const NetworkJob& j
   }
   accuracy = job.workload->check(session->outputs, references, job.precision);
   if (!accuracy.holds()) {
+    session->show_printed();
     fail<std::runtime_error>("wrong answer: against reference {}; to find the layer, run: {}", accuracy.text(),
                              diff_command(launch, *job.workload));
   }

@@ -19,13 +19,14 @@ struct NetworkJob {
   Conditions conditions;
   std::shared_ptr<UnreadModel> unread;  // in the place of the workload
   Index tuning_trials = 0;              // for a framework's own tuner
+  bool counts_instructions = false;
 
   Index batch() const;
   // Throws Unsupported if the engine cannot run it.
   void require() const;
   // How long the worker may take to answer one request, in seconds.
   double time_limit() const;
-  // Instances have CPUs of their own where there are enough, and otherwise share them all.
+  // Instances have CPUs of their own where there are enough, and otherwise share them all. It calls `require`.
   Launch launch(Index instance = 0) const;
 };
 
@@ -34,6 +35,8 @@ class Instance {
  public:
   // Throws Unsupported if the engine refuses, and std::runtime_error if it fails or gives a wrong answer.
   explicit Instance(const NetworkJob& job, Index number = 0);
+  // The same, started as `launch` says, and warmed only by the run that is checked.
+  Instance(const NetworkJob& job, const Launch& launch);
 
   // How many runs take about this long, from 1 to `most`.
   Index runs_in(double seconds, Index most) const;

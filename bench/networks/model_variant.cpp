@@ -57,11 +57,16 @@ const std::map<std::string, Index>* ModelVariant::dims() const {
   return unread != nullptr ? &unread->sizes().dims : nullptr;
 }
 
-Row ModelVariant::row(NetworkJob job, AskedPrecision asked) const {
+NetworkJob ModelVariant::job(NetworkJob job, AskedPrecision asked) const {
   job.workload = workload;
   job.unread = unread;
   job.precision = unread != nullptr ? asked.value_or(unread->precision())
                                     : job.engine->precision_for(workload ? workload->file() : ModelFile(), asked);
+  return job;
+}
+
+Row ModelVariant::row(NetworkJob job, AskedPrecision asked) const {
+  job = this->job(std::move(job), asked);
   std::string work;
   for (const auto& [name, size] : request.dims) work += size_segment(name, std::to_string(size));
   Row row = network_row(label, job, {size_text, batch, work + segments});
@@ -80,8 +85,9 @@ void fail_unknown_dim(const std::string& name, const std::map<std::string, Index
 
 std::string size_segment(const std::string& name, const std::string& value) {
   static const std::set<std::string_view> kTaken = {
-      "shape", "batch", "cores",   "threads", "input",      "tensors", "algorithm", "device",          "without",
-      "cold",  "rate",  "streams", "machine", "iterations", "repeats", "min_time",  "min_warmup_time", "trials"};
+      "shape",           "batch",  "cores", "threads", "input",    "tensors",    "algorithm", "device",
+      "without",         "cold",   "rate",  "streams", "machine",  "iterations", "repeats",   "min_time",
+      "min_warmup_time", "trials", "model", "engine",  "precision"};
   return fmt::format("/{}{}:{}", safe_name(name, "-."), kTaken.contains(name) ? "_" : "", value);
 }
 

@@ -19,7 +19,12 @@ struct ModelVariant {
   void load(const LocalModel& model, const std::vector<NetworkJob>& jobs, Refusals& refusals);
   // The sizes that the model's symbolic dimensions came to. Null if it did not load.
   const std::map<std::string, Index>* dims() const;
-  // `job` needs no workload and no precision.
+  // What its user should know about the model.
+  std::vector<std::string> notes() const {
+    return workload != nullptr ? workload->notes() : std::vector<std::string>();
+  }
+  // These give `job` the model and its precision.
+  NetworkJob job(NetworkJob job, AskedPrecision asked = {}) const;
   Row row(NetworkJob job, AskedPrecision asked = {}) const;
 
   std::string label;

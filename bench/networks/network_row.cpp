@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <numeric>
 
+#include "bench/engines/instruction_counter.h"
 #include "bench/hardware/peaks.h"
 #include "bench/harness/sweep.h"
 #include "bench/networks/network_timing.h"
+#include "bench/reports/typical_time.h"
 #include "bench/validation/usefulness.h"
 #include "kernels/runtime/device.h"
 #include "support/cli/console.h"
@@ -20,15 +22,15 @@ namespace {
 constexpr double kMegabyte = 1e6;
 
 // A paced run that ends after the next is due has missed its deadline.
-benchmark::UserCounters deadline_counters(const std::vector<double>& latencies, double period) {
+Counters deadline_counters(const std::vector<double>& latencies, double period) {
   const auto missed = static_cast<double>(std::ranges::count_if(latencies, [&](double one) { return one > period; }));
   return {{"missed_deadlines", missed}, {"missed_percent", 100 * missed / static_cast<double>(latencies.size())}};
 }
 
 // The median of each tenth of a long run.
-benchmark::UserCounters drift_counters(const std::vector<double>& latencies) {
+Counters drift_counters(const std::vector<double>& latencies) {
   constexpr Index kParts = 10;
-  benchmark::UserCounters counters = {{"runs", static_cast<double>(latencies.size())}};
+  Counters counters;
   std::array<double, kParts> medians{};
   for (Index i = 0; i < kParts; ++i) {
     const Range part = Range{0, std::ssize(latencies)}.piece(i, kParts);
@@ -41,13 +43,17 @@ benchmark::UserCounters drift_counters(const std::vector<double>& latencies) {
 
 class PreparedNetworkRow : public PreparedRow {
  public:
-  PreparedNetworkRow(NetworkJob job, const Row& row)
-      : job_(std::move(job)), name_(row.name()), device_(row.device ? &row.device() : nullptr), peaks_(row.peaks()) {
+  PreparedNetworkRow(NetworkJob job, const Row& row, std::optional<double> instructions)
+      : job_(std::move(job)),
+        name_(row.name()),
+        device_(row.device ? &row.device() : nullptr),
+        peaks_(row.peaks()),
+        instructions_(instructions) {
     if (job_.engine->framework != nullptr) call_seconds_ = call_seconds(job_.launch());
     for (Index i = 0; i < job_.conditions.instances(); ++i) instances_.emplace_back(job_, i);
   }
 
-  void measure(benchmark::State& state) override {
+  Measurement measure(benchmark::State& state) override {
     const Conditions& conditions = job_.conditions;
     Timings timed;
     while (state.KeepRunningBatch(state.max_iterations)) {
@@ -58,13 +64,17 @@ class PreparedNetworkRow : public PreparedRow {
       state.SetIterationTime(conditions.duration ? kEnough
                                                  : (conditions.cold ? stopwatch.seconds() : timed.span_seconds));
     }
-    state.counters = counters(timed);
-    state.counters.merge(job_.engine->framework != nullptr ? framework_counters(timed) : provider_counters());
-    if (job_.workload != nullptr) state.counters.merge(graph_counters(state.counters["items_per_second"]));
-    if (device_ != nullptr) state.counters.merge(device_counters(timed));
-    if (conditions.rate) state.counters.merge(deadline_counters(timed.latencies, conditions.period()));
-    if (conditions.duration) state.counters.merge(drift_counters(timed.latencies));
-    state.SetLabel(printable(label()));
+    Counters all = counters(timed);
+    all.merge(Quartiles::of(timed.latencies).counters());
+    all.merge(job_.engine->framework != nullptr ? framework_counters(timed) : provider_counters());
+    if (job_.workload != nullptr) all.merge(graph_counters(all["items_per_second"]));
+    if (device_ != nullptr) all.merge(device_counters(timed));
+    if (conditions.rate) all.merge(deadline_counters(timed.latencies, conditions.period()));
+    if (conditions.duration) all.merge(drift_counters(timed.latencies));
+    if (instructions_) all[kInstructionsCounter] = *instructions_;
+    const auto runs = static_cast<double>(timed.latencies.size());
+    const double seconds = std::accumulate(timed.latencies.begin(), timed.latencies.end(), 0.0);
+    return {std::move(all), label(), seconds / runs, timed.cpu_seconds / runs, std::move(timed.latencies)};
   }
 
  private:
@@ -84,7 +94,7 @@ class PreparedNetworkRow : public PreparedRow {
     evict_caches(job_.cpus);
   }
 
-  benchmark::UserCounters counters(const Timings& timed) const {
+  Counters counters(const Timings& timed) const {
     const auto runs = static_cast<double>(timed.latencies.size());
     const double items_per_second = runs * static_cast<double>(job_.batch()) / timed.span_seconds;
     const auto milliseconds = [&](double fraction) { return 1e3 * quantile(timed.latencies, fraction); };
@@ -94,9 +104,9 @@ class PreparedNetworkRow : public PreparedRow {
       model_bytes -= instance.session->loaded.idle_resident_bytes;
       error = std::max(error, instance.accuracy.error);
     }
-    benchmark::UserCounters all = {
+    Counters all = {
+        {"runs", runs},
         {"min_ms", milliseconds(0)},
-        {"p50_ms", milliseconds(0.5)},
         {"p90_ms", milliseconds(0.9)},
         {"p99_ms", milliseconds(0.99)},
         {"max_ms", milliseconds(1)},
@@ -107,20 +117,18 @@ class PreparedNetworkRow : public PreparedRow {
         {"peak_rss_mb", static_cast<double>(timed.peak_resident_bytes) / kMegabyte},
         {"model_rss_mb", static_cast<double>(model_bytes) / kMegabyte},
         {"cpu_percent", 100 * timed.cpu_seconds / timed.span_seconds},
-        {kOwnTimeCounter, std::accumulate(timed.latencies.begin(), timed.latencies.end(), 0.0) / runs},
-        {kOwnCpuCounter, timed.cpu_seconds / runs},
     };
     if (std::ranges::all_of(instances_, &Instance::is_checked)) all["max_error"] = error;
     return all;
   }
 
   // Those that are known only of a model that Ridge reads.
-  benchmark::UserCounters graph_counters(double items_per_second) const {
+  Counters graph_counters(double items_per_second) const {
     const double gflops = 2e-9 * static_cast<double>(expected().macs) * items_per_second;
-    benchmark::UserCounters all = {{"macs", static_cast<double>(expected().macs)},
-                                   {"weights", static_cast<double>(expected().weights)},
-                                   {"gflops", gflops},
-                                   {"peak_percent", 100 * gflops / peaks_.peak_gflops}};
+    Counters all = {{"macs", static_cast<double>(expected().macs)},
+                    {"weights", static_cast<double>(expected().weights)},
+                    {"gflops", gflops},
+                    {"peak_percent", 100 * gflops / peaks_.peak_gflops}};
     if (job_.precision != Precision::f32) {
       all["precision_error"] = first().precision_error;
       all[kPrecisionCosine] = first().precision_cosine;
@@ -129,12 +137,12 @@ class PreparedNetworkRow : public PreparedRow {
     return all;
   }
 
-  benchmark::UserCounters provider_counters() const {
+  Counters provider_counters() const {
     return {{"arena_mb", static_cast<double>(loaded().arena_bytes) / kMegabyte},
             {"fallback_percent", 100 * first().fallback_share}};
   }
 
-  benchmark::UserCounters framework_counters(const Timings& timed) {
+  Counters framework_counters(const Timings& timed) {
     constexpr double kHarmlessShare = 0.02;
     const double share = call_seconds_ / median(timed.latencies);
     if (share > kHarmlessShare && !std::exchange(warned_, true)) {
@@ -144,7 +152,7 @@ class PreparedNetworkRow : public PreparedRow {
     return {{"call_ms", 1e3 * call_seconds_}};
   }
 
-  benchmark::UserCounters device_counters(const Timings& timed) const {
+  Counters device_counters(const Timings& timed) const {
     return {
         {"kernel_ms", 1e3 * timed.kernel_seconds / static_cast<double>(timed.latencies.size())},
         {"compute_units", static_cast<double>(loaded().compute_units)},
@@ -157,10 +165,17 @@ class PreparedNetworkRow : public PreparedRow {
   std::string name_;
   Device* device_;
   Peaks peaks_;
+  std::optional<double> instructions_;
   std::vector<Instance> instances_;
   double call_seconds_ = 0;
   bool warned_ = false;
 };
+
+double count_instructions(const NetworkJob& job) {
+  const InstructionCounter counter;
+  const Instance instance(job, counter.prepare(job.launch()));
+  return counter.count(*instance.session);
+}
 
 }  // namespace
 
@@ -177,9 +192,12 @@ Row network_row(const std::string& model_label, const NetworkJob& job, const Nam
   if (job.tuning_trials > 0) segments += fmt::format("/trials:{}", job.tuning_trials);
   apply_choices(row, job.engine->provider, job.choices, segments);
   row.settings += job.conditions.name_segments();
-  row.prepare = [job, row](bool /*again*/) {
+  const bool counts = job.counts_instructions && !row.device;
+  if (counts) row.context.emplace_back(kInstructionsFromKey, InstructionCounter::source());
+  row.prepare = [job, row, counts, instructions = std::optional<double>()](bool /*again*/) mutable {
     job.require();
-    return std::make_unique<PreparedNetworkRow>(job, row);
+    if (counts && !instructions) instructions = count_instructions(job);
+    return std::make_unique<PreparedNetworkRow>(job, row, instructions);
   };
   return row;
 }

@@ -1,31 +1,28 @@
 #include "bench/networks/profile.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "bench/hardware/peaks.h"
 #include "bench/hardware/sensors.h"
 #include "kernels/runtime/device.h"
 #include "support/clock.h"
 #include "support/numeric/statistics.h"
+#include "support/text.h"
 
 namespace ridge {
 namespace {
 
 using Runs = std::vector<std::vector<double>>;  // each with the seconds of every layer
 
-double total_of(const std::vector<double>& run) { return std::accumulate(run.begin(), run.end(), 0.0); }
-
-// Each layer's mean over the runs whose totals are the middle fifth. Unlike medians, those add up to a typical run.
-std::vector<double> typical_run(Runs runs) {
-  std::ranges::sort(runs, {}, total_of);
-  const std::size_t dropped = runs.size() * 2 / 5;
-  std::vector<double> means(runs.at(0).size());
-  for (std::size_t run = dropped; run < runs.size() - dropped; ++run) {
-    for (std::size_t i = 0; i < means.size(); ++i)
-      means[i] += runs[run].at(i) / static_cast<double>(runs.size() - 2 * dropped);
+// Another process may take the CPU during any layer of a run, which leaves that layer's median alone.
+std::vector<double> median_of_each_layer(const Runs& runs) {
+  std::vector<double> medians(runs.at(0).size());
+  std::vector<double> own(runs.size());
+  for (std::size_t layer = 0; layer < medians.size(); ++layer) {
+    std::ranges::transform(runs, own.begin(), [&](const std::vector<double>& run) { return run.at(layer); });
+    medians[layer] = median(own);
   }
-  return means;
+  return medians;
 }
 
 void read_sensors(const Instance& instance, double seconds, EngineProfile& profile) {
@@ -43,7 +40,7 @@ void read_sensors(const Instance& instance, double seconds, EngineProfile& profi
 // `between_requests` is called while the worker waits.
 EngineProfile time_layers(const NetworkJob& job, double seconds, const std::function<void()>& between_requests) {
   constexpr double kRequestSeconds = 0.05;
-  constexpr std::size_t kLeastRuns = 3;
+  constexpr std::size_t kLeastRuns = 5;
   constexpr std::size_t kMostRuns = 5000;
   const Instance instance(job);
   protocol::Profile::Reply reply;
@@ -56,7 +53,7 @@ EngineProfile time_layers(const NetworkJob& job, double seconds, const std::func
     between_requests();
   }
   EngineProfile profile{instance.description, instance.accuracy.error, median(whole_runs)};
-  const std::vector<double> typical = reply.layers.empty() ? std::vector<double>() : typical_run(std::move(runs));
+  const std::vector<double> typical = reply.layers.empty() ? std::vector<double>() : median_of_each_layer(runs);
   for (std::size_t i = 0; i < typical.size(); ++i) profile.layers.push_back({reply.layers.at(i), typical[i]});
   read_sensors(instance, std::min(seconds / 2, 1.0), profile);
   return profile;
@@ -80,9 +77,17 @@ EngineProfile profile_engine(const NetworkJob& job, double seconds) {
   roofline.raise_to(measure_roofline(cpus, job.precision, device));
 
   Index weight_bytes = 0;
-  for (const LayerProfile& one : profile.layers) weight_bytes += one.layer.weight_bytes;
+  for (const LayerProfile& one : profile.layers) {
+    weight_bytes += one.layer.weight_bytes;
+    if (device != nullptr && !device->info().is_cpu()) continue;
+    for (const std::string& function : keys_of(one.layer.transcendentals)) {
+      double& rate = roofline.transcendental_rates[function];
+      if (rate == 0) rate = static_cast<double>(cpus) * measure_transcendental_rate(function);
+    }
+  }
   for (LayerProfile& one : profile.layers) {
-    one.bound = roofline.bound({one.layer.operations, one.layer.tensor_bytes, one.layer.weight_bytes}, weight_bytes);
+    one.bound = roofline.bound({one.layer.operations, one.layer.tensor_bytes, one.layer.weight_bytes}, weight_bytes,
+                               one.layer.transcendentals);
   }
   profile.roofline = roofline;
   return profile;

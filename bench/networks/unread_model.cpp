@@ -72,7 +72,7 @@ double UnreadModel::time_limit(const Engine& engine) const {
 protocol::Describe::Reply UnreadModel::ask_for_ports() const {
   for (const Engine* engine : takers_) {
     try {
-      return WorkerClient(engine->worker_command(), machine().cpus, time_limit(*engine))
+      return WorkerClient({engine, machine().cpus, time_limit(*engine)})
           .ask(protocol::Describe{engine->name, request().model, file_.weights});
     } catch (const std::runtime_error&) {
       // If it cannot run the file either, loading gives the reason.

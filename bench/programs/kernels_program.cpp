@@ -3,6 +3,7 @@
 #include <set>
 #include <utility>
 
+#include "bench/engines/instruction_counter.h"
 #include "bench/harness/program.h"
 #include "bench/harness/refusals.h"
 #include "bench/harness/sweep.h"
@@ -72,6 +73,7 @@ struct Options {
   std::string image_size;
   std::string format;
   bool cold = false;
+  InstructionOption instructions;
   ChoiceOptions choices;
   FetchOptions fetching;
 };
@@ -234,9 +236,9 @@ std::vector<Fingerprint> fingerprints_of(const Source& source) {
 std::vector<Row> make_rows(const Options& options) {
   const auto chosen = choose_rows(providers(), "provider", options.providers);
   const std::vector<AskedPrecision> precisions = choose_precisions(options.precisions);
-  const std::vector<Index> thread_counts =
-      parse_list("--threads", options.threads.empty() ? fmt::format("1,{}", machine().usable_cpus()) : options.threads,
-                 kMaxThreads);
+  const std::string thread_list = options.instructions.threads(options.threads);
+  const std::vector<Index> thread_counts = parse_list(
+      "--threads", thread_list.empty() ? fmt::format("1,{}", machine().usable_cpus()) : thread_list, kMaxThreads);
   ChoiceOptions choice_options = options.choices;
   choice_options.limit_device_threads(std::ranges::max(thread_counts));
   choice_options.check(chosen);
@@ -263,7 +265,8 @@ std::vector<Row> make_rows(const Options& options) {
         const Precision own = work.source->precision;
         const Precision precision =
             asked.value_or(std::ranges::count(provider->precisions, own) > 0 ? own : Precision::f32);
-        Row row = kernel_row({problem.at(precision), work.name, batch, provider, threads, choices, cpus, options.cold});
+        Row row = kernel_row({problem.at(precision), work.name, batch, provider, threads, choices, cpus, options.cold},
+                             options.instructions.is_given);
         if (work.problem == nullptr) row.family = work.source->kind == Source::model ? "model" : "shapes";
         row.fingerprints = fingerprints[work.source];
         if (names.insert(row.name()).second) rows.push_back(refusal ? refused(row, refusal) : row);
@@ -332,6 +335,7 @@ int kernels_main(int argc, char** argv) {
   command.option("--threads", "LIST", options.threads, "Thread counts (default: 1, and all usable CPUs)");
   command.option("--batch", "LIST", options.batches, "Batch sizes (default: a descriptor's mb, or 1)");
   command.flag("--cold", options.cold, "Keep the weights out of the caches");
+  options.instructions.add_to(command);
   options.choices.add_to(command);
   options.fetching.add_to(command);
   command.option("--label", "NAME", options.labels, "");

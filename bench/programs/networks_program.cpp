@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "bench/engines/instruction_counter.h"
 #include "bench/harness/program.h"
 #include "bench/harness/sweep.h"
 #include "bench/networks/model_variant.h"
@@ -43,6 +44,7 @@ struct Options {
   VariantOptions variants;
   ChoiceOptions choices;
   ConditionOptions conditions;
+  InstructionOption instructions;
   FetchOptions fetching;
 };
 
@@ -54,14 +56,14 @@ struct RunConfiguration {
 
 std::vector<RunConfiguration> choose_configurations(const Options& options) {
   const Machine& host = machine();
+  const std::string thread_list = options.instructions.threads(options.threads);
   std::vector<RunConfiguration> configurations;
   for (const Index cores :
        options.cores.empty() ? Shape{std::ssize(host.cpus)} : parse_list("--cores", options.cores)) {
     within("--cores", [&] { host.best_cpus(cores); });
     for (const Conditions& conditions : options.conditions.expand()) {
       const Shape usual = {std::max(std::min(cores, host.usable_cpus()) / conditions.instances(), Index{1})};
-      for (const Index threads :
-           options.threads.empty() ? usual : parse_list("--threads", options.threads, kMaxThreads)) {
+      for (const Index threads : thread_list.empty() ? usual : parse_list("--threads", thread_list, kMaxThreads)) {
         configurations.push_back({cores, threads, conditions});
       }
       check_row_count({configurations.size()});
@@ -161,7 +163,8 @@ std::vector<NetworkJob> choose_contenders(const Options& options) {
                           .timeout_seconds = timeout,
                           .choices = choices,
                           .without = without,
-                          .tuning_trials = trials});
+                          .tuning_trials = trials,
+                          .counts_instructions = options.instructions.is_given});
         }
       }
     }
@@ -301,6 +304,7 @@ int networks_main(int argc, char** argv) {
   command.option("--tuning-trials", "N,M", options.tuning_trials,
                  "Let tvm's own tuner try this many schedules for each row, and cache them (default: 0, untuned)");
   options.conditions.add_to(command);
+  options.instructions.add_to(command);
   options.choices.add_to(command);
   options.choices.add_records_to(command);
   options.fetching.add_to(command);

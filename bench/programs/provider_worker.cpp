@@ -1,11 +1,13 @@
 #include "bench/programs/provider_worker.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <set>
 #include <thread>
 
 #include "bench/engines/engine.h"
+#include "bench/hardware/transcendentals.h"
 #include "bench/kernels/kernel_timing.h"
 #include "bench/validation/network_check.h"
 #include "bench/worker/protocol.h"
@@ -77,7 +79,14 @@ protocol::Layer describe_step(const Plan& plan, const Step& step) {
       .macs = problem.macs(),
       .operations = work.operations,
       .tensor_bytes = work.tensor_bytes,
-      .weight_bytes = work.weight_bytes};
+      .weight_bytes = work.weight_bytes,
+      .transcendentals = count_transcendentals(problem)};
+}
+
+std::vector<Tensor> read_arrays(const std::vector<std::string>& files) {
+  std::vector<Tensor> arrays(files.size());
+  std::ranges::transform(files, arrays.begin(), read_npy);
+  return arrays;
 }
 
 class ProviderServer : public protocol::Server {
@@ -105,8 +114,7 @@ class ProviderServer : public protocol::Server {
     double seconds = stopwatch.seconds();
 
     // Here, so that the bytes of their files add neither to the arena nor to the weights being packed.
-    std::vector<Tensor> inputs(request.inputs.size());
-    std::ranges::transform(request.inputs, inputs.begin(), read_npy);
+    const std::vector<Tensor> inputs = read_arrays(request.inputs);
     const Stopwatch binding;
     executor_ = std::make_unique<Executor>(std::move(plan));
     seconds += binding.seconds();
@@ -123,10 +131,18 @@ class ProviderServer : public protocol::Server {
   }
 
   protocol::RunOnce::Reply serve(const protocol::RunOnce& request) override {
+    if (!request.inputs.empty()) executor().set_inputs(read_arrays(request.inputs));
     const double seconds = time_one_run();
     const std::vector<Tensor> outputs = executor().outputs();
     for (std::size_t i = 0; i < outputs.size(); ++i) write_npy(request.outputs.at(i), outputs[i]);
     return {seconds};
+  }
+
+  protocol::Repeat::Reply serve(const protocol::Repeat& request) override {
+    getsid(0);
+    for (Index run = 0; run < request.runs; ++run) kernel_ ? kernel_->run() : executor().run();
+    getsid(0);
+    return {request.runs};
   }
 
   protocol::WarmUp::Reply serve(const protocol::WarmUp& request) override {

@@ -9,7 +9,7 @@
 #include "bench/remote/own_program.h"
 #include "support/cli/console.h"
 #include "support/clock.h"
-#include "support/io/tar.h"
+#include "support/io/archives.h"
 #include "support/text.h"
 
 namespace ridge {

@@ -24,7 +24,8 @@ void check_same_setup(const DocumentBuilder& earlier, const Document& now) {
     const std::vector<std::string_view> parts = split(row, '/');
     if (parts.size() > 1) engine_versions.insert(fmt::format("{}_version", parts[1]));
   }
-  std::vector<std::string> keys = {"cpu_model", "instruction_set", kEmulatorKey, "commit", "build_type", "shard"};
+  std::vector<std::string> keys = {"cpu_model",  "instruction_set", kEmulatorKey,        "commit",
+                                   "build_type", "shard",           kInstructionsFromKey};
   std::ranges::copy_if(engine_versions, std::back_inserter(keys), [&](const std::string& key) {
     return !earlier.context_value(key).empty() && !now.context_value(key).empty();
   });

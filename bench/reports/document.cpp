@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "bench/reports/axes_json.h"
 #include "bench/reports/context.h"
 #include "bench/reports/duplicate_names.h"
 #include "bench/reports/parsing.h"
@@ -173,6 +174,10 @@ Json join_documents(std::vector<Document> machines) {
     whole = std::move(machines.at(0));
   }
   number_families(whole.entries);
+  for (Json& entry : whole.entries) {
+    // Older reports have none, and a row may have gained or lost its machine.
+    if (const Axes axes = RowName(row_of(entry)).axes; !axes.empty()) entry[kAxesKey] = axes_json(axes);
+  }
   return {{"context", std::move(whole.context)}, {"benchmarks", std::move(whole.entries)}};
 }
 

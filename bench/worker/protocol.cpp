@@ -18,14 +18,16 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load::Reply, seconds, arena_bytes, idle_resid
                                    programs_built, programs_cached)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tune, network)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tune::Reply, finished, trials)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunOnce, outputs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunOnce, outputs, inputs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunOnce::Reply, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Repeat, runs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Repeat::Reply, runs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WarmUp, runs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WarmUp::Reply, fallback_share)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Time, runs, start, period)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Time::Reply, seconds, cpu_seconds, peak_resident_bytes, kernel_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Layer, name, kind, provider, algorithm, problem, fused, macs,
-                                                operations, tensor_bytes, weight_bytes)
+                                                operations, tensor_bytes, weight_bytes, transcendentals)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Profile, runs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Profile::Reply, seconds, layers, layer_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoadKernel, provider, descriptor, batch, precision, threads, cpus, cold, algorithm,
@@ -33,7 +35,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoadKernel, provider, descriptor, batch, prec
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoadKernel::Reply, algorithm, max_error, operations, bytes, compute_units,
                                    precision_error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimeKernel, runs)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimeKernel::Reply, seconds, cpu_seconds, kernel_seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimeKernel::Reply, seconds, cpu_seconds, kernel_seconds, round_seconds)
 
 namespace {
 
@@ -41,6 +43,7 @@ Json dispatch(Server& server, const Json& request) {
   const std::string command = request.at("command");
   if (command == Load::kCommand) return server.serve(request.get<Load>());
   if (command == RunOnce::kCommand) return server.serve(request.get<RunOnce>());
+  if (command == Repeat::kCommand) return server.serve(request.get<Repeat>());
   if (command == WarmUp::kCommand) return server.serve(request.get<WarmUp>());
   if (command == Time::kCommand) return server.serve(request.get<Time>());
   if (command == Profile::kCommand) return server.serve(request.get<Profile>());
@@ -81,6 +84,7 @@ template std::string encode_request(const Describe&);
 template std::string encode_request(const Load&);
 template std::string encode_request(const Tune&);
 template std::string encode_request(const RunOnce&);
+template std::string encode_request(const Repeat&);
 template std::string encode_request(const WarmUp&);
 template std::string encode_request(const Time&);
 template std::string encode_request(const Profile&);
@@ -90,6 +94,7 @@ template Describe::Reply decode_reply<Describe>(const std::string&);
 template Load::Reply decode_reply<Load>(const std::string&);
 template Tune::Reply decode_reply<Tune>(const std::string&);
 template RunOnce::Reply decode_reply<RunOnce>(const std::string&);
+template Repeat::Reply decode_reply<Repeat>(const std::string&);
 template WarmUp::Reply decode_reply<WarmUp>(const std::string&);
 template Time::Reply decode_reply<Time>(const std::string&);
 template Profile::Reply decode_reply<Profile>(const std::string&);

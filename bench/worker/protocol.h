@@ -86,9 +86,21 @@ struct RunOnce {
   static constexpr const char* kCommand = "run";
   // .npy files to write, with real numbers as f32 and the rest in their own type. That of an empty tensor stays empty.
   std::vector<std::string> outputs;
+  std::vector<std::string> inputs;  // as in Load, for this run and the later ones; none to keep those it has
 
   struct Reply {
     double seconds;
+  };
+};
+
+// Runs of a network or a kernel whose instructions are counted. The worker calls getsid before and after them, which
+// nothing else does, so that Valgrind can tell where they are.
+struct Repeat {
+  static constexpr const char* kCommand = "repeat";
+  Index runs;
+
+  struct Reply {
+    Index runs;
   };
 };
 
@@ -129,6 +141,7 @@ struct Layer {
   Index operations = 0;  // these three are those of kernels/core/work.h
   Index tensor_bytes = 0;
   Index weight_bytes = 0;
+  std::map<std::string, Index> transcendentals;  // see bench/hardware/transcendentals.h
 };
 
 // Runs that are timed as a whole, alternating with as many that are timed by layer.
@@ -175,9 +188,10 @@ struct TimeKernel {
   Index runs;
 
   struct Reply {
-    double seconds;  // each is of all the runs
+    double seconds;  // these three are of all the runs
     double cpu_seconds;
     double kernel_seconds;
+    std::vector<double> round_seconds;  // the mean run of each round that they were timed in
   };
 };
 
@@ -193,6 +207,7 @@ class Server {
   virtual ~Server() = default;
   virtual Load::Reply serve(const Load& request) = 0;
   virtual RunOnce::Reply serve(const RunOnce& request) = 0;
+  virtual Repeat::Reply serve(const Repeat& request) = 0;
   virtual WarmUp::Reply serve(const WarmUp& request) = 0;
   virtual Time::Reply serve(const Time& request) = 0;
   virtual Profile::Reply serve(const Profile& request) = 0;

@@ -53,10 +53,13 @@ std::optional<std::string> Channel::receive(double limit_seconds) {
 
 void Channel::finish_sending() const { shutdown(socket_.number(), SHUT_WR); }
 
-Worker::Worker(std::vector<std::string> command, const std::vector<int>& cpus) {
+Worker::Worker(std::vector<std::string> command, const std::vector<int>& cpus, const MemoryFile* printed) {
+  const FileDescriptor file(printed != nullptr ? open(printed->path().c_str(), O_WRONLY | O_APPEND | O_CLOEXEC) : -1);
+  const int output = file.number() >= 0 ? file.number() : STDERR_FILENO;
   const FileDescriptor socket = open_channel();
-  process_.emplace(std::move(command),
-                   ProcessOptions{{{STDOUT_FILENO, STDERR_FILENO}, {kWorkerChannel, socket.number()}}, cpus});
+  process_.emplace(
+      std::move(command),
+      ProcessOptions{{{STDOUT_FILENO, output}, {STDERR_FILENO, output}, {kWorkerChannel, socket.number()}}, cpus});
 }
 
 Worker::Worker(std::vector<std::string> command, const Path& errors) {

@@ -44,7 +44,8 @@ class Channel {
 class Worker {
  public:
   // Confines it to `cpus` before it starts, so that its libraries size their pools to them.
-  Worker(std::vector<std::string> command, const std::vector<int>& cpus);
+  // What it prints is added to `printed`, or else goes to standard error.
+  Worker(std::vector<std::string> command, const std::vector<int>& cpus, const MemoryFile* printed = nullptr);
   // A program from the PATH that talks on its standard input and output. Its standard error goes to `errors`.
   Worker(std::vector<std::string> command, const Path& errors);
 

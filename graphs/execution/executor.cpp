@@ -23,6 +23,14 @@ void run_step(const Step& step) {
   }
 }
 
+void check_buffer_size(const Plan& plan, const PlanPort& port, std::size_t bytes) {
+  const Slot& slot = plan.slots[port.slot];
+  const Index needed = stored_size(slot.encoding.type, element_count(slot.shape));
+  if (std::cmp_equal(bytes, needed)) return;
+  fail("'{}' is {} of {}, which takes {} bytes, and the buffer has {}", port.name, shape_text(slot.shape),
+       type_name(slot.encoding.type), needed, bytes);
+}
+
 }  // namespace
 
 struct Executor::Memory {
@@ -108,6 +116,24 @@ std::vector<Tensor> Executor::outputs() const {
     tensors.push_back(Tensor::unpack(slot.shape, slot.encoding.type, buffer(port.slot).data));
   }
   return tensors;
+}
+
+void Executor::write_input(std::size_t input, std::span<const std::byte> bytes) {
+  const PlanPort& port = plan_.inputs.at(input);
+  check_buffer_size(plan_, port, bytes.size());
+  std::ranges::copy(bytes, static_cast<std::byte*>(buffer(port.slot).data));
+}
+
+void Executor::read_output(std::size_t output, std::span<std::byte> bytes) const {
+  const PlanPort& port = plan_.outputs.at(output);
+  check_buffer_size(plan_, port, bytes.size());
+  std::copy_n(static_cast<const std::byte*>(buffer(port.slot).data), bytes.size(), bytes.begin());
+}
+
+const Shape& Executor::input_shape(std::size_t input) const { return plan_.slots[plan_.inputs.at(input).slot].shape; }
+
+const Shape& Executor::output_shape(std::size_t output) const {
+  return plan_.slots[plan_.outputs.at(output).slot].shape;
 }
 
 void Executor::run() {

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include <span>
 #include "graphs/execution/plan.h"
 #include "graphs/ir/graph.h"
 
@@ -23,6 +24,15 @@ class Executor {
   void set_inputs(const std::vector<Tensor>& inputs);
   // Each is f32 or integral.
   std::vector<Tensor> outputs() const;
+
+  // The same for one port and a buffer of the caller's, with no allocation. The buffer holds the port's elements in
+  // their own type, which is f32 for real numbers. These throw InputError if it has another size.
+  void write_input(std::size_t input, std::span<const std::byte> bytes);
+  void read_output(std::size_t output, std::span<std::byte> bytes) const;
+  std::size_t input_count() const { return plan_.inputs.size(); }
+  std::size_t output_count() const { return plan_.outputs.size(); }
+  const Shape& input_shape(std::size_t input) const;
+  const Shape& output_shape(std::size_t output) const;
 
   // Waits for the device, if there is one. Allocates nothing.
   void run();

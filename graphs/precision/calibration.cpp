@@ -9,6 +9,7 @@
 #include "graphs/precision/precision.h"
 #include "kernels/core/integer.h"
 #include "kernels/providers/registry.h"
+#include "support/cli/console.h"
 #include "support/error.h"
 
 namespace ridge {
@@ -135,7 +136,9 @@ Ranges calibrate(const Graph& graph, const Samples& samples, Calibration method,
   }
   Executor executor = executor_for_values(graph, observed, threads);
   const auto for_tensors = [&](const std::function<void(ValueId, std::span<const float>)>& see) {
+    const Pace pace(samples.count);
     for (Index sample = 0; sample < samples.count; ++sample) {
+      if (samples.count > 1) show_progress("calibrating on sample " + pace.text(sample));
       executor.set_inputs(samples.inputs(sample));
       executor.run();
       const std::vector<Tensor> tensors = executor.outputs();
@@ -167,15 +170,21 @@ Ranges calibrate(const Graph& graph, const Samples& samples, Calibration method,
   return ranges;
 }
 
+Ranges ranges_on(const Graph& graph, const Samples& samples) {
+  return needs_calibration(graph) ? calibrate(fold_for_quantizing(graph), samples, Calibration::minmax, 1) : Ranges();
+}
+
 Ranges ranges_on(const Graph& graph, const std::vector<Tensor>& inputs) {
-  if (!needs_calibration(graph)) return {};
-  return calibrate(fold_for_quantizing(graph), {1, [&](Index) { return inputs; }}, Calibration::minmax, 1);
+  return ranges_on(graph, Samples{1, [&](Index) { return inputs; }});
 }
 
 Graph in_precision(Graph graph, Precision precision, const Ranges& ranges, IntegerRules rules) {
   if (precision == Precision::f32) return with_plain_layers(std::move(graph));
   if (is_16_bit(precision)) return stored_in(with_plain_layers(std::move(graph)), storage_type(precision));
-  if (needs_calibration(graph)) return quantize_graph(fold_for_quantizing(std::move(graph)), ranges, {rules});
+  if (needs_calibration(graph)) {
+    if (ranges.empty()) fail("the model has no scales for int8; 'ridge quantize' finds them");
+    return quantize_graph(fold_for_quantizing(std::move(graph)), ranges, {rules});
+  }
   graph = in_int8(std::move(graph));
   for (Node& node : graph.nodes) {
     // An engine that lacks zero points for weights has no dynamic layers either, and so leaves those to another.

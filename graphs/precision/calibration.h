@@ -11,6 +11,12 @@ namespace ridge {
 struct Samples {
   Index count;
   std::function<std::vector<Tensor>(Index)> inputs;
+
+  // Those at these positions.
+  Samples subset(std::vector<Index> positions) const {
+    const Index chosen = std::ssize(positions);
+    return {chosen, [all = inputs, positions = std::move(positions)](Index i) { return all(positions[i]); }};
+  }
 };
 
 enum class Calibration {
@@ -28,6 +34,7 @@ Ranges calibrate(const Graph& graph, const Samples& samples, Calibration method,
 
 // What in_precision needs for int8: the ranges on these inputs alone, or none if the graph has scales of its own or
 // layers in dynamic int8.
+Ranges ranges_on(const Graph& graph, const Samples& samples);
 Ranges ranges_on(const Graph& graph, const std::vector<Tensor>& inputs);
 
 // The pass that applies a precision: it gives each real tensor the type that it is stored in. Only int8 keeps layers in

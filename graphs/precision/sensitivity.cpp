@@ -10,8 +10,6 @@
 namespace ridge {
 namespace {
 
-using Outputs = std::function<std::vector<Tensor>(Index sample)>;
-
 std::vector<Tensor> run_on(Executor& executor, const Samples& samples, Index sample) {
   executor.set_inputs(samples.inputs(sample));
   executor.run();
@@ -41,12 +39,21 @@ class RunningCosine {
   double expected_squares_ = 0;
 };
 
-std::vector<QuantizationError> losses_against(const Outputs& expected, Executor executor, const Samples& samples) {
-  std::vector<QuantizationError> losses(executor.plan().outputs.size());
+}  // namespace
+
+std::vector<QuantizationError> measure_quantization_errors(const Graph& f32_graph, const Graph& quantized,
+                                                           const std::vector<ValueId>& values, const Samples& samples,
+                                                           Index threads) {
+  // One thread, since two thread pools would spin against each other.
+  Executor f32_executor = executor_for_values(f32_graph, values, 1);
+  Executor executor = executor_for_values(quantized, values, threads);
+  std::vector<QuantizationError> losses(values.size());
   std::vector<RunningCosine> cosines(losses.size());
+  const Pace pace(samples.count);
   for (Index sample = 0; sample < samples.count; ++sample) {
+    show_progress("measuring the errors on sample " + pace.text(sample));
     const std::vector<Tensor> actual = run_on(executor, samples, sample);
-    const std::vector<Tensor> wanted = expected(sample);
+    const std::vector<Tensor> wanted = run_on(f32_executor, samples, sample);
     for (std::size_t i = 0; i < losses.size(); ++i) {
       const Distance distance = distance_between(actual[i].values, wanted[i].values);
       const QuantizationError loss = std::isnan(distance.error) ? QuantizationError{HUGE_VAL, -1}
@@ -56,17 +63,6 @@ std::vector<QuantizationError> losses_against(const Outputs& expected, Executor 
     }
   }
   return losses;
-}
-
-}  // namespace
-
-std::vector<QuantizationError> measure_quantization_errors(const Graph& f32_graph, const Graph& quantized,
-                                                           const std::vector<ValueId>& values, const Samples& samples,
-                                                           Index threads) {
-  // One thread, since two thread pools would spin against each other.
-  Executor f32_executor = executor_for_values(f32_graph, values, 1);
-  return losses_against([&](Index sample) { return run_on(f32_executor, samples, sample); },
-                        executor_for_values(quantized, values, threads), samples);
 }
 
 QuantizerSettings keep_sensitive_layers(const Graph& f32_graph, const Ranges& ranges, QuantizerSettings settings,
@@ -79,23 +75,38 @@ QuantizerSettings keep_sensitive_layers(const Graph& f32_graph, const Ranges& ra
     for (Index sample = 0; sample < samples.count; ++sample)
       f32_outputs.push_back(run_on(f32_executor, samples, sample));
   }
-  const auto error_keeping = [&](std::span<const ValueId> kept, Index count) {
+  // The worst over the first `count` samples, or else the first that is past `limit`.
+  const auto error_keeping = [&](std::span<const ValueId> kept, Index count, double limit) {
     settings.kept = {kept.begin(), kept.end()};
-    const std::vector<QuantizationError> losses = losses_against(
-        [&](Index sample) { return f32_outputs[sample]; },
-        executor_for_values(quantize_graph(f32_graph, ranges, settings), answers, threads), {count, samples.inputs});
-    return std::ranges::max(losses, {}, &QuantizationError::error).error;
+    Executor executor = executor_for_values(quantize_graph(f32_graph, ranges, settings), answers, threads);
+    double worst = 0;
+    for (Index sample = 0; sample < count && worst <= limit; ++sample) {
+      const std::vector<Tensor> actual = run_on(executor, samples, sample);
+      for (std::size_t i = 0; i < actual.size(); ++i) {
+        const double error = distance_between(actual[i].values, f32_outputs[sample][i].values).error;
+        worst = std::isnan(error) ? HUGE_VAL : std::max(worst, error);
+      }
+    }
+    return worst;
   };
-  if (error_keeping({}, samples.count) <= max_error) return settings;
+  const auto is_enough = [&](std::span<const ValueId> kept) {
+    show_progress(fmt::format("trying {} layers in f32", kept.size()));
+    return error_keeping(kept, samples.count, max_error) <= max_error;
+  };
+  if (is_enough({})) return settings;
 
   std::vector<ValueId> layers;
-  for (const Node* layer : quantizable_layers(f32_graph)) layers.push_back(layer->output());
+  std::map<ValueId, Index> macs;
+  for (const Node* layer : quantizable_layers(f32_graph)) {
+    macs[layers.emplace_back(layer->output())] = f32_graph.problem(*layer).macs();
+  }
   std::map<ValueId, double> sensitivity;
+  const Pace pace(std::ssize(layers));
   for (const ValueId layer : layers) {
-    show_progress(fmt::format("measuring the sensitivity of layer {} of {}", sensitivity.size() + 1, layers.size()));
+    show_progress("measuring the sensitivity of layer " + pace.text(std::ssize(sensitivity)));
     std::vector<ValueId> others = layers;
     std::erase(others, layer);
-    sensitivity[layer] = error_keeping(others, std::min(samples.count, kRankingSamples));
+    sensitivity[layer] = error_keeping(others, std::min(samples.count, kRankingSamples), HUGE_VAL);
   }
   std::ranges::stable_sort(layers, std::greater(), [&](ValueId layer) { return sensitivity[layer]; });
 
@@ -103,10 +114,18 @@ QuantizerSettings keep_sensitive_layers(const Graph& f32_graph, const Ranges& ra
   std::size_t enough = layers.size();
   for (std::size_t too_few = 0; too_few + 1 < enough;) {
     const std::size_t middle = (too_few + enough) / 2;
-    show_progress(fmt::format("trying {} layers in f32", middle));
-    (error_keeping(std::span(layers).first(middle), samples.count) <= max_error ? enough : too_few) = middle;
+    (is_enough(std::span(layers).first(middle)) ? enough : too_few) = middle;
   }
-  settings.kept = {layers.begin(), layers.begin() + static_cast<Index>(enough)};
+  layers.resize(enough);
+
+  std::ranges::stable_sort(layers, std::greater(), [&](ValueId layer) { return macs[layer]; });
+  std::vector<ValueId> kept = layers;
+  for (const ValueId layer : layers) {
+    std::vector<ValueId> fewer = kept;
+    std::erase(fewer, layer);
+    if (is_enough(fewer)) kept = std::move(fewer);
+  }
+  settings.kept = {kept.begin(), kept.end()};
   return settings;
 }
 

@@ -16,8 +16,10 @@ std::vector<QuantizationError> measure_quantization_errors(const Graph& f32_grap
                                                            const std::vector<ValueId>& values, const Samples& samples,
                                                            Index threads);
 
-// Mixed precision: keeps the most sensitive weighted layers in f32, as few as a binary search finds enough to hold the
-// error of every value in `answers` within `max_error`. A layer's sensitivity is the error when it alone is quantised.
+// Mixed precision: keeps enough weighted layers in f32 to hold the error of every value in `answers` within
+// `max_error`. A binary search finds how many of the most sensitive are enough, where a layer's sensitivity is the
+// error when it alone is quantised. Each of those that the limit can do without is then quantised after all, largest
+// first.
 QuantizerSettings keep_sensitive_layers(const Graph& f32_graph, const Ranges& ranges, QuantizerSettings settings,
                                         const std::vector<ValueId>& answers, const Samples& samples, double max_error,
                                         Index threads);

@@ -2,8 +2,9 @@
 
 #include "ridge/kernels.h"
 
-// Whole networks: load_model, optimize, lower, Executor and evaluate.
+// Whole networks: load_model, in_precision, optimize, lower, Executor and evaluate.
 #include "graphs/execution/executor.h"
 #include "graphs/execution/lowering.h"
 #include "graphs/passes/optimize.h"
+#include "graphs/precision/calibration.h"
 #include "models/loading.h"

@@ -47,6 +47,8 @@ struct Model {
   std::map<std::string, Index> symbolic_dims;  // the names in the file's inputs, and the sizes that they came to
   // The items of a run, if the reader can tell. Graph::batch is the first axis of the first input, which may be time.
   std::optional<Index> batch;
+  // By layer, the PyTorch module that it came from, such as "blocks.5.mlp.fc2", where the file says.
+  std::map<std::string, std::string> modules;
 };
 
 // "224x224"

@@ -205,7 +205,7 @@ Path Conversion::save(const Path& folder) const {
 
 Graph decompose_for_writing(const Graph& graph, const NodeFilter& keeps_whole) {
   Graph whole = fold_constants(remove_dead_layers(graph));
-  for (const auto pass : {recognise_gelu, recognise_norms, recognise_rotary, recognise_attention}) {
+  for (const auto pass : {recognise_gelu, recognise_swish, recognise_norms, recognise_rotary, recognise_attention}) {
     whole = pass(std::move(whole));
   }
   const NodeFilter is_lacking = [&](const Graph& own, const Node& node) {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 
+#include <array>
 #include "support/cli/console.h"
 #include "support/error.h"
 #include "support/io/input_guard.h"
@@ -160,11 +161,13 @@ double parse_limit(const std::string& name, std::string_view text) {
 }
 
 double parse_seconds(const std::string& name, std::string_view text) {
+  constexpr std::array<std::pair<std::string_view, double>, 5> kUnits = {
+      {{"us", 1e-6}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"", 1}}};
   const std::string time = lower_case(trim(text));
-  const bool has_unit = time.ends_with('s') || time.ends_with('m');
-  const double number = parse_number<double>(time.substr(0, time.size() - (has_unit ? 1 : 0))).value_or(0);
+  const auto [unit, scale] = *std::ranges::find_if(kUnits, [&](const auto& one) { return time.ends_with(one.first); });
+  const double number = parse_number<double>(trim(time.substr(0, time.size() - unit.size()))).value_or(0);
   if (!std::isfinite(number) || number <= 0) fail("{}: '{}' is not a number of seconds", name, text);
-  return time.ends_with('m') ? 60 * number : number;
+  return scale * number;
 }
 
 std::vector<Index> parse_list(const std::string& name, std::string_view text, Index limit) {

@@ -51,7 +51,7 @@ class Command {
 // A whole number from 1 up to a limit, for the option `name`.
 Index parse_count(const std::string& name, std::string_view text, Index limit = Index{1} << 20);
 
-// A positive time, as "90", "90s" or "1.5m".
+// A positive time, as "90", "90s", "20ms" or "1.5m".
 double parse_seconds(const std::string& name, std::string_view text);
 
 // A finite number that is not negative.

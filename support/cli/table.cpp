@@ -34,6 +34,51 @@ std::string format_table(const std::vector<TableRow>& rows, std::string_view ali
   return text;
 }
 
+std::string format_table_within(std::vector<TableRow> rows, std::string alignment, std::size_t width,
+                                const std::vector<std::size_t>& optional) {
+  constexpr std::size_t kShortestName = 16;
+  constexpr std::string_view kGap = "..";
+  std::vector<bool> kept(rows.at(0).size(), true);
+  alignment.resize(kept.size(), alignment.back());
+  const auto table = [&] {
+    std::vector<TableRow> shown(rows.size());
+    std::string own_alignment;
+    for (std::size_t column = 0; column < kept.size(); ++column) {
+      if (!kept[column]) continue;
+      own_alignment += alignment[column];
+      for (std::size_t i = 0; i < rows.size(); ++i) shown[i].push_back(column < rows[i].size() ? rows[i][column] : "");
+    }
+    return format_table(shown, own_alignment);
+  };
+  for (const std::size_t column : optional) {
+    if (column < kept.size() && text_width(table()) > width) kept[column] = false;
+  }
+  const std::size_t excess = std::max(text_width(table()), width) - width;
+  const std::size_t longest = std::ranges::max(rows, {}, [](const TableRow& row) { return row[0].size(); })[0].size();
+  const std::size_t room = std::max(longest, excess + kShortestName) - excess;
+  for (TableRow& row : rows) {
+    std::string& name = row[0];
+    if (name.size() > room) name.replace(room / 3, name.size() - room + kGap.size(), kGap);
+  }
+  return table();
+}
+
+std::size_t text_width(std::string_view text) {
+  return std::ranges::max(split(text, '\n'), {}, &std::string_view::size).size();
+}
+
+std::string wrapped(std::string_view line, std::size_t width, std::string_view indent) {
+  std::string text;
+  for (std::size_t room = width; line.size() > room; room = std::max(width, indent.size()) - indent.size()) {
+    const std::size_t last = line.rfind(' ', room);
+    const std::size_t end = last != std::string_view::npos && last > 0 ? last : line.find(' ', 1);
+    if (end == std::string_view::npos) break;
+    text += fmt::format("{}\n{}", line.substr(0, end), indent);
+    line.remove_prefix(end + 1);
+  }
+  return fmt::format("{}{}\n", text, line);
+}
+
 std::string csv_line(const TableRow& cells) {
   std::string line;
   for (const std::string& cell : cells) {

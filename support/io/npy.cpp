@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "support/error.h"
+#include "support/io/archives.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -84,6 +85,8 @@ Tensor from_fortran_order(const Tensor& stored) {
   return tensor;
 }
 
+}  // namespace
+
 Tensor parse_npy(std::string_view bytes) {
   if (!bytes.starts_with(kMagic) || bytes.size() < 12) fail("not a NumPy .npy file");
   const std::size_t length_bytes = bytes[6] == 1 ? 2 : 4;
@@ -106,11 +109,19 @@ Tensor parse_npy(std::string_view bytes) {
   return tensor;
 }
 
-}  // namespace
-
 Tensor read_npy(const Path& path) {
   const std::string bytes = read_file(path, stored_size(DataType::f64, kMaxElements));
   return within(path.string(), [&] { return parse_npy(bytes); });
+}
+
+std::map<std::string, std::string> read_npz(const Path& path) {
+  auto files = unpack_zip(read_file(path), kMaxBinaryBytes);
+  if (!files) fail("{}: it is not a whole .npz file, or its arrays pass the limit of 2 GiB", path.string());
+  std::map<std::string, std::string> arrays;
+  for (auto& [name, bytes] : *files) {
+    if (name.ends_with(".npy")) arrays[name.substr(0, name.rfind('.'))] = std::move(bytes);
+  }
+  return arrays;
 }
 
 void write_npy(const Path& path, const Tensor& tensor) {

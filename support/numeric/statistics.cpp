@@ -92,6 +92,15 @@ Estimate difference(const Estimate& first, const Estimate& second) {
   return {second.centre - first.centre, std::sqrt(one + other), freedom};
 }
 
+std::array<double, 2> share_interval(long hits, long trials) {
+  constexpr double kZ = 1.959964;
+  const auto n = static_cast<double>(trials);
+  const auto k = static_cast<double>(hits);
+  const double centre = (k + kZ * kZ / 2) / (n + kZ * kZ);
+  const double margin = kZ * std::sqrt(k * (n - k) / n + kZ * kZ / 4) / (n + kZ * kZ);
+  return {hits == 0 ? 0 : centre - margin, hits == trials ? 1 : centre + margin};
+}
+
 double rank_test(std::span<const double> first, std::span<const double> second) {
   std::vector<double> all(first.begin(), first.end());
   all.insert(all.end(), second.begin(), second.end());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <vector>
 
@@ -29,6 +30,9 @@ Estimate estimate_centre(std::vector<double> samples);
 
 // `second` minus `first`, for independent samples, by Yuen's method.
 Estimate difference(const Estimate& first, const Estimate& second);
+
+// Wilson's 95% confidence interval of the share `hits` / `trials`.
+std::array<double, 2> share_interval(long hits, long trials);
 
 // The p-value of the two-sided Mann-Whitney U test. It is exact, ties included, for up to 60 values in all.
 double rank_test(std::span<const double> first, std::span<const double> second);

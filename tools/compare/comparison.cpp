@@ -88,7 +88,7 @@ void judge_times(const ReportRow& before, const ReportRow& after, const Gate& ga
   row.change = std::abs(change) < kRounding ? 0 : change;
   if (can_be_tested(before, after)) return test_times(before, after, gate, peers, row);
   row.verdict = std::abs(change) > gate.threshold + kRounding ? side_of(change) : Verdict::same;
-  row.remark = before.aggregate || after.aggregate ? "aggregates only" : "one sample";
+  if (!gate.counts) row.remark = before.aggregate || after.aggregate ? "aggregates only" : "one sample";
 }
 
 std::vector<std::string> find_growths(const ReportRow& before, const ReportRow& after, const Gate& gate) {
@@ -111,8 +111,9 @@ std::vector<std::string> find_growths(const ReportRow& before, const ReportRow& 
   return growths;
 }
 
-std::vector<std::string> context_warnings(const Report& before, const Report& after) {
-  constexpr std::array<std::pair<const char*, const char*>, 13> kKeys = {{
+std::vector<std::string> context_warnings(const Report& before, const Report& after, const Gate& gate) {
+  constexpr std::array<std::pair<const char*, const char*>, 14> kKeys = {{
+      {kInstructionsFromKey, "counter of instructions"},
       {"cpu_model", "CPU"},
       {"num_cpus", "number of CPUs"},
       {"mhz_per_cpu", "CPU clock"},
@@ -143,6 +144,7 @@ std::vector<std::string> context_warnings(const Report& before, const Report& af
     if (!is_same_on_every_machine(key) || !after.context.contains(key) || after.context_value(key) == was) continue;
     warnings.push_back(fmt::format("{} is not the same in both reports", fingerprint_subject(key)));
   }
+  if (gate.counts) return warnings;
   for (const auto& [age, report] : {std::pair("old", &before), {"new", &after}}) {
     if (const std::string noise = report->context_value("noise"); !noise.empty() && noise != "none") {
       warnings.push_back(fmt::format("the {} report's machine was noisy: {}", age, noise));
@@ -181,7 +183,7 @@ Comparison compare_reports(const Report& before, const Report& after, const Gate
   const auto is_fresh = [](const Report& report) {
     return report.context_value("repetitions_in") == "fresh processes";
   };
-  Comparison result{.warnings = context_warnings(before, after),
+  Comparison result{.warnings = context_warnings(before, after, gate),
                     .independent = gate.paired || (is_fresh(before) && is_fresh(after))};
   std::map<std::string_view, const ReportRow*> unmatched;
   for (const ReportRow& row : after.rows) unmatched[row.name] = &row;

@@ -46,6 +46,7 @@ struct Gate {
   double memory_threshold = 0.1;
   double error_factor = 10;
   bool allow_missing = false;
+  bool counts = false;        // the samples are counts of instructions, which repeat, and not seconds
   bool with_p_values = true;  // they are slow to work out, and decide nothing
   bool paired = false;        // sample i of a row was taken beside sample i of its match
   int looks = 1;              // how many times a row may have been tested while its samples were collected

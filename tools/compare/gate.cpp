@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "bench/reports/context.h"
 #include "support/cli/console.h"
 #include "support/cli/table.h"
 #include "support/error.h"
@@ -24,8 +25,11 @@ double parse_percentage(std::string_view name, std::string_view text) {
   return percent / 100;
 }
 
-void print_rows(const Comparison& result) {
-  const auto time = [](std::optional<double> seconds) { return seconds ? format_seconds(*seconds) : ""; };
+void print_rows(const Comparison& result, const Gate& gate) {
+  const auto time = [&](std::optional<double> sample) {
+    if (!sample) return std::string();
+    return gate.counts ? fmt::format("{:.0f}", *sample) : format_seconds(*sample);
+  };
   std::vector<TableRow> rows = {{"benchmark", "old", "new", "change", "interval", "verdict"}};
   for (const RowChange& row : result.rows) {
     rows.push_back({row.name, time(row.old_seconds), time(row.new_seconds), change_text(row.change),
@@ -49,7 +53,7 @@ void print_tally(const Comparison& result, const Gate& gate) {
     grown += row.growths.empty() ? 0 : 1;
   }
   if (result.mean_change) fmt::print("geometric mean: {} over {} rows\n", change_text(result.mean_change), compared);
-  if (tested < compared) {
+  if (tested < compared && !gate.counts) {
     fmt::print("no test of significance was possible for {} rows: it needs repetitions in both reports\n",
                compared - tested);
   }
@@ -69,8 +73,8 @@ Json comparison_json(const Comparison& result, const Gate& gate) {
   for (const RowChange& row : result.rows) {
     rows.push_back({{"name", row.name},
                     {"verdict", verdict_name(row.verdict)},
-                    {"old_seconds", or_null(row.old_seconds)},
-                    {"new_seconds", or_null(row.new_seconds)},
+                    {gate.counts ? "old_instructions" : "old_seconds", or_null(row.old_seconds)},
+                    {gate.counts ? "new_instructions" : "new_seconds", or_null(row.new_seconds)},
                     {"change", or_null(row.change)},
                     {"interval", row.interval ? Json{row.interval->low, row.interval->high} : Json()},
                     {"p_value", or_null(row.p_value)},
@@ -88,10 +92,11 @@ Json comparison_json(const Comparison& result, const Gate& gate) {
 }  // namespace
 
 void GateCommand::add_to(Command& command) {
-  command.option("--threshold", "PERCENT", threshold_, "Smaller changes of time count as none");
+  command.option("--threshold", "PERCENT", threshold_,
+                 "Smaller changes count as none (default: 5%, and 0.5% for instructions)");
   command.option("--memory-threshold", "PERCENT", memory_threshold_, "Fail if a row's memory grows by more");
   command.option("--error-factor", "N", error_factor_, "Fail if a row's max_error grows by more than this many times");
-  command.option("--metric", "NAME", metric_, "real_time or cpu_time");
+  command.option("--metric", "NAME", metric_, "real_time, cpu_time, p50_ms, or the instructions of --instructions");
   command.flag("--allow-missing", allow_missing_, "Pass even if NEW lacks rows that OLD has");
   command.flag("--json", json_, "Print JSON");
 }
@@ -99,12 +104,13 @@ void GateCommand::add_to(Command& command) {
 Gate GateCommand::gate() const {
   const double factor = parse_number<double>(error_factor_).value_or(0);
   if (std::isnan(factor) || factor < 1) fail("--error-factor: '{}' is not a number of at least 1", error_factor_);
-  return {parse_percentage("--threshold", threshold_), parse_percentage("--memory-threshold", memory_threshold_),
-          factor, allow_missing_};
+  const bool counts = metric() == kInstructionsCounter;
+  return {parse_percentage("--threshold", !threshold_.empty() ? threshold_ : (counts ? "0.5%" : "5%")),
+          parse_percentage("--memory-threshold", memory_threshold_), factor, allow_missing_, counts};
 }
 
 const std::string& GateCommand::metric() const {
-  const std::vector<std::string> metrics = {"real_time", "cpu_time"};
+  const std::vector<std::string> metrics = {"real_time", "cpu_time", "p50_ms", kInstructionsCounter};
   if (std::ranges::count(metrics, metric_) == 0) fail_unknown("metric", metric_, metrics);
   return metric_;
 }
@@ -114,7 +120,7 @@ int GateCommand::print_result(const Comparison& result) const {
   if (json_) {
     print_json(comparison_json(result, gate()));
   } else {
-    print_rows(result);
+    print_rows(result, gate());
     print_tally(result, gate());
   }
   return result.passed ? kExitFine : kExitFinding;

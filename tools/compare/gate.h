@@ -20,7 +20,7 @@ class GateCommand {
   int print_result(const Comparison& result) const;
 
  private:
-  std::string threshold_ = "5%";
+  std::string threshold_;
   std::string memory_threshold_ = "10%";
   std::string error_factor_ = "10";
   std::string metric_ = "real_time";

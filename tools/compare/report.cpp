@@ -5,6 +5,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "bench/reports/context.h"
 #include "bench/reports/duplicate_names.h"
 #include "bench/reports/parsing.h"
 #include "support/error.h"
@@ -37,12 +38,13 @@ Identity identify(const Parsed& entry) {
   return {name, type == "aggregate" ? std::optional<std::string>("") : std::nullopt};
 }
 
-double seconds_of(const Parsed& entry, const std::string& metric) {
+double sample_of(const Parsed& entry, const std::string& metric) {
   static const std::map<std::string, double> units = {{"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}};
   const std::string unit = entry.value("time_unit", "ns");
   if (!units.contains(unit)) fail("'{}' has the unknown time unit '{}'", entry.value("name", ""), unit);
   const auto time = entry.find(metric);
-  return time != entry.end() && time->is_number() ? time->get<double>() * units.at(unit) : std::nan("");
+  const double scale = metric == kInstructionsCounter ? 1 : units.at(metric.ends_with("_ms") ? "ms" : unit);
+  return time != entry.end() && time->is_number() ? time->get<double>() * scale : std::nan("");
 }
 
 bool is_counter(std::string_view key, const Parsed& value) {
@@ -51,6 +53,12 @@ bool is_counter(std::string_view key, const Parsed& value) {
                                                         "threads",      "iterations",
                                                         "real_time",    "cpu_time"};
   return (value.is_number() || value.is_null()) && std::ranges::count(kOwnKeys, key) == 0;
+}
+
+void add_histogram(const Parsed& entry, std::map<double, double>& histogram) {
+  const auto bins = entry.find("histogram_ms");
+  if (bins == entry.end() || !bins->is_array()) return;
+  for (const Parsed& bin : *bins) histogram[bin.at(0).get<double>()] += bin.at(1).get<double>();
 }
 
 // A benchmark's entries as they are met.
@@ -79,18 +87,27 @@ struct Gathered {
     }
     std::map<std::string, std::vector<double>> counters;
     for (const Parsed* entry : repetitions) {
-      row.samples.push_back(seconds_of(*entry, metric));
+      row.samples.push_back(sample_of(*entry, metric));
       row.label = entry->value("label", "");
+      std::map<std::string, double> own;
       for (const auto& [key, value] : entry->get_ref<const Parsed::object_t&>()) {
-        if (is_counter(key, value)) counters[key].push_back(value.is_null() ? NAN : value.get<double>());
+        if (is_counter(key, value)) counters[key].push_back(own[key] = value.is_null() ? NAN : value.get<double>());
       }
+      row.quartiles.push_back(Quartiles::of(own, row.samples.back()));
+      const auto iterations = entry->find("iterations");
+      if (iterations != entry->end() && iterations->is_number()) row.runs = iterations->get<double>();
+      if (own.contains("runs")) row.runs = own["runs"];
+      add_histogram(*entry, row.histogram);
     }
+    // It is counted once, and copied to each repetition.
+    if (metric == kInstructionsCounter && !row.samples.empty()) row.samples = {median(row.samples)};
     for (const auto& [key, values] : counters) {
       row.counters[key] =
           std::ranges::any_of(values, [](double one) { return std::isnan(one); }) ? NAN : median(values);
     }
     const auto usable = [](double seconds) { return std::isfinite(seconds) && seconds > 0; };
-    if (row.error.empty() && !std::ranges::all_of(row.samples, usable)) row.error = "its time is not a positive number";
+    if (row.error.empty() && !std::ranges::all_of(row.samples, usable))
+      row.error = metric.ends_with("_time") ? "its time is not a positive number" : fmt::format("it has no {}", metric);
     return row;
   }
 };

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/reports/typical_time.h"
 #include "support/io/files.h"
 
 namespace ridge {
@@ -18,7 +19,13 @@ struct ReportRow {
   std::string label;
   std::map<std::string, double> counters;  // the median of each; NaN where the report has no number
 
+  std::vector<Quartiles> quartiles;    // of each repetition
+  double runs = 0;                     // in one repetition
+  std::map<double, double> histogram;  // the runs of all the repetitions, by where their bin starts, in milliseconds
+
   bool has_time() const { return error.empty(); }
+  // It must have a time.
+  TypicalTime time() const { return TypicalTime::of(quartiles); }
 };
 
 struct Report {
@@ -29,8 +36,8 @@ struct Report {
   std::string context_value(const std::string& key) const { return context.contains(key) ? context.at(key) : ""; }
 };
 
-// Reads any Google Benchmark JSON. `metric` is "real_time" or "cpu_time". Throws InputError with the file and the
-// cause.
+// Reads any Google Benchmark JSON. `metric` is the key that gives the samples: a time, "p50_ms" or "instructions".
+// Throws InputError with the file and the cause.
 Report read_report(const Path& path, const std::string& metric = "real_time");
 
 // The same for its text.

@@ -4,11 +4,11 @@
 #include <map>
 
 #include "support/error.h"
+#include "support/io/archives.h"
 #include "support/io/file_set.h"
 #include "support/io/hash.h"
 #include "support/io/input_guard.h"
 #include "support/io/json_output.h"
-#include "support/io/tar.h"
 #include "support/text.h"
 
 namespace ridge::compile {

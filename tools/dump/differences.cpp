@@ -118,7 +118,7 @@ Differences compare_arrays(const Path& first, const Path& second) {
   return {.tensors = {difference}, .default_tolerance = kKernelTolerance};
 }
 
-Differences compare_dumps(const Path& first, const Path& second) {
+Differences compare_dumps(const Path& first, const Path& second, const Counterparts& by_structure) {
   const std::array dumps = {open_dump(first), open_dump(second)};
   Differences all{.default_tolerance = tolerance_between(dumps[0].manifest.setup, dumps[1].manifest.setup)};
   const bool in_int8 = dumps[0].manifest.setup.precision == "int8" && dumps[1].manifest.setup.precision == "int8";
@@ -126,29 +126,40 @@ Differences compare_dumps(const Path& first, const Path& second) {
   for (const int side : {0, 1}) {
     for (const DumpedTensor& entry : dumps[side].tensors) by_name.at(side)[entry.tensor] = &entry;
   }
-  const auto counterpart = [&](int side, const DumpedTensor& entry) -> const DumpedTensor* {
-    const auto found = by_name.at(1 - side).find(entry.tensor);
-    return found != by_name.at(1 - side).end() ? found->second : nullptr;
-  };
+  Counterparts pairs;
+  for (const DumpedTensor& entry : dumps[0].tensors) {
+    if (by_name[1].contains(entry.tensor)) pairs[entry.tensor] = entry.tensor;
+  }
+  if (by_structure.size() > pairs.size()) pairs = by_structure;
+  std::array<std::set<std::string_view>, 2> paired;
+  for (const auto& [one, other] : pairs) {
+    paired[0].insert(one);
+    paired[1].insert(other);
+  }
   for (const int side : {0, 1}) {
     for (const DumpedTensor& entry : dumps[side].tensors) {
-      if (counterpart(side, entry) == nullptr) all.alone[side].push_back(entry.tensor);
+      if (!paired[side].contains(entry.tensor)) all.alone[side].push_back(entry.tensor);
     }
+  }
+  if (pairs.empty()) fail("the two dumps have no tensor in common");
+  if (const std::size_t fewer = std::min(by_name[0].size(), by_name[1].size()); 4 * pairs.size() < fewer) {
+    fail("only {} of {} tensors are on both sides; to compare two files of one model, name them and not their dumps",
+         pairs.size(), fewer);
   }
   for (const std::array<Index, 2>& runs : pair_runs(dumps[0].manifest.runs, dumps[1].manifest.runs)) {
     for (const DumpedTensor& entry : dumps[0].tensors) {
-      const DumpedTensor* other = counterpart(0, entry);
-      if (other == nullptr) continue;
+      if (!pairs.contains(entry.tensor)) continue;
+      const DumpedTensor* other = by_name[1].at(pairs[entry.tensor]);
       Difference& difference = all.tensors.emplace_back(
           measure_difference(read_channels_first(dumps[0], runs[0], entry),
                              read_channels_first(dumps[1], runs[1], *other), all.default_tolerance, in_int8));
       // Where only one side fused, the cause may lie anywhere in its group.
-      difference.layers = other->made_by.size() > entry.made_by.size() ? other->made_by : entry.made_by;
+      const bool other_fused = other->tensor == entry.tensor && other->made_by.size() > entry.made_by.size();
+      difference.layers = other_fused ? other->made_by : entry.made_by;
       difference.tensor = entry.tensor;
       difference.run = runs[0];
     }
   }
-  if (all.tensors.empty()) fail("the two dumps have no tensor in common");
   return all;
 }
 

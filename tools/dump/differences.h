@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "support/numeric/distance.h"
+#include "tools/dump/landmarks.h"
 #include "tools/dump/manifest.h"
 
 namespace ridge {
@@ -29,8 +30,9 @@ struct Differences {
 
 Differences compare_arrays(const Path& first, const Path& second);
 
-// Each is a manifest, a folder that holds just one at any depth, or the folder of a run. Throws InputError unless they
-// have a tensor in common.
-Differences compare_dumps(const Path& first, const Path& second);
+// Each is a manifest, a folder that holds just one at any depth, or the folder of a run. Tensors are matched by their
+// identities, or as in `by_structure` if that matches more. Throws InputError if so few match that the result would
+// mislead.
+Differences compare_dumps(const Path& first, const Path& second, const Counterparts& by_structure = {});
 
 }  // namespace ridge

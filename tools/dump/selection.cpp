@@ -67,6 +67,7 @@ class Selector {
       if (request_.inputs) add_tensors("input", group.inputs);
       if (request_.outputs) add_tensors("output", group.outputs);
     }
+    selection_.landmarks = find_landmarks(graph_, dumped_);
     return std::move(selection_);
   }
 
@@ -142,6 +143,7 @@ class Selector {
            .axes = axes,
            .stored_as = value.encoding().text()});
       selection_.outputs.push_back(outputs_.add(values[slot]));
+      dumped_[values[slot]] = identities_.at(values[slot]);
     }
   }
 
@@ -151,6 +153,7 @@ class Selector {
   const DumpRequest& request_;
   std::vector<LayerGroup> groups_;
   std::map<ValueId, std::string> identities_;
+  std::map<ValueId, std::string> dumped_;  // the identities of those that are in the dump
   std::map<ValueId, std::vector<std::string>> made_by_;
   DumpSelection selection_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graphs/ir/graph.h"
+#include "tools/dump/landmarks.h"
 #include "tools/dump/manifest.h"
 #include "tools/dump/request.h"
 
@@ -11,6 +12,7 @@ namespace ridge {
 struct DumpSelection {
   Manifest manifest;                 // its layers, without their files and kernels, and its two maps
   std::vector<std::size_t> outputs;  // for each of their tensors in turn, its place among the graph's outputs
+  std::vector<Landmark> landmarks;
 };
 
 // `source` is the model as it was read, and `graph` the same in the precision of the run; it gains the outputs.

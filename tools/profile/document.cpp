@@ -1,14 +1,11 @@
 #include "tools/profile/document.h"
 
 #include <algorithm>
-
-#include "graphs/passes/optimize.h"
-#include "support/text.h"
+#include <map>
+#include <tuple>
 
 namespace ridge {
 namespace {
-
-std::string plain_name(const std::string& name) { return safe_name(name, ""); }
 
 // The totals of some layers.
 struct Total {
@@ -37,6 +34,19 @@ struct Total {
   }
 };
 
+std::string block_of(const protocol::Layer& layer, const LayerGroups& groups) {
+  const std::string group = groups.find(layer.name);
+  return group.empty() ? layer.name : groups.block_of(group);
+}
+
+void write_bound(const LayerProfile& one, Json& json) {
+  if (!one.bound) return;
+  json["bound"] = one.bound->by_compute() ? "compute" : "memory";
+  if (one.bound->transcendental_seconds < one.bound->seconds() / 2 || !one.bound->by_compute()) return;
+  json["function"] =
+      std::ranges::max_element(one.layer.transcendentals, {}, &Transcendentals::value_type::second)->first;
+}
+
 Json describe_layer(const LayerProfile& one, const LayerGroups& groups, double whole_seconds) {
   const protocol::Layer& layer = one.layer;
   Json json = {{"name", layer.name},       {"group", groups.find(layer.name)}, {"kind", layer.kind},
@@ -45,11 +55,38 @@ Json describe_layer(const LayerProfile& one, const LayerGroups& groups, double w
   Total total;
   total.add(one);
   total.write(json, whole_seconds);
-  if (one.bound) {
-    json["operations"] = layer.operations;
-    json["bound"] = one.bound->by_compute() ? "compute" : "memory";
-  }
+  json["module"] = groups.module_of(groups.find(layer.name));
+  json["block"] = block_of(layer, groups);
+  if (one.bound) json["operations"] = layer.operations;
+  if (!layer.transcendentals.empty()) json["transcendentals"] = layer.transcendentals;
+  write_bound(one, json);
   return json;
+}
+
+void sort_by_time(Json& list) {
+  std::stable_sort(list.begin(), list.end(), [](const Json& a, const Json& b) { return a["ms"] > b["ms"]; });
+}
+
+Json describe_blocks(const EngineProfile& profile, const LayerGroups& groups, double whole_seconds) {
+  std::map<std::tuple<std::string, std::string, std::string>, std::vector<const LayerProfile*>> members;
+  for (const LayerProfile& one : profile.layers)
+    members[{block_of(one.layer, groups), one.layer.kind, one.layer.problem}].push_back(&one);
+  Json blocks = Json::array();
+  for (const auto& [key, layers] : members) {
+    Total total;
+    for (const LayerProfile* one : layers) total.add(*one);
+    const protocol::Layer& first = layers[0]->layer;
+    Json& block = blocks.emplace_back(Json{{"name", std::get<0>(key)},
+                                           {"count", total.count},
+                                           {"kind", first.kind},
+                                           {"problem", first.problem},
+                                           {"provider", first.provider},
+                                           {"algorithm", first.algorithm}});
+    total.write(block, whole_seconds);
+    write_bound(*layers[0], block);
+  }
+  sort_by_time(blocks);
+  return blocks;
 }
 
 Json describe_kinds(const EngineProfile& profile, double whole_seconds) {
@@ -59,34 +96,11 @@ Json describe_kinds(const EngineProfile& profile, double whole_seconds) {
   for (const auto& [kind, total] : totals) {
     total.write(kinds.emplace_back(Json{{"kind", kind}, {"count", total.count}}), whole_seconds);
   }
-  std::stable_sort(kinds.begin(), kinds.end(), [](const Json& a, const Json& b) { return a["ms"] > b["ms"]; });
+  sort_by_time(kinds);
   return kinds;
 }
 
 }  // namespace
-
-LayerGroups::LayerGroups(const Graph& graph) {
-  const Graph optimized = optimize(graph);
-  for (const Node& node : optimized.nodes) exact_[node.name] = node.name;
-  for (const Node& node : optimized.nodes) {
-    for (const std::string& name : node.absorbed) exact_.try_emplace(name, node.name);
-  }
-  // Some frameworks name a layer after its output.
-  for (const Node& node : graph.nodes) {
-    if (!exact_.contains(node.name)) continue;
-    for (const ValueId output : node.outputs) exact_.try_emplace(graph.values[output].name, exact_[node.name]);
-  }
-  for (const auto& [name, group] : exact_) plain_.try_emplace(plain_name(name), group);
-}
-
-std::string LayerGroups::find(const std::string& layer) const {
-  if (exact_.contains(layer)) return exact_.at(layer);
-  // Writers and frameworks add suffixes.
-  for (std::string name = plain_name(layer);; name.erase(name.rfind('_'))) {
-    if (plain_.contains(name)) return plain_.at(name);
-    if (name.find('_') == std::string::npos) return "";
-  }
-}
 
 Json describe_engine(const std::string& engine, const EngineProfile& profile, const LayerGroups& groups) {
   Json json = {{"engine", engine},
@@ -99,12 +113,15 @@ Json describe_engine(const std::string& engine, const EngineProfile& profile, co
   if (profile.roofline) {
     json["peak_gflops"] = profile.roofline->peak_gflops;
     for (const MemoryLevel& level : profile.roofline->levels) json["read_gbps"][level.name] = level.gbps;
+    for (const auto& [function, rate] : profile.roofline->transcendental_rates)
+      json["billions_a_second"][function] = 1e-9 * rate;
   }
   json["counters"] = profile.events;
   json["joules"] = or_null(profile.joules);
   if (!profile.why_no_events.empty()) json["why_no_counters"] = profile.why_no_events;
   if (!profile.why_no_energy.empty()) json["why_no_energy"] = profile.why_no_energy;
   json["kinds"] = describe_kinds(profile, total.seconds);
+  json["blocks"] = describe_blocks(profile, groups, total.seconds);
   Json& layers = json["layers"] = Json::array();
   for (const LayerProfile& one : profile.layers) layers.push_back(describe_layer(one, groups, total.seconds));
   return json;

@@ -24,9 +24,10 @@ Json layers_or_whole(const Json& engine) {
 }  // namespace
 
 std::string profile_csv(const Json& document) {
-  const TableRow columns = {
-      "engine", "name",          "group", "kind",       "problem", "provider", "algorithm",       "fused",
-      "ms",     "share_percent", "macs",  "operations", "bytes",   "bound",    "ceiling_percent", "winnable_ms"};
+  const TableRow columns = {"engine",      "name",       "group", "kind",    "problem",
+                            "provider",    "algorithm",  "fused", "ms",      "share_percent",
+                            "macs",        "operations", "bytes", "bound",   "ceiling_percent",
+                            "winnable_ms", "module",     "block", "function"};
   std::string text = csv_line(columns);
   for (const Json& engine : document["engines"]) {
     for (Json& layer : layers_or_whole(engine)) {

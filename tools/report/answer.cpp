@@ -51,6 +51,12 @@ Winner choose_winner(std::string subject, Entries entries) {
 std::string about_one(const Winner& winner) {
   const Entry& best = *winner.best;
   const std::optional<double> speedup = winner.speedup();
+  if (winner.is_tie()) {
+    return fmt::format(
+        "{} runs fastest on {} and {} ({}), in {} and {}: a tie, since the difference is inside the noise.",
+        winner.subject, best.name.contender, winner.rival->name.contender, winner.settings_text(),
+        format_seconds(best.seconds()), format_seconds(winner.rival->seconds()));
+  }
   return fmt::format(
       "{} runs fastest on {} ({}), in {}{}.", winner.subject, best.name.contender, winner.settings_text(),
       format_seconds(best.seconds()),
@@ -62,7 +68,7 @@ std::string about_many(const std::vector<Winner>& winners, bool several_machines
   std::vector<double> speedups;
   bool same_settings = true;
   for (const Winner& winner : winners) {
-    ++wins[winner.best->name.contender];
+    if (!winner.is_tie()) ++wins[winner.best->name.contender];
     if (const std::optional<double> speedup = winner.speedup()) speedups.push_back(*speedup);
     same_settings = same_settings && winner.best->name.setting("threads") == winners[0].best->name.setting("threads");
   }
@@ -70,10 +76,14 @@ std::string about_many(const std::vector<Winner>& winners, bool several_machines
   std::ranges::stable_sort(ranked, std::greater(), &std::pair<std::string, Index>::second);
   const RowName& first = winners[0].best->name;
   const std::string subject = first.kind == RowName::network ? "network" : "problem";
+  const std::string all = several_machines ? fmt::format("{} pairs of {} and machine", winners.size(), subject)
+                                           : counted(std::ssize(winners), subject);
+  if (ranked.empty())
+    return fmt::format("On all {}, the two fastest engines tie: their difference is inside the noise.", all);
+  const Index ties = std::ranges::count_if(winners, &Winner::is_tie);
+  if (ties > 0) ranked.emplace_back("there is a tie", ties);
   std::string text = fmt::format("{} is the fastest engine on {} {}", ranked[0].first,
-                                 ranked.size() == 1 ? "all" : fmt::format("{} of", ranked[0].second),
-                                 several_machines ? fmt::format("{} pairs of {} and machine", winners.size(), subject)
-                                                  : counted(std::ssize(winners), subject));
+                                 ranked.size() == 1 ? "all" : fmt::format("{} of", ranked[0].second), all);
   for (std::size_t i = 1; i < ranked.size(); ++i) {
     text += fmt::format(", {}{} on {}", i + 1 == ranked.size() ? "and " : "", ranked[i].first, ranked[i].second);
   }

@@ -15,6 +15,8 @@ struct Winner {
   const Entry* rival;  // the fastest other engine with the same settings; null if there is none
 
   std::optional<double> speedup() const;
+  // Whether its lead over that rival is inside the noise.
+  bool is_tie() const { return rival != nullptr && best->latest().time().ties_with(rival->latest().time()); }
   // Such as "224x224, batch 1, 2 threads on 2 cores".
   std::string settings_text() const;
 };

@@ -79,7 +79,8 @@ std::string write_chart(const Results& results) {
     const std::optional<double> speedup = winner.speedup();
     body += label_at(left - 8, y + (speedup ? 20 : 12), winner.subject, R"( text-anchor="end")");
     body += bar_at(left, y, unit * length_of(winner), "#0072b2",
-                   caption_of(*winner.best) + (speedup ? fmt::format(": {:.2f} times", *speedup) : ""));
+                   caption_of(*winner.best) +
+                       (winner.is_tie() ? ": a tie" : (speedup ? fmt::format(": {:.2f} times", *speedup) : "")));
     if (speedup) body += bar_at(left, y += kBarHeight, unit, "#bbb", caption_of(*winner.rival));
     y += kBarHeight + kGap;
   }

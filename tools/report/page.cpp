@@ -3,7 +3,6 @@
 #include <array>
 
 #include "support/io/json_output.h"
-#include "support/numeric/statistics.h"
 #include "support/text.h"
 #include "tools/report/writers.h"
 
@@ -19,8 +18,10 @@ Json entry_json(const Entry& entry) {
   const ReportRow& row = entry.latest();
   Json history = Json::array();
   for (const auto& [source, earlier] : entry.history) {
-    if (earlier->has_time()) history.push_back({source, median(earlier->samples)});
+    if (earlier->has_time()) history.push_back({source, earlier->time().seconds});
   }
+  std::map<std::string, double> counters = row.counters;
+  if (row.runs < kLeastRunsForP99) counters.erase("p99_ms");
   return {{"name", row.name},
           {"kind", kKinds.at(entry.name.kind)},
           {"subject", entry.name.subject},
@@ -28,10 +29,13 @@ Json entry_json(const Entry& entry) {
           {"settings", entry.name.settings},
           {"source", entry.history.back().first},
           {"seconds", entry.seconds()},
+          {"spread", row.time().spread},
+          {"error", or_null(entry.error())},
+          {"histogram", row.histogram},
           {"competes", entry.competes()},
           {"samples", row.samples},
           {"label", row.label},
-          {"counters", row.counters},
+          {"counters", counters},
           {"history", history}};
 }
 

@@ -10,16 +10,11 @@
 #include "bench/validation/usefulness.h"
 #include "support/error.h"
 #include "support/io/json_input.h"
-#include "support/numeric/statistics.h"
 #include "support/text.h"
 #include "tools/profile/document.h"
 
 namespace ridge {
 namespace {
-
-bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::count(words, word) > 0;
-}
 
 // Within a string a quote is escaped, so only a key matches.
 bool is_profile(const std::string& text) {
@@ -109,42 +104,13 @@ Comparison compare_latest(const std::vector<Source>& sources) {
 
 }  // namespace
 
-RowName::RowName(const std::string& name) {
-  const std::vector<std::string_view> parts = split(name, '/');
-  std::size_t named = 1;  // the parts before the settings
-  if (parts.size() > 4 && is_among(parts[2], {"f32", "f16", "bf16", "int8"})) {
-    const bool is_family =
-        is_among(parts[0], {"conv", "gemm", "pool", "deconv", "matmul", "attention", "norm", "softmax"});
-    kind = parts[3].starts_with("shape:") ? network : (is_family ? kernel : other);
+std::optional<double> Entry::error() const {
+  const std::map<std::string, double>& counters = latest().counters;
+  for (const char* key : {"precision_error", "max_error"}) {
+    if (counters.contains(key)) return counters.at(key);
   }
-  if (kind == other) {
-    const auto is_setting = [](std::string_view part) {
-      return is_among(part, {"real_time", "manual_time", "process_time"}) ||
-             parse_number<double>(split(part, ':').back());
-    };
-    for (named = parts.size(); named > 1 && is_setting(parts[named - 1]);) --named;
-    subject.assign(name.data(), parts[named - 1].data() + parts[named - 1].size());
-  } else {
-    named = kind == kernel ? 4 : 3;
-    subject = kind == kernel ? fmt::format("{} {}", parts[0], parts[3]) : std::string(parts[0]);
-    engine = parts[1];
-    contender = parts[2] == "f32" ? engine : fmt::format("{} {}", engine, parts[2]);
-  }
-  int unnamed = 0;
-  for (const std::string_view part : std::span(parts).subspan(named)) {
-    const std::size_t colon = part.find(':');
-    const std::string_view key = colon == std::string_view::npos ? "" : part.substr(0, colon);
-    if (is_among(key, {"algorithm", "device", "without", "trials"})) {
-      contender += fmt::format(" {}", part);
-    } else if (!key.empty() && !is_among(key, {"iterations", "repeats", "min_time", "min_warmup_time"})) {
-      settings[std::string(key)] = part.substr(colon + 1);
-    } else if (key.empty() && parse_number<double>(part)) {
-      settings[++unnamed == 1 ? "argument" : fmt::format("argument{}", unnamed)] = part;
-    }
-  }
+  return std::nullopt;
 }
-
-double Entry::seconds() const { return median(latest().samples); }
 
 bool Entry::is_useless() const {
   const std::map<std::string, double>& counters = latest().counters;

@@ -4,24 +4,10 @@
 #include <string>
 #include <vector>
 
+#include "bench/reports/row_name.h"
 #include "tools/compare/comparison.h"
 
 namespace ridge {
-
-// What a benchmark's name says.
-struct RowName {
-  explicit RowName(const std::string& name);
-
-  enum Kind { network, kernel, other };
-  Kind kind = other;
-  std::string subject;                          // a model, a problem, or another program's family of benchmarks
-  std::string engine;                           // empty for `other`
-  std::string contender;                        // the engine, with its choices and any precision but f32
-  std::map<std::string, std::string> settings;  // the rest, such as batch and threads
-
-  // Empty if it has none.
-  std::string setting(const std::string& key) const { return settings.contains(key) ? settings.at(key) : ""; }
-};
 
 struct Source {
   std::string file;
@@ -35,7 +21,9 @@ struct Entry {
   std::vector<std::pair<std::size_t, const ReportRow*>> history;  // with the number of each source, oldest first
 
   const ReportRow& latest() const { return *history.back().second; }
-  double seconds() const;  // the latest median; it must have one
+  double seconds() const { return latest().time().seconds; }  // it must have a time
+  // Against f32, or else against the reference.
+  std::optional<double> error() const;
   // Whether its precision leaves it too far from f32 to be useful.
   bool is_useless() const;
   bool is_unchecked() const;

@@ -6,7 +6,6 @@
 #include <set>
 
 #include "support/error.h"
-#include "support/numeric/statistics.h"
 #include "support/text.h"
 #include "tools/report/writers.h"
 
@@ -48,15 +47,20 @@ std::string full_name(const Results& results, const Entry& entry) {
   return machine.empty() ? entry.latest().name : fmt::format("{} on {}", entry.latest().name, machine);
 }
 
+std::string error_cell(const Entry& entry) {
+  const std::optional<double> error = entry.error();
+  return error ? fmt::format("{:.1e}", *error) : "";
+}
+
 Table times_table(const Results& results) {
-  Table table = {{"Benchmark", "Time", "Repetitions", "GFLOP/s", "Label"}};
+  Table table = {{"Benchmark", "Time", "Repetitions", "GFLOP/s", "Label", "Error"}};
   for (const Entry& entry : results.entries) {
     const ReportRow& row = entry.latest();
     if (!row.has_time()) continue;
     table.push_back({full_name(results, entry), format_seconds(entry.seconds()),
                      row.aggregate ? "" : std::to_string(row.samples.size()),
-                     row.counters.contains("gflops") ? fmt::format("{:.1f}", row.counters.at("gflops")) : "",
-                     row.label});
+                     row.counters.contains("gflops") ? fmt::format("{:.1f}", row.counters.at("gflops")) : "", row.label,
+                     error_cell(entry)});
   }
   return table;
 }
@@ -77,14 +81,15 @@ std::string without_cores_and_threads(const std::string& name) {
 
 Table winners_table(const std::vector<Winner>& winners) {
   const RowName::Kind kind = winners.empty() ? RowName::other : winners[0].best->name.kind;
-  Table table = {
-      {kind == RowName::network ? "Network" : "Problem", "Fastest", "Time", "Settings", "Nearest rival", "Lead"}};
+  Table table = {{kind == RowName::network ? "Network" : "Problem", "Fastest", "Time", "Settings", "Nearest rival",
+                  "Lead", "Error"}};
   if (kind == RowName::other) return table;
   for (const Winner& winner : winners) {
     const std::optional<double> speedup = winner.speedup();
     table.push_back({winner.subject, winner.best->name.contender, format_seconds(winner.best->seconds()),
                      winner.settings_text(), speedup ? winner.rival->name.contender : "",
-                     speedup ? fmt::format("{:.2f}", *speedup) : ""});
+                     winner.is_tie() ? "tie" : (speedup ? fmt::format("{:.2f}", *speedup) : ""),
+                     error_cell(*winner.best)});
   }
   return table;
 }
@@ -188,8 +193,12 @@ std::string write_csv(const Results& results) {
   require_benchmarks(results);
   std::set<std::string> settings;
   std::set<std::string> counters;
+  std::set<std::string> axes;  // those that have no column as a setting
   for (const Entry& entry : results.entries) {
     for (const auto& setting : entry.name.settings) settings.insert(setting.first);
+    for (const Axis& axis : entry.name.axes) {
+      if (axis.first != "engine" && !entry.name.settings.contains(axis.first)) axes.insert(axis.first);
+    }
     for (const auto& [source, row] : entry.history) {
       for (const auto& counter : row->counters) counters.insert(counter.first);
     }
@@ -197,6 +206,8 @@ std::string write_csv(const Results& results) {
   TableRow headings = {"name", "report", "subject", "engine", "time_ms", "repetitions", "error", "label"};
   headings.insert(headings.end(), settings.begin(), settings.end());
   headings.insert(headings.end(), counters.begin(), counters.end());
+  headings.insert(headings.end(), axes.begin(), axes.end());
+  if (!axes.empty()) headings.emplace_back("contender");
   std::string text = csv_line(headings);
   const auto number = [](double value) { return std::isnan(value) ? "" : fmt::format("{:.12g}", value); };
   for (const Entry& entry : results.entries) {
@@ -204,14 +215,19 @@ std::string write_csv(const Results& results) {
       TableRow cells = {row->name,
                         results.sources[source].file,
                         entry.name.subject,
-                        entry.name.contender,
-                        row->has_time() ? number(1e3 * median(row->samples)) : "",
+                        entry.name.engine,
+                        row->has_time() ? number(1e3 * row->time().seconds) : "",
                         row->aggregate ? "" : std::to_string(row->samples.size()),
                         row->error,
                         row->label};
       for (const std::string& key : settings) cells.push_back(entry.name.setting(key));
       for (const std::string& key : counters)
         cells.push_back(row->counters.contains(key) ? number(row->counters.at(key)) : "");
+      for (const std::string& key : axes) {
+        const auto axis = std::ranges::find(entry.name.axes, key, &Axis::first);
+        cells.push_back(axis != entry.name.axes.end() ? axis->second : "");
+      }
+      if (!axes.empty()) cells.push_back(entry.name.contender);
       text += csv_line(cells);
     }
   }

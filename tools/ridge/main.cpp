@@ -7,7 +7,7 @@ int main(int argc, char** argv) {
   const std::vector<std::string> arguments = ridge::start_program(argc, argv).given;
   ridge::Command program("ridge",
                          "Inspects, runs, converts, quantises, tunes, compiles and profiles neural networks, "
-                         "and reports and compares benchmarks.");
+                         "recommends how to run them, and reports and compares benchmarks.");
   ridge::add_info_command(program);
   ridge::add_models_command(program);
   ridge::add_engines_command(program);
@@ -16,6 +16,8 @@ int main(int argc, char** argv) {
   ridge::add_check_command(program);
   ridge::add_convert_command(program);
   ridge::add_quantize_command(program);
+  ridge::add_accuracy_command(program);
+  ridge::add_recommend_command(program);
   ridge::add_diff_command(program);
   ridge::add_tune_command(program);
   ridge::add_compile_command(program);

@@ -20,21 +20,24 @@ caffe2::NetDef read_net(const std::string& path) {
 
 class Caffe2Network : public Network {
  public:
-  explicit Caffe2Network(const Job& job) : outputs_(job.outputs) {
+  explicit Caffe2Network(const Job& job) : inputs_(job.inputs), outputs_(job.outputs) {
     if (!job.weights.empty() && !workspace_.RunNetOnce(read_net(job.weights))) {
       throw std::runtime_error("its init_net failed");
     }
-    for (const Input& input : job.inputs) {
-      caffe2::Tensor* fed = caffe2::BlobGetMutableTensor(workspace_.CreateBlob(input.name), caffe2::CPU);
-      fed->Resize(input.shape());
-      std::copy_n(input.values, fed->numel(), fed->mutable_data<float>());
-    }
+    for (const Input& input : job.inputs) workspace_.CreateBlob(input.name);
     net_ = caffe2::CreateNet(read_net(job.model), &workspace_);
     if (net_ == nullptr) throw std::runtime_error("its predict_net cannot be made");
   }
 
   const char* settings() const override {
     return "a slow build: without AVX2, but for MKL's products, which alone use the threads";
+  }
+  void read_inputs() override {
+    for (const Input& input : inputs_) {
+      caffe2::Tensor* fed = caffe2::BlobGetMutableTensor(workspace_.GetBlob(input.name), caffe2::CPU);
+      fed->Resize(input.shape());
+      std::copy_n(input.values, fed->numel(), fed->mutable_data<float>());
+    }
   }
   void run() override {
     if (!net_->Run()) throw std::runtime_error("an operator failed");
@@ -48,6 +51,7 @@ class Caffe2Network : public Network {
  private:
   caffe2::Workspace workspace_;
   std::unique_ptr<caffe2::NetBase> net_;
+  std::vector<Input> inputs_;
   std::vector<std::string> outputs_;
 };
 

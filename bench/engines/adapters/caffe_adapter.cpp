@@ -42,15 +42,13 @@ class FatalMessages : public google::LogSink {
 
 class CaffeNetwork : public Network {
  public:
-  explicit CaffeNetwork(const Job& job) : outputs_(job.outputs) {
+  explicit CaffeNetwork(const Job& job) : inputs_(job.inputs), outputs_(job.outputs) {
     static auto* const messages = new FatalMessages;
     messages->as_exceptions([&] {
       net_ = std::make_unique<caffe::Net<float>>(job.model, caffe::TEST);
       if (!job.weights.empty()) net_->CopyTrainedLayersFrom(job.weights);
       for (const Input& input : job.inputs) {
-        caffe::Blob<float>& fed = blob(input.name);
-        fed.Reshape(std::vector<int>(input.sizes, input.sizes + input.rank));
-        std::copy_n(input.values, fed.count(), fed.mutable_cpu_data());
+        blob(input.name).Reshape(std::vector<int>(input.sizes, input.sizes + input.rank));
       }
       net_->Reshape();
     });
@@ -58,6 +56,12 @@ class CaffeNetwork : public Network {
   }
 
   const char* settings() const override { return "OpenBLAS, whose products alone use the threads"; }
+  void read_inputs() override {
+    for (const Input& input : inputs_) {
+      caffe::Blob<float>& fed = blob(input.name);
+      std::copy_n(input.values, fed.count(), fed.mutable_cpu_data());
+    }
+  }
   void run() override { net_->Forward(); }
   Values output(std::size_t index) override {
     const caffe::Blob<float>& made = blob(outputs_[index]);
@@ -71,6 +75,7 @@ class CaffeNetwork : public Network {
   }
 
   std::unique_ptr<caffe::Net<float>> net_;
+  std::vector<Input> inputs_;
   std::vector<std::string> outputs_;
 };
 

@@ -121,6 +121,9 @@ class Network(Protocol):
 
     settings: str  # the settings that affect speed, for the row's label
 
+    def set_inputs(self, inputs: dict[str, Array]) -> None:
+        """Replaces the job's inputs with others of the same shapes and types."""
+
     def run(self) -> None:
         """One inference on the job's inputs. This alone is timed."""
 

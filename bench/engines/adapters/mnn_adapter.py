@@ -55,8 +55,7 @@ class Network:
         self._module = nn.load_module_from_file(
             job.model, list(job.inputs), job.outputs, runtime_manager=self._runtime, shape_mutable=False
         )
-        ports = self._module.get_info()["inputs"]
-        self._inputs = [variable(name, x, port) for (name, x), port in zip(job.inputs.items(), ports, strict=True)]
+        self.set_inputs(job.inputs)
         self._outputs: list[expr.Var] = []
         mode = "Winograd allowed"
         if job.accurate:
@@ -64,6 +63,10 @@ class Network:
         self.settings = f"Module API, high precision, {mode}"
         if "avx512f" in Path("/proc/cpuinfo").read_text().split():
             self.settings += "; AVX2 only, since its wheel is built without AVX-512"
+
+    def set_inputs(self, inputs: dict[str, Array]) -> None:
+        ports = self._module.get_info()["inputs"]
+        self._inputs = [variable(name, x, port) for (name, x), port in zip(inputs.items(), ports, strict=True)]
 
     def run(self) -> None:
         self._outputs.clear()

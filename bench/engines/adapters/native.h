@@ -10,9 +10,10 @@
 
 namespace ridge::native {
 
+// What it points to lasts as long as the network.
 struct Input {
   const char* name;
-  const float* values;  // valid for as long as the network is
+  const float* values;
   const std::int64_t* sizes;
   std::int64_t rank;
 
@@ -38,6 +39,8 @@ class Network {
  public:
   virtual ~Network() = default;
   virtual const char* settings() const = 0;
+  // For a network that needs its own copy of the job's inputs: once it is loaded, and whenever their values change.
+  virtual void read_inputs() {}
   virtual void run() = 0;
   virtual Values output(std::size_t index) = 0;
 };
@@ -64,10 +67,15 @@ extern "C" const char* ridge_load(const char* model, const char* weights, const 
                                   const char* const* outputs, int output_count, int threads) {
   return attempt([&] {
     loaded = load({model, weights, {inputs, inputs + input_count}, {outputs, outputs + output_count}, threads});
+    loaded->read_inputs();
   });
 }
 
 extern "C" const char* ridge_settings() { return loaded->settings(); }
+
+extern "C" const char* ridge_read_inputs() {
+  return attempt([] { loaded->read_inputs(); });
+}
 
 extern "C" const char* ridge_run() {
   return attempt([] { loaded->run(); });

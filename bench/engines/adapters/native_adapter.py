@@ -20,8 +20,8 @@ class Values(Structure):
 def open_library(path: str) -> None:
     global library
     library = CDLL(path, os.RTLD_GLOBAL)  # MKL's parts look for each other there
-    for function in (library.ridge_load, library.ridge_settings, library.ridge_run, library.ridge_output):
-        function.restype = c_char_p
+    for function in ("load", "settings", "read_inputs", "run", "output"):
+        getattr(library, f"ridge_{function}").restype = c_char_p
 
 
 def as_input(name: str, x: Array) -> Input:
@@ -38,11 +38,16 @@ class Network:
         self._job = job
         # The network keeps pointers to these.
         self._inputs = {name: as_port_type(name, x, np.float32) for name, x in job.inputs.items()}
-        inputs = (Input * len(job.inputs))(*(as_input(name, x) for name, x in self._inputs.items()))
+        self._ports = inputs = (Input * len(job.inputs))(*(as_input(name, x) for name, x in self._inputs.items()))
         outputs = (c_char_p * len(job.outputs))(*(name.encode() for name in job.outputs))
         files = os.fsencode(job.model), os.fsencode(job.weights)
         check(library.ridge_load(*files, inputs, len(inputs), outputs, len(outputs), job.threads))
         self.settings = library.ridge_settings().decode()
+
+    def set_inputs(self, inputs: dict[str, Array]) -> None:
+        for name, x in inputs.items():
+            self._inputs[name][...] = as_port_type(name, x, np.float32)
+        check(library.ridge_read_inputs())
 
     def run(self) -> None:
         check(library.ridge_run())

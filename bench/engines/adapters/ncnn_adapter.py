@@ -1,9 +1,11 @@
 import platform
+import time
 
 import ncnn
 import numpy as np
-from job import ANY_SHAPE, Array, Input, Job, Ports, as_port_type
+from job import ANY_SHAPE, Array, Input, Job, LayerTime, Ports, as_port_type
 
+AS_IT_LIES = 1  # a blob is extracted without unpacking it or converting it to f32
 STORAGE = {
     "f32": "f32 storage",
     "f16": "f16 weights in some layers, f32 tensors and arithmetic"
@@ -50,19 +52,23 @@ class Network:
         if self._net.load_param(job.model) != 0 or self._net.load_model(job.weights) != 0:
             raise ValueError("it has a layer or weights that this build does not read")
 
-        tokens = token_blobs(self._net)
-        inputs = {
-            name: as_port_type(name, x, np.int32 if name in tokens else np.float32) for name, x in job.inputs.items()
+        self._job = job
+        self._tokens = token_blobs(self._net)
+        self.set_inputs(job.inputs)
+        self.settings = f"{STORAGE[job.precision]}, packed layout, Winograd and GEMM allowed"
+
+    def set_inputs(self, inputs: dict[str, Array]) -> None:
+        typed = {
+            name: as_port_type(name, x, np.int32 if name in self._tokens else np.float32) for name, x in inputs.items()
         }
-        self._output_count = len(job.outputs)
+        batch = self._job.batch
         self._items = [
             (
-                [(name, ncnn.Mat(x[item] if len(x) == job.batch else x).clone()) for name, x in inputs.items()],
-                [(name, ncnn.Mat()) for name in job.outputs],
+                [(name, ncnn.Mat(x[item] if len(x) == batch else x).clone()) for name, x in typed.items()],
+                [(name, ncnn.Mat()) for name in self._job.outputs],
             )
-            for item in range(job.batch)
+            for item in range(batch)
         ]
-        self.settings = f"{STORAGE[job.precision]}, packed layout, Winograd and GEMM allowed"
 
     def run(self) -> None:
         for inputs, outputs in self._items:
@@ -76,7 +82,33 @@ class Network:
                     raise ValueError("a layer failed")
 
     def outputs(self) -> list[Array]:
-        return [np.stack([np.array(made[i][1]) for _, made in self._items]) for i in range(self._output_count)]
+        return [np.stack([np.array(made[i][1]) for _, made in self._items]) for i in range(len(self._job.outputs))]
+
+    def time_layers(self) -> list[LayerTime]:
+        """An extractor runs only the layers that a blob still needs, so asking for each blob in turn times them."""
+        layers = self._needed_layers()
+        times = [LayerTime(layer.name, layer.type, "", 0) for layer in layers]
+        blobs = [layer.tops[0] for layer in layers]
+        blob = ncnn.Mat()
+        for inputs, _ in self._items:
+            extractor = self._net.create_extractor()
+            for name, x in inputs:
+                extractor.input(name, x)
+            for timed, index in zip(times, blobs):
+                start = time.perf_counter()
+                extractor.extract(index, blob, AS_IT_LIES)
+                timed.seconds += time.perf_counter() - start
+                blob.release()  # or the next layer could not work in place
+        return times
+
+    def _needed_layers(self) -> list[ncnn.Layer]:
+        wanted = {i for i, blob in enumerate(self._net.blobs()) if blob.name in self._job.outputs}
+        needed = []
+        for layer in reversed(self._net.layers()):
+            if wanted.intersection(layer.tops) and layer.type != "Input":
+                wanted.update(layer.bottoms)
+                needed.append(layer)
+        return needed[::-1]
 
     def __del__(self) -> None:
         self._items = []  # the outputs go back to a pool, which must still be there

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import onnxruntime as ort
-from job import Input, Job, LayerTime, Ports, as_port_type, type_name
+from job import Array, Input, Job, LayerTime, Ports, as_port_type, type_name
 
 ONLY_FATAL = 4
 ADDED_TO_NAMES = re.compile(r"^fused |(_nchwc)?_kernel_time$")
@@ -55,15 +55,18 @@ class Network:
         self._session = ort.InferenceSession(job.model, options, providers=["CPUExecutionProvider"])
         self._binding = self._session.io_binding()
         self._job = job
-        types = {port.name: element_of(port) for port in self._session.get_inputs()}
-        # The binding does not copy its inputs.
-        self._inputs = {name: as_port_type(name, x, types[name]) for name, x in job.inputs.items()}
-        for name, x in self._inputs.items():
-            self._binding.bind_cpu_input(name, x)
+        self.set_inputs(job.inputs)
         self._profiled_runs: list[list[LayerTime]] = []
         self.settings = "CPU provider, all graph optimisations"
         if job.precision == "f16":
             self.settings += ", f32 arithmetic wherever it has no f16 kernel"
+
+    def set_inputs(self, inputs: dict[str, Array]) -> None:
+        types = {port.name: element_of(port) for port in self._session.get_inputs()}
+        # The binding does not copy its inputs.
+        self._inputs = {name: as_port_type(name, x, types[name]) for name, x in inputs.items()}
+        for name, x in self._inputs.items():
+            self._binding.bind_cpu_input(name, x)
 
     def feed(self) -> None:
         # An output that stayed bound would be held to the shape in the file, which is often that of one example.

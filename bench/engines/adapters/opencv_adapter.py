@@ -11,6 +11,9 @@ class Network:
         self._results: list[Array] = []
         self.settings = "its own CPU backend"
 
+    def set_inputs(self, inputs: dict[str, Array]) -> None:
+        self._inputs = inputs
+
     def feed(self) -> None:
         for name, x in self._inputs.items():
             self._net.setInput(x, name)

@@ -55,14 +55,17 @@ class Network:
         if job.precision == "bf16" and compiled.get_property("INFERENCE_PRECISION_HINT") != ov.Type.bf16:
             raise ValueError("it would not run the model in bf16")
         self._request = compiled.create_infer_request()
-        for name, x in job.inputs.items():
-            port = self._request.get_tensor(name).data
-            port[...] = as_port_type(name, x, port.dtype)
+        self.set_inputs(job.inputs)
         self._job = job
         self._profiled: Network | None = None
         used = compiled.get_property("INFERENCE_NUM_THREADS")
         self.settings = f"latency hint, {'int8' if job.precision == 'int8' else arithmetic} arithmetic"
         self.settings += "" if used == job.threads else f", only {used} threads used"
+
+    def set_inputs(self, inputs: dict[str, Array]) -> None:
+        for name, x in inputs.items():
+            port = self._request.get_tensor(name).data
+            port[...] = as_port_type(name, x, port.dtype)
 
     def run(self) -> None:
         self._request.infer(share_outputs=True)

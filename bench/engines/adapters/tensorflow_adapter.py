@@ -39,14 +39,17 @@ class Network:
         # This kind of callable does its feeding and fetching in C++.
         ports = CallableOptions(feed=map(tensor_name, job.inputs), fetch=map(tensor_name, job.outputs))
         self._call = self._session._make_callable_from_options(ports)
-        self._inputs = [
-            as_port_type(name, x, graph.get_tensor_by_name(tensor_name(name)).dtype.as_numpy_dtype)
-            for name, x in job.inputs.items()
-        ]
+        self.set_inputs(job.inputs)
         self._results: list[Array] = []
         self.settings = "frozen graph, Grappler, default kernels, no XLA"
         if job.precision == "int8":
             self.settings += ", f32 arithmetic on rounded values"
+
+    def set_inputs(self, inputs: dict[str, Array]) -> None:
+        self._inputs = [
+            as_port_type(name, x, self._session.graph.get_tensor_by_name(tensor_name(name)).dtype.as_numpy_dtype)
+            for name, x in inputs.items()
+        ]
 
     def run(self) -> None:
         self._results = self._call(*self._inputs)

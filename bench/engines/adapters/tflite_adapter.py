@@ -2,7 +2,8 @@ from typing import Any
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
-from job import Array, Input, Job, Ports, as_port_type, type_name
+from job import Array, Input, Job, LayerTime, Ports, as_port_type, type_name
+from tflite_profiler import NoProfile, Profiler
 
 Port = dict[str, Any]
 
@@ -43,15 +44,30 @@ class Network:
             if tuple(inputs[name]["shape"]) != x.shape:
                 interpreter.resize_tensor_input(inputs[name]["index"], x.shape)
         interpreter.allocate_tensors()
-        for name, x in job.inputs.items():
-            port = inputs[name]
-            interpreter.set_tensor(port["index"], as_port_type(name, stored_values(port, x), port["dtype"]))
         outputs = {port["name"]: port for port in interpreter.get_output_details()}
         self._outputs = [outputs[name] for name in job.outputs]
+        self._inputs = inputs
         self._interpreter = interpreter
+        self._job = job
+        self._profiler: Profiler | None = None
+        self.set_inputs(job.inputs)
         self.run = interpreter.invoke
         self.feed = interpreter.reset_all_variables  # a recurrent layer would go on from the last run's state
         self.settings = "XNNPACK delegate"
+
+    def set_inputs(self, inputs: dict[str, Array]) -> None:
+        for name, x in inputs.items():
+            port = self._inputs[name]
+            self._interpreter.set_tensor(port["index"], as_port_type(name, stored_values(port, x), port["dtype"]))
+
+    def time_layers(self) -> list[LayerTime]:
+        try:
+            if self._profiler is None:
+                inputs = [self._interpreter.get_tensor(port["index"]) for port in self._inputs.values()]
+                self._profiler = Profiler(self._job.model, self._job.threads, inputs)
+            return self._profiler.time_layers()
+        except NoProfile:
+            return []
 
     def outputs(self) -> list[Array]:
         return [real_values(port, self._interpreter.get_tensor(port["index"])) for port in self._outputs]

@@ -52,14 +52,18 @@ class Network:
                 module, self.settings = tuning(module, job).scheduled()
             program = tvm.compile(module, target)
         self._machine = relax.VirtualMachine(program, tvm.cpu())
-        inputs = [
-            as_port_type(port.name, job.inputs[port.name], tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type))
+        self._types = {
+            port.name: tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type)
             for port in model.graph.input
             if port.name in job.inputs
-        ]
-        self._machine.set_input("main", *map(tvm.runtime.tensor, inputs))
+        }
+        self.set_inputs(job.inputs)
         names = [port.name for port in model.graph.output]
         self._output_indices = [names.index(name) for name in job.outputs]
+
+    def set_inputs(self, inputs: dict[str, Array]) -> None:
+        typed = (as_port_type(name, inputs[name], element) for name, element in self._types.items())
+        self._machine.set_input("main", *map(tvm.runtime.tensor, typed))
 
     def run(self) -> None:
         self._machine.invoke_stateful("main")

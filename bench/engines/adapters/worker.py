@@ -17,7 +17,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # NumPy must not load before its threads are set
-    from job import Job, Network, Tuner
+    from job import Array, Job, Network, Tuner
 
 CHANNEL = 3
 LONGEST_REASON = 300
@@ -52,12 +52,17 @@ def import_adapter(name: str, library: str, threads: int) -> ModuleType:
     return adapter
 
 
-def job_of(request: Message) -> "Job":
+def read_inputs(names: list[str], files: list[str]) -> dict[str, "Array"]:
     import numpy as np
-    from job import Job, aligned
+    from job import aligned
 
-    arrays = map(np.load, request["inputs"])
-    inputs = {name: aligned(x, x.dtype) for name, x in zip(request["input_names"], arrays)}
+    return {name: aligned(x, x.dtype) for name, x in zip(names, map(np.load, files))}
+
+
+def job_of(request: Message) -> "Job":
+    from job import Job
+
+    inputs = read_inputs(request["input_names"], request["inputs"])
     keys = "model", "weights", "batch", "threads", "precision", "accurate", "tuning_trials", "tuning_file"
     return Job(inputs=inputs, outputs=request["tensors"], **{key: request[key] for key in keys})
 
@@ -124,6 +129,7 @@ class Server:
         self._engine = request["engine"]
         idle = resident_bytes("VmRSS")
         job = job_of(request)
+        self._input_names = request["input_names"]
         try:
             with readable_file(adapter, job) as model:
                 start = time.perf_counter()
@@ -140,6 +146,8 @@ class Server:
 
         # Some frameworks look for their kernels only now.
         try:
+            if request["inputs"]:
+                self._network.set_inputs(read_inputs(self._input_names, request["inputs"]))
             (seconds,) = self._time_runs(1)
             outputs = [as_numbers(output) for output in self._network.outputs()]
         except Exception as error:
@@ -152,6 +160,12 @@ class Server:
             with open(path, "wb") as file:
                 np.save(file, np.ascontiguousarray(values, dtype=None if is_integral else np.float32))
         return {"seconds": seconds}
+
+    def repeat(self, request: Message) -> Message:
+        os.getsid(0)
+        self._time_runs(request["runs"])
+        os.getsid(0)
+        return {}
 
     def warm_up(self, request: Message) -> Message:
         self._time_runs(request["runs"])

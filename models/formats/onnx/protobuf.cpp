@@ -11,6 +11,7 @@
 
 #include "models/formats/common/protobuf.h"
 #include "models/formats/onnx/external_data.h"
+#include "models/formats/onnx/modules.h"
 #include "models/formats/onnx/subgraphs.h"
 #include "support/error.h"
 
@@ -166,6 +167,16 @@ std::string full_type(const std::string& domain, const std::string& name, const 
   return overload.empty() || overload.back().empty() ? type : type + ":" + overload.back();
 }
 
+// The value that a node has for a key in its metadata_props.
+std::string metadata_of(const onnx::NodeProto& node, std::string_view key) {
+  constexpr int kMetadata = 9;
+  for (const std::string& bytes : newer_field(node, kMetadata)) {
+    onnx::StringStringEntryProto entry;
+    if (entry.ParsePartialFromString(bytes) && entry.key() == key) return entry.value();
+  }
+  return "";
+}
+
 FileNode take_node(onnx::NodeProto& source, ExternalData& external) {
   constexpr int kOverload = 8;
   const auto overload = is_standard(source.domain()) ? std::vector<std::string>() : newer_field(source, kOverload);
@@ -179,6 +190,8 @@ FileNode take_node(onnx::NodeProto& source, ExternalData& external) {
       node.attributes[attribute.name()] = take_attribute(attribute, external);
     }
   });
+  source.clear_attribute();  // or their tensors would be copied
+  node.module = module_path(source.name(), metadata_of(source, kNameScopesKey));
   return node;
 }
 

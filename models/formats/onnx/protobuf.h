@@ -29,6 +29,7 @@ struct Attribute {
 // After its own inputs come the tensors that its subgraphs read from outside them.
 struct FileNode : LayerLinks {
   std::map<std::string, Attribute> attributes;
+  std::string module;  // see Model::modules
 };
 
 struct Subgraph {

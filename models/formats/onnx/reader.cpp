@@ -266,6 +266,9 @@ Model read(const Path& path, const ModelOptions& options) {
     if (model.precision == Precision::f16 && std::ranges::any_of(model.graph.nodes, is_rounding_cast)) {
       model = read_at_any_batch(file, options, false);
     }
+    for (const FileNode& node : file.nodes) {
+      if (!node.module.empty()) model.modules[node.name] = node.module;
+    }
     return model;
   });
 }

@@ -123,6 +123,25 @@ TEST_P(Frameworks, RunTheTrainedSqueezenetAsItsMakersDo) {
             kNetworkTolerance);
 }
 
+TEST_P(Frameworks, TakeOneInputAfterAnother) {
+  write_npy(folder_.write("inputs/three.npy", ""), seeded_tensor({3, 3, 35, 35}, 1));
+  const Outcome outcome = run({"ridge", "accuracy", "squeezenet", "--shape=35x35", "--engine", GetParam(), "--data",
+                               folder_.path("inputs"), "--json"});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_LT(Json::parse(outcome.out)["rows"].at(0)["mean_error"].get<double>(), 1e-4);
+}
+
+TEST_P(Frameworks, LoadAModelAsARecommendationSays) {
+  const Outcome outcome = run({"ridge", "recommend", "squeezenet", "--shape=35x35", "--engine", GetParam(),
+                               "--precision=f32", "--threads=1", "--time=0.1", "--json"});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  const Json steps = Json::parse(outcome.out)["best_framework"]["how_to_run"];
+  const Outcome followed = run({"/bin/sh", "-c", R"(cd "$0" && PATH="$1:$PATH" && eval "$2" && "$3" -c "$4")",
+                                folder_.path(), program_path("ridge").parent_path(), steps["command"],
+                                installed_engines() / "engines" / GetParam() / "python/bin/python", steps["code"]});
+  EXPECT_EQ(followed.status, 0) << steps << followed.err;
+}
+
 TEST_P(Frameworks, TakeTheirOwnFileAsItIsAndSweep) {
   const std::string file = folder_.path(usual_file_name(find_named(formats(), "format", framework_.format)));
   ASSERT_EQ(run({"ridge", "convert", "squeezenet", "--shape=35x35", "-o", file}).status, 0);
@@ -211,6 +230,16 @@ TEST_F(FakeFrameworks, OneThatIsKilledOrHangsIsAnErrorRowAndTheRestStands) {
   EXPECT_THAT(error_of(rows[1]), HasSubstr("hung"));
   EXPECT_THAT(error_of(rows[2]), HasSubstr("skipped: opencv is not installed; run 'ridge engines install opencv'"));
   EXPECT_EQ(error_of(rows[3]), "");
+}
+
+TEST_F(FakeFrameworks, WhatOnePrintsIsShownOnlyIfItFails) {
+  fake("ncnn", "echo a banner; echo its last words >&2; kill -9 $$");
+  fake("tflite",
+       R"(echo chatter; echo no such layer; read request <&3; echo '{"unsupported": "it refuses"}' >&3; exec sleep 9)");
+  const Json rows = rows_of("ncnn,tflite", 1, "30");
+  EXPECT_THAT(last_.err,
+              testing::AllOf(HasSubstr("ncnn: a banner\nncnn: its last words\n"), Not(HasSubstr("chatter"))));
+  EXPECT_EQ(error_of(rows[1]), "skipped: it refuses; it printed: no such layer");
 }
 
 TEST_F(FakeFrameworks, AWrongAnswerIsAnErrorRow) {

@@ -340,7 +340,7 @@ TEST_F(Targets, RunSideBySide) {
     const std::string row = fmt::format("conv/simd/f32/ic4ih8oc4kh1/batch:1/threads:1/machine:{}/real_time", machine);
     EXPECT_EQ(names_in(both).count(row), 2);
     EXPECT_EQ(names_in(both).count(row + "_median"), 1);
-    EXPECT_THAT(last_.out, HasSubstr(fmt::format("{}: conv/simd", machine)));
+    EXPECT_THAT(last_.out, HasSubstr(fmt::format("{}: simd ", machine)));
   }
 }
 

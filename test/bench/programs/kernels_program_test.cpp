@@ -74,7 +74,7 @@ TEST_F(KernelsProgram, ReportsCountersThatAgreeWithTheTime) {
        {"cpu_model", "instruction_set", "governor", "cpu_quota", "compiler", "commit", "command_line"}) {
     EXPECT_TRUE(json["context"].contains(key)) << key;
   }
-  EXPECT_THAT(last_.out, HasSubstr("* fastest"));
+  EXPECT_THAT(last_.out, testing::ContainsRegex("median .* lead .* of peak"));
 }
 
 TEST_F(KernelsProgram, RatesFollowWallTimeWhenTheCallerSleeps) {

@@ -33,6 +33,26 @@ class Images : public testing::Test {
   TemporaryFolder folder_;
 };
 
+TEST_F(Images, AreCroppedOrGivenABorder) {
+  const std::string wide = folder_.write("wide", "P2 6 2 255\n10 20 30 40 50 60\n11 21 31 41 51 61\n");
+  const auto read = [&](Index height, Index width, const ImageRecipe& recipe) {
+    return read_image(wide, {1, 1, height, width}, recipe).values;
+  };
+  EXPECT_THAT(read(2, 2, {.fit = ImageRecipe::crop}), near({30, 40, 31, 41}));
+  EXPECT_THAT(read(1, 1, {.fit = ImageRecipe::crop}), near({35.5}));
+  EXPECT_THAT(read(1, 2, {.fit = ImageRecipe::crop, .shorter_side = 2}), near({30, 40}));
+  EXPECT_THAT(read(3, 3, {.mean = {4}, .fit = ImageRecipe::letterbox}),
+              near({110, 110, 110, 11.5, 31.5, 51.5, 110, 110, 110}));
+  EXPECT_THAT(input_error([&] { read(3, 3, {.fit = ImageRecipe::crop, .shorter_side = 2}); }),
+              HasSubstr("does not cover"));
+}
+
+TEST_F(Images, ShrinkFromAllTheirPixelsIfAsked) {
+  const std::string line = folder_.write("line", "P2 4 1 255\n240 0 0 0\n");
+  EXPECT_THAT(read_image(line, {1, 1, 1, 1}, {}).values, near({0}));
+  EXPECT_THAT(read_image(line, {1, 1, 1, 1}, {.antialias = true}).values, near({50}));  // weighed 5, 7, 7 and 5
+}
+
 TEST_F(Images, AreTurnedUpright) {
   EXPECT_THAT(pixels(grey_jpeg(1), {1, 1, 1, 2}), near({160, 192}));
   EXPECT_THAT(pixels(grey_jpeg(2), {1, 1, 1, 2}), near({192, 160}));

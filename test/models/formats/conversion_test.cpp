@@ -371,6 +371,15 @@ TEST(Writing, KeepsAnInfiniteMaskRecognisableInNcnn) {
   }
 }
 
+TEST(Writing, GivesNcnnASwishThatWasSpelledWithASigmoid) {
+  Builder builder;
+  const ValueId x = builder.input("x", {1, 4, 2, 2});
+  builder.output("y", builder.binary(Binary::multiply, x, builder.activate(x, {Activation::sigmoid})));
+  const TemporaryFolder folder;
+  const Path file = convert(builder.finish(), format_for_writing("a.param"), "a.param").save(folder.path());
+  EXPECT_THAT(read_file(file), testing::AllOf(HasSubstr("Swish"), Not(HasSubstr("Sigmoid"))));
+}
+
 TEST(Writing, GivesTfliteAGeluThatWasSpelledWithErf) {
   const Tensor x{{1, 3}, {-1, 0, 2}};
   const Graph graph =

@@ -1,4 +1,4 @@
-#include "support/io/tar.h"
+#include "support/io/archives.h"
 #include "test/tools/compile/fixture.h"
 #include "tools/compile/backend.h"
 

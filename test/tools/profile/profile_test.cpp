@@ -7,6 +7,7 @@
 #include "kernels/providers/registry.h"
 #include "kernels/runtime/runtime.h"
 #include "kernels/validation/standalone_kernel.h"
+#include "models/formats/onnx/modules.h"
 #include "support/cli/table.h"
 #include "support/text.h"
 #include "test/helpers/process.h"
@@ -95,22 +96,62 @@ TEST_F(Profile, KeepsALayersNameAsText) {
 
 TEST_F(Profile, SetsAFrameworksOwnTimesBesideTheSameLayers) {
   const ScopedVariable engines("RIDGE_DATA_DIR", installed_engines());
-  for (const char* name : {"onnxruntime", "ncnn"}) {
+  for (const char* name : {"onnxruntime", "ncnn", "tflite", "opencv"}) {
     if (!installed_version(find_named(frameworks(), "framework", name))) {
       GTEST_SKIP() << name << " is not installed; see ./run test";
     }
   }
-  const Json document = Json::parse(profile({"squeezenet", "--shape=67x67", "--engine=onnxruntime,ncnn", "--json"}));
-  ASSERT_EQ(document["engines"].size(), 2U);
+  const Json document =
+      Json::parse(profile({"squeezenet", "--shape=67x67", "--engine=onnxruntime,ncnn,tflite,opencv", "--json"}));
+  ASSERT_EQ(document["engines"].size(), 4U);
   for (const Json& engine : document["engines"]) ASSERT_FALSE(engine.contains("error")) << engine["error"];
-  std::set<std::string> convolutions;
-  for (const Json& layer : document["engines"][0]["layers"]) {
-    if (layer["kind"].get<std::string>().ends_with("Conv")) convolutions.insert(layer["group"].get<std::string>());
+  for (const int engine : {0, 1}) {
+    std::set<std::string> convolutions;
+    for (const Json& layer : document["engines"][engine]["layers"]) {
+      if (layer["kind"].get<std::string>().find("Conv") != std::string::npos)
+        convolutions.insert(layer["group"].get<std::string>());
+    }
+    EXPECT_EQ(convolutions.size(), 26U);
+    EXPECT_THAT(convolutions, Contains("fire2/expand3x3"));
   }
-  EXPECT_EQ(convolutions.size(), 26U);
-  EXPECT_THAT(convolutions, Contains("fire2/expand3x3"));
-  EXPECT_TRUE(document["engines"][1]["layers"].empty());
-  EXPECT_GT(document["engines"][1]["run_ms"], 0);
+  EXPECT_GE(document["engines"][2]["layers"].size(), 26U);
+  EXPECT_GT(document["engines"][2]["total"]["ms"], 0);
+  EXPECT_TRUE(document["engines"][3]["layers"].empty());
+  EXPECT_GT(document["engines"][3]["run_ms"], 0);
+}
+
+TEST(ModulePaths, ComeFromEitherOfPyTorchsExporters) {
+  using onnx_format::module_path;
+  EXPECT_EQ(module_path("node_MatMul_3", "['', 'blocks', 'blocks.5', 'blocks.5.mlp', 'blocks.5.mlp.fc2', 'linear_23']"),
+            "blocks.5.mlp.fc2");
+  EXPECT_EQ(module_path("node_silu", "['', 'model.13', 'model.13.cv2', 'act', 'silu_39']"), "model.13.cv2.act");
+  EXPECT_EQ(module_path("/encoder/layer.2/output/dense/MatMul", ""), "encoder.layer.2.output.dense");
+  EXPECT_EQ(module_path("/layer1/layer1.0/conv1/Conv", ""), "layer1.0.conv1");
+  EXPECT_EQ(module_path("fire2/squeeze", ""), "");
+}
+
+TEST_F(Profile, OpensWithTheBlocksThatTakeLongest) {
+  const std::string text = profile({"deit_tiny"});
+  EXPECT_LE(text_width(text), 120U) << text;
+  EXPECT_LT(std::ranges::count(text, '\n'), 40) << text;
+  EXPECT_LT(text.find("Most to win"), text.find("of roofline"));
+  const Json engine = Json::parse(profile({"deit_tiny", "--json"}))["engines"][0];
+  const Json& first = engine["blocks"][0];
+  EXPECT_EQ(first["count"], 12);
+  EXPECT_THAT(first["name"].get<std::string>(), HasSubstr("[0-11]"));
+  EXPECT_GT(std::ranges::count(profile({"deit_tiny", "--layers"}), '\n'), std::ssize(engine["layers"]));
+}
+
+TEST_F(Profile, BoundsATranscendentalFunctionByItsOwnRate) {
+  const std::string model = folder_.write("net.param", "7767517\n2 2\nInput in 0 1 x 0=64 1=64 2=4\nGELU g 1 1 x y\n");
+  const Json engine = Json::parse(profile({model, "--json"}))["engines"][0];
+  const Json& layer = engine["layers"].at(0);
+  EXPECT_EQ(layer["function"], "gelu");
+  EXPECT_EQ(layer["bound"], "compute");
+  const double least_ms =
+      1e-6 * 64 * 64 * 4 *
+      (1 / engine["billions_a_second"]["gelu"].get<double>() + 1 / engine["peak_gflops"].get<double>());
+  EXPECT_NEAR(layer["ms"].get<double>() * layer["ceiling_percent"].get<double>() / 100, least_ms, 1e-6 * least_ms);
 }
 
 TEST_F(Profile, RefusesBadOptionsBeforeItMeasures) {

@@ -21,7 +21,8 @@ const isDrawn = (canvas) => Chart.getChart(canvas).getSortedVisibleDatasetMetas(
   series.data.some(({ x, y }) => x > 0 && x < canvas.clientWidth && y > 0 && y < canvas.clientHeight)) &&
   canvas.toDataURL() !== canvas.cloneNode().toDataURL();
 const seen = { answer: all("h1")[0].textContent, rows: firstCells(), images: all("img").length, charts: [], blank: [],
-               sections: all("section").map(({ id }) => id), overflow: document.body.scrollWidth > innerWidth };
+               sections: all("section").map(({ id }) => id), overflow: document.body.scrollWidth > innerWidth,
+               scrolls: all("#rows .scroll").some((table) => table.scrollWidth > table.clientWidth) };
 const lookAtCharts = () => all("canvas").forEach((canvas) => seen[isDrawn(canvas) ? "charts" : "blank"].push(canvas.ariaLabel));
 lookAtCharts();
 seen.winners = all("#networks .strong").map((cell) => cell.textContent);
@@ -57,6 +58,8 @@ Json network(const std::string& model, const std::string& engine, double ms, int
                 {"p90_ms", ms * 1.1},
                 {"p99_ms", ms * 1.2},
                 {"max_ms", ms * 2},
+                {"max_error", 1e-6 * ms},
+                {"histogram_ms", {{ms, 7}, {2 * ms, 1}}},
                 {"tenth0_ms", ms},
                 {"tenth1_ms", ms}});
 }
@@ -122,6 +125,28 @@ TEST_F(Reports, StartWithTheAnswer) {
           HasSubstr(
               "ncnn is the fastest engine on 1 of 2 networks, and simd on 1, with 1 thread; the winner is 4.00 times"),
           HasSubstr("1 row failed."), HasSubstr("| c/ncnn | it broke |")));
+}
+
+TEST_F(Reports, NameWinnersByTheMedianAndCallNoiseATie) {
+  Json preempted = network("a", "simd", 2);
+  preempted["real_time"] = 50;
+  EXPECT_THAT(made("a.md", {save("a.json", {preempted, network("a", "ncnn", 4)})}),
+              HasSubstr("on simd (8x8, batch 1, 1 thread on 1 core), in 2.00 ms: 2.00 times"));
+  const Json close = {network("b", "simd", 2), network("b", "ncnn", 2.02)};
+  EXPECT_THAT(made("a.md", {save("a.json", close)}), testing::AllOf(HasSubstr("a tie"), HasSubstr("| ncnn | tie |")));
+  EXPECT_THAT(made("a.md", {save("a.json", {close[0], close[1], preempted, network("a", "ncnn", 4)})}),
+              HasSubstr("simd is the fastest engine on 1 of 2 networks, and there is a tie on 1"));
+}
+
+TEST_F(Reports, GiveNoP99FromFewRunsAndAColumnForEachAxis) {
+  Json row = timed("net/simd/int8/shape:8x8/batch:1/cores:1/threads:1/algorithm:direct/manual_time", 2,
+                   {{"p99_ms", 3}, {"iterations", 99}});
+  EXPECT_THAT(made("a.html", {save("a.json", Json::array({row}))}), Not(HasSubstr("\"p99_ms\":")));
+  row["iterations"] = 100;
+  EXPECT_THAT(made("a.html", {save("a.json", Json::array({row}))}), HasSubstr("\"p99_ms\":3"));
+  EXPECT_THAT(made("a.csv", {folder_.path("a.json")}),
+              testing::AllOf(HasSubstr(",algorithm,model,precision,contender\n"), HasSubstr(",net,simd,2,"),
+                             HasSubstr(",direct,net,int8,simd int8 algorithm:direct\n")));
 }
 
 TEST_F(Reports, TakeTwoInOrderAndMoreByDate) {
@@ -195,13 +220,14 @@ TEST_F(Reports, ThePageDrawsEveryChartAndItsTableWorks) {
     EXPECT_THAT(seen["answer"].get<std::string>(), HasSubstr("5 rows got slower"));
     EXPECT_EQ(seen["sections"],
               (Json{"networks", "kernels", "others", "curves", "roofline", "changes", "rows", "absences", "machine"}));
-    EXPECT_THAT(
-        seen["charts"].get<std::vector<std::string>>(),
-        testing::IsSupersetOf({"Threads", "Cores", "Batch", "Input size", "Latency of single runs",
-                               "Drift over a long run", "Trend over the reports", "Under a peak of 100 GFLOP/s"}));
+    EXPECT_THAT(seen["charts"].get<std::vector<std::string>>(),
+                testing::IsSupersetOf({"Threads", "Cores", "Batch", "Input size", "Latency of single runs",
+                                       "Latency histogram", "Time against error", "Drift over a long run",
+                                       "Trend over the reports", "Under a peak of 100 GFLOP/s"}));
     EXPECT_EQ(seen["blank"], Json::array());
     EXPECT_EQ(seen["images"], 0);
     EXPECT_EQ(seen["overflow"], false);
+    EXPECT_EQ(seen["scrolls"], window == std::string("360,700"));
     EXPECT_EQ(seen["quickest"], kHostile);
     EXPECT_THAT(seen["slowest"].get<std::string>(), HasSubstr("ncnn/f32/shape:16x16"));
     EXPECT_EQ(seen["filtered"], Json{"net/ncnn/f32/shape:8x8/batch:2/cores:1/threads:1/manual_time"});

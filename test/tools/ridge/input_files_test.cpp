@@ -3,7 +3,7 @@
 #include "formats/tflite/schema_generated.h"
 #include "models/loading.h"
 #include "test/helpers/fixtures.h"
-#include "tools/ridge/common/calibration_files.h"
+#include "tools/ridge/data/data_set.h"
 
 namespace ridge {
 namespace {
@@ -78,7 +78,8 @@ TEST_F(UsersInputs, OtherArraysAreRealValues) {
 
 TEST_F(UsersInputs, CalibrationTakesIntegersAlike) {
   array("|u1", "\0\xC8"s);
-  const Samples samples = CalibrationFiles(folder_.path()).samples(load_model(model(Type::UINT8)).graph, {});
+  const Samples samples =
+      DataSet(DataFiles("--data", folder_.path()), load_model(model(Type::UINT8)).graph, {}).samples;
   EXPECT_THAT(samples.inputs(0)[0].values, ElementsAre(-5, 95));
 }
 

@@ -2,9 +2,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "graphs/precision/quantizer.h"
 #include "kernels/core/integer.h"
 #include "models/core/model.h"
 #include "models/data/image.h"
+#include "models/formats/conversion.h"
 #include "models/loading.h"
 #include "support/io/npy.h"
 #include "support/numeric/distance.h"
@@ -99,6 +101,68 @@ TEST_F(Quantize, KeepsTheMostSensitiveLayersInF32) {
   EXPECT_LE(error_of(some), limit);
   EXPECT_GT(some["kept_in_f32"].size(), 0);
   EXPECT_LT(some["kept_in_f32"].size(), 26);
+}
+
+TEST_F(Quantize, ReportsOnSamplesThatCalibrationHasNotSeen) {
+  // The last sample is held back, and passes the range of the others.
+  Tensor samples = seeded_tensor({5, 3, 35, 35}, 1);
+  for (float& value : std::span(samples.values).last(3 * 35 * 35)) value *= 3;
+  add_sample("five.npy", samples);
+  const auto error_of = [](const Json& report) { return report["outputs"][0]["error"].get<double>(); };
+  const Json held = quantize("squeezenet", "held.onnx", {"--shape=35x35", "--min-cosine=0"});
+  EXPECT_EQ(held["calibration_samples"], 4);
+  EXPECT_EQ(held["held_out_samples"], 1);
+  const Json all = quantize("squeezenet", "all.onnx", {"--shape=35x35", "--hold-out=0"});
+  EXPECT_EQ(all["calibration_samples"], 5);
+  EXPECT_GT(error_of(held), 2 * error_of(all));
+  const double limit = (error_of(held) + error_of(all)) / 2;
+  const Outcome judged = run({"ridge", "quantize", "squeezenet", "--shape=35x35", "--calibration", samples_, "-o",
+                              folder_.path("judged.onnx"), "--json", fmt::format("--max-error={}", limit)});
+  EXPECT_TRUE(judged.status == 1 || error_of(Json::parse(judged.out)) <= limit) << judged.out;
+}
+
+TEST_F(Quantize, RescuesAModelWithAnOutlyingChannel) {
+  // One channel between two layers is 1,000 times as large, and the second layer undoes that.
+  Graph graph = fold_for_quantizing(load_model("mobilenet_v2", {.sizes = {.image = {{64, 64}}}}).graph);
+  const auto first = std::ranges::adjacent_find(graph.nodes, [&](const Node& one, const Node& next) {
+    return has_weights(one.op) && has_weights(next.op) && graph.reader_counts()[one.output()] == 1;
+  });
+  ASSERT_NE(first, graph.nodes.end());
+  const auto rescale = [&](Node& node, const std::function<float(Index)>& factor, float bias_factor) {
+    Parameters parameters = graph.parameters(node);
+    Tensor weights = parameters.weights->tensor();
+    for (Index i = 0; i < std::ssize(weights.values); ++i) weights.values[i] *= factor(i);
+    std::vector<float> bias = parameters.bias_values();
+    bias[0] *= bias_factor;
+    graph.set_parameters(node, {Constant(weights), Constant(Tensor{{std::ssize(bias)}, bias})});
+  };
+  const auto depth_of = [&](const Node& node) { return graph.weights(node).size() / graph.weights(node).shape()[0]; };
+  rescale(
+      first[0], [depth = depth_of(first[0])](Index i) { return i < depth ? 1000.0F : 1; }, 1000);
+  rescale(
+      first[1], [depth = depth_of(first[1])](Index i) { return i % depth == 0 ? 0.001F : 1; }, 1);
+  const std::string model = convert(graph, format_for_writing("a.onnx"), "planted.onnx").save(folder_.path());
+  add_sample("five.npy", seeded_tensor({5, 3, 64, 64}, 1));
+
+  EXPECT_GT(quantize(model, "plain.onnx", {"--min-cosine=0"})["outputs"][0]["error"].get<double>(), 0.15);
+  const Json rescued = quantize(model, "rescued.onnx", {"--max-error=0.1"});
+  EXPECT_LE(rescued["outputs"][0]["error"].get<double>(), 0.1);
+  EXPECT_GE(rescued["int8_share"].get<double>(), 0.8);
+}
+
+TEST_F(Quantize, ItsFileMatchesTheModelLayerByLayer) {
+  add_sample("one.npy", seeded_tensor({1, 3, 64, 64}, 1));
+  const std::string model = folder_.path("f32.onnx");
+  ASSERT_EQ(run({"ridge", "convert", "mobilenet_v2", "--shape=64x64", "-o", model}).status, 0);
+  for (const char* name : {"int8.onnx", "int8.tflite", "int8.param"}) {
+    quantize(model, name);
+    const Outcome outcome =
+        run({"ridge", "diff", model, folder_.path(name), "--input", samples_ + "/one.npy", "--json"});
+    ASSERT_EQ(outcome.status, 0) << name << outcome.err;
+    const Json layers = Json::parse(outcome.out)["layers"];
+    EXPECT_GE(layers.size(), 53U) << name;
+    for (const Json& layer : layers) EXPECT_GT(layer["cosine"].get<double>(), 0.98) << name << layer["layer"];
+  }
 }
 
 TEST_F(Quantize, GivesWeightsSevenBitsIfAsked) {

@@ -47,12 +47,16 @@ TEST_F(UselessInInt8, IsNotWrittenUnlessAsked) {
   EXPECT_FALSE(std::filesystem::exists(out));
   EXPECT_EQ(quantize("--min-cosine=2").status, 2);
   EXPECT_EQ(quantize("--min-cosine=0").status, 0);
-  EXPECT_EQ(quantize("--max-error=0.1").status, 0);
+  std::filesystem::remove(out);
+  const Outcome all_f32 = quantize("--max-error=0.1");
+  EXPECT_EQ(all_f32.status, 1);
+  EXPECT_THAT(all_f32.err, HasSubstr("only with every layer in f32"));
+  EXPECT_FALSE(std::filesystem::exists(out));
 }
 
 TEST_F(UselessInInt8, NeverWins) {
   const Outcome outcome =
-      run({"ridge-networks", "--model=" + model_, "--engine=simd,c", "--precision=f32,int8", "--threads=1",
+      run({"ridge-networks", "--model=" + model_, "--engine=simd,c", "--precision=f32,int8", "--threads=1", "--summary",
            "--benchmark_min_time=0.001", "--benchmark_out=" + folder_.path("run.json")});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   EXPECT_THAT(outcome.out, testing::ContainsRegex("model/int8/[^*\n]*![^*\n]*!\n"));
@@ -61,7 +65,7 @@ TEST_F(UselessInInt8, NeverWins) {
   Json rows = Json::parse(read_file(folder_.path("run.json")))["benchmarks"];
   for (Json& row : rows) {
     const bool integers = row["name"].get<std::string>().find("int8") != std::string::npos;
-    row["real_time"] = integers ? 1 : 2;
+    row["real_time"] = row["p50_ms"] = integers ? 1 : 2;
     if (integers) {
       EXPECT_EQ(row["precision_cosine"], 0);
     }

@@ -60,19 +60,21 @@ function addScaling(parent, rows, {key, title, throughput, isDimension}) {
 
 // A network's runs by their quantiles, or else a benchmark's repetitions.
 function addSpread(parent, all) {
-  const rows = all.filter((row) => "p50_ms" in row.counters || row.samples.length > 1)
+  const rows = all.filter((row) => "min_ms" in row.counters || row.samples.length > 1)
                    .sort((a, b) => a.seconds - b.seconds)
                    .slice(0, 30);
   if (rows.length === 0) return;
   const marks =
       [["fastest", "min_ms"], ["median", "p50_ms"], ["90%", "p90_ms"], ["99%", "p99_ms"], ["slowest", "max_ms"]];
-  const ofRuns = rows.every((row) => marks.every(([, key]) => row.counters[key] > 0));
+  const ofRuns = rows.every((row) => row.counters.min_ms > 0);
+  const timesAt = (key) => (row) => (row.counters[key] > 0 ? [row.counters[key] / 1e3] : []);
   const details = distinctions(rows);
   const names = rows.map((row, i) => join(row.contender, details[i]) || row.subject);
   const pointsOf = (timesOf) =>
       rows.flatMap((row, y) => timesOf(row).map((x) => ({x, y, note: `${names[y]}: ${timeText(x)}`})));
-  const series = ofRuns ? marks.map(([label, key]) => ({label, data: pointsOf((row) => [row.counters[key] / 1e3])})) :
-                          [{label: "repetition", data: pointsOf((row) => row.samples)}];
+  const series = ofRuns ?
+      marks.map(([label, key]) => ({label, data: pointsOf(timesAt(key))})).filter((one) => one.data.length > 0) :
+      [{label: "repetition", data: pointsOf((row) => row.samples)}];
   const points = series.flatMap((one) => one.data);
   const ranges = [...groupBy(points, (point) => point.y)].map(
       ([y, own]) => ({
@@ -88,6 +90,69 @@ function addSpread(parent, all) {
     x: logAxis("time", points.map((point) => point.x), timeText),
     y: namesAxis(names)
   });
+}
+
+// The rows of the size and batch that were measured most often, the fastest first.
+function usualWork(rows) {
+  const workOf = ({settings: {threads, cores, ...work}}) => settingsText(work);
+  const groups = [...groupBy(rows, workOf).values()];
+  return groups.reduce((a, b) => (b.length > a.length ? b : a), []).sort((a, b) => a.seconds - b.seconds);
+}
+
+function addTradeOff(parent, all) {
+  const LEAST_ERROR = 1e-8;  // an exact answer has no place on a logarithmic axis
+  const rows = usualWork(all.filter((row) => typeof row.error === "number"));
+  if (rows.length < 2) return;
+  const point = (row) => ({
+    x: row.seconds,
+    y: Math.max(row.error, LEAST_ERROR),
+    note: `${row.name}: ${timeText(row.seconds)}, error ${errorText(row.error)}`
+  });
+  const series = [...groupBy(rows, (row) => row.contender)].slice(0, MOST_SERIES);
+  const datasets = series.map(([label, own]) => ({label, data: own.map(point), ...lookOf(label), borderDash: []}));
+  const points = datasets.flatMap((one) => one.data);
+  const errors = points.map(({y}) => y);
+  addPlot(parent, "Time against error", {
+    datasets,
+    x: logAxis("time", points.map(({x}) => x), timeText),
+    y: logAxis("error against f32", [least(errors) / 2, most(errors) * 2], (error) => error.toExponential(0))
+  });
+}
+
+// Each row's bins are joined into wider ones, so that a few dozen runs make a shape.
+function addHistogram(parent, all) {
+  const [MOST_ROWS, BINS, FINEST] = [6, 40, Math.log(1.02)];
+  const rows = usualWork(all.filter((row) => row.histogram.length > 0)).slice(0, MOST_ROWS);
+  if (rows.length === 0) return;
+  const place = (ms) => Math.round(Math.log(ms) / FINEST);
+  const places = rows.flatMap((row) => row.histogram.map(([ms]) => place(ms)));
+  const width = Math.ceil((most(places) - least(places) + 1) / BINS);
+  const details = distinctions(rows);
+  const datasets = rows.map((row, i) => {
+    const bins = groupBy(row.histogram, ([ms]) => Math.floor(place(ms) / width));
+    const runsIn = (pairs = []) => pairs.reduce((sum, [, runs]) => sum + runs, 0);
+    const [first, last, total] = [least([...bins.keys()]), most([...bins.keys()]), runsIn(row.histogram)];
+    const label = join(row.contender, details[i]);
+    const data = Array.from({length: last - first + 3}, (_, step) => {
+      const [bin, runs] = [first + step - 1, runsIn(bins.get(first + step - 1))];
+      const x = Math.exp(Math.max(bin, first) * width * FINEST) / 1e3;
+      return {x, y: (100 * runs) / total, note: `${label}: ${runs} of ${total} runs from ${timeText(x)}`};
+    });
+    const look = lookAt(i);
+    return {
+      label,
+      data,
+      ...look,
+      showLine: true,
+      stepped: true,
+      pointRadius: 0,
+      fill: "origin",
+      backgroundColor: `${look.borderColor}33`
+    };
+  });
+  const times = datasets.flatMap((one) => one.data.map(({x}) => x));
+  addPlot(parent, "Latency histogram",
+          {datasets, x: logAxis("time", times, timeText), y: axis("percent of the runs", {min: 0})});
 }
 
 // `pointsOf` gives a row's points, as pairs of x and time.
@@ -106,6 +171,8 @@ function showSubject(space, rows) {
   const charts = element("div", {className: "charts"});
   const spread = element("div", {});
   space.append(charts, spread);
+  addTradeOff(charts, rows);
+  addHistogram(charts, rows);
   const missing = SCALINGS.filter((scaling) => !addScaling(charts, rows, scaling) && scaling.flag);
   dimensionScalings(rows).forEach((scaling) => addScaling(charts, rows, scaling));
   addSpread(spread, rows);

@@ -11,6 +11,9 @@ function distinctions(rows, settingsOf = (row) => row.settings) {
   return all.map((own) => join(...keys.filter((key) => key in own).map((key) => settingText([key, own[key]]))));
 }
 
+const areTied = (a, b) => Math.abs(a.seconds - b.seconds) <= a.seconds * a.spread + b.seconds * b.spread;
+const errorText = (error) => (error === 0 ? "0" : error.toExponential(1));
+
 // A workload is a group of rows that differ only in their engine.
 function findWorkloads(rows) {
   const workloads = [];
@@ -19,7 +22,9 @@ function findWorkloads(rows) {
     const details = distinctions(groups.map((group) => group[0]));
     groups.forEach((group, i) => {
       const times = new Map(group.map((row) => [row.contender, row.seconds]));
-      workloads.push({subject, name: join(subject, details[i]), times, best: least([...times.values()])});
+      const fastest = group.reduce((a, b) => (b.seconds < a.seconds ? b : a));
+      const rows = new Map(group.map((row) => [row.contender, row]));
+      workloads.push({subject, name: join(subject, details[i]), times, rows, fastest, best: fastest.seconds});
     });
   }
   return workloads.sort((a, b) => collator.compare(a.name, b.name));
@@ -60,8 +65,15 @@ function showEngines(section, rows) {
   addRatioPlot(section, workloads, contenders, count);
   const columnOf = (title) => {
     const value = (workload) => workload.times.get(title);
-    return {title, value, text: timeText, style: (workload) => value(workload) === workload.best && "strong"};
+    const style = ({rows, fastest}) => rows.has(title) && areTied(rows.get(title), fastest) && "strong";
+    const remark = ({rows}) => {
+      const error = rows.get(title)?.counters.precision_error;
+      return typeof error === "number" && `error ${errorText(error)}`;
+    };
+    return {title, value, text: timeText, style, remark};
   };
   const columns = [{title: "Work", value: (workload) => workload.name}, ...contenders.map(columnOf)];
   addTable(section, columns, workloads, workloads.length > 30 && "Filter");
+  section.append(
+      hint("Times are medians. The fastest is bold, and so is any that differs from it by less than the noise."));
 }

@@ -34,7 +34,7 @@ function showSubjects() {
   const subjects = [...groupBy(data.rows, subjectOf)].sort((a, b) => collator.compare(a[0], b[0]));
   if (subjects.length === 0) return;
   const richness = subjects.map(([, rows]) => rows.reduce((sum, row) => sum + row.history.length, 0));
-  addChooser(addSection("curves", "Scaling, latency and trend"), "Of", subjects.map(([name]) => name),
+  addChooser(addSection("curves", "Error, latency, scaling and trend"), "Of", subjects.map(([name]) => name),
              richness.indexOf(most(richness)), (space, i) => showSubject(space, subjects[i][1]));
 }
 
@@ -63,25 +63,29 @@ function showChanges() {
 
 function showRows() {
   if (data.rows.length === 0) return;
-  const USUAL = [
-    "p99_ms", "items_per_second", "gflops", "peak_percent", "peak_rss_mb", "load_ms", "missed_percent", "drift_percent",
-    "max_error", "precision_cosine"
-  ];
-  const present = new Set(data.rows.flatMap((row) => Object.keys(row.counters)));
+  const counter = (title, key, text = numberText) =>
+      ({title, value: (row) => (Object.hasOwn(row.counters, key) ? row.counters[key] : null), text});
+  const percent = (value) => `${numberText(value)}%`;
+  const milliseconds = (ms) => timeText(ms / 1e3);
   const foreign = data.rows.filter((row) => row.kind === "other").flatMap((row) => Object.keys(row.counters));
-  const keys = [...new Set([...USUAL.filter((key) => present.has(key)), ...foreign])].slice(0, 16);
-  addTable(addSection("rows", "Every row"),
-           [
-             {title: "Benchmark", value: (row) => join(row.name, data.sources[row.source].machine)},
-             {title: "Time", value: (row) => row.seconds, text: timeText},
-             ...keys.map((title) => ({
-                           title,
-                           value: (row) => (Object.hasOwn(row.counters, title) ? row.counters[title] : null),
-                           text: numberText
-                         })),
-             {title: "Label", value: (row) => row.label},
-           ],
-           data.rows, "Filter by any words");
+  const columns = [
+    {title: "Benchmark", value: (row) => join(row.name, data.sources[row.source].machine)},
+    {title: "Time", value: (row) => row.seconds, text: timeText},
+    {title: "Error", value: (row) => row.error, text: errorText},
+    {title: "Spread", value: (row) => 100 * row.spread, text: (value) => `${value.toFixed(1)}%`},
+    counter("p99", "p99_ms", milliseconds),
+    counter("GFLOP/s", "gflops"),
+    counter("Of peak", "peak_percent", percent),
+    counter("Memory", "model_rss_mb", (mb) => `${numberText(mb)} MB`),
+    counter("Load", "load_ms", milliseconds),
+    counter("Missed", "missed_percent", percent),
+    counter("Drift", "drift_percent", percent),
+    counter("Instructions", "instructions"),
+    ...[...new Set(foreign)].slice(0, 8).map((key) => counter(key, key)),
+    {title: "Label", value: (row) => row.label || null},
+  ];
+  const used = columns.filter((column) => data.rows.some((row) => column.value(row) !== null));
+  addTable(addSection("rows", "Every row"), used, data.rows, "Filter by any words");
 }
 
 function showAbsences() {

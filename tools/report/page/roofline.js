@@ -60,11 +60,11 @@ function addLayerTable(parent, engine) {
   parent.append(hint(`A run takes ${time}. At their roofline bounds the layers would take ${share} of their time.`),
                 table);
   const columns = [
-    named("Layer", "name"),
+    {...named("Layer", "name"), remark: (layer) => layer.module},
     named("Problem", "problem"),
     named("Algorithm", "algorithm"),
     figure("Time", "ms", milliseconds),
-    named("Bound by", "bound"),
+    {title: "Bound by", value: (layer) => layer.function ?? layer.bound},
     figure("Of roofline", "ceiling_percent", percent),
     figure("To win", "winnable_ms", milliseconds),
   ];

@@ -1,7 +1,8 @@
 // A table that sorts by any column. Only some rows are drawn at a time, so that many thousands open quickly.
 const ROWS_AT_ONCE = 100;
 
-// A column has a title, the `value` of a row, and perhaps a `text` for a number and a `style` for a row.
+// A column has a title, the `value` of a row, and perhaps a `text` for a number and a `style` and a `remark` for a
+// row.
 function addTable(parent, columns, rows, filterLabel) {
   const state = {words: [], column: null, sign: 1, limit: ROWS_AT_ONCE};
   const body = element("tbody", {});
@@ -19,8 +20,11 @@ function addTable(parent, columns, rows, filterLabel) {
     const value = column.value(row);
     const text = isBlank(value) ? "" : (column.text ?? String)(value, row);
     const className =
-        [column.text ? "number" : text.length > 80 && "prose", column.style?.(row)].filter(Boolean).join(" ");
-    return element("td", {className}, text);
+        [column.text ? "number" : text.length > 40 && "prose", column.style?.(row)].filter(Boolean).join(" ");
+    const remark = column.remark?.(row);
+    // A long name may break after a slash.
+    const pieces = text.split(/(?<=\/)/).flatMap((piece, i) => (i > 0 ? [element("wbr", {}), piece] : [piece]));
+    return element("td", {className}, ...pieces, ...(remark ? [element("small", {}, remark)] : []));
   }
 
   function draw(changes) {
@@ -57,12 +61,13 @@ function addTable(parent, columns, rows, filterLabel) {
 function addTextTable(parent, [titles, ...rows]) {
   const UNITS = {"": 1, "%": 1, s: 1, ms: 1e-3, us: 1e-6, ns: 1e-9};
   const figure = (text) => {
-    const [, number, unit] = text.match(/^([-+]?[\d.]+) ?(%|[mun]?s|)$/) ?? [];
+    const [, number, unit] = text.match(/^([-+]?[\d.]+(?:e[-+]\d+)?) ?(%|[mun]?s|)$/) ?? [];
     return number === undefined ? null : Number(number) * UNITS[unit];
   };
   const columns = titles.map((title, i) => {
-    if (i === 0 || rows.some((row) => row[i] !== "" && figure(row[i]) === null)) return {title, value: (row) => row[i]};
-    return {title, value: (row) => figure(row[i]), text: (_, row) => row[i]};
+    if (i === 0 || rows.some((row) => !["", "tie"].includes(row[i]) && figure(row[i]) === null))
+      return {title, value: (row) => row[i]};
+    return {title, value: (row) => (row[i] === "tie" ? 1 : figure(row[i])), text: (_, row) => row[i]};
   });
   addTable(parent, columns, rows, rows.length > 30 && "Filter");
 }

@@ -1,6 +1,7 @@
 #include <cstdlib>
 
 #include "bench/hardware/peaks.h"
+#include "support/error.h"
 #include "tools/ab/sampling.h"
 #include "tools/compare/gate.h"
 #include "tools/ridge/commands/commands.h"
@@ -24,6 +25,8 @@ int run_ab(const Options& options) {
     return BenchmarkProgram{path, options.arguments, options.gate.metric(),
                             parse_seconds("--min-time", options.min_time), parse_seconds("--timeout", options.timeout)};
   };
+  if (options.gate.gate().counts)
+    fail("counts of instructions repeat, so give one report of each build to 'ridge compare'");
   setenv(kPeaksVariable, "off", 1);
   return options.gate.print_result(compare_programs(program(options.before), program(options.after), options.filter,
                                                     options.gate.gate(), parse_seconds("--budget", options.budget)));

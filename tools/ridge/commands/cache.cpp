@@ -82,7 +82,7 @@ int build(const Options& options) {
   for (const std::string& source : options.sources) {
     arguments.source = source;
     const Model model = arguments.load(arguments.options());
-    graphs.push_back(setup.for_file(ModelFile(model)).prepared(model, {}).graph);
+    graphs.push_back(setup.for_file(ModelFile(model)).prepared(model, std::vector<Tensor>()).graph);
   }
   const Runtime runtime(provider, arguments.thread_count(), choices);
   // A run goes on without its cache, but here that would be a failure.

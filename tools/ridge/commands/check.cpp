@@ -73,9 +73,9 @@ AccuracyCheck run_accuracy_check(const Setup& setup, const Model& model, const C
   const std::vector<Tensor> inputs = seeded_inputs(graph);
   const Ranges ranges = precision == Precision::int8 ? ranges_on(graph, inputs) : Ranges();
   const ModelFile file(model);
-  Inference inference(
-      setup, engine.prepared(engine.gives_logits(file, precision) ? checked.model : model, precision, ranges), inputs);
-  const std::vector<Tensor> actual = inference.run();
+  Inference inference(setup,
+                      engine.prepared(engine.gives_logits(file, precision) ? checked.model : model, precision, ranges));
+  const std::vector<Tensor> actual = inference.run(inputs);
   const bool as_it_is = inference.ran_file_as_it_is();
   const Precision repeated = as_it_is ? file.reproducible_precision(precision) : precision;
   const std::vector<Tensor> in_f32 = reference_outputs(graph);

@@ -13,6 +13,8 @@ void add_run_command(Command& program);
 void add_check_command(Command& program);
 void add_convert_command(Command& program);
 void add_quantize_command(Command& program);
+void add_accuracy_command(Command& program);
+void add_recommend_command(Command& program);
 void add_diff_command(Command& program);
 void add_compare_command(Command& program);
 void add_ab_command(Command& program);

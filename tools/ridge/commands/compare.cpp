@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "support/error.h"
 #include "tools/compare/gate.h"
 #include "tools/ridge/commands/commands.h"
 
@@ -13,8 +16,15 @@ struct Options {
 int compare(const Options& options) {
   const std::string& metric = options.gate.metric();
   const Gate gate = options.gate.gate();
-  const Report before = read_report(options.before, metric);
-  return options.gate.print_result(compare_reports(before, read_report(options.after, metric), gate));
+  const auto read = [&](const std::string& file) {
+    Report report = read_report(file, metric);
+    if (gate.counts && std::ranges::none_of(report.rows, &ReportRow::has_time)) {
+      fail("'{}' has no counts of instructions; measure it with --instructions", file);
+    }
+    return report;
+  };
+  const Report before = read(options.before);
+  return options.gate.print_result(compare_reports(before, read(options.after), gate));
 }
 
 }  // namespace

@@ -45,6 +45,32 @@ std::array<std::string, 2> both_values(std::string_view option, std::string_view
   return {std::string(trim(values.front())), std::string(trim(values.back()))};
 }
 
+// The first model's inputs for the second, which may have its images in the other layout. Empty if they do not fit it.
+std::vector<Tensor> inputs_for(const Graph& second, std::vector<Tensor> inputs, const Graph& first) {
+  if (second.inputs.size() != inputs.size()) return {};
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    const bool wants_last = second.inputs[i].channels_last;
+    if (wants_last != first.inputs[i].channels_last && inputs[i].shape.size() == 4) {
+      const Shape order = wants_last ? Shape{0, 2, 3, 1} : Shape{0, 3, 1, 2};
+      inputs[i] = Constant(inputs[i]).permuted(order).tensor();
+    }
+    if (inputs[i].shape != second.shape(second.inputs[i].value)) return {};
+  }
+  return inputs;
+}
+
+// An array in the first model's layout would resize the second wrongly, so that is tried at its own size first.
+Model read_second(const ModelArguments& arguments, const InputFiles& files, const Graph& first,
+                  const std::vector<Tensor>& inputs) {
+  try {
+    Model model = arguments.fetch_and_read(arguments.options());
+    if (!inputs_for(model.graph, inputs, first).empty()) return model;
+  } catch (const InputError&) {
+    // It may have no size of its own.
+  }
+  return arguments.fetch_and_read(files.sized(arguments.options()));
+}
+
 Differences compare_models(const Options& options) {
   const std::array engines = both_values("--engine", options.model.engine);
   const std::array precisions = both_values("--precision", options.model.precision);
@@ -55,10 +81,17 @@ Differences compare_models(const Options& options) {
   const InputFiles files(options.inputs);
   std::array<Model, 2> models;
   std::array<std::string, 2> names;
+  std::array<std::vector<Tensor>, 2> inputs;
   for (const std::size_t side : {0, 1}) {
     ModelArguments arguments = options.model;
     arguments.source = side == 0 ? options.sides.front() : options.sides.back();
-    models[side] = side < options.sides.size() ? arguments.fetch_and_read(files.sized(arguments.options())) : models[0];
+    if (side == 0) {
+      models[0] = arguments.fetch_and_read(files.sized(arguments.options()));
+    } else {
+      models[1] = options.sides.size() > 1 ? read_second(arguments, files, models[0].graph, inputs[0]) : models[0];
+      inputs[1] = inputs_for(models[1].graph, inputs[0], models[0].graph);
+    }
+    if (inputs[side].empty()) inputs[side] = files.tensors(models[side].graph);
     names[side] = arguments.model_name();
     setups[side] = setups[side].for_file(dumped_file(models[side]));
   }
@@ -70,21 +103,20 @@ Differences compare_models(const Options& options) {
   const ScratchFolder scratch;
   const DumpRequest request{.folder = options.dump_path.empty() ? scratch.path() : Path(options.dump_path),
                             .fused = !options.no_fuse};
-  std::array<Path, 2> folders;
+  std::array<DumpedRuns, 2> dumps;
   for (const std::size_t side : {0, 1}) {
     const Model& model = models[side];
-    const std::vector<Tensor> inputs = files.tensors(model.graph);
     Model given = model;
     // Both sides get the scales that either needs.
     if (rules != IntegerRules() && setups[side].precision == Precision::int8) {
-      given.graph = in_precision(model.graph, Precision::int8, ranges_on(model.graph, inputs), rules);
+      given.graph = in_precision(model.graph, Precision::int8, ranges_on(model.graph, inputs[side]), rules);
     }
     show_progress("running on " + setups[side].engine->name);
-    folders[side] = run_and_dump(setups[side], given, names[side], inputs, 1, request).folder;
-    if (folders[side].empty()) fail("the model has no layer that does any work");
-    if (!options.dump_path.empty()) note("dumped to " + folders[side].string());
+    dumps[side] = run_and_dump(setups[side], given, names[side], inputs[side], 1, request);
+    if (dumps[side].folder.empty()) fail("the model has no layer that does any work");
+    if (!options.dump_path.empty()) note("dumped to " + dumps[side].folder.string());
   }
-  return compare_dumps(folders[0], folders[1]);
+  return compare_dumps(dumps[0].folder, dumps[1].folder, match_landmarks(dumps[0].landmarks, dumps[1].landmarks));
 }
 
 Differences compare_sides(const Options& options) {
@@ -136,7 +168,7 @@ void print_differences(const Differences& all, const Difference* first, double t
     }
     row.emplace_back(one.is_within(tolerance) ? "" : "past");
   }
-  fmt::print("{}\n", format_table(rows, "<>"));
+  fmt::print("{}\n", format_table_within(rows, "<>", output_width(), {9, 8, 6, 5, 4, 7}));
   for (const int side : {0, 1}) {
     if (all.alone[side].empty()) continue;
     fmt::print("Not compared: {} that only the {} has.\n", counted(std::ssize(all.alone[side]), "tensor"),

@@ -2,7 +2,6 @@
 #include "bench/harness/sweep.h"
 #include "bench/networks/model_variant.h"
 #include "bench/networks/network_row.h"
-#include "graphs/passes/passes.h"
 #include "support/cli/console.h"
 #include "support/error.h"
 #include "support/system/machine.h"
@@ -19,29 +18,10 @@ struct Options {
   std::string time = "2s";
   std::string timeout;
   std::string trace;
+  bool every_layer = false;
   bool json = false;
   bool csv = false;
 };
-
-std::shared_ptr<Workload> load_workload(const ModelArguments& arguments) {
-  const ModelOptions chosen = arguments.options();
-  const LocalModel local =
-      fetch_model(arguments.fetch_options.request(arguments.source, arguments.weights, arguments.format));
-  protocol::Load request{.model = local.source,
-                         .weights = local.weights,
-                         .batch = chosen.sizes.batch,
-                         .format = chosen.format,
-                         .tensors = chosen.tensors,
-                         .dims = chosen.sizes.dims,
-                         .named_shapes = chosen.sizes.named};
-  if (chosen.sizes.image) request.image_size.assign(chosen.sizes.image->begin(), chosen.sizes.image->end());
-  auto workload = local.naming_origin([&] { return std::make_shared<Workload>(request); });
-  for (const auto& [name, size] : request.dims) {
-    if (!workload->dims().contains(name)) fail_unknown_dim(name, workload->dims());
-  }
-  for (const std::string& remark : workload->notes()) note(remark);
-  return workload;
-}
 
 std::vector<NetworkJob> choose_jobs(const Options& options) {
   const ModelArguments& arguments = options.model;
@@ -52,12 +32,13 @@ std::vector<NetworkJob> choose_jobs(const Options& options) {
   NetworkJob shared{.threads = std::min(arguments.thread_count(), arguments.threads.empty() ? cores : kMaxThreads),
                     .cpus = within("--cores", [&] { return machine().best_cpus(cores); }),
                     .timeout_seconds = parse_timeout(options.timeout)};
-  shared.workload = load_workload(arguments);
+  const ModelVariant variant = arguments.load_variant({});
+  std::ranges::for_each(variant.notes(), note);
   std::vector<NetworkJob> jobs;
   for (const Engine* engine : chosen) {
     shared.engine = engine;
-    shared.precision = engine->precision_for(shared.workload->file(), asked);
-    for (const Choices& choices : arguments.choice_options.expand(*engine)) jobs.emplace_back(shared).choices = choices;
+    for (const Choices& choices : arguments.choice_options.expand(*engine))
+      jobs.emplace_back(variant.job(shared, asked)).choices = choices;
   }
   return jobs;
 }
@@ -84,7 +65,7 @@ int profile_model(const Options& options) {
   const std::vector<NetworkJob> jobs = choose_jobs(options);
   const NetworkJob& first = jobs.at(0);
   const Precision precision = std::ranges::max(jobs, {}, &NetworkJob::precision).precision;  // the others lack it
-  const LayerGroups groups(remove_dead_layers(load_requested(first.workload->request()).graph));
+  const LayerGroups groups(load_requested(first.workload->request()));
   Json document = {{kProfileVersionKey, kProfileVersion},
                    {"model", options.model.model_name()},
                    {"shape", first.workload->size_text()},
@@ -110,7 +91,11 @@ int profile_model(const Options& options) {
   document["engines"] = std::move(profiles);
 
   if (!options.trace.empty()) write_file(options.trace, profile_trace(document));
-  fmt::print("{}", options.json ? json_text(document) + '\n' : (options.csv ? profile_csv : profile_text)(document));
+  if (options.json) {
+    print_json(document);
+  } else {
+    fmt::print("{}", options.csv ? profile_csv(document) : profile_text(document, options.every_layer, output_width()));
+  }
   return status;
 }
 
@@ -126,6 +111,7 @@ void add_profile_command(Command& program) {
   command.option("--time", "SECONDS", options->time, "Time each engine for this long");
   command.option("--timeout", "SECONDS", options->timeout, "Give up on a worker that is silent for this long");
   command.option("--trace", "FILE", options->trace, "Also write a typical run as a trace for Perfetto");
+  command.flag("--layers", options->every_layer, "List every layer in order, and not the ten blocks that take longest");
   command.flag("--json", options->json, "Print JSON, which 'ridge report' takes");
   command.flag("--csv", options->csv, "Print a line for each layer");
   command.action([options] { return profile_model(*options); });

@@ -15,10 +15,10 @@
 #include "support/io/json_output.h"
 #include "support/text.h"
 #include "tools/ridge/commands/commands.h"
-#include "tools/ridge/common/calibration_files.h"
 #include "tools/ridge/common/destination.h"
 #include "tools/ridge/common/input_files.h"
 #include "tools/ridge/common/model_arguments.h"
+#include "tools/ridge/data/data_set.h"
 
 namespace ridge {
 namespace {
@@ -29,6 +29,7 @@ struct Options {
   RecipeOptions images;
   std::string calibration;
   std::string method = "minmax";
+  std::string hold_out = "0.2";
   std::string max_error;
   std::string min_cosine;
   bool reduce_range = false;
@@ -41,6 +42,33 @@ struct Method {
 };
 constexpr std::array kMethods = {Method{"minmax", Calibration::minmax}, Method{"percentile", Calibration::percentile},
                                  Method{"kl", Calibration::kl}};
+
+struct Split {
+  Samples calibration;
+  Samples held_out;
+};
+
+// The samples that are held out are spread evenly, since files are often sorted by class.
+Split split_samples(const Samples& samples, double share) {
+  const Index held =
+      std::min(static_cast<Index>(std::ceil(share * static_cast<double>(samples.count) - 1e-9)), samples.count - 1);
+  std::array<std::vector<Index>, 2> positions;
+  for (Index i = 0; i < samples.count; ++i)
+    positions[(i + 1) * held / samples.count - i * held / samples.count].push_back(i);
+  return {samples.subset(positions[0]), samples.subset(positions[1])};
+}
+
+// Of the MACs that could be in int8.
+double int8_share(const Graph& f32_graph, const QuantizerSettings& settings) {
+  double all = 0;
+  double kept = 0;
+  for (const Node* layer : quantizable_layers(f32_graph)) {
+    const auto macs = static_cast<double>(f32_graph.problem(*layer).macs());
+    all += macs;
+    kept += settings.kept.contains(layer->output()) ? macs : 0;
+  }
+  return 1 - kept / all;
+}
 
 // The values on which the error is measured: each output, or its logits if it is a softmax.
 std::vector<ValueId> values_to_measure(const Model& model) {
@@ -100,15 +128,19 @@ void print_losses(const Json& report) {
     rows.push_back({printable(layer["name"].get<std::string>()), layer["type"], layer["precision"],
                     figure(layer["error"], "{:.3g}"), figure(layer["cosine"], "{:.5f}")});
   }
-  fmt::print("{}\nAgainst f32, the worst of {}, calibrated by {}:\n", format_table(rows, "<<<>"),
-             counted(report["samples"], "sample"), report["method"].get<std::string>());
+  const Index held_out = report["held_out_samples"];
+  fmt::print("{}\nCalibrated by {} on {}. Against f32, the worst of {}:\n",
+             format_table_within(rows, "<<<>", output_width()), report["method"].get<std::string>(),
+             counted(report["calibration_samples"], "sample"),
+             held_out > 0 ? fmt::format("{} held back", held_out) : "the same");
   for (const Json& output : report["outputs"]) {
     fmt::print("  {}{}: error {}, cosine {}\n", printable(output["name"].get<std::string>()),
                output["before_softmax"] ? ", before its softmax" : "", figure(output["error"], "{:.3g}"),
                figure(output["cosine"], "{:.5f}"));
   }
-  if (!report["kept_in_f32"].empty())
-    fmt::print("{} kept in f32 for --max-error\n", counted(std::ssize(report["kept_in_f32"]), "layer"));
+  if (report["kept_in_f32"].empty()) return;
+  fmt::print("{} kept in f32 for --max-error, which leaves {:.0f}% of the MACs in int8\n",
+             counted(std::ssize(report["kept_in_f32"]), "layer"), 100 * report["int8_share"].get<double>());
 }
 
 int quantize_model(const Options& options) {
@@ -122,7 +154,9 @@ int quantize_model(const Options& options) {
       options.min_cosine.empty() ? kLeastUsefulCosine : parse_limit("--min-cosine", options.min_cosine);
   if (min_cosine > 1) fail("--min-cosine: '{}' is not a number from 0 to 1", options.min_cosine);
   if (options.calibration.empty()) fail("--calibration is required; see --help");
-  const CalibrationFiles files(options.calibration);
+  const double hold_out = parse_limit("--hold-out", options.hold_out);
+  if (hold_out >= 1) fail("--hold-out: '{}' is not a share under 1", options.hold_out);
+  const DataFiles files("--calibration", options.calibration);
   const ImageRecipe recipe = options.images.recipe();
   const Index threads = options.model.thread_count();
   Model model = options.model.load(files.sized(options.model.options()));
@@ -132,24 +166,32 @@ int quantize_model(const Options& options) {
 
   const Graph f32_graph = fold_for_quantizing(model.graph);
   if (quantizable_layers(f32_graph).empty()) fail("the model has no convolution or GEMM to quantise");
-  const Samples samples = files.samples(model.graph, recipe);  // folding forgets which inputs are quantised
+  const DataSet data(files, model.graph, recipe);  // folding forgets which inputs are quantised
+  for (const std::string& remark : data.notes) note("--calibration: " + remark);
+  const Samples& samples = data.samples;
+  const auto [calibration, held_out] = split_samples(samples, hold_out);
   model.graph = f32_graph;
   const std::vector<ValueId> measured = values_to_measure(model);
-  show_progress("calibrating");
-  const Ranges ranges = calibrate(f32_graph, samples, method.calibration, threads);
+  const Ranges ranges = calibrate(f32_graph, calibration, method.calibration, threads);
   QuantizerSettings settings{{format.integers == Format::Integers::symmetric, options.reduce_range ? 7 : 8}};
   if (max_error < HUGE_VAL)
     settings = keep_sensitive_layers(f32_graph, ranges, settings, measured, samples, max_error, threads);
-  if (settings.kept.size() == quantizable_layers(f32_graph).size())
-    warn("--max-error holds only with every layer in f32");
+  if (settings.kept.size() == quantizable_layers(f32_graph).size()) {
+    tell("error", fmt::format("nothing is written: --max-error={:g} holds only with every layer in f32", max_error));
+    return kExitFinding;
+  }
   model.graph = quantize_graph(f32_graph, ranges, settings);
 
-  show_progress("measuring the errors");
-  Json report = {{"method", method.name}, {"samples", samples.count}, {"kept_in_f32", Json::array()}};
+  Json report = {{"method", method.name},
+                 {"samples", samples.count},
+                 {"calibration_samples", calibration.count},
+                 {"held_out_samples", held_out.count},
+                 {"int8_share", int8_share(f32_graph, settings)},
+                 {"kept_in_f32", Json::array()}};
   for (const Node& node : f32_graph.nodes) {
     if (settings.kept.contains(node.output())) report["kept_in_f32"].push_back(node.name);
   }
-  report.update(describe_losses(f32_graph, model.graph, measured, samples, threads));
+  report.update(describe_losses(f32_graph, model.graph, measured, held_out.count > 0 ? held_out : samples, threads));
   const Json worst = *std::ranges::min_element(
       report["outputs"], {}, [](const Json& output) { return output["overall_cosine"].get<double>(); });
   if (const double cosine = worst["overall_cosine"]; min_cosine > 0 && cosine < min_cosine) {
@@ -176,11 +218,13 @@ void add_quantize_command(Command& program) {
   options->model.add_source_to(command, "--from");
   options->destination.add_to(command);
   command.option("--calibration", "DIR", options->calibration,
-                 "A folder of images or .npy files, like the real inputs");
+                 "A folder of images, .npy or .npz files, like the real inputs");
+  command.option("--hold-out", "SHARE", options->hold_out,
+                 "Keep this share of them out of calibration, and report on those");
   options->images.add_to(command);
   command.option("--method", "minmax|percentile|kl", options->method, "How each tensor's range is chosen");
   command.option("--max-error", "E", options->max_error,
-                 "Keep the most sensitive layers in f32 until the outputs' error is within this");
+                 "Keep the most sensitive layers in f32 until the outputs' error is within this on every sample");
   command.option("--min-cosine", "C", options->min_cosine,
                  "Write nothing, with status 1, if an output's cosine against f32 is lower (default: 0.9)");
   command.flag("--reduce-range", options->reduce_range,

@@ -117,9 +117,9 @@ void note_arithmetic(const Model& model, const Setup& setup) {
 }
 
 std::vector<Tensor> run_plainly(const Setup& setup, Model model, const std::vector<Tensor>& inputs, Index runs) {
-  Inference inference(setup, setup.prepared(std::move(model), inputs), inputs);
-  for (Index run = 1; run < runs; ++run) inference.run();
-  return inference.run();
+  Inference inference(setup, setup.prepared(std::move(model), inputs));
+  for (Index run = 1; run < runs; ++run) inference.run(inputs);
+  return inference.run(inputs);
 }
 
 int run(const Options& options) {
@@ -142,8 +142,9 @@ int run(const Options& options) {
     check_all_writable(paths);
   }
   show_progress("running " + without_secrets(options.model.source));
-  const auto [outputs, dump] = request ? run_and_dump(setup, model, options.model.model_name(), inputs, runs, *request)
-                                       : DumpedRuns{run_plainly(setup, std::move(model), inputs, runs)};
+  const auto [outputs, dump, landmarks] =
+      request ? run_and_dump(setup, model, options.model.model_name(), inputs, runs, *request)
+              : DumpedRuns{run_plainly(setup, std::move(model), inputs, runs)};
   clear_progress();
   for (std::size_t i = 0; i < paths.size(); ++i) write_npy(paths[i], in_declared_type(outputs[i], ports[i]));
   for (std::size_t i = 0; i < outputs.size(); ++i) print_output(ports[i].name, outputs[i], top);

@@ -45,36 +45,41 @@ Setup Setup::for_file(const ModelFile& file) const {
   return settled;
 }
 
-Model Setup::prepared(Model model, const std::vector<Tensor>& inputs) const {
+Model Setup::prepared(Model model, const Samples& samples) const {
   model.graph = remove_dead_layers(std::move(model.graph));
-  const Ranges ranges = precision == Precision::int8 ? ranges_on(model.graph, inputs) : Ranges();
+  const Ranges ranges = precision == Precision::int8 ? ranges_on(model.graph, samples) : Ranges();
   return engine->prepared(std::move(model), precision, ranges);
 }
 
-Inference::Inference(Setup setup, Model model, std::vector<Tensor> inputs)
+Model Setup::prepared(Model model, const std::vector<Tensor>& inputs) const {
+  return prepared(std::move(model), Samples{1, [&](Index) { return inputs; }});
+}
+
+Inference::Inference(Setup setup, Model model)
     : setup_(std::move(setup)),
-      inputs_(std::move(inputs)),
       time_limit_(
           default_time_limit(*setup_.engine, model.graph.macs() * model.graph.batch(), model.graph.weight_count())) {
   if (const Provider* provider = setup_.engine->provider) {
     executor_ =
         std::make_unique<Executor>(lower(optimize(std::move(model.graph)), *provider, setup_.threads, setup_.choices));
-    executor_->set_inputs(inputs_);
   } else {
     model_export_ = std::make_unique<ModelExport>(std::move(model));
   }
 }
 
-std::vector<Tensor> Inference::run() {
+std::vector<Tensor> Inference::run(const std::vector<Tensor>& inputs) {
   if (executor_ != nullptr) {
+    executor_->set_inputs(inputs);
     executor_->run();
     return executor_->outputs();
   }
-  const protocol::Load request{.precision = std::string(precision_name(setup_.precision)), .threads = setup_.threads};
-  const ModelExport::Started started =
-      model_export_->start({setup_.engine, machine().cpus, time_limit_, request}, inputs_);
-  as_it_is_ = started.as_it_is;
-  return started.session->outputs;
+  if (framework_.session != nullptr) {
+    framework_.run(inputs);
+  } else {
+    const protocol::Load request{.precision = std::string(precision_name(setup_.precision)), .threads = setup_.threads};
+    framework_ = model_export_->start({setup_.engine, machine().cpus, time_limit_, request}, inputs);
+  }
+  return framework_.session->outputs;
 }
 
 ModelFile dumped_file(const Model& model) {
@@ -88,7 +93,7 @@ DumpedRuns run_and_dump(const Setup& setup, const Model& model, const std::strin
   Model prepared = setup.prepared(model, inputs);
   prepared.has_other_outputs = true;
   DumpSelection selection = select_for_dump(model.graph, prepared.graph, request);
-  Inference inference(setup, std::move(prepared), inputs);
+  Inference inference(setup, std::move(prepared));
 
   Manifest& manifest = selection.manifest;
   manifest.model_name = model_name;
@@ -99,10 +104,10 @@ DumpedRuns run_and_dump(const Setup& setup, const Model& model, const std::strin
   manifest.statistics = request.statistics;
   if (const Plan* plan = inference.plan()) note_kernels(*plan, manifest);
 
-  DumpedRuns done;
+  DumpedRuns done{.landmarks = selection.landmarks};
   std::optional<DumpFolder> folder;
   for (Index run = 0; run < runs; ++run) {
-    done.outputs = inference.run();
+    done.outputs = inference.run(inputs);
     if (!request.wants(run) || selection.outputs.empty()) continue;
     if (!folder) done.folder = folder.emplace(request.folder, selection).path();
     folder->add_run(run, done.outputs);

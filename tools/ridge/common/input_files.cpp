@@ -34,10 +34,40 @@ void RecipeOptions::add_to(Command& command) {
   command.flag("--bgr", bgr, "Put an image's channels in the order blue, green, red");
   command.option("--mean", "A[,B,C]", mean, "Subtract this from an image's pixels, which run from 0 to 255");
   command.option("--scale", "A[,B,C]", scale, "Then multiply them by this, such as 1/255");
+  command.flag("--crop", crop, "Keep an image's proportions, and take its centre (default: stretch it)");
+  command.option("--resize", "N", resize, "Resize an image's shorter side to this, and then take its centre");
+  command.flag("--letterbox", letterbox, "Keep an image's proportions and all of it, in a border");
+  command.option("--border", "LEVEL", border, "The pixels of that border, from 0 to 255 (default: 114)");
+  command.flag("--antialias", antialias, "Shrink an image as Pillow and torchvision do (default: as OpenCV does)");
 }
 
 ImageRecipe RecipeOptions::recipe() const {
-  return {bgr, parse_numbers("--mean", mean), parse_numbers("--scale", scale)};
+  constexpr Index kLongestSide = 1 << 15;
+  ImageRecipe made{bgr, parse_numbers("--mean", mean), parse_numbers("--scale", scale)};
+  const bool crops = crop || !resize.empty();
+  if (crops && letterbox) fail("{} and --letterbox: choose one", crop ? "--crop" : "--resize");
+  if (!border.empty() && !letterbox) fail("--border needs --letterbox");
+  made.fit = crops ? ImageRecipe::crop : (letterbox ? ImageRecipe::letterbox : ImageRecipe::stretch);
+  if (!resize.empty()) made.shorter_side = parse_count("--resize", resize, kLongestSide);
+  if (!border.empty()) made.border = static_cast<float>(parse_limit("--border", border));
+  made.antialias = antialias;
+  return made;
+}
+
+std::vector<std::string> RecipeOptions::flags() const {
+  const RecipeOptions usual;
+  std::vector<std::string> given;
+  for (const auto& [name, is_set] :
+       {std::pair("--bgr", bgr), {"--crop", crop}, {"--letterbox", letterbox}, {"--antialias", antialias}}) {
+    if (is_set) given.emplace_back(name);
+  }
+  for (const auto& [name, value] : {std::pair("--mean=", &RecipeOptions::mean),
+                                    {"--scale=", &RecipeOptions::scale},
+                                    {"--resize=", &RecipeOptions::resize},
+                                    {"--border=", &RecipeOptions::border}}) {
+    if (this->*value != usual.*value) given.push_back(name + this->*value);
+  }
+  return given;
 }
 
 void InputOptions::add_to(Command& command) {

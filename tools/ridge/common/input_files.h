@@ -11,14 +11,21 @@
 
 namespace ridge {
 
-// --bgr, --mean and --scale.
+// The options that turn an image into an input.
 struct RecipeOptions {
   void add_to(Command& command);
   ImageRecipe recipe() const;
+  // Those that were given, for another command.
+  std::vector<std::string> flags() const;
 
   bool bgr = false;
   std::string mean = "0";
   std::string scale = "1";
+  bool crop = false;
+  std::string resize;
+  bool letterbox = false;
+  std::string border;
+  bool antialias = false;
 };
 
 struct InputOptions {

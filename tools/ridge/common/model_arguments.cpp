@@ -96,6 +96,26 @@ Model ModelArguments::load(const ModelOptions& chosen) const {
   return model;
 }
 
+ModelVariant ModelArguments::load_variant(const std::vector<NetworkJob>& jobs) const {
+  const ModelOptions chosen = options();
+  const InputSizes& sizes = chosen.sizes;
+  ModelVariant variant{
+      .label = model_name(),
+      .request = {.image_size = sizes.image ? Shape(sizes.image->begin(), sizes.image->end()) : Shape(),
+                  .batch = sizes.batch,
+                  .format = chosen.format,
+                  .tensors = chosen.tensors,
+                  .dims = sizes.dims,
+                  .named_shapes = sizes.named}};
+  Refusals refusals;
+  variant.load(fetch_model(fetch_options.request(source, weights, format)), jobs, refusals);
+  refusals.warn_or_throw(variant.refusal == nullptr);
+  for (const auto& [name, size] : sizes.dims) {
+    if (!variant.dims()->contains(name)) fail_unknown_dim(name, *variant.dims());
+  }
+  return variant;
+}
+
 const Engine& ModelArguments::chosen_engine() const {
   const Engine& chosen = find_named(engines(), "engine", engine);
   require_possible(chosen, parse_asked_precision(precision));

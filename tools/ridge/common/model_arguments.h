@@ -6,6 +6,7 @@
 
 #include "bench/engines/engine.h"
 #include "bench/harness/choices.h"
+#include "bench/networks/model_variant.h"
 #include "models/core/model.h"
 #include "models/loading.h"
 #include "models/locations/fetch.h"
@@ -30,6 +31,8 @@ struct ModelArguments {
   Model read(const ModelOptions& chosen) const;
   // The same without its dead layers. It prints the model's notes.
   Model load(const ModelOptions& chosen) const;
+  // The model as a benchmark has it. A file that Ridge refuses is left to any frameworks among `jobs`.
+  ModelVariant load_variant(const std::vector<NetworkJob>& jobs) const;
   // These throw InputError or Unsupported for a choice that is not available.
   const Engine& chosen_engine() const;
   const Provider& provider() const;

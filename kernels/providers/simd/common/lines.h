@@ -20,7 +20,7 @@ template <class Body>
 KernelPtr make_line_kernel(KernelTraits traits, const Request& request, std::optional<LineKernel::LineTraits> as_link,
                            Body body) {
   struct BodyKernel : LineKernel {
-    BodyKernel(KernelTraits given, const Request& request, std::optional<LineKernel::LineTraits> as_link, Body work)
+    BodyKernel(KernelTraits&& given, const Request& request, std::optional<LineKernel::LineTraits> as_link, Body work)
         : problem(request.problem), threads(request.threads), body(std::move(work)) {
       traits_ = std::move(given);
       line_traits_ = as_link;

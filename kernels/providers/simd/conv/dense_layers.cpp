@@ -108,7 +108,7 @@ class PointwiseKernel : public DenseKernel {
     blocks_ = std::max(rows_ / fitting, Index{1});
     if (threads > 1) blocks_ = round_up(std::max(blocks_, std::min(2 * threads, rows_ / kLeastBlockRows)), threads);
     blocks_ = std::min(blocks_, rows_);
-    if (std::holds_alternative<Conv>(problem_.op)) line_traits_.emplace();
+    if (std::holds_alternative<Conv>(problem_.op)) line_traits_ = LineTraits();
   }
 
   void run() override {

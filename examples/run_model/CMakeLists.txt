@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.22)
+project(run_model LANGUAGES CXX)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+if(RIDGE_REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(ridge GIT_REPOSITORY ${RIDGE_REPOSITORY} GIT_TAG main)
+  FetchContent_MakeAvailable(ridge)
+else()
+  find_package(ridge 0.1 REQUIRED)
+endif()
+
+add_executable(run_model main.cpp)
+target_link_libraries(run_model PRIVATE ridge::ridge)

@@ -1,0 +1,96 @@
+#include "tools/ridge/recommend/instructions.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "bench/networks/unread_model.h"
+#include "models/formats/registry.h"
+#include "support/io/json_output.h"
+#include "support/text.h"
+
+namespace ridge {
+namespace {
+
+// Empty for a framework that has no short Python. The settings are those of its adapter.
+std::string python_for(const NetworkJob& job, const Path& file) {
+  static const std::map<std::string, std::string_view> examples = {
+      {"onnxruntime",
+       "import onnxruntime\n"
+       "options = onnxruntime.SessionOptions()\n"
+       "options.intra_op_num_threads = {threads}\n"
+       "session = onnxruntime.InferenceSession({file}, options)\n"},
+      {"openvino",
+       "import openvino\n"
+       "settings = {{\"INFERENCE_NUM_THREADS\": {threads}, \"INFERENCE_PRECISION_HINT\": \"{real}\"}}\n"
+       "model = openvino.Core().compile_model({file}, \"CPU\", settings)\n"},
+      {"tflite",
+       "from ai_edge_litert.interpreter import Interpreter\n"
+       "interpreter = Interpreter({file}, num_threads={threads})\n"
+       "interpreter.allocate_tensors()\n"},
+      {"ncnn",
+       "import ncnn\n"
+       "net = ncnn.Net()\n"
+       "net.opt.num_threads = {threads}\n"
+       "net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = {is_f16}\n"
+       "net.opt.use_bf16_packed = net.opt.use_bf16_storage = {is_bf16}\n"
+       "net.load_param({file})\n"
+       "net.load_model({weights})\n"},
+      {"opencv",
+       "import cv2\n"
+       "cv2.setNumThreads({threads})\n"
+       "net = cv2.dnn.readNetFromONNX({file})\n"}};
+  if (!examples.contains(job.engine->name)) return "";
+  const auto quoted = [](const Path& path) { return json_text(path.string()); };  // JSON's strings are Python's too
+  const auto is = [&](Precision precision) { return job.precision == precision ? "True" : "False"; };
+  return fmt::format(fmt::runtime(examples.at(job.engine->name)), fmt::arg("threads", job.threads),
+                     fmt::arg("file", quoted(file)), fmt::arg("weights", quoted(Path(file).replace_extension(".bin"))),
+                     fmt::arg("real", precision_name(is_16_bit(job.precision) ? job.precision : Precision::f32)),
+                     fmt::arg("is_f16", is(Precision::f16)), fmt::arg("is_bf16", is(Precision::bf16)));
+}
+
+}  // namespace
+
+Instructions instructions_for(const Candidate& candidate, const std::string& name, const std::string& calibration) {
+  const NetworkJob& job = candidate.job;
+  const Engine& engine = *job.engine;
+  const protocol::Load& request = job.unread != nullptr ? job.unread->request() : job.workload->request();
+  std::vector<std::string> model = model_arguments_of(request, nullptr);
+  if (!request.tensors.empty()) model.push_back(fmt::format("--tensors={}", fmt::join(request.tensors, ",")));
+  // Those commands have --format for the file that they write.
+  for (std::string& word : model) word = shell_word(word.starts_with("--format=") ? "--from=" + request.format : word);
+
+  const bool is_int8 = job.precision == Precision::int8;
+  const bool needs_scales = is_int8 && job.workload != nullptr && job.workload->file().precision != Precision::int8;
+  const bool is_own_file =
+      job.unread != nullptr ||
+      (!needs_scales && model.size() == 1 &&
+       (!candidate.is_framework() || engine.runs_file_as_it_is(job.workload->file(), job.precision)));
+  Instructions made;
+  Path file = request.model;
+  if (!is_own_file) {
+    const Format& format =
+        find_named(formats(), "format", candidate.is_framework() ? engine.framework->format : "onnx");
+    file =
+        fmt::format("{}_{}{}", safe_name(name), is_int8 ? "int8" : "f32", usual_file_name(format).extension().string());
+    const bool saturates = engine.integer_rules(job.precision).weight_bits < 8;
+    const std::string options = needs_scales ? fmt::format("{}{}", calibration, saturates ? " --reduce-range" : "")
+                                             : fmt::format("--precision={}", is_int8 ? "int8" : "f32");
+    made.command = fmt::format("ridge {} {} {} -o {}", needs_scales ? "quantize" : "convert", fmt::join(model, " "),
+                               options, shell_word(file.string()));
+  }
+  if (!candidate.is_framework()) {
+    made.advice = "Link libridge, as the program in examples/run_model does:";
+    made.code = fmt::format("run_model {} {} {} {}{}\n", shell_word(file.string()), engine.provider->name,
+                            precision_name(job.precision), job.threads,
+                            job.choices.records.empty() ? "" : " " + shell_word(job.choices.records));
+    return made;
+  }
+  made.code = python_for(job, file);
+  made.advice = !made.code.empty() ? "Load it, as in this Python:"
+                                   : fmt::format("Load {} on {}, with these settings: {}", file.string(),
+                                                 counted(job.threads, "thread"), candidate.settings);
+  return made;
+}
+
+}  // namespace ridge
