@@ -45,13 +45,13 @@ Path tuning_file(const Engine& engine, Index threads) {
 void tune_framework(const Launch& launch, const protocol::Load& request) {
   constexpr double kLongestRoundSeconds = 2 * 3600;  // the tuner itself stops a trial that hangs
   WorkerClient tuner({launch.engine, launch.cpus, launch.time_limit + kLongestRoundSeconds});
+  const Subtask tuning(request.engine + ": tuning");
   for (bool first = true;; first = false) {
     const protocol::Tune::Reply reply = tuner.ask(protocol::Tune{request});
     if (reply.finished) break;
     if (first) note(fmt::format("{}: tuning, into {}", request.engine, request.tuning_file));
-    show_progress(fmt::format("{}: tuning, past trial {} of {}", request.engine, reply.trials, request.tuning_trials));
+    tuning.show(fmt::format("{}: tuning, past trial {} of {}", request.engine, reply.trials, request.tuning_trials));
   }
-  clear_progress();
 }
 
 }  // namespace

@@ -63,21 +63,18 @@ const Peaks& peaks(Device& device) {
   static std::map<const Device*, Peaks> measured;
   if (is_switched_off()) return kUnmeasured;
   if (!measured.contains(&device)) {
-    show_progress("measuring the peaks of " + device.info().name);
+    const Subtask measuring("measuring the peaks of " + device.info().name);
     measured[&device] = {device.measure_peak_gflops(), device.measure_read_gbps()};
-    clear_progress();
   }
   return measured[&device];
 }
 
 Peaks measure_peaks(Index cpus, Precision precision) {
-  show_progress(fmt::format("measuring the peaks of {}", counted(cpus, "CPU")));
-  const Peaks measured = on_cpus(machine().best_cpus(cpus), [&](const Threads& threads) {
+  const Subtask measuring(fmt::format("measuring the peaks of {}", counted(cpus, "CPU")));
+  return on_cpus(machine().best_cpus(cpus), [&](const Threads& threads) {
     return Peaks{simd::measure_peak_gflops(threads, precision),
                  simd::measure_read_gbps(threads, 4 * machine().cache_flush_bytes())};
   });
-  clear_progress();
-  return measured;
 }
 
 double measure_read_gbps(Index cpus, Index bytes) {

@@ -1,6 +1,7 @@
 #include "bench/hardware/transcendentals.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "kernels/providers/registry.h"
@@ -11,35 +12,40 @@
 namespace ridge {
 namespace {
 
+template <class Operator>
 struct Function {
-  std::string name;
-  Op op;
+  std::string_view name;
+  typename Operator::Kind kind;
 };
 
-const std::vector<Function>& functions() {
-  static const std::vector<Function> table = {{"exp", Activation{Activation::exp}},
-                                              {"sigmoid", Activation{Activation::sigmoid}},
-                                              {"swish", Activation{Activation::swish}},
-                                              {"tanh", Activation{Activation::tanh}},
-                                              {"log", Unary{Unary::log}},
-                                              {"erf", Unary{Unary::erf}},
-                                              {"gelu", Unary{Unary::gelu}},
-                                              {"gelu_tanh", Unary{Unary::gelu_tanh}},
-                                              {"elu", Unary{Unary::elu, 1}},
-                                              {"softplus", Unary{Unary::softplus}},
-                                              {"mish", Unary{Unary::mish}},
-                                              {"sin", Unary{Unary::sin}},
-                                              {"cos", Unary{Unary::cos}},
-                                              {"softmax", Softmax{1}}};
-  return table;
+constexpr std::array<Function<Activation>, 4> kActivations = {{{"exp", Activation::exp},
+                                                               {"sigmoid", Activation::sigmoid},
+                                                               {"swish", Activation::swish},
+                                                               {"tanh", Activation::tanh}}};
+constexpr std::array<Function<Unary>, 9> kUnaries = {{{"log", Unary::log},
+                                                      {"erf", Unary::erf},
+                                                      {"gelu", Unary::gelu},
+                                                      {"gelu_tanh", Unary::gelu_tanh},
+                                                      {"elu", Unary::elu},
+                                                      {"softplus", Unary::softplus},
+                                                      {"mish", Unary::mish},
+                                                      {"sin", Unary::sin},
+                                                      {"cos", Unary::cos}}};
+constexpr const char* kSoftmax = "softmax";  // its exponentials are cheaper than others, since none can overflow
+
+template <class Operator, std::size_t kCount>
+void count_if_among(const std::array<Function<Operator>, kCount>& functions, const Operator* op, Index values,
+                    Transcendentals& counts) {
+  for (const auto& [name, kind] : functions) {
+    if (op != nullptr && op->kind == kind) counts[std::string(name)] += values;
+  }
 }
 
-template <class Operator>
-void count_if_transcendental(const Operator* op, Index values, Transcendentals& counts) {
-  for (const Function& function : functions()) {
-    const auto* known = std::get_if<Operator>(&function.op);
-    if (op != nullptr && known != nullptr && known->kind == op->kind) counts[function.name] += values;
-  }
+Op operator_named(const std::string& function) {
+  if (function == kSoftmax) return Softmax{1};
+  const auto* activation = std::ranges::find(kActivations, function, &Function<Activation>::name);
+  if (activation != kActivations.end()) return Activation{activation->kind};
+  return Unary{find_named(kUnaries, "function", function).kind, 1};
 }
 
 Index count_scores(const Attention& attention, Shapes inputs) {
@@ -56,16 +62,15 @@ Transcendentals count_transcendentals(const Problem& problem) {
   Transcendentals counts;
   if (problem.precision == Precision::int8) return counts;
   const Index values = element_count(problem.output);
-  count_if_transcendental(std::get_if<Activation>(&problem.op), values, counts);
-  count_if_transcendental(std::get_if<Unary>(&problem.op), values, counts);
-  // A softmax's exponentials are cheaper than others, since none can overflow.
-  if (std::holds_alternative<Softmax>(problem.op)) counts["softmax"] += values;
+  count_if_among(kActivations, std::get_if<Activation>(&problem.op), values, counts);
+  count_if_among(kUnaries, std::get_if<Unary>(&problem.op), values, counts);
+  if (std::holds_alternative<Softmax>(problem.op)) counts[kSoftmax] += values;
   if (const auto* attention = std::get_if<Attention>(&problem.op)) {
-    counts["softmax"] += count_scores(*attention, problem.operator_inputs());
+    counts[kSoftmax] += count_scores(*attention, problem.operator_inputs());
   }
   for (const PostOp& post_op : problem.epilogue) {
-    if (post_op.kind == PostOp::activate) count_if_transcendental(&post_op.activation, values, counts);
-    if (post_op.kind == PostOp::apply) count_if_transcendental(&post_op.function, values, counts);
+    if (post_op.kind == PostOp::activate) count_if_among(kActivations, &post_op.activation, values, counts);
+    if (post_op.kind == PostOp::apply) count_if_among(kUnaries, &post_op.function, values, counts);
   }
   return counts;
 }
@@ -76,7 +81,7 @@ double measure_transcendental_rate(const std::string& function) {
   constexpr double kSeconds = 0.03;
   const Provider& simd = find_provider("simd");
   const Runtime runtime(simd, 1);
-  KernelCase work = seeded_case(make_problem(find_named(functions(), "function", function).op, {{1, kValues}}), false);
+  KernelCase work = seeded_case(make_problem(operator_named(function), {{1, kValues}}), false);
   for (float& value : work.inputs[0].values) value = std::abs(value);  // a logarithm needs that
   const StandaloneKernel standalone(simd, work, runtime);
   double shortest = HUGE_VAL;

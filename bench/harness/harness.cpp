@@ -94,19 +94,23 @@ RunResult run_rows(const std::vector<Row>& all_rows, Arguments arguments, const 
   if (!arguments.only_lists()) require_any_runnable(all_rows);
 
   Standings standings(rows);
-  Runner runner(standings, context,
-                row_count * parse_number<Index>(arguments.flag("benchmark_repetitions")).value_or(1));
+  const auto number = [&](const char* flag) { return parse_number<double>(arguments.flag(flag)).value_or(0); };
+  const Index repetitions = std::max(static_cast<Index>(number("benchmark_repetitions")), Index{1});
+  Runner runner(standings, context, row_count * repetitions, number("benchmark_min_warmup_time") > 0);
   for (const Row& row : rows) register_row(row, runner);
 
   const bool shows_rows = run_options.console_output == ConsoleOutput::table;
   const std::string format = shows_rows ? arguments.flag("benchmark_format") : "";
+  const std::string file_format = arguments.flag("benchmark_out_format");
   const bool shows_table = shows_rows && format.empty();
   bool started = false;
   Reporter display(format, standings, run_options.keeps_samples, benchmark::CreateDefaultDisplayReporter());
   display.on_start = [&] {
     started = true;
     describe_sweep(rows);
-    if (format == "console") std::ranges::for_each(rows, [&](const Row& row) { context.add_device_of(row); });
+    // A console prints the context first.
+    if (format == "console" || file_format == "console")
+      std::ranges::for_each(rows, [&](const Row& row) { context.add_device_of(row); });
     if (shows_table) fmt::print("{}", machine_lines(rows, output_width()));
     if (!emulator().empty()) warn(fmt::format("this runs under {}, so its times say nothing of speed", emulator()));
   };
@@ -116,7 +120,6 @@ RunResult run_rows(const std::vector<Row>& all_rows, Arguments arguments, const 
     context.add(noise.context());
   };
   display.on_run = run_options.on_run;
-  const std::string file_format = arguments.flag("benchmark_out_format");
   benchmark::ConsoleReporter plain_console(benchmark::ConsoleReporter::OO_None);
   Reporter file(file_format.empty() ? "json" : file_format, standings, run_options.keeps_samples, &plain_console);
   file.on_progress = run_options.on_progress;

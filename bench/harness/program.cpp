@@ -7,6 +7,7 @@
 #include "bench/harness/shard.h"
 #include "bench/remote/agent.h"
 #include "bench/remote/controller.h"
+#include "support/cli/console.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -78,6 +79,10 @@ int run_remotely(const SharedOptions& options, const Arguments& arguments, const
   std::vector<std::string> local = {"--target", "--target-build", "--benchmark_out"};
   local.insert(local.end(), sweep.file_options.begin(), sweep.file_options.end());
   remote.arguments = arguments.without(local);
+  // It may come from the environment, which the target does not share.
+  if (const std::string format = arguments.flag("benchmark_format"); !format.empty()) {
+    remote.arguments.push_back("--benchmark_format=" + format);
+  }
   std::ranges::copy(sweep.pack(remote.bundle), std::back_inserter(remote.arguments));
   remote.shows_output = arguments.flag("benchmark_format") != "json" || options.summary_only || arguments.only_lists();
 
@@ -104,6 +109,7 @@ int run_benchmark_program(Command& command, int argc, char** argv, const Sweep& 
   command.footer(std::string(kHelpFooter.substr(1)));
   command.action([&] {
     if (options.is_agent) {
+      silence_progress();
       return run_shard(options, arguments, sweep,
                        {.excluded_rows = listen_to_controller(), .on_progress = send_to_controller})
           .status;

@@ -234,11 +234,17 @@ std::string notes_on_rows(const Standings& standings, std::size_t width) {
     const bool skipped = remark.starts_with(kSkipped);
     const char* mark = result.has_time() ? (result.is_unchecked() ? "?" : "!") : (skipped ? "Skipped" : "FAILED");
     const Index others = std::ssize(rows[subject]) - 1;
-    text += wrapped(printable(fmt::format("{} {} on {}{}: {}", mark, contender,
-                                          skipped ? RowName(first.name()).subject : first.work(),
-                                          others > 0 ? fmt::format(", and {}", counted(others, "more row")) : "",
-                                          remark.substr(skipped ? kSkipped.size() : 0))),
+    std::string reason = remark.substr(skipped ? kSkipped.size() : 0);
+    // A command stays on one line, so that it can be pasted.
+    constexpr std::string_view kRun = ", run: ";
+    const std::size_t run = reason.find(kRun);
+    const std::string command = run != std::string::npos ? reason.substr(run + kRun.size()) : "";
+    if (!command.empty()) reason.resize(run + kRun.size() - 1);
+    text += wrapped(printable(fmt::format(
+                        "{} {} on {}{}: {}", mark, contender, skipped ? RowName(first.name()).subject : first.work(),
+                        others > 0 ? fmt::format(", and {}", counted(others, "more row")) : "", reason)),
                     width);
+    if (!command.empty()) text += fmt::format("    {}\n", command);
   }
   return text;
 }

@@ -30,8 +30,9 @@ bool passes_filter(const Row& row) {
   if (filter.empty() || filter == "all") return true;
   const bool inverted = filter.starts_with('-');
   try {
-    return std::regex_search(row.full_name(), std::regex(filter.substr(inverted ? 1 : 0), std::regex::extended)) !=
-           inverted;
+    static std::map<std::string, std::regex> compiled;
+    const auto pattern = compiled.try_emplace(filter, filter.substr(inverted ? 1 : 0), std::regex::extended).first;
+    return std::regex_search(row.full_name(), pattern->second) != inverted;
   } catch (const std::regex_error& error) {
     fail("--benchmark_filter: {}", error.what());
   }

@@ -38,6 +38,10 @@ void Runner::try_to_measure(const Row& row, benchmark::State& state) {
   try {
     const Index before = std::exchange(iterations_[&row], state.max_iterations);
     const bool is_new = &row != current_ || state.max_iterations <= before;
+    if (is_new && before > 0 && warms_up_ && warm_.insert(&row).second) {
+      result.repetitions.clear();
+      --started_;
+    }
     if (is_new) start_repetition(row, before > 0);
     show("timing " + row.name());
     Measurement measured = prepared_->measure(state);
@@ -61,9 +65,8 @@ void Runner::start_repetition(const Row& row, bool again) {
   noise_.sample_speed();
   current_ = &row;
   ++started_;
-  if (last_timed_ != nullptr) {
-    const Race race = standings_.race_of(*last_timed_);
-    const RowResult& leader = standings_.of(*race.at(0));
+  if (const Race race = last_timed_ != nullptr ? standings_.race_of(*last_timed_) : Race(); !race.empty()) {
+    const RowResult& leader = standings_.of(*race[0]);
     if (leader.competes()) {
       leader_so_far_ = fmt::format("; fastest so far on {}: {}, {}", RowName(race[0]->name()).subject,
                                    contender_of(*race[0]), format_seconds(leader.time().seconds));
@@ -73,7 +76,6 @@ void Runner::start_repetition(const Row& row, bool again) {
   warn_if_crowded(row);
   show("checking " + row.name());
   context_.add_device_of(row);
-  show("checking " + row.name());
   prepared_ = row.prepare(again);
 }
 

@@ -17,9 +17,9 @@ namespace ridge {
 // another's threads or memory.
 class Runner {
  public:
-  // `repetitions` is that of all the rows together.
-  Runner(Standings& standings, RunContext& context, Index repetitions)
-      : standings_(standings), context_(context), pace_(repetitions) {}
+  // `repetitions` is that of all the rows together. If it `warms_up`, Google Benchmark runs each row once more first.
+  Runner(Standings& standings, RunContext& context, Index repetitions, bool warms_up)
+      : standings_(standings), context_(context), warms_up_(warms_up), pace_(repetitions) {}
 
   void run(const Row& row, benchmark::State& state);
   Noise finish();
@@ -33,6 +33,8 @@ class Runner {
 
   Standings& standings_;
   RunContext& context_;
+  bool warms_up_;
+  std::set<const Row*> warm_;
   const Row* current_ = nullptr;
   std::unique_ptr<PreparedRow> prepared_;
   std::map<const Row*, Index> iterations_;  // of the last call

@@ -89,6 +89,7 @@ Instance::Instance(const NetworkJob& job, Index number) : Instance(job, job.laun
 
 void Instance::start_unread(const Launch& launch, const NetworkJob& job) {
   session = job.unread->start(launch);
+  runs_own_file = true;
   const UnreadModel::Verdict verdict = job.unread->check(*job.engine, job.precision, session->outputs);
   is_checked = verdict.accuracy.has_value();
   accuracy = verdict.accuracy.value_or(accuracy);
@@ -98,9 +99,9 @@ void Instance::start_unread(const Launch& launch, const NetworkJob& job) {
 void Instance::start_against_reference(const Launch& launch, const NetworkJob& job) {
   const Workload::Expectation& expected = job.workload->expectation();
   const bool framework = job.engine->framework != nullptr;
-  const bool as_it_is = framework && start_framework(launch, job);
+  runs_own_file = framework && start_framework(launch, job);
   const std::vector<Tensor>& references =
-      as_it_is ? job.workload->file_outputs(job.precision) : job.workload->outputs(*job.engine, job.precision);
+      runs_own_file ? job.workload->file_outputs(job.precision) : job.workload->outputs(*job.engine, job.precision);
   if (!framework) {
     session = std::make_unique<Session>(launch, expected.inputs, references.size());
     description = session->loaded.algorithms;
@@ -118,7 +119,7 @@ void Instance::start_against_reference(const Launch& launch, const NetworkJob& j
     precision_cosine =
         std::min(own.cosine, check_accuracy(references, expected.outputs, expected.softmaxes, job.precision).cosine);
   }
-  if (as_it_is || launch.request.ranges.empty()) return;
+  if (runs_own_file || launch.request.ranges.empty()) return;
   if (job.workload->has_nothing_to_quantize()) {
     description += "; all in f32, since the model has no convolution or GEMM to quantise";
     return;

@@ -48,6 +48,7 @@ class Instance {
   double precision_error = 0;  // the distance from f32
   double precision_cosine = 1;
   double fallback_share = 0;
+  bool runs_own_file = false;  // whether it is a framework that took the user's file as it is
 
  private:
   void start_against_reference(const Launch& launch, const NetworkJob& job);

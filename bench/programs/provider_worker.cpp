@@ -20,6 +20,7 @@
 #include "kernels/core/descriptor.h"
 #include "kernels/core/f32_fallback.h"
 #include "kernels/core/work.h"
+#include "support/cli/console.h"
 #include "support/clock.h"
 #include "support/error.h"
 #include "support/io/npy.h"
@@ -225,6 +226,7 @@ class ProviderServer : public protocol::Server {
 
 int provider_worker_main() {
   Channel channel{FileDescriptor(kWorkerChannel)};
+  silence_progress();
   ProviderServer server;
   while (const std::optional<std::string> request = channel.receive()) channel.send(protocol::answer(server, *request));
   return kExitFine;

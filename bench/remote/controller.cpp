@@ -80,6 +80,7 @@ class TargetRun {
   }
 
   int measure(std::vector<std::string> command) {
+    show_progress(target_.name + ": starting");
     command.emplace_back(kAgentFlag);
     command.insert(command.end(), sweep_.arguments.begin(), sweep_.arguments.end());
     for (std::string& word : command) word = shell_word(word);

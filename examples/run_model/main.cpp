@@ -1,11 +1,11 @@
 // Loads a model, and runs it on buffers of its own:
 //   run_model MODEL [ENGINE [PRECISION [THREADS [TUNING_RECORDS]]]] < input > output
-// The input and the output are raw f32 values, in the model's own layout: one item after another, until the input ends.
+// Each run reads the raw elements of every input in turn, and writes those of every output. They have the model's own
+// layout, and real numbers are f32. It runs until the input ends.
 #include <ridge/networks.h>
 
 #include <cstdio>
 #include <exception>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -24,17 +24,26 @@ int main(int argc, char** argv) try {
   const auto argument = [&](int i, const char* usual) { return std::string(i < argc ? argv[i] : usual); };
   Executor network =
       load(argv[1], argument(2, "simd"), argument(3, "f32"), std::stoi(argument(4, "1")), argument(5, ""));
-  if (network.input_count() != 1) fail("this example is for a model of one input");
 
-  std::vector<float> input(element_count(network.input_shape(0)));
-  std::vector<float> output(element_count(network.output_shape(0)));
+  std::vector<std::vector<std::byte>> inputs(network.input_count());
+  std::vector<std::vector<std::byte>> outputs(network.output_count());
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    inputs[i].resize(stored_size(network.input_type(i), element_count(network.input_shape(i))));
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    outputs[i].resize(stored_size(network.output_type(i), element_count(network.output_shape(i))));
+
   // Nothing in this loop allocates.
-  while (const std::size_t count = std::fread(input.data(), sizeof(float), input.size(), stdin)) {
-    if (count < input.size()) fail("the input ends inside an item of {}", shape_text(network.input_shape(0)));
-    network.write_input(0, std::as_bytes(std::span(input)));
+  while (!inputs.empty() && std::ungetc(std::getc(stdin), stdin) != EOF) {
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (std::fread(inputs[i].data(), inputs[i].size(), 1, stdin) != 1)
+        fail("the input ends inside a tensor of {}", shape_text(network.input_shape(i)));
+      network.write_input(i, inputs[i]);
+    }
     network.run();
-    network.read_output(0, std::as_writable_bytes(std::span(output)));
-    std::fwrite(output.data(), sizeof(float), output.size(), stdout);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      network.read_output(i, outputs[i]);
+      std::fwrite(outputs[i].data(), 1, outputs[i].size(), stdout);
+    }
   }
   return 0;
 } catch (const std::exception& error) {

@@ -136,6 +136,14 @@ const Shape& Executor::output_shape(std::size_t output) const {
   return plan_.slots[plan_.outputs.at(output).slot].shape;
 }
 
+DataType Executor::input_type(std::size_t input) const {
+  return plan_.slots[plan_.inputs.at(input).slot].encoding.type;
+}
+
+DataType Executor::output_type(std::size_t output) const {
+  return plan_.slots[plan_.outputs.at(output).slot].encoding.type;
+}
+
 void Executor::run() {
   const FlushedDenormals flushed;
   bool queued = false;

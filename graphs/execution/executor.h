@@ -33,6 +33,8 @@ class Executor {
   std::size_t output_count() const { return plan_.outputs.size(); }
   const Shape& input_shape(std::size_t input) const;
   const Shape& output_shape(std::size_t output) const;
+  DataType input_type(std::size_t input) const;
+  DataType output_type(std::size_t output) const;
 
   // Waits for the device, if there is one. Allocates nothing.
   void run();

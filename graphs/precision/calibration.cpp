@@ -136,9 +136,10 @@ Ranges calibrate(const Graph& graph, const Samples& samples, Calibration method,
   }
   Executor executor = executor_for_values(graph, observed, threads);
   const auto for_tensors = [&](const std::function<void(ValueId, std::span<const float>)>& see) {
+    const Subtask calibrating("calibrating");
     const Pace pace(samples.count);
     for (Index sample = 0; sample < samples.count; ++sample) {
-      if (samples.count > 1) show_progress("calibrating on sample " + pace.text(sample));
+      calibrating.show("calibrating on sample " + pace.text(sample));
       executor.set_inputs(samples.inputs(sample));
       executor.run();
       const std::vector<Tensor> tensors = executor.outputs();

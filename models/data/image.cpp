@@ -65,9 +65,9 @@ std::vector<Taps> taps_along(Index image, Index resized, Index input, bool antia
 }
 
 // One channel at the input's size, as levels from 0 to 255.
-std::vector<double> resample(const Pixels& pixels, Index channel, Index channels, const std::vector<Taps>& down,
-                             const std::vector<Taps>& across, float border) {
-  std::vector<double> levels;
+std::vector<float> resample(const Pixels& pixels, Index channel, Index channels, const std::vector<Taps>& down,
+                            const std::vector<Taps>& across, float border) {
+  std::vector<float> levels;
   for (const Taps& rows : down) {
     std::vector<double> line(pixels.width);
     for (Index tap = 0; tap < std::ssize(rows.weights); ++tap) {
@@ -91,6 +91,22 @@ std::array<Index, 2> image_size(const Path& path) {
   return {pixels.height, pixels.width};
 }
 
+Tensor normalised(const Tensor& pixels, const ImageRecipe& recipe, bool channels_last) {
+  const Shape& shape = pixels.shape;
+  const Index channels = shape.size() == 4 ? shape[channels_last ? 3 : 1] : 1;
+  const Index stride = shape.size() == 4 && !channels_last ? shape[2] * shape[3] : 1;
+  Tensor input{shape, std::vector<float>(pixels.values.size())};
+  for (Index channel = 0; channel < channels; ++channel) {
+    const Index shift = recipe.bgr ? (channels - 1 - 2 * channel) * stride : 0;
+    const float mean = for_channel(recipe.mean, channel, channels, "--mean");
+    const float scale = for_channel(recipe.scale, channel, channels, "--scale");
+    for (Index first = channel * stride; first < std::ssize(input.values); first += channels * stride) {
+      for (Index i = first; i < first + stride; ++i) input.values[i] = (pixels.values[i + shift] - mean) * scale;
+    }
+  }
+  return input;
+}
+
 Tensor read_image(const Path& path, const Shape& shape, const ImageRecipe& recipe, bool channels_last) {
   if (channels_last) {
     const Tensor channels_first = read_image(path, {shape[0], shape[3], shape[1], shape[2]}, recipe);
@@ -107,16 +123,11 @@ Tensor read_image(const Path& path, const Shape& shape, const ImageRecipe& recip
 
   std::vector<float> item;
   for (Index channel = 0; channel < channels; ++channel) {
-    const Index source = recipe.bgr ? channels - 1 - channel : channel;
-    const float mean = for_channel(recipe.mean, channel, channels, "--mean");
-    const float scale = for_channel(recipe.scale, channel, channels, "--scale");
-    for (const double level : resample(pixels, source, channels, down, across, recipe.border)) {
-      item.push_back((static_cast<float>(level) - mean) * scale);
-    }
+    std::ranges::copy(resample(pixels, channel, channels, down, across, recipe.border), std::back_inserter(item));
   }
   Tensor batch{shape};
   for (Index i = 0; i < shape[0]; ++i) batch.values.insert(batch.values.end(), item.begin(), item.end());
-  return batch;
+  return normalised(batch, recipe, false);
 }
 
 }  // namespace ridge

@@ -24,11 +24,15 @@ struct ImageRecipe {
   float border = 114;      // the level of a letterbox's pixels
   bool antialias = false;  // whether shrinking averages all the pixels, as in Pillow, or the nearest four, as in OpenCV
 
+  bool changes_values() const { return bgr || mean != std::vector<float>{0} || scale != std::vector<float>{1}; }
   bool operator==(const ImageRecipe&) const = default;
 };
 
 // The height and width of a PNG, JPEG, BMP, GIF or PNM file. These throw InputError with the cause.
 std::array<Index, 2> image_size(const Path& path);
+
+// Pixels as an input's values, by the recipe's order of channels, mean and scale. Without four axes it has one channel.
+Tensor normalised(const Tensor& pixels, const ImageRecipe& recipe, bool channels_last);
 
 // The image resized bilinearly for `shape`, which is [batch, 1 or 3 channels, height, width], or has its channels
 // last. Every item is the same image.

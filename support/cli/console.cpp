@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include <tuple>
 #include "support/cli/secrets.h"
 #include "support/cli/table.h"
 #include "support/text.h"
@@ -54,6 +55,7 @@ class Console {
 
   void show(std::string message, std::string_view results, bool at_once) {
     const std::lock_guard lock(mutex_);
+    if (is_silenced_) return;
     if (!std::exchange(is_watched_, true)) std::thread(&Console::watch, this).detach();
     if (message != message_) step_ = Stopwatch();
     message_ = std::move(message);
@@ -63,10 +65,21 @@ class Console {
     if (at_once || (is_due && terminal_size(STDERR_FILENO))) draw();
   }
 
-  void clear() {
+  void clear(const std::string& next_message = "", const std::string& next_results = "") {
     const std::lock_guard lock(mutex_);
     erase();
-    message_.clear();
+    message_ = next_message;
+    results_ = next_results;
+  }
+
+  void silence() {
+    const std::lock_guard lock(mutex_);
+    is_silenced_ = true;
+  }
+
+  std::pair<std::string, std::string> message_and_results() {
+    const std::lock_guard lock(mutex_);
+    return {message_, results_};
   }
 
  private:
@@ -74,7 +87,7 @@ class Console {
     for (;;) {
       std::this_thread::sleep_for(std::chrono::seconds(1));
       const std::lock_guard lock(mutex_);
-      const bool is_stale = lines_shown_ > 0 && message_ != shown_;
+      const bool is_stale = (lines_shown_ == 0 || message_ != shown_) && terminal_size(STDERR_FILENO);
       if (!message_.empty() && (is_stale || silence_.seconds() >= kLongestSilence)) draw();
     }
   }
@@ -115,6 +128,7 @@ class Console {
   Stopwatch step_;
   Stopwatch silence_;
   bool is_watched_ = false;
+  bool is_silenced_ = false;
 };
 
 }  // namespace
@@ -145,6 +159,16 @@ void show_news(std::string_view message, std::string_view results) {
 }
 
 void clear_progress() { Console::instance().clear(); }
+
+void silence_progress() { Console::instance().silence(); }
+
+Subtask::Subtask(std::string_view message) {
+  std::tie(outer_message_, outer_results_) = Console::instance().message_and_results();
+  show(message);
+}
+
+// The larger work may go on to print, so its message comes back only once that is due again.
+Subtask::~Subtask() { Console::instance().clear(outer_message_, outer_results_); }
 
 std::string Pace::text(long done) const {
   const std::string place = fmt::format("{} of {}", std::min(done + 1, steps_), steps_);

@@ -26,6 +26,23 @@ void show_progress(std::string_view message, std::string_view results = "");
 // The same, but where there is no terminal it is printed at once.
 void show_news(std::string_view message, std::string_view results = "");
 void clear_progress();
+// For a process whose parent shows the progress.
+void silence_progress();
+
+// A part of some larger work. When it ends, the progress is again that of the larger work, if there is any.
+class Subtask {
+ public:
+  explicit Subtask(std::string_view message);
+  Subtask(const Subtask&) = delete;
+  Subtask& operator=(const Subtask&) = delete;
+  ~Subtask();
+
+  void show(std::string_view message) const { show_progress(message, outer_results_); }
+
+ private:
+  std::string outer_message_;
+  std::string outer_results_;
+};
 
 // Estimates the time left from the steps that have been done since its construction.
 class Pace {

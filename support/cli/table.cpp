@@ -58,7 +58,13 @@ std::string format_table_within(std::vector<TableRow> rows, std::string alignmen
   const std::size_t room = std::max(longest, excess + kShortestName) - excess;
   for (TableRow& row : rows) {
     std::string& name = row[0];
-    if (name.size() > room) name.replace(room / 3, name.size() - room + kGap.size(), kGap);
+    if (name.size() <= room) continue;
+    const auto is_inside_a_letter = [&](std::size_t at) { return at < name.size() && (name[at] & 0xC0) == 0x80; };
+    std::size_t first = room / 3;
+    std::size_t end = first + name.size() - room + kGap.size();
+    while (first > 0 && is_inside_a_letter(first)) --first;
+    while (is_inside_a_letter(end)) ++end;
+    name.replace(first, end - first, kGap);
   }
   return table();
 }

@@ -106,8 +106,9 @@ struct Gathered {
           std::ranges::any_of(values, [](double one) { return std::isnan(one); }) ? NAN : median(values);
     }
     const auto usable = [](double seconds) { return std::isfinite(seconds) && seconds > 0; };
-    if (row.error.empty() && !std::ranges::all_of(row.samples, usable))
-      row.error = metric.ends_with("_time") ? "its time is not a positive number" : fmt::format("it has no {}", metric);
+    if (!row.error.empty() || std::ranges::all_of(row.samples, usable)) return row;
+    row.skipped = !metric.ends_with("_time");  // it ran, and only lacks the counter
+    row.error = row.skipped ? fmt::format("it has no {}", metric) : "its time is not a positive number";
     return row;
   }
 };

@@ -42,7 +42,7 @@ std::string block_of(const protocol::Layer& layer, const LayerGroups& groups) {
 void write_bound(const LayerProfile& one, Json& json) {
   if (!one.bound) return;
   json["bound"] = one.bound->by_compute() ? "compute" : "memory";
-  if (one.bound->transcendental_seconds < one.bound->seconds() / 2 || !one.bound->by_compute()) return;
+  if (one.bound->transcendental_seconds <= one.bound->seconds() / 2 || !one.bound->by_compute()) return;
   json["function"] =
       std::ranges::max_element(one.layer.transcendentals, {}, &Transcendentals::value_type::second)->first;
 }

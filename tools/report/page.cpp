@@ -20,8 +20,6 @@ Json entry_json(const Entry& entry) {
   for (const auto& [source, earlier] : entry.history) {
     if (earlier->has_time()) history.push_back({source, earlier->time().seconds});
   }
-  std::map<std::string, double> counters = row.counters;
-  if (row.runs < kLeastRunsForP99) counters.erase("p99_ms");
   return {{"name", row.name},
           {"kind", kKinds.at(entry.name.kind)},
           {"subject", entry.name.subject},
@@ -35,7 +33,7 @@ Json entry_json(const Entry& entry) {
           {"competes", entry.competes()},
           {"samples", row.samples},
           {"label", row.label},
-          {"counters", counters},
+          {"counters", entry.shown_counters()},
           {"history", history}};
 }
 

@@ -10,6 +10,7 @@
 #include "bench/validation/usefulness.h"
 #include "support/error.h"
 #include "support/io/json_input.h"
+#include "support/numeric/statistics.h"
 #include "support/text.h"
 #include "tools/profile/document.h"
 
@@ -103,6 +104,17 @@ Comparison compare_latest(const std::vector<Source>& sources) {
 }
 
 }  // namespace
+
+std::map<std::string, double> Entry::shown_counters() const {
+  const ReportRow& row = latest();
+  std::map<std::string, double> counters = row.counters;
+  if (row.runs < kLeastRunsForP99) counters.erase("p99_ms");
+  if (counters.contains("missed_deadlines")) return counters;  // --rate sets the rates
+  for (const char* key : {"gflops", "gbps", "executed_gflops", "executed_gbps", "peak_percent"}) {
+    if (counters.contains(key)) counters[key] *= median(row.samples) / seconds();
+  }
+  return counters;
+}
 
 std::optional<double> Entry::error() const {
   const std::map<std::string, double>& counters = latest().counters;

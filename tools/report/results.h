@@ -22,6 +22,8 @@ struct Entry {
 
   const ReportRow& latest() const { return *history.back().second; }
   double seconds() const { return latest().time().seconds; }  // it must have a time
+  // Its counters, with the rates of work taken at the median time, and no p99 from too few runs.
+  std::map<std::string, double> shown_counters() const;
   // Against f32, or else against the reference.
   std::optional<double> error() const;
   // Whether its precision leaves it too far from f32 to be useful.

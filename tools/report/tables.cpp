@@ -59,8 +59,8 @@ Table times_table(const Results& results) {
     if (!row.has_time()) continue;
     table.push_back({full_name(results, entry), format_seconds(entry.seconds()),
                      row.aggregate ? "" : std::to_string(row.samples.size()),
-                     row.counters.contains("gflops") ? fmt::format("{:.1f}", row.counters.at("gflops")) : "", row.label,
-                     error_cell(entry)});
+                     row.counters.contains("gflops") ? fmt::format("{:.1f}", entry.shown_counters().at("gflops")) : "",
+                     row.label, error_cell(entry)});
   }
   return table;
 }

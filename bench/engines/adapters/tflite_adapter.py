@@ -1,3 +1,4 @@
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,6 @@ class Network:
         self._inputs = inputs
         self._interpreter = interpreter
         self._job = job
-        self._profiler: Profiler | None = None
         self.set_inputs(job.inputs)
         self.run = interpreter.invoke
         self.feed = interpreter.reset_all_variables  # a recurrent layer would go on from the last run's state
@@ -60,14 +60,16 @@ class Network:
             port = self._inputs[name]
             self._interpreter.set_tensor(port["index"], as_port_type(name, stored_values(port, x), port["dtype"]))
 
-    def time_layers(self) -> list[LayerTime]:
+    @cached_property
+    def _profiler(self) -> Profiler | None:
+        inputs = [self._interpreter.get_tensor(port["index"]) for port in self._inputs.values()]
         try:
-            if self._profiler is None:
-                inputs = [self._interpreter.get_tensor(port["index"]) for port in self._inputs.values()]
-                self._profiler = Profiler(self._job.model, self._job.threads, inputs)
-            return self._profiler.time_layers()
+            return Profiler(self._job.model, self._job.threads, inputs)
         except NoProfile:
-            return []
+            return None
+
+    def time_layers(self) -> list[LayerTime]:
+        return self._profiler.time_layers() if self._profiler else []
 
     def outputs(self) -> list[Array]:
         return [real_values(port, self._interpreter.get_tensor(port["index"])) for port in self._outputs]

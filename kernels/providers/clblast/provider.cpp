@@ -98,7 +98,7 @@ Algorithm choose_algorithm(const Request& request, const ConvSetup& setup) {
       fmt::format("{} {} {}", equivalent.conv.attributes(), shape_text(equivalent.input), setup.by_rows);
   std::string& winner = winners[{&session, key}];
   if (winner.empty()) {
-    show_progress("timing CLBlast's algorithms for " + request.problem.text());
+    const Subtask timing("timing CLBlast's algorithms for " + request.problem.text());
     const auto filled = [&](Index floats) {
       return upload(session, Constant::filled({std::max(floats, Index{1})}, 1));
     };

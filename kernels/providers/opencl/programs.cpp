@@ -154,7 +154,7 @@ bool Programs::load(Program& program) {
 }
 
 void Programs::build(Program& program, const std::string& source) const {
-  show_progress(fmt::format("compiling {} for {}", program.key.program, info_.name));
+  const Subtask compiling(fmt::format("compiling {} for {}", program.key.program, info_.name));
   cl_int status = CL_SUCCESS;
   program.handle = cl::Program(context_, source, /*build=*/false, &status);
   check(status, "reading a source");

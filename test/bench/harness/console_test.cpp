@@ -73,7 +73,8 @@ TEST_F(ResultsTable, FitsItsWidthAndKeepsEveryName) {
     for (int i = 0; i < 12; ++i) add(model, fmt::format("engine{}", i), {1.0 + i});
     add(model, "absent", {}, "skipped: it is not installed");
   }
-  add("short", "broken", {}, "wrong answer: " + fmt::format("{}", fmt::join(std::vector(40, "word"), " ")));
+  add("short", "broken", {},
+      "wrong answer: " + fmt::format("{}", fmt::join(std::vector<std::string>(40, "word"), " ")));
   for (const std::size_t width : {80, 120}) {
     const std::string text = table(width);
     EXPECT_LE(text_width(text), width) << text;

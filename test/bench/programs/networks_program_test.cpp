@@ -70,6 +70,14 @@ TEST_F(NetworksProgram, ReportsEveryCounter) {
   }
 }
 
+TEST_F(NetworksProgram, ARowThatFailsLateLeavesTheNextAlone) {
+  const ScopedVariable mark("FIRST_PROCESS_MARK", folder_.path("mark"));
+  const Json rows =
+      report({"ridge-faulty", model_, "--engine=crashing_later,simd", "--benchmark_repetitions=2"}, 1)["benchmarks"];
+  EXPECT_THAT(error_of(rows[1]), HasSubstr("crashed"));
+  EXPECT_EQ(error_of(rows[2]), "");
+}
+
 TEST_F(NetworksProgram, AFaultyEngineIsAnErrorRowAndTheRestRun) {
   const Json rows =
       report({"ridge-faulty", model_, "--engine=wrong_last,shifted,crashing,hanging,simd", "--batch=4", "--timeout=3"},

@@ -180,7 +180,7 @@ TEST_F(DynamicInt8, APatternIsOneLayerThatOnlyInt8Keeps) {
   EXPECT_EQ(model.precision, Precision::int8);
   ASSERT_EQ(model.graph.nodes.size(), 1);
   EXPECT_TRUE(has_dynamic_layers(model.graph));
-  EXPECT_TRUE(ranges_on(model.graph, {}).empty());
+  EXPECT_TRUE(ranges_on(model.graph, std::vector<Tensor>()).empty());
   const Graph graph = in_precision(model.graph, Precision::int8, {});
   expect_output(graph, {4, -2.55F});
   expect_output(graph, {0, 0}, {0, 0, 0});

@@ -110,6 +110,39 @@ TEST_F(Accuracy, ReadsAListAsUsersSaveIt) {
   }
 }
 
+TEST_F(Accuracy, TakesTheNumberAmongSeveralColumns) {
+  add_four_images({"cat.pgm", "cat (1).pgm", "c.pgm", "d.pgm"});
+  folder_.write("data/labels.csv", "file,name,class\ncat.pgm,big cat,0\ncat (1).pgm,x,1\nc.pgm,y,2,\nd.pgm,z,3\n");
+  expect_the_four();
+  folder_.write("data/labels.csv", "cat.pgm,0,1\n");
+  expect_refusal(command(), "not clear which is the label");
+}
+
+TEST_F(Accuracy, HoldsAListOfClassesToTheModel) {
+  add_four_images({"val/tiger shark/a.pgm", "val/tiger/b.pgm", "val/c/c.pgm", "val/C/d.pgm"});
+  folder_.write("data/labels.txt", "tiger shark, a fish\ntiger, a cat\nc\nC\ncrane\ncrane\n");
+  expect_the_four();
+  folder_.write("data/classes.txt", "name\n0\n1\n2\n3\n4\n5\n");
+  expect_refusal(command(), "has 7 lines, and the model has 6 classes");
+  std::filesystem::remove_all(folder_.path("data"));
+  add_four_images({"0/a.pgm", "1/b.pgm", "10/c.pgm", "11/d.pgm"});
+  folder_.write("data/classes.txt", "0\n1\n10\n11\n2\n3\n");
+  expect_the_four();
+}
+
+TEST_F(Accuracy, DoesNotTakeSplitsForClasses) {
+  add_four_images({"train/0/a.pgm", "train/1/b.pgm", "val/0/c.pgm", "val/1/d.pgm"});
+  expect_refusal(command(), "both 'train' and 'val' have a folder '0'");
+}
+
+TEST_F(Accuracy, ScalesAnArrayOfBytesAsPixels) {
+  write_npy(folder_.write("data/0/x.npy", ""), Tensor{{6}, pixels(1)}.as(DataType::u8));
+  EXPECT_EQ(rows()[0]["top1"], 0);
+  EXPECT_EQ(rows({"--scale=-1"})[0]["top1"], 1);
+  write_npy(folder_.write("data/0/x.npy", ""), seeded_tensor({1, 3, 1, 6}, 1));
+  expect_refusal(command(), "is 1x3x1x6, and the input 'x' is 1x1x1x6");
+}
+
 TEST_F(Accuracy, TakesArraysAndArchives) {
   add_four_arrays("data/inputs.npy", "data/labels.npy");
   expect_the_four();

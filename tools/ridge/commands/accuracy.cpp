@@ -84,7 +84,10 @@ int measure_accuracy(const Options& options) {
   Evaluation evaluation(arguments, options.data, arguments.thread_count());
   const ModelFile file(evaluation.model());
 
-  Json report = {{"model", arguments.model_name()}, {"rows", Json::array()}, {"skipped", Json::array()}};
+  Json report = {{"model", arguments.model_name()},
+                 {"rows", Json::array()},
+                 {"skipped", Json::array()},
+                 {"notes", evaluation.notes()}};
   std::set<Json> names;
   bool has_calibrated = false;
   int status = kExitFine;

@@ -18,8 +18,10 @@ int compare(const Options& options) {
   const Gate gate = options.gate.gate();
   const auto read = [&](const std::string& file) {
     Report report = read_report(file, metric);
-    if (gate.counts && std::ranges::none_of(report.rows, &ReportRow::has_time)) {
-      fail("'{}' has no counts of instructions; measure it with --instructions", file);
+    const auto has_it = [&](const ReportRow& row) { return row.counters.contains(metric); };
+    if (!metric.ends_with("_time") && std::ranges::none_of(report.rows, has_it)) {
+      fail("'{}' has no row with the counter {}{}", file, metric,
+           gate.counts ? "; measure it with --instructions" : "");
     }
     return report;
   };

@@ -46,15 +46,18 @@ std::array<std::string, 2> both_values(std::string_view option, std::string_view
 }
 
 // The first model's inputs for the second, which may have its images in the other layout. Empty if they do not fit it.
-std::vector<Tensor> inputs_for(const Graph& second, std::vector<Tensor> inputs, const Graph& first) {
-  if (second.inputs.size() != inputs.size()) return {};
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const bool wants_last = second.inputs[i].channels_last;
-    if (wants_last != first.inputs[i].channels_last && inputs[i].shape.size() == 4) {
-      const Shape order = wants_last ? Shape{0, 2, 3, 1} : Shape{0, 3, 1, 2};
-      inputs[i] = Constant(inputs[i]).permuted(order).tensor();
+std::vector<Tensor> inputs_for(const Graph& second, const std::vector<Tensor>& given, const Graph& first) {
+  if (second.inputs.size() != given.size()) return {};
+  const bool by_name = std::ranges::is_permutation(first.inputs, second.inputs, {}, &Port::name, &Port::name);
+  std::vector<Tensor> inputs;
+  for (const Port& port : second.inputs) {
+    const std::size_t own =
+        by_name ? std::ranges::find(first.inputs, port.name, &Port::name) - first.inputs.begin() : inputs.size();
+    Tensor& input = inputs.emplace_back(given[own]);
+    if (port.channels_last != first.inputs[own].channels_last && input.shape.size() == 4) {
+      input = Constant(input).permuted(port.channels_last ? Shape{0, 2, 3, 1} : Shape{0, 3, 1, 2}).tensor();
     }
-    if (inputs[i].shape != second.shape(second.inputs[i].value)) return {};
+    if (input.shape != second.shape(port.value)) return {};
   }
   return inputs;
 }

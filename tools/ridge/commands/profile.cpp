@@ -47,7 +47,7 @@ std::vector<NetworkJob> choose_jobs(const Options& options) {
 Json profile_or_reason(const NetworkJob& job, Precision usual, double seconds, const LayerGroups& groups, int& status) {
   std::string name = job.engine->name + name_segments(job.choices);
   if (job.precision != usual) name += fmt::format("/precision:{}", precision_name(job.precision));
-  show_progress("profiling " + name);
+  const Subtask profiling("profiling " + name);
   try {
     return describe_engine(name, profile_engine(job, seconds), groups);
   } catch (const Unsupported& reason) {
@@ -82,7 +82,6 @@ int profile_model(const Options& options) {
     if (!options.csv || !profiles.back().contains("error")) continue;
     warn(fmt::format("{}: {}", job.engine->name, profiles.back()["error"].get<std::string>()));
   }
-  clear_progress();
   const Noise noise = watch.finish();
   if (!noise.warning().empty()) warn(noise.warning());
   for (const ContextEntries& context : {describe_setup(), noise.context()}) {

@@ -41,6 +41,8 @@ Budget parse_budget(const Options& options) {
     budget.error =
         parse_limit("--max-error", text.substr(0, text.size() - (is_percentage ? 1 : 0))) / (is_percentage ? 100 : 1);
   }
+  constexpr double kUsualLoss = 0.05;  // so that a precision which ruins the model is never the choice
+  if (!budget.error && !options.data.place.empty()) budget.error = kUsualLoss;
   if (const std::string text = lower_case(trim(options.max_memory)); !text.empty()) {
     budget.megabytes = parse_limit("--max-memory", trim(text.substr(0, text.size() - (text.ends_with("mb") ? 2 : 0))));
   }

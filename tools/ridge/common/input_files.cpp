@@ -90,6 +90,10 @@ Tensor InputPort::from_image(const Path& file, ImageRecipe recipe) const {
   return in_own_type(image, file, "; see --mean and --scale");
 }
 
+Tensor InputPort::from_pixels(const Tensor& pixels, const Path& file, const ImageRecipe& recipe) const {
+  return in_own_type(normalised(pixels, recipe, port_.channels_last), file, "; see --mean and --scale");
+}
+
 InputFiles::InputFiles(const InputOptions& options)
     : recipe_(options.images.recipe()), files_(read_given_inputs(options.files)) {}
 

@@ -42,6 +42,8 @@ class InputPort : public ArrayPort {
 
   // With no mean and no scale, pixels are the 256 values of a quantised byte.
   Tensor from_image(const Path& file, ImageRecipe recipe) const;
+  // From pixels that already have the input's shape.
+  Tensor from_pixels(const Tensor& pixels, const Path& file, const ImageRecipe& recipe) const;
 };
 
 // The files of --input, each "FILE" or "NAME=FILE". Unnamed ones go to the remaining inputs in the model's order.

@@ -28,11 +28,24 @@ Shape without_ones(Shape shape) {
   return shape;
 }
 
+// Either it ends in an item's own axes, or it is an item or a list of them but for axes of size 1.
+bool holds_samples(const Shape& array, const Shape& input) {
+  const Shape item(input.begin() + (input.empty() ? 0 : 1), input.end());
+  const auto ends_in = [](const Shape& whole, const Shape& end) {
+    return whole.size() >= end.size() && std::ranges::equal(std::span(whole).last(end.size()), end);
+  };
+  if (array.size() >= input.size() && ends_in(array, item)) return true;
+  const Shape after_first(array.begin() + (array.empty() ? 0 : 1), array.end());
+  return without_ones(after_first) == without_ones(item) || without_ones(array) == without_ones(item);
+}
+
 // Keeps the last array of its input, which the next sample may be in too.
 class InputReader {
  public:
   InputReader(InputPort port, ImageRecipe recipe, bool is_alone)
       : port_(std::move(port)), shape_(port_.shape()), recipe_(std::move(recipe)), is_alone_(is_alone) {}
+
+  bool has_had_pixels = false;  // in an array
 
   Index count_in(const Path& file) {
     return is_array(file) ? std::ssize(array(file).values) / element_count(shape_) : 1;
@@ -42,9 +55,10 @@ class InputReader {
     if (!is_array(file)) return port_.from_image(file, recipe_);
     const Tensor& all = array(file);
     const Index count = element_count(shape_);
+    const auto first = all.values.begin() + item * count;
+    if (are_pixels_) return port_.from_pixels({shape_, {first, first + count}}, file, recipe_);
     if (is_integral(all.type))
       return Tensor::of_integers(shape_, all.type, std::span(all.integers).subspan(item * count, count));
-    const auto first = all.values.begin() + item * count;
     return {shape_, {first, first + count}};
   }
 
@@ -66,11 +80,11 @@ class InputReader {
 
   const Tensor& array(const Path& file) {
     if (file == last_file_) return last_;
-    last_ = port_.from_array(is_archive(file) ? read_from_archive(file) : read_npy(file), file);
-    const Shape item = without_ones({shape_.begin() + (shape_.empty() ? 0 : 1), shape_.end()});
-    const Shape given = without_ones(last_.shape);
-    const bool fits = given.size() >= item.size() && std::ranges::equal(std::span(given).last(item.size()), item);
-    if (!fits || std::ssize(last_.values) % element_count(shape_) != 0) {
+    last_ = is_archive(file) ? read_from_archive(file) : read_npy(file);
+    are_pixels_ = last_.type == DataType::u8 && recipe_.changes_values();
+    has_had_pixels = has_had_pixels || are_pixels_;
+    if (!are_pixels_) last_ = port_.from_array(last_, file);
+    if (!holds_samples(last_.shape, shape_) || std::ssize(last_.values) % element_count(shape_) != 0) {
       fail("'{}' is {}, and the input '{}' is {}; --shape, --dim or --input-shape resizes the model", file.string(),
            shape_text(last_.shape), port_.name(), shape_text(shape_));
     }
@@ -84,6 +98,7 @@ class InputReader {
   bool is_alone_;
   Path last_file_;
   Tensor last_;
+  bool are_pixels_ = false;
 };
 
 // Each has a file for each input.
@@ -143,6 +158,8 @@ DataFiles::DataFiles(const std::string& option, const Path& place) : root(place)
   if (is_array(place) && fs::is_regular_file(place)) {
     root = place.parent_path();
     files = {place};
+    const Path labels = root / "labels.npy";
+    if (!is_archive(place) && place != labels && fs::exists(labels)) files.push_back(labels);
     return;
   }
   if (!fs::is_directory(place)) fail("{}: '{}' is not a folder, nor a .npy or .npz file", option, place.string());
@@ -160,6 +177,13 @@ DataFiles::DataFiles(const std::string& option, const Path& place) : root(place)
   }
   if (files.empty()) fail("{}: '{}' holds no image or .npy file, and no .npz file", option, place.string());
   std::ranges::sort(files);
+}
+
+void DataFiles::leave_out(const Path& file) {
+  std::error_code absent;
+  std::erase_if(files, [&](const Path& one) {
+    return files.size() > 1 && one.filename() == file.filename() && fs::equivalent(one, file, absent);
+  });
 }
 
 ModelOptions DataFiles::sized(ModelOptions options) const {
@@ -196,8 +220,9 @@ DataSet::DataSet(const DataFiles& files, const Graph& graph, const ImageRecipe& 
   const bool has_images = std::ranges::any_of(files.files, is_image);
   if (has_images) samples = with_cache(samples);
   if (files.others > 0) notes.push_back(fmt::format("left out {} of other kinds", counted(files.others, "file")));
-  if (!has_images && recipe != ImageRecipe())
-    notes.emplace_back("the options for images do not apply to arrays, which are used as they are");
+  const bool has_pixels = has_images || std::ranges::any_of(*readers, &InputReader::has_had_pixels);
+  if (recipe != ImageRecipe() && !has_pixels)
+    notes.emplace_back("the options for images do not apply to these arrays, which are used as they are");
 }
 
 }  // namespace ridge

@@ -14,6 +14,7 @@ struct DataFiles {
   // `option` is for messages. Throws InputError if there is no image or array.
   DataFiles(const std::string& option, const Path& place);
 
+  void leave_out(const Path& file);
   // A model that has no size of its own takes that of the first image.
   ModelOptions sized(ModelOptions options) const;
 

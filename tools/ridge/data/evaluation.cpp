@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "graphs/passes/passes.h"
+#include "graphs/precision/precision.h"
 #include "support/cli/console.h"
 #include "support/error.h"
 #include "support/numeric/distance.h"
@@ -14,24 +14,32 @@ namespace ridge {
 namespace {
 
 constexpr Index kNoClass = -1;
-constexpr Index kAnyClass = std::numeric_limits<int>::max();
 
-// A model that ends in an ArgMax gives the class itself.
-bool is_class(DataType type, Index values) { return is_integral(type) && values == 1; }
-
+// A model may end in an ArgMax, and so give the class itself, or in one sigmoid, which chooses between two.
 Index count_classes(const Graph& graph) {
-  const ValueId output = graph.outputs.at(0).value;
-  const Shape& shape = graph.shape(output);
+  ValueId value = graph.outputs.at(0).value;
+  const Shape& shape = graph.shape(value);
   const Index values = element_count(shape);
-  if (is_class(graph.type(output), values)) return kAnyClass;
-  return values > 1 && std::ranges::count(shape, values) > 0 ? values : 0;
+  if (values > 1) return std::ranges::count(shape, values) > 0 ? values : 0;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (std::ranges::count(node->outputs, value) == 0) continue;
+    value = node->inputs[0];
+    if (has_kind<Activation>(&*node, Activation::sigmoid)) return 2;
+    if (operator_of<TopK>(&*node) != nullptr && is_integral(graph.type(graph.outputs[0].value)))
+      return element_count(graph.shape(value));
+    if (operator_of<Reshape>(&*node) == nullptr && operator_of<Cast>(&*node) == nullptr &&
+        !is_range_clamp(graph, *node))
+      break;
+  }
+  return 0;
 }
 
 // Of equal scores the first is the better, as in NumPy's argmax.
 Index best_class(const Tensor& output) {
-  if (is_class(output.type, std::ssize(output.values))) return output.integers[0];
+  if (output.values.size() == 1 && is_integral(output.type)) return output.integers[0];
   if (output.values.empty() || std::ranges::any_of(output.values, [](float x) { return std::isnan(x); }))
     return kNoClass;
+  if (output.values.size() == 1) return output.values[0] > 0.5F ? 1 : 0;
   return std::ranges::max_element(output.values) - output.values.begin();
 }
 
@@ -71,11 +79,12 @@ void DataOptions::add_to(Command& command) {
 }
 
 Evaluation::Evaluation(const ModelArguments& arguments, const DataOptions& options, Index threads) {
-  const DataFiles files("--data", options.folder());
+  DataFiles files("--data", options.folder());
+  files.leave_out(options.labels);
   const LabelSettings settings{options.names_list() ? options.place : options.labels,
                                options.label_offset == "0" ? 0 : parse_count("--label-offset", options.label_offset)};
   const ImageRecipe recipe = options.images.recipe();
-  ModelOptions one_item = files.sized(arguments.options());
+  ModelOptions one_item = arguments.options();
   one_item.sizes.batch = 1;
   model_ = arguments.read(one_item);
   model_.graph = remove_dead_layers(std::move(model_.graph));
@@ -117,7 +126,7 @@ Scores Evaluation::run(const Setup& setup, bool is_baseline) {
   Inference inference(setup, setup.prepared(model_, evenly_spaced(samples_, calibration_samples())));
   Scores scores{samples_.count};
   if (has_labels()) scores.top1 = 0;
-  if (has_labels() && classes_ != kAnyClass) scores.top5 = 0;
+  if (has_labels() && classes_ == element_count(model_.graph.shape(model_.graph.outputs[0].value))) scores.top5 = 0;
   Index values_kept = 0;
   const Pace pace(samples_.count);
   for (Index sample = 0; sample < samples_.count; ++sample) {
@@ -147,9 +156,12 @@ double Evaluation::loss(const Scores& scores) const {
 }
 
 std::string Evaluation::loss_text() const {
-  const char* measure = has_labels() ? "the top-1 accuracy that is lost" : "the share of best classes that change";
-  return fmt::format("{} against f32, on {}", classes_ == 0 ? "the mean error" : measure,
-                     counted(samples_.count, "sample"));
+  const std::string samples = counted(samples_.count, "sample");
+  if (f32_scores_.top1)
+    return fmt::format("what is lost of the top-1 accuracy of f32, which is {:.2f}% on {}",
+                       100 * f32_scores_.share(*f32_scores_.top1), samples);
+  return fmt::format("{} against f32, on {}",
+                     classes_ == 0 ? "the mean error" : "the share of best classes that change", samples);
 }
 
 }  // namespace ridge

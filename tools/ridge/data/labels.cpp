@@ -60,16 +60,48 @@ Labels labels_of_array(const Tensor& array, const Path& file) {
   return labels;
 }
 
+constexpr const char* kSeparators = ",;\t ";
+
+// From the rest of a line, which starts with the separator after a file's name. Of several columns, the label is the
+// one that is a number.
+std::string label_in(const std::string& rest, const Path& list) {
+  const std::string_view trimmed = trim(rest);
+  const char separator =
+      rest.find('\t') != std::string::npos ? '\t' : (trimmed.find_first_of(",;") == 0 ? trimmed[0] : ' ');
+  std::vector<std::string> columns;
+  for (const std::string_view column : split(rest, separator)) {
+    if (!trim(column).empty()) columns.push_back(unquoted(column));
+  }
+  const Index numbers = std::ranges::count_if(columns, is_number);
+  if (numbers == 1) return *std::ranges::find_if(columns, is_number);
+  if (columns.size() == 1) return columns[0];
+  const std::string_view whole =
+      trim(std::string_view(rest).substr(std::min(rest.find_first_not_of(kSeparators), rest.size())));
+  if (numbers == 0 && !whole.empty() &&
+      (separator == ' ' || (whole.front() == '"' && std::ranges::count(whole, '"') == 2)))
+    return unquoted(whole);
+  fail("'{}': it is not clear which is the label in '{}'; keep one column after the file's name", list.string(), whole);
+}
+
 class LabelFinder {
  public:
-  LabelFinder(const DataFiles& files, const DataSet& data) : files_(files), data_(data) {}
+  // A list of the model's classes has from `least_classes` to `most_classes` lines.
+  LabelFinder(const DataFiles& files, const DataSet& data, Index least_classes, Index most_classes)
+      : files_(files), data_(data), least_classes_(least_classes), most_classes_(most_classes) {}
 
   Labels find(const std::string& named) {
-    if (const std::optional<Path> classes = find_list(files_.root, "classes")) class_names_ = read_lines(*classes);
+    if (const std::optional<Path> classes = find_list(files_.root, "classes")) {
+      class_names_ = read_lines(*classes);
+      if (!may_be_classes(class_names_)) {
+        fail("'{}' has {}, and the model has {} classes", classes->string(), counted(std::ssize(class_names_), "line"),
+             most_classes_);
+      }
+    }
     if (has_extension(named, {".npy"})) return in_order(labels_of_array(read_npy(named), named));
+    Labels labels = named.empty() ? from_arrays() : Labels();
     const std::optional<Path> list = named.empty() ? find_list(files_.root, "labels") : Path(named);
-    Labels labels = list ? from_list(*list) : Labels();
-    if (labels.empty()) labels = from_arrays();
+    if (labels.empty() && list) labels = from_list(*list);
+    if (labels.empty() && !named.empty()) labels = from_arrays();
     return labels.empty() ? from_folders() : labels;
   }
 
@@ -78,6 +110,10 @@ class LabelFinder {
  private:
   Path relative(const Path& file) const { return files_.root.empty() ? file : file.lexically_relative(files_.root); }
 
+  bool may_be_classes(const std::vector<std::string>& lines) const {
+    return std::ssize(lines) == least_classes_ || std::ssize(lines) == most_classes_;
+  }
+
   // Empty if the list is one of class names.
   Labels from_list(const Path& file) {
     std::vector<std::string> lines = read_lines(file);
@@ -85,13 +121,16 @@ class LabelFinder {
     if (Labels labels = by_file_name(lines, file); !labels.empty()) return labels;
     const bool are_numbers = std::all_of(lines.begin() + 1, lines.end(), is_number) && is_number(lines.back());
     if (are_numbers && !is_number(lines[0])) lines.erase(lines.begin());  // a heading
-    if (!are_numbers && class_names_.empty() && std::set(lines.begin(), lines.end()).size() == lines.size()) {
-      if (from_arrays().empty() && from_folders().empty()) {
-        fail("'{}' names none of the data's files, and is not a list of numbers; --labels=none ignores it",
-             file.string());
-      }
-      class_names_ = std::move(lines);
+    const bool are_distinct = std::set(lines.begin(), lines.end()).size() == lines.size();
+    if (!are_numbers && may_be_classes(lines) && (are_distinct || std::ssize(lines) != data_.samples.count)) {
+      if (class_names_.empty()) class_names_ = std::move(lines);
       return {};
+    }
+    if (!are_numbers && std::ssize(lines) != data_.samples.count) {
+      fail(
+          "'{}' names none of the data's files, and has a line neither for each sample nor for each class; "
+          "--labels=none ignores it",
+          file.string());
     }
     Labels labels;
     for (const std::string& line : lines) labels.push_back({unquoted(line), file});
@@ -116,14 +155,15 @@ class LabelFinder {
     const auto sources = sources_by_name();
     std::map<std::size_t, std::string> texts;
     for (const std::string& line : lines) {
-      // A name and a label may both have spaces, so each separator is tried.
-      for (std::size_t end = 0; (end = line.find_first_of(",;\t ", end + 1)) != std::string::npos;) {
+      // A name and a label may both have spaces, so each separator is tried, from the last.
+      for (std::size_t end = line.size();
+           end > 0 && (end = line.find_last_of(kSeparators, end - 1)) != std::string::npos;) {
         std::string name = lower_case(unquoted(line.substr(0, end)));
         std::ranges::replace(name, '\\', '/');
         auto source = sources.find(Path(name).lexically_normal());
         if (source == sources.end()) source = sources.find(Path(name).filename());
         if (source == sources.end() || !source->second) continue;
-        const std::string text = unquoted(line.substr(std::min(line.find_first_not_of(",;\t ", end), line.size())));
+        const std::string text = label_in(line.substr(end), list);
         if (texts.try_emplace(*source->second, text).first->second != text)
           fail("'{}' gives '{}' two labels", list.string(), name);
         break;
@@ -138,30 +178,32 @@ class LabelFinder {
   }
 
   // For labels that name no files, and belong to these sources.
-  static Labels in_order(Labels labels, std::span<const DataSet::Source> sources) {
+  Labels in_order(Labels labels, std::span<const DataSet::Source> sources) const {
     Index count = 0;
     for (const DataSet::Source& source : sources) count += source.samples;
     const std::string file = labels.at(0).file;
     if (std::ssize(labels) != count)
       fail("'{}' has {} for {}", file, counted(std::ssize(labels), "label"), counted(count, "sample"));
-    const auto unordered = std::ranges::adjacent_find(sources, [](const auto& one, const auto& next) {
-      return one.file.parent_path() == next.file.parent_path() && strverscmp(one.file.c_str(), next.file.c_str()) > 0;
-    });
+    const auto unordered = std::ranges::adjacent_find(
+        sources, [](const auto& one, const auto& next) { return strverscmp(one.file.c_str(), next.file.c_str()) > 0; });
     if (unordered != sources.end()) {
       fail("'{}' names no files, and '{}' may come before or after '{}'; start each line with its file's name", file,
-           unordered[0].file.filename().string(), unordered[1].file.filename().string());
+           relative(unordered[0].file).string(), relative(unordered[1].file).string());
     }
     return labels;
   }
 
   Labels in_order(Labels labels) const { return in_order(std::move(labels), data_.sources); }
 
-  static Labels in_archive(const Path& file) {
+  bool are_labels(const std::string& name) const {
+    return is_name_of_labels(name) && std::ranges::count(data_.input_names, name) == 0;
+  }
+
+  Labels in_archive(const Path& file) const {
     for (const auto& [name, bytes] :
          has_extension(file, {".npz"}) ? read_npz(file) : std::map<std::string, std::string>()) {
       const std::string_view array = bytes;
-      if (is_name_of_labels(name))
-        return labels_of_array(within(file.string(), [&] { return parse_npy(array); }), file);
+      if (are_labels(name)) return labels_of_array(within(file.string(), [&] { return parse_npy(array); }), file);
     }
     return {};
   }
@@ -170,8 +212,7 @@ class LabelFinder {
   Labels from_arrays() const {
     std::map<Path, Path> arrays;  // by folder
     for (const Path& file : files_.files) {
-      const bool is_input = std::ranges::count(data_.input_names, file.stem().string()) > 0;
-      if (has_extension(file, {".npy"}) && is_name_of_labels(file.stem().string()) && !is_input) {
+      if (has_extension(file, {".npy"}) && are_labels(file.stem())) {
         arrays[relative(file).parent_path()] = file;
       }
     }
@@ -193,18 +234,43 @@ class LabelFinder {
     return all;
   }
 
-  // For a model of several inputs, a folder is a sample.
-  Labels from_folders() const {
-    Labels labels;
-    std::set<std::string> names;
-    std::optional<Path> outside;
+  // The folders of each source below those that all share. For a model of several inputs, the last is a sample.
+  std::vector<std::vector<std::string>> folders_of_sources() const {
+    std::vector<std::vector<std::string>> all;
     for (const DataSet::Source& source : data_.sources) {
       Path inside = relative(source.file).parent_path();
       if (data_.input_names.size() > 1 && !has_extension(source.file, {".npz"})) inside = inside.parent_path();
-      if (inside.empty()) outside = source.file;
-      if (inside.empty()) continue;
-      names.insert(*inside.begin());
-      labels.insert(labels.end(), source.samples, {*inside.begin(), files_.root / *inside.begin()});
+      all.emplace_back(inside.begin(), inside.end());
+    }
+    const auto is_below_first = [&](const auto& folders) { return folders.size() > 1 && folders[0] == all[0][0]; };
+    while (all[0].size() > 1 && std::ranges::all_of(all, is_below_first)) {
+      for (std::vector<std::string>& folders : all) folders.erase(folders.begin());
+    }
+    return all;
+  }
+
+  Labels from_folders() const {
+    const std::vector<std::vector<std::string>> all = folders_of_sources();
+    Labels labels;
+    std::set<std::string> names;
+    std::map<std::string, std::string> parents;  // of the subfolders
+    std::optional<Path> outside;
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      const std::vector<std::string>& folders = all[i];
+      if (folders.empty()) {
+        outside = data_.sources[i].file;
+        continue;
+      }
+      const bool is_shared =
+          folders.size() > 1 && parents.try_emplace(folders[1], folders[0]).first->second != folders[0];
+      if (is_shared && lower_case(folders[1]) != "images") {
+        fail(
+            "both '{}' and '{}' have a folder '{}', so it is not clear which are the classes; name one of the two in "
+            "--data",
+            parents[folders[1]], folders[0], folders[1]);
+      }
+      names.insert(folders[0]);
+      labels.insert(labels.end(), data_.sources[i].samples, {folders[0], data_.sources[i].file.parent_path()});
     }
     if (names.empty() || (names.size() == 1 && !is_number(*names.begin()) && class_names_.empty())) return {};
     if (outside)
@@ -214,17 +280,26 @@ class LabelFinder {
 
   const DataFiles& files_;
   const DataSet& data_;
+  Index least_classes_;
+  Index most_classes_;
   std::vector<std::string> class_names_;
 };
 
-// A line of the list may go on after the name, as in "n01440764 tench".
-std::map<std::string, Index> numbers_of_names(const std::vector<std::string>& class_names) {
-  std::map<std::string, Index> numbers;
-  for (Index i = 0; i < std::ssize(class_names); ++i) numbers.emplace(lower_case(unquoted(class_names[i])), i);
-  for (Index i = 0; i < std::ssize(class_names); ++i) {
-    numbers.emplace(lower_case(class_names[i].substr(0, class_names[i].find_first_of(",;\t "))), i);
+// The line of a list that has this class, if any has. A line may go on after the name, as in "n01440764 tench" or
+// "tiger, Panthera tigris", and the closest kind of match decides.
+std::optional<Index> find_class(const std::vector<std::string>& lines, const Label& label) {
+  for (const char* ends : {"", ",;\t", kSeparators}) {
+    for (const bool any_case : {false, true}) {
+      const auto matches = [&](const std::string& line) {
+        const std::string name = unquoted(line.substr(0, line.find_first_of(ends)));
+        return any_case ? lower_case(name) == lower_case(label.text) : name == label.text;
+      };
+      const Index count = std::ranges::count_if(lines, matches);
+      if (count > 1) fail("'{}': the list of classes has '{}' {} times", label.file.string(), label.text, count);
+      if (count == 1) return std::ranges::find_if(lines, matches) - lines.begin();
+    }
   }
-  return numbers;
+  return std::nullopt;
 }
 
 // With no list, names are numbered in their sorted order, as torchvision and Keras do.
@@ -245,23 +320,31 @@ std::vector<std::string> sorted_names(const Labels& labels, Index classes) {
 std::vector<Index> read_labels(const DataFiles& files, const DataSet& data, const LabelSettings& settings,
                                Index classes) {
   if (lower_case(settings.file) == "none") return {};
-  LabelFinder finder(files, data);
+  LabelFinder finder(files, data, classes - settings.offset, classes);
   const Labels labels = finder.find(settings.file);
   const bool are_numbers = std::ranges::all_of(labels, is_number, &Label::text);
-  const bool needs_order = !are_numbers && finder.class_names().empty();
-  const std::map<std::string, Index> numbers =
-      numbers_of_names(needs_order ? sorted_names(labels, classes - settings.offset) : finder.class_names());
-  std::vector<Index> all;
-  for (const auto& [text, file] : labels) {
-    const auto named = numbers.find(lower_case(text));
-    if (!are_numbers && named == numbers.end())
-      fail("'{}': the class '{}' is not in the list of classes", file.string(), text);
-    const double number = are_numbers ? parse_number<double>(text).value() : static_cast<double>(named->second);
-    if (number != std::floor(number) || number < 0 || number >= static_cast<double>(classes - settings.offset)) {
-      fail("'{}': the label {} is out of range, since the model's classes are 0 to {}", file.string(), text,
-           classes - settings.offset - 1);
+  std::vector<std::string> names = finder.class_names();
+  // Numbers are names too, if the list is one of numbers.
+  if (are_numbers && !std::ranges::all_of(names, is_number)) names.clear();
+  if (!are_numbers && names.empty()) names = sorted_names(labels, classes - settings.offset);
+  const Index offset = names.empty() ? settings.offset : classes - std::ssize(names);
+
+  const auto class_of = [&](const Label& label) {
+    const std::optional<Index> line = find_class(names, label);
+    if (!names.empty() && !line)
+      fail("'{}': the class '{}' is not in the list of classes", label.file.string(), label.text);
+    const double number = line ? static_cast<double>(*line) : parse_number<double>(label.text).value();
+    if (number != std::floor(number) || number < 0 || number >= static_cast<double>(classes - offset)) {
+      fail("'{}': the label {} is out of range, since the model's classes are 0 to {}", label.file.string(), label.text,
+           classes - offset - 1);
     }
-    all.push_back(static_cast<Index>(number) + settings.offset);
+    return static_cast<Index>(number) + offset;
+  };
+  std::map<std::string, Index> known;
+  std::vector<Index> all;
+  for (const Label& label : labels) {
+    if (!known.contains(label.text)) known[label.text] = class_of(label);
+    all.push_back(known[label.text]);
   }
   return all;
 }

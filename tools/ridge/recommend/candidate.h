@@ -23,8 +23,9 @@ struct Candidate {
   std::vector<double> latencies;       // of them all
   double error = 0;
   double megabytes = 0;
-  std::string settings;  // as in a row's label
-  std::string flaw;      // why its answers cannot be trusted, if they cannot
+  std::string settings;        // as in a row's label
+  bool runs_own_file = false;  // see Instance
+  std::string flaw;            // why its answers cannot be trusted, if they cannot
 
   bool is_framework() const { return job.engine->framework != nullptr; }
   // As "simd in int8 on 2 threads".

@@ -61,11 +61,12 @@ Instructions instructions_for(const Candidate& candidate, const std::string& nam
   for (std::string& word : model) word = shell_word(word.starts_with("--format=") ? "--from=" + request.format : word);
 
   const bool is_int8 = job.precision == Precision::int8;
-  const bool needs_scales = is_int8 && job.workload != nullptr && job.workload->file().precision != Precision::int8;
-  const bool is_own_file =
-      job.unread != nullptr ||
-      (!needs_scales && model.size() == 1 &&
-       (!candidate.is_framework() || engine.runs_file_as_it_is(job.workload->file(), job.precision)));
+  const bool saturates = engine.integer_rules(job.precision).weight_bits < 8;
+  // Ridge's own engines narrow a file's weights as they load it. A framework needs a file that has them so.
+  const bool needs_scales =
+      is_int8 && !candidate.runs_own_file &&
+      (job.workload->file().precision != Precision::int8 || (saturates && candidate.is_framework()));
+  const bool is_own_file = candidate.is_framework() ? candidate.runs_own_file : !needs_scales && model.size() == 1;
   Instructions made;
   Path file = request.model;
   if (!is_own_file) {
@@ -73,7 +74,6 @@ Instructions instructions_for(const Candidate& candidate, const std::string& nam
         find_named(formats(), "format", candidate.is_framework() ? engine.framework->format : "onnx");
     file =
         fmt::format("{}_{}{}", safe_name(name), is_int8 ? "int8" : "f32", usual_file_name(format).extension().string());
-    const bool saturates = engine.integer_rules(job.precision).weight_bits < 8;
     const std::string options = needs_scales ? fmt::format("{}{}", calibration, saturates ? " --reduce-range" : "")
                                              : fmt::format("--precision={}", is_int8 ? "int8" : "f32");
     made.command = fmt::format("ridge {} {} {} -o {}", needs_scales ? "quantize" : "convert", fmt::join(model, " "),

@@ -22,6 +22,7 @@ constexpr Index kLeastRuns = 3;
 // Each of these is how many times as slow as a rival a candidate may be, and still be tried further.
 constexpr double kOtherPrecisionMargin = 6;  // int8 is at most about four times as fast as f32
 constexpr double kOtherThreadsMargin = 1.6;
+constexpr double kManyThreadsMargin = 4;  // on many threads, an engine may be much slower than on few
 constexpr std::array kRoundMargins = {1.35, 1.25, 1.15, 1.12, 1.1, 1.08, 1.08, 1.08};
 
 // A slow spell of the machine lengthens a whole measurement, but seldom its fastest run.
@@ -72,12 +73,15 @@ bool Search::measure(Candidate& candidate, double seconds, Index least_runs, con
     const Index bytes = timed.peak_resident_bytes - instance.session->loaded.idle_resident_bytes;
     candidate.megabytes = std::max(candidate.megabytes, 1e-6 * static_cast<double>(bytes));
     candidate.settings = instance.description;
+    candidate.runs_own_file = instance.runs_own_file;
     const bool has_data = settings_.error_on_data != nullptr;
     if (!has_data)
       candidate.error = std::max(instance.precision_error,
                                  job.precision == Precision::f32 || job.unread ? instance.accuracy.error : 0);
     candidate.flaw = flaw_of(instance, has_data);
     return true;
+  } catch (const InputError&) {
+    throw;
   } catch (const std::runtime_error& error) {
     const bool failed = dynamic_cast<const Unsupported*>(&error) == nullptr;
     omissions_.push_back({job.engine->name, std::string(precision_name(job.precision)), error.what(), failed});
@@ -88,6 +92,10 @@ bool Search::measure(Candidate& candidate, double seconds, Index least_runs, con
 void Search::measure_again(const Candidate* candidate, double seconds, Index least_runs, const std::string& stage) {
   Candidate& own = *std::ranges::find(candidates_, candidate, [](const Candidate& one) { return &one; });
   if (!measure(own, seconds, least_runs, stage)) own.flaw = "it failed when it was measured again";
+}
+
+double Search::first_margin() const {
+  return settings_.thread_counts.at(0) > 2 ? kManyThreadsMargin : kOtherThreadsMargin;
 }
 
 // Only a framework beats a framework, since the best of those is wanted too.
@@ -119,12 +127,14 @@ void Search::look_at_each() {
     firsts.emplace(job.engine, candidate);
     if (settings_.error_on_data) {
       // In f32, only the leaders are needed to show what the lower precisions lose.
-      if (is_beaten(candidate, kOtherThreadsMargin, false)) {
+      if (is_beaten(candidate, first_margin(), false)) {
         omit(fmt::format("at {}, it is too far behind to run on the data", format_seconds(candidate.time().seconds)));
         continue;
       }
       try {
         candidate.error = settings_.error_on_data(candidate.job);
+      } catch (const InputError&) {
+        throw;
       } catch (const std::runtime_error& error) {
         omit(error.what(), dynamic_cast<const Unsupported*>(&error) == nullptr);
         continue;
@@ -140,12 +150,15 @@ void Search::try_thread_counts() {
   const Pace pace(std::ssize(looked_at));
   for (const Candidate* const& first : looked_at) {
     const Candidate* previous = first;
+    bool has_gained = false;
     for (const Index threads : std::span(settings_.thread_counts).subspan(1)) {
-      if (!previous->flaw.empty() || is_beaten(*previous, kOtherThreadsMargin, true)) break;
+      const double margin = previous == first ? first_margin() : kOtherThreadsMargin;
+      if (!previous->flaw.empty() || (!has_gained && is_beaten(*previous, margin, true))) break;
       Candidate candidate{.job = first->job, .error = first->error};
       candidate.job.threads = threads;
       if (!measure(candidate, kLookSeconds, kLeastRuns, "fewer threads, " + pace.text(&first - looked_at.data())))
         break;
+      has_gained = candidate.time().seconds < previous->time().seconds;
       previous = &candidates_.emplace_back(std::move(candidate));
     }
   }

@@ -45,6 +45,8 @@ class Search {
   // Adds a repetition. If the engine refuses or fails, that is an omission, and it returns false.
   bool measure(Candidate& candidate, double seconds, Index least_runs, const std::string& stage);
   void measure_again(const Candidate* candidate, double seconds, Index least_runs, const std::string& stage);
+  // How far behind a candidate may be at its first look, and still be tried further.
+  double first_margin() const;
   bool is_beaten(const Candidate& candidate, double margin, bool by_as_accurate) const;
   Candidates still_in_the_race(int round) const;
 
