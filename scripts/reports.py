@@ -25,8 +25,9 @@ class Row:
     def values(self, counter: str) -> list[float]:
         return [run[counter] for run in self.runs]
 
-    def median(self, counter: str = "real_time") -> float:
-        return statistics.median(self.values(counter))
+    def median(self, counter: str = "") -> float:
+        """By default of the time, in milliseconds: the median of each repetition's median run, or else of its mean."""
+        return statistics.median(self.values(counter or ("p50_ms" if "p50_ms" in self.runs[0] else "real_time")))
 
     def fastest(self) -> float:
         """A kernel's row has no times of single runs, so there it is the best repetition."""
@@ -45,12 +46,17 @@ def names_starting(prefix: str) -> list[str]:
     return sorted(path.stem for path in RESULTS.glob(f"{prefix}*.json"))
 
 
+def other_cpus() -> list[str]:
+    """What goes before a report's name, for each other kind of CPU."""
+    return sorted(f"cpus/{path.name}/" for path in RESULTS.glob("cpus/*"))
+
+
 def rows_of(*reports: str) -> list[Row]:
     runs = defaultdict(list)
     for report in reports:
         for run in load(report)["benchmarks"]:
             if run["run_type"] == "iteration":
-                runs[run["run_name"]].append(run)
+                runs[run["name"]].append(run)
     rows = []
     for name, repetitions in runs.items():
         network, engine, precision, problem, *settings = name.split("/")

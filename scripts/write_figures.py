@@ -10,7 +10,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from statistics import geometric_mean
 
-from reports import RESULTS, Row, by_subject, host_of, load, names_starting, rows_of
+from reports import RESULTS, Row, by_subject, host_of, load, names_starting, other_cpus, rows_of
 
 PAGES = "README.md", "docs/performance.md", "docs/guides/gate.md"
 BLOCK = re.compile(r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -98,23 +98,52 @@ def against_peers(introduction: str, own: str, *reports: str) -> list[str]:
     ]
 
 
+def overall_and_worst(*reports: str, precision: str = "f32") -> tuple[float, float, str]:
+    networks = by_subject(*reports, precision=precision)
+    speedups = {name: speedup(engines, "simd")[0] for name, engines in networks.items()}
+    worst = min(speedups, key=lambda name: speedups[name])
+    return geometric_mean(speedups.values()), speedups[worst], worst
+
+
 @block
 def headline() -> list[str]:
-    def summary(report: str) -> str:
-        speedups = {name: speedup(engines, "simd")[0] for name, engines in by_subject(report).items()}
-        worst = min(speedups, key=lambda name: speedups[name])
-        overall = geometric_mean(speedups.values())
-        return f"{overall:.2f} as a geometric mean, and {speedups[worst]:.2f} at worst, on {worst}"
+    def summary(cpu: str) -> str:
+        overall, least, worst = overall_and_worst(f"{cpu}networks")
+        return (
+            f"On one core of an {host_of(f'{cpu}networks')}, the speed-up over that peer is {overall:.2f} as a "
+            f"geometric mean, and {least:.2f} at worst, on {worst}."
+        )
 
     return [
         paragraph(
             "On each of nine common networks, Ridge's own kernels are timed against the fastest of ncnn, LiteRT, ONNX "
-            f"Runtime, OpenVINO, MNN, oneDNN and XNNPACK. On one core of an {host_of('networks')}, the speed-up over that "
-            f"peer is {summary('networks')}. On two threads{elsewhere('two_threads')}, over the four smallest, it is "
-            f"{summary('two_threads')}. "
+            f"Runtime, OpenVINO, MNN, oneDNN and XNNPACK. {' '.join(map(summary, ['', *other_cpus()]))} "
             "[Performance](docs/performance.md) has the figures."
         )
     ]
+
+
+@block
+def cpus() -> list[str]:
+    races = {
+        "The nine networks": ("f32", "networks"),
+        "The four smallest on two threads": ("f32", "two_threads"),
+        "The four smallest at batch 8": ("f32", "batch_8"),
+        "The other convolutional graphs of ncnn's benchmark": ("f32", "other_networks", "fastestdet"),
+        "Convolutional networks from today's exporters": ("f32", "convolutional_exports"),
+        "The nine networks in int8": ("int8", "precisions"),
+    }
+
+    def cell(cpu: str, precision: str, *reports: str) -> str:
+        overall, least, worst = overall_and_worst(*(cpu + report for report in reports), precision=precision)
+        return f"{overall:.2f}; {least:.2f} on {worst}"
+
+    every_cpu = ["", *other_cpus()]
+    lines = ([title, *(cell(cpu, *race) for cpu in every_cpu)] for title, race in races.items())
+    parts = [table(["Speed-up of simd; its worst", *(host_of(f"{cpu}networks") for cpu in every_cpu)], lines)]
+    for cpu in other_cpus():
+        parts += against_peers("The nine networks on one thread", "simd", f"{cpu}networks")
+    return parts
 
 
 @block
