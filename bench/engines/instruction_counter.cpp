@@ -4,10 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-
 #include <cstdlib>
+
 #include "bench/hardware/sensors.h"
-#include "bench/reports/context.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -17,7 +16,7 @@ namespace {
 constexpr const char* kValgrind = "valgrind";
 
 EventCounters hardware_counter(pid_t process) {
-  return {process, {*std::ranges::find(hardware_events(), std::string_view(kInstructionsCounter), &Event::name)}};
+  return {process, {*std::ranges::find(hardware_events(), std::string_view("instructions"), &Event::name)}};
 }
 
 std::string find_counter() {

@@ -1,9 +1,9 @@
 #include "bench/harness/standings.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
-#include <cmath>
 #include "bench/validation/usefulness.h"
 #include "support/numeric/statistics.h"
 

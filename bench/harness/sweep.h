@@ -1,10 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <vector>
 
-#include <array>
 #include "bench/harness/choices.h"
 #include "bench/harness/harness.h"
 #include "kernels/runtime/device.h"

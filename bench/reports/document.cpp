@@ -175,8 +175,8 @@ Json join_documents(std::vector<Document> machines) {
   }
   number_families(whole.entries);
   for (Json& entry : whole.entries) {
-    // Older reports have none, and a row may have gained or lost its machine.
-    if (const Axes axes = RowName(row_of(entry)).axes; !axes.empty()) entry[kAxesKey] = axes_json(axes);
+    // A row may have gained or lost its machine.
+    if (entry.contains(kAxesKey)) entry[kAxesKey] = axes_json(RowName(row_of(entry)).axes);
   }
   return {{"context", std::move(whole.context)}, {"benchmarks", std::move(whole.entries)}};
 }

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
-#include <span>
 #include "graphs/execution/plan.h"
 #include "graphs/ir/graph.h"
 

@@ -54,6 +54,18 @@ Quantization quantization_for_range(std::array<float, 2> range, bool symmetric) 
   return {{scale}, {INT8_MIN + std::lround(-low / scale)}};
 }
 
+// Files and libraries hold the bias as whole steps, which are coarse where the input has a wide range. The graph has
+// the same, so that the error that is measured on it is that of its file.
+Parameters with_integer_bias(Parameters parameters, float input_scale) {
+  if (!parameters.bias) return parameters;
+  const IntegerBias bias(parameters, input_scale);
+  Tensor rounded{parameters.bias->shape()};
+  for (std::size_t i = 0; i < bias.steps.size(); ++i)
+    rounded.values.push_back(static_cast<float>(bias.steps[i]) * bias.scales[i]);
+  parameters.bias = Constant(std::move(rounded));
+  return parameters;
+}
+
 // A union-find over the tensors that share a scale. Each set has one range, which covers all its tensors.
 class SharedRanges {
  public:
@@ -142,8 +154,8 @@ Graph quantize_graph(Graph graph, const Ranges& ranges, const QuantizerSettings&
   for (Node& node : graph.nodes) {
     if (layers.contains(node.output()) && !settings.kept.contains(node.output())) {
       const float input_scale = quantization_of(node.inputs[0]).scales[0];
-      const Parameters parameters =
-          with_integer_weights(graph.parameters(node), input_scale, settings.rules.weight_bits);
+      const Parameters parameters = with_integer_bias(
+          with_integer_weights(graph.parameters(node), input_scale, settings.rules.weight_bits), input_scale);
       graph.set_parameters(node, parameters);
       limit_scale_ratio(results[node.output()], input_scale * std::ranges::max(parameters.quantization.value().scales));
     } else if (is_plain_addition(graph, node) || std::holds_alternative<Pool>(node.op)) {

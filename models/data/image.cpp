@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <numeric>
+
 #include "kernels/types/constant.h"
 #include "models/data/image_decoder.h"
 #include "support/error.h"

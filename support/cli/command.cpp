@@ -2,10 +2,10 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 
-#include <array>
 #include "support/cli/console.h"
 #include "support/error.h"
 #include "support/io/input_guard.h"

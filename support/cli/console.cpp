@@ -10,10 +10,10 @@
 #include <mutex>
 #include <optional>
 #include <thread>
+#include <tuple>
 #include <utility>
 #include <vector>
 
-#include <tuple>
 #include "support/cli/secrets.h"
 #include "support/cli/table.h"
 #include "support/text.h"

@@ -10,6 +10,15 @@
 #include "support/text.h"
 
 namespace ridge {
+namespace {
+
+// The space after the word at `start`. A quoted name is one word, so that it can be copied and searched for.
+std::size_t next_break(std::string_view line, std::size_t start) {
+  const std::size_t closing = line.substr(start).starts_with('\'') ? line.find('\'', start + 1) : start;
+  return line.find(' ', std::max<std::size_t>(closing == std::string_view::npos ? start : closing, 1));
+}
+
+}  // namespace
 
 std::string format_table(const std::vector<TableRow>& rows, std::string_view alignment) {
   // A longer cell, such as the inputs of a wide concatenation, shifts its own line and pads no other.
@@ -76,9 +85,9 @@ std::size_t text_width(std::string_view text) {
 std::string wrapped(std::string_view line, std::size_t width, std::string_view indent) {
   std::string text;
   for (std::size_t room = width; line.size() > room; room = std::max(width, indent.size()) - indent.size()) {
-    const std::size_t last = line.rfind(' ', room);
-    const std::size_t end = last != std::string_view::npos && last > 0 ? last : line.find(' ', 1);
+    std::size_t end = next_break(line, 0);
     if (end == std::string_view::npos) break;
+    while (next_break(line, end + 1) <= room) end = next_break(line, end + 1);
     text += fmt::format("{}\n{}", line.substr(0, end), indent);
     line.remove_prefix(end + 1);
   }

@@ -19,7 +19,8 @@ std::string format_table_within(std::vector<TableRow> rows, std::string alignmen
 // The length of the longest line.
 std::size_t text_width(std::string_view text);
 
-// One line as several that fit `width`, broken at spaces, and indented after the first. It has a line end.
+// One line as several that fit `width`, broken at spaces outside 'quotes', and indented after the first. It has a line
+// end.
 std::string wrapped(std::string_view line, std::size_t width, std::string_view indent = "  ");
 
 // With a line end. A cell that a spreadsheet would take for a formula gains an apostrophe.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+
 #include "support/io/files.h"
 #include "support/numeric/tensor.h"
 

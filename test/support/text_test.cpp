@@ -31,6 +31,12 @@ TEST(Tables, LineUpAndKeepControlCharactersOut) {
   EXPECT_EQ(format_table({{"a", "1"}, {"b\033[2J", "100"}}, "<>"), "a        1\nb?[2J  100\n");
 }
 
+TEST(Lines, WrapAtSpacesOutsideQuotes) {
+  EXPECT_EQ(wrapped("one two three four", 9), "one two\n  three\n  four\n");
+  EXPECT_EQ(wrapped("see 'my own file', then go", 10), "see\n  'my own file',\n  then go\n");
+  EXPECT_EQ(wrapped("it's 'not closed", 9), "it's 'not\n  closed\n");
+}
+
 TEST(Tables, GiveTimesInThreeDigits) {
   EXPECT_EQ(format_seconds(0.01234), "12.3 ms");
   EXPECT_EQ(format_seconds(0.0009999), "1.00 ms");

@@ -49,7 +49,8 @@ TEST_F(Installation, BuildsTheExample) {
   const std::string program = "own_convolution/b/own_convolution ";
   const std::string brief = " --threads=1 --benchmark_min_time=0.01";
   EXPECT_THAT(shell(program + "kernels --provider=own,onednn --shapes=ic8ih8oc8kh1" + brief), HasSubstr("plain_loops"));
-  EXPECT_THAT(shell(program + "networks --engine=own --model=squeezenet" + brief), HasSubstr("plain_loops"));
+  EXPECT_THAT(shell(program + "networks --engine=own --model=squeezenet --benchmark_format=json" + brief),
+              HasSubstr("plain_loops"));
 }
 
 TEST_F(Installation, RunsAModelOnAProgramsOwnBuffers) {

@@ -146,15 +146,17 @@ TEST_F(Console, EveryRowHasItsAxesAndOnRequestItsSamples) {
 
 #if !defined(__SANITIZE_ADDRESS__)  // Valgrind cannot run such a program
 TEST_F(Console, InstructionsRepeatAndShowOnePercentMoreWork) {
-  const auto count = [&](const char* name, int rows) {
-    Json made = report({"ridge-kernels", "--provider=simd", fmt::format("--shapes=m{}n32k32", rows), "--instructions"});
+  // Pooling's work is in proportion to the batch on any CPU, as a GEMM's, which is blocked for the caches, is not.
+  const auto count = [&](const char* name, int batch) {
+    Json made = report({"ridge-kernels", "--provider=simd", "--shapes=max_ic32ih16kh3sh2",
+                        fmt::format("--batch={}", batch), "--instructions"});
     Json& row = made["benchmarks"].at(0);
-    row["name"] = row["run_name"] = "gemm";
+    row["name"] = row["run_name"] = "pooling";
     return std::pair(row.at("instructions").get<double>(), folder_.write(name, made.dump()));
   };
-  const auto [first, first_file] = count("first.json", 2400);
-  const auto [again, again_file] = count("again.json", 2400);
-  const std::string more_file = count("more.json", 2424).second;
+  const auto [first, first_file] = count("first.json", 100);
+  const auto [again, again_file] = count("again.json", 100);
+  const std::string more_file = count("more.json", 101).second;
   EXPECT_NEAR(again / first, 1, 1e-3);
   EXPECT_EQ(run({"ridge", "compare", first_file, again_file, "--metric=instructions"}).status, 0);
   const Outcome slower = run({"ridge", "compare", first_file, more_file, "--metric=instructions", "--json"});

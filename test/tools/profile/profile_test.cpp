@@ -138,7 +138,7 @@ TEST_F(Profile, OpensWithTheBlocksThatTakeLongest) {
   const Json engine = Json::parse(profile({"deit_tiny", "--json"}))["engines"][0];
   const Json& first = engine["blocks"][0];
   EXPECT_EQ(first["count"], 12);
-  EXPECT_THAT(first["name"].get<std::string>(), HasSubstr("[0-11]"));
+  EXPECT_THAT(first["name"].get<std::string>(), HasSubstr("[1-12]"));
   EXPECT_GT(std::ranges::count(profile({"deit_tiny", "--layers"}), '\n'), std::ssize(engine["layers"]));
 }
 

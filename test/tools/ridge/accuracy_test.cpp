@@ -153,6 +153,14 @@ TEST_F(Accuracy, TakesArraysAndArchives) {
   expect_the_four();
 }
 
+TEST_F(Accuracy, TakesASampleThatIsNamedAsLabelsAre) {
+  for (const char* name : {"data/x.npy", "data/y.npy", "data/z.npy"})
+    write_npy(folder_.write(name, ""), seeded_tensor({1, 1, 1, 6}, 1));
+  const Json row = rows()[0];
+  EXPECT_EQ(row["samples"], 3);
+  EXPECT_FALSE(row.contains("top1"));
+}
+
 TEST_F(Accuracy, HasOnlyAgreementWithoutLabels) {
   add_four_images({"a.pgm", "b.pgm", "c.pgm", "d.pgm"});
   // In int8, two scores that differ by one part in a thousand become equal.

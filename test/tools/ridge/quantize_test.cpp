@@ -121,6 +121,15 @@ TEST_F(Quantize, ReportsOnSamplesThatCalibrationHasNotSeen) {
   EXPECT_TRUE(judged.status == 1 || error_of(Json::parse(judged.out)) <= limit) << judged.out;
 }
 
+TEST_F(Quantize, WritesTheVeryModelThatItMeasured) {
+  add_sample("one.npy", seeded_tensor({1, 3, 64, 64}, 1));
+  for (const char* name : {"int8.onnx", "int8.tflite"}) {
+    const Outcome outcome = run(
+        {"ridge", "quantize", "mobilenet_v2", "--shape=64x64", "--calibration", samples_, "-o", folder_.path(name)});
+    EXPECT_THAT(outcome.out, HasSubstr("in int8, the cosine is 1.00000")) << outcome.err;
+  }
+}
+
 TEST_F(Quantize, RescuesAModelWithAnOutlyingChannel) {
   // One channel between two layers is 1,000 times as large, and the second layer undoes that.
   Graph graph = fold_for_quantizing(load_model("mobilenet_v2", {.sizes = {.image = {{64, 64}}}}).graph);

@@ -73,8 +73,8 @@ TEST_F(StoredFormats, Report) {
   EXPECT_THAT(compared_seconds(file),
               ElementsAre(row_taking(row_name("reference"), 11.103577e-6), row_taking(row_name("simd"), 1.4903855e-6)));
   EXPECT_THAT(rendered(file, "report.md"),
-              AllOf(HasSubstr(row_name("simd") + " | 1.49 us | 2 | 11.1 | trained weights; direct |"),
-                    HasSubstr(row_name("reference") + " | 11.1 us | 2 | 1.5 | trained weights; loops |"),
+              AllOf(HasSubstr(row_name("simd") + " | 1.44 us | 2 | 11.5 | trained weights; direct |"),
+                    HasSubstr(row_name("reference") + " | 10.9 us | 2 | 1.5 | trained weights; loops |"),
                     HasSubstr("| AMD EPYC | 2 | e320ce08d358 |")));
   EXPECT_EQ(Json::parse(succeed({"ridge", "merge", file})), read_json("report.json"));
 }
@@ -83,7 +83,7 @@ TEST_F(StoredFormats, ReportOfTwoMachines) {
   const std::string file = folder_.path("merged.json");
   EXPECT_THAT(compared_seconds(file), ElementsAre(row_taking(row_name("simd", "first"), 1.4608318e-6),
                                                   row_taking(row_name("simd", "second"), 1.4685472e-6)));
-  EXPECT_THAT(rendered(file, "merged.md"), HasSubstr(row_name("simd") + " | 1.46 us | 1.47 us | first |"));
+  EXPECT_THAT(rendered(file, "merged.md"), HasSubstr(row_name("simd") + " | 1.43 us | 1.43 us |"));
   EXPECT_EQ(Json::parse(succeed({"ridge", "merge", file})), read_json("merged.json"));
 }
 

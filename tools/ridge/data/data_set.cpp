@@ -101,6 +101,17 @@ class InputReader {
   bool are_pixels_ = false;
 };
 
+// A sample may have such a name too, as in a folder of x.npy, y.npy and z.npy.
+bool is_file_of_labels(const Path& file, const Graph& graph, bool is_only_file) {
+  const std::string stem = file.stem();
+  if (!has_extension(file, {".npy"}) || !is_name_of_labels(stem)) return false;
+  if (std::ranges::any_of(graph.inputs, [&](const Port& input) { return safe_name(input.name) == stem; })) return false;
+  const Shape shape = read_npy(file).shape;
+  const bool is_column = shape.empty() || shape[0] == element_count(shape);
+  return (is_column && !is_only_file) || graph.inputs.size() > 1 ||
+         !holds_samples(shape, InputPort(graph, graph.inputs[0]).shape());
+}
+
 // Each has a file for each input.
 std::vector<std::vector<Path>> sets_of_files(const std::vector<Path>& files, const std::vector<Port>& inputs) {
   std::map<Path, Path> by_stem;
@@ -108,9 +119,6 @@ std::vector<std::vector<Path>> sets_of_files(const std::vector<Path>& files, con
   std::vector<std::vector<Path>> sets;
   std::set<Path> folders;
   for (const Path& file : files) {
-    const std::string stem = file.stem();
-    const bool is_named = std::ranges::any_of(inputs, [&](const Port& one) { return safe_name(one.name) == stem; });
-    if (has_extension(file, {".npy"}) && is_name_of_labels(stem) && !is_named) continue;
     if (inputs.size() == 1 || is_archive(file)) {
       sets.emplace_back(inputs.size(), file);
     } else if (folders.insert(file.parent_path()).second) {
@@ -199,7 +207,10 @@ DataSet::DataSet(const DataFiles& files, const Graph& graph, const ImageRecipe& 
     readers->emplace_back(InputPort(graph, input), recipe, graph.inputs.size() == 1);
     input_names.push_back(safe_name(input.name));
   }
-  const auto sets = std::make_shared<const std::vector<std::vector<Path>>>(sets_of_files(files.files, graph.inputs));
+  std::vector<Path> input_files;
+  for (const Path& file : files.files)
+    (is_file_of_labels(file, graph, files.files.size() == 1) ? label_files : input_files).push_back(file);
+  const auto sets = std::make_shared<const std::vector<std::vector<Path>>>(sets_of_files(input_files, graph.inputs));
   if (sets->empty()) fail("'{}' holds labels, and no inputs", files.files[0].string());
   const auto places = std::make_shared<std::vector<std::pair<std::size_t, Index>>>();  // each sample's set and item
   for (const std::vector<Path>& set : *sets) {

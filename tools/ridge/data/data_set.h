@@ -40,6 +40,7 @@ struct DataSet {
   };
   std::vector<Source> sources;           // in the order of their samples
   std::vector<std::string> input_names;  // as files have them
+  std::vector<Path> label_files;         // the .npy files that hold labels
   Samples samples;
   std::vector<std::string> notes;
 };

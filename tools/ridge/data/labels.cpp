@@ -211,11 +211,7 @@ class LabelFinder {
   // A .npz file has its own, and labels.npy has those of the samples in its folder and below.
   Labels from_arrays() const {
     std::map<Path, Path> arrays;  // by folder
-    for (const Path& file : files_.files) {
-      if (has_extension(file, {".npy"}) && are_labels(file.stem())) {
-        arrays[relative(file).parent_path()] = file;
-      }
-    }
+    for (const Path& file : data_.label_files) arrays[relative(file).parent_path()] = file;
     if (arrays.contains("")) return in_order(labels_of_array(read_npy(arrays[""]), arrays[""]));
     Labels all;
     std::optional<Path> unlabelled;
