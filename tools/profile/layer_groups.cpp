@@ -15,13 +15,15 @@ namespace {
 
 std::string plain_name(const std::string& name) { return safe_name(name, ""); }
 
-// Text and numbers in turn, starting with text, which may be empty.
+// Text and numbers in turn, starting with text, which may be empty. A number may end in a letter, as in res5a.
 std::vector<std::string> split_at_numbers(const std::string& name) {
+  const auto letter_at = [&](std::size_t i) { return static_cast<unsigned char>(name[i]); };
   std::vector<std::string> pieces(1);
-  for (const char letter : name) {
-    const bool is_digit = std::isdigit(static_cast<unsigned char>(letter)) != 0;
-    if (is_digit != (pieces.size() % 2 == 0)) pieces.emplace_back();
-    pieces.back() += letter;
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    const bool is_in_number = pieces.size() % 2 == 0;
+    const bool ends_number = is_in_number && std::islower(letter_at(i)) != 0 && std::isalnum(letter_at(i + 1)) == 0;
+    if ((std::isdigit(letter_at(i)) != 0 || ends_number) != is_in_number) pieces.emplace_back();
+    pieces.back() += name[i];
   }
   return pieces;
 }

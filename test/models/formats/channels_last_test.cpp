@@ -15,7 +15,7 @@
 namespace ridge {
 namespace {
 
-using Make = std::function<std::vector<ValueId>(Builder&, ValueId)>;
+using MakeOutputs = std::function<std::vector<ValueId>(Builder&, ValueId)>;
 
 Tensor integer_row(DataType type, const Shape& values) {
   return Tensor::of_integers({1, std::ssize(values)}, type, values);
@@ -31,7 +31,7 @@ class TypedWriters : public testing::TestWithParam<std::string> {
   }
 
   // The outputs of a graph of one input, as its file computes them.
-  std::vector<Tensor> outputs_from_file(const Tensor& x, const Make& make) const {
+  std::vector<Tensor> outputs_from_file(const Tensor& x, const MakeOutputs& make) const {
     Builder builder;
     builder.start_layer("layer");
     for (const ValueId output : make(builder, builder.input("x", x.shape, false, x.type))) {

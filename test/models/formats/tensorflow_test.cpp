@@ -73,7 +73,7 @@ std::string window(const std::string& padding, const Shape& strides = {1, 1, 1, 
 }
 
 // 1, 2, 3, ...
-Values counting(Index count) {
+Values counting_from_one(Index count) {
   Values values(count);
   std::iota(values.begin(), values.end(), 1);
   return values;
@@ -87,7 +87,7 @@ class TensorFlow : public testing::Test {
   // The first output for an input that counts from 1.
   Values run(const std::string& text, const ModelOptions& options = {}) const {
     const Graph graph = load(text, options).graph;
-    return run_on(graph, counting(element_count(graph.shape(graph.inputs[0].value))));
+    return run_on(graph, counting_from_one(element_count(graph.shape(graph.inputs[0].value))));
   }
   // The first output for these integers.
   Tensor run_exactly(const std::string& text, const Shape& integers, const ModelOptions& options = {}) const {

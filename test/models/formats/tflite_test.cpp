@@ -31,7 +31,7 @@ using schema::Type;
 using Indices = std::vector<std::int32_t>;
 
 template <class Element>
-std::vector<std::uint8_t> bytes_of(const std::vector<Element>& values) {
+std::vector<std::uint8_t> buffer_of(const std::vector<Element>& values) {
   const auto* first = reinterpret_cast<const std::uint8_t*>(values.data());
   return {first, first + values.size() * sizeof(Element)};
 }
@@ -115,7 +115,7 @@ class TfLite : public testing::Test {
   // The input indices that a nearest resize of a row reads.
   std::vector<float> nearest_sources(int from, int to, Type type) {
     const int x = tensor({"x", {1, 1, from, 1}, type});
-    const int size = tensor({"size", {2}, Type::INT32, bytes_of<std::int32_t>({1, to})});
+    const int size = tensor({"size", {2}, Type::INT32, buffer_of<std::int32_t>({1, to})});
     layer(Builtin::RESIZE_NEAREST_NEIGHBOR, {x, size}, {"y", {1, 1, to, 1}, type});
     std::vector<float> positions(from);
     std::iota(positions.begin(), positions.end(), 0);
@@ -138,7 +138,7 @@ class TfLite : public testing::Test {
     const int x = tensor({"x", {1, 1}});
     const int w = tensor({.name = "w",
                           .shape = {2, 4},
-                          .data = bytes_of<float>({1, 2, 3, 4}),
+                          .data = buffer_of<float>({1, 2, 3, 4}),
                           .sparsity = schema::CreateSparsityDirect(flat_, &order, &blocked, &levels)});
     layer(Builtin::ADD, {x, layer(Builtin::DENSIFY, {w}, {"dense", {2, 4}})}, {"y"});
   }
@@ -148,7 +148,7 @@ class TfLite : public testing::Test {
     Indices inputs = {tensor({"x", shape})};
     for (const std::vector<float>& weights : directions) {
       for (const float weight : weights) {
-        inputs.push_back(std::isnan(weight) ? -1 : tensor({"w", {1, 1}, Type::FLOAT32, bytes_of<float>({weight})}));
+        inputs.push_back(std::isnan(weight) ? -1 : tensor({"w", {1, 1}, Type::FLOAT32, buffer_of<float>({weight})}));
       }
       inputs.insert(inputs.end(), 2, -1);
     }
@@ -185,8 +185,8 @@ class TfLite : public testing::Test {
 
 TEST_F(TfLite, QuantisedLayersTakeAndGiveRealValuesWithinTheirRanges) {
   const int x = tensor({"x", {1, 1, 2, 2}, Type::INT8, {}, {0.5}, {0}});
-  const int w = tensor({"w", {1, 1, 1, 2}, Type::INT8, bytes_of<std::int8_t>({4, -3}), {0.5, 2}, {0, 0}, 3});
-  const int b = tensor({"b", {2}, Type::INT32, bytes_of<std::int32_t>({4, 10}), {0.25, 1}, {0, 0}});
+  const int w = tensor({"w", {1, 1, 1, 2}, Type::INT8, buffer_of<std::int8_t>({4, -3}), {0.5, 2}, {0, 0}, 3});
+  const int b = tensor({"b", {2}, Type::INT32, buffer_of<std::int32_t>({4, 10}), {0.25, 1}, {0, 0}});
   const auto options = schema::CreateDepthwise(flat_, schema::Padding::VALID, 1, 1);
   layer(Builtin::DEPTHWISE_CONV_2D, {x, w, b}, {"y", {1, 1, 2, 2}, Type::INT8, {}, {6.0F / 255}, {-128}},
         schema::Options::Depthwise, options.Union());
@@ -200,7 +200,7 @@ TEST_F(TfLite, QuantisedLayersTakeAndGiveRealValuesWithinTheirRanges) {
 TEST_F(TfLite, HybridWeightsAndHalvesAreReadFromAnywhereInTheFile) {
   const int x = tensor({"x", {1, 2}});
   const int w = tensor({"w", {2, 2}, Type::UINT8, {130, 126, 128, 132}, {0.5}, {128}, 0, true});
-  const int halves = tensor({"halves", {2}, Type::FLOAT16, bytes_of<std::uint16_t>({0x3c00, 0xc000})});
+  const int halves = tensor({"halves", {2}, Type::FLOAT16, buffer_of<std::uint16_t>({0x3c00, 0xc000})});
   const int b = layer(Builtin::DEQUANTIZE, {halves}, {"b", {2}});
   layer(Builtin::FULLY_CONNECTED, {x, w, b}, {"y", {1, 2}}, schema::Options::FullyConnected,
         schema::CreateFullyConnected(flat_, schema::Fused::RELU6).Union());
@@ -212,9 +212,9 @@ TEST_F(TfLite, HybridWeightsAndHalvesAreReadFromAnywhereInTheFile) {
 
 TEST_F(TfLite, ATransposedConvolutionHasABias) {
   const int x = tensor({"x", {1, 1, 2, 1}});
-  const int size = tensor({"size", {4}, Type::INT32, bytes_of<std::int32_t>({1, 1, 4, 2})});
-  const int w = tensor({"w", {2, 1, 2, 1}, Type::FLOAT32, bytes_of<float>({1, 2, 3, 4})});
-  const int b = tensor({"b", {2}, Type::FLOAT32, bytes_of<float>({0, 10})});
+  const int size = tensor({"size", {4}, Type::INT32, buffer_of<std::int32_t>({1, 1, 4, 2})});
+  const int w = tensor({"w", {2, 1, 2, 1}, Type::FLOAT32, buffer_of<float>({1, 2, 3, 4})});
+  const int b = tensor({"b", {2}, Type::FLOAT32, buffer_of<float>({0, 10})});
   layer(Builtin::TRANSPOSE_CONV, {size, w, x, b}, {"y"}, schema::Options::TransposeConv,
         schema::CreateTransposeConv(flat_, schema::Padding::SAME, 2, 1).Union());
   EXPECT_THAT(run_on(load_model(write()).graph, {1, 2}), near({1, 13, 2, 14, 2, 16, 4, 18}));
@@ -222,9 +222,9 @@ TEST_F(TfLite, ATransposedConvolutionHasABias) {
 
 TEST_F(TfLite, MediaPipesTransposedConvolutionHasItsOwnOptions) {
   const int x = tensor({"x", {1, 1, 2, 1}});
-  const int w = tensor({"w", {2, 1, 2, 1}, Type::FLOAT32, bytes_of<float>({1, 2, 3, 4})});
-  const int b = tensor({"b", {2}, Type::FLOAT32, bytes_of<float>({0, 10})});
-  const std::vector<std::uint8_t> options = bytes_of<std::int32_t>({1, 2, 1});
+  const int w = tensor({"w", {2, 1, 2, 1}, Type::FLOAT32, buffer_of<float>({1, 2, 3, 4})});
+  const int b = tensor({"b", {2}, Type::FLOAT32, buffer_of<float>({0, 10})});
+  const std::vector<std::uint8_t> options = buffer_of<std::int32_t>({1, 2, 1});
   layer(Builtin::CUSTOM, {x, w, b}, {"y", {1, 1, 4, 2}}, schema::Options::NONE, 0, "Convolution2DTransposeBias",
         &options);
   EXPECT_THAT(run_on(load_model(write()).graph, {1, 2}), near({1, 13, 2, 14, 2, 16, 4, 18}));
@@ -246,7 +246,7 @@ TEST_F(TfLite, ASparseIndexMustLieInItsAxis) {
 
 TEST_F(TfLite, GathersByTuplesOfIndices) {
   const int x = tensor({"x", {1, 3, 2}});
-  const int rows = tensor({"rows", {2, 2}, Type::INT32, bytes_of<std::int32_t>({0, 2, 0, 0})});
+  const int rows = tensor({"rows", {2, 2}, Type::INT32, buffer_of<std::int32_t>({0, 2, 0, 0})});
   layer(Builtin::GATHER_ND, {x, rows}, {"y"});
   const std::string path = write();
   EXPECT_THAT(run_on(load_model(path).graph, {1, 2, 3, 4, 5, 6}), ElementsAre(5, 6, 1, 2));
@@ -274,8 +274,8 @@ TEST_F(TfLite, AnLstmClipsItsCell) {
 
 TEST_F(TfLite, AVolumeHasItsOwnStepsAlongEachAxis) {
   const int x = tensor({"x", {1, 2, 3, 4, 1}});
-  const int w = tensor({"w", {2, 1, 2, 1, 1}, Type::FLOAT32, bytes_of<float>({1, -10, 100, 2})});
-  const int b = tensor({"b", {1}, Type::FLOAT32, bytes_of<float>({-1400})});
+  const int w = tensor({"w", {2, 1, 2, 1, 1}, Type::FLOAT32, buffer_of<float>({1, -10, 100, 2})});
+  const int b = tensor({"b", {1}, Type::FLOAT32, buffer_of<float>({-1400})});
   layer(Builtin::CONV_3D, {x, w, b}, {"y"}, schema::Options::Conv3d,
         schema::CreateConv3d(flat_, schema::Padding::VALID, 1, 1, 2, schema::Fused::RELU, 1, 2).Union());
   std::vector<float> counting(24);
@@ -285,8 +285,8 @@ TEST_F(TfLite, AVolumeHasItsOwnStepsAlongEachAxis) {
 
 TEST_F(TfLite, AVolumeIsConvolvedTransposed) {
   const int x = tensor({"x", {1, 2, 1, 1, 1}});
-  const int size = tensor({"size", {5}, Type::INT32, bytes_of<std::int32_t>({1, 4, 1, 1, 2})});
-  const int w = tensor({"w", {3, 1, 1, 2, 1}, Type::FLOAT32, bytes_of<float>({1, 2, 3, 4, 5, 6})});
+  const int size = tensor({"size", {5}, Type::INT32, buffer_of<std::int32_t>({1, 4, 1, 1, 2})});
+  const int w = tensor({"w", {3, 1, 1, 2, 1}, Type::FLOAT32, buffer_of<float>({1, 2, 3, 4, 5, 6})});
   layer(Builtin::CONV_3D_TRANSPOSE, {size, w, x}, {"y"}, schema::Options::Conv3d,
         schema::CreateConv3d(flat_, schema::Padding::SAME, 2, 1, 1).Union());
   EXPECT_THAT(run_on(load_model(write()).graph, {1, 2}), near({1, 2, 3, 4, 7, 10, 6, 8}));
@@ -352,7 +352,7 @@ TEST_F(TfLite, ACastFromRealNumbersSaturates) {
 TEST_F(TfLite, LargeIntegersAreExact) {
   constexpr std::int64_t kLarge = (std::int64_t{1} << 60) + 1;
   const int x = tensor({"x", {1, 2}, Type::INT64});
-  const int large = tensor({"large", {1}, Type::INT64, bytes_of<std::int64_t>({kLarge})});
+  const int large = tensor({"large", {1}, Type::INT64, buffer_of<std::int64_t>({kLarge})});
   layer(Builtin::ADD, {x, large}, {"y", {1, 2}, Type::INT64}, schema::Options::Add,
         schema::CreateOneActivation(flat_, schema::Fused::RELU).Union());
   const Graph graph = load_model(write()).graph;
@@ -364,8 +364,8 @@ TEST_F(TfLite, LargeIntegersAreExact) {
 
 TEST_F(TfLite, APositionHasItsDeclaredTypeAndIndexesATable) {
   const int x = tensor({"x", {1, 3}});
-  const int axis = tensor({"axis", {}, Type::INT32, bytes_of<std::int32_t>({1})});
-  const int table = tensor({"table", {3}, Type::INT32, bytes_of<std::int32_t>({1, 16777217, 3})});
+  const int axis = tensor({"axis", {}, Type::INT32, buffer_of<std::int32_t>({1})});
+  const int table = tensor({"table", {3}, Type::INT32, buffer_of<std::int32_t>({1, 16777217, 3})});
   const int best = layer(Builtin::ARG_MAX, {x, axis}, {"best", {1}, Type::INT32}, schema::Options::ArgMax,
                          schema::CreateOneType(flat_, Type::INT32).Union());
   layer(Builtin::GATHER, {table, best}, {"y", {1}, Type::INT32});
@@ -413,7 +413,7 @@ TEST_F(TfLite, TensorsWithoutNamesStayApart) {
 
 TEST_F(TfLite, TheGraphEndsAtDetection) {
   const int x = tensor({"x", {1, 1, 4}});
-  const int anchors = tensor({"anchors", {1, 4}, Type::FLOAT32, bytes_of<float>({0, 0, 1, 1})});
+  const int anchors = tensor({"anchors", {1, 4}, Type::FLOAT32, buffer_of<float>({0, 0, 1, 1})});
   const Indices inputs = {layer(Builtin::RELU, {x}, {"boxes"}), layer(Builtin::LOGISTIC, {x}, {"scores"}), anchors};
   layer(Builtin::CUSTOM, inputs, {"found"}, schema::Options::NONE, 0, "TFLite_Detection_PostProcess");
   const Model model = load_model(write());
@@ -427,7 +427,7 @@ TEST_F(TfLite, UnsupportedOperatorsAreNamedTogether) {
 }
 
 TEST_F(TfLite, AShortConstantIsRefused) {
-  layer(Builtin::ADD, {tensor({"x", {1, 2}}), tensor({"w", {2}, Type::FLOAT32, bytes_of<float>({1})})}, {"y"});
+  layer(Builtin::ADD, {tensor({"x", {1, 2}}), tensor({"w", {2}, Type::FLOAT32, buffer_of<float>({1})})}, {"y"});
   EXPECT_THAT(refusal(), HasSubstr("constant 'w': it has 4 bytes"));
 }
 

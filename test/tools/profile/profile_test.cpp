@@ -142,6 +142,10 @@ TEST_F(Profile, OpensWithTheBlocksThatTakeLongest) {
   EXPECT_GT(std::ranges::count(profile({"deit_tiny", "--layers"}), '\n'), std::ssize(engine["layers"]));
 }
 
+TEST_F(Profile, AddsUpLayersThatAreNumberedWithLetters) {
+  EXPECT_THAT(profile({"resnet18", "--shape=64x64", "--json"}), HasSubstr("res[5a-5b]_branch[2a-2b]"));
+}
+
 TEST_F(Profile, BoundsATranscendentalFunctionByItsOwnRate) {
   const std::string model = folder_.write("net.param", "7767517\n2 2\nInput in 0 1 x 0=64 1=64 2=4\nGELU g 1 1 x y\n");
   const Json engine = Json::parse(profile({model, "--json"}))["engines"][0];
