@@ -186,9 +186,11 @@ std::string machine_lines(const std::vector<Row>& rows, std::size_t width) {
     if (std::isnan(gflops)) continue;
     peaks.push_back(fmt::format("{:.0f} in {} on {}", gflops, precision_name(precision), counted(row.cpus(), "CPU")));
   }
+  const std::string_view target = simd::instruction_set();
+  const std::string_view instructions = target.starts_with("AVX3") ? "AVX-512" : target;  // the first is Highway's name
   return wrapped(
              printable(fmt::format("{}, {}, {}; Ridge {} ({})", host.cpu_model, counted(std::ssize(host.cpus), "CPU"),
-                                   simd::instruction_set(), build.version, build.commit)),
+                                   instructions, build.version, build.commit)),
              width) +
          (peaks.empty() ? "" : wrapped(fmt::format("Measured peak, in GFLOP/s: {}", fmt::join(peaks, ", ")), width));
 }

@@ -34,18 +34,27 @@ Index spin_words(Index rounds) {
     RIDGE_UNROLL
     for (int i = 0; i < kChains; ++i) {
       const Int32Vector factor = chains[(i + 1) % kChains];
-      if constexpr (kFormat == WordFormat::bf16_pairs) {
-        Vector reals = hn::BitCast(Floats(), chains[i]);
-        add_bf16_dots(reals, factor, factor);
-        chains[i] = hn::BitCast(Integers(), reals);
-      } else {
-        (kFormat == WordFormat::quads ? add_quad_dots : add_pair_products)(chains[i], factor, factor);
-      }
+      (kFormat == WordFormat::quads ? add_quad_dots : add_pair_products)(chains[i], factor, factor);
     }
   }
   RIDGE_UNROLL
   for (const Int32Vector& chain : chains) keep(hn::ConvertTo(Floats(), chain));
   return rounds * kChains * kLanes * word_depth(kFormat) * 2;
+}
+
+// The chains stay floats throughout: if each is cast to an operand and back, GCC spills them.
+Index spin_bf16_dots(Index rounds) {
+  const Int32Vector factor = hn::BitCast(Integers(), splat(0.5F));
+  Vector chains[kChains];
+  RIDGE_UNROLL
+  for (int i = 0; i < kChains; ++i) chains[i] = splat(static_cast<float>(i));
+  for (Index round = 0; round < rounds; ++round) {
+    RIDGE_UNROLL
+    for (Vector& chain : chains) add_bf16_dots(chain, factor, factor);
+  }
+  RIDGE_UNROLL
+  for (const Vector& chain : chains) keep(chain);
+  return rounds * kChains * kLanes * word_depth(WordFormat::bf16_pairs) * 2;
 }
 
 }  // namespace
@@ -54,7 +63,7 @@ const char* target_name() { return hwy::TargetName(HWY_TARGET); }
 
 // These two return the number of arithmetic operations that they did.
 Index spin_any_words(WordFormat format, Index rounds) {
-  if (format == WordFormat::bf16_pairs) return spin_words<WordFormat::bf16_pairs>(rounds);
+  if (format == WordFormat::bf16_pairs) return spin_bf16_dots(rounds);
   return format == WordFormat::quads ? spin_words<WordFormat::quads>(rounds) : spin_words<WordFormat::pairs>(rounds);
 }
 
