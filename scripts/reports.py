@@ -61,7 +61,8 @@ def rows_of(*reports: str) -> list[Row]:
     for name, repetitions in runs.items():
         network, engine, precision, problem, *settings = name.split("/")
         without = next((setting.split(":")[1] for setting in settings if setting.startswith("without:")), "none")
-        rows.append(Row(network if ":" in problem else problem, engine, precision, without, repetitions))
+        is_setting = ":" in problem and problem[0].isalpha()  # a matmul's descriptor has a colon too
+        rows.append(Row(network if is_setting else problem, engine, precision, without, repetitions))
     return sorted(rows, key=lambda row: (row.subject.lower(), row.engine))
 
 

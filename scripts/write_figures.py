@@ -291,11 +291,18 @@ def optimisations() -> list[str]:
 
 
 def share_of_peak(row: Row) -> str:
+    if row.error():
+        return ""
     return f"{max(row.values('peak_percent')):.0f} ({row.median('peak_percent'):.0f})"
 
 
-def without_pooling(report: str) -> dict[str, Engines]:
-    return {name: engines for name, engines in by_subject(report).items() if not name.startswith(("avg", "max"))}
+def compute_bound(report: str) -> dict[str, Engines]:
+    """Leaves out pooling, norms and softmax, whose share of the peak says little."""
+    return {
+        name: engines
+        for name, engines in by_subject(report).items()
+        if "peak_percent" in engines["simd"].runs[0] and not name.startswith(("avg", "max"))
+    }
 
 
 @block
@@ -303,7 +310,7 @@ def kernels() -> list[str]:
     columns = "simd", "onednn", "eigen", "xnnpack"
     lines = (
         [f"`{name}`", engines["simd"].runs[0]["label"], *(share_of_peak(engines[engine]) for engine in columns)]
-        for name, engines in without_pooling("kernels").items()
+        for name, engines in compute_bound("kernels").items()
     )
     return [paragraph(f"One thread, {source('kernels')}."), table(["Problem", "Algorithm of simd", *columns], lines)]
 
@@ -326,7 +333,7 @@ def layers() -> list[str]:
 
 @block
 def opencl() -> list[str]:
-    problems = without_pooling("opencl_kernels")
+    problems = compute_bound("opencl_kernels")
     shared = (engines for engines in problems.values() if timed(engines, ["clblast"]))
     speedups = [speedup(engines, "opencl", ["clblast"])[0] for engines in shared]
     columns = "simd", "opencl", "clblast"
