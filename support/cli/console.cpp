@@ -32,6 +32,11 @@ std::optional<winsize> terminal_size(int descriptor) {
   return size.ws_col > 1 && size.ws_row > 1 ? size : kUsual;
 }
 
+std::size_t width_of(int descriptor) {
+  const std::optional<winsize> terminal = terminal_size(descriptor);
+  return terminal ? std::min<std::size_t>(terminal->ws_col, kWidestLine) : kWidestLine;
+}
+
 std::string fit_to_show(std::string_view message) { return printable(with_secrets_hidden(std::string(message))); }
 
 std::string rough_time(double seconds) {
@@ -133,21 +138,18 @@ class Console {
 
 }  // namespace
 
-std::size_t output_width() {
-  const std::optional<winsize> terminal = terminal_size(STDOUT_FILENO);
-  return terminal ? std::min<std::size_t>(terminal->ws_col, kWidestLine) : kWidestLine;
-}
+std::size_t output_width() { return width_of(STDOUT_FILENO); }
 
 void tell(std::string_view level, std::string_view message) {
   Console::instance().print(fmt::format("{}: {}\n", level, fit_to_show(message)));
 }
 
 void warn(std::string_view message) {
-  Console::instance().print(wrapped("warning: " + fit_to_show(message), kWidestLine));
+  Console::instance().print(wrapped("warning: " + fit_to_show(message), width_of(STDERR_FILENO)));
 }
 
 void note(std::string_view message) {
-  Console::instance().print(wrapped("note: " + fit_to_show(message), kWidestLine));
+  Console::instance().print(wrapped("note: " + fit_to_show(message), width_of(STDERR_FILENO)));
 }
 
 void show_progress(std::string_view message, std::string_view results) {

@@ -59,21 +59,35 @@ function chooseContenders(workloads) {
   return {contenders: ranked.slice(0, MOST_SERIES).sort(collator.compare), count: ranked.length};
 }
 
+// `cellOf` gives the workload and the contender that meet in a line.
+function columnOfTimes(title, cellOf) {
+  const of = (read) => (line) => {
+    const [{rows, fastest}, contender] = cellOf(line);
+    return rows.has(contender) ? read(rows.get(contender), fastest) : undefined;
+  };
+  const remarkOn = ({counters: {precision_error: error}}) => typeof error === "number" && `error ${errorText(error)}`;
+  const style = of((row, fastest) => areTied(row, fastest) && "strong");
+  return {title, value: of((row) => row.seconds), text: timeText, style, remark: of(remarkOn)};
+}
+
+// The contenders go down the page where they would not fit across it.
+function addTimesTable(parent, workloads, contenders) {
+  const MOST_ACROSS = 10;
+  if (contenders.length > Math.max(MOST_ACROSS, workloads.length)) {
+    const columns = workloads.map((workload) => columnOfTimes(workload.name, (contender) => [workload, contender]));
+    addTable(parent, [{title: "Engine", value: (contender) => contender}, ...columns], contenders);
+    return;
+  }
+  const columns = contenders.map((contender) => columnOfTimes(contender, (workload) => [workload, contender]));
+  addTable(parent, [{title: "Work", value: (workload) => workload.name}, ...columns], workloads,
+           workloads.length > 30 && "Filter");
+}
+
 function showEngines(section, rows) {
   const workloads = findWorkloads(rows);
   const {contenders, count} = chooseContenders(workloads);
   addRatioPlot(section, workloads, contenders, count);
-  const columnOf = (title) => {
-    const value = (workload) => workload.times.get(title);
-    const style = ({rows, fastest}) => rows.has(title) && areTied(rows.get(title), fastest) && "strong";
-    const remark = ({rows}) => {
-      const error = rows.get(title)?.counters.precision_error;
-      return typeof error === "number" && `error ${errorText(error)}`;
-    };
-    return {title, value, text: timeText, style, remark};
-  };
-  const columns = [{title: "Work", value: (workload) => workload.name}, ...contenders.map(columnOf)];
-  addTable(section, columns, workloads, workloads.length > 30 && "Filter");
+  addTimesTable(section, workloads, contenders);
   section.append(
       hint("Times are medians. The fastest is bold, and so is any that differs from it by less than the noise."));
 }
