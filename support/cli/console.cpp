@@ -173,7 +173,7 @@ Subtask::Subtask(std::string_view message) {
 Subtask::~Subtask() { Console::instance().clear(outer_message_, outer_results_); }
 
 std::string Pace::text(long done) const {
-  const std::string place = fmt::format("{} of {}", std::min(done + 1, steps_), steps_);
+  std::string place = fmt::format("{} of {}", std::min(done + 1, steps_), steps_);
   if (done <= 0 || done >= steps_) return place;
   const double left = stopwatch_.seconds() * static_cast<double>(steps_ - done) / static_cast<double>(done);
   return fmt::format("{}, about {} left", place, rough_time(left));

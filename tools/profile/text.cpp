@@ -164,7 +164,7 @@ std::string side_by_side(const Json& engines, bool every_layer, std::size_t widt
     if (engine.contains("error")) continue;
     for (const Json& layer : engine["layers"]) {
       const std::string name = layer[every_layer ? "group" : "block"];
-      const bool is_matched = layer["group"] != "";
+      const bool is_matched = !layer["group"].get<std::string>().empty();
       if (is_matched && !times.contains(name)) names.push_back(name);
       (is_matched ? times[name] : others)[whole.size()] += layer["ms"].get<double>();
     }
