@@ -83,7 +83,7 @@ TEST_F(StoredFormats, ReportOfTwoMachines) {
   const std::string file = folder_.path("merged.json");
   EXPECT_THAT(compared_seconds(file), ElementsAre(row_taking(row_name("simd", "first"), 1.4608318e-6),
                                                   row_taking(row_name("simd", "second"), 1.4685472e-6)));
-  EXPECT_THAT(rendered(file, "merged.md"), HasSubstr(row_name("simd") + " | 1.43 us | 1.43 us |"));
+  EXPECT_THAT(rendered(file, "merged.md"), HasSubstr(row_name("simd") + " | 1.43 us | 1.43 us | second |"));
   EXPECT_EQ(Json::parse(succeed({"ridge", "merge", file})), read_json("merged.json"));
 }
 
