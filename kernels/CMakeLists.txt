@@ -19,11 +19,11 @@ set_property(SOURCE providers/reference/encoded.cpp APPEND PROPERTY COMPILE_OPTI
 
 # What 'ridge compile --backend=simd' ships.
 file(GLOB_RECURSE shipped CONFIGURE_DEPENDS providers/simd/* types/* ops/*)
-list(FILTER shipped EXCLUDE REGEX "/simd/(common/blocking.cpp|peaks|provider|sources)[.a-z]*$")
+list(FILTER shipped EXCLUDE REGEX "/simd/(language/|(common/blocking.cpp|peaks|provider|sources)[.a-z]*$)")
 foreach(name IN ITEMS
     kernels/core/chain kernels/core/f32_fallback kernels/core/integer kernels/core/loops kernels/core/problem
     kernels/runtime/optimisations kernels/runtime/threads kernels/runtime/work_stealing
-    support/numeric/data_type support/numeric/tensor support/system/memory support/text)
+    support/numeric/blocks support/numeric/data_type support/numeric/tensor support/system/memory support/text)
   list(APPEND shipped ${PROJECT_SOURCE_DIR}/${name}.h ${PROJECT_SOURCE_DIR}/${name}.cpp)
 endforeach()
 foreach(name IN ITEMS
@@ -32,6 +32,7 @@ foreach(name IN ITEMS
     support/clock support/error support/numeric/elements support/system/cpu_features)
   list(APPEND shipped ${PROJECT_SOURCE_DIR}/${name}.h)
 endforeach()
+list(APPEND shipped ${PROJECT_SOURCE_DIR}/support/numeric/block_quantizer.cpp)
 ridge_embed(ridge_simd_sources ridge::simd BASE ${PROJECT_SOURCE_DIR} ${shipped})
 ridge_embed(ridge_fp16_sources ridge::simd::fp16
   BASE ${FP16_INCLUDE_DIR} ${FP16_INCLUDE_DIR}/fp16/fp16.h ${FP16_INCLUDE_DIR}/fp16/bitcasts.h)

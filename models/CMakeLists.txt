@@ -1,6 +1,6 @@
 # Each format, and the zoo, is all the sources in its folder.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp core/*.cpp data/*.cpp)
-file(GLOB_RECURSE formats CONFIGURE_DEPENDS formats/*.cpp locations/*.cpp zoo/*.cpp)
+file(GLOB_RECURSE formats CONFIGURE_DEPENDS formats/*.cpp language/*.cpp locations/*.cpp zoo/*.cpp)
 file(GLOB images CONFIGURE_DEPENDS data/image*.cpp)
 list(REMOVE_ITEM sources ${images})
 ridge_layer(models ${sources} $<TARGET_OBJECTS:ridge_formats>)

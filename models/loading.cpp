@@ -28,7 +28,7 @@ Model load_from_zoo(const std::string& name, const ModelOptions& options) {
   const ZooEntry* entry = find_in_zoo(name);
   if (entry == nullptr) fail_unknown("model", name, names_of(zoo()));
   if (options.weights) fail("--weights needs a model file; '{}' is in the zoo, whose weights are synthetic", name);
-  return within(entry->name, [&] { return build_from_zoo(*entry, options.sizes); });
+  return within(entry->name, [&] { return build_from_zoo(*entry, options.sizes, options.tensors); });
 }
 
 // A remote file's path starts with its server, and above that with what tells it from any other.
@@ -45,7 +45,10 @@ Path full_path(const std::string& source) {
 std::string label_of(const std::string& source, int detail) {
   if (const ZooEntry* entry = find_in_zoo(source)) return std::string(entry->name);
   Path path = full_path(source);
-  std::string label = (detail == 0 ? path.stem() : path.filename()).string();
+  // The dot in a folder such as Qwen3-0.6B starts no extension.
+  std::error_code ignored;
+  std::string label =
+      (detail == 0 && !fs::exists(path / "config.json", ignored) ? path.stem() : path.filename()).string();
   for (int i = 1; i < detail; ++i) {
     path = path.parent_path();
     label.insert(0, path.filename().string() + "_");
@@ -69,7 +72,7 @@ Model load_model(const std::string& source, const ModelOptions& options) {
   if (sizes.image && std::ranges::none_of(model.graph.inputs, is_image)) {
     fail("'{}' has no image input for --shape to resize", source);
   }
-  synthesize_weights(model.graph);
+  if (model.language == nullptr) synthesize_weights(model.graph);
   if (!options.tensors.empty()) model.graph.select_outputs(options.tensors);
   model.has_other_outputs = !options.tensors.empty();
   if (is_quantized(model.graph) || has_dynamic_layers(model.graph)) model.precision = Precision::int8;

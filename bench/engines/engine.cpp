@@ -10,7 +10,9 @@
 #include "kernels/validation/kernel_case.h"
 #include "models/formats/common/format.h"
 #include "models/formats/registry.h"
+#include "models/language/decoder_graph.h"
 #include "support/error.h"
+#include "support/system/machine.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -48,14 +50,33 @@ bool loses_dynamic_int8(const Engine& engine, const ModelFile& file, Precision p
                                      : !has_dynamic_kernels(*engine.provider);
 }
 
+// Without kernels of its own for them, a provider runs a language model's layers as any others, on weights in f32.
+bool has_for_language(const Engine& engine, Precision precision) {
+  if (precision == Precision::int8 || !engine.runs_language_models()) return false;
+  return precision == Precision::f32 || engine.framework != nullptr || engine.provider->has_language_kernels;
+}
+
+void require_for_language(const Engine& engine, Precision precision, const ModelFile& file) {
+  if (!engine.runs_language_models()) fail<Unsupported>("Ridge gives {} no language models", engine.name);
+  if (precision == Precision::int8)
+    fail<Unsupported>("a language model is quantised in blocks, as in q8_0, and not in int8");
+  if (!has_for_language(engine, precision)) fail<Unsupported>("{} runs a language model only in f32", engine.name);
+  const Index bytes = stored_size(storage_type(precision), file.language_weights);
+  if (precision != file.precision && bytes > memory_bytes() / 2) {
+    fail<Unsupported>("in {} its weights would take {} MB, which is over half the memory", precision_name(precision),
+                      bytes / 1'000'000);
+  }
+}
+
 }  // namespace
 
 bool Engine::has(Precision precision) const {
-  return std::ranges::count(provider != nullptr ? provider->precisions : framework->precisions, precision) > 0;
+  return provider != nullptr ? provider->has(precision) : std::ranges::count(framework->precisions, precision) > 0;
 }
 
 bool Engine::runs_file_as_it_is(const ModelFile& file, Precision precision) const {
   if (framework == nullptr || framework->format != file.format || !file.rewrite_reason.empty()) return false;
+  if (framework->has_language_models()) return precision == file.precision;
   if (is_16_bit(precision) && file.precision == Precision::f32) return has(precision);  // it converts the file
   if (precision != file.precision) return false;
   // Ridge cannot write f16, so there would be no fallback if the framework refused the resized file.
@@ -65,6 +86,7 @@ bool Engine::runs_file_as_it_is(const ModelFile& file, Precision precision) cons
 
 Precision Engine::precision_for(const ModelFile& file, AskedPrecision asked) const {
   if (asked) return *asked;
+  if (file.is_language_model()) return has_for_language(*this, file.precision) ? file.precision : Precision::f32;
   if (runs_file_as_it_is(file, file.precision)) return file.precision;
   const Precision own = file.reproducible_precision(file.precision);
   const bool needs_the_file = own == Precision::f16 && framework != nullptr && framework->format == file.format;
@@ -74,6 +96,10 @@ Precision Engine::precision_for(const ModelFile& file, AskedPrecision asked) con
 void Engine::require(Precision precision, const ModelFile& file) const {
   if (framework == nullptr && !available()) fail<Unsupported>("{} is not in this build of Ridge", name);
   if (!available()) fail<Unsupported>("{0} is not installed; run 'ridge engines install {0}'", name);
+  if (file.is_language_model()) return require_for_language(*this, precision, file);
+  if (framework != nullptr && framework->has_language_models()) fail<Unsupported>("{} runs only language models", name);
+  if (is_in_blocks(precision))
+    fail<Unsupported>("only a language model has its weights in {}", precision_name(precision));
   if (provider != nullptr) {
     provider->require(precision);
     if (loses_dynamic_int8(*this, file, precision)) fail<Unsupported>("{} has no kernels for dynamic int8", name);
@@ -95,6 +121,7 @@ IntegerRules Engine::integer_rules(Precision precision) const {
 }
 
 Model Engine::prepared(Model model, Precision precision, const Ranges& ranges) const {
+  if (model.language != nullptr) return in_language_precision(std::move(model), precision);
   if (framework != nullptr && is_16_bit(precision)) precision = Precision::f32;
   model.graph = in_precision(std::move(model.graph), precision, ranges, integer_rules(precision));
   return model;

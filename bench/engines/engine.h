@@ -24,6 +24,7 @@ struct Engine {
   bool available() const { return version.has_value(); }
   // Whether it runs any model in this precision.
   bool has(Precision precision) const;
+  bool runs_language_models() const { return provider != nullptr || framework->has_language_models(); }
   // Whether it is a framework that runs this file unconverted, in this precision.
   bool runs_file_as_it_is(const ModelFile& file, Precision precision) const;
   // The precision that was asked for, if any. Otherwise the file's, or f32 if the engine lacks that.

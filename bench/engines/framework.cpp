@@ -130,6 +130,26 @@ Framework darknet() {
           .resizes = false};
 }
 
+// Ready-made builds leave out the instructions that only some CPUs have, and are several times slower.
+Framework llamacpp() {
+  std::vector<Precision> precisions = block_precisions();
+  precisions.insert(precisions.end(), {Precision::f32, Precision::f16, Precision::bf16});
+  const InstallRecipe::SourceBuild build{
+      .package = "llama-cpp-python",
+      .folder = "vendor/llama.cpp",
+      .flags = {"-DCMAKE_BUILD_TYPE=Release", "-DGGML_NATIVE=ON", "-DBUILD_SHARED_LIBS=ON", "-DLLAMA_OPENSSL=OFF",
+                "-DLLAMA_BUILD_TESTS=OFF", "-DLLAMA_BUILD_EXAMPLES=OFF", "-DLLAMA_BUILD_SERVER=OFF"},
+      .target = "llama"};
+  return {.name = "llamacpp",
+          .version = "0.3.38",
+          .format = "gguf",
+          .recipe = {.include_folders = {"project/include", "project/ggml/include"},
+                     .library_folders = {"project/build/bin"},
+                     .linker_flags = {"-lllama"},
+                     .source_build = build},
+          .precisions = precisions};
+}
+
 }  // namespace
 
 const std::vector<Framework>& frameworks() {
@@ -150,6 +170,7 @@ const std::vector<Framework>& frameworks() {
       darknet(),
       with_file_precision(Precision::f16, tvm()),
       mnn(),
+      llamacpp(),
   };
   return table;
 }

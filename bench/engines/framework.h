@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,10 +22,21 @@ struct InstallRecipe {
   std::vector<std::string> library_folders;
   std::vector<std::string> linker_flags;
 
+  // A package on PyPI whose source is built for this machine's CPU, with CMake. The prefix's `project` leads
+  // to the CMake project, or to the user's own copy of it, and that has the folder `build`.
+  struct SourceBuild {
+    std::string package;
+    std::string folder;  // of the CMake project, within the package
+    std::vector<std::string> flags;
+    std::string target;
+  };
+  std::optional<SourceBuild> source_build;
+
   bool is_compiled() const { return !linker_flags.empty(); }
 };
 
-// One row of the table of frameworks. Its adapter is adapters/NAME_adapter.py, or .cpp if the recipe is compiled.
+// One row of the table of frameworks. Its adapter is adapters/NAME_adapter.py, or .cpp if the recipe is compiled, or
+// both.
 struct Framework {
   std::string name;
   std::string version;  // the version that Ridge installs
@@ -47,6 +59,7 @@ struct Framework {
   bool reads(const std::string& file_format) const {
     return file_format == format || std::ranges::count(other_formats, file_format) > 0;
   }
+  bool has_language_models() const { return format == "gguf"; }
   // An adapter in C++ takes and gives only f32.
   bool has_typed_ports() const { return !recipe.is_compiled(); }
 };

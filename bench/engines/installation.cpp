@@ -11,6 +11,7 @@
 #include "support/error.h"
 #include "support/io/hash.h"
 #include "support/io/scratch.h"
+#include "support/system/machine.h"
 #include "support/system/process.h"
 #include "support/text.h"
 
@@ -30,11 +31,15 @@ Words joined(Words first, const Words& second) {
   return first;
 }
 
-std::string stamp_text(const Framework& framework) {
+// A home folder may be shared by machines that lack each other's instructions.
+std::string built_for() { return "for " + hash_text(cpu_flags()); }
+
+std::string stamp_text(const Framework& framework, const std::string& version) {
   const InstallRecipe& recipe = framework.recipe;
   Words packages = joined(joined({kNumPy}, recipe.wheels), recipe.debian_packages);
   for (const Words& list : recipe.conda_packages) packages = joined(packages, list);
-  return fmt::format("{}\n{}\n{}\n", kStampMark, framework.version, fmt::join(packages, " "));
+  if (recipe.source_build) packages.push_back(built_for());
+  return fmt::format("{}\n{}\n{}\n", kStampMark, version, fmt::join(packages, " "));
 }
 
 std::string read_stamp(const Framework& framework) {
@@ -123,6 +128,34 @@ void unpack_debian_packages(const Path& folder, const Words& packages) {
   }
 }
 
+// Returns the CMake project.
+Path build_from_source(const Framework& framework) {
+  const InstallRecipe::SourceBuild& build = framework.recipe.source_build.value();
+  const Path source = prefix_of(framework) / "source";
+  const ScratchFolder scratch;
+  run_program({python_of(framework), "-I", "-m", "pip", "download", "--no-deps", "--no-binary=" + build.package,
+               "--dest", scratch.path(), build.package + "==" + framework.version});
+  fs::create_directories(source);
+  run_program({"tar", "--extract", "--strip-components=1", "--no-same-owner", "--directory", source, "--file",
+               fs::directory_iterator(scratch.path())->path()});
+  Path project = source / build.folder;
+  run_program(joined({"cmake", "-S", project, "-B", project / "build"}, build.flags));
+  run_program({"cmake", "--build", project / "build", "--target", build.target, "--parallel",
+               std::to_string(machine().usable_cpus())});
+  return project;
+}
+
+void check_own_project(const Framework& framework, const Path& project) {
+  if (!framework.recipe.source_build) fail("--build: {} is not built from source", framework.name);
+  for (const std::string& folder : joined(framework.recipe.include_folders, framework.recipe.library_folders)) {
+    const Path within_project = Path(folder).lexically_relative("project");
+    if (!fs::is_directory(project / within_project))
+      fail("--build: '{}' has no folder {}", project.string(), within_project.string());
+  }
+  const Path inside = fs::weakly_canonical(project).lexically_relative(fs::weakly_canonical(prefix_of(framework)));
+  if (*inside.begin() != "..") fail("--build: '{}' is in the folder that an install replaces", project.string());
+}
+
 FileDescriptor lock_prefix(const Framework& framework) {
   const Path path = prefix_of(framework) += ".lock";
   fs::create_directories(path.parent_path());
@@ -140,14 +173,16 @@ std::optional<std::string> installed_version(const Framework& framework) {
   const std::string stamp = read_stamp(framework);
   const std::vector<std::string_view> lines = split(stamp, '\n');
   if (lines.size() < 2 || lines[0] != kStampMark) return std::nullopt;
+  if (framework.recipe.source_build && stamp.find(built_for()) == std::string::npos) return std::nullopt;
   return std::string(lines[1]);
 }
 
 bool is_up_to_date(const Framework& framework) {
-  return read_stamp(framework) == stamp_text(framework) && fs::exists(python_of(framework));
+  return read_stamp(framework) == stamp_text(framework, framework.version) && fs::exists(python_of(framework));
 }
 
-void install(const Framework& framework) {
+void install(const Framework& framework, const Path& project) {
+  if (!project.empty()) check_own_project(framework, project);
   const auto tell_step = [&](std::string_view step) { note(fmt::format("{}: {}", framework.name, step)); };
   const Path prefix = prefix_of(framework);
   const InstallRecipe& recipe = framework.recipe;
@@ -166,18 +201,26 @@ void install(const Framework& framework) {
   }
   tell_step("fetching wheels");
   install_wheels(framework);
+  if (recipe.source_build) {
+    if (project.empty()) tell_step("building it for this CPU, which takes a few minutes");
+    fs::create_directory_symlink(project.empty() ? build_from_source(framework) : fs::canonical(project),
+                                 prefix / "project");
+  }
   const Words worker = framework_worker_command(framework);
   tell_step("checking that it starts");
   run_program(joined(worker, {"--only-import"}));
-  write_file(prefix / kStamp, stamp_text(framework));
+  const std::string own_version =
+      project.empty() ? "" : "own-" + hash_text(fs::canonical(project).string()).substr(0, 8);
+  write_file(prefix / kStamp, stamp_text(framework, project.empty() ? framework.version : own_version));
 }
 
 std::vector<std::string> framework_worker_command(const Framework& framework) {
   const Words python = {python_of(framework), "-E", "-s", "-B", adapter_folder() / "worker.py"};
   if (!framework.recipe.is_compiled()) return joined(python, {framework.name});
   const Words libraries = folders_within(framework, framework.recipe.library_folders);
+  const bool has_own_script = adapters::embedded_files().contains(framework.name + "_adapter.py");
   return joined(joined({"/usr/bin/env", fmt::format("LD_LIBRARY_PATH={}", fmt::join(libraries, ":"))}, python),
-                {"native", "--library", compiled_adapter(framework)});
+                {has_own_script ? framework.name : "native", "--library", compiled_adapter(framework)});
 }
 
 }  // namespace ridge

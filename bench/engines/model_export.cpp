@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bench/validation/language_check.h"
 #include "graphs/ir/builder.h"
 #include "graphs/passes/passes.h"
 #include "graphs/passes/real_arithmetic.h"
@@ -60,6 +61,7 @@ ModelExport::ModelExport(Model model) : model_(std::move(model)) {
 }
 
 ModelExport::Started ModelExport::start(const Launch& launch, const std::vector<Tensor>& inputs, const Check& check) {
+  if (model_.language != nullptr) return start_on_language_model(launch, inputs);
   const Framework& framework = *launch.engine->framework;
   const Graph& graph = model_.graph;
   for (const Node& node : graph.nodes) {
@@ -85,6 +87,21 @@ ModelExport::Started ModelExport::start(const Launch& launch, const std::vector<
   }
   return {start_on(converted(framework), launch, inputs),
           reason.empty() ? "converted to " + framework.format : "rewritten, since " + reason};
+}
+
+ModelExport::Started ModelExport::start_on_language_model(Launch launch, const std::vector<Tensor>& inputs) {
+  const Framework& framework = *launch.engine->framework;
+  const Graph& graph = model_.graph;
+  const bool as_it_is = launch.engine->runs_file_as_it_is(ModelFile(model_), model_.language->precision);
+  Files files{model_.structure_file, "", own_ports(graph, graph.inputs), own_ports(graph, graph.outputs)};
+  if (!as_it_is) files.structure = converted(framework).structure;
+  if (launch.request.passage.tokens > 0) {
+    files.inputs.clear();
+    for (const std::string& name : passage_input_names()) files.inputs.push_back({name});
+    files.outputs[0].shape = {1 + kCheckedSteps, model_.language->vocabulary};
+  }
+  return {start_on(files, std::move(launch), inputs),
+          as_it_is ? "the file as it is" : "converted to " + framework.format, as_it_is};
 }
 
 bool ModelExport::is_resized(const Framework& framework) const {
@@ -125,8 +142,9 @@ const ModelExport::Files& ModelExport::converted(const Framework& framework) {
   const bool drops_integers = row.has_types && !framework.has_typed_ports() && needs_real_arithmetic(graph);
   const std::pair key(framework.format, drops_integers);
   if (!converted_.contains(key)) {
-    const Graph exported =
-        with_f32_real_ports(drops_integers ? in_real_arithmetic(decompose_for_writing(graph)) : graph);
+    const Model exported{
+        .graph = with_f32_real_ports(drops_integers ? in_real_arithmetic(decompose_for_writing(graph)) : graph),
+        .language = model_.language};
     Conversion conversion = convert(exported, row, usual_file_name(row));
     for (std::size_t i = 0; i < graph.outputs.size(); ++i)
       conversion.outputs[i].type = logical_type(graph.type(graph.outputs[i].value));

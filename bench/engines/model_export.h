@@ -45,6 +45,7 @@ class ModelExport {
   bool is_resized(const Framework& framework) const;
   // Throws Unsupported with the reason why the file has to be written afresh.
   Running start_on_own_file(const Launch& launch, const std::vector<Tensor>& inputs, const Check& check) const;
+  Started start_on_language_model(Launch launch, const std::vector<Tensor>& inputs);
   const Files& converted(const Framework& framework);
   Running start_on(const Files& files, Launch launch, std::vector<Tensor> inputs) const;
 

@@ -65,6 +65,15 @@ std::string throughput_cell(const Line& line) {
   return differs ? figure_text(line.result->counter("items_per_second"), "{:.1f}") : "";
 }
 
+// By the median, as the time beside it is.
+std::string tokens_cell(const Line& line) {
+  const RowName name(line.row->name());
+  const std::optional<double> tokens = parse_number<double>(name.setting("prompt") + name.setting("generate"));
+  return tokens && line.result->counter("tokens_per_second")
+             ? fmt::format("{:.1f}", *tokens / line.result->time().seconds)
+             : "";
+}
+
 std::string fallback_cell(const Line& line) {
   const double percent = line.result->counter("fallback_percent").value_or(0);
   return percent >= 1 ? fmt::format("{:.0f}%", percent) : "";
@@ -77,6 +86,7 @@ std::string algorithm_cell(const Line& line) {
 std::vector<Column> figure_columns() {
   return {{"engine", [](const Line& line) { return contender_of(*line.row); }, false, '<'},
           {"median", [](const Line& line) { return format_seconds(line.result->time().seconds); }},
+          {"tokens/s", tokens_cell},
           {"spread", [](const Line& line) { return fmt::format("{:.1f}%", 100 * line.result->time().spread); }},
           {"p99", p99_cell},
           counter_column("memory", "model_rss_mb", "{:.0f} MB"),

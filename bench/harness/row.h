@@ -43,7 +43,7 @@ struct Row {
   std::string family;
   std::string provider;
   std::string settings;
-  Precision precision;
+  Precision precision;  // of its arithmetic
   Index threads;
   Index cores;
   bool timed_by_worker;

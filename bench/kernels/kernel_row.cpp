@@ -115,7 +115,7 @@ Row kernel_row(const KernelJob& job, bool counts_instructions) {
           .provider = job.provider->name,
           .settings = fmt::format("{}/{}/batch:{}/threads:{}", precision_name(job.problem.precision), job.descriptor,
                                   job.batch, job.threads),
-          .precision = job.problem.precision,
+          .precision = arithmetic_of(job.problem.precision),
           .threads = job.threads,
           .cores = std::ssize(machine().cpus),
           .timed_by_worker = false};

@@ -6,6 +6,8 @@
 #include <span>
 
 #include "bench/networks/unread_model.h"
+#include "bench/validation/language_check.h"
+#include "models/language/weight_types.h"
 #include "support/error.h"
 #include "support/system/memory.h"
 #include "support/text.h"
@@ -43,16 +45,23 @@ std::string framework_description(const NetworkJob& job, const Session& session,
 
 Index NetworkJob::batch() const { return unread != nullptr ? unread->batch() : workload->batch(); }
 
+PassageCost NetworkJob::cost() const {
+  if (const LanguageModel* language = workload->language())
+    return cost_of(passage, with_weights_in(*language, precision));
+  return {.macs = workload->expectation().macs, .weights = workload->expectation().weights};
+}
+
 void NetworkJob::require() const {
   if (unread != nullptr) return unread->require(*engine, precision);
   engine->require(precision, workload->file());
 }
 
 double NetworkJob::time_limit() const {
-  if (unread != nullptr) return unread->time_limit(*engine);
-  const Workload::Expectation& expected = workload->expectation();
-  const Index macs = expected.macs * batch() * conditions.instances();
-  return timeout_seconds.value_or(default_time_limit(*engine, macs, expected.weights));
+  if (unread != nullptr) return unread->time_limit(*engine) * (1 + static_cast<double>(passage.end()) / 1000);
+  const PassageCost own = cost();
+  // A language model's worker also runs the check and the depth.
+  const Index macs = own.macs + (passage.tokens > 0 ? (kCheckedPrompt + passage.depth) * own.weights : 0);
+  return timeout_seconds.value_or(default_time_limit(*engine, macs * batch() * conditions.instances(), own.weights));
 }
 
 Launch NetworkJob::launch(Index instance) const {
@@ -65,7 +74,9 @@ Launch NetworkJob::launch(Index instance) const {
   request.program_cache = choices.program_cache;
   request.records = choices.records;
   request.without = without;
-  request.tuning_trials = tuning_trials;
+  request.passage = passage;
+  // A framework's best settings for a passage are always sought, in one round.
+  request.tuning_trials = passage.tokens > 0 && engine->framework != nullptr ? 1 : tuning_trials;
   if (workload != nullptr) request.ranges = workload->ranges(precision);
   Range own{0, std::ssize(cpus)};
   if (own.size() >= conditions.instances() * threads) own = own.piece(instance, conditions.instances());
@@ -75,6 +86,8 @@ Launch NetworkJob::launch(Index instance) const {
 Instance::Instance(const NetworkJob& job, const Launch& launch) {
   if (job.unread != nullptr) {
     start_unread(launch, job);
+  } else if (job.passage.tokens > 0) {
+    start_language_model(launch, job);
   } else {
     start_against_reference(launch, job);
   }
@@ -84,6 +97,9 @@ Instance::Instance(const NetworkJob& job, Index number) : Instance(job, job.laun
   constexpr double kWarmUpSeconds = 0.1;
   constexpr double kWarmAlreadySeconds = 10;  // one-time costs do not show in a run this long
   if (job.engine->framework != nullptr && session->first_seconds > kWarmAlreadySeconds) return;
+  // A passage has been warmed by its check too, and a provider with kernels for it has no fallbacks.
+  if (job.passage.tokens > 0 && (job.engine->framework != nullptr || job.engine->provider->has_language_kernels))
+    return;
   fallback_share = session->ask(protocol::WarmUp{runs_in(kWarmUpSeconds, 100)}).fallback_share;
 }
 
@@ -94,6 +110,31 @@ void Instance::start_unread(const Launch& launch, const NetworkJob& job) {
   is_checked = verdict.accuracy.has_value();
   accuracy = verdict.accuracy.value_or(accuracy);
   description = verdict.text + "; " + framework_description(job, *session, "the file as it is");
+}
+
+void Instance::start_language_model(const Launch& launch, const NetworkJob& job) {
+  Workload& workload = *job.workload;
+  const Tensor& expected = workload.logits(job.precision);
+  const Tensor& of_the_file = workload.logits(workload.file().precision);
+  const std::vector<Tensor> inputs = passage_inputs(job.passage, workload.language()->vocabulary);
+  if (job.engine->framework != nullptr) {
+    ModelExport::Started started = workload.model_export(*job.engine, job.precision).start(launch, inputs);
+    session = std::move(started.session);
+    description = framework_description(job, *session, started.files);
+    runs_own_file = started.as_it_is;
+  } else {
+    session = std::make_unique<Session>(launch, inputs, 1);
+    description = session->loaded.algorithms;
+  }
+  accuracy = check_logits(session->outputs[0], expected, job.precision);
+  if (!accuracy.holds()) {
+    session->show_printed();
+    fail<std::runtime_error>("wrong answer: against reference {}; to find the layer, run: {}", accuracy.text(),
+                             diff_command(launch, workload));
+  }
+  const AccuracyCheck loss = check_logits(session->outputs[0], of_the_file, job.precision);
+  precision_error = loss.error;
+  precision_cosine = loss.cosine;
 }
 
 void Instance::start_against_reference(const Launch& launch, const NetworkJob& job) {

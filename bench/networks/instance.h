@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bench/networks/conditions.h"
+#include "bench/networks/passages.h"
 #include "bench/networks/workload.h"
 
 namespace ridge {
@@ -20,8 +21,11 @@ struct NetworkJob {
   std::shared_ptr<UnreadModel> unread;  // in the place of the workload
   Index tuning_trials = 0;              // for a framework's own tuner
   bool counts_instructions = false;
+  Passage passage;
 
   Index batch() const;
+  // The multiply-adds of one item, which for a language model is its passage, and the weights. Not for an unread model.
+  PassageCost cost() const;
   // Throws Unsupported if the engine cannot run it.
   void require() const;
   // How long the worker may take to answer one request, in seconds.
@@ -52,6 +56,7 @@ class Instance {
 
  private:
   void start_against_reference(const Launch& launch, const NetworkJob& job);
+  void start_language_model(const Launch& launch, const NetworkJob& job);
   void start_unread(const Launch& launch, const NetworkJob& job);
   // Returns whether it runs the file as it is.
   bool start_framework(const Launch& launch, const NetworkJob& job);

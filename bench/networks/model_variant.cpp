@@ -50,6 +50,7 @@ void ModelVariant::load(const LocalModel& model, const std::vector<NetworkJob>& 
     batch = unread->batch();
     if (!unread->sizes().graph.inputs.empty()) size_text = ridge::size_text(unread->sizes().graph);
   }
+  if (is_language_model()) set_passage(PassageOptions().one());
 }
 
 const std::map<std::string, Index>* ModelVariant::dims() const {
@@ -57,9 +58,19 @@ const std::map<std::string, Index>* ModelVariant::dims() const {
   return unread != nullptr ? &unread->sizes().dims : nullptr;
 }
 
+void ModelVariant::set_passage(const Passage& chosen) {
+  passage = chosen;
+  size_text = chosen.text();
+}
+
+bool ModelVariant::is_language_model() const {
+  return (workload != nullptr && workload->language() != nullptr) || (unread != nullptr && unread->vocabulary() > 0);
+}
+
 NetworkJob ModelVariant::job(NetworkJob job, AskedPrecision asked) const {
   job.workload = workload;
   job.unread = unread;
+  job.passage = passage;
   job.precision = unread != nullptr ? asked.value_or(unread->precision())
                                     : job.engine->precision_for(workload ? workload->file() : ModelFile(), asked);
   return job;

@@ -19,6 +19,8 @@ struct ModelVariant {
   void load(const LocalModel& model, const std::vector<NetworkJob>& jobs, Refusals& refusals);
   // The sizes that the model's symbolic dimensions came to. Null if it did not load.
   const std::map<std::string, Index>* dims() const;
+  bool is_language_model() const;
+  void set_passage(const Passage& chosen);
   // What its user should know about the model.
   std::vector<std::string> notes() const {
     return workload != nullptr ? workload->notes() : std::vector<std::string>();
@@ -37,6 +39,7 @@ struct ModelVariant {
   std::shared_ptr<UnreadModel> unread;
   std::set<Path> files;
   std::exception_ptr refusal;
+  Passage passage;  // of a language model
 };
 
 // Throws InputError for a --dim that is not among those `known`.

@@ -7,6 +7,7 @@
 #include "bench/hardware/peaks.h"
 #include "bench/harness/sweep.h"
 #include "bench/networks/network_timing.h"
+#include "bench/networks/unread_model.h"
 #include "bench/reports/typical_time.h"
 #include "bench/validation/usefulness.h"
 #include "kernels/runtime/device.h"
@@ -41,6 +42,14 @@ Counters drift_counters(const std::vector<double>& latencies) {
   return counters;
 }
 
+// A file that Ridge does not read may be in a precision that it does not know.
+std::string precision_text(const NetworkJob& job) {
+  const bool is_files_own =
+      job.unread != nullptr && job.unread->file().outline && job.precision == job.unread->precision();
+  const std::string other = is_files_own ? job.unread->file().outline.value().precision_name : "";
+  return other.empty() ? std::string(precision_name(job.precision)) : other;
+}
+
 class PreparedNetworkRow : public PreparedRow {
  public:
   PreparedNetworkRow(NetworkJob job, const Row& row, std::optional<double> instructions)
@@ -49,7 +58,8 @@ class PreparedNetworkRow : public PreparedRow {
         device_(row.device ? &row.device() : nullptr),
         peaks_(row.peaks()),
         instructions_(instructions) {
-    if (job_.engine->framework != nullptr) call_seconds_ = call_seconds(job_.launch());
+    // A call from Python takes a whole passage, beside which it is nothing.
+    if (job_.engine->framework != nullptr && job_.passage.tokens == 0) call_seconds_ = call_seconds(job_.launch());
     for (Index i = 0; i < job_.conditions.instances(); ++i) instances_.emplace_back(job_, i);
   }
 
@@ -66,7 +76,9 @@ class PreparedNetworkRow : public PreparedRow {
     }
     Counters all = counters(timed);
     all.merge(Quartiles::of(timed.latencies).counters());
-    all.merge(job_.engine->framework != nullptr ? framework_counters(timed) : provider_counters());
+    if (job_.engine->provider != nullptr) all.merge(provider_counters());
+    if (call_seconds_ > 0) all.merge(framework_counters(timed));
+    if (job_.passage.tokens > 0) all.merge(passage_counters(all["items_per_second"], median(timed.latencies)));
     if (job_.workload != nullptr) all.merge(graph_counters(all["items_per_second"]));
     if (device_ != nullptr) all.merge(device_counters(timed));
     if (conditions.rate) all.merge(deadline_counters(timed.latencies, conditions.period()));
@@ -78,13 +90,12 @@ class PreparedNetworkRow : public PreparedRow {
   }
 
  private:
-  const Workload::Expectation& expected() const { return job_.workload->expectation(); }
   const Instance& first() const { return instances_[0]; }
   const protocol::Load::Reply& loaded() const { return first().session->loaded; }
 
   std::string label() const {
     if (job_.workload == nullptr) return first().description;
-    return fmt::format("{} weights; {}{}", expected().trained ? "trained" : "synthetic", first().description,
+    return fmt::format("{} weights; {}{}", job_.workload->is_trained() ? "trained" : "synthetic", first().description,
                        job_.workload->notes().empty() ? "" : "; ends before detection");
   }
 
@@ -124,16 +135,30 @@ class PreparedNetworkRow : public PreparedRow {
 
   // Those that are known only of a model that Ridge reads.
   Counters graph_counters(double items_per_second) const {
-    const double gflops = 2e-9 * static_cast<double>(expected().macs) * items_per_second;
-    Counters all = {{"macs", static_cast<double>(expected().macs)},
-                    {"weights", static_cast<double>(expected().weights)},
+    const PassageCost cost = job_.cost();
+    const double gflops = 2e-9 * static_cast<double>(cost.macs) * items_per_second;
+    Counters all = {{"macs", static_cast<double>(cost.macs)},
+                    {"weights", static_cast<double>(cost.weights)},
                     {"gflops", gflops},
                     {"peak_percent", 100 * gflops / peaks_.peak_gflops}};
+    if (job_.passage.generates) {
+      all["gbps"] = 1e-9 * static_cast<double>(cost.bytes) * items_per_second;
+      all["peak_percent"] = 100 * all["gbps"] / peaks_.memory_gbps;
+    }
     if (job_.precision != Precision::f32) {
       all["precision_error"] = first().precision_error;
       all[kPrecisionCosine] = first().precision_cosine;
       all["cosine"] = first().accuracy.cosine;
     }
+    return all;
+  }
+
+  Counters passage_counters(double passages_per_second, double median_seconds) const {
+    const auto tokens = static_cast<double>(job_.passage.tokens);
+    Counters all = {{"tokens_per_second", tokens * passages_per_second}};
+    all[job_.passage.generates ? "token_ms" : "first_token_ms"] =
+        1e3 * median_seconds / (job_.passage.generates ? tokens : 1);
+    if (job_.engine->provider != nullptr) all["cache_mb"] = static_cast<double>(loaded().cache_bytes) / kMegabyte;
     return all;
   }
 
@@ -180,11 +205,14 @@ double count_instructions(const NetworkJob& job) {
 }  // namespace
 
 Row network_row(const std::string& model_label, const NetworkJob& job, const NamedSizes& sizes) {
+  const Passage& passage = job.passage;
+  const std::string depth = passage.depth > 0 ? fmt::format("/depth:{}", passage.depth) : "";
   Row row{.family = model_label,
           .provider = job.engine->name,
-          .settings = fmt::format("{}/shape:{}/batch:{}/cores:{}/threads:{}{}", precision_name(job.precision),
-                                  sizes.size_text, sizes.batch, job.cpus.size(), job.threads, sizes.segments),
-          .precision = job.precision,
+          .settings = fmt::format("{}/{}/batch:{}/cores:{}/threads:{}{}{}", precision_text(job),
+                                  (passage.tokens > 0 ? "" : "shape:") + sizes.size_text, sizes.batch, job.cpus.size(),
+                                  job.threads, depth, sizes.segments),
+          .precision = arithmetic_of(job.precision),
           .threads = job.threads * job.conditions.instances(),
           .cores = std::ssize(job.cpus),
           .timed_by_worker = true};

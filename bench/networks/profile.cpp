@@ -67,7 +67,7 @@ EngineProfile profile_engine(const NetworkJob& job, double seconds) {
 
   // Layers could exceed a peak that was measured while the machine was slow, so it is measured before, during and after
   // the profile.
-  job.engine->require(job.precision);
+  job.require();
   const Index cpus = std::min(job.threads, std::ssize(job.cpus));
   Device* device = provider->has_device() ? &provider->open_device(job.choices, cpus) : nullptr;
   Roofline roofline = measure_roofline(cpus, job.precision, device);
@@ -85,6 +85,7 @@ EngineProfile profile_engine(const NetworkJob& job, double seconds) {
       if (rate == 0) rate = static_cast<double>(cpus) * measure_transcendental_rate(function);
     }
   }
+  if (job.passage.generates) weight_bytes /= job.passage.tokens;  // each token has read the same ones
   for (LayerProfile& one : profile.layers) {
     one.bound = roofline.bound({one.layer.operations, one.layer.tensor_bytes, one.layer.weight_bytes}, weight_bytes,
                                one.layer.transcendentals);

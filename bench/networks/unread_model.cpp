@@ -8,6 +8,7 @@
 
 #include "bench/harness/refusals.h"
 #include "bench/validation/cross_check.h"
+#include "bench/validation/language_check.h"
 #include "bench/validation/network_check.h"
 #include "support/error.h"
 #include "support/system/machine.h"
@@ -124,13 +125,16 @@ void UnreadModel::require(const Engine& engine, Precision wanted) {
   if (const std::exception_ptr& failure = answer_of(engine).failure) std::rethrow_exception(failure);
 }
 
-std::unique_ptr<Session> UnreadModel::start(Launch launch) { return start_on(std::move(launch), inputs_); }
+std::unique_ptr<Session> UnreadModel::start(Launch launch) {
+  const Passage passage = launch.request.passage;
+  return start_on(std::move(launch), passage.tokens > 0 ? passage_inputs(passage, vocabulary()) : inputs_);
+}
 
 std::unique_ptr<Session> UnreadModel::start_on(Launch launch, const std::vector<Tensor>& inputs) const {
   protocol::Load& load = launch.request;
   load.weights = file_.weights;
   load.batch = batch();
-  load.input_names = names_of(sizes_.graph.inputs);
+  load.input_names = load.passage.tokens > 0 ? passage_input_names() : names_of(sizes_.graph.inputs);
   load.tensors = output_names_;
   return std::make_unique<Session>(launch, inputs, output_names_.size());
 }

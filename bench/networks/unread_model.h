@@ -32,6 +32,7 @@ class UnreadModel {
   const protocol::Load& request() const { return settings_.request; }
   const UnreadFile& file() const { return file_; }
   Precision precision() const { return file_.outline ? file_.outline->precision : Precision::f32; }
+  Index vocabulary() const { return file_.outline ? file_.outline->vocabulary : 0; }  // 0 unless it is a language model
   // Empty unless the file states its inputs, or a framework has told them.
   const SizedInputs& sizes() const { return sizes_; }
   Index batch() const { return sizes_.graph.inputs.empty() ? request().batch : sizes_.batch; }

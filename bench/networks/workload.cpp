@@ -2,9 +2,13 @@
 
 #include <algorithm>
 
+#include "bench/validation/language_check.h"
 #include "graphs/precision/calibration.h"
 #include "graphs/precision/quantizer.h"
 #include "models/data/seeded_inputs.h"
+#include "models/language/decoder_graph.h"
+#include "models/language/weight_types.h"
+#include "support/cli/console.h"
 #include "support/error.h"
 #include "support/system/memory.h"
 
@@ -15,10 +19,18 @@ Workload::Workload(protocol::Load request, std::shared_ptr<const UserInputs> inp
   const Model model = with_logits(load_requested(request_)).model;
   notes_ = model.notes;
   file_ = ModelFile(model);
+  is_trained_ = model.trained;
+  language_ = model.language;
+  if (language_ != nullptr && (user_inputs_ != nullptr || !request_.tensors.empty() || !request_.named_shapes.empty() ||
+                               request_.dims.contains(kTokensDim) || request_.dims.contains(kContextDim))) {
+    fail<UnsuitableInput>(
+        "'{}' is a language model, which is timed on seeded tokens; --prompt, --generate and --depth say how many",
+        request_.model);
+  }
   if (model.graph.inputs.empty())
     fail("'{}' has no input, only constants, so there is nothing to time", request_.model);
   size_text_ = ridge::size_text(model.graph);
-  dims_ = model.symbolic_dims;
+  if (language_ == nullptr) dims_ = model.symbolic_dims;
   if (!request_.dims.empty() || !request_.named_shapes.empty() || !request_.shapes_in_order.empty()) {
     batch_ = model.batch.value_or(model.graph.batch());
   }
@@ -35,13 +47,13 @@ const Workload::Expectation& Workload::expectation() {
         reference_outputs(graph, Precision::f32, {}, {}, user_inputs_ != nullptr ? &inputs : nullptr);
     const Index macs = graph.macs() * graph.batch() / model.batch.value_or(graph.batch());
     expectation_ = std::make_unique<Expectation>(
-        Expectation{std::move(inputs), std::move(in_f32), softmaxes, macs, graph.weight_count(), model.trained});
+        Expectation{std::move(inputs), std::move(in_f32), softmaxes, macs, graph.weight_count()});
   }
   return *expectation_;
 }
 
 Ranges Workload::ranges(Precision precision) {
-  if (precision != Precision::int8 || file_.has_scales) return {};
+  if (precision != Precision::int8 || file_.has_scales || language_ != nullptr) return {};
   if (!ranges_) {
     Graph graph = with_logits(load_requested(request_)).model.graph;
     ranges_ = ranges_on(graph, expectation().inputs);
@@ -77,6 +89,14 @@ AccuracyCheck Workload::check(const std::vector<Tensor>& actual, const std::vect
                                       precision, expected.outputs);
   release_free_memory();
   return found;
+}
+
+const Tensor& Workload::logits(Precision precision) {
+  if (!logits_.contains(precision)) {
+    const Subtask checking("running reference");
+    logits_[precision] = reference_logits(with_weights_in(*language_, precision));
+  }
+  return logits_[precision];
 }
 
 ModelExport& Workload::model_export(const Engine& engine, Precision precision) {

@@ -23,6 +23,9 @@ class Workload {
   const std::map<std::string, Index>& dims() const { return dims_; }
   const std::vector<std::string>& notes() const { return notes_; }
   const ModelFile& file() const { return file_; }
+  bool is_trained() const { return is_trained_; }
+
+  const LanguageModel* language() const { return language_.get(); }  // null for any other model
 
   // The rest is worked out only when a row runs, since it reads the weights.
   struct Expectation {
@@ -31,7 +34,6 @@ class Workload {
     std::vector<FinalSoftmax> softmaxes;
     Index macs;  // of one item
     Index weights;
-    bool trained;
   };
   const Expectation& expectation();
   // Calibration ranges from the inputs. Empty unless the precision is int8 and the model has no scales of its own.
@@ -44,6 +46,8 @@ class Workload {
   const std::vector<Tensor>& file_outputs(Precision precision);
   // Checks an engine's outputs against either of those.
   AccuracyCheck check(const std::vector<Tensor>& actual, const std::vector<Tensor>& references, Precision precision);
+  // For a language model, in the place of all those: the logits of its check, on its weights in this precision.
+  const Tensor& logits(Precision precision);
   // Converted files are large, so only the last that were asked for are kept.
   ModelExport& model_export(const Engine& engine, Precision precision);
 
@@ -59,6 +63,9 @@ class Workload {
   std::map<std::string, Index> dims_;
   std::vector<std::string> notes_;
   ModelFile file_;
+  bool is_trained_ = false;
+  std::shared_ptr<const LanguageModel> language_;
+  std::map<Precision, Tensor> logits_;
   std::unique_ptr<Expectation> expectation_;
   std::optional<Ranges> ranges_;
   bool has_nothing_to_quantize_ = false;

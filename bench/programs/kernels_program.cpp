@@ -97,6 +97,7 @@ struct Source {
   std::exception_ptr refusal;
   Precision precision = Precision::f32;  // that of a model's file
   std::vector<std::string> symbolic_dims;
+  std::vector<Precision> stored;  // of each problem of a language model, whose matrices may differ
 };
 
 std::vector<Source> choose_sources(const Options& options) {
@@ -162,6 +163,19 @@ void add_layers(Graph graph, std::vector<Descriptor>& problems) {
   }
 }
 
+// Each matrix as a GEMM by itself.
+void add_matrices(const Graph& graph, Source& source, std::vector<Descriptor>& problems) {
+  for (const Node& node : graph.nodes) {
+    const auto* projection = operator_of<Projection>(&node);
+    for (Index i = 0; projection != nullptr && i < projection->matrices; ++i) {
+      const Constant& matrix = graph.values[node.inputs[Projection::matrix_input(i)]].constant.value();
+      const Shape& input = graph.shape(node.inputs[0]);
+      problems.push_back(descriptor_of(make_problem(Gemm{matrix.shape()[0]}, {{1, input[0], input[1]}})));
+      source.stored.push_back(precision_of(matrix.stored_type()));
+    }
+  }
+}
+
 std::vector<Descriptor> read_problems(Source& source, const Options& options) {
   throw_if_refusal(source.text);
   if (source.kind == Source::descriptor) return {parse_descriptor(source.text)};
@@ -172,7 +186,8 @@ std::vector<Descriptor> read_problems(Source& source, const Options& options) {
     Model model = local.naming_origin([&] { return load_model(local.source, sizes); });
     source.precision = ModelFile(model).reproducible_precision(model.precision);
     source.symbolic_dims = keys_of(model.symbolic_dims);
-    add_layers(std::move(model.graph), problems);
+    model.language != nullptr ? add_matrices(model.graph, source, problems)
+                              : add_layers(std::move(model.graph), problems);
   }
   if (problems.empty()) fail<Unsupported>("{} has no layer of a family that ridge-kernels times", source.label);
   return problems;
@@ -206,6 +221,7 @@ struct Work {
   const Source* source;
   const Descriptor* problem;
   std::string name;
+  Precision precision = Precision::f32;  // in its file
 };
 
 std::vector<Work> distinct_work(const std::vector<Source>& sources, bool batch_is_given) {
@@ -215,8 +231,10 @@ std::vector<Work> distinct_work(const std::vector<Source>& sources, bool batch_i
     if (source.refusal) work.push_back({&source, nullptr, source.label});
     for (const Descriptor& problem : source.problems) {
       const std::string name = descriptor_text(problem.item);
-      if (seen.emplace(name, batch_is_given ? 0 : problem.batch, source.precision).second) {
-        work.push_back({&source, &problem, name});
+      const Precision precision =
+          source.stored.empty() ? source.precision : source.stored[&problem - source.problems.data()];
+      if (seen.emplace(name, batch_is_given ? 0 : problem.batch, precision).second) {
+        work.push_back({&source, &problem, name, precision});
       }
     }
   }
@@ -262,9 +280,8 @@ std::vector<Row> make_rows(const Options& options) {
     for (const Index threads : thread_counts) {
       for (const auto& [provider, choices] : contenders) {
         const Index cpus = std::min(threads, std::ssize(machine().cpus));
-        const Precision own = work.source->precision;
-        const Precision precision =
-            asked.value_or(std::ranges::count(provider->precisions, own) > 0 ? own : Precision::f32);
+        const Precision own = work.precision;
+        const Precision precision = asked.value_or(provider->has(own) ? own : Precision::f32);
         Row row = kernel_row({problem.at(precision), work.name, batch, provider, threads, choices, cpus, options.cold},
                              options.instructions.is_given);
         if (work.problem == nullptr) row.family = work.source->kind == Source::model ? "model" : "shapes";

@@ -42,6 +42,7 @@ struct Options {
   std::string cores;
   std::string timeout;
   VariantOptions variants;
+  PassageOptions passages;
   ChoiceOptions choices;
   ConditionOptions conditions;
   InstructionOption instructions;
@@ -116,6 +117,24 @@ void check_dims_apply(const ModelVariant& asked, const std::vector<ModelVariant>
     }
     fail_unknown_dim(dim.first, known);
   }
+}
+
+// Each language model becomes a variant for each passage.
+std::vector<ModelVariant> with_passages(const std::vector<ModelVariant>& variants, const PassageOptions& options) {
+  const std::vector<Passage> passages = options.expand();
+  const auto may_have_them = [](const ModelVariant& variant) { return variant.is_language_model() || variant.refusal; };
+  if (options.is_given() && std::ranges::none_of(variants, may_have_them)) {
+    fail("--prompt, --generate and --depth are for a language model, and none of these models is one");
+  }
+  std::vector<ModelVariant> all;
+  for (const ModelVariant& variant : variants) {
+    if (!variant.is_language_model()) {
+      all.push_back(variant);
+      continue;
+    }
+    for (const Passage& passage : passages) all.emplace_back(variant).set_passage(passage);
+  }
+  return all;
 }
 
 // The values of --without, each of which gets a row on the engines that it applies to. An empty one disables nothing.
@@ -196,6 +215,8 @@ std::vector<Row> make_rows(const Options& options, bool only_listed) {
   }
   check_dims_apply(sizes[0], variants);
   refusals.warn_or_throw(std::ranges::count(variants, nullptr, &ModelVariant::refusal) > 0);
+  variants = with_passages(variants, options.passages);
+  check_row_count({variants.size(), precisions.size(), configurations.size(), contenders.size()});
   const bool any_read = std::ranges::any_of(variants, [](const ModelVariant& one) { return one.workload != nullptr; });
 
   std::vector<Row> rows;
@@ -295,6 +316,7 @@ int networks_main(int argc, char** argv) {
   command.option("--cores", "LIST", options.cores,
                  "Pin to this many CPUs, the best first (default: all that are allowed)");
   options.variants.add_to(command);
+  options.passages.add_to(command);
   command.option("--timeout", "SECONDS", options.timeout,
                  "Give up on a worker that is silent for this long (default: 30, and more for a large model, OpenCL or "
                  "a framework)");

@@ -9,17 +9,19 @@
 #include "bench/engines/engine.h"
 #include "bench/hardware/transcendentals.h"
 #include "bench/kernels/kernel_timing.h"
+#include "bench/programs/loaded_network.h"
+#include "bench/validation/language_check.h"
 #include "bench/validation/network_check.h"
+#include "bench/worker/model_options.h"
 #include "bench/worker/protocol.h"
 #include "bench/worker/worker.h"
-#include "graphs/execution/executor.h"
 #include "graphs/execution/lowering.h"
 #include "graphs/execution/step.h"
 #include "graphs/passes/optimize.h"
-#include "graphs/precision/calibration.h"
 #include "kernels/core/descriptor.h"
 #include "kernels/core/f32_fallback.h"
 #include "kernels/core/work.h"
+#include "models/loading.h"
 #include "support/cli/console.h"
 #include "support/clock.h"
 #include "support/error.h"
@@ -60,9 +62,10 @@ std::string list_widened(const Plan& plan) {
                      halves == 0 ? fmt::format("; {}", kF32Arithmetic) : "", 100 * (weights - halves) / weights);
 }
 
-protocol::Layer describe_step(const Plan& plan, const Step& step) {
+protocol::Layer describe_step(const LoadedNetwork& network, const Step& step, bool has_passage) {
+  const Plan& plan = network.plan();
   const Problem& problem = step.problem;
-  Work work = executed_work(problem, step.kernel->traits());
+  Work work = network.work_of(step);
   // A ring stays in the cache, so the tensor that it stands for bounds nothing.
   for (const SlotId id : {step.inputs[0], step.output()}) {
     const Slot& slot = plan.slots[id];
@@ -77,7 +80,7 @@ protocol::Layer describe_step(const Plan& plan, const Step& step) {
       .algorithm = step.kernel->traits().algorithm,
       .problem = has_descriptor(problem) ? descriptor_text(problem) : shape_text(problem.output),
       .fused = step.fused,
-      .macs = problem.macs(),
+      .macs = has_passage && problem.macs() > 0 ? work.operations / 2 : problem.macs(),
       .operations = work.operations,
       .tensor_bytes = work.tensor_bytes,
       .weight_bytes = work.weight_bytes,
@@ -98,6 +101,7 @@ class ProviderServer : public protocol::Server {
     if (provider_ == nullptr) fail("{} is not one of Ridge's own engines", request.engine);
     const Precision precision = parse_precision(request.precision);
     provider_->require(precision);
+    has_passage_ = request.passage.tokens > 0;
     machine();  // probing it is no part of loading
 
     const Choices choices{request.algorithm,
@@ -109,20 +113,22 @@ class ProviderServer : public protocol::Server {
     if (!choices.optimisations.has(Optimisation::huge_pages)) disable_huge_pages();
     const Index idle_bytes = resident_bytes();
     const Stopwatch stopwatch;
-    Graph graph = in_precision(with_logits(load_requested(request)).model.graph, precision, request.ranges,
-                               engine.integer_rules(precision));
+    ModelOptions options = model_options(request);
+    if (has_passage_) options.sizes = sizes_for(request.passage, *provider_);
+    Graph graph =
+        engine.prepared(with_logits(load_model(request.model, options)).model, precision, request.ranges).graph;
     Plan plan = lower(optimize(std::move(graph), choices.optimisations), *provider_, request.threads, choices);
     double seconds = stopwatch.seconds();
 
     // Here, so that the bytes of their files add neither to the arena nor to the weights being packed.
     const std::vector<Tensor> inputs = read_arrays(request.inputs);
     const Stopwatch binding;
-    executor_ = std::make_unique<Executor>(std::move(plan));
+    const Plan& bound = network_.emplace(std::move(plan), request.passage).plan();
     seconds += binding.seconds();
-    executor_->set_inputs(inputs);
-    protocol::Load::Reply reply{seconds, executor_->plan().arena_bytes(), idle_bytes,
-                                list_algorithms(executor_->plan(), *provider_)};
-    if (precision == Precision::f16 && provider_->widens_f16) reply.algorithms += list_widened(executor_->plan());
+    network().set_inputs(inputs);
+    protocol::Load::Reply reply{seconds, bound.arena_bytes(), idle_bytes, list_algorithms(bound, *provider_)};
+    reply.cache_bytes = bound.state_bytes();
+    if (precision == Precision::f16 && provider_->widens_f16 && !has_passage_) reply.algorithms += list_widened(bound);
     if (const Device* used = device()) {
       reply.compute_units = used->info().compute_units;
       reply.programs_built = used->program_counts().built;
@@ -132,16 +138,16 @@ class ProviderServer : public protocol::Server {
   }
 
   protocol::RunOnce::Reply serve(const protocol::RunOnce& request) override {
-    if (!request.inputs.empty()) executor().set_inputs(read_arrays(request.inputs));
+    if (!request.inputs.empty()) network().set_inputs(read_arrays(request.inputs));
     const double seconds = time_one_run();
-    const std::vector<Tensor> outputs = executor().outputs();
+    const std::vector<Tensor> outputs = network().outputs();
     for (std::size_t i = 0; i < outputs.size(); ++i) write_npy(request.outputs.at(i), outputs[i]);
     return {seconds};
   }
 
   protocol::Repeat::Reply serve(const protocol::Repeat& request) override {
     getsid(0);
-    for (Index run = 0; run < request.runs; ++run) kernel_ ? kernel_->run() : executor().run();
+    for (Index run = 0; run < request.runs; ++run) kernel_ ? kernel_->run() : network().run();
     getsid(0);
     return {request.runs};
   }
@@ -150,10 +156,10 @@ class ProviderServer : public protocol::Server {
     double total = 0;
     double in_fallbacks = 0;
     for (Index run = 0; run < request.runs; ++run) {
-      const std::vector<double> seconds = executor().run_timing_steps();
+      const std::vector<double> seconds = network().run_timing_steps();
       for (std::size_t i = 0; i < seconds.size(); ++i) {
         total += seconds[i];
-        if (executor().plan().steps[i].provider != provider_) in_fallbacks += seconds[i];
+        if (network().plan().steps[i].provider != provider_) in_fallbacks += seconds[i];
       }
     }
     return {total > 0 ? in_fallbacks / total : 0};
@@ -175,11 +181,12 @@ class ProviderServer : public protocol::Server {
 
   protocol::Profile::Reply serve(const protocol::Profile& request) override {
     protocol::Profile::Reply reply;
-    for (const Step& step : executor().plan().steps) reply.layers.push_back(describe_step(executor().plan(), step));
-    executor().run();  // the harness has had the CPUs since the last request
+    for (const Step& step : network().plan().steps)
+      reply.layers.push_back(describe_step(network(), step, has_passage_));
+    network().run();  // the harness has had the CPUs since the last request
     for (Index run = 0; run < request.runs; ++run) {
       reply.seconds.push_back(time_one_run());
-      reply.layer_seconds.push_back(executor().run_timing_steps());
+      reply.layer_seconds.push_back(network().run_timing_steps());
     }
     return reply;
   }
@@ -197,29 +204,30 @@ class ProviderServer : public protocol::Server {
   }
 
  private:
-  Executor& executor() const {
-    if (executor_ == nullptr) fail("no model is loaded");
-    return *executor_;
+  LoadedNetwork& network() {
+    if (!network_) fail("no model is loaded");
+    return *network_;
   }
 
-  Device* device() const { return executor().plan().runtime->device; }
+  Device* device() { return network().plan().runtime->device; }
 
-  double time_one_run() const {
-    Executor& loaded = executor();
+  double time_one_run() {
+    LoadedNetwork& loaded = network();
     const Stopwatch stopwatch;
     loaded.run();
     return stopwatch.seconds();
   }
 
-  double time_from(double due) const {
+  double time_from(double due) {
     std::this_thread::sleep_for(std::chrono::duration<double>(due - monotonic_seconds()));
-    executor().run();
+    network().run();
     return monotonic_seconds() - due;
   }
 
   std::optional<TimedKernel> kernel_;
   const Provider* provider_ = nullptr;
-  std::unique_ptr<Executor> executor_;
+  std::optional<LoadedNetwork> network_;
+  bool has_passage_ = false;
 };
 
 }  // namespace

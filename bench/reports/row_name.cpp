@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "kernels/types/precision.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -15,7 +16,11 @@ bool is_among(std::string_view word, std::initializer_list<std::string_view> wor
 }
 
 RowName::Kind kind_of_name(const std::vector<std::string_view>& parts) {
-  if (parts.size() <= 4 || !is_among(parts[2], {"f32", "f16", "bf16", "int8"})) return RowName::other;
+  if (parts.size() <= 4) return RowName::other;
+  // A file that only a framework reads may be in any type.
+  if ((parts[3].starts_with("prompt:") || parts[3].starts_with("generate:")) && parts[4].starts_with("batch:"))
+    return RowName::network;
+  if (!is_precision_name(parts[2])) return RowName::other;
   if (parts[3].starts_with("shape:")) return RowName::network;
   // The last two are the families of what did not load.
   const bool is_family = is_among(

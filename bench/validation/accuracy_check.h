@@ -25,6 +25,7 @@ struct AccuracyCheck {
   double cosine = 1;
   Finding worst;  // by any measure
   double least_cosine = kLeastCosine;
+  std::optional<double> limit;  // on the error, if not the precision's usual one
 
   bool holds() const { return worst.ratio_to_limit <= 1; }
   // The measure that fails, or else the usual one for this precision, with its limit.

@@ -1,15 +1,13 @@
 #include "bench/validation/network_check.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "bench/validation/near_ties.h"
+#include "bench/validation/reference_cache.h"
 #include "bench/validation/selected_rows.h"
 #include "bench/worker/model_options.h"
 #include "graphs/execution/executor.h"
-#include "graphs/ir/inspection.h"
 #include "graphs/passes/passes.h"
 #include "graphs/precision/calibration.h"
 #include "graphs/precision/precision.h"
@@ -18,19 +16,11 @@
 #include "models/data/seeded_inputs.h"
 #include "models/formats/ncnn/integers.h"
 #include "models/loading.h"
-#include "support/cli/console.h"
 #include "support/error.h"
-#include "support/io/hash.h"
-#include "support/io/input_guard.h"
-#include "support/io/npy.h"
 #include "support/system/machine.h"
-#include "support/system/memory.h"
 
 namespace ridge {
 namespace {
-
-// Change it whenever the same graph would get other reference outputs.
-constexpr std::string_view kCacheFolder = "reference-v1";
 
 // The softmax that makes a value, perhaps through reshapes and the clamp that stands for a quantised range.
 std::optional<FinalSoftmax> softmax_behind(const Graph& graph, const std::vector<const Node*>& producers, ValueId value,
@@ -50,70 +40,14 @@ std::optional<FinalSoftmax> softmax_behind(const Graph& graph, const std::vector
   }
 }
 
-// 24 bits, which a float holds exactly.
-float checksum(std::span<const float> values) {
-  return static_cast<float>(XXH3_64bits(values.data(), values.size_bytes()) >> 40);
-}
-
-// An entry is one array: all the outputs end to end, then their checksum. A damaged one is a miss.
-std::optional<std::vector<Tensor>> read_entry(const Path& path, const Graph& graph) {
-  std::vector<float> stored;
-  try {
-    const UpdateInPlace cache;
-    stored = read_npy(path).values;
-  } catch (const InputError&) {
-    return std::nullopt;
-  }
-  std::span<const float> rest = std::span(stored).first(stored.size() - 1);
-  if (checksum(rest) != stored.back()) return std::nullopt;
-  std::vector<Tensor> outputs;
-  for (const Port& output : graph.outputs) {
-    const Index count = element_count(graph.shape(output.value));
-    if (count > std::ssize(rest)) return std::nullopt;
-    Tensor values{graph.shape(output.value), {rest.begin(), rest.begin() + count}};
-    const DataType type = graph.type(output.value);
-    outputs.push_back(is_integral(type) ? values.as(type) : std::move(values));
-    rest = rest.subspan(count);
-  }
-  return outputs;
-}
-
-bool is_exact_in_f32(const Tensor& tensor) {
-  return !is_integral(tensor.type) || tensor.as(DataType::f32).as(tensor.type).integers == tensor.integers;
-}
-
-void write_entry(const Path& path, const std::vector<Tensor>& outputs) {
-  std::vector<float> all;
-  for (const Tensor& output : outputs) all.insert(all.end(), output.values.begin(), output.values.end());
-  all.push_back(checksum(all));
-  try {
-    std::error_code reported_by_the_write;
-    std::filesystem::create_directories(path.parent_path(), reported_by_the_write);
-    write_npy(path, {{std::ssize(all)}, all});
-  } catch (const InputError& error) {
-    warn(fmt::format("the reference outputs are not cached: {}", error.what()));
-  }
-}
-
-std::string entry_name(const Graph& graph, const std::vector<Tensor>* inputs) {
-  std::string name = fingerprint(graph);
-  if (inputs == nullptr) return name += seeding_revision(graph);
-  for (const Tensor& input : *inputs) {
-    std::string bytes(stored_size(input.type, std::ssize(input.values)), '\0');
-    input.pack(bytes.data());
-    name = hash_text(bytes += name);
-  }
-  return name;
-}
-
 std::vector<Tensor> evaluate_with_cache(const Graph& graph, const std::vector<Tensor>* inputs) {
-  const Path entry = cache_directory() / kCacheFolder / (entry_name(graph, inputs) + ".npy");
-  if (std::optional<std::vector<Tensor>> cached = read_entry(entry, graph)) return *cached;
-  std::vector<Tensor> outputs = evaluate(graph, find_provider("reference"), machine().usable_cpus(),
-                                         inputs != nullptr ? *inputs : seeded_inputs(graph));
-  release_free_memory();
-  if (std::ranges::all_of(outputs, is_exact_in_f32)) write_entry(entry, outputs);
-  return outputs;
+  std::vector<Tensor> like;
+  for (const Port& output : graph.outputs)
+    like.push_back({.shape = graph.shape(output.value), .type = graph.type(output.value)});
+  return cached_outputs(graph, inputs, like, [&] {
+    return evaluate(graph, find_provider("reference"), machine().usable_cpus(),
+                    inputs != nullptr ? *inputs : seeded_inputs(graph));
+  });
 }
 
 // ncnn has no zero points. It quantises only the inputs of convolutions and GEMMs, to a symmetric range.
@@ -178,7 +112,7 @@ std::vector<Tensor> reference_outputs(const Graph& graph, Precision precision, c
 
 std::vector<Tensor> perturbed(std::vector<Tensor> inputs, Precision precision) {
   constexpr std::array kShares = {1e-5F, 1e-3F, 8e-3F, 1e-2F};
-  const float share = kShares.at(static_cast<int>(precision));
+  const float share = kShares.at(static_cast<int>(arithmetic_of(precision)));
   constexpr std::uint64_t kSeed = 999;  // that of no input or weight
   for (Tensor& input : inputs) {
     if (is_integral(input.type)) continue;

@@ -26,7 +26,7 @@ struct Limits {
 constexpr std::array kLimits = {Limits{kNetworkTolerance, 30}, Limits{kHalfTolerance, 30},
                                 Limits{kBfloat16Tolerance / 4, 5, 4}, Limits{5e-2, 2.5, 10}};
 
-const Limits& limits_of(Precision precision) { return kLimits.at(static_cast<int>(precision)); }
+const Limits& limits_of(Precision precision) { return kLimits.at(static_cast<int>(arithmetic_of(precision))); }
 
 // Statistics of some of an output's values, and of their differences from another tensor's.
 struct ErrorStatistics {

@@ -4,6 +4,12 @@
 
 #include "support/error.h"
 
+namespace ridge {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Passage, tokens, generates, depth)
+
+}  // namespace ridge
+
 namespace ridge::protocol {
 
 using Json = nlohmann::json;
@@ -13,9 +19,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Describe, engine, model, weights)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Describe::Reply, inputs, outputs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, engine, model, weights, precision, image_size, batch, threads, inputs,
                                    algorithm, device, program_cache, format, tensors, input_names, records, without,
-                                   ranges, dims, named_shapes, shapes_in_order, accurate, tuning_trials, tuning_file)
+                                   ranges, dims, named_shapes, shapes_in_order, accurate, tuning_trials, tuning_file,
+                                   passage)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load::Reply, seconds, arena_bytes, idle_resident_bytes, algorithms, compute_units,
-                                   programs_built, programs_cached)
+                                   programs_built, programs_cached, cache_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tune, network)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tune::Reply, finished, trials)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunOnce, outputs, inputs)

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/worker/passage.h"
 #include "support/numeric/tensor.h"
 
 // What the harness and a worker say to each other: one JSON object a line, with these fields. A request also has
@@ -58,6 +59,7 @@ struct Load {
   bool accurate = false;    // for a framework that has such a mode
   Index tuning_trials = 0;  // for a framework's own tuner; 0 leaves it untuned
   std::string tuning_file;  // where that keeps its trials
+  Passage passage;          // what a run of a language model is. See passage_inputs for its inputs
 
   struct Reply {
     double seconds;
@@ -67,6 +69,7 @@ struct Load {
     Index compute_units;        // these three are 0 without a device
     Index programs_built;
     Index programs_cached;
+    Index cache_bytes;  // of the keys and values of a language model
   };
 };
 

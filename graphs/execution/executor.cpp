@@ -35,6 +35,7 @@ void check_buffer_size(const Plan& plan, const PlanPort& port, std::size_t bytes
 
 struct Executor::Memory {
   AlignedMemory arena;
+  AlignedMemory state;
   std::vector<std::unique_ptr<DeviceMemory>> banks;  // the device's arena, in buffers of Plan::bank_bytes
   std::map<SlotId, std::unique_ptr<DeviceMemory>> device_constants;
   std::map<std::size_t, Chain> chains;  // by their first steps
@@ -47,11 +48,14 @@ Executor::~Executor() = default;
 Executor::Executor(Plan plan) : plan_(std::move(plan)), memory_(std::make_unique<Memory>()) {
   memory_->arena = AlignedMemory(plan_.host_arena_bytes + kReadableSlack);
   if (plan_.runtime->device != nullptr) allocate_on_device();
+  memory_->state = AlignedMemory(plan_.state_bytes());
+  std::byte* state = memory_->state.bytes();
   Lookahead* previous = nullptr;
   for (const Step& step : plan_.steps) {
     Binding binding{.output = buffer(step.output()), .scratch = step.scratch ? buffer(*step.scratch) : Buffer()};
     for (const SlotId input : step.inputs) binding.inputs.push_back(buffer(input));
     for (const SlotId output : std::span(step.outputs).subspan(1)) binding.more_outputs.push_back(buffer(output));
+    binding.state.data = std::exchange(state, state + round_up(step.kernel->traits().state_bytes, kCacheLine));
     step.kernel->bind(std::move(binding));
     previous = Lookahead::follow(previous, *step.kernel);
   }
@@ -142,6 +146,10 @@ DataType Executor::input_type(std::size_t input) const {
 
 DataType Executor::output_type(std::size_t output) const {
   return plan_.slots[plan_.outputs.at(output).slot].encoding.type;
+}
+
+void Executor::set_positions(Range positions) {
+  for (const Step& step : plan_.steps) step.kernel->set_positions(positions);
 }
 
 void Executor::run() {

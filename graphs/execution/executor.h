@@ -36,6 +36,9 @@ class Executor {
   DataType input_type(std::size_t input) const;
   DataType output_type(std::size_t output) const;
 
+  // For a language model: where the tokens of the next runs stand in their sequence. See decoder.h.
+  void set_positions(Range positions);
+
   // Waits for the device, if there is one. Allocates nothing.
   void run();
   // Runs the plan, and returns the seconds that each step took.

@@ -18,6 +18,12 @@ Plan::~Plan() = default;
 
 Index Plan::bank_bytes() const { return runtime->device->info().max_buffer_bytes / kCacheLine * kCacheLine; }
 
+Index Plan::state_bytes() const {
+  Index bytes = 0;
+  for (const Step& step : steps) bytes += round_up(step.kernel->traits().state_bytes, kCacheLine);
+  return bytes;
+}
+
 SlotId Plan::root(SlotId slot) const {
   while (const std::optional<SlotId> parent = slots[slot].parent) slot = *parent;
   return slot;

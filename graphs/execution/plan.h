@@ -46,6 +46,8 @@ struct Plan {
   Index device_arena_bytes = 0;
 
   Index arena_bytes() const { return host_arena_bytes + device_arena_bytes; }
+  // The memory that kernels keep from run to run, which is in neither arena.
+  Index state_bytes() const;
   // A device limits the size of a buffer, so its arena is cut into banks of this size, which no slot straddles.
   Index bank_bytes() const;
   // The slot that owns this one's memory, and how many bytes into it this one starts.

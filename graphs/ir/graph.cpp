@@ -14,6 +14,7 @@ namespace {
 std::vector<ValueId> learnt_inputs(const Graph& graph, const Node& node) {
   std::vector<ValueId> inputs = node.value_inputs();
   if (operator_of<Recurrent>(&node) != nullptr) inputs.erase(inputs.begin() + 4);  // its first state
+  if (operator_of<CachedAttention>(&node) != nullptr) inputs.erase(inputs.begin() + CachedAttention::kAnglesInput);
   std::erase_if(inputs, [&](ValueId input) { return !graph.values[input].constant; });
   std::ranges::copy(node.weight_inputs(), std::back_inserter(inputs));
   return inputs;
@@ -89,6 +90,13 @@ Precision Graph::lowest_precision() const {
 
 Index Graph::batch() const {
   return inputs.empty() || shape(inputs[0].value).size() < 2 ? 1 : shape(inputs[0].value)[0];
+}
+
+Index Graph::context_length() const {
+  for (const Node& node : nodes) {
+    if (operator_of<CachedAttention>(&node) != nullptr) return shape(node.inputs[CachedAttention::kAnglesInput])[0];
+  }
+  return 0;
 }
 
 Index Graph::macs() const {

@@ -92,6 +92,8 @@ struct Graph {
   void set_parameters(Node& node, const Parameters& parameters);
   Precision lowest_precision() const;
   Index batch() const;
+  // How many positions the key-value caches of a language model hold. It is 0 for any other graph.
+  Index context_length() const;
   // The multiply-accumulates of convolutions, GEMMs and matmuls, for one item of the batch.
   Index macs() const;
   // Weights, biases and every other constant that a node reads, but for indices.

@@ -180,6 +180,9 @@ Ranges ranges_on(const Graph& graph, const std::vector<Tensor>& inputs) {
 }
 
 Graph in_precision(Graph graph, Precision precision, const Ranges& ranges, IntegerRules rules) {
+  if (graph.context_length() > 0) fail<Unsupported>("a language model gets its precision from in_language_precision");
+  if (is_in_blocks(precision))
+    fail<Unsupported>("only a language model has its weights in {}", precision_name(precision));
   if (precision == Precision::f32) return with_plain_layers(std::move(graph));
   if (is_16_bit(precision)) return stored_in(with_plain_layers(std::move(graph)), storage_type(precision));
   if (needs_calibration(graph)) {

@@ -46,6 +46,7 @@ struct KernelTraits {
   std::optional<Index> weight_bytes;  // of each packed weight, if not those of the problem's precision
   std::string remark;                 // a caveat on its arithmetic or its data, which reports show
   std::set<std::size_t> packed;       // the constant inputs that it has copied, whose buffers then hold nothing
+  Index state_bytes = 0;              // of host memory that is its own from run to run, such as a key-value cache
 };
 
 // Traits for a kernel whose tensors all have one layout.
@@ -91,6 +92,14 @@ struct Binding {
   Buffer output;   // the first
   Buffer scratch;  // aligned to a cache line; other kernels use it between runs
   std::vector<Buffer> more_outputs;
+  Buffer state;  // aligned to a cache line, and zeroed before the first run
+  // In a language model, where the tokens of the next run stand in their sequence. They are the first rows of each
+  // tensor that has a row for each token, and a kernel may leave the other rows alone.
+  std::optional<Range> positions;
+
+  // For a tensor of `rows`. Without positions, a run takes them all, from the start of the sequence.
+  Range positions_of(Index rows) const { return positions.value_or(Range{0, rows}); }
+  Index rows_in_use(Index rows) const { return std::min(rows, positions_of(rows).size()); }
 
   Buffer& output_at(std::size_t index) { return index == 0 ? output : more_outputs[index - 1]; }
   const Buffer& output_at(std::size_t index) const { return index == 0 ? output : more_outputs[index - 1]; }
@@ -111,6 +120,9 @@ class Kernel {
     binding_ = std::move(binding);
     on_bind();
   }
+
+  // For the runs from now on. Nothing is packed or planned again.
+  void set_positions(Range positions) { binding_.positions = positions; }
 
   // Does the work, or on a device queues it, and allocates nothing.
   virtual void run() = 0;

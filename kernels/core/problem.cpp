@@ -35,6 +35,11 @@ Problem Problem::with_encodings(std::vector<Encoding> given) const {
 }
 
 Problem Problem::at(Precision chosen) const {
+  if (is_in_blocks(chosen)) {
+    Problem in_blocks = at(Precision::f32);
+    in_blocks.precision = chosen;
+    return in_blocks;
+  }
   Encoding of_inputs{storage_type(chosen)};
   Encoding of_outputs = of_inputs;
   if (of_inputs.is_quantized()) {

@@ -31,8 +31,9 @@ struct Problem {
   std::vector<Shape> inputs;  // the operator's, less its weights and bias, and then those of the post-ops
   Shape output;               // the first
   Epilogue epilogue;
-  Precision precision = Precision::f32;  // the lowest of its tensors'
-  std::vector<Encoding> encodings;       // of the inputs, then the outputs; empty if all are f32
+  Precision precision =
+      Precision::f32;               // the lowest of its tensors', or that of a Gemm's weights if they are in blocks
+  std::vector<Encoding> encodings;  // of the inputs, then the outputs; empty if all are f32
   std::vector<Shape> more_outputs;
 
   std::size_t output_count() const { return 1 + more_outputs.size(); }
@@ -45,7 +46,8 @@ struct Problem {
   bool has_one_encoding() const;
   bool has_integral_tensors() const;
   Problem with_encodings(std::vector<Encoding> given) const;
-  // With every real tensor in one precision. The int8 scales suit the data of seeded_case.
+  // With every real tensor in one precision, or in f32 beside weights in blocks. The int8 scales suit the data of
+  // seeded_case.
   Problem at(Precision chosen) const;
 
   // The first post-ops, as far as they are basic: a Conv or a Gemm has both kinds, and a Binary the activation.

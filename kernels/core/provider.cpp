@@ -19,9 +19,13 @@ std::vector<Variant> Provider::variants(const Problem& problem, const Runtime& r
   return all;
 }
 
+bool Provider::has(Precision precision) const {
+  return is_in_blocks(precision) ? has_language_kernels : std::ranges::count(precisions, precision) > 0;
+}
+
 void Provider::require(Precision precision) const {
   if (!available()) fail<Unsupported>("{} is not in this build of Ridge", name);
-  if (std::ranges::count(precisions, precision) == 0) {
+  if (!has(precision)) {
     fail<Unsupported>("Ridge has no {} kernels from {}", precision_name(precision), name);
   }
 }
@@ -34,6 +38,12 @@ void Provider::require_algorithm(const std::string& algorithm) const {
 KernelPtr Provider::prepare(const Request& request) const {
   const Problem& problem = request.problem;
   require(problem.precision);
+  if (is_in_blocks(problem.precision) && !std::holds_alternative<Gemm>(problem.op)) {
+    fail<Unsupported>("only GEMM has kernels for {}", precision_name(problem.precision));
+  }
+  if (is_in_blocks(problem.precision) && precision_of(storage_type(problem.precision)) != problem.precision) {
+    fail<Unsupported>("{} is a mix of types, and a kernel has one", precision_name(problem.precision));
+  }
   if (problem.has_integral_tensors() && !has_integers) fail<Unsupported>("{} has no kernels for integers", name);
   if (!problem.has_basic_epilogue() && !(fuses && fuses(problem))) decline_operator(problem);
   return factory(request);

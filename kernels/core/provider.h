@@ -41,18 +41,22 @@ struct Provider {
   bool races = true;               // whether it is meant to be quick, and so is among "all" and the tuner's rivals
   bool has_integers = false;       // whether it is offered problems with integer or boolean tensors
   bool widens_f16 = false;         // whether its networks keep f32 tensors in f16 (graphs/execution/widening.h)
+  // Whether it keeps a language model's weights in their stored types, and computes only the rows that a run uses.
+  bool has_language_kernels = false;
   // Whether it fuses a problem's epilogue, which is longer than a basic one. No other such problem is offered to it.
   std::function<bool(const Problem&)> fuses;
 
   bool available() const { return factory != nullptr; }
   bool has_device() const { return open_device != nullptr; }
   std::vector<Variant> variants(const Problem& problem, const Runtime& runtime) const;  // at least one
+  bool has(Precision precision) const;
   // These throw Unsupported with the reason.
   void require(Precision precision) const;
   void require_algorithm(const std::string& algorithm) const;
   KernelPtr prepare(const Request& request) const;
 };
 
+// Those in which tensors can be stored.
 inline std::vector<Precision> all_precisions() {
   return {Precision::f32, Precision::f16, Precision::bf16, Precision::int8};
 }

@@ -54,7 +54,22 @@ Work executed_work(const Problem& problem, const KernelTraits& traits) {
   const Shape weights = weight_shape(problem.op, problem.inputs[0]);
   const Index weight_size = traits.weight_bytes.value_or(stored_size(storage_type(problem.precision)));
   if (traits.transformed) return {2 * traits.transformed->macs, bytes, traits.transformed->weights * weight_size};
-  return {count_operations(problem), bytes, weights.empty() ? 0 : element_count(weights) * weight_size};
+  const Index count = weights.empty() ? 0 : element_count(weights);
+  return {count_operations(problem), bytes,
+          is_in_blocks(problem.precision) ? stored_size(storage_type(problem.precision), count) : count * weight_size};
+}
+
+Work executed_work(const Problem& problem, const KernelTraits& traits, Range positions) {
+  const Index rows = problem.output[0];
+  const Index used = std::min(rows, positions.size());
+  if (const auto* attention = std::get_if<CachedAttention>(&problem.op)) {
+    return {2 * attention->macs_at(positions), used * (problem.inputs[0][1] + problem.output[1]) * Index{sizeof(float)},
+            attention->cache_bytes(positions.end)};
+  }
+  if (std::holds_alternative<LastToken>(problem.op))
+    return {problem.output[1], 2 * problem.output[1] * Index{sizeof(float)}, 0};
+  const Work whole = executed_work(problem, traits);
+  return {whole.operations / rows * used, whole.tensor_bytes / rows * used, whole.weight_bytes};
 }
 
 }  // namespace ridge

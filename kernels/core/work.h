@@ -13,5 +13,7 @@ struct Work {
 };
 
 Work executed_work(const Problem& problem, const KernelTraits& traits);
+// For a run of a language model at these positions. Its key-value cache counts among the weights.
+Work executed_work(const Problem& problem, const KernelTraits& traits, Range positions);
 
 }  // namespace ridge

@@ -11,9 +11,11 @@
 #include "kernels/ops/elementwise/unary.h"
 #include "kernels/ops/elementwise/where.h"
 #include "kernels/ops/matrix/attention.h"
+#include "kernels/ops/matrix/cached_attention.h"
 #include "kernels/ops/matrix/dynamic_int8.h"
 #include "kernels/ops/matrix/gemm.h"
 #include "kernels/ops/matrix/matmul.h"
+#include "kernels/ops/matrix/projection.h"
 #include "kernels/ops/matrix/recurrent.h"
 #include "kernels/ops/movement/concat.h"
 #include "kernels/ops/movement/convert.h"
@@ -48,6 +50,8 @@ using Op = std::variant<
     Conv, Deconv, Pool, Lrn, Resize, Conv3d, Deconv3d, Pool3d,
     // matrix
     Gemm, MatMul, Attention, Recurrent, DynamicGemm, DynamicConv,
+    // matrix, for language models
+    Embedding, Projection, CachedAttention, LastToken,
     // elementwise
     Activation, Unary, Binary, Modulo, Compare, Where, Cast, Rotary,
     // reduction

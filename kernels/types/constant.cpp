@@ -11,6 +11,7 @@ namespace ridge {
 namespace {
 
 constexpr int kMaxNesting = 16;
+constexpr Index kConvertedAtOnce = 16384;  // whole blocks of any type
 
 // Any part of the result needs all of the source, which is read when first asked for and then kept.
 template <class Number>
@@ -77,6 +78,52 @@ Constant::Constant(Shape shape, DataType type, IntegerSource source)
 Constant::Constant(Tensor tensor) {
   *this = is_integral(tensor.type) ? Constant(std::move(tensor.shape), tensor.type, holding(std::move(tensor.integers)))
                                    : Constant(std::move(tensor.shape), holding(std::move(tensor.values)));
+}
+
+Constant Constant::stored(Shape shape, DataType type, ByteSource source) {
+  const auto shared = std::make_shared<const ByteSource>(std::move(source));
+  Constant constant(std::move(shape), [shared, &traits = traits_of(type)](Index first, std::span<float> values) {
+    std::vector<std::byte> bytes;
+    std::vector<float> whole_blocks;
+    while (!values.empty()) {
+      const Index skipped = first % traits.block_length;
+      const Index count = std::min(kConvertedAtOnce - skipped, std::ssize(values));
+      whole_blocks.resize(round_up(skipped + count, traits.block_length));
+      bytes.resize(stored_size(traits.type, std::ssize(whole_blocks)));
+      (*shared)(stored_size(traits.type, first - skipped), bytes);
+      traits.to_floats(bytes.data(), whole_blocks);
+      std::copy_n(whole_blocks.begin() + skipped, count, values.begin());
+      values = values.subspan(count);
+      first += count;
+    }
+  });
+  constant.stored_type_ = type;
+  constant.byte_source_ = shared;
+  return constant;
+}
+
+void Constant::read_stored(Index offset, std::span<std::byte> bytes) const {
+  if (!is_stored() || offset + std::ssize(bytes) > stored_size(stored_type_, size()))
+    throw std::logic_error("a constant has no such bytes");
+  (*byte_source_)(offset, bytes);
+}
+
+Constant Constant::stored_as(DataType type) const {
+  if (is_stored() && type == stored_type_) return *this;
+  const TypeTraits& traits = traits_of(type);
+  if (shape_.back() % traits.block_length != 0) {
+    fail<Unsupported>("rows of {} do not fill the blocks of {}, which hold {}", shape_.back(), traits.name,
+                      traits.block_length);
+  }
+  return stored(shape_, type, [whole = *this, &traits](Index offset, std::span<std::byte> bytes) {
+    std::vector<float> values;
+    for (Index first = offset / traits.block_bytes * traits.block_length; !bytes.empty(); first += std::ssize(values)) {
+      values.resize(std::min(kConvertedAtOnce, std::ssize(bytes) / traits.block_bytes * traits.block_length));
+      whole.read(first, values);
+      traits.from_floats(values, bytes.data());
+      bytes = bytes.subspan(stored_size(traits.type, std::ssize(values)));
+    }
+  });
 }
 
 Constant Constant::filled(Shape shape, float value) {

@@ -18,6 +18,8 @@ class Constant {
   // Fills `values` with the row-major elements from `first` on.
   using Source = std::function<void(Index first, std::span<float> values)>;
   using IntegerSource = std::function<void(Index first, std::span<std::int64_t> values)>;
+  // Fills `bytes` with the stored elements from byte `offset` on. Both cover whole blocks.
+  using ByteSource = std::function<void(Index offset, std::span<std::byte> bytes)>;
 
   Constant() = default;
   // Without a source this is a placeholder, which a model's loader replaces with synthetic values.
@@ -26,6 +28,8 @@ class Constant {
   Constant(Shape shape, DataType type, IntegerSource source);
   explicit Constant(Tensor tensor);
 
+  // Real numbers that are stored in any real type, and that a kernel can read as they are.
+  static Constant stored(Shape shape, DataType type, ByteSource source);
   static Constant filled(Shape shape, float value);
   static Constant filled(Shape shape, DataType type, std::int64_t value);
   // A vector of i64.
@@ -47,6 +51,15 @@ class Constant {
   // Writes all the elements in the constant's own type. `bytes` must be aligned for a float.
   void pack(void* bytes) const;
 
+  // Only reshaping keeps a constant stored. Any other is read as f32.
+  bool is_stored() const { return byte_source_ != nullptr; }
+  DataType stored_type() const { return stored_type_; }
+  void read_stored(Index offset, std::span<std::byte> bytes) const;
+  // Rounded to a type whose blocks its last axis must fill.
+  Constant stored_as(DataType type) const;
+  // Whether one is a copy of the other.
+  bool is_same(const Constant& other) const { return source_ == other.source_ && shape_ == other.shape_; }
+
   Constant reshaped(Shape shape) const;
   // As a matrix, with the first axis for rows and the rest for columns, transposed.
   Constant transposed() const;
@@ -62,6 +75,8 @@ class Constant {
   DataType type_ = DataType::f32;
   std::shared_ptr<const Source> source_;
   std::shared_ptr<const IntegerSource> integer_source_;
+  DataType stored_type_ = DataType::f32;
+  std::shared_ptr<const ByteSource> byte_source_;
 };
 
 }  // namespace ridge

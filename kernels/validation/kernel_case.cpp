@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include <algorithm>
 #include "kernels/core/integer.h"
+#include "support/numeric/blocks.h"
 
 namespace ridge {
 namespace {
@@ -34,6 +36,16 @@ Tensor seeded_input(const Problem& problem, std::size_t input, std::uint64_t see
   return tensor;
 }
 
+// Kernels for weights in blocks round each group of inputs to 127 steps of its largest. These lose nothing by that, so
+// the kernels can be held to the tolerance of f32.
+void round_to_blocks(std::span<float> values, DataType weights) {
+  for (const Index length = block_format(weights).group; !values.empty(); values = values.subspan(length)) {
+    const std::span<float> group = values.first(length);
+    const float step = std::abs(std::ranges::max(group, {}, [](float x) { return std::abs(x); })) / INT8_MAX;
+    for (float& value : group) value = std::round(value / step) * step;
+  }
+}
+
 }  // namespace
 
 KernelCase seeded_case(const Problem& problem, bool with_bias, int weight_bits) {
@@ -49,6 +61,9 @@ KernelCase seeded_case(const Problem& problem, bool with_bias, int weight_bits) 
     if (with_bias) work.parameters.bias = Constant::seeded({shape[0]}, ++seed, 0.5F);
     if (problem.precision == Precision::int8) {
       work.parameters = with_integer_weights(work.parameters, problem.input_encoding(0).scale, weight_bits);
+    } else if (is_in_blocks(problem.precision) && std::holds_alternative<Gemm>(problem.op)) {
+      work.parameters.weights = work.parameters.weights->stored_as(storage_type(problem.precision));
+      round_to_blocks(work.inputs[0].values, storage_type(problem.precision));
     }
   }
   return work;

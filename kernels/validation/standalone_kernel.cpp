@@ -87,6 +87,12 @@ StandaloneKernel::StandaloneKernel(const Provider& provider, const KernelCase& w
     // Its gap is unlike the inputs', so that a mix-up shows.
     buffers_.emplace_back(problem.output_at(i), traits.output, problem.output_encoding(i), 2 * gap, placement.guards);
   }
+  if (traits.state_bytes > 0) {
+    const Shape state = {divide_up(traits.state_bytes, kFloatBytes)};
+    buffers_.emplace_back(state, Layout::channels_first, Encoding(), 0, placement.guards);
+    buffers_.back().store({state, std::vector<float>(state[0])});
+    binding_.state = buffers_.back().for_kernel();
+  }
   for (Guarded& buffer : buffers_) {
     if (traits.device == nullptr) continue;
     buffer.mirror = traits.device->allocate(std::ssize(buffer.bytes()));

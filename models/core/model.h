@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,8 @@
 #include "support/io/path.h"
 
 namespace ridge {
+
+struct LanguageModel;
 
 // What a user may change about a model's inputs.
 struct InputSizes {
@@ -38,7 +41,8 @@ struct Model {
   std::vector<std::string> notes;  // what its user should know, such as where the graph was ended
   Path structure_file;             // these two are empty where there is no such file
   Path weights_file;
-  // That of the file: int8 if anything in it is quantised, and f16 if its tensors are, not its weights alone.
+  // That of the file: int8 if anything in it is quantised, and f16 if its tensors are, not its weights alone. A
+  // language model's is that of its weights.
   Precision precision = Precision::f32;
   bool fixes_other_sizes = false;  // the file states sizes for its inputs, and these are not the graph's
   bool has_other_outputs = false;  // the user has chosen them
@@ -49,6 +53,7 @@ struct Model {
   std::optional<Index> batch;
   // By layer, the PyTorch module that it came from, such as "blocks.5.mlp.fc2", where the file says.
   std::map<std::string, std::string> modules;
+  std::shared_ptr<const LanguageModel> language;  // what the graph was made from, if it is one
 };
 
 // "224x224"

@@ -48,7 +48,8 @@ std::vector<Use> find_uses(const Graph& graph) {
     if (const auto* gather = std::get_if<Gather>(&node->op)) {
       uses[node->inputs[Gather::kIndexInput]].include({graph.shape(node->inputs[0])[gather->axis]});
     }
-    if (std::holds_alternative<Scatter>(node->op)) {
+    static_assert(Scatter::kIndexInput == Embedding::kIndexInput);
+    if (std::holds_alternative<Scatter>(node->op) || std::holds_alternative<Embedding>(node->op)) {
       uses[node->inputs[Scatter::kIndexInput]].include({graph.shape(node->inputs[0])[0]});
     }
     if (has_kind<Binary>(&*node, Binary::subtract) && is_one(graph.values[node->inputs[0]])) {

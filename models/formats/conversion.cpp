@@ -216,6 +216,10 @@ Graph decompose_for_writing(const Graph& graph, const NodeFilter& keeps_whole) {
 }
 
 Conversion convert(const Graph& graph, const Format& format, const Path& name) {
+  if (format.write == nullptr) {
+    fail<Unsupported>("Ridge writes {} in the {} format",
+                      format.write_language != nullptr ? "only language models" : "nothing", format.name);
+  }
   if (graph.lowest_precision() == Precision::int8 && format.integers == Format::Integers::none) {
     fail<Unsupported>("Ridge writes no int8 in the {} format", format.name);
   }
@@ -228,6 +232,15 @@ Conversion convert(const Graph& graph, const Format& format, const Path& name) {
   std::vector<std::string> notes = notes_on_types(typed, prepared, format, written);
   return {std::move(written.files), link_ports(own_ports(graph, graph.inputs), prepared.inputs, written.inputs),
           link_ports(own_ports(graph, graph.outputs), prepared.outputs, written.outputs), std::move(notes)};
+}
+
+Conversion convert(const Model& model, const Format& format, const Path& name) {
+  const Graph& graph = model.graph;
+  if (model.language == nullptr) return convert(graph, format, name);
+  if (format.write_language == nullptr)
+    fail<Unsupported>("Ridge writes a language model as gguf, and not as {}", format.name);
+  return {format.write_language(*model.language, name).files, own_ports(graph, graph.inputs),
+          own_ports(graph, graph.outputs)};
 }
 
 const Format& format_for_writing(const Path& file) {

@@ -44,6 +44,8 @@ Graph decompose_for_writing(const Graph& graph, const NodeFilter& keeps_whole = 
 
 // `name` is a file's, without its folder. Throws Unsupported with the layers that the format cannot express.
 Conversion convert(const Graph& graph, const Format& format, const Path& name);
+// The same for any model. A language model is written whole, with no length.
+Conversion convert(const Model& model, const Format& format, const Path& name);
 
 // The format that a file of this name would have. Throws InputError if the name does not tell.
 const Format& format_for_writing(const Path& file);

@@ -9,10 +9,12 @@
 #include <string_view>
 
 #include "formats/tflite/schema_generated.h"
+#include "models/formats/gguf/reader.h"
 #include "models/formats/onnx/external_data.h"
 #include "models/formats/onnx/protobuf.h"
 #include "models/formats/onnx/tensors.h"
 #include "models/formats/tflite/operators.h"
+#include "models/language/decoder_graph.h"
 #include "support/error.h"
 #include "support/text.h"
 
@@ -111,11 +113,24 @@ Outline outline_tflite(const Path& file) {
   return outline;
 }
 
+Outline outline_gguf(const Path& file) {
+  constexpr Index kFewTokens = 4;
+  const auto [vocabulary, precision] = gguf::summarize(file);
+  const bool is_known = is_precision_name(precision);
+  return {.inputs = {{kTokensInput, {1, kFewTokens}}},
+          .input_types = {{kTokensInput, DataType::i64}},
+          .outputs = {kLogitsOutput},
+          .precision = is_known ? parse_precision(precision) : Precision::q4_0,
+          .vocabulary = vocabulary,
+          .precision_name = is_known ? "" : precision};
+}
+
 }  // namespace
 
 std::optional<Outline> read_outline(const Path& file, const Format& format) {
   if (format.name == "onnx") return outline_onnx(file);
   if (format.name == "tflite") return outline_tflite(file);
+  if (format.name == "gguf") return outline_gguf(file);
   return std::nullopt;
 }
 

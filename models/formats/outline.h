@@ -17,10 +17,12 @@ struct Outline {
   std::vector<std::string> outputs;
   Precision precision = Precision::f32;  // as Model::precision
   bool has_random_operators = false;
+  Index vocabulary = 0;        // these two are for a language model
+  std::string precision_name;  // where Ridge has no such precision, and `precision` only has the same arithmetic
 };
 
-// Empty for any format but ONNX and TFLite. It opens the files of weights too, and throws InputError if one is missing
-// or the model is damaged.
+// Empty for any format but ONNX, TFLite and GGUF. It opens the files of weights too, and throws InputError if one is
+// missing or the model is damaged.
 std::optional<Outline> read_outline(const Path& file, const Format& format);
 
 }  // namespace ridge

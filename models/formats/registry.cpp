@@ -8,6 +8,8 @@
 #include "models/formats/caffe2/reader.h"
 #include "models/formats/common/synthetic_mark.h"
 #include "models/formats/darknet/reader.h"
+#include "models/formats/gguf/reader.h"
+#include "models/formats/huggingface/reader.h"
 #include "models/formats/ncnn/reader.h"
 #include "models/formats/nnef/reader.h"
 #include "models/formats/onnx/reader.h"
@@ -39,9 +41,9 @@ Path file_within(const Path& folder, const std::string& chosen) {
 
 const std::vector<Format>& formats() {
   // Those with the most distinctive signatures come first.
-  static const std::vector<Format> table = {tflite::format(), ncnn::format(),    onnx_format::format(),
-                                            nnef::format(),   darknet::format(), tensorflow::format(),
-                                            caffe2::format(), caffe::format()};
+  static const std::vector<Format> table = {
+      gguf::format(),    tflite::format(),     ncnn::format(),   onnx_format::format(), nnef::format(),
+      darknet::format(), tensorflow::format(), caffe2::format(), caffe::format(),       huggingface::format()};
   return table;
 }
 
@@ -68,7 +70,9 @@ const Format& find_format(const Path& file, const std::string& chosen) {
 Model read_model_file(const Path& path, const ModelOptions& options) {
   if (!options.format.empty()) find_named(formats(), "format", options.format);
   const Path file = std::filesystem::is_directory(path) ? file_within(path, options.format) : path;
-  const Format& format = find_format(file, options.format);
+  // A config.json need not say what it is for.
+  const bool is_config = options.format.empty() && lower_case(file.filename().string()) == "config.json";
+  const Format& format = find_format(file, is_config ? "huggingface" : options.format);
   Model model;
   const std::set<Path> files = files_read_by([&] { model = format.read(file, options); });
   model.has_stored_weights = model.trained;

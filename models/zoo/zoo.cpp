@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "models/core/input_sizes.h"
+#include "models/language/decoder_graph.h"
 #include "models/zoo/networks.h"
+#include "models/zoo/transformers/language.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -77,6 +79,11 @@ constexpr ZooEntry kEntries[] = {
     {"voc_fcn32s", 500, of_one_input<networks::voc_fcn32s>, "FCN-32s segmenter (Long et al., 2014)"},
     {"voc_fcn16s", 500, of_one_input<networks::voc_fcn16s>, "FCN-16s segmenter (Long et al., 2014)"},
     {"voc_fcn8s", 500, of_one_input<networks::voc_fcn8s>, "FCN-8s segmenter (Long et al., 2014)"},
+    {.name = "smollm2_135m",
+     .description = "SmolLM2 language model (Allal et al., 2025)",
+     .language = networks::smollm2_135m},
+    {.name = "qwen3_0.6b", .description = "Qwen3 language model (Yang et al., 2025)", .language = networks::qwen3_600m},
+    {.name = "llama3.2_1b", .description = "Llama 3.2 language model (Meta, 2024)", .language = networks::llama3_2_1b},
 };
 
 }  // namespace
@@ -96,7 +103,12 @@ const ZooEntry* find_in_zoo(std::string_view name) {
   return found == zoo().end() ? nullptr : &*found;
 }
 
-Model build_from_zoo(const ZooEntry& entry, const InputSizes& sizes) {
+Model build_from_zoo(const ZooEntry& entry, const InputSizes& sizes, const std::vector<std::string>& tensors) {
+  if (entry.language != nullptr) {
+    Model model = with_decoder_graph(entry.language(), {.sizes = sizes, .tensors = tensors});
+    model.format = "zoo";
+    return model;
+  }
   Builder builder;
   InputResolver resolver(sizes);
   const DataType type = entry.kind == ZooEntry::text ? DataType::i64 : DataType::f32;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "models/core/model.h"
+#include "models/language/language_model.h"
 #include "models/zoo/layer.h"
 
 namespace ridge {
@@ -21,6 +22,7 @@ struct ZooEntry {
   std::string_view description;
   std::string_view aliases = {};  // with spaces between them
   Kind kind = image;
+  LanguageModel (*language)() = nullptr;  // in the place of the size, the network and the kind
 };
 
 std::span<const ZooEntry> zoo();
@@ -32,7 +34,8 @@ std::vector<std::string> usual_models();
 // network.
 const ZooEntry* find_in_zoo(std::string_view name);
 
-// The network with placeholders for weights. A classifier ends at its softmax, "output".
-Model build_from_zoo(const ZooEntry& entry, const InputSizes& sizes);
+// The network with placeholders for weights. A classifier ends at its softmax, "output". A language model has seeded
+// weights, and may be asked for `tensors` that its graph otherwise lacks.
+Model build_from_zoo(const ZooEntry& entry, const InputSizes& sizes, const std::vector<std::string>& tensors = {});
 
 }  // namespace ridge

@@ -7,6 +7,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "support/numeric/blocks.h"
 #include "support/numeric/elements.h"
 
 namespace ridge {
@@ -81,6 +82,17 @@ constexpr TypeTraits scalar_type(DataType type, std::string_view name, TypeTrait
           .from_integers = pack<Stored, std::int64_t>};
 }
 
+template <DataType kType>
+constexpr TypeTraits block_type(std::string_view name) {
+  return {.type = kType,
+          .name = name,
+          .kind = TypeTraits::blocks,
+          .block_length = block_format(kType).length,
+          .block_bytes = block_format(kType).bytes,
+          .to_floats = [](const void* bytes, std::span<float> values) { dequantize_blocks(kType, bytes, values); },
+          .from_floats = [](std::span<const float> values, void* bytes) { quantize_blocks(kType, values, bytes); }};
+}
+
 constexpr std::array kTypes = {
     scalar_type<float>(DataType::f32, "f32", TypeTraits::floating),
     scalar_type<Half>(DataType::f16, "f16", TypeTraits::floating),
@@ -96,6 +108,14 @@ constexpr std::array kTypes = {
     scalar_type<std::int64_t>(DataType::i64, "i64", TypeTraits::signed_integer),
     scalar_type<std::uint64_t>(DataType::u64, "u64", TypeTraits::unsigned_integer),
     scalar_type<Truth>(DataType::boolean, "bool", TypeTraits::boolean),
+    block_type<DataType::q8_0>("q8_0"),
+    block_type<DataType::q4_0>("q4_0"),
+    block_type<DataType::q4_1>("q4_1"),
+    block_type<DataType::q5_0>("q5_0"),
+    block_type<DataType::q5_1>("q5_1"),
+    block_type<DataType::q4_k>("q4_k"),
+    block_type<DataType::q5_k>("q5_k"),
+    block_type<DataType::q6_k>("q6_k"),
 };
 static_assert(std::ranges::is_sorted(kTypes, {}, &TypeTraits::type), "a type's number is its row");
 

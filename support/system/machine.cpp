@@ -11,6 +11,8 @@
 #include <memory>
 #include <tuple>
 
+#include <unistd.h>
+#include <fstream>
 #include "support/error.h"
 #include "support/system/cgroup.h"
 #include "support/text.h"
@@ -108,6 +110,16 @@ cpu_set_t mask_of(std::span<const int> cpus) {
 }
 
 }  // namespace
+
+std::string cpu_flags() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    if (line.starts_with("flags") || line.starts_with("Features")) return line;
+  }
+  return "";
+}
+
+Index memory_bytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 Index Machine::usable_cpus() const {
   const Index count = std::ssize(cpus);

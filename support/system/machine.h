@@ -33,6 +33,10 @@ struct Machine {
   Index cache_flush_bytes() const;
 };
 
+// The system's list of the CPU's optional instructions.
+std::string cpu_flags();
+Index memory_bytes();
+
 // This machine, probed once.
 const Machine& machine();
 

@@ -27,6 +27,11 @@ class AlignedMemory {
   std::unique_ptr<std::byte, Free> memory_;
 };
 
+// Zeroed memory that starts on a cache line, right after the last that this thread has asked for. Many small matrices
+// then share huge pages, and one prefetch runs on from each into the next. It returns to the system only with its
+// neighbours.
+std::shared_ptr<std::byte> consecutive_memory(Index bytes);
+
 // Asks the system to give this process no more huge pages. Throws Unsupported if it cannot.
 void disable_huge_pages();
 

@@ -106,7 +106,7 @@ double tolerance_between(const Manifest::Setup& first, const Manifest::Setup& se
   constexpr std::array kByPrecision = {kNetworkTolerance, kHalfTolerance, kBfloat16Tolerance, 0.2};
   if (first == second) return kKernelTolerance;
   return kByPrecision.at(
-      static_cast<int>(std::max(parse_precision(first.precision), parse_precision(second.precision))));
+      static_cast<int>(arithmetic_of(std::max(parse_precision(first.precision), parse_precision(second.precision)))));
 }
 
 }  // namespace

@@ -13,6 +13,15 @@ CACHE_LINE = 64
 
 
 @dataclass
+class Passage:
+    """As in passage.h. With one, the inputs are its tokens, and the prompt and the steps whose logits are the output."""
+
+    tokens: int
+    generates: bool
+    depth: int
+
+
+@dataclass
 class Job:
     model: str
     weights: str  # empty where the model's file holds them
@@ -26,6 +35,7 @@ class Job:
     accurate: bool  # whether the fastest settings have failed the accuracy check
     tuning_trials: int  # for the framework's own tuner; 0 leaves it untuned
     tuning_file: str  # where that keeps its trials
+    passage: Passage
 
 
 @dataclass

@@ -60,11 +60,12 @@ def read_inputs(names: list[str], files: list[str]) -> dict[str, "Array"]:
 
 
 def job_of(request: Message) -> "Job":
-    from job import Job
+    from job import Job, Passage
 
     inputs = read_inputs(request["input_names"], request["inputs"])
     keys = "model", "weights", "batch", "threads", "precision", "accurate", "tuning_trials", "tuning_file"
-    return Job(inputs=inputs, outputs=request["tensors"], **{key: request[key] for key in keys})
+    passage = Passage(**request["passage"])
+    return Job(inputs=inputs, outputs=request["tensors"], passage=passage, **{key: request[key] for key in keys})
 
 
 @contextmanager
@@ -232,7 +233,7 @@ def serve(server: Server) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("adapter")
-    parser.add_argument("--library", default="", help="for the native adapter, the compiled one")
+    parser.add_argument("--library", default="", help="the compiled part of the adapter, if it has one")
     parser.add_argument("--only-import", action="store_true", help="show that the install works, and stop")
     options = parser.parse_args()
     if options.only_import:

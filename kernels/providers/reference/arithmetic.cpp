@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <numbers>
+#include <numeric>
+#include "support/numeric/blocks.h"
 
 namespace ridge::reference {
 namespace {
@@ -70,6 +73,37 @@ Accumulators convolve_pixel(const Conv& conv, const ImageShape& in, const float*
     }
   }
   return accumulators;
+}
+
+// A piece of the weights is dequantised once for many rows.
+void multiply_by_stored(const Gemm& gemm, const Context& context, const Binding& buffers) {
+  constexpr Index kRowsAtOnce = 64;
+  const Index depth = context.problem.inputs[0].back();
+  const Index rows = buffers.rows_in_use(element_count(context.problem.output) / gemm.columns);
+  const auto multiply = [&](Index column, Index first_row, std::span<double> sums) {
+    std::ranges::fill(sums, context.bias[column]);
+    std::array<float, kLongestBlock> piece;
+    for (Index first = 0; first < depth; first += kLongestBlock) {
+      const std::span<float> weights = std::span(piece).first(std::min<Index>(kLongestBlock, depth - first));
+      const Index offset = stored_size(context.stored_type, column * depth + first);
+      traits_of(context.stored_type).to_floats(&context.stored_weights[offset], weights);
+      const float* x = buffers.inputs[0].floats() + first_row * depth + first;
+      for (double& sum : sums) {
+        sum = std::transform_reduce(weights.begin(), weights.end(), x, sum, std::plus(), std::multiplies<double>());
+        x += depth;
+      }
+    }
+  };
+  context.threads.for_ranges(gemm.columns, depth, [&](Range columns) {
+    std::array<double, kRowsAtOnce> sums;
+    for (Index column = columns.begin; column < columns.end; ++column) {
+      for (Index row = 0; row < rows; row += kRowsAtOnce) {
+        const Index count = std::min(kRowsAtOnce, rows - row);
+        multiply(column, row, std::span(sums).first(count));
+        for (Index i = 0; i < count; ++i) finish(context, buffers, (row + i) * gemm.columns + column, sums[i]);
+      }
+    }
+  });
 }
 
 }  // namespace
@@ -142,6 +176,7 @@ void compute(const Conv& conv, const Context& context, const Binding& buffers) {
 }
 
 void compute(const Gemm& gemm, const Context& context, const Binding& buffers) {
+  if (!context.stored_weights.empty()) return multiply_by_stored(gemm, context, buffers);
   const Index depth = context.problem.inputs[0].back();
   each_output(context, buffers, [&](Index position) {
     const float* row = buffers.inputs[0].floats() + position / gemm.columns * depth;

@@ -19,6 +19,11 @@ class CompositeKernel : public Kernel, private Composer {
       inputs.push_back(i);
       places_.push_back({problem.inputs[i], problem.input_encoding(i).type});
     }
+    for (const auto& [input, constant] : request.parameters.constant_inputs) {
+      if (!constant.is_stored()) continue;
+      places_[input].constant = constant;
+      traits_.packed.insert(input);
+    }
     for (const auto& constant : {request.parameters.weights, request.parameters.bias}) {
       if (constant) inputs.push_back(add_constant(*constant));
     }
@@ -26,8 +31,11 @@ class CompositeKernel : public Kernel, private Composer {
   }
 
   void run() override {
-    for (const Part& part : parts_) part.kernel->run();
-    std::memcpy(binding_.output.data, buffer(result_).data, places_[result_].bytes());
+    for (const Part& part : parts_) {
+      if (binding_.positions) part.kernel->set_positions(*binding_.positions);
+      part.kernel->run();
+    }
+    std::memcpy(binding_.output.data, result_buffer_.data, places_[result_].bytes());
   }
 
  private:
@@ -36,7 +44,7 @@ class CompositeKernel : public Kernel, private Composer {
     DataType type;
     Index offset = 0;
     std::optional<Constant> constant;
-    AlignedMemory memory;  // of a constant
+    AlignedMemory memory;  // of a constant that is read as a tensor, and not only as weights
 
     Index bytes() const { return stored_size(type, element_count(shape)); }
   };
@@ -75,9 +83,7 @@ class CompositeKernel : public Kernel, private Composer {
   }
 
   Id add_constant(const Constant& value) override {
-    Place& place = places_.emplace_back(Place{value.shape(), value.type(), 0, value});
-    place.memory = AlignedMemory(place.bytes());
-    value.pack(place.memory.bytes());
+    places_.push_back({value.shape(), value.type(), 0, value});
     return places_.size() - 1;
   }
 
@@ -85,13 +91,21 @@ class CompositeKernel : public Kernel, private Composer {
   DataType type(Id tensor) const override { return places_[tensor].type; }
   std::optional<Constant> constant(Id tensor) const override { return places_[tensor].constant; }
 
-  Buffer buffer(Id tensor) const {
-    if (tensor < binding_.inputs.size()) return binding_.inputs[tensor];
-    const Place& place = places_[tensor];
-    return {place.constant ? place.memory.bytes() : binding_.scratch.as<std::byte>() + place.offset};
+  Buffer buffer(Id tensor) {
+    Place& place = places_[tensor];
+    if (!place.constant) {
+      return tensor < binding_.inputs.size() ? binding_.inputs[tensor]
+                                             : Buffer{binding_.scratch.as<std::byte>() + place.offset};
+    }
+    if (place.memory.bytes() == nullptr) {
+      place.memory = AlignedMemory(place.bytes());
+      place.constant->pack(place.memory.bytes());
+    }
+    return {place.memory.bytes()};
   }
 
   void on_bind() override {
+    result_buffer_ = buffer(result_);
     for (const Part& part : parts_) {
       Binding buffers{.output = buffer(part.output),
                       .scratch = {binding_.scratch.as<std::byte>() + part.scratch_offset}};
@@ -105,6 +119,7 @@ class CompositeKernel : public Kernel, private Composer {
   std::vector<Place> places_;  // the inputs first
   std::vector<Part> parts_;
   Id result_ = 0;
+  Buffer result_buffer_;
 };
 
 }  // namespace

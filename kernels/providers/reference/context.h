@@ -12,6 +12,9 @@ struct Context {
   const Threads& threads;
   std::vector<float> weights;
   std::vector<float> bias;
+  // In the place of `weights`, for a Gemm. A language model's might not fit in memory as f32.
+  std::vector<std::byte> stored_weights;
+  DataType stored_type = DataType::f32;
 };
 
 // Splits the index `flat` of a dense row-major tensor into coordinates, and sums map(axis, coordinate) over its axes.

@@ -3,6 +3,7 @@
 #include "kernels/providers/reference/arithmetic.h"
 #include "kernels/providers/reference/composite.h"
 #include "kernels/providers/reference/encoded.h"
+#include "kernels/providers/reference/language.h"
 #include "kernels/providers/reference/movement.h"
 #include "kernels/providers/reference/typed.h"
 #include "support/version.h"
@@ -19,7 +20,8 @@ void compute_any(const Operator& op, const Context& context, const Binding& buff
 }
 
 KernelPtr prepare(const Request& request) {
-  if (request.problem.precision != Precision::f32) return prepare_encoded(request, prepare);
+  const bool is_encoded = request.problem.precision != Precision::f32 && !is_in_blocks(request.problem.precision);
+  if (is_encoded) return prepare_encoded(request, prepare);
   if (is_composite(request.problem.op)) return prepare_composite(request, prepare);
   KernelTraits traits = uniform_traits("loops", request.problem, Layout::channels_first);
   if (const auto* change = std::get_if<Convert>(&request.problem.op)) {
@@ -27,8 +29,17 @@ KernelPtr prepare(const Request& request) {
     traits.output = change->to;
   }
   Context context{request.problem, request.threads};
-  if (request.parameters.weights) {
-    context.weights = request.parameters.weights->values();
+  if (const auto* attention = std::get_if<CachedAttention>(&request.problem.op)) {
+    reserve_memory(*attention, request.problem, traits);
+  }
+  if (const std::optional<Constant>& weights = request.parameters.weights) {
+    if (weights->is_stored() && std::holds_alternative<Gemm>(request.problem.op)) {
+      context.stored_type = weights->stored_type();
+      context.stored_weights.resize(stored_size(weights->stored_type(), weights->size()));
+      weights->read_stored(0, context.stored_weights);
+    } else {
+      context.weights = weights->values();
+    }
     context.bias = request.parameters.bias_values();
   }
   return make_kernel(traits, [context = std::move(context)](const Binding& buffers) {
@@ -47,6 +58,7 @@ Provider provider() {
           .step_tolerance = 0,
           .races = false,
           .has_integers = true,
+          .has_language_kernels = true,
           .fuses = [](const Problem& problem) {
             return !is_composite(problem.op) &&
                    (has_weights(problem.op) || std::holds_alternative<MatMul>(problem.op) ||

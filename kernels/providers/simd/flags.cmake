@@ -10,7 +10,7 @@ function(ridge_simd_flags folder)
   # that it has loaded early, and spill accumulators in the inner loop.
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
     set_property(SOURCE ${simd}/gemm/tile.cpp ${simd}/gemm/batched_gemm.cpp ${simd}/attention/panel.cpp
-      ${simd}/gemm/dense.cpp ${simd}/quantized/words.cpp
+      ${simd}/gemm/dense.cpp ${simd}/quantized/words.cpp ${simd}/language/products.cpp
       APPEND PROPERTY COMPILE_OPTIONS -fno-tree-loop-im -fno-move-loop-invariants -fno-schedule-insns)
     # These have several independent vectors in a loop, for the compiler to interleave.
     set_property(SOURCE ${simd}/elementwise/elementwise.cpp ${simd}/elementwise/unary.cpp

@@ -130,7 +130,8 @@ double measure_peak_gflops(const Threads& threads, Precision precision, double b
   const WordFormat integers = has_dot_products({}) ? WordFormat::quads : WordFormat::pairs;
   const WordFormat format = bf16_pairs ? WordFormat::bf16_pairs : integers;
   const auto spin = [&] {
-    if (precision != Precision::int8 && !bf16_pairs) return HWY_DYNAMIC_DISPATCH(spin_multiply_adds)(kRounds, 0.5F);
+    if (arithmetic_of(precision) != Precision::int8 && !bf16_pairs)
+      return HWY_DYNAMIC_DISPATCH(spin_multiply_adds)(kRounds, 0.5F);
     return has_amx(format, {}) ? spin_amx(format, kRounds / 10) : HWY_DYNAMIC_DISPATCH(spin_any_words)(format, kRounds);
   };
   const Index operations = spin() * threads.count();

@@ -38,7 +38,8 @@ struct Format {
   // Whether a file that starts with these bytes, up to kHeadBytes of them, is surely of this format.
   bool (*recognises)(std::string_view head);
   Model (*read)(const Path& file, const ModelOptions& options);
-  // `name` is the file that the user asked for, without its folder. See writing.h for what the graph holds.
+  // `name` is the file that the user asked for, without its folder. See writing.h for what the graph holds. Null
+  // for a format of language models.
   Written (*write)(const Graph& graph, const Path& name);
   std::vector<std::string_view> files_in_folder;  // where a model is a folder, the names of its main file
   std::string_view weights_extension;             // where weights lie beside the structure, under its stem
@@ -50,6 +51,7 @@ struct Format {
   bool has_types = false;
   // Whether the format has this composite operator, and so its writer is given the node whole.
   bool (*keeps_whole)(const Graph& graph, const Node& node) = nullptr;
+  Written (*write_language)(const LanguageModel& model, const Path& name) = nullptr;
 };
 
 // The file of this name, in any letter case, in the same folder.

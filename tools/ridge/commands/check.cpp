@@ -1,14 +1,18 @@
 #include <algorithm>
 #include <set>
 
+#include "bench/validation/language_check.h"
 #include "bench/validation/network_check.h"
 #include "graphs/precision/calibration.h"
 #include "models/data/seeded_inputs.h"
 #include "models/formats/common/format.h"
 #include "models/formats/registry.h"
+#include "models/language/decoder_graph.h"
+#include "models/language/weight_types.h"
 #include "support/cli/console.h"
 #include "support/error.h"
 #include "support/io/json_output.h"
+#include "support/system/machine.h"
 #include "support/text.h"
 #include "tools/ridge/commands/commands.h"
 #include "tools/ridge/common/model_arguments.h"
@@ -66,7 +70,35 @@ Model read_at_any_size(const ModelArguments& arguments, ModelOptions chosen,
   std::rethrow_exception(first_error);
 }
 
-AccuracyCheck run_accuracy_check(const Setup& setup, const Model& model, const CheckedModel& checked) {
+// In a worker, as a benchmark's row is checked.
+AccuracyCheck check_language_model(const Setup& setup, const Model& model, const std::string& source) {
+  const Passage passage{kCheckedPrompt};
+  const LanguageModel language = with_weights_in(*model.language, setup.precision);
+  const Tensor expected = reference_logits(language);
+  const PassageCost cost = cost_of(passage, language);
+  const Launch launch{setup.engine,
+                      machine().cpus,
+                      default_time_limit(*setup.engine, 2 * cost.macs, cost.weights),
+                      {.model = source,
+                       .weights = model.weights_file,
+                       .precision = std::string(precision_name(setup.precision)),
+                       .batch = 1,
+                       .threads = setup.threads,
+                       .algorithm = setup.choices.algorithm,
+                       .device = setup.choices.device,
+                       .program_cache = setup.choices.program_cache,
+                       .passage = passage}};
+  const std::vector<Tensor> inputs = passage_inputs(passage, language.vocabulary);
+  if (setup.engine->provider != nullptr)
+    return check_logits(Session(launch, inputs, 1).outputs[0], expected, setup.precision);
+  ModelExport exported(in_language_precision(model, setup.precision));
+  return check_logits(exported.start(launch, inputs).session->outputs[0], expected, setup.precision);
+}
+
+AccuracyCheck run_accuracy_check(const Setup& setup, const Model& model, const CheckedModel& checked,
+                                 const std::string& source) {
+  if (model.language != nullptr)
+    return check_language_model(setup, model, model.structure_file.empty() ? source : model.structure_file.string());
   const Graph& graph = checked.model.graph;
   const Engine& engine = *setup.engine;
   const Precision precision = setup.precision;
@@ -105,7 +137,8 @@ Json check_model(const std::string& source, const Options& options, Model& all) 
     result["macs"] = graph.macs();
     result["result"] = "loaded";
     if (graph.macs() > most_gmacs * 1'000'000'000) return result;
-    const AccuracyCheck found = run_accuracy_check(arguments.setup().for_file(ModelFile(model)), model, checked);
+    const AccuracyCheck found =
+        run_accuracy_check(arguments.setup().for_file(ModelFile(model)), model, checked, source);
     result["result"] = found.holds() ? "passed" : "wrong";
     result["max_error"] = found.error;
     result["cosine"] = found.cosine;

@@ -39,6 +39,7 @@ int compile_model(CompileOptions& options) {
   if (options.output.empty()) fail("-o needs a value");
   const compile::Compiler compiler(options.request);
   const Model model = options.model.load(compiler.loading(options.model.options()));
+  if (model.language != nullptr) fail("Ridge does not compile a language model");
   compile::Compiled done = compiler.compile(model.graph, options.model.model_name());
   if (!model.trained) done.mark_synthetic();
   if (options.verbose) fmt::print(stderr, "{}", done.plan);

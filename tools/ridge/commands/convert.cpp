@@ -2,6 +2,7 @@
 
 #include "graphs/precision/precision.h"
 #include "models/data/seeded_inputs.h"
+#include "models/language/decoder_graph.h"
 #include "support/cli/console.h"
 #include "support/error.h"
 #include "tools/ridge/commands/commands.h"
@@ -53,13 +54,19 @@ Destination::Draft default_draft(const Destination& destination, const Model& mo
 int convert_model(const Options& options) {
   const Destination destination(options.destination);
   const AskedPrecision precision = parse_asked_precision(options.precision);
-  if (precision && is_16_bit(*precision)) fail("--precision: files are written in f32 or int8");
+  const bool is_for_language = destination.format().write_language != nullptr;
+  if (precision > Precision::f32 && precision != Precision::int8 && !is_for_language) {
+    fail("--precision: files are written in f32 or int8, unless they are GGUF");
+  }
   const Model model = options.model.load(options.model.options());
   if (!model.trained) note("the weights are synthetic");
   const std::vector<Tensor> inputs = seeded_inputs(model.graph);
-  const Destination::Draft draft = !precision                     ? default_draft(destination, model, inputs)
-                                   : precision == Precision::int8 ? draft_in_int8(destination, model, inputs)
-                                                                  : draft_in_f32(destination, model, inputs);
+  const Destination::Draft draft =
+      model.language != nullptr
+          ? destination.draft(in_language_precision(model, precision.value_or(model.precision)), inputs)
+      : !precision || is_for_language ? default_draft(destination, model, inputs)
+      : precision == Precision::int8  ? draft_in_int8(destination, model, inputs)
+                                      : draft_in_f32(destination, model, inputs);
   const int status = destination.save(draft);
   if (status == kExitFine) destination.print_summary(draft, model.graph);
   return status;
@@ -72,8 +79,9 @@ void add_convert_command(Command& program) {
   Command command = program.subcommand("convert", "Write a model in another format, and check the result");
   options->model.add_source_to(command, "--from");
   options->destination.add_to(command);
-  command.option("--precision", "P", options->precision,
-                 "f32, int8, or file: a quantised model stays so, where the format allows");
+  command.option(
+      "--precision", "P", options->precision,
+      "f32, int8, a type of GGUF such as q8_0, or file: a quantised model stays so, where the format allows");
   command.footer("Example: ridge convert squeezenet_v1.1.param -o squeezenet.tflite");
   command.action([options] { return convert_model(*options); });
 }

@@ -14,6 +14,7 @@ std::string remark_on(const Engine& engine) {
   if (engine.framework == nullptr) return engine.available() ? "built in" : "not in this build";
   const Framework& framework = *engine.framework;
   if (!engine.available()) return "not installed";
+  if (engine.version->starts_with("own-")) return "your own build";
   return is_up_to_date(framework) ? "installed" : "installed; install it again for " + framework.version;
 }
 
@@ -48,14 +49,16 @@ std::vector<const Framework*> choose_frameworks(const std::vector<std::string>& 
 }
 
 // One that fails does not stop the others.
-int install_engines(const std::vector<std::string>& names, bool force) {
+int install_engines(const std::vector<std::string>& names, bool force, const Path& project) {
   int status = kExitFine;
-  for (const Framework* framework : choose_frameworks(names)) {
+  const std::vector<const Framework*> chosen = choose_frameworks(names);
+  if (!project.empty() && chosen.size() > 1) fail("--build is for one framework");
+  for (const Framework* framework : chosen) {
     try {
-      const bool needed = force || !is_up_to_date(*framework);
-      if (needed) install(*framework);
-      fmt::print("{} {} is {}installed in {}\n", framework->name, framework->version, needed ? "" : "already ",
-                 printable(prefix_of(*framework).string()));
+      const bool needed = force || !project.empty() || !is_up_to_date(*framework);
+      if (needed) install(*framework, project);
+      fmt::print("{} {} is {}installed in {}\n", framework->name, installed_version(*framework).value_or(""),
+                 needed ? "" : "already ", printable(prefix_of(*framework).string()));
       std::fflush(stdout);
     } catch (const std::runtime_error& error) {
       tell("error", fmt::format("{} is not installed: {}", framework->name, error.what()));
@@ -71,6 +74,7 @@ void add_engines_command(Command& program) {
   struct Options {
     bool json = false;
     bool force = false;
+    std::string project;
     std::vector<std::string> names;
   };
   const auto options = std::make_shared<Options>();
@@ -82,8 +86,10 @@ void add_engines_command(Command& program) {
       command.subcommand("install", "Put frameworks under the data folder, each at its pinned version");
   installing.option("NAME", "", options->names, "Frameworks, or all");
   installing.flag("--force", options->force, "Install afresh one that is already there");
+  installing.option("--build", "DIR", options->project,
+                    "For llamacpp: your own llama.cpp, which you have built in DIR/build");
   installing.footer("The data folder is RIDGE_DATA_DIR, by default 'ridge' in the XDG data folder.");
-  installing.action([options] { return install_engines(options->names, options->force); });
+  installing.action([options] { return install_engines(options->names, options->force, options->project); });
 }
 
 }  // namespace ridge

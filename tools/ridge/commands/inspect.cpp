@@ -7,6 +7,7 @@
 #include "graphs/ir/inspection.h"
 #include "graphs/passes/optimize.h"
 #include "models/data/seeded_inputs.h"
+#include "models/language/weight_types.h"
 #include "support/cli/console.h"
 #include "support/error.h"
 #include "support/io/json_output.h"
@@ -87,14 +88,14 @@ int inspect(const Options& options) {
   if (std::ranges::count(stages, stage) == 0) fail_unknown("stage", options.stage, stages);
   const Provider& provider = options.model.provider();
   const Setup chosen = options.model.setup();
-  Model model = options.model.load(options.model.options());
+  const Model model = options.model.load(options.model.options());
   const Setup setup = chosen.for_file(ModelFile(model));
-  Graph graph = std::move(model.graph);
+  Graph graph = model.graph;
   const Index batch = model.batch.value_or(graph.batch());
   if (stage != "graph") {
     const std::vector<Tensor> inputs =
         setup.precision == Precision::int8 ? seeded_inputs(graph) : std::vector<Tensor>();
-    graph = optimize(setup.prepared({std::move(graph)}, inputs).graph);
+    graph = optimize(setup.prepared(model, inputs).graph);
   }
 
   const Index macs = graph.macs() * graph.batch() / batch;
@@ -112,6 +113,15 @@ int inspect(const Options& options) {
       fmt::format("inputs   {}\noutputs  {}\nMACs     {}\nweights  {} ({})\n", port_types_text(graph.inputs),
                   port_types_text(graph.outputs), macs, graph.weight_count(), model.trained ? "trained" : "synthetic");
   for (const auto& [name, size] : model.symbolic_dims) totals += fmt::format("dim      {}={}\n", printable(name), size);
+  if (model.language != nullptr) {
+    const LanguageModel language = with_weights_in(*model.language, setup.precision);
+    for (const auto& [name, tensor] : language.tensors) {
+      Json& count = json["weights_by_type"][std::string(type_name(tensor.stored_type()))];
+      count = (count.is_null() ? 0 : count.get<Index>()) + tensor.size();
+    }
+    for (const auto& entry : json["weights_by_type"].items())
+      totals += fmt::format("{:<8} {} weights\n", entry.key(), entry.value().dump());
+  }
   std::string listing;
   if (stage == "plan") {
     show_progress("preparing kernels");
@@ -122,6 +132,10 @@ int inspect(const Options& options) {
     listing = plan_text(plan);
     totals += fmt::format("arena    {} bytes ({:.2f} MB)\n", plan.arena_bytes(),
                           static_cast<double>(plan.arena_bytes()) / 1e6);
+    if (plan.state_bytes() > 0) {
+      json["cache_bytes"] = plan.state_bytes();
+      totals += fmt::format("cache    {} bytes\n", plan.state_bytes());
+    }
   } else {
     json["layers"] = describe_layers(graph, batch);
     listing = graph_text(graph);

@@ -23,7 +23,7 @@ struct Options {
   bool csv = false;
 };
 
-std::vector<NetworkJob> choose_jobs(const Options& options) {
+std::vector<NetworkJob> choose_jobs(const Options& options, std::string& size_text) {
   const ModelArguments& arguments = options.model;
   const std::vector<const Engine*> chosen = choose_rows(engines(), "engine", {arguments.engine});
   arguments.choice_options.check(chosen);
@@ -34,6 +34,7 @@ std::vector<NetworkJob> choose_jobs(const Options& options) {
                     .timeout_seconds = parse_timeout(options.timeout)};
   const ModelVariant variant = arguments.load_variant({});
   std::ranges::for_each(variant.notes(), note);
+  size_text = variant.size_text;
   std::vector<NetworkJob> jobs;
   for (const Engine* engine : chosen) {
     shared.engine = engine;
@@ -62,13 +63,14 @@ int profile_model(const Options& options) {
   if (options.json && options.csv) fail("--json and --csv: choose one");
   if (!options.trace.empty()) check_writable(options.trace);
   const double seconds = parse_seconds("--time", options.time);
-  const std::vector<NetworkJob> jobs = choose_jobs(options);
+  std::string size_text;
+  const std::vector<NetworkJob> jobs = choose_jobs(options, size_text);
   const NetworkJob& first = jobs.at(0);
   const Precision precision = std::ranges::max(jobs, {}, &NetworkJob::precision).precision;  // the others lack it
   const LayerGroups groups(load_requested(first.workload->request()));
   Json document = {{kProfileVersionKey, kProfileVersion},
                    {"model", options.model.model_name()},
-                   {"shape", first.workload->size_text()},
+                   {"shape", size_text},
                    {"batch", first.batch()},
                    {"precision", precision_name(precision)},
                    {"cores", first.cpus.size()},
@@ -105,6 +107,7 @@ void add_profile_command(Command& program) {
   Command command = program.subcommand("profile", "Time a network layer by layer, against the machine's roofline");
   options->model.add_source_to(command, "--format");
   options->model.add_running_options_to(command, "A,B");
+  options->model.passage.add_one_to(command);
   command.option("--cores", "N", options->cores,
                  "Pin to this many CPUs, the best first (default: all that are allowed)");
   command.option("--time", "SECONDS", options->time, "Time each engine for this long");

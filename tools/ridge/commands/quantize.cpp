@@ -2,6 +2,7 @@
 #include <cmath>
 #include <set>
 
+#include "bench/validation/language_check.h"
 #include "bench/validation/network_check.h"
 #include "bench/validation/usefulness.h"
 #include "graphs/ir/layers.h"
@@ -9,6 +10,7 @@
 #include "graphs/precision/precision.h"
 #include "graphs/precision/sensitivity.h"
 #include "kernels/core/integer.h"
+#include "models/language/decoder_graph.h"
 #include "support/cli/console.h"
 #include "support/cli/table.h"
 #include "support/error.h"
@@ -32,6 +34,7 @@ struct Options {
   std::string hold_out = "0.2";
   std::string max_error;
   std::string min_cosine;
+  std::string precision;
   bool reduce_range = false;
   bool json = false;
 };
@@ -143,16 +146,58 @@ void print_losses(const Json& report) {
              counted(std::ssize(report["kept_in_f32"]), "layer"), 100 * report["int8_share"].get<double>());
 }
 
+// Blocks of weights need no calibration.
+int quantize_language_model(const Options& options, const Destination& destination, double min_cosine) {
+  const Precision precision = parse_precision(options.precision.empty() ? "q4_k_m" : options.precision);
+  if (!is_in_blocks(precision))
+    fail("--precision: {} has no blocks; 'ridge convert' writes it", precision_name(precision));
+  if (!options.calibration.empty() || !options.max_error.empty() || options.reduce_range) {
+    fail("--calibration, --max-error and --reduce-range are for int8; for GGUF, choose a --precision");
+  }
+  const Model source = options.model.load(options.model.options());
+  if (source.language == nullptr) fail("Ridge writes only language models in the gguf format");
+  destination.check_fit_for(source);
+  if (!source.trained) note("the weights are synthetic");
+  if (is_in_blocks(source.precision) && source.precision != precision)
+    note("the model is already quantised, and loses more by a second rounding");
+  const Model model = in_language_precision(source, precision);
+  show_progress("measuring the loss");
+  const AccuracyCheck loss = check_logits(simd_logits(*model.language), simd_logits(*source.language), precision);
+  clear_progress();
+  const auto print_loss = [&] {
+    if (options.json) {
+      return print_json({{"precision", precision_name(precision)},
+                         {"outputs", {{{"name", kLogitsOutput}, {"error", loss.error}, {"cosine", loss.cosine}}}}});
+    }
+    fmt::print("In {} against {}, on seeded tokens, the worst logits have error {:.3g}, cosine {:.5f}\n",
+               precision_name(precision), precision_name(source.precision), loss.error, loss.cosine);
+  };
+  if (min_cosine > 0 && loss.cosine < min_cosine) {
+    print_loss();
+    tell("error", fmt::format("nothing is written: the logits have a cosine of {:.3f}, and --min-cosine is {:g}",
+                              loss.cosine, min_cosine));
+    return kExitFinding;
+  }
+  const Destination::Draft draft = destination.draft(model, {});
+  if (const int status = destination.save(draft); status != kExitFine) return status;
+  print_loss();
+  if (!options.json) destination.print_summary(draft, model.graph);
+  return kExitFine;
+}
+
 int quantize_model(const Options& options) {
   const Destination destination(options.destination);
   const Format& format = destination.format();
+  const double min_cosine =
+      options.min_cosine.empty() ? kLeastUsefulCosine : parse_limit("--min-cosine", options.min_cosine);
+  if (min_cosine > 1) fail("--min-cosine: '{}' is not a number from 0 to 1", options.min_cosine);
+  if (format.write_language != nullptr) return quantize_language_model(options, destination, min_cosine);
+  if (!options.precision.empty() && parse_precision(options.precision) != Precision::int8)
+    fail("--precision: only GGUF is written in {}", options.precision);
   if (format.integers == Format::Integers::none)
     fail("Ridge writes int8 as ONNX, TFLite or ncnn, and not as {}", format.name);
   const Method& method = find_named(kMethods, "method", options.method);
   const double max_error = options.max_error.empty() ? HUGE_VAL : parse_limit("--max-error", options.max_error);
-  const double min_cosine =
-      options.min_cosine.empty() ? kLeastUsefulCosine : parse_limit("--min-cosine", options.min_cosine);
-  if (min_cosine > 1) fail("--min-cosine: '{}' is not a number from 0 to 1", options.min_cosine);
   if (options.calibration.empty()) fail("--calibration is required; see --help");
   const double hold_out = parse_limit("--hold-out", options.hold_out);
   if (hold_out >= 1) fail("--hold-out: '{}' is not a share under 1", options.hold_out);
@@ -160,6 +205,7 @@ int quantize_model(const Options& options) {
   const ImageRecipe recipe = options.images.recipe();
   const Index threads = options.model.thread_count();
   Model model = options.model.load(files.sized(options.model.options()));
+  if (model.language != nullptr) fail("Ridge writes a language model as gguf, and not as {}", format.name);
   destination.check_fit_for(model);
   if (!model.trained) note("the weights are synthetic");
   if (is_quantized(model.graph)) note("the model is already quantised; its scales are replaced");
@@ -219,6 +265,8 @@ void add_quantize_command(Command& program) {
   options->destination.add_to(command);
   command.option("--calibration", "DIR", options->calibration,
                  "A folder of images, .npy or .npz files, like the real inputs");
+  command.option("--precision", "P", options->precision,
+                 "For a language model, a type of GGUF such as q8_0 (default: q4_k_m)");
   command.option("--hold-out", "SHARE", options->hold_out,
                  "Keep this share of them out of calibration, and report on those");
   options->images.add_to(command);

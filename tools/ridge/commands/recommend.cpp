@@ -98,16 +98,31 @@ std::vector<NetworkJob> choose_engines(const Options& options, std::vector<Omiss
   return jobs;
 }
 
+// A language model's own, and those usual types that make it smaller.
+std::vector<AskedPrecision> lower_precisions(Precision own) {
+  std::vector<AskedPrecision> precisions = {own};
+  for (const Precision usual : {Precision::q8_0, Precision::q4_k_m, Precision::q4_0}) {
+    if (usual > own) precisions.emplace_back(usual);
+  }
+  return precisions;
+}
+
 // Every engine's f32 comes first, since it shows which engines are hopeless, and then the likeliest to be faster.
 std::vector<NetworkJob> in_each_precision(const std::vector<NetworkJob>& engines, const ModelVariant& variant,
                                           const std::string& given) {
   std::vector<AskedPrecision> precisions = {Precision::f32, Precision::int8, Precision::f16, Precision::bf16};
+  if (variant.workload != nullptr && variant.is_language_model())
+    precisions = lower_precisions(variant.workload->file().precision);
   if (variant.unread != nullptr) precisions = {std::nullopt};
   if (!given.empty()) precisions = choose_precisions(given);
   std::vector<NetworkJob> jobs;
   for (const AskedPrecision asked : precisions) {
     for (const NetworkJob& engine : engines) {
       const NetworkJob job = variant.job(engine, asked);
+      const bool is_of_its_kind = variant.is_language_model()
+                                      ? job.engine->runs_language_models()
+                                      : job.engine->provider != nullptr || !job.engine->runs_language_models();
+      if (!is_of_its_kind && given.empty()) continue;
       const bool is_offered = job.engine->has(job.precision) || variant.unread != nullptr ||
                               job.engine->runs_file_as_it_is(variant.workload->file(), job.precision);
       const auto is_same = [&](const NetworkJob& one) {
@@ -140,9 +155,12 @@ int recommend(const Options& options) {
   settings.jobs = in_each_precision(chosen, variant, options.precisions);
   question.sizes = fmt::format("{}, batch {}", variant.size_text, variant.batch);
   question.error_meaning = "max|x - y| / max|y| against f32, on one seeded input";
+  if (variant.is_language_model())
+    question.error_meaning = "max|x - y| / max|y| of the logits against the model's own, on seeded tokens";
 
   std::optional<Evaluation> evaluation;
   if (!options.data.place.empty()) {
+    if (variant.is_language_model()) fail("--data: a language model is judged by its logits on seeded tokens");
     evaluation.emplace(arguments, options.data, settings.thread_counts[0]);
     question.error_meaning = evaluation->loss_text();
     settings.error_on_data = [&](const NetworkJob& job) {
@@ -191,6 +209,7 @@ void add_recommend_command(Command& program) {
                  "Pin to this many CPUs, the best first (default: all that are allowed)");
   command.option("--time", "SECONDS", options->time, "Stop racing the close candidates after this long in all");
   command.option("--timeout", "SECONDS", options->timeout, "Give up on a worker that is silent for this long");
+  options->model.passage.add_one_to(command);
   options->data.add_to(command);
   options->model.choice_options.add_to(command);
   options->model.choice_options.add_records_to(command);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bench/validation/language_check.h"
 #include "bench/validation/network_check.h"
 #include "graphs/execution/executor.h"
 #include "graphs/passes/optimize.h"
@@ -50,6 +51,13 @@ std::vector<Tensor> run_written(const Conversion& conversion, const Format& form
   std::vector<Tensor> outputs = outputs_of(source.lowest_precision() == Precision::int8 ? in_int8(graph) : graph, fed);
   for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] = conversion.outputs[i].from_file(std::move(outputs[i]));
   return outputs;
+}
+
+// The same kernels on the same weights, so this is held to the limits of f32.
+AccuracyCheck check_written_language(const Conversion& conversion, const Model& source) {
+  const ScratchFolder scratch;
+  const Tensor read_back = simd_logits(*load_model(conversion.save(scratch.path())).language);
+  return check_logits(read_back, simd_logits(*source.language), Precision::f32);
 }
 
 // Whether a file that is in the way may hold weights. One under the structure's name does if it is a whole model.
@@ -115,15 +123,21 @@ void Destination::check_files(const std::vector<Path>& files, bool synthetic) co
 
 Destination::Draft Destination::draft(const Model& model, const std::vector<Tensor>& inputs) const {
   show_progress("converting to " + std::string(format_->name));
-  Conversion conversion = convert(model.graph, *format_, path_.filename());
+  Conversion conversion = convert(model, *format_, path_.filename());
   if (!model.trained) conversion.mark_synthetic();
   for (const auto& [name, size] : model.symbolic_dims) {
+    if (model.language != nullptr) break;  // its file has no length
     conversion.notes.push_back(fmt::format("the symbolic dimension '{}' is fixed at {}", printable(name), size));
   }
   std::vector<Path> files;
   for (const Written::File& file : conversion.files) files.push_back(path_.parent_path() / file.path);
   check_files(files, !model.trained);
   show_progress("checking");
+  if (model.language != nullptr) {
+    const AccuracyCheck read_back = check_written_language(conversion, model);
+    clear_progress();
+    return {std::move(conversion), read_back};
+  }
   const CheckedModel source = with_logits(model);
   const Graph& graph = source.model.graph;
   const bool is_dynamic = has_dynamic_layers(graph);
@@ -161,9 +175,10 @@ void Destination::print_summary(const Draft& draft, const Graph& graph) const {
   print_ports("output", graph.outputs, draft.conversion.outputs);
   const AccuracyCheck& read_back = draft.read_back;
   fmt::print("check passed: read back as {}, {}\n", format_->name,
-             read_back.precision == Precision::int8 ? "in int8, " + read_back.text()
-                                                    : fmt::format("the outputs differ by {:.2g}, and the limit is {:g}",
-                                                                  read_back.error, kNetworkTolerance));
+             read_back.precision == Precision::int8
+                 ? "in int8, " + read_back.text()
+                 : fmt::format("the outputs differ by {:.2g}, and the limit is {:g}", read_back.error,
+                               read_back.limit.value_or(kNetworkTolerance)));
 }
 
 }  // namespace ridge

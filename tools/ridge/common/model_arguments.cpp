@@ -21,6 +21,9 @@ void require_possible(const Engine& engine, AskedPrecision asked) {
   ModelFile most_suitable;
   most_suitable.precision = asked.value_or(Precision::f32);
   if (engine.framework != nullptr) most_suitable.format = engine.framework->format;
+  const bool needs_language =
+      is_in_blocks(most_suitable.precision) || (engine.framework != nullptr && engine.runs_language_models());
+  most_suitable.language_weights = needs_language ? 1 : 0;
   engine.require(most_suitable.precision, most_suitable);
 }
 
@@ -112,6 +115,12 @@ ModelVariant ModelArguments::load_variant(const std::vector<NetworkJob>& jobs) c
   refusals.warn_or_throw(variant.refusal == nullptr);
   for (const auto& [name, size] : sizes.dims) {
     if (!variant.dims()->contains(name)) fail_unknown_dim(name, *variant.dims());
+  }
+  if (variant.is_language_model()) {
+    variant.set_passage(passage.one());
+    if (variant.passage.depth > 0) variant.size_text += fmt::format(" after {}", variant.passage.depth);
+  } else if (passage.is_given()) {
+    fail("--prompt, --generate and --depth are for a language model");
   }
   return variant;
 }

@@ -58,6 +58,7 @@ struct ModelArguments {
   std::string threads;
   ChoiceOptions choice_options;
   FetchOptions fetch_options;
+  PassageOptions passage;  // for load_variant, in a command that adds them
 
  private:
   void add_reading_options_to(Command& command, const std::string& format_option);

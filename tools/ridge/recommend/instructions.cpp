@@ -49,12 +49,32 @@ std::string python_for(const NetworkJob& job, const Path& file) {
                      fmt::arg("is_f16", is(Precision::f16)), fmt::arg("is_bf16", is(Precision::bf16)));
 }
 
+Instructions instructions_for_language(const Candidate& candidate, const std::string& name, const std::string& source) {
+  const NetworkJob& job = candidate.job;
+  const bool is_own_file = job.unread != nullptr || (job.precision == job.workload->file().precision &&
+                                                     (candidate.runs_own_file || !candidate.is_framework()));
+  const std::string file =
+      is_own_file ? source : fmt::format("{}_{}.gguf", safe_name(name), precision_name(job.precision));
+  Instructions made;
+  if (!is_own_file) {
+    made.command = fmt::format("ridge convert {} --precision={} -o {}", shell_word(source),
+                               precision_name(job.precision), shell_word(file));
+  }
+  made.advice = candidate.is_framework()
+                    ? fmt::format("Load {} on {}, with these settings: {}", file, counted(job.threads, "thread"),
+                                  candidate.settings)
+                    : fmt::format("Link libridge, lower {} for {} on {}, and feed its tokens to a Decoder.", file,
+                                  job.engine->provider->name, counted(job.threads, "thread"));
+  return made;
+}
+
 }  // namespace
 
 Instructions instructions_for(const Candidate& candidate, const std::string& name, const std::string& calibration) {
   const NetworkJob& job = candidate.job;
   const Engine& engine = *job.engine;
   const protocol::Load& request = job.unread != nullptr ? job.unread->request() : job.workload->request();
+  if (job.passage.tokens > 0) return instructions_for_language(candidate, name, request.model);
   std::vector<std::string> model = model_arguments_of(request, nullptr);
   if (!request.tensors.empty()) model.push_back(fmt::format("--tensors={}", fmt::join(request.tensors, ",")));
   // Those commands have --format for the file that they write.

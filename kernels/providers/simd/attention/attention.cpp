@@ -3,9 +3,12 @@
 //   for each head, and each group of panels   a task; its queries and their results stay in L2
 //     for each block of keys                  copied once, since the rows of a wide tensor compete for a few cache sets
 //       for each panel                        its scores stay in L1
+#include "kernels/providers/simd/attention/attention.h"
+
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "kernels/providers/simd/attention/panel.h"
 #include "kernels/providers/simd/common/blocking.h"
@@ -27,9 +30,10 @@ Index row_floats(Index features) { return (divide_up(features, kLineFloats) | 1)
 
 class AttentionKernel : public Kernel {
  public:
-  AttentionKernel(const Attention& op, const Request& request)
+  AttentionKernel(const Attention& op, const Request& request, CacheReader read_cache = nullptr)
       : threads_(request.threads),
         op_(op),
+        read_cache_(std::move(read_cache)),
         query_(op.input_view(request.problem.inputs, 0)),
         key_(op.input_view(request.problem.inputs, 1)),
         value_(op.input_view(request.problem.inputs, 2)),
@@ -47,16 +51,20 @@ class AttentionKernel : public Kernel {
     groups_ = std::max(divide_up(panels_ * panel_floats(), l2_floats() / 2), divide_up(2 * threads - 1, all_heads()));
     groups_ = std::min(round_up(groups_, threads / std::gcd(threads, all_heads())), panels_);
     traits_ = uniform_traits("online_softmax", request.problem, Layout::channels_first);
-    traits_.scratch_bytes = std::min(threads, all_heads() * groups_) * thread_scratch_bytes();
+    thread_scratch_bytes_ =
+        (scores_floats() + block_floats() + divide_up(panels_, groups_) * panel_floats()) * kFloatBytes;
+    traits_.scratch_bytes = std::min(threads, all_heads() * groups_) * thread_scratch_bytes_;
     if (op.causal) traits_.transformed = {causal_macs(), 0};
   }
 
   void run() override {
-    for_each_with_scratch(threads_, all_heads() * groups_, binding_.scratch, thread_scratch_bytes(),
+    if (read_cache_) take_positions(binding_.positions.value());
+    const Index groups = std::min(groups_, panels_);
+    for_each_with_scratch(threads_, all_heads() * groups, binding_.scratch, thread_scratch_bytes_,
                           [&](Index task, std::byte* scratch) {
                             // Later queries come first, since under causality they take the longest.
-                            const Range panels = Range{0, panels_}.piece(groups_ - 1 - task % groups_, groups_);
-                            const Index head = task / groups_;
+                            const Range panels = Range{0, panels_}.piece(groups - 1 - task % groups, groups);
+                            const Index head = task / groups;
                             run_task({head / op_.heads, head % op_.heads, reinterpret_cast<float*>(scratch)}, panels);
                           });
   }
@@ -77,8 +85,14 @@ class AttentionKernel : public Kernel {
   Index panel_floats() const { return round_up((features() + value_features() + 2) * widest_panel(), kLineFloats); }
   Index scores_floats() const { return round_up(block_keys_ * widest_panel(), kLineFloats); }
   Index block_floats() const { return block_keys_ * (row_floats(features()) + row_floats(value_features())); }
-  Index thread_scratch_bytes() const {
-    return (scores_floats() + block_floats() + divide_up(panels_, groups_) * panel_floats()) * kFloatBytes;
+
+  // No larger than the problem, so the scratch memory still suffices.
+  void take_positions(Range positions) {
+    first_position_ = positions.begin;
+    query_.shape[2] = positions.size();
+    key_.shape[2] = positions.end;
+    vectors_ = divide_up(positions.size(), lanes_);
+    panels_ = divide_up(vectors_, kMostQueryVectors);
   }
 
   Range queries_of(Index panel) const {
@@ -86,7 +100,9 @@ class AttentionKernel : public Kernel {
     return {vectors.begin * lanes_, std::min(vectors.end * lanes_, query_.shape[2])};
   }
   // How many of the keys any of a panel's queries sees.
-  Index keys_seen(Index panel) const { return op_.causal ? std::min(keys(), queries_of(panel).end) : keys(); }
+  Index keys_seen(Index panel) const {
+    return op_.causal ? std::min(keys(), first_position_ + queries_of(panel).end) : keys();
+  }
 
   Index causal_macs() const {
     Index pairs = 0;
@@ -122,9 +138,19 @@ class AttentionKernel : public Kernel {
     return rows;
   }
 
+  KeyBlock copy_block(const Task& task, Range tokens) const {
+    float* const keys = task.scratch + scores_floats();
+    const Index stride = row_floats(features());
+    float* const values = keys + block_keys_ * stride;
+    if (!read_cache_) return {copy_tokens(task, 1, key_, tokens, keys), copy_tokens(task, 2, value_, tokens, values)};
+    read_cache_(task.head / (op_.heads / op_.key_heads), tokens, keys, values, stride);
+    return {{keys, stride, features()}, {values, stride, features()}};
+  }
+
   // Writes what is added to the scores in their place, or returns false if nothing is.
   bool write_mask(const Task& task, Range queries, Range block, Index width) const {
-    const bool has_later_keys = op_.causal && block.end - 1 > queries.begin;
+    const Index first_query = first_position_ + queries.begin;
+    const bool has_later_keys = op_.causal && block.end - 1 > first_query;
     if (mask_) {
       const MatrixSource mask{binding_.inputs[3].floats() + mask_->at(task.item, task.head), mask_->strides[2],
                               mask_->strides[3]};
@@ -133,8 +159,8 @@ class AttentionKernel : public Kernel {
     } else if (has_later_keys) {
       std::fill_n(task.scratch, block.size() * width, 0.0F);
     }
-    for (Index key = std::max(block.begin, queries.begin); has_later_keys && key < block.end; ++key) {
-      std::fill_n(task.scratch + (key - block.begin) * width, key - queries.begin, -Activation::kUnbounded);
+    for (Index key = std::max(block.begin, first_query); has_later_keys && key < block.end; ++key) {
+      std::fill_n(task.scratch + (key - block.begin) * width, key - first_query, -Activation::kUnbounded);
     }
     return mask_ || has_later_keys;
   }
@@ -142,11 +168,9 @@ class AttentionKernel : public Kernel {
   void run_task(const Task& task, Range panels) const {
     const auto panel = [&](Index i) { return panel_at(task, i - panels.begin, i); };
     for (Index i = panels.begin; i < panels.end; ++i) start(task, queries_of(i), panel(i));
-    float* const key_copy = task.scratch + scores_floats();
-    float* const value_copy = key_copy + block_keys_ * row_floats(features());
     for (Index first = 0, end = keys_seen(panels.end - 1); first < end; first += block_keys_) {
       const Range tokens{first, std::min(first + block_keys_, end)};
-      KeyBlock block{copy_tokens(task, 1, key_, tokens, key_copy), copy_tokens(task, 2, value_, tokens, value_copy)};
+      KeyBlock block = copy_block(task, tokens);
       for (Index i = panels.begin; i < panels.end; ++i) {
         block.count = std::min(tokens.end, keys_seen(i)) - first;
         if (block.count <= 0) continue;
@@ -166,6 +190,7 @@ class AttentionKernel : public Kernel {
 
   const Threads& threads_;
   Attention op_;
+  CacheReader read_cache_;
   HeadView query_;
   HeadView key_;
   HeadView value_;
@@ -176,12 +201,18 @@ class AttentionKernel : public Kernel {
   Index panels_;
   Index block_keys_;
   Index groups_ = 1;  // of panels
+  Index thread_scratch_bytes_ = 0;
+  Index first_position_ = 0;  // of the queries, among the keys
 };
 
 }  // namespace
 
 KernelPtr prepare(const Attention& attention, const Request& request) {
   return std::make_unique<AttentionKernel>(attention, request);
+}
+
+KernelPtr prepare_over_cache(const Attention& attention, const Request& request, CacheReader read_cache) {
+  return std::make_unique<AttentionKernel>(attention, request, std::move(read_cache));
 }
 
 }  // namespace ridge::simd
