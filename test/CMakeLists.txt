@@ -52,6 +52,7 @@ endif()
 
 set(kernel_tests kernels/providers/precisions_test.cpp kernels/providers/providers_test.cpp
   kernels/providers/reference_test.cpp kernels/providers/simd_dynamic_test.cpp
+  kernels/providers/simd_language_test.cpp
   kernels/providers/typed_test.cpp kernels/providers/variants_test.cpp kernels/runtime/threads_test.cpp
   support/system/machine_test.cpp)
 ridge_test_program(ridge-kernel-tests ridge_test ${kernel_tests})

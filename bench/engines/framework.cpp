@@ -147,7 +147,8 @@ Framework llamacpp() {
                      .library_folders = {"project/build/bin"},
                      .linker_flags = {"-lllama"},
                      .source_build = build},
-          .precisions = precisions};
+          .precisions = precisions,
+          .has_accurate_mode = true};
 }
 
 }  // namespace

@@ -89,6 +89,15 @@ ModelExport::Started ModelExport::start(const Launch& launch, const std::vector<
           reason.empty() ? "converted to " + framework.format : "rewritten, since " + reason};
 }
 
+ModelExport::Started ModelExport::start_at_its_best(Launch launch, const std::vector<Tensor>& inputs,
+                                                    const Check& check) {
+  Started started = start(launch, inputs, check);
+  if (!launch.engine->framework->has_accurate_mode || check(started.session->outputs)) return started;
+  launch.request.accurate = true;
+  started.session.reset();
+  return start(launch, inputs, check);
+}
+
 ModelExport::Started ModelExport::start_on_language_model(Launch launch, const std::vector<Tensor>& inputs) {
   const Framework& framework = *launch.engine->framework;
   const Graph& graph = model_.graph;

@@ -33,6 +33,8 @@ class ModelExport {
   // Inputs and outputs have the model's order and layout, whatever the file's are. Throws as Session does.
   // A file may give wrong outputs at another size than its own, so the framework resizes it only if there is a `check`.
   Started start(const Launch& launch, const std::vector<Tensor>& inputs, const Check& check = nullptr);
+  // The same, and again in the framework's accurate mode, if it has one and its fastest fails the check.
+  Started start_at_its_best(Launch launch, const std::vector<Tensor>& inputs, const Check& check);
 
  private:
   struct Files {

@@ -114,11 +114,15 @@ void Instance::start_unread(const Launch& launch, const NetworkJob& job) {
 
 void Instance::start_language_model(const Launch& launch, const NetworkJob& job) {
   Workload& workload = *job.workload;
-  const Tensor& expected = workload.logits(job.precision);
-  const Tensor& of_the_file = workload.logits(workload.file().precision);
+  const ExpectedLogits& expected = workload.logits(job.precision);
+  const ExpectedLogits& of_the_file = workload.logits(workload.file().precision);
   const std::vector<Tensor> inputs = passage_inputs(job.passage, workload.language()->vocabulary);
   if (job.engine->framework != nullptr) {
-    ModelExport::Started started = workload.model_export(*job.engine, job.precision).start(launch, inputs);
+    const auto is_right = [&](const std::vector<Tensor>& outputs) {
+      return check_logits(outputs[0], expected).holds();
+    };
+    ModelExport::Started started =
+        workload.model_export(*job.engine, job.precision).start_at_its_best(launch, inputs, is_right);
     session = std::move(started.session);
     description = framework_description(job, *session, started.files);
     runs_own_file = started.as_it_is;
@@ -126,13 +130,13 @@ void Instance::start_language_model(const Launch& launch, const NetworkJob& job)
     session = std::make_unique<Session>(launch, inputs, 1);
     description = session->loaded.algorithms;
   }
-  accuracy = check_logits(session->outputs[0], expected, job.precision);
+  accuracy = check_logits(session->outputs[0], expected);
   if (!accuracy.holds()) {
     session->show_printed();
     fail<std::runtime_error>("wrong answer: against reference {}; to find the layer, run: {}", accuracy.text(),
                              diff_command(launch, workload));
   }
-  const AccuracyCheck loss = check_logits(session->outputs[0], of_the_file, job.precision);
+  const AccuracyCheck loss = check_logits(session->outputs[0], of_the_file);
   precision_error = loss.error;
   precision_cosine = loss.cosine;
 }
@@ -185,14 +189,8 @@ bool Instance::start_framework(const Launch& launch, const NetworkJob& job) {
   const auto is_right = [&](const std::vector<Tensor>& outputs) {
     return workload.check(outputs, references, job.precision).holds();
   };
-  ModelExport& model = workload.model_export(engine, job.precision);
-  ModelExport::Started started = model.start(launch, expected.inputs, is_right);
-  if (engine.framework->has_accurate_mode && !is_right(started.session->outputs)) {
-    Launch accurate = launch;
-    accurate.request.accurate = true;
-    started.session.reset();
-    started = model.start(accurate, expected.inputs, is_right);
-  }
+  ModelExport::Started started =
+      workload.model_export(engine, job.precision).start_at_its_best(launch, expected.inputs, is_right);
   session = std::move(started.session);
   description = framework_description(job, *session, started.files);
   if (const int bits = engine.integer_rules(job.precision).weight_bits; bits < 8 && !started.as_it_is) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "bench/validation/language_check.h"
 #include "graphs/precision/calibration.h"
 #include "graphs/precision/quantizer.h"
 #include "models/data/seeded_inputs.h"
@@ -91,7 +90,7 @@ AccuracyCheck Workload::check(const std::vector<Tensor>& actual, const std::vect
   return found;
 }
 
-const Tensor& Workload::logits(Precision precision) {
+const ExpectedLogits& Workload::logits(Precision precision) {
   if (!logits_.contains(precision)) {
     const Subtask checking("running reference");
     logits_[precision] = reference_logits(with_weights_in(*language_, precision));

@@ -6,6 +6,7 @@
 
 #include "bench/engines/model_export.h"
 #include "bench/networks/user_inputs.h"
+#include "bench/validation/language_check.h"
 #include "bench/validation/network_check.h"
 
 namespace ridge {
@@ -47,7 +48,7 @@ class Workload {
   // Checks an engine's outputs against either of those.
   AccuracyCheck check(const std::vector<Tensor>& actual, const std::vector<Tensor>& references, Precision precision);
   // For a language model, in the place of all those: the logits of its check, on its weights in this precision.
-  const Tensor& logits(Precision precision);
+  const ExpectedLogits& logits(Precision precision);
   // Converted files are large, so only the last that were asked for are kept.
   ModelExport& model_export(const Engine& engine, Precision precision);
 
@@ -65,7 +66,7 @@ class Workload {
   ModelFile file_;
   bool is_trained_ = false;
   std::shared_ptr<const LanguageModel> language_;
-  std::map<Precision, Tensor> logits_;
+  std::map<Precision, ExpectedLogits> logits_;
   std::unique_ptr<Expectation> expectation_;
   std::optional<Ranges> ranges_;
   bool has_nothing_to_quantize_ = false;

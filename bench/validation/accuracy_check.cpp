@@ -137,7 +137,7 @@ std::string AccuracyCheck::text() const {
   if (!holds()) return worst.text;
   return precision == Precision::int8
              ? cosine_text(*this)
-             : fmt::format("the error is {:.3g}, and the limit {:g}", error, limit.value_or(error_limit(precision)));
+             : fmt::format("the error is {:.3g}, and the limit {:.3g}", error, limit.value_or(error_limit(precision)));
 }
 
 AccuracyCheck check_accuracy(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,

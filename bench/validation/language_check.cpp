@@ -4,10 +4,14 @@
 #include <cmath>
 #include <numeric>
 
+#include <cfloat>
 #include "bench/validation/reference_cache.h"
 #include "graphs/execution/lowering.h"
 #include "graphs/ir/inspection.h"
+#include "graphs/ir/rewriting.h"
+#include "graphs/passes/decompose.h"
 #include "kernels/providers/registry.h"
+#include "kernels/validation/tolerance.h"
 #include "models/language/decoder_graph.h"
 #include "support/error.h"
 #include "support/numeric/distance.h"
@@ -17,13 +21,30 @@ namespace ridge {
 namespace {
 
 constexpr Index kMostTokensInRun = 512;
+constexpr double kTimesRounding = 2.5;  // how much further than reference's own rounding an engine may be
+constexpr double kLoosestLimit = 0.5;
 
-// Of the distance from the expected logits, as a share of their spread. An engine rounds its cache to f16 in all but
-// f32, and may round what it multiplies by the weights to their type, or to 8 bits.
-double limit_on_logits(Precision precision) {
-  if (precision == Precision::f32) return 2e-3;
-  if (precision == Precision::f16) return 2e-2;
-  return precision == Precision::bf16 ? 5e-2 : 0.15;
+// As an engine may round it for weights of this type: to 8 bits in blocks as long as theirs, or else to that type.
+ValueId rounded_for(Builder& builder, ValueId x, DataType weights) {
+  if (!has_blocks(weights)) return builder.cast(x, weights);
+  const ValueId blocks = builder.reshape(x, {-1, traits_of(weights).block_length});
+  const ValueId largest = builder.add(Reduce{Reduce::max, {1, 2}}, {builder.add(Unary{Unary::abs}, {blocks})});
+  const ValueId step =
+      builder.with_scalar(Binary::max, builder.with_scalar(Binary::divide, largest, INT8_MAX), FLT_MIN);
+  const ValueId steps = builder.add(Unary{Unary::round}, {builder.binary(Binary::divide, blocks, step)});
+  return builder.reshape(builder.binary(Binary::multiply, steps, step), builder.shape(x));
+}
+
+Graph with_rounded_products(Graph graph) {
+  graph = decompose_nodes(std::move(graph), [](const Graph& /*whole*/, const Node& node) {
+    return operator_of<Projection>(&node) != nullptr;
+  });
+  return rewrite(std::move(graph),
+                 [](Builder& builder, const Node& node, std::vector<ValueId> inputs) -> std::optional<ValueId> {
+                   if (operator_of<Gemm>(&node) == nullptr) return std::nullopt;
+                   inputs[0] = rounded_for(builder, inputs[0], builder.graph().weights(node).stored_type());
+                   return builder.add(node.op, inputs);
+                 });
 }
 
 // A softmax ignores what all the logits share.
@@ -95,14 +116,22 @@ Tensor decode_checked_tokens(Executor& executor, const Tensor& prompt, const Ten
   return logits;
 }
 
-Tensor reference_logits(const LanguageModel& model) {
+ExpectedLogits reference_logits(const LanguageModel& model) {
   const Provider& reference = find_provider("reference");
+  const std::vector<Tensor> inputs = checked_tokens(model.vocabulary);
+  const auto logits_of = [&](const Graph& graph) {
+    return cached_outputs(graph, &inputs, {Tensor{{1 + kCheckedSteps, model.vocabulary}}},
+                          [&] { return std::vector{logits_on(reference, graph, inputs)}; })[0];
+  };
   LanguageModel unrounded = model;
   unrounded.precision = Precision::f32;
-  const Graph graph = checked_graph(unrounded, reference);
-  const std::vector<Tensor> inputs = checked_tokens(model.vocabulary);
-  return cached_outputs(graph, &inputs, {Tensor{{1 + kCheckedSteps, model.vocabulary}}},
-                        [&] { return std::vector{logits_on(reference, graph, inputs)}; })[0];
+  ExpectedLogits expected{logits_of(checked_graph(unrounded, reference)), model.precision};
+  if (model.precision == Precision::f32) return expected;
+  const AccuracyCheck rounding =
+      check_logits(logits_of(with_rounded_products(checked_graph(model, reference))), expected);
+  expected.limit =
+      std::clamp(kTimesRounding * rounding.worst.ratio_to_limit * expected.limit, kHalfTolerance, kLoosestLimit);
+  return expected;
 }
 
 Tensor simd_logits(const LanguageModel& model) {
@@ -110,21 +139,23 @@ Tensor simd_logits(const LanguageModel& model) {
   return logits_on(simd, checked_graph(model, simd), checked_tokens(model.vocabulary));
 }
 
-AccuracyCheck check_logits(const Tensor& actual, const Tensor& expected, Precision precision) {
+AccuracyCheck check_logits(const Tensor& actual, const ExpectedLogits& reference) {
+  const Tensor& expected = reference.logits;
+  const Precision precision = reference.precision;
   if (actual.values.size() != expected.values.size())
     return {precision, HUGE_VAL, -1, {HUGE_VAL, "the logits have another shape"}};
   if (!is_finite(actual) || !is_finite(expected)) return {precision, HUGE_VAL, -1, {HUGE_VAL, "a logit is not finite"}};
-  AccuracyCheck check{.precision = precision, .limit = limit_on_logits(precision)};
+  AccuracyCheck check{.precision = precision, .limit = reference.limit};
   const Index vocabulary = expected.shape.back();
   for (Index row = 0; row * vocabulary < std::ssize(expected.values); ++row) {
     const auto own = [&](const Tensor& logits) {
       return std::span(logits.values).subspan(row * vocabulary, vocabulary);
     };
     const auto consider = [&](const char* measure, double error) {
-      check.worst.consider(error / *check.limit, [&] {
-        return fmt::format("{} {} is {:.3g}, and the limit {:g}",
+      check.worst.consider(error / reference.limit, [&] {
+        return fmt::format("{} {} is {:.3g}, and the limit {:.2g}",
                            row == 0 ? "after a prompt" : fmt::format("at step {} of generation", row), measure, error,
-                           *check.limit);
+                           reference.limit);
       });
     };
     const double largest = relative_error(own(actual), own(expected));

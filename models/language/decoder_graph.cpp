@@ -99,9 +99,8 @@ class DecoderBuilder {
     for (const std::string& matrix : part.matrices) inputs.push_back(tensor(prefix + matrix + ".weight"));
     for (Index i = 0; projection.has_biases && i < projection.matrices; ++i) {
       const Shape columns = {builder_.shape(inputs[Projection::matrix_input(i)])[0]};
-      inputs.push_back(has_bias(part.matrices[i])
-                           ? tensor(prefix + part.matrices[i] + ".bias")
-                           : builder_.constant(Constant::filled(columns, 0).stored_as(DataType::f32)));
+      inputs.push_back(has_bias(part.matrices[i]) ? tensor(prefix + part.matrices[i] + ".bias")
+                                                  : builder_.constant(Constant::filled(columns, 0)));
     }
     if (projection.normalizes) inputs.push_back(norm_scale(prefix + part.norm));
     if (part.residual) inputs.push_back(*part.residual);

@@ -149,6 +149,8 @@ class Network:
             raise ValueError("it gives only logits, or all_logits")
         self._job = job
         settings = best_settings(job) or Settings(True, BATCHES[0])
+        if job.accurate:  # flash attention rounds to f16, even from an f32 cache
+            settings = Settings(False, settings.batch)
         self._context = Context(load_model(job), job, settings)
         flash, cache = "on" if settings.flash_attention else "off", "f32" if job.precision == "f32" else "f16"
         self.settings = f"flash attention {flash}, batch {settings.batch}, {cache} cache"

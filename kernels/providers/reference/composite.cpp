@@ -19,8 +19,11 @@ class CompositeKernel : public Kernel, private Composer {
       inputs.push_back(i);
       places_.push_back({problem.inputs[i], problem.input_encoding(i).type});
     }
+    // Their constants are weights, which the parts take as such.
+    const bool packs_constants =
+        std::holds_alternative<Projection>(problem.op) || std::holds_alternative<Embedding>(problem.op);
     for (const auto& [input, constant] : request.parameters.constant_inputs) {
-      if (!constant.is_stored()) continue;
+      if (!packs_constants) break;
       places_[input].constant = constant;
       traits_.packed.insert(input);
     }
@@ -65,7 +68,8 @@ class CompositeKernel : public Kernel, private Composer {
     std::vector<Id> inputs = operands;
     Parameters parameters;
     if (has_weights(op)) {
-      parameters = {places_[inputs[1]].constant, inputs.size() > 2 ? places_[inputs[2]].constant : std::nullopt};
+      parameters.weights = places_[inputs[1]].constant.value();
+      if (inputs.size() > 2) parameters.bias = places_[inputs[2]].constant.value();
       inputs.resize(1);
     }
     std::vector<Shape> shapes;

@@ -153,7 +153,13 @@ TEST_P(Frameworks, TakeTheirOwnFileAsItIsAndSweep) {
   EXPECT_THAT(swept[2].value("label", ""), HasSubstr(fixes_sizes ? "the input is resized" : "the file as it is"));
 }
 
-INSTANTIATE_TEST_SUITE_P(Installed, Frameworks, testing::ValuesIn(names_of(frameworks())),
+std::vector<std::string> frameworks_of_graphs() {
+  std::vector<Framework> all = frameworks();
+  std::erase_if(all, [](const Framework& framework) { return framework.has_language_models(); });
+  return names_of(all);
+}
+
+INSTANTIATE_TEST_SUITE_P(Installed, Frameworks, testing::ValuesIn(frameworks_of_graphs()),
                          [](const auto& framework) { return framework.param; });
 
 class TextFrameworks : public Frameworks {};

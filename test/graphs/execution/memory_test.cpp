@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cerrno>
 
+#include "graphs/execution/decoder.h"
 #include "graphs/execution/executor.h"
 #include "graphs/execution/lowering.h"
 #include "graphs/execution/step.h"
@@ -10,10 +11,12 @@
 #include "graphs/precision/precision.h"
 #include "kernels/providers/registry.h"
 #include "models/core/model.h"
+#include "models/language/decoder_graph.h"
 #include "models/loading.h"
 #include "support/system/resident.h"
 #include "test/graphs/small_graphs.h"
 #include "test/helpers/fixtures.h"
+#include "test/helpers/language_models.h"
 
 namespace {
 std::atomic<long> allocations = 0;
@@ -72,6 +75,31 @@ TEST_P(Memory, ALoadedNetworkHoldsItsWeightsOnce) {
   const Executor executor = load("alexnet", GetParam(), 1);
   EXPECT_GT(resident_bytes() - before, weight_bytes * 0.95);
   EXPECT_LT(resident_bytes() - before, weight_bytes * 1.15);
+}
+
+TEST(MemoryOfLanguageModels, NeitherAPromptNorATokenAllocates) {
+  const ModelOptions options{.sizes = {.dims = {{kTokensDim, 16}, {kContextDim, 64}}}};
+  Executor executor(
+      lower(with_decoder_graph(tiny_language_model(Precision::q4_k_m), options).graph, find_provider("simd"), 2));
+  Decoder decoder(executor);
+  const Shape tokens(40, 7);
+  const long before = allocations;
+  decoder.feed(tokens, 0);
+  decoder.feed(std::span(tokens).first(1), 40);
+  EXPECT_EQ(allocations, before);
+}
+
+// Its embedding, which is a third of the file, is also its output's matrix.
+TEST(MemoryOfLanguageModels, TheWeightsAreHeldOnceInTheirOwnType) {
+  const Model model =
+      in_language_precision(load_model("smollm2_135m", {.sizes = {.dims = {{kTokensDim, 1}}}}), Precision::q4_0);
+  Index stored = 0;
+  for (const auto& [name, tensor] : model.language->tensors) stored += stored_size(tensor.stored_type(), tensor.size());
+  release_free_memory();
+  const Index before = resident_bytes();
+  const Executor executor(lower(model.graph, find_provider("simd"), 1));
+  EXPECT_GT(resident_bytes() - before, stored * 0.95);
+  EXPECT_LT(resident_bytes() - before, stored * 1.1);
 }
 
 TEST(MemoryOfTypedKernels, ARunAllocatesNothing) {

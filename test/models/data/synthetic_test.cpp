@@ -53,6 +53,8 @@ TEST_P(SyntheticZoo, KeepsActivationsNearUnitSizeAndTellsItemsApart) {
 std::vector<std::string> distinct_networks() {
   std::vector<std::string> names = names_of(zoo());
   for (const char* part : {"voc_fcn16s", "voc_fcn32s", "vit_base"}) std::erase(names, part);
+  std::erase_if(names,
+                [](const std::string& name) { return find_in_zoo(name)->language != nullptr; });  // seeded otherwise
   return names;
 }
 

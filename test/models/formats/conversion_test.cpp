@@ -26,6 +26,14 @@
 namespace ridge {
 namespace {
 
+std::vector<std::string> graph_formats() {
+  std::vector<std::string> names;
+  for (const Format& format : formats()) {
+    if (format.write != nullptr) names.emplace_back(format.name);
+  }
+  return names;
+}
+
 const Format& format_named(const std::string& name) { return find_named(formats(), "format", name); }
 
 std::vector<Tensor> outputs_of(const Graph& graph, const std::vector<Tensor>& inputs) {
@@ -126,7 +134,7 @@ TEST_P(Writers, TakeTrainedNetworksThroughEveryPairOfFormats) {
     const std::string model = nlohmann::json::parse(read_text(folder / "case.json"))["model"];
     const Tensor input = read_npy(folder / "input0.npy");
     const Converted first(load_model(corpus() / model, {.sizes = {.in_order = {input.shape}}}).graph, GetParam());
-    for (const std::string& format : names_of(formats())) {
+    for (const std::string& format : graph_formats()) {
       SCOPED_TRACE(name + (" on to " + format));
       const Converted second(first.graph, format);
       const std::vector<Tensor> outputs =
@@ -414,7 +422,7 @@ TEST_P(Writers, TakeAnyNames) {
   for (const int i : {0, 1}) EXPECT_THAT(outputs[i].values, near(outputs_of(graph, {input})[i].values));
 }
 
-INSTANTIATE_TEST_SUITE_P(Formats, Writers, testing::ValuesIn(names_of(formats())),
+INSTANTIATE_TEST_SUITE_P(Formats, Writers, testing::ValuesIn(graph_formats()),
                          [](const auto& format) { return format.param; });
 
 TEST(Conversion, PortsKeepTheirTypesInOnnxAndAreNotedWhereTheyDoNot) {

@@ -161,7 +161,7 @@ TEST(ZooCounts, AreWithinTwoPercentOfThePublishedWhereTheCorpusHasNoFile) {
 
 TEST(ZooShapes, EveryNetworkOfImagesTakesOtherSizesAndBatches) {
   for (const ZooEntry& entry : zoo()) {
-    if (entry.kind != ZooEntry::image) continue;
+    if (entry.kind != ZooEntry::image || entry.language != nullptr) continue;
     const std::string name(entry.name);
     for (const Layer::Size& size : {Layer::Size{128, 192}, {157, 250}}) {
       const Graph one = load_model(name, {.sizes = {.image = size}}).graph;
@@ -171,6 +171,12 @@ TEST(ZooShapes, EveryNetworkOfImagesTakesOtherSizesAndBatches) {
       for (const Port& output : three.outputs) EXPECT_EQ(three.shape(output.value)[0], 3) << name;
     }
   }
+}
+
+TEST(ZooShapes, LanguageModelsHaveTheirPublishedWeights) {
+  EXPECT_EQ(load_model("smollm2_135m").graph.weight_count(), 134'515'008);
+  EXPECT_EQ(load_model("qwen3_0.6b").graph.weight_count(), 596'049'920);
+  EXPECT_EQ(load_model("llama3.2_1b").graph.weight_count(), 1'235'814'400);
 }
 
 TEST(ZooShapes, SegmentersScoreEveryPixel) {

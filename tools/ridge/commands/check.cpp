@@ -74,7 +74,7 @@ Model read_at_any_size(const ModelArguments& arguments, ModelOptions chosen,
 AccuracyCheck check_language_model(const Setup& setup, const Model& model, const std::string& source) {
   const Passage passage{kCheckedPrompt};
   const LanguageModel language = with_weights_in(*model.language, setup.precision);
-  const Tensor expected = reference_logits(language);
+  const ExpectedLogits expected = reference_logits(language);
   const PassageCost cost = cost_of(passage, language);
   const Launch launch{setup.engine,
                       machine().cpus,
@@ -89,10 +89,11 @@ AccuracyCheck check_language_model(const Setup& setup, const Model& model, const
                        .program_cache = setup.choices.program_cache,
                        .passage = passage}};
   const std::vector<Tensor> inputs = passage_inputs(passage, language.vocabulary);
-  if (setup.engine->provider != nullptr)
-    return check_logits(Session(launch, inputs, 1).outputs[0], expected, setup.precision);
+  const auto check = [&](const std::vector<Tensor>& outputs) { return check_logits(outputs[0], expected); };
+  if (setup.engine->provider != nullptr) return check(Session(launch, inputs, 1).outputs);
   ModelExport exported(in_language_precision(model, setup.precision));
-  return check_logits(exported.start(launch, inputs).session->outputs[0], expected, setup.precision);
+  const auto is_right = [&](const std::vector<Tensor>& outputs) { return check(outputs).holds(); };
+  return check(exported.start_at_its_best(launch, inputs, is_right).session->outputs);
 }
 
 AccuracyCheck run_accuracy_check(const Setup& setup, const Model& model, const CheckedModel& checked,

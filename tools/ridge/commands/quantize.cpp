@@ -162,7 +162,7 @@ int quantize_language_model(const Options& options, const Destination& destinati
     note("the model is already quantised, and loses more by a second rounding");
   const Model model = in_language_precision(source, precision);
   show_progress("measuring the loss");
-  const AccuracyCheck loss = check_logits(simd_logits(*model.language), simd_logits(*source.language), precision);
+  const AccuracyCheck loss = check_logits(simd_logits(*model.language), {simd_logits(*source.language)});
   clear_progress();
   const auto print_loss = [&] {
     if (options.json) {

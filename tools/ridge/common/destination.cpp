@@ -57,7 +57,7 @@ std::vector<Tensor> run_written(const Conversion& conversion, const Format& form
 AccuracyCheck check_written_language(const Conversion& conversion, const Model& source) {
   const ScratchFolder scratch;
   const Tensor read_back = simd_logits(*load_model(conversion.save(scratch.path())).language);
-  return check_logits(read_back, simd_logits(*source.language), Precision::f32);
+  return check_logits(read_back, {simd_logits(*source.language)});
 }
 
 // Whether a file that is in the way may hold weights. One under the structure's name does if it is a whole model.

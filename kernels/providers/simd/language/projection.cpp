@@ -271,10 +271,12 @@ class EmbeddingKernel : public Kernel {
     const std::span tokens(binding_.inputs[Embedding::kIndexInput].as<std::int64_t>(), binding_.rows_in_use(rows_));
     const Index vocabulary = table_.shape()[0];
     const Index features = table_.shape()[1];
-    for (const Index token : tokens) Gather::position(token, vocabulary);  // since a task must not throw
+    for (const Index token : tokens) {  // here, since a task must not throw
+      if (token < 0 || token >= vocabulary) fail("token {} is not among the {} of the vocabulary", token, vocabulary);
+    }
     threads_.for_ranges(std::ssize(tokens), features * width_, [&](Range own) {
       for (Index i = own.begin; i < own.end; ++i) {
-        const Index row = Gather::position(tokens[i], vocabulary);
+        const Index row = tokens[i];
         products_.read_column(packed_->panels({row / width_, row / width_ + 1}), row % width_,
                               binding_.output.floats() + i * features);
       }
