@@ -40,11 +40,19 @@ llama_context* ridge_make_context(llama_model* model, int length, int batch, int
   return llama_init_from_model(model, settings);
 }
 
-void ridge_free_context(llama_context* context) { llama_free(context); }
-
 // Forgets the tokens from `position` on. A recurrent model can forget only all of them.
 bool ridge_rewind(llama_context* context, int position) {
   return llama_memory_seq_rm(llama_get_memory(context), 0, position == 0 ? -1 : position, -1);
+}
+
+bool ridge_save_sequence(llama_context* context, const char* file) {
+  return llama_state_seq_save_file(context, file, 0, nullptr, 0) > 0;
+}
+
+bool ridge_restore_sequence(llama_context* context, const char* file) {
+  llama_token none = 0;
+  std::size_t count = 0;
+  return llama_state_seq_load_file(context, file, 0, &none, 0, &count) > 0;
 }
 
 // Adds tokens to the sequence, `step` at a time. With `all_logits`, it writes those of every token there.

@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from job import Array, Job, Passage
+from job import Array, Job
 
 BATCHES = 512, 256, 128, 1024  # its own default comes first
+GENERATED_IN_TRIAL = 16
+CLEAR_LEAD = 1.25  # more than noise gives
 library: CDLL
 
 
@@ -21,7 +23,8 @@ def open_library(path: str) -> None:
     global library
     library = CDLL(path)
     library.ridge_load_model.restype = library.ridge_make_context.restype = c_void_p
-    library.ridge_rewind.restype = library.ridge_feed.restype = c_bool
+    for function in ("rewind", "save_sequence", "restore_sequence", "feed"):
+        getattr(library, f"ridge_{function}").restype = c_bool
     library.ridge_last_logits.restype = POINTER(c_float)
 
 
@@ -36,11 +39,20 @@ def load_model(job: Job) -> c_void_p:
     return c_void_p(model)
 
 
+def model_key(job: Job) -> str:
+    """A converted model has a new path in each run, so a file is known by its start and its size."""
+    with open(job.model, "rb") as file:
+        return f"{hashlib.sha256(file.read(1 << 16)).hexdigest()}-{os.path.getsize(job.model)}"
+
+
 class Context:
     """A sequence of tokens and its key-value cache."""
 
     def __init__(self, model: c_void_p, job: Job, settings: Settings) -> None:
         self._batch = settings.batch
+        self._depth = job.passage.depth
+        # The harness removes this script's folder when it ends.
+        self._saved = Path(__file__).with_name(f"{model_key(job)}-{self._depth}-{settings.flash_attention}.state")
         self.vocabulary: int = library.ridge_vocabulary(model)
         timed, *checked = (tokens.size for tokens in job.inputs.values())
         length = max(timed, sum(checked))
@@ -49,9 +61,6 @@ class Context:
         if not made:
             raise ValueError("it cannot make a context")
         self._context = c_void_p(made)
-
-    def close(self) -> None:
-        library.ridge_free_context(self._context)
 
     def rewind(self, position: int) -> bool:
         return bool(library.ridge_rewind(self._context, position))
@@ -64,10 +73,21 @@ class Context:
     def last_logits(self) -> Array:
         return np.ctypeslib.as_array(library.ridge_last_logits(self._context), (1, self.vocabulary)).copy()
 
-    def return_to_depth(self, tokens: Array, depth: int) -> None:
-        if not self.rewind(depth):
-            self.rewind(0)
-            self.feed(tokens[:depth])
+    def fill_depth(self, tokens: Array) -> None:
+        """That can take longer than the timed runs, so as in llama-bench it is done once, and saved for the others."""
+        self.rewind(0)
+        if self._depth == 0:
+            return
+        if self._saved.exists() and library.ridge_restore_sequence(self._context, os.fsencode(self._saved)):
+            return
+        self.feed(tokens[: self._depth])
+        draft = self._saved.with_suffix(f".{os.getpid()}")
+        if library.ridge_save_sequence(self._context, os.fsencode(draft)):
+            draft.replace(self._saved)
+
+    def return_to_depth(self, tokens: Array) -> None:
+        if not self.rewind(self._depth):
+            self.fill_depth(tokens)
 
 
 def token_numbers(tokens: Array) -> Array:
@@ -82,10 +102,7 @@ def open_trials(job: Job) -> "closing[sqlite3.Connection]":
 
 
 def work_of(job: Job) -> str:
-    """A converted model has a new path in each run, so a file is known by its size and its start."""
-    with open(job.model, "rb") as file:
-        start = hashlib.sha256(file.read(1 << 16)).hexdigest()
-    return f"{start} {os.path.getsize(job.model)} {job.passage.tokens} {job.passage.generates} {job.passage.depth}"
+    return f"{model_key(job)} {job.passage.tokens} {job.passage.generates} {job.passage.depth}"
 
 
 def best_settings(job: Job) -> Settings | None:
@@ -97,50 +114,47 @@ def best_settings(job: Job) -> Settings | None:
     return Settings(bool(best[0]), best[1]) if best else None
 
 
-def time_in_turn(contexts: dict[Settings, Context], tokens: Array, passage: Passage) -> dict[Settings, float]:
-    """Each one's fastest time. They take turns, so that a slow spell of the machine favours none."""
-    rounds, length, step = (8, min(passage.tokens, 8), 1) if passage.generates else (2, passage.tokens, None)
-    first = passage.depth + (passage.tokens - length) // 2  # generation is timed in the middle of the passage
-    seconds = dict.fromkeys(contexts, math.inf)
-    for context in contexts.values():
-        context.feed(tokens[:first])
-    for _ in range(rounds):
-        for settings, context in contexts.items():
-            context.return_to_depth(tokens, first)
-            start = time.perf_counter()
-            context.feed(tokens[first : first + length], step)
-            seconds[settings] = min(seconds[settings], time.perf_counter() - start)
-    return seconds
-
-
 class Tuner:
     """Finds whether flash attention is quicker, and then the best size of a batch."""
 
     def __init__(self, job: Job) -> None:
         self._job = job
+        self._tokens = token_numbers(job.inputs["tokens"])
+        self._seconds: dict[Settings, float] = {}
 
     def run_round(self) -> int | None:
-        job = self._job
+        job, passage = self._job, self._job.passage
         if best_settings(job) is not None:
             return None
-        model = load_model(job)
-        seconds = self._time(model, [Settings(flash, BATCHES[0]) for flash in (True, False)])
-        flash = min(seconds, key=seconds.__getitem__).flash_attention
         # Batches that are longer than the prompt are all alike.
-        batches = [batch for batch in BATCHES if batch == BATCHES[0] or min(batch, BATCHES[0]) < job.passage.tokens]
-        if not job.passage.generates and len(batches) > 1:
-            seconds = self._time(model, [Settings(flash, batch) for batch in batches])
+        usual = BATCHES[0]
+        batches = [size for size in BATCHES[1:] if min(size, usual) < passage.tokens and not passage.generates]
+        model = load_model(job)
+        contexts = {flash: Context(model, job, Settings(flash, max([usual, *batches]))) for flash in (True, False)}
+        for context in contexts.values():
+            context.fill_depth(self._tokens)
+        best = self._race(contexts, [Settings(flash, usual) for flash in contexts])
+        if batches:
+            best = self._race(contexts, [Settings(best.flash_attention, size) for size in [usual, *batches]])
         with open_trials(job) as trials:
-            rows = [(work_of(job), *settings, taken) for settings, taken in seconds.items()]
-            trials.execute(f"INSERT INTO trials VALUES {', '.join(['(?, ?, ?, ?)'] * len(rows))}", sum(rows, ()))
+            trials.execute("INSERT INTO trials VALUES (?, ?, ?, ?)", (work_of(job), *best, self._seconds[best]))
         return 0
 
-    def _time(self, model: c_void_p, candidates: list[Settings]) -> dict[Settings, float]:
-        contexts = {settings: Context(model, self._job, settings) for settings in candidates}
-        seconds = time_in_turn(contexts, token_numbers(self._job.inputs["tokens"]), self._job.passage)
-        for context in contexts.values():
-            context.close()
-        return seconds
+    def _race(self, contexts: dict[bool, Context], candidates: list[Settings]) -> Settings:
+        """They take turns, so that a slow spell of the machine favours none, and each is judged by its fastest."""
+        passage = self._job.passage
+        tokens = self._tokens[passage.depth :][: GENERATED_IN_TRIAL if passage.generates else None]
+        for _ in range(4 if passage.generates else 2):
+            for settings in candidates:
+                context = contexts[settings.flash_attention]
+                context.return_to_depth(self._tokens)
+                start = time.perf_counter()
+                context.feed(tokens, 1 if passage.generates else settings.batch)
+                self._seconds[settings] = min(self._seconds.get(settings, math.inf), time.perf_counter() - start)
+            candidates.sort(key=self._seconds.__getitem__)
+            if self._seconds[candidates[1]] > CLEAR_LEAD * self._seconds[candidates[0]]:
+                break
+        return candidates[0]
 
 
 class Network:
@@ -164,13 +178,11 @@ class Network:
             self._logits = np.empty((self._tokens.size, self._context.vocabulary), np.float32)
 
     def feed(self) -> None:
-        passage = self._job.passage
         if self._unchecked:
             self._check(*self._unchecked)
             self._unchecked = []
-            self._context.rewind(0)
-            self._context.feed(self._tokens[: passage.depth])
-        self._context.return_to_depth(self._tokens, passage.depth)
+            self._context.fill_depth(self._tokens)
+        self._context.return_to_depth(self._tokens)
 
     def run(self) -> None:
         passage = self._job.passage

@@ -80,17 +80,19 @@ Index spin_multiply_adds(Index rounds, float factor) {
   return rounds * kChains * kLanes * 2;
 }
 
-// Reads several streams at once, since one alone leaves the prefetchers short of the memory's bandwidth.
-void read_floats(const float* values, Index count) {
-  constexpr int kStreams = 8;
-  Vector accumulators[kStreams];
+// Reads one stream or eight at once. Some CPUs' prefetchers need many to reach the memory's bandwidth, and others do
+// best on one.
+void read_floats(const float* values, Index count, bool in_one_stream) {
+  constexpr int kVectors = 8;
+  Vector accumulators[kVectors];
   RIDGE_UNROLL
   for (Vector& accumulator : accumulators) accumulator = splat(0);
-  const Index length = count / kStreams / kLanes * kLanes;
-  for (Index i = 0; i < length; i += kLanes) {
+  const Index length = count / kVectors / kLanes * kLanes;
+  const Index apart = in_one_stream ? kLanes : length;
+  const Index step = in_one_stream ? kVectors * kLanes : kLanes;
+  for (Index i = 0; i < length; i += kLanes, values += step) {
     RIDGE_UNROLL
-    for (int stream = 0; stream < kStreams; ++stream)
-      accumulators[stream] += hn::Load(Floats(), values + stream * length + i);
+    for (int v = 0; v < kVectors; ++v) accumulators[v] += hn::Load(Floats(), values + v * apart);
   }
   RIDGE_UNROLL
   for (const Vector& accumulator : accumulators) keep(accumulator);
@@ -142,7 +144,9 @@ double measure_peak_gflops(const Threads& threads, Precision precision, double b
 
 void evict_by_reading(const Threads& threads, const float* values, Index bytes) {
   const Index share = bytes / threads.count() / kCacheLine * kCacheLine / kFloatBytes;
-  threads.for_each(threads.count(), [&](Index i) { HWY_DYNAMIC_DISPATCH(read_floats)(values + i * share, share); });
+  threads.for_each(threads.count(), [&](Index i) {
+    HWY_DYNAMIC_DISPATCH(read_floats)(values + i * share, share, false);
+  });
 }
 
 double measure_read_gbps(const Threads& threads, Index bytes, double budget_seconds) {
@@ -151,12 +155,15 @@ double measure_read_gbps(const Threads& threads, Index bytes, double budget_seco
   const Index share = (bytes / threads.count() / kUnit | 1) * kUnit;
   const Index repeats = divide_up(Index{16} << 20, share);
   const AlignedMemory memory(share * threads.count());
-  const double seconds = shortest_seconds(budget_seconds, [&] {
-    threads.for_each(threads.count(), [&](Index thread) {
-      const float* own = memory.floats() + thread * share / kFloatBytes;
-      for (Index i = 0; i < repeats; ++i) HWY_DYNAMIC_DISPATCH(read_floats)(own, share / kFloatBytes);
+  const auto seconds_in = [&](bool one_stream) {
+    return shortest_seconds(budget_seconds / 2, [&] {
+      threads.for_each(threads.count(), [&](Index thread) {
+        const float* own = memory.floats() + thread * share / kFloatBytes;
+        for (Index i = 0; i < repeats; ++i) HWY_DYNAMIC_DISPATCH(read_floats)(own, share / kFloatBytes, one_stream);
+      });
     });
-  });
+  };
+  const double seconds = std::min(seconds_in(false), seconds_in(true));
   return static_cast<double>(share * threads.count() * repeats) / seconds * 1e-9;
 }
 

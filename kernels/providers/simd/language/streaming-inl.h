@@ -14,8 +14,8 @@ namespace ridge::simd::HWY_NAMESPACE {
 
 constexpr Index kPanelWidth = 2 * kLanes;
 
-// Asks for the `kBytes` that will be read a little after those at `from`. The hardware's own prefetcher stops at each
-// page of 4 KB, and does not look far enough ahead for one core to fill its share of the bandwidth.
+// Asks for the `kBytes` that will be read a little after those at `from`. With arithmetic between the loads, a core
+// would otherwise have too few of them in flight to fill its share of the bandwidth.
 template <Index kBytes>
 HWY_INLINE void prefetch_stream(const void* from) {
   constexpr Index kDistance = 4096;
