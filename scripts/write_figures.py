@@ -331,6 +331,51 @@ def layers() -> list[str]:
     ]
 
 
+def language_table(report: str, threads: int, title: str) -> list[str]:
+    speeds: dict[tuple[str, str], dict[str, dict[str, float]]] = {}
+    for row in rows_of(report):
+        _, _, precision, passage, _, _, own_threads, *_ = row.runs[0]["name"].split("/")
+        if own_threads == f"threads:{threads}":
+            passages = speeds.setdefault((row.subject.removesuffix(f"_{precision}"), precision), {})
+            passages.setdefault(passage, {})[row.engine] = 1e3 * int(passage.split(":")[1]) / row.median()
+    kinds = "prompt:512", "generate:128"
+
+    def ratio(engines: dict[str, float]) -> float:
+        return engines["simd"] / engines["llamacpp"]
+
+    def cell(engines: dict[str, float]) -> str:
+        return f"{digits(engines['simd'])}, {digits(engines['llamacpp'])}: {ratio(engines):.2f}"
+
+    prompt, generation = (geometric_mean(ratio(passages[kind]) for passages in speeds.values()) for kind in kinds)
+    lines = ([*model, *(cell(passages[kind]) for kind in kinds)] for model, passages in speeds.items())
+    return [
+        paragraph(f"{title}, {source(report)}. The speed-up is {prompt:.2f} on a prompt, and {generation:.2f} in generation."),
+        table(["Model", "Type", *(f"`{kind}`" for kind in kinds)], lines),
+    ]
+
+
+@block
+def language() -> list[str]:
+    models = load("language_accuracy")
+    trained = {name: figures for name, figures in models.items() if "divergence" in figures}
+    lines = (
+        [name, kind, *(f"{value:.4f}" for value in engines.values())]
+        for name, figures in trained.items()
+        for kind, engines in figures["divergence"].items()
+    )
+    return [
+        *language_table("language", 1, "One thread"),
+        *language_table("language", 2, "Two threads"),
+        *language_table("language_depth", 1, "One thread, after 2048 tokens"),
+        paragraph(
+            f"In f32, the logits of these two and of {len(models) - len(trained)} small random models are within "
+            f"{max(figures['error'] for figures in models.values()):.0e} of Transformers'. This is the mean "
+            "Kullback-Leibler divergence from those, over 512 tokens of English, from `language_accuracy.json`:"
+        ),
+        table(["Model", "Type", "simd", "llamacpp", "llamacpp, on the file of `ridge quantize`"], lines),
+    ]
+
+
 @block
 def opencl() -> list[str]:
     problems = compute_bound("opencl_kernels")

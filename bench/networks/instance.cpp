@@ -54,6 +54,10 @@ PassageCost NetworkJob::cost() const {
 void NetworkJob::require() const {
   if (unread != nullptr) return unread->require(*engine, precision);
   engine->require(precision, workload->file());
+  const LanguageModel* language = workload->language();
+  if (language != nullptr && language->window > 0 && passage.end() > language->window) {
+    fail<Unsupported>("{} tokens pass the model's sliding window of {}", passage.end(), language->window);
+  }
 }
 
 double NetworkJob::time_limit() const {
@@ -133,6 +137,7 @@ void Instance::start_language_model(const Launch& launch, const NetworkJob& job)
   accuracy = check_logits(session->outputs[0], expected);
   if (!accuracy.holds()) {
     session->show_printed();
+    if (job.engine->framework != nullptr) fail<std::runtime_error>("wrong answer: against reference {}", accuracy.text());
     fail<std::runtime_error>("wrong answer: against reference {}; to find the layer, run: {}", accuracy.text(),
                              diff_command(launch, workload));
   }

@@ -157,6 +157,9 @@ std::vector<Winner> find_winners(const Results& results) {
   for (const Entry& entry : results.entries) {
     if (entry.name.kind != kind || !entry.competes()) continue;
     std::string subject = kind == RowName::other ? entry.latest().name : entry.name.subject;
+    if (kind == RowName::network && !entry.name.settings.contains("shape")) {  // a language model has two answers
+      subject += entry.name.settings.contains("prompt") ? " reading a prompt" : " generating";
+    }
     if (const std::string& machine = results.source_of(entry).machine; !machine.empty()) subject += " on " + machine;
     if (!by_subject.contains(subject)) order.push_back(subject);
     by_subject[subject].push_back(&entry);

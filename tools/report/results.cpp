@@ -110,7 +110,7 @@ std::map<std::string, double> Entry::shown_counters() const {
   std::map<std::string, double> counters = row.counters;
   if (row.runs < kLeastRunsForP99) counters.erase("p99_ms");
   if (counters.contains("missed_deadlines")) return counters;  // --rate sets the rates
-  for (const char* key : {"gflops", "gbps", "executed_gflops", "executed_gbps", "peak_percent"}) {
+  for (const char* key : {"gflops", "gbps", "executed_gflops", "executed_gbps", "peak_percent", "tokens_per_second"}) {
     if (counters.contains(key)) counters[key] *= median(row.samples) / seconds();
   }
   return counters;

@@ -21,6 +21,12 @@ Value setting(const Json& object, const char* key, Value usual) {
   return object.contains(key) && !object[key].is_null() ? object[key].get<Value>() : usual;
 }
 
+Index size_setting(const Json& config, const char* key, std::optional<Index> usual = {}) {
+  const Json size = setting(config, key, usual ? Json(*usual) : Json());
+  if (!size.is_number_integer()) fail("it needs a whole number for '{}'", key);
+  return size;
+}
+
 void read_rotary_scaling(const Json& config, LanguageModel& model) {
   const Json rope = setting(config, "rope_scaling", setting(config, "rope_parameters", Json::object()));
   model.rotary_base = setting(rope, "rope_theta", setting(config, "rope_theta", model.rotary_base));
@@ -54,19 +60,18 @@ Config read_config(const Json& config) {
   if (const auto activation = setting<std::string>(config, "hidden_act", "silu"); activation != "silu") {
     fail("Ridge does not run a {} with the activation '{}'", type, printable(activation));
   }
-  model.layers = config.at("num_hidden_layers");
-  model.features = config.at("hidden_size");
-  model.hidden_features = config.at("intermediate_size");
-  model.heads = config.at("num_attention_heads");
-  model.key_heads = setting(config, "num_key_value_heads", model.heads);
+  model.layers = size_setting(config, "num_hidden_layers");
+  model.features = size_setting(config, "hidden_size");
+  model.hidden_features = size_setting(config, "intermediate_size");
+  model.heads = size_setting(config, "num_attention_heads");
+  model.key_heads = size_setting(config, "num_key_value_heads", model.heads);
   constexpr Index kQwen3HeadFeatures = 128;
-  model.rotated_features = model.head_features = setting(
-      config, "head_dim", type == "qwen3" ? kQwen3HeadFeatures : model.features / std::max(model.heads, Index{1}));
-  model.vocabulary = config.at("vocab_size");
-  model.trained_context = setting<Index>(config, "max_position_embeddings", 2048);
+  model.rotated_features = model.head_features = size_setting(config, "head_dim", type == "qwen3" ? kQwen3HeadFeatures : model.features / std::max(model.heads, Index{1}));
+  model.vocabulary = size_setting(config, "vocab_size");
+  model.trained_context = size_setting(config, "max_position_embeddings", 2048);
   model.epsilon = setting(config, "rms_norm_eps", 1e-6F);
   if (type == "mistral" || setting(config, "use_sliding_window", false))
-    model.window = setting<Index>(config, "sliding_window", 0);
+    model.window = size_setting(config, "sliding_window", 0);
   read_rotary_scaling(config, model);
   return {std::move(model), setting(config, "tie_word_embeddings", false)};
 }

@@ -5,6 +5,8 @@
 #include "models/formats/common/format.h"
 #include "models/formats/huggingface/json_file.h"
 #include "support/text.h"
+#include <algorithm>
+#include <functional>
 
 namespace ridge::huggingface {
 namespace {
@@ -14,13 +16,22 @@ DataType element_type(const std::string& name) {
   return name == "F32" ? DataType::f32 : (name == "F16" ? DataType::f16 : DataType::bf16);
 }
 
+Shape whole_numbers(const Json& list) {
+  if (!list.is_array() || !std::all_of(list.begin(), list.end(), std::mem_fn(&Json::is_number_integer))) {
+    fail("its shape and its offsets must be lists of whole numbers");
+  }
+  return list;
+}
+
 // `start` is where the file's data begins.
 Constant described_tensor(const Json& description, const std::shared_ptr<const InputFile>& file, Index start) {
   const DataType type = element_type(description.at("dtype"));
-  const Shape shape = description.at("shape");
+  const Shape shape = whole_numbers(description.at("shape"));
   check_shape(shape);
-  const Index first = description.at("data_offsets").at(0);
-  const Index end = description.at("data_offsets").at(1);
+  const Shape offsets = whole_numbers(description.at("data_offsets"));
+  if (offsets.size() != 2) fail("it has {} offsets", offsets.size());
+  const Index first = offsets[0];
+  const Index end = offsets[1];
   if (first < 0 || end < first || end - first != stored_size(type, element_count(shape))) {
     fail("its bytes from {} to {} do not fit its shape of {}", first, end, shape_text(shape));
   }

@@ -17,6 +17,7 @@
 #include "test/graphs/small_graphs.h"
 #include "test/helpers/fixtures.h"
 #include "test/helpers/language_models.h"
+#include "kernels/validation/standalone_kernel.h"
 
 namespace {
 std::atomic<long> allocations = 0;
@@ -100,6 +101,17 @@ TEST(MemoryOfLanguageModels, TheWeightsAreHeldOnceInTheirOwnType) {
   const Executor executor(lower(model.graph, find_provider("simd"), 1));
   EXPECT_GT(resident_bytes() - before, stored * 0.95);
   EXPECT_LT(resident_bytes() - before, stored * 1.1);
+}
+
+// A cold benchmark takes turns among such twins.
+TEST(MemoryOfLanguageModels, TwinsOfAGemmInBlocksEachHaveTheirOwnWeights) {
+  const Provider& simd = find_provider("simd");
+  const Runtime runtime(simd, 1);
+  const KernelCase work = seeded_case(make_problem(Gemm{4096}, {{1, 2048}}).at(Precision::q8_0), false);
+  const StandaloneKernel first(simd, work, runtime);
+  const Index before = resident_bytes();
+  const StandaloneKernel second(simd, work, runtime);
+  EXPECT_GT(resident_bytes() - before, 4096 * 2048 / 2);
 }
 
 TEST(MemoryOfTypedKernels, ARunAllocatesNothing) {

@@ -141,7 +141,7 @@ TEST_F(HuggingFace, RefusesWithTheCause) {
   const std::string weights = safetensors(shapes_of("qwen2"));
   EXPECT_THAT(refusal({{"model_type", "gpt2"}}), HasSubstr("not 'gpt2'"));
   EXPECT_THAT(refusal({{"hidden_act", "gelu"}}), HasSubstr("'gelu'"));
-  EXPECT_THAT(refusal({{"hidden_size", "wide"}}), HasSubstr("must be number"));
+  EXPECT_THAT(refusal({{"hidden_size", "wide"}}), HasSubstr("a whole number for 'hidden_size'"));
   EXPECT_THAT(refusal({{"rope_scaling", {{"type", "yarn"}}}}), HasSubstr("'yarn'"));
   EXPECT_THAT(refusal({{"quantization_config", {{"bits", 4}}}}), HasSubstr("quantization_config"));
   EXPECT_THAT(refusal({{"num_key_value_heads", 4}}), HasSubstr("sizes make it 32x32"));

@@ -74,6 +74,7 @@ function showRows() {
     {title: "Error", value: (row) => row.error, text: errorText},
     {title: "Spread", value: (row) => 100 * row.spread, text: (value) => `${value.toFixed(1)}%`},
     counter("p99", "p99_ms", milliseconds),
+    counter("Tokens/s", "tokens_per_second"),
     counter("GFLOP/s", "gflops"),
     counter("Of peak", "peak_percent", percent),
     counter("Memory", "model_rss_mb", (mb) => `${numberText(mb)} MB`),

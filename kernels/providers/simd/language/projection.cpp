@@ -34,6 +34,7 @@ struct Layer {
   float epsilon = 0;
   bool gated = false;
   std::optional<std::size_t> residual_input;
+  bool may_be_tied = false;  // whether an embedding may have the same matrix
 };
 
 class ProjectionKernel : public Kernel {
@@ -47,6 +48,7 @@ class ProjectionKernel : public Kernel {
         norm_scale_(layer.norm_scale ? layer.norm_scale->values() : std::vector<float>()),
         epsilon_(layer.epsilon),
         gated_(layer.gated),
+        may_be_tied_(layer.may_be_tied),
         residual_input_(layer.residual_input) {
     traits_ = uniform_traits("", request.problem, Layout::channels_first);
     for (std::size_t i = 1; i < request.problem.inputs.size(); ++i) {
@@ -145,7 +147,9 @@ class ProjectionKernel : public Kernel {
 
   // Not before, since a kernel is also prepared only to ask whether there is one.
   void on_bind() override {
-    for (Matrix& matrix : matrices_) matrix.packed = PackedMatrix::of(matrix.weights);
+    for (Matrix& matrix : matrices_) {
+ matrix.packed = may_be_tied_ ? PackedMatrix::of(matrix.weights) : std::make_shared<const PackedMatrix>(matrix.weights);
+}
   }
 
   template <class Task>
@@ -245,6 +249,7 @@ class ProjectionKernel : public Kernel {
   std::vector<float> norm_scale_;
   float epsilon_;
   bool gated_;
+  bool may_be_tied_;
   std::optional<std::size_t> residual_input_;
   std::vector<Matrix> matrices_;
   std::vector<Staging> stagings_;
@@ -301,7 +306,7 @@ KernelPtr prepare(const Embedding& /*embedding*/, const Request& request) {
 }
 
 KernelPtr prepare(const Projection& projection, const Request& request) {
-  Layer layer{.epsilon = projection.epsilon, .gated = projection.gated};
+  Layer layer{.epsilon = projection.epsilon, .gated = projection.gated, .may_be_tied = projection.matrices == 1};
   for (Index i = 0; i < projection.matrices; ++i) {
     layer.matrices.push_back(constant_input(request, Projection::matrix_input(i)));
     if (projection.has_biases) layer.biases.push_back(constant_input(request, projection.bias_input(i)));
