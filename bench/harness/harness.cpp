@@ -96,7 +96,8 @@ RunResult run_rows(const std::vector<Row>& all_rows, Arguments arguments, const 
   Standings standings(rows);
   const auto number = [&](const char* flag) { return parse_number<double>(arguments.flag(flag)).value_or(0); };
   const Index repetitions = std::max(static_cast<Index>(number("benchmark_repetitions")), Index{1});
-  Runner runner(standings, context, row_count * repetitions, number("benchmark_min_warmup_time") > 0);
+  Runner runner(standings, context, row_count * repetitions, number("benchmark_min_warmup_time") > 0,
+                run_options.cooling_seconds);
   for (const Row& row : rows) register_row(row, runner);
 
   const bool shows_rows = run_options.console_output == ConsoleOutput::table;

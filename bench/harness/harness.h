@@ -24,6 +24,7 @@ struct RunOptions {
   ConsoleOutput console_output = ConsoleOutput::table;
   bool keeps_samples = false;           // whether JSON has the time of every run
   std::set<std::string> excluded_rows;  // by full name
+  double cooling_seconds = 0;           // the longest pause between repetitions
   std::string shard;                    // for the context
   std::function<void(const Run&)> on_run = [](const Run&) {};
   // Is given a JSON report of each row as it ends, and one of no rows at the start and at the end.

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "bench/hardware/heat.h"
 #include "bench/hardware/peaks.h"
 #include "support/numeric/statistics.h"
 #include "support/system/cgroup.h"
@@ -76,6 +77,9 @@ std::string Noise::causes() const {
   if (steal > kHarmlessSteal) all.push_back(fmt::format("the hypervisor stole {:.0f}% of the CPUs' time", 100 * steal));
   if (quota_throttles > 0) all.push_back(fmt::format("the CPU quota throttled this run {} times", quota_throttles));
   if (thermal_throttles > 0) all.push_back(fmt::format("heat throttled the CPUs {} times", thermal_throttles));
+  if (lowest_clock_limit < first_clock_limit) {
+    all.push_back(fmt::format("the system throttled a CPU to {:.0f}% of its clock", 100 * lowest_clock_limit));
+  }
   if (governor != "none" && governor != "performance") {
     all.push_back(fmt::format("the governor '{}' scales the clock", governor));
   }
@@ -89,20 +93,36 @@ std::string Noise::warning() const {
 
 ContextEntries Noise::context() const {
   const auto percent = [](double share) { return fmt::format("{:.1f}", 100 * share); };
-  return {{"noise", causes().empty() ? "none" : causes()},
-          {"noise_load_percent", percent(load)},
-          {"noise_steal_percent", percent(steal)},
-          {"noise_throttles", std::to_string(quota_throttles + thermal_throttles)},
-          {"noise_drift_percent", percent(drift)}};
+  ContextEntries entries = {{"noise", causes().empty() ? "none" : causes()},
+                            {"noise_load_percent", percent(load)},
+                            {"noise_steal_percent", percent(steal)},
+                            {"noise_throttles", std::to_string(quota_throttles + thermal_throttles)},
+                            {"noise_drift_percent", percent(drift)}};
+  if (first_celsius) entries.emplace_back("first_celsius", fmt::format("{:.1f}", *first_celsius));
+  if (hottest_celsius) entries.emplace_back("hottest_celsius", fmt::format("{:.1f}", *hottest_celsius));
+  if (lowest_clock_limit < 1) entries.emplace_back("lowest_clock_limit_percent", percent(lowest_clock_limit));
+  return entries;
 }
 
-NoiseWatch::NoiseWatch() : start_(read_system_counts(machine().cpus)) {}
+NoiseWatch::NoiseWatch()
+    : start_(read_system_counts(machine().cpus)),
+      first_celsius_(read_celsius()),
+      clock_limits_{read_clock_limit(machine().cpus)} {}
 
-void NoiseWatch::sample_speed() { speeds_.push_back(sample_core_speed()); }
+void NoiseWatch::sample_speed() {
+  hottest_celsius_ = std::max(hottest_celsius_, read_celsius());
+  clock_limits_.push_back(read_clock_limit(machine().cpus));
+  speeds_.push_back(sample_core_speed());
+}
 
 Noise NoiseWatch::finish() {
   sample_speed();
-  return noise_between(start_, read_system_counts(machine().cpus), speeds_, machine().governor);
+  Noise noise = noise_between(start_, read_system_counts(machine().cpus), speeds_, machine().governor);
+  noise.first_celsius = first_celsius_;
+  noise.hottest_celsius = std::max(first_celsius_, hottest_celsius_);
+  noise.first_clock_limit = clock_limits_[0];
+  noise.lowest_clock_limit = std::ranges::min(clock_limits_);
+  return noise;
 }
 
 }  // namespace ridge

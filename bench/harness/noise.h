@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "bench/reports/context.h"
 #include "support/io/files.h"
 
@@ -29,6 +30,10 @@ struct Noise {
   Index thermal_throttles = 0;
   double drift = 0;  // how far the slow readings of a core's speed fell below the fast ones
   std::string governor;
+  std::optional<double> first_celsius;
+  std::optional<double> hottest_celsius;
+  double first_clock_limit = 1;  // see heat.h
+  double lowest_clock_limit = 1;
 
   // The disturbances that are large enough to distort a result, as a list and as a warning. Both are empty on a quiet
   // machine.
@@ -46,14 +51,19 @@ class NoiseWatch {
  public:
   NoiseWatch();
 
-  // Reads a core's speed, which takes a few milliseconds. Call it when nothing else of the measurement runs.
+  // Reads a core's speed and the heat, which takes a few milliseconds. Call it when nothing else of the measurement
+  // runs.
   void sample_speed();
+  std::optional<double> first_celsius() const { return first_celsius_; }
   // The workers must have ended, or they count as others' load.
   Noise finish();
 
  private:
   SystemCounts start_;
   std::vector<double> speeds_;
+  std::optional<double> first_celsius_;
+  std::optional<double> hottest_celsius_;
+  std::vector<double> clock_limits_;
 };
 
 }  // namespace ridge

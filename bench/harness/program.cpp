@@ -34,9 +34,14 @@ struct SharedOptions {
   bool resume = false;
   bool is_agent = false;
   std::string shard;
+  std::string cool;
   std::vector<std::string> targets;
   std::vector<std::string> builds;
 };
+
+double cooling_seconds(const SharedOptions& options) {
+  return options.cool.empty() || trim(options.cool) == "0" ? 0 : parse_seconds("--cool", options.cool);
+}
 
 bool reports_json(const Arguments& arguments) {
   const std::string format = arguments.flag("benchmark_out_format");
@@ -46,6 +51,7 @@ bool reports_json(const Arguments& arguments) {
 RunResult run_shard(const SharedOptions& options, const Arguments& arguments, const Sweep& sweep,
                     RunOptions run_options) {
   run_options.console_output = options.summary_only ? ConsoleOutput::summary : ConsoleOutput::table;
+  run_options.cooling_seconds = cooling_seconds(options);
   run_options.keeps_samples = options.keeps_samples;
   const std::vector<Row> rows = sweep.make_rows(arguments.only_lists());
   if (!options.shard.empty()) {
@@ -66,7 +72,8 @@ int run_locally(const SharedOptions& options, const Arguments& arguments, const 
 }
 
 int run_remotely(const SharedOptions& options, const Arguments& arguments, const Sweep& sweep) {
-  RemoteSweep remote{.builds = options.builds};
+  cooling_seconds(options);
+  RemoteSweep remote{.builds = options.builds, .sets_cooling = !options.cool.empty()};
   for (const std::string& text : parse_names("--target", options.targets)) {
     const Target target(text);
     if (std::ranges::count(remote.targets, target.name, &Target::name) > 0)
@@ -100,7 +107,10 @@ int run_benchmark_program(Command& command, int argc, char** argv, const Sweep& 
   SharedOptions options;
   command.flag("--summary", options.summary_only, "Print a shorter table, with a column for each provider");
   command.flag("--samples", options.keeps_samples, "Keep the time of every run of a network in the JSON");
-  command.option("--target", "ssh://[USER@]HOST[:PORT]", options.targets, "Run there, and not here; may be repeated");
+  command.option("--target", "URL", options.targets,
+                 "Run on ssh://[USER@]HOST[:PORT] or adb://[SERIAL]; may be repeated");
+  command.option("--cool", "SECONDS", options.cool,
+                 "Before each repetition, wait this long at most for the CPUs to cool (default: 0, and 10 on a phone)");
   command.option("--target-build", "DIR", options.builds, "A build for a target of another architecture");
   command.option("--shard", "I/N", options.shard, "Run only part I of N, counting from 1; 'ridge merge' joins them");
   command.flag("--resume", options.resume, "Keep the rows that an interrupted run timed for this --benchmark_out");

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <exception>
 
+#include "bench/hardware/heat.h"
 #include "bench/harness/reporter.h"
 #include "bench/harness/results_table.h"
 #include "support/cli/table.h"
@@ -63,6 +64,11 @@ void Runner::try_to_measure(const Row& row, benchmark::State& state) {
 void Runner::start_repetition(const Row& row, bool again) {
   prepared_.reset();
   noise_.sample_speed();
+  // A row that was skipped has warmed nothing.
+  if (cooling_seconds_ > 0 && current_ != nullptr && current_ == last_timed_) {
+    show("cooling");
+    cool_down(noise_.first_celsius(), cooling_seconds_);
+  }
   current_ = &row;
   ++started_;
   if (const Race race = last_timed_ != nullptr ? standings_.race_of(*last_timed_) : Race(); !race.empty()) {

@@ -18,8 +18,12 @@ namespace ridge {
 class Runner {
  public:
   // `repetitions` is that of all the rows together. If it `warms_up`, Google Benchmark runs each row once more first.
-  Runner(Standings& standings, RunContext& context, Index repetitions, bool warms_up)
-      : standings_(standings), context_(context), warms_up_(warms_up), pace_(repetitions) {}
+  Runner(Standings& standings, RunContext& context, Index repetitions, bool warms_up, double cooling_seconds)
+      : standings_(standings),
+        context_(context),
+        warms_up_(warms_up),
+        cooling_seconds_(cooling_seconds),
+        pace_(repetitions) {}
 
   void run(const Row& row, benchmark::State& state);
   Noise finish();
@@ -34,6 +38,7 @@ class Runner {
   Standings& standings_;
   RunContext& context_;
   bool warms_up_;
+  double cooling_seconds_;
   std::set<const Row*> warm_;
   const Row* current_ = nullptr;
   std::unique_ptr<PreparedRow> prepared_;

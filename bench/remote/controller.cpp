@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <future>
 
+#include "bench/remote/adb.h"
 #include "bench/remote/agent.h"
 #include "bench/remote/own_program.h"
 #include "support/cli/console.h"
@@ -38,6 +39,7 @@ class TargetRun {
  private:
   // Returns the architecture. A login script may print before the answer.
   std::string probe_target() {
+    if (target_.is_phone()) usable_phone(target_.serial);
     RemoteShell shell(target_, "echo; echo ridge-target $(uname -s) $(uname -m) $(ls)");
     shell.channel().finish_sending();
     std::vector<std::string> answer;
@@ -47,7 +49,7 @@ class TargetRun {
     }
     const int status = shell.wait();
     if (status == kCommandNotFound && shell.last_error().empty()) fail("ssh is needed, and is not on the PATH");
-    if (status == RemoteShell::kSshFailed) fail("cannot log in: {}", shell.last_error());
+    if (status == RemoteShell::kConnectionFailed) fail("cannot log in: {}", shell.last_error());
     if (answer.empty()) fail("it does not run a shell for this login: {}", shell.last_error());
     if (answer[0] != "Linux") fail("it runs {} on {}, and Ridge needs Linux", answer[0], answer[1]);
     cached_folders_ = {answer.begin() + 2, answer.end()};
@@ -75,16 +77,26 @@ class TargetRun {
     shell.channel().send(archive);
     shell.channel().finish_sending();
     const int status = shell.wait();
-    if (status == RemoteShell::kSshFailed) connection_lost(shell);
+    if (status == RemoteShell::kConnectionFailed) connection_lost(shell);
     if (status != 0) fail<std::runtime_error>("cannot copy the files: {}", shell.last_error());
+  }
+
+  // Marks this sweep's folders as used, and deletes any that no sweep has used for a month, or has left half sent.
+  std::string pruning_script() const {
+    return fmt::format(
+        "touch {}; find . -mindepth 1 -maxdepth 1 -type d \\( -name '{}' -o -name '.part*' \\) -mtime +30 "
+        "-exec rm -rf {{}} \\;",
+        fmt::join(keys_of(bundle_.folders()), " "), std::string(bundle_.folders().begin()->first.size(), '?'));
   }
 
   int measure(std::vector<std::string> command) {
     show_progress(target_.name + ": starting");
     command.emplace_back(kAgentFlag);
     command.insert(command.end(), sweep_.arguments.begin(), sweep_.arguments.end());
+    // A phone has no fan, so each row would otherwise inherit the heat of those before it.
+    if (target_.is_phone() && !sweep_.sets_cooling) command.emplace_back("--cool=10");
     for (std::string& word : command) word = shell_word(word);
-    RemoteShell shell(target_, fmt::format("./{}; exit $?", fmt::join(command, " ")));
+    RemoteShell shell(target_, fmt::format("{}; ./{}; exit $?", pruning_script(), fmt::join(command, " ")));
     for (const std::string& row : checkpoint_.timed_rows(target_.name)) shell.channel().send(row);
     for (Stopwatch silence; shell.channel().send(""); silence = Stopwatch()) {
       while (silence.seconds() < kHeartbeatSeconds) {
@@ -122,7 +134,7 @@ class TargetRun {
 
   int status_of(RemoteShell& shell) const {
     const int status = shell.wait();
-    if (status == RemoteShell::kSshFailed) connection_lost(shell);
+    if (status == RemoteShell::kConnectionFailed) connection_lost(shell);
     pass_on_errors(shell);
     if (status > kExitBadInput) fail<std::runtime_error>("the program ended with status {}", status);
     if (status == kExitBadInput) checkpoint_.mark_incomplete(target_.name, shell.last_error());

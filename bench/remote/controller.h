@@ -1,7 +1,7 @@
 #pragma once
 
 #include "bench/remote/bundle.h"
-#include "bench/remote/ssh.h"
+#include "bench/remote/remote_shell.h"
 #include "bench/reports/checkpoint.h"
 
 namespace ridge {
@@ -13,6 +13,7 @@ struct RemoteSweep {
   std::vector<std::string> arguments;  // with paths into the bundle
   Bundle bundle;
   bool shows_output = true;
+  bool sets_cooling = false;  // whether --cool is among the arguments
 };
 
 // Runs it on all the targets at once, and puts their rows into the checkpoint. Returns the worst exit status.

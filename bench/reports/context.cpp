@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cstdlib>
 #include "bench/engines/engine.h"
 #include "kernels/core/provider.h"
 #include "kernels/providers/simd/peaks.h"
@@ -26,6 +27,10 @@ ContextEntries describe_setup() {
       {"build_type", std::string(build.build_type)},
   };
   if (!emulator().empty()) context.emplace_back(kEmulatorKey, emulator());
+  // The shell that adb starts has asked Android for these.
+  for (const auto& [key, variable] : {std::pair("phone", "RIDGE_PHONE"), {"chip", "RIDGE_CHIP"}}) {
+    if (const char* value = std::getenv(variable)) context.emplace_back(key, value);
+  }
   if (host.big_cpus != host.little_cpus) {
     context.emplace_back("big_cpus", fmt::format("{}", fmt::join(host.big_cpus, ",")));
     context.emplace_back("little_cpus", fmt::format("{}", fmt::join(host.little_cpus, ",")));

@@ -3,12 +3,40 @@
 #include <linux/perf_event.h>
 #include <unistd.h>
 
+#include "bench/hardware/heat.h"
 #include "bench/harness/noise.h"
 #include "support/clock.h"
 #include "test/helpers/fixtures.h"
 
 namespace ridge {
 namespace {
+
+TEST(Heat, IsThatOfTheHottestCpuAndLowersTheLimitOnItsClock) {
+  const TemporaryFolder root;
+  EXPECT_EQ(read_celsius(root.path()), std::nullopt);
+  EXPECT_EQ(read_clock_limit({0}, root.path()), 1);
+  const auto zone = [&](int number, const char* type, const char* temp) {
+    root.write(fmt::format("sys/class/thermal/thermal_zone{}/type", number), type);
+    root.write(fmt::format("sys/class/thermal/thermal_zone{}/temp", number), temp);
+  };
+  zone(0, "battery\n", "61000\n");
+  zone(1, "vbat\n", "4200000\n");
+  EXPECT_EQ(read_celsius(root.path()), 61);
+  zone(2, "cpu-0-0-usr\n", "48500\n");
+  zone(3, "CPU-BIG\n", "55000\n");
+  EXPECT_EQ(read_celsius(root.path()), 55);
+  cool_down(54, 1e6, root.path());  // which is near enough
+  const Stopwatch waited;
+  cool_down(40, 0.05, root.path());
+  EXPECT_GE(waited.seconds(), 0.05);
+
+  root.write("sys/devices/system/cpu/cpu7/cpufreq/scaling_max_freq", "1500000\n");
+  root.write("sys/devices/system/cpu/cpu7/cpufreq/cpuinfo_max_freq", "3000000\n");
+  EXPECT_EQ(read_clock_limit({0, 7}, root.path()), 0.5);
+  EXPECT_EQ((Noise{.governor = "none", .lowest_clock_limit = 0.5}.causes()),
+            "the system throttled a CPU to 50% of its clock");
+  EXPECT_EQ((Noise{.governor = "none", .first_clock_limit = 0.5, .lowest_clock_limit = 0.5}.causes()), "");
+}
 
 TEST(Noises, AreReadForTheAllowedCpusAlone) {
   const TemporaryFolder root;

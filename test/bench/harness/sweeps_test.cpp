@@ -52,6 +52,10 @@ class Sweeps : public BenchmarkTest {
     EXPECT_FALSE(fs::exists(file_ + ".partial"));
   }
 
+  void add_program(const std::string& name, const std::string& script) const {
+    fs::permissions(folder_.write("bin/" + name, "#!/bin/sh\n" + script), fs::perms::owner_all);
+  }
+
   std::string saved(const std::string& name, const Json& json) const { return folder_.write(name, json.dump()); }
 
   const std::string model_ =
@@ -302,10 +306,6 @@ class Targets : public Sweeps {
   }
   void TearDown() override { setenv("PATH", path_.c_str(), 1); }
 
-  void add_program(const std::string& name, const std::string& script) const {
-    fs::permissions(folder_.write("bin/" + name, "#!/bin/sh\n" + script), fs::perms::owner_all);
-  }
-
   // Whether any process has its working folder among the server's files.
   bool anything_runs_there() const {
     const Path there = Path(server_.put("mark", "")).parent_path() / "parcels";
@@ -395,6 +395,81 @@ TEST_F(Targets, NameWhyTheyCannotBeUsed) {
   for (const char* bad : {"board", "ssh://-oProxyCommand=x", "ssh://a:secret@board", "ssh://board:99999"}) {
     expect_refusal(sweep({"--target", bad}), "--target");
   }
+}
+
+// An adb on the PATH lists the devices of a file, and runs a script here, in a bare environment with a folder of its
+// own.
+class Phones : public Sweeps {
+ protected:
+  void SetUp() override {
+    add_program("adb", fmt::format(R"sh(
+      cd '{0}' || exit
+      if [ "$1" = devices ]; then printf 'List of devices attached\r\n' && cat devices; exit; fi
+      [ "$1 $3 $4" = "-s shell -T" ] && grep -q "^$2	device" devices || exit 1
+      exec 3<&0
+      env -i PATH='{0}bin:/usr/bin:/bin' RIDGE_CEILINGS=off setsid sh -c "$(printf %s "$5" | sed "s|/data/local/tmp|'{0}phone'|")" <&3 &
+      echo $! >shell_id
+      wait $!
+      status=$?
+      [ $status -lt 128 ] || exit 255
+      exit $status)sh",
+                                   folder_.path()));
+    add_program(
+        "getprop",
+        "case $1 in ro.product.model) echo 'Model 9';; ro.board.platform) echo chip9;; *.release) echo 15;; esac");
+    fs::create_directory(folder_.path("phone"));
+    connect("AB12\tdevice\r\n");
+    setenv("PATH", (folder_.path("bin") + ":" + path_).c_str(), 1);
+  }
+  void TearDown() override { setenv("PATH", path_.c_str(), 1); }
+
+  void connect(const std::string& devices) const { folder_.write("devices", devices); }
+
+  const std::string path_ = std::getenv("PATH");
+};
+
+TEST_F(Phones, ResumeFinishesWhatAPulledCableLeft) {
+  const std::unique_ptr<Process> process = start_slowly({"--target=adb://", "--cool=0.01"});
+  kill(-std::stoi(read_file(folder_.path("shell_id"))), SIGKILL);
+  const Outcome cut = process->wait();
+  EXPECT_EQ(cut.status, 1);
+  EXPECT_THAT(cut.err, testing::AllOf(HasSubstr("AB12: copying"), HasSubstr("AB12: the connection was lost")));
+  expect_completion(Json::parse(read_file(file_)), {"--target=ADB://AB12", "--cool=0"});
+  EXPECT_THAT(last_.err, Not(HasSubstr("copying")));
+  const Json context = Json::parse(read_file(file_))["context"];
+  EXPECT_EQ(context["phone"], "Model 9, Android 15");
+  EXPECT_EQ(context["chip"], "chip9");
+}
+
+TEST_F(Phones, LoseTheBundlesThatAMonthHasNotUsed) {
+  const Words command = sweep({"--target=adb://", "--benchmark_filter=simd.*batch:1"});
+  report(command);
+  const Path parcels = folder_.path("phone/ridge/parcels");
+  const std::set<Path> in_use(fs::directory_iterator(parcels), {});
+  for (const char* name : {"0123456789abcdef", ".partAbCdEf", "notes", "fedcba9876543210"})
+    fs::create_directory(parcels / name);
+  for (const Path& folder : fs::directory_iterator(parcels)) {
+    const int days = folder.filename() == "fedcba9876543210" ? 20 : 40;
+    fs::last_write_time(folder, fs::file_time_type::clock::now() - std::chrono::days(days));
+  }
+  report(command);
+  std::set<Path> expected = in_use;
+  expected.insert({parcels / "notes", parcels / "fedcba9876543210"});
+  EXPECT_EQ(std::set<Path>(fs::directory_iterator(parcels), {}), expected);
+}
+
+TEST_F(Phones, NameWhyTheyCannotBeUsed) {
+  const Words any = sweep({"--target=adb://"});
+  connect("");
+  expect_refusal(any, "adb finds no device");
+  connect("AB12\tunauthorized\n");
+  expect_refusal(any, "AB12 is not authorised");
+  connect("AB12\tdevice\n10.0.0.2:5555\toffline\n");
+  expect_refusal(any, "name one as adb://SERIAL: 10.0.0.2:5555, AB12");
+  expect_refusal(sweep({"--target=adb://10.0.0.2:5555"}), "whose state is: offline");
+  expect_refusal(sweep({"--target=adb://CD34"}), "does not find the device CD34");
+  expect_refusal(sweep({"--target=adb://-d"}), "--target");
+  expect_refusal(sweep({"--target=adb://AB12", "--cool=warm"}), "--cool");
 }
 
 }  // namespace

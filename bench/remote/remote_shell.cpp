@@ -1,7 +1,8 @@
-#include "bench/remote/ssh.h"
+#include "bench/remote/remote_shell.h"
 
 #include <regex>
 
+#include "bench/remote/adb.h"
 #include "models/locations/location.h"
 #include "support/cli/command.h"
 #include "support/error.h"
@@ -10,10 +11,21 @@
 namespace ridge {
 namespace {
 
+constexpr std::string_view kEnter =
+    R"(d=${RIDGE_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/ridge}/parcels; mkdir -p "$d" && cd "$d" || exit; )";
+
+// Android's shell has no home, and may run programs only from this folder. -T keeps standard error apart, and passes
+// on the input, its end and the exit status.
+std::vector<std::string> adb_command(const Target& target, const std::string& script) {
+  constexpr std::string_view kSetUp =
+      R"sh(export TMPDIR=/data/local/tmp; export RIDGE_CACHE_DIR=$TMPDIR/ridge RIDGE_DATA_DIR=$TMPDIR/ridge; )sh"
+      R"sh(c=$(getprop ro.soc.model); export RIDGE_CHIP="${c:-$(getprop ro.board.platform)}"; )sh"
+      R"sh(export RIDGE_PHONE="$(getprop ro.product.model), Android $(getprop ro.build.version.release)"; )sh";
+  return {"adb", "-s", target.serial, "shell", "-T", fmt::format("{}{}{}", kSetUp, kEnter, script)};
+}
+
 // The login shell may be any, so it only starts sh. Without ServerAliveInterval, a pulled cable goes unnoticed.
 std::vector<std::string> ssh_command(const Target& target, const std::string& script) {
-  constexpr std::string_view kEnter =
-      R"(d=${RIDGE_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/ridge}/parcels; mkdir -p "$d" && cd "$d" || exit; )";
   std::vector<std::string> command = {"ssh", "-T", "-oServerAliveInterval=15"};
   if (!target.user.empty()) command.insert(command.end(), {"-l", target.user});
   if (!target.port.empty()) command.insert(command.end(), {"-p", target.port});
@@ -27,9 +39,15 @@ Target::Target(const std::string& text) {
   constexpr std::size_t kLongest = 500;
   static const std::regex pattern(R"(ssh://(?:(\w[\w.@\\-]*)@)?(?:(\w[\w.-]*)|\[([\w:.%]+)\])(?::(\d+))?/?)",
                                   std::regex::icase);
+  static const std::regex of_phone(R"(adb://(\w[\w.:-]*)?/?)", std::regex::icase);
   std::smatch parts;
+  if (text.size() <= kLongest && std::regex_match(text, parts, of_phone)) {
+    serial = parts[1].matched ? parts[1] : within("--target", [] { return usable_phone(""); });
+    name = safe_name(serial, "-.");
+    return;
+  }
   if (text.size() > kLongest || !std::regex_match(text, parts, pattern)) {
-    fail("--target: '{}' is not ssh://[user@]host[:port]", without_secrets(text));
+    fail("--target: '{}' is not ssh://[user@]host[:port] or adb://[serial]", without_secrets(text));
   }
   user = parts[1];
   host = parts[2].matched ? parts[2] : parts[3];
@@ -39,7 +57,7 @@ Target::Target(const std::string& text) {
 }
 
 RemoteShell::RemoteShell(const Target& target, const std::string& script)
-    : ssh_(ssh_command(target, script), errors_.path()) {}
+    : client_(target.is_phone() ? adb_command(target, script) : ssh_command(target, script), errors_.path()) {}
 
 std::vector<std::string> RemoteShell::take_errors() {
   const std::string text = read_file(errors_.path());
@@ -51,8 +69,8 @@ std::vector<std::string> RemoteShell::take_errors() {
 }
 
 int RemoteShell::wait() {
-  const ProcessEnding ending = ssh_.wait();
-  return ending.signal == 0 ? ending.status : kSshFailed;
+  const ProcessEnding ending = client_.wait();
+  return ending.signal == 0 ? ending.status : kConnectionFailed;
 }
 
 std::string RemoteShell::last_error() const {
