@@ -35,7 +35,9 @@ class Tools:
         self._llamacpp = llamacpp
 
     def call(self, *command: object) -> None:
-        done = subprocess.run([str(word) for word in command], capture_output=True, text=True, errors="replace", check=False)
+        done = subprocess.run(
+            [str(word) for word in command], capture_output=True, text=True, errors="replace", check=False
+        )
         if done.returncode != 0:
             sys.exit(f"{done.stderr}\nerror: {command[0]} ended with status {done.returncode}")
 
@@ -45,13 +47,17 @@ class Tools:
     def logits(self, model: Path, tokens: Array, *flags: str) -> Array:
         """Those of every token."""
         np.save(self.folder / "tokens.npy", tokens)
-        self.ridge("run", model, "--input", self.folder / "tokens.npy", "--tensors=all_logits", "--output", self.folder, *flags)
+        self.ridge(
+            "run", model, "--input", self.folder / "tokens.npy", "--tensors=all_logits", "--output", self.folder, *flags
+        )
         logits: Array = np.load(self.folder / "all_logits.npy")
         return logits
 
     def convert(self, source: Path, file: Path) -> Path:
         if not file.exists():
-            self.call(sys.executable, self._llamacpp / "convert_hf_to_gguf.py", source, "--outtype=f32", "--outfile", file)
+            self.call(
+                sys.executable, self._llamacpp / "convert_hf_to_gguf.py", source, "--outtype=f32", "--outfile", file
+            )
         return file
 
     def quantize(self, source: Path, kind: str) -> Path:
@@ -120,7 +126,9 @@ def random_models() -> dict[str, Any]:
         "qwen2": transformers.Qwen2Config(**sizes),
         "qwen3": transformers.Qwen3Config(**sizes, head_dim=40, tie_word_embeddings=True),
         "mistral": transformers.MistralConfig(**sizes),
-        "llama_with_biases": transformers.LlamaConfig(**sizes, attention_bias=True, mlp_bias=True, rope_parameters=linear),
+        "llama_with_biases": transformers.LlamaConfig(
+            **sizes, attention_bias=True, mlp_bias=True, rope_parameters=linear
+        ),
         "llama3": transformers.LlamaConfig(**sizes, rope_parameters=llama3),
     }
 

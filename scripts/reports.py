@@ -75,6 +75,17 @@ def by_subject(*reports: str, precision: str = "f32") -> dict[str, dict[str, Row
     return subjects
 
 
+def token_rates(report: str, threads: int) -> dict[tuple[str, str], dict[str, dict[str, float]]]:
+    """Tokens a second by the median: for each language model and type, for each kind of row, and for each engine."""
+    rates: dict[tuple[str, str], dict[str, dict[str, float]]] = {}
+    for row in rows_of(report):
+        _, _, precision, passage, _, _, own_threads, *_ = row.runs[0]["name"].split("/")
+        if own_threads == f"threads:{threads}":
+            passages = rates.setdefault((row.subject.removesuffix(f"_{precision}"), precision), {})
+            passages.setdefault(passage, {})[row.engine] = 1e3 * int(passage.split(":")[1]) / row.median()
+    return rates
+
+
 def machine_of(report: str) -> str:
     context = load(report)["context"]
     instructions = INSTRUCTION_SETS.get(context["instruction_set"], context["instruction_set"])

@@ -8,6 +8,7 @@ from reports import RESULTS
 
 DIGITS = 5
 DERIVED = {"axes", "run_name", "family_index", "per_family_instance_index", "repetitions", "threads"}
+DERIVED |= {"items_per_second", "cpu_percent"}
 KEEPS_HISTOGRAMS = "networks.json"  # for the page
 # All that the tables read from a report of another kind of CPU.
 OF_OTHER_CPUS = {"name", "run_type", "repetition_index", "iterations", "real_time", "cpu_time", "time_unit", "min_ms"}

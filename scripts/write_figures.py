@@ -10,11 +10,12 @@ import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from statistics import geometric_mean
 
-from reports import RESULTS, Row, by_subject, host_of, load, names_starting, other_cpus, rows_of
+from reports import RESULTS, Row, by_subject, host_of, load, names_starting, other_cpus, rows_of, token_rates
 
 PAGES = "README.md", "docs/performance.md", "docs/guides/gate.md"
 BLOCK = re.compile(r"(<!-- figures: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 PEERS = "ncnn", "tflite", "onnxruntime", "openvino", "mnn", "onednn", "xnnpack"
+PASSAGES = "prompt:512", "generate:128"
 
 Engines = dict[str, Row]
 Speedup = tuple[float, float]  # by median, and by fastest run
@@ -105,6 +106,11 @@ def overall_and_worst(*reports: str, precision: str = "f32") -> tuple[float, flo
     return geometric_mean(speedups.values()), speedups[worst], worst
 
 
+def language_speedups(report: str, threads: int) -> list[float]:
+    models = token_rates(report, threads).values()
+    return [geometric_mean(model[kind]["simd"] / model[kind]["llamacpp"] for model in models) for kind in PASSAGES]
+
+
 @block
 def headline() -> list[str]:
     def summary(cpu: str) -> str:
@@ -114,10 +120,13 @@ def headline() -> list[str]:
             f"geometric mean, and {least:.2f} at worst, on {worst}."
         )
 
+    prompt, generation = language_speedups("language", 1)
     return [
         paragraph(
             "On each of nine common networks, Ridge's own kernels are timed against the fastest of ncnn, LiteRT, ONNX "
             f"Runtime, OpenVINO, MNN, oneDNN and XNNPACK. {' '.join(map(summary, ['', *other_cpus()]))} "
+            f"On two small language models in three types{elsewhere('language')}, they read a prompt {prompt:.1f} times "
+            f"as fast as llama.cpp, and generate {generation:.1f} times as fast. "
             "[Performance](docs/performance.md) has the figures."
         )
     ]
@@ -332,25 +341,17 @@ def layers() -> list[str]:
 
 
 def language_table(report: str, threads: int, title: str) -> list[str]:
-    speeds: dict[tuple[str, str], dict[str, dict[str, float]]] = {}
-    for row in rows_of(report):
-        _, _, precision, passage, _, _, own_threads, *_ = row.runs[0]["name"].split("/")
-        if own_threads == f"threads:{threads}":
-            passages = speeds.setdefault((row.subject.removesuffix(f"_{precision}"), precision), {})
-            passages.setdefault(passage, {})[row.engine] = 1e3 * int(passage.split(":")[1]) / row.median()
-    kinds = "prompt:512", "generate:128"
-
-    def ratio(engines: dict[str, float]) -> float:
-        return engines["simd"] / engines["llamacpp"]
-
     def cell(engines: dict[str, float]) -> str:
-        return f"{digits(engines['simd'])}, {digits(engines['llamacpp'])}: {ratio(engines):.2f}"
+        return f"{digits(engines['simd'])}, {digits(engines['llamacpp'])}: {engines['simd'] / engines['llamacpp']:.2f}"
 
-    prompt, generation = (geometric_mean(ratio(passages[kind]) for passages in speeds.values()) for kind in kinds)
-    lines = ([*model, *(cell(passages[kind]) for kind in kinds)] for model, passages in speeds.items())
+    prompt, generation = language_speedups(report, threads)
+    speeds = token_rates(report, threads)
+    lines = ([*model, *(cell(passages[kind]) for kind in PASSAGES)] for model, passages in speeds.items())
     return [
-        paragraph(f"{title}, {source(report)}. The speed-up is {prompt:.2f} on a prompt, and {generation:.2f} in generation."),
-        table(["Model", "Type", *(f"`{kind}`" for kind in kinds)], lines),
+        paragraph(
+            f"{title}, {source(report)}. The speed-up is {prompt:.2f} on a prompt, and {generation:.2f} in generation."
+        ),
+        table(["Model", "Type", *(f"`{kind}`" for kind in PASSAGES)], lines),
     ]
 
 

@@ -32,7 +32,7 @@ std::string usable_phone(const std::string& wanted) {
   const std::map<std::string, std::string> states = states_of_phones();
   if (states.empty()) fail("adb finds no device; connect one, and switch on its USB debugging");
   const std::string serials = fmt::format("{}", fmt::join(keys_of(states), ", "));
-  if (wanted.empty() && states.size() > 1) fail("adb finds several devices; name one as adb://SERIAL: {}", serials);
+  if (wanted.empty() && states.size() > 1) fail("adb finds several devices ({}); name one as adb://SERIAL", serials);
   const auto phone = wanted.empty() ? states.begin() : states.find(wanted);
   if (phone == states.end()) fail("adb does not find the device {}, but only {}", wanted, serials);
   const auto& [serial, state] = *phone;

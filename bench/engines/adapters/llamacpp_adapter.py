@@ -172,7 +172,9 @@ class Network:
 
     def set_inputs(self, inputs: dict[str, Array]) -> None:
         self._tokens = token_numbers(inputs["tokens"])
-        self._unchecked = [token_numbers(inputs[name]) for name in ("checked_prompt", "checked_steps") if name in inputs]
+        self._unchecked = [
+            token_numbers(inputs[name]) for name in ("checked_prompt", "checked_steps") if name in inputs
+        ]
         self._logits: Array | None = None
         if self._job.outputs == ["all_logits"]:
             self._logits = np.empty((self._tokens.size, self._context.vocabulary), np.float32)

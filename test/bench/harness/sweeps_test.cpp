@@ -465,7 +465,7 @@ TEST_F(Phones, NameWhyTheyCannotBeUsed) {
   connect("AB12\tunauthorized\n");
   expect_refusal(any, "AB12 is not authorised");
   connect("AB12\tdevice\n10.0.0.2:5555\toffline\n");
-  expect_refusal(any, "name one as adb://SERIAL: 10.0.0.2:5555, AB12");
+  expect_refusal(any, "(10.0.0.2:5555, AB12); name one as adb://SERIAL");
   expect_refusal(sweep({"--target=adb://10.0.0.2:5555"}), "whose state is: offline");
   expect_refusal(sweep({"--target=adb://CD34"}), "does not find the device CD34");
   expect_refusal(sweep({"--target=adb://-d"}), "--target");

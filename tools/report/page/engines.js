@@ -1,5 +1,6 @@
 // Engines against each other.
 
+const PASSAGES = ["prompt", "generate"];  // the two kinds of row of a language model
 const subjectOf = (row) => join(row.subject, data.sources[row.source].machine);
 const settingText = ([key, value]) => (key === "shape" ? value : `${key} ${value}`);
 const settingsText = (settings) => join(...Object.entries(settings).map(settingText));
@@ -8,6 +9,7 @@ const settingsText = (settings) => join(...Object.entries(settings).map(settingT
 function distinctions(rows, settingsOf = (row) => row.settings) {
   const all = rows.map(settingsOf);
   const keys = [...new Set(all.flatMap(Object.keys))].filter((key) => all.some((own) => own[key] !== all[0][key]));
+  keys.sort((a, b) => PASSAGES.includes(b) - PASSAGES.includes(a));
   return all.map((own) => join(...keys.filter((key) => key in own).map((key) => settingText([key, own[key]]))));
 }
 
@@ -24,16 +26,17 @@ function findWorkloads(rows) {
       const times = new Map(group.map((row) => [row.contender, row.seconds]));
       const fastest = group.reduce((a, b) => (b.seconds < a.seconds ? b : a));
       const rows = new Map(group.map((row) => [row.contender, row]));
-      workloads.push({subject, name: join(subject, details[i]), times, rows, fastest, best: fastest.seconds});
+      const topic = join(subject, PASSAGES.find((key) => key in fastest.settings));
+      workloads.push({topic, name: join(subject, details[i]), times, rows, fastest, best: fastest.seconds});
     });
   }
   return workloads.sort((a, b) => collator.compare(a.name, b.name));
 }
 
-// It has one line for each subject: the workload that has the most engines.
+// It has one line for each subject, or two for a language model: the workload that has the most engines.
 function addRatioPlot(parent, all, contenders, count) {
   const fullest = (own) => own.reduce((a, b) => (b.times.size > a.times.size ? b : a));
-  const workloads = [...groupBy(all, (workload) => workload.subject).values()].map(fullest).slice(0, 40);
+  const workloads = [...groupBy(all, (workload) => workload.topic).values()].map(fullest).slice(0, 40);
   const datasets = [];
   for (const label of contenders) {
     const point = ({name, times, best}, y) =>
