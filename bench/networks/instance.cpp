@@ -137,7 +137,8 @@ void Instance::start_language_model(const Launch& launch, const NetworkJob& job)
   accuracy = check_logits(session->outputs[0], expected);
   if (!accuracy.holds()) {
     session->show_printed();
-    if (job.engine->framework != nullptr) fail<std::runtime_error>("wrong answer: against reference {}", accuracy.text());
+    if (job.engine->framework != nullptr)
+      fail<std::runtime_error>("wrong answer: against reference {}", accuracy.text());
     fail<std::runtime_error>("wrong answer: against reference {}; to find the layer, run: {}", accuracy.text(),
                              diff_command(launch, workload));
   }

@@ -192,7 +192,7 @@ std::string without_secrets(const std::string& argument) {
   const std::string value = argument.substr(start);
   std::optional<Location> location = split_url(value);
   if (!location) location = split_ssh_path(value);
-  if (!location) return argument;
+  if (!location || lower_case(value) == location->scheme + "://") return argument;
   if (location->host.empty()) return fmt::format("{}{}://{}", argument.substr(0, start), location->scheme, kStars);
   const std::string shown = location->text();
   return shown.find(kStars) == kNone ? argument : argument.substr(0, start) + shown;

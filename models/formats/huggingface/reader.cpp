@@ -66,7 +66,8 @@ Config read_config(const Json& config) {
   model.heads = size_setting(config, "num_attention_heads");
   model.key_heads = size_setting(config, "num_key_value_heads", model.heads);
   constexpr Index kQwen3HeadFeatures = 128;
-  model.rotated_features = model.head_features = size_setting(config, "head_dim", type == "qwen3" ? kQwen3HeadFeatures : model.features / std::max(model.heads, Index{1}));
+  model.rotated_features = model.head_features = size_setting(
+      config, "head_dim", type == "qwen3" ? kQwen3HeadFeatures : model.features / std::max(model.heads, Index{1}));
   model.vocabulary = size_setting(config, "vocab_size");
   model.trained_context = size_setting(config, "max_position_embeddings", 2048);
   model.epsilon = setting(config, "rms_norm_eps", 1e-6F);

@@ -2,11 +2,11 @@
 
 #include <memory>
 
+#include <algorithm>
+#include <functional>
 #include "models/formats/common/format.h"
 #include "models/formats/huggingface/json_file.h"
 #include "support/text.h"
-#include <algorithm>
-#include <functional>
 
 namespace ridge::huggingface {
 namespace {

@@ -10,6 +10,7 @@
 #include "graphs/passes/optimize.h"
 #include "graphs/precision/precision.h"
 #include "kernels/providers/registry.h"
+#include "kernels/validation/standalone_kernel.h"
 #include "models/core/model.h"
 #include "models/language/decoder_graph.h"
 #include "models/loading.h"
@@ -17,7 +18,6 @@
 #include "test/graphs/small_graphs.h"
 #include "test/helpers/fixtures.h"
 #include "test/helpers/language_models.h"
-#include "kernels/validation/standalone_kernel.h"
 
 namespace {
 std::atomic<long> allocations = 0;

@@ -148,8 +148,9 @@ class ProjectionKernel : public Kernel {
   // Not before, since a kernel is also prepared only to ask whether there is one.
   void on_bind() override {
     for (Matrix& matrix : matrices_) {
- matrix.packed = may_be_tied_ ? PackedMatrix::of(matrix.weights) : std::make_shared<const PackedMatrix>(matrix.weights);
-}
+      matrix.packed =
+          may_be_tied_ ? PackedMatrix::of(matrix.weights) : std::make_shared<const PackedMatrix>(matrix.weights);
+    }
   }
 
   template <class Task>
