@@ -10,7 +10,7 @@ import json
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import huggingface_hub
 import numpy as np
@@ -26,7 +26,7 @@ TOLERANCE = 1e-3  # of the largest logit
 MOST_DIVERGENCE = 1.1  # times llama.cpp's
 GREEDY_TOKENS = 64
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 
 
 class Tools:

@@ -8,6 +8,7 @@
 #include "graphs/passes/real_arithmetic.h"
 #include "models/data/seeded_inputs.h"
 #include "models/formats/registry.h"
+#include "models/language/language_model.h"
 #include "models/loading.h"
 #include "support/error.h"
 #include "support/numeric/statistics.h"

@@ -4,8 +4,8 @@
 
 #include "models/core/input_sizes.h"
 #include "models/language/decoder_graph.h"
+#include "models/zoo/language.h"
 #include "models/zoo/networks.h"
-#include "models/zoo/transformers/language.h"
 #include "support/text.h"
 
 namespace ridge {

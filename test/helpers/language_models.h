@@ -4,7 +4,7 @@
 
 #include "models/formats/gguf/writer.h"
 #include "models/language/weight_types.h"
-#include "models/zoo/transformers/language.h"
+#include "models/zoo/language.h"
 
 namespace ridge {
 

@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 #include <unistd.h>
 
+#include <fmt/core.h>
 #include "bench/hardware/heat.h"
 #include "bench/harness/noise.h"
 #include "support/clock.h"

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <fmt/core.h>
 #include "graphs/execution/executor.h"
 #include "kernels/providers/registry.h"
 #include "models/formats/gguf/header.h"

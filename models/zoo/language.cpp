@@ -1,4 +1,4 @@
-#include "models/zoo/transformers/language.h"
+#include "models/zoo/language.h"
 
 #include <cmath>
 #include <utility>
