@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <set>
 #include "bench/engines/adapters.h"
 #include "support/cli/console.h"
 #include "support/error.h"
@@ -71,12 +72,25 @@ Words folders_within(const Framework& framework, const Words& relative) {
   return folders;
 }
 
+// A user may update their own copy of a project where it lies.
+std::string changeable_headers(const Framework& framework) {
+  if (!framework.recipe.source_build) return "";
+  std::set<std::string> hashes;
+  for (const std::string& folder : folders_within(framework, framework.recipe.include_folders)) {
+    std::error_code reported_by_the_compiler;
+    for (const Path& file : fs::directory_iterator(folder, reported_by_the_compiler)) {
+      if (fs::is_regular_file(file)) hashes.insert(hash_text(read_file(file)));
+    }
+  }
+  return fmt::format("{}", fmt::join(hashes, ""));
+}
+
 // The library's name has the hash of its source, so it is compiled again when a release changes that.
 Path compiled_adapter(const Framework& framework) {
   const std::string name = framework.name + "_adapter.cpp";
   const std::string source =
       fmt::format("{}{}", adapters::embedded_files().at("native.h"), adapters::embedded_files().at(name));
-  Path library = prefix_of(framework) / fmt::format("adapter-{}.so", hash_text(source));
+  Path library = prefix_of(framework) / fmt::format("adapter-{}.so", hash_text(source + changeable_headers(framework)));
   if (fs::exists(library)) return library;
 
   note(fmt::format("{}: compiling its adapter", framework.name));
