@@ -28,7 +28,7 @@ foreach(name IN ITEMS
 endforeach()
 foreach(name IN ITEMS
     kernels/core/epilogue kernels/core/kernel kernels/core/line_kernel kernels/core/lookahead kernels/core/provider
-    kernels/runtime/choices kernels/runtime/workers
+    kernels/core/winograd_points kernels/runtime/choices kernels/runtime/workers
     support/clock support/error support/numeric/elements support/system/cpu_features)
   list(APPEND shipped ${PROJECT_SOURCE_DIR}/${name}.h)
 endforeach()

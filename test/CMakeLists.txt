@@ -70,7 +70,8 @@ if(RIDGE_ONEDNN_ROOT)
   list(REMOVE_ITEM tests tools/installation_test.cpp) # such a build cannot be installed
 endif()
 if(NOT TARGET OpenCL::OpenCL)
-  list(REMOVE_ITEM tests kernels/providers/opencl_test.cpp bench/harness/devices_test.cpp tools/ridge/cache_test.cpp)
+  list(REMOVE_ITEM tests kernels/providers/gpu_compilers_test.cpp kernels/providers/opencl_test.cpp
+    bench/harness/devices_test.cpp tools/ridge/cache_test.cpp)
 endif()
 ridge_test_program(ridge-tests ridge_test_helpers ${tests})
 ridge_unite(ridge-tests ${tests})

@@ -93,7 +93,7 @@ class PreparedKernelRow : public PreparedRow {
     }
     if (problem_.precision != Precision::f32) counters["precision_error"] = loaded_.precision_error;
     if (loaded_.compute_units > 0) {
-      counters["kernel_ms"] = 1e3 * timed.kernel_seconds / runs;
+      counters["kernel_ms"] = 1e3 * timed.kernel_seconds;
       counters["compute_units"] = static_cast<double>(loaded_.compute_units);
     }
     return {std::move(counters), loaded_.algorithm, timed.seconds / runs, timed.cpu_seconds / runs};

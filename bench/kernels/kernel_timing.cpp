@@ -102,8 +102,15 @@ void TimedKernel::prepare_round() const {
   runtime_.finish();
 }
 
+void TimedKernel::run_round(Index runs) const {
+  for (Index i = 0; i < runs; ++i) {
+    (job_.cold ? *copies_[i] : standalone_.kernel()).run();
+    runtime_.finish();
+  }
+}
+
 // A run may be too short to time by itself, so the median is that of rounds. On a device, each run is waited for, and
-// the device's own profile is read between rounds.
+// one more round is then made for the device's own profile, which slows every launch.
 protocol::TimeKernel::Reply TimedKernel::time(Index runs) const {
   constexpr Index kRounds = 15;
   constexpr Index kLongestRoundOnADevice = 1024;
@@ -114,18 +121,19 @@ protocol::TimeKernel::Reply TimedKernel::time(Index runs) const {
   protocol::TimeKernel::Reply reply{};
   for (Index left = runs; left > 0; left -= round) {
     if (job_.cold || device != nullptr) prepare_round();
-    if (device != nullptr) device->start_profile();
     const double cpu_before = thread_cpu_seconds();
     const Stopwatch stopwatch;
-    for (Index i = 0; i < std::min(round, left); ++i) {
-      (job_.cold ? *copies_[i] : standalone_.kernel()).run();
-      runtime_.finish();
-    }
+    run_round(std::min(round, left));
     const double seconds = stopwatch.seconds();
     reply.cpu_seconds += thread_cpu_seconds() - cpu_before;
     reply.seconds += seconds;
     reply.round_seconds.push_back(seconds / static_cast<double>(std::min(round, left)));
-    if (device != nullptr) reply.kernel_seconds += device->end_profile();
+  }
+  if (device != nullptr) {
+    prepare_round();
+    device->start_profile();
+    run_round(round);
+    reply.kernel_seconds = device->end_profile() / static_cast<double>(round);
   }
   return reply;
 }

@@ -48,6 +48,7 @@ class TimedKernel {
   double warm_up() const;
   void prepare_cold_copies(const KernelCase& kernel_case, const ReferenceOutputs& references, double run_seconds);
   void prepare_round() const;
+  void run_round(Index runs) const;
 
   KernelJob job_;
   Provider provider_;  // the job's, with kernels for what it runs only in parts

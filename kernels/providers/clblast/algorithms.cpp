@@ -55,17 +55,18 @@ class GemmCall {
   };
 
   GemmCall(opencl::Session& session, const Sizes& sizes)
-      : queue_(session.queue()), workspace_(Workspace::of(session)), sizes_(sizes) {
+      : session_(session), workspace_(Workspace::of(session)), sizes_(sizes) {
     // With offsets of zero CLBlast might use the matrices in place, so offsets of 1 ask for the most that it can need.
     std::size_t bytes = 0;
+    cl_command_queue queue = session.queue();
     check(library::GemmTempBufferSize<float>(kOrder, library::Transpose::kNo, b_transpose(), sizes.m, sizes.n, sizes.k,
-                                             1, sizes.a_stride, 1, sizes.b_stride, 1, sizes.c_stride, &queue_, bytes),
+                                             1, sizes.a_stride, 1, sizes.b_stride, 1, sizes.c_stride, &queue, bytes),
           "GemmTempBufferSize");
     workspace_.reserve(session, static_cast<Index>(bytes));
   }
 
   void operator()(const Operand& a, const Operand& b, const Operand& c) const {
-    cl_command_queue queue = queue_;
+    cl_command_queue queue = session_.queue();
     check(library::Gemm(kOrder, library::Transpose::kNo, b_transpose(), sizes_.m, sizes_.n, sizes_.k, 1.0F, a.memory,
                         a.offset, sizes_.a_stride, b.memory, b.offset, sizes_.b_stride, 0.0F, c.memory, c.offset,
                         sizes_.c_stride, &queue, nullptr, workspace_.handle()),
@@ -78,7 +79,7 @@ class GemmCall {
     return sizes_.b_transposed ? library::Transpose::kYes : library::Transpose::kNo;
   }
 
-  cl_command_queue queue_;
+  opencl::Session& session_;
   Workspace& workspace_;
   Sizes sizes_;
 };
@@ -129,8 +130,8 @@ Algorithm by_rows(opencl::Session& session, const Geometry& g, bool transposed_w
 }
 
 Algorithm by_gemv(opencl::Session& session, const Geometry& g) {
-  const auto enqueue = [=, own_queue = session.queue()](const Operands& operands) {
-    cl_command_queue queue = own_queue;
+  const auto enqueue = [=, &session](const Operands& operands) {
+    cl_command_queue queue = session.queue();
     // Unlike Gemm, Gemv multiplies the old output by zero, and a NaN there would stay. This is the C call, since
     // wrapping the handles would retain and release them in every run.
     const float zero = 0;
@@ -152,8 +153,8 @@ Algorithm by_gemv(opencl::Session& session, const Geometry& g) {
 Algorithm by_im2col(opencl::Session& session, const Geometry& g) {
   const bool gathers = g.conv.window != Window{};
   const GemmCall multiply(session, {g.outputs, g.area, g.depth, g.depth, g.area, g.area});
-  const auto enqueue = [=, own_queue = session.queue()](const Operands& operands) {
-    cl_command_queue queue = own_queue;
+  const auto enqueue = [=, &session](const Operands& operands) {
+    cl_command_queue queue = session.queue();
     const Slide& down = g.conv.window[0];
     const Slide& across = g.conv.window[1];
     g.for_each_group(operands, [&](const Operand& input, const Operand& filters, const Operand& output) {
@@ -171,8 +172,8 @@ Algorithm by_im2col(opencl::Session& session, const Geometry& g) {
 }
 
 Algorithm by_convgemm(opencl::Session& session, const Geometry& g) {
-  const auto enqueue = [=, own_queue = session.queue()](const Operands& operands) {
-    cl_command_queue queue = own_queue;
+  const auto enqueue = [=, &session](const Operands& operands) {
+    cl_command_queue queue = session.queue();
     const Slide& down = g.conv.window[0];
     const Slide& across = g.conv.window[1];
     const auto convolve = [&](const Operand& input, const Operand& filters, const Operand& output, Index images = 1) {

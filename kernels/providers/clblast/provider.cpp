@@ -191,7 +191,8 @@ Provider provider() {
   row.precisions = {Precision::f32};
   row.has_integers = false;
   row.fuses = nullptr;
-  row.algorithms.insert(row.algorithms.end(), {kIm2col, kConvgemm});
+  row.algorithms = {opencl::kCpuVariant, opencl::kGpuVariant, kIm2col, kConvgemm};
+  row.list_variants = nullptr;  // it times its own algorithms
   return row;
 }
 

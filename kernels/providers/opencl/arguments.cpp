@@ -9,7 +9,9 @@ static_assert(kClamp == int{Activation::clamp} && kHardSwish == int{Activation::
 static_assert(kAdd == int{Binary::add} && kPrelu == int{Binary::prelu});
 static_assert(kMostLoops > kMaxRank, "a shuffle splits one axis");
 
-Int::Int(Index value) : value_(static_cast<std::int32_t>(value)) {
+Int::Int(Index value) : value_(static_cast<std::int32_t>(value)) { require(value); }
+
+void Int::require(Index value) {
   constexpr Index kMost = Index{1} << 30;
   if (std::abs(value) > kMost) fail<Unsupported>("the OpenCL kernels count to {}, and this needs {}", kMost, value);
 }
@@ -31,19 +33,20 @@ Shape broadcast_strides(const Shape& shape) {
   return strides;
 }
 
-Place place_of(const Buffer& buffer, Index dense_stride) {
-  return {offset_of(buffer), buffer.pixel_stride > 0 ? buffer.pixel_stride : dense_stride};
+Buffer advanced(Buffer buffer, Index bytes) {
+  buffer.offset += bytes;
+  return buffer;
 }
 
 Axis axis_of(const Slide& slide, Index input, Index output) {
-  [[maybe_unused]] const Int padded = slide.pad_before + input + slide.pad_after;  // every tap's position must fit
+  Int::require(slide.pad_before + input + slide.pad_after);  // every tap's position must fit
   return {input, output, slide.kernel, slide.stride, slide.dilation, slide.pad_before};
 }
 
-PostOps post_ops_of(const BasicEpilogue& epilogue, const Place& residual) {
-  constexpr Activation kIdentity{Activation::clamp, -Activation::kUnbounded, Activation::kUnbounded};
-  const Activation activation = epilogue.activation.kind == Activation::none ? kIdentity : epilogue.activation;
-  return {Index{activation.kind}, activation.a, activation.b, epilogue.residual ? 1 : 0, residual};
+PostOps post_ops_of(const BasicEpilogue& epilogue) {
+  constexpr Activation kUnclamped{Activation::clamp, -Activation::kUnbounded, Activation::kUnbounded};
+  const Activation activation = epilogue.activation.kind == Activation::none ? kUnclamped : epilogue.activation;
+  return {Index{activation.kind}, activation.a, activation.b, epilogue.residual ? 1 : 0};
 }
 
 }  // namespace ridge::opencl

@@ -12,6 +12,9 @@ class Int {
  public:
   Int(Index value = 0);
 
+  static void require(Index value);
+  Index value() const { return value_; }
+
  private:
   std::int32_t value_;
 };
@@ -27,11 +30,12 @@ DataType bits_of(DataType type);
 // Those of a dense tensor, with 0 for an axis of size 1.
 Shape broadcast_strides(const Shape& shape);
 
-// A channels-first tensor, such as a GEMM's, has no pixel stride of its own and takes `dense_stride`.
-Place place_of(const Buffer& buffer, Index dense_stride = 0);
+// The same memory from so many bytes on.
+Buffer advanced(Buffer buffer, Index bytes);
 
 Axis axis_of(const Slide& slide, Index input, Index output);
 
-PostOps post_ops_of(const BasicEpilogue& epilogue, const Place& residual = {});
+// No activation becomes a clamp with infinite bounds, so that one program serves both.
+PostOps post_ops_of(const BasicEpilogue& epilogue);
 
 }  // namespace ridge::opencl

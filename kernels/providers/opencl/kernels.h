@@ -11,14 +11,9 @@ namespace ridge::opencl {
 KernelPtr prepare_within_limits(const Request& request,
                                 const std::function<KernelPtr(const KernelVariant&)>& prepare_in);
 
-KernelPtr prepare_gemm(const Request& request, const KernelVariant& variant);  // Conv and Gemm
 KernelPtr prepare_depthwise(const Conv& conv, const Request& request, const KernelVariant& variant);
 KernelPtr prepare_elementwise(const Request& request, const KernelVariant& variant);  // Activation and Binary
 KernelPtr prepare_movement(const Request& request, const KernelVariant& variant);
-KernelPtr prepare_reencoding(const Request& request, const KernelVariant& variant);  // between real types
-
-// Whether a problem is a Conv or a Gemm whose kernel can apply the GELU that ends its epilogue.
-bool fuses_gelu(const Problem& problem);
 
 KernelPtr prepare(const Pool& pool, const Request& request, const KernelVariant& variant);
 KernelPtr prepare(const Unary& unary, const Request& request, const KernelVariant& variant);
@@ -33,7 +28,7 @@ KernelPtr prepare(const RmsNorm& norm, const Request& request, const KernelVaria
 KernelPtr prepare(const Attention& attention, const Request& request, const KernelVariant& variant);
 KernelPtr prepare(const Recurrent& recurrent, const Request& request, const KernelVariant& variant);
 
-// These take tensors of any type.
+// These take tensors in f32, integers and booleans.
 KernelPtr prepare(const Cast& cast, const Request& request, const KernelVariant& variant);
 KernelPtr prepare(const Compare& compare, const Request& request, const KernelVariant& variant);
 KernelPtr prepare(const Where& where, const Request& request, const KernelVariant& variant);

@@ -1,6 +1,9 @@
 #include "kernels/providers/opencl/launch.h"
 
+#include "kernels/core/f32_fallback.h"
+#include "kernels/core/loops.h"
 #include "kernels/providers/opencl/arguments.h"
+#include "support/error.h"
 
 namespace ridge::opencl {
 namespace {
@@ -10,9 +13,7 @@ constexpr Index kMostItemsAcross = 32768;
 
 class QueuedKernel : public LaunchingKernel {
  public:
-  QueuedKernel(KernelTraits traits, std::function<Launches(const Binding&)> lay_out) : lay_out_(std::move(lay_out)) {
-    traits_ = std::move(traits);
-  }
+  QueuedKernel(KernelTraits traits, LayOut lay_out) : lay_out_(std::move(lay_out)) { traits_ = std::move(traits); }
 
   void run() override {
     for (const Launch& launch : launches_) launch.enqueue();
@@ -27,7 +28,7 @@ class QueuedKernel : public LaunchingKernel {
  private:
   void on_bind() override { launches_ = lay_out_(binding_); }
 
-  std::function<Launches(const Binding&)> lay_out_;
+  LayOut lay_out_;
   Launches launches_;
 };
 
@@ -48,18 +49,25 @@ LaunchDescription Launch::description() const {
           std::bind_front(&Program::source, program_)};
 }
 
-void Launch::set(cl_uint position, const Memory& memory) {
-  arguments_[position].memory = &memory;
-  check(kernel_.setArg(position, memory.buffer()), kSettingArgument);
+void Launch::add(const Operand& operand) {
+  add(static_cast<const Memory&>(*operand.memory));
+  if (tensors_ == kMostTensors) fail<std::logic_error>("a kernel has too many tensors");
+  header_.tensors[tensors_++] = operand.storage;
 }
 
-void Launch::set(cl_uint position, const IndexCheck& index_check) {
-  set(position, session_->bad_index());
+void Launch::add(const Memory& memory) {
+  check(kernel_.setArg(arguments_.size(), memory.buffer()), kSettingArgument);
+  arguments_.push_back({&memory});
+}
+
+void Launch::add(const IndexCheck& index_check) {
+  add(session_->bad_index());
   checks_indices_ = index_check.awaited;
 }
 
 void Launch::set_tasks(Index tasks) {
-  set(0, Int(tasks));
+  header_.tasks = tasks;
+  set(0, header_);
   const Index group = program_->group;
   const Index groups = std::max(divide_up(tasks, group), Index{1});
   const Index down = divide_up(groups, kMostItemsAcross / group);
@@ -77,9 +85,18 @@ void Launch::complete(Index tasks) {
   set_tasks(tasks);
 }
 
-KernelPtr make_queued_kernel(const Request& request, KernelTraits traits,
-                             std::function<Launches(const Binding&)> lay_out) {
+KernelPtr make_queued_kernel(const Request& request, KernelTraits traits, LayOut lay_out) {
+  const Problem& problem = request.problem;
+  for (const Shape& shape : problem.inputs) Int::require(element_count(shape));
+  Int::require(element_count(problem.output));
   traits.device = request.device;
+  if (traits.in_place && problem.input_encoding(*traits.in_place).bytes() != problem.output_encoding().bytes()) {
+    traits.in_place.reset();
+  }
+  const bool in_f32 = is_16_bit(problem.precision) ? !moves_values(problem.op)
+                                                   : problem.precision == Precision::int8 && problem.macs() > 0 &&
+                                                         !is_integer(problem, request.parameters);
+  if (in_f32 && traits.remark.empty()) traits.remark = kF32Arithmetic;
   return std::make_unique<QueuedKernel>(std::move(traits), std::move(lay_out));
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <vector>
 
+#include "kernels/providers/opencl/formats.h"
 #include "kernels/providers/opencl/launch_description.h"
 #include "kernels/providers/opencl/session.h"
 
@@ -17,12 +18,11 @@ struct IndexCheck {
 // A program's kernel with all its arguments set, ready to be queued again and again.
 class Launch {
  public:
-  // The kernel's first parameter is `tasks`; `arguments` are the rest. A Buffer is passed as its whole memory.
+  // The kernel's first parameter is its Header; `arguments` are the rest. A Buffer is passed as its whole memory.
   template <class... Arguments>
   Launch(Session& session, Program& program, Index tasks, const Arguments&... arguments)
-      : session_(&session), program_(&program), kernel_(program.make_kernel()), arguments_(1 + sizeof...(arguments)) {
-    cl_uint position = 1;
-    (set(position++, arguments), ...);
+      : session_(&session), program_(&program), kernel_(program.make_kernel()), arguments_(1) {
+    (add(arguments), ...);
     complete(tasks);
   }
 
@@ -39,9 +39,15 @@ class Launch {
     const auto words = std::bit_cast<std::array<std::int32_t, sizeof(value) / 4>>(value);
     arguments_[position].words.assign(words.begin(), words.end());
   }
-  void set(cl_uint position, const Buffer& buffer) { set(position, static_cast<const Memory&>(*buffer.memory)); }
-  void set(cl_uint position, const Memory& memory);
-  void set(cl_uint position, const IndexCheck& index_check);
+  template <class Value>
+  void add(const Value& value) {
+    arguments_.emplace_back();
+    set(arguments_.size() - 1, value);
+  }
+  void add(const Buffer& buffer) { add(static_cast<const Memory&>(*buffer.memory)); }
+  void add(const Operand& operand);
+  void add(const Memory& memory);
+  void add(const IndexCheck& index_check);
   void set_tasks(Index tasks);
   void complete(Index tasks);
 
@@ -49,6 +55,8 @@ class Launch {
   Program* program_;
   cl::Kernel kernel_;
   std::vector<LaunchDescription::Argument> arguments_;
+  Header header_{};
+  Index tensors_ = 0;
   std::array<std::size_t, 2> items_{};
   bool checks_indices_ = false;
 };
@@ -62,9 +70,20 @@ Launches one_launch(Session& session, Program& program, Index tasks, const Argum
   return launches;
 }
 
+using LayOut = std::function<Launches(const Binding&)>;
+
+// All that makes a kernel, so that a larger one can have it as a part.
+struct KernelPlan {
+  KernelTraits traits;
+  LayOut lay_out;
+};
+
 // A kernel that queues the launches which `lay_out` makes for its buffers. It keeps `lay_out` alive, and with it any
 // memory that `lay_out` captures.
-KernelPtr make_queued_kernel(const Request& request, KernelTraits traits,
-                             std::function<Launches(const Binding&)> lay_out);
+KernelPtr make_queued_kernel(const Request& request, KernelTraits traits, LayOut lay_out);
+
+inline KernelPtr make_queued_kernel(const Request& request, KernelPlan work) {
+  return make_queued_kernel(request, std::move(work.traits), std::move(work.lay_out));
+}
 
 }  // namespace ridge::opencl

@@ -4,35 +4,25 @@
 
 #include <utility>
 
+#include <algorithm>
 #include "kernels/providers/opencl/sources.h"
 #include "support/cli/console.h"
 #include "support/error.h"
+#include "support/system/cpu_features.h"
 #include "support/text.h"
 
 namespace ridge::opencl {
 namespace {
 
-std::string assemble_source(const std::string& name) {
-  std::string source = "typedef int Int;\n";
-  const std::vector<std::string> files = {"arguments.h", "vectors.cl", "tasks.cl",  "folds.cl",
-                                          "elements.cl", "heads.cl",   name + ".cl"};
-  for (const std::string& file : files) {
-    source += fmt::format("#line 1 \"{}\"\n{}", file, embedded_files().at(file));
-  }
-  return source;
-}
-
 // Empty for a type that no kernel takes.
 std::string_view name_in_opencl(DataType type) {
   switch (type) {
     case DataType::f32: return "float";
-    case DataType::f16: return "half";
     case DataType::i8: return "char";
     case DataType::u8:
     case DataType::boolean: return "uchar";
     case DataType::i16: return "short";
-    case DataType::u16:
-    case DataType::bf16: return "ushort";
+    case DataType::u16: return "ushort";
     case DataType::i32: return "int";
     case DataType::u32: return "uint";
     case DataType::i64: return "long";
@@ -41,25 +31,56 @@ std::string_view name_in_opencl(DataType type) {
   }
 }
 
-bool has_long_integers(const cl::Device& device) {
-  return checked_info<CL_DEVICE_PROFILE>(device).starts_with("FULL_PROFILE") ||
-         checked_info<CL_DEVICE_EXTENSIONS>(device).find("cles_khr_int64") != std::string::npos;
-}
-
-// Without -w, PoCL prints a count of remarks about vectors wider than the CPU's.
-std::string build_options(const ProgramSpec& spec) {
-  std::string options =
-      fmt::format("-cl-std=CL1.2 -cl-denorms-are-zero -cl-mad-enable -w -DGROUP={} -DWIDTH={}", spec.group, spec.width);
-  for (const auto& [name, value] : spec.defines) options += fmt::format(" -D{}={}", name, value);
-  for (const auto& [name, type] : spec.types) {
-    options += fmt::format(" -D{0}={1} -D{0}_{2}", name, name_in_opencl(type), type_name(type));
-  }
-  return options;
+// Its kernels run on the host's CPU, and may have assembly.
+bool is_pocl_cpu(const cl::Device& device) {
+  const cl::Platform platform(checked_info<CL_DEVICE_PLATFORM>(device));
+  return (checked_info<CL_DEVICE_TYPE>(device) & CL_DEVICE_TYPE_CPU) != 0 &&
+         checked_info<CL_PLATFORM_NAME>(platform) == "Portable Computing Language";
 }
 
 }  // namespace
 
-std::string Program::source() const { return assemble_source(key.program); }
+Features Features::of(const cl::Device& device) {
+  const std::string extensions = checked_info<CL_DEVICE_EXTENSIONS>(device);
+  const auto has = [&](std::string_view name) { return std::ranges::count(split(extensions, ' '), name) > 0; };
+  return {
+      .long_integers = checked_info<CL_DEVICE_PROFILE>(device).starts_with("FULL_PROFILE") || has("cles_khr_int64"),
+      .correct_rounding = (checked_info<CL_DEVICE_SINGLE_FP_CONFIG>(device) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
+      .halves = has("cl_khr_fp16"),
+      .dot_products = has("cl_khr_integer_dot_product"),
+      .opencl_3 = has("cl_khr_integer_dot_product") && checked_info<CL_DEVICE_VERSION>(device) >= "OpenCL 3",
+      .vnni = !is_pocl_cpu(device) ? 0
+              : has_avx512_vnni()  ? 1
+              : has_avx_vnni()     ? 2
+                                   : 0};
+}
+
+std::string program_source(const std::string& name) {
+  std::string source = "typedef int Int;\n";
+  const std::vector<std::string> files = {"arguments.h", "vectors.cl",    "tensors.cl",  "activations.cl",
+                                          "tasks.cl",    "folds.cl",      "elements.cl", "heads.cl",
+                                          "panels.cl",   "transforms.cl", name + ".cl"};
+  for (const std::string& file : files) {
+    source += fmt::format("#line 1 \"{}\"\n{}", file, embedded_files().at(file));
+  }
+  return source;
+}
+
+// Without -w, PoCL prints a count of remarks about vectors wider than the CPU's.
+std::string build_options(const ProgramSpec& spec, const Features& features) {
+  const bool needs_opencl_3 = spec.defines.contains("DOT_PRODUCTS") && features.opencl_3;
+  std::string options = fmt::format("-cl-std=CL{} -cl-denorms-are-zero -w -DGROUP={} -DWIDTH={}",
+                                    needs_opencl_3 ? "3.0" : "1.2", spec.group, spec.width);
+  for (const auto& [name, value] : spec.defines) options += fmt::format(" -D{}={}", name, value);
+  for (const auto& [name, type] : spec.types) {
+    options += fmt::format(" -D{0}={1} -D{0}_{2}", name, name_in_opencl(type), type_name(type));
+  }
+  // These come last, so that a compiled model can drop them on a device that lacks the feature.
+  if (spec.exact && features.correct_rounding) options += " -cl-fp32-correctly-rounded-divide-sqrt -DROUNDS_CORRECTLY";
+  return options;
+}
+
+std::string Program::source() const { return program_source(key.program); }
 
 std::string Program::binary() const {
   cl::Program::Binaries binaries;  // one for each device
@@ -74,25 +95,26 @@ cl::Kernel Program::make_kernel() const {
   return kernel;
 }
 
-Programs::Programs(const cl::Context& context, const cl::Device& device, DeviceInfo info, Path cache_path)
+Programs::Programs(const cl::Context& context, const cl::Device& device, DeviceInfo info, Path cache_path,
+                   const Features& features)
     : context_(context),
       device_(device),
       info_(std::move(info)),
       cache_path_(std::move(cache_path)),
-      has_long_(has_long_integers(device)) {}
+      features_(features) {}
 
 bool Programs::has(DataType type) const {
-  return !name_in_opencl(type).empty() && (has_long_ || stored_size(type) < 8);
+  return !name_in_opencl(type).empty() && (features_.long_integers || stored_size(type) < 8);
 }
 
 Program& Programs::get(const ProgramSpec& spec) {
   for (const auto& [name, type] : spec.types) {
     if (!has(type)) fail<Unsupported>("there are no kernels for {} on {}", type_name(type), info_.name);
   }
-  const std::string options = build_options(spec);
+  const std::string options = build_options(spec, features_);
   const std::string id = spec.name + " " + options;
   if (!programs_.contains(id)) {
-    const std::string source = assemble_source(spec.name);
+    const std::string source = program_source(spec.name);
     Program made{{fmt::format("{} ({})", info_.platform, info_.platform_version), info_.name, info_.driver, spec.name,
                   hash_source(source), options},
                  spec.group};
@@ -127,6 +149,12 @@ void Programs::store(Program& program) {
   } catch (const std::runtime_error& error) {
     warn(fmt::format("the program '{}' is not cached: {}", program.key.program, error.what()));
   }
+}
+
+std::vector<ProgramKey> Programs::keys() const {
+  std::vector<ProgramKey> all;
+  for (const auto& [id, program] : programs_) all.push_back(program.key);
+  return all;
 }
 
 ProgramCache& Programs::cache() {

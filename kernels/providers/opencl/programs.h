@@ -22,7 +22,23 @@ struct ProgramSpec {
   std::map<std::string, Index> defines;
   bool cached = true;
   ProgramTypes types;
+  bool exact = false;  // whether it needs `quotient` and `root` to round correctly
 };
+
+// What a device offers beyond OpenCL 1.2's least.
+struct Features {
+  static Features of(const cl::Device& device);
+
+  bool long_integers = true;      // an embedded device may lack them
+  bool correct_rounding = false;  // of division and square roots
+  bool halves = false;            // cl_khr_fp16
+  bool dot_products = false;      // cl_khr_integer_dot_product
+  bool opencl_3 = false;          // whether that needs the language of that version, to be declared
+  Index vnni = 0;                 // for PoCL on a CPU with those dot products: 1 for AVX-512's, or else 2
+};
+
+std::string program_source(const std::string& name);
+std::string build_options(const ProgramSpec& spec, const Features& features);
 
 struct Program {
   ProgramKey key;
@@ -44,15 +60,18 @@ struct GroupTooLarge : std::runtime_error {
 class Programs {
  public:
   // The context and the device must outlive it.
-  Programs(const cl::Context& context, const cl::Device& device, DeviceInfo info, Path cache_path);
+  Programs(const cl::Context& context, const cl::Device& device, DeviceInfo info, Path cache_path,
+           const Features& features);
 
-  // Whether a program may have this type. An embedded device may lack integers of 64 bits.
+  const Features& features() const { return features_; }
+  // Whether a program may have this type.
   bool has(DataType type) const;
   // Throws Unsupported for a type that it may not have, GroupTooLarge, or std::runtime_error with the compiler's log.
   Program& get(const ProgramSpec& spec);
   // Puts a program that was built from source into the cache. Its first launch must have ended.
   void store(Program& program);
 
+  std::vector<ProgramKey> keys() const;  // of all that have been asked for
   ProgramCounts counts() const { return counts_; }
 
  private:
@@ -64,7 +83,7 @@ class Programs {
   const cl::Device& device_;
   DeviceInfo info_;
   Path cache_path_;
-  bool has_long_;
+  Features features_;
   std::optional<ProgramCache> cache_;
   std::map<std::string, Program> programs_;  // by name and options
   ProgramCounts counts_;

@@ -3,6 +3,7 @@
 #include "kernels/core/f32_fallback.h"
 #include "kernels/core/loops.h"
 #include "kernels/providers/opencl/devices.h"
+#include "kernels/providers/opencl/gemm/convolution.h"
 #include "kernels/providers/opencl/kernels.h"
 #include "kernels/runtime/runtime.h"
 #include "support/version.h"
@@ -12,11 +13,11 @@ namespace {
 
 KernelPtr prepare(const Conv& conv, const Request& request, const KernelVariant& variant) {
   if (conv.is_depthwise(request.problem.inputs[0])) return prepare_depthwise(conv, request, variant);
-  return prepare_gemm(request, variant);
+  return make_queued_kernel(request, plan_gemm(request, variant));
 }
 
 KernelPtr prepare(const Gemm& /*gemm*/, const Request& request, const KernelVariant& variant) {
-  return prepare_gemm(request, variant);
+  return make_queued_kernel(request, plan_gemm(request, variant));
 }
 
 template <class Operator>
@@ -42,29 +43,45 @@ KernelPtr prepare_by_type(const Operator& op, const Request& request, const Kern
   return prepare(op, request, variant);
 }
 
+// Most kernels convert real values as they load and store them. These few take only f32.
+bool needs_casts(const Problem& problem) {
+  if (problem.precision == Precision::f32) return false;
+  if (std::holds_alternative<Gather>(problem.op)) return !problem.has_one_encoding();
+  const auto takes_f32 = []<class Operator>(const Operator&) {
+    return AnyOf<Operator, Recurrent, Cast, Compare, Where, Modulo, Scatter, TopK>;
+  };
+  return std::visit(takes_f32, problem.op);
+}
+
 KernelPtr prepare_any(const Request& request) {
   const Problem& problem = request.problem;
-  const bool only_copies = moves_values(problem.op) && problem.has_one_encoding();
-  if (problem.precision != Precision::f32 && !only_copies && !is_reencoding(problem)) {
-    return prepare_f32_fallback(request, prepare_any, prepare_any);
-  }
+  if (needs_casts(problem)) return prepare_f32_fallback(request, prepare_any, prepare_any);
   return prepare_within_limits(request, [&](const KernelVariant& variant) {
-    if (is_reencoding(problem)) return prepare_reencoding(request, variant);
     return std::visit([&](const auto& op) { return prepare_by_type(op, request, variant); }, problem.op);
   });
 }
 
-// The variant for the device's type comes first. Only GEMM kernels have work-groups of over 64 items.
-std::vector<Variant> list_variants(const Problem& problem, const Runtime& runtime) {
-  constexpr double kMismatchPenalty = 4;  // the cost factor of the variant for the other type of device
-  const DeviceInfo& device = runtime.device->info();
+// Those of one variant, cheapest first.
+std::vector<Variant> list_settings(const Problem& problem, const KernelVariant& variant, const DeviceInfo& device) {
   const double cost = static_cast<double>(problem.operations()) / 2;
-  std::vector<Variant> variants = {{kCpuVariant, cost * (device.is_cpu() ? 1 : kMismatchPenalty)}};
-  double factor = device.is_cpu() ? kMismatchPenalty : 1;
-  for (Index items = uses_gemm(problem) ? kLargestGroup : 64; items >= 16; items /= 4, factor *= 1.1) {
-    variants.push_back({std::string(kGpuVariant) + "/" + std::to_string(items), cost * factor});
-  }
-  std::ranges::stable_sort(variants, {}, &Variant::cost);
+  std::vector<Variant> settings = {{"64", cost}, {"16", 1.1 * cost}};
+  if (!variant.gpu) settings = {{"", cost}};
+  if (uses_gemm(problem)) settings = list_gemm_variants(problem, variant, device);
+  for (Variant& one : settings) one.name = variant.name() + (one.name.empty() ? "" : "/") + one.name;
+  std::ranges::stable_sort(settings, {}, &Variant::cost);
+  return settings;
+}
+
+// The most promising settings of the variant for the device's type, and then the best of the other variant.
+std::vector<Variant> list_variants(const Problem& problem, const Runtime& runtime) {
+  constexpr std::size_t kMostSettings = 23;
+  constexpr double kMismatchPenalty = 4;
+  const DeviceInfo& device = runtime.device->info();
+  const KernelVariant own(device);
+  std::vector<Variant> variants = list_settings(problem, own, device);
+  variants.resize(std::min(variants.size(), kMostSettings));
+  const KernelVariant other(device, own.gpu ? kCpuVariant : kGpuVariant);
+  variants.push_back({list_settings(problem, other, device)[0].name, kMismatchPenalty * variants[0].cost});
   return variants;
 }
 
@@ -82,14 +99,17 @@ KernelPtr prepare_within_limits(const Request& request,
 }
 
 Provider provider() {
+  std::vector<std::string> algorithms = {kCpuVariant, kGpuVariant};
+  algorithms.insert(algorithms.end(), kAlgorithms.begin(), kAlgorithms.end());
   return {.name = "opencl",
           .version = std::string(build_info().version),
           .factory = prepare_any,
-          .precisions = {Precision::f32, Precision::f16, Precision::bf16},
-          .algorithms = {kCpuVariant, kGpuVariant},
+          .precisions = all_precisions(),
+          .algorithms = algorithms,
           .list_variants = list_variants,
           .list_devices = list_devices,
           .open_device = Session::open,
+          .step_tolerance = 0,
           .has_integers = true,
           .fuses = fuses_gelu};
 }

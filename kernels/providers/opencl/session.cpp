@@ -9,9 +9,17 @@
 #include "kernels/providers/opencl/devices.h"
 #include "kernels/providers/opencl/peaks.h"
 #include "support/error.h"
+#include "support/system/memory.h"
 
 namespace ridge::opencl {
 namespace {
+
+constexpr Index kHostSlack = 128;  // the alignment of OpenCL's largest vector
+
+Memory::HostMemory own_host_memory(Index bytes) {
+  const auto memory = std::make_shared<AlignedMemory>(bytes);
+  return {memory, memory->bytes()};
+}
 
 cl::Device take_device(const DeviceInfo& wanted) {
   const DeviceInfo whole = list_devices().at(wanted.index);
@@ -29,19 +37,28 @@ cl::Context make_context(const cl::Device& device) {
   return context;
 }
 
-cl::CommandQueue make_queue(const cl::Context& context, const cl::Device& device) {
+cl::CommandQueue make_queue(const cl::Context& context, const cl::Device& device,
+                            cl_command_queue_properties properties) {
   cl_int status = CL_SUCCESS;
-  cl::CommandQueue queue(context, device, cl_command_queue_properties{CL_QUEUE_PROFILING_ENABLE}, &status);
+  cl::CommandQueue queue(context, device, properties, &status);
   check(status, "making a queue");
   return queue;
 }
 
 }  // namespace
 
-Memory::Memory(const cl::Context& context, const cl::CommandQueue& queue, Index bytes) : queue_(queue), bytes_(bytes) {
+Memory::Memory(const cl::Context& context, const cl::CommandQueue& queue, Index bytes, HostMemory host)
+    : queue_(queue), bytes_(bytes) {
+  void* start = host.get();
+  if (std::size_t room = bytes + kHostSlack; host) std::align(kHostSlack, bytes, start, room);
   cl_int status = CL_SUCCESS;
-  buffer_ = cl::Buffer(context, CL_MEM_READ_WRITE, static_cast<std::size_t>(bytes), nullptr, &status);
+  buffer_ = cl::Buffer(context, CL_MEM_READ_WRITE | (host ? CL_MEM_USE_HOST_PTR : 0), static_cast<std::size_t>(bytes),
+                       start, &status);
   check(status, "making a buffer");
+  if (!host) return;
+  // Queued commands may keep the buffer alive after this object.
+  const auto release = [](cl_mem /*buffer*/, void* kept) { delete static_cast<HostMemory*>(kept); };
+  check(buffer_.setDestructorCallback(release, new HostMemory(std::move(host))), "making a buffer");
 }
 
 void Memory::upload(Index offset, std::span<const std::byte> bytes) {
@@ -57,12 +74,13 @@ void Memory::write(Index offset, std::span<const std::byte> bytes) {
   check(queue_.finish(), "uploading");
 }
 
-Session::Session(const DeviceInfo& info, const Path& cache_path)
+Session::Session(const DeviceInfo& info, const Path& cache_path, const std::optional<Features>& features)
     : info_(info),
       device_(take_device(info)),
       context_(make_context(device_)),
-      queue_(make_queue(context_, device_)),
-      programs_(context_, device_, info, cache_path) {}
+      queue_(make_queue(context_, device_, 0)),
+      idle_queue_(make_queue(context_, device_, CL_QUEUE_PROFILING_ENABLE)),
+      programs_(context_, device_, info, cache_path, features.value_or(Features::of(device_))) {}
 
 Session& Session::open(const Choices& choices, Index threads) {
   DeviceInfo info = choose_device(list_devices(choices.most_device_threads), choices.device);
@@ -73,12 +91,14 @@ Session& Session::open(const Choices& choices, Index threads) {
   return sessions.try_emplace({info.index, info.compute_units, cache_path}, info, cache_path).first->second;
 }
 
-std::unique_ptr<Memory> Session::make_memory(Index bytes) {
+std::unique_ptr<Memory> Session::make_memory(Index bytes, Use use) {
   if (bytes > info_.max_buffer_bytes) {
     fail<Unsupported>("{} bytes are needed in one buffer, and on {} that holds at most {}", bytes, info_.name,
                       info_.max_buffer_bytes);
   }
-  return std::make_unique<Memory>(context_, queue_, bytes);
+  // A CPU device works in the host's memory, for which a driver would not ask for huge pages.
+  const auto on_host = use == Use::weights ? consecutive_memory : own_host_memory;
+  return std::make_unique<Memory>(context_, queue_, bytes, info_.is_cpu() ? on_host(bytes + kHostSlack) : nullptr);
 }
 
 std::shared_ptr<Memory> Session::make_constant(std::span<const std::byte> bytes) {
@@ -123,12 +143,14 @@ void Session::finish() {
 }
 
 void Session::start_profile() {
+  finish();
   spans_.clear();
-  profiling_ = true;
+  if (!std::exchange(profiling_, true)) std::swap(queue_, idle_queue_);
 }
 
 double Session::end_profile() {
-  profiling_ = false;
+  check(queue_.finish(), "running kernels");
+  if (std::exchange(profiling_, false)) std::swap(queue_, idle_queue_);
   finish();
   const auto moment = [](const cl::Event& event, cl_profiling_info which) {
     cl_ulong stamp = 0;

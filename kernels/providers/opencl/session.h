@@ -12,8 +12,10 @@ namespace ridge::opencl {
 
 class Memory : public DeviceMemory {
  public:
-  // The queue must outlive it.
-  Memory(const cl::Context& context, const cl::CommandQueue& queue, Index bytes);
+  using HostMemory = std::shared_ptr<std::byte>;
+
+  // The queue must outlive it. Without `host`, the driver allocates.
+  Memory(const cl::Context& context, const cl::CommandQueue& queue, Index bytes, HostMemory host);
 
   const cl::Buffer& buffer() const { return buffer_; }
   cl_mem handle() const { return buffer_.get(); }  // for a library that takes C handles
@@ -31,11 +33,12 @@ class Memory : public DeviceMemory {
 
 inline cl_mem handle_of(const Buffer& buffer) { return static_cast<Memory*>(buffer.memory)->handle(); }
 
-// A device with its context, its one in-order queue and its programs.
+// A device with its context, its in-order queue and its programs. Recording events costs time for each kernel, so
+// a second queue, which does, takes the place of the first during a profile.
 class Session : public Device {
  public:
-  // On a CPU device, `info.compute_units` may be fewer than it has.
-  Session(const DeviceInfo& info, const Path& cache_path);
+  // On a CPU device, `info.compute_units` may be fewer than it has. `features` replace those that the device reports.
+  Session(const DeviceInfo& info, const Path& cache_path, const std::optional<Features>& features = {});
 
   // The session for a user's choices, which is opened once and lasts as long as the process.
   static Session& open(const Choices& choices, Index threads);
@@ -51,11 +54,15 @@ class Session : public Device {
   double measure_read_gbps() override;
   void flush_caches() override;
 
-  std::unique_ptr<Memory> make_memory(Index bytes);
+  // Weights lie one after the other, so that a prefetch runs on into the next layer's.
+  enum class Use { any, weights };
+  std::unique_ptr<Memory> make_memory(Index bytes, Use use = Use::any);
   // A buffer that already holds these bytes.
   std::shared_ptr<Memory> make_constant(std::span<const std::byte> bytes);
   Programs& programs() { return programs_; }
-  cl_command_queue queue() const { return queue_.get(); }  // for a library that takes C handles
+  const Features& features() const { return programs_.features(); }
+  // For a library that takes C handles. It is another during a profile, so it must not be kept.
+  cl_command_queue queue() const { return queue_.get(); }
 
   void enqueue(const cl::Kernel& kernel, const std::array<std::size_t, 2>& items, std::size_t group);
 
@@ -87,6 +94,7 @@ class Session : public Device {
   cl::Device device_;
   cl::Context context_;
   cl::CommandQueue queue_;
+  cl::CommandQueue idle_queue_;
   Programs programs_;
   std::unique_ptr<Memory> bad_index_;
   bool awaits_index_check_ = false;

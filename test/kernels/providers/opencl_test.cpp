@@ -6,9 +6,12 @@
 #include "graphs/execution/lowering.h"
 #include "graphs/execution/step.h"
 #include "graphs/ir/builder.h"
+#include "graphs/precision/precision.h"
 #include "kernels/core/descriptor.h"
+#include "kernels/core/integer.h"
 #include "kernels/providers/opencl/arguments.h"
 #include "kernels/providers/opencl/devices.h"
+#include "kernels/providers/opencl/gemm/convolution.h"
 #include "kernels/providers/opencl/kernels.h"
 #include "kernels/providers/registry.h"
 #include "kernels/validation/standalone_kernel.h"
@@ -26,26 +29,37 @@ namespace {
 using opencl::Session;
 
 // A provider on the default device, whose reported properties are altered by `change`.
-Provider on_altered_device(const std::string& name, const std::function<void(DeviceInfo&)>& change) {
+Provider on_altered_device(const std::string& name, const std::function<void(DeviceInfo&)>& change,
+                           const std::optional<opencl::Features>& features = {}) {
   static auto& sessions = *new std::deque<Session>;
   DeviceInfo info = choose_device(opencl::list_devices(), "");
   change(info);
-  Session& session = sessions.emplace_back(info, opencl::program_cache_path(""));
+  Session& session = sessions.emplace_back(info, opencl::program_cache_path(""), features);
   Provider provider = find_provider(name);
   provider.open_device = [&session](const Choices&, Index) -> Device& { return session; };
   return provider;
 }
 
-// Buffers have no guards, so that a simulator sees a read one float past their end. Returns the algorithm.
+Provider with_features(const opencl::Features& features) {
+  return on_altered_device(
+      "opencl", [](DeviceInfo& /*info*/) {}, features);
+}
+
+// Buffers have no guards, so that a simulator sees a read one float past their end. Returns the label.
 std::string check_bare(const Provider& provider, const std::string& variant, const KernelCase& work, Index gap = 0) {
   const Problem& problem = work.problem;
   SCOPED_TRACE(fmt::format("{} on {}, {}", problem.text(), shape_text(problem.inputs[0]), variant));
   const Runtime runtime(provider, 2, {variant});
   const StandaloneKernel standalone(provider, work, runtime, {.pixel_gap = gap, .in_place = gap == 0, .guards = 0});
   const std::vector<Tensor> expected = reference_outputs(work);
-  EXPECT_LE(relative_error(standalone.run_guarded().values, expected[0].values), kKernelTolerance);
+  const KernelTraits& traits = standalone.kernel().traits();
+  if (const Encoding stored = problem.output_encoding(); stored.is_quantized()) {
+    EXPECT_LE(steps_apart(standalone.run_guarded(), expected[0], stored), is_integer(problem, work.parameters) ? 0 : 1);
+  } else {
+    EXPECT_LE(relative_error(standalone.run_guarded().values, expected[0].values), kernel_tolerance(problem, traits));
+  }
   for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_EQ(standalone.output(i).integers, expected[i].integers);
-  return standalone.kernel().traits().algorithm;
+  return traits.algorithm + (traits.remark.empty() ? "" : "; ") + traits.remark;
 }
 
 std::string check_bare(const Provider& provider, const std::string& variant, const Problem& problem, Index gap = 0) {
@@ -100,6 +114,94 @@ TEST_P(SmallCases, Gemms) {
   }
 }
 
+// Each has partial tiles along all three sides, and with a split depth, parts of different lengths.
+TEST_P(SmallCases, EveryTile) {
+  const Problem problem = described("ic20ih3iw5oc37kh2kw2ph1pw0", {true, Activation::relu()});
+  const DeviceInfo device = choose_device(opencl::list_devices(), "");
+  bool has_split = false;
+  for (const Variant& variant : list_gemm_variants(problem, opencl::KernelVariant(device, GetParam()), device)) {
+    if (variant.name.find("split") != std::string::npos && std::exchange(has_split, true)) continue;
+    EXPECT_THAT(check_bare(provider_, GetParam() + "/" + variant.name, problem),
+                testing::EndsWith(variant.name.substr(variant.name.find('/') + 1)));
+  }
+  EXPECT_EQ(has_split, GetParam() == opencl::kGpuVariant);
+}
+
+TEST_P(SmallCases, Winograd) {
+  const Conv lopsided{5, {Slide{3, 1, 1, 0, 2}, Slide{3, 1, 1, 4, 1}}};
+  for (const std::string algorithm : {"winograd2", "winograd2x4", "winograd4"}) {
+    const std::string choice = GetParam() + "/" + algorithm;
+    const Problem problem = described("ic17ih5iw7oc19kh3kw3ph1pw1", {true, Activation::relu()});
+    for (const Index gap : {0, 3}) EXPECT_THAT(check_bare(provider_, choice, problem, gap), HasSubstr(algorithm + " "));
+  }
+  const std::string choice = GetParam() + "/winograd4";
+  EXPECT_THAT(check_bare(provider_, choice, make_problem(lopsided, {{1, 1, 4, 3}})), HasSubstr("winograd4"));
+  EXPECT_THAT(check_bare(provider_, choice, described("ic16ih5oc16kh5ph2").at(Precision::f16)), HasSubstr("winograd4"));
+  EXPECT_THAT(check_bare(provider_, choice, described("ic16ih5oc16kh3sh2")), testing::Not(HasSubstr("winograd")));
+}
+
+TEST_P(SmallCases, AFirstLayerReadsItsInputWhereItArrives) {
+  for (const Precision precision : {Precision::f32, Precision::int8}) {
+    const KernelCase work = seeded_case(described("ic3ih9iw21oc16kh3kw3sh2sw2ph1pw1").at(precision), true);
+    const Runtime runtime(provider_, 2, {GetParam()});
+    const StandaloneKernel standalone(provider_, work, runtime, {.arriving = Layout::channels_first, .guards = 0});
+    EXPECT_EQ(standalone.kernel().traits().inputs[0], Layout::channels_first);
+    EXPECT_LE(relative_error(standalone.run_guarded().values, reference_output(work).values), kKernelTolerance);
+  }
+}
+
+TEST_P(SmallCases, LowerPrecisions) {
+  const Shape image = {2, 18, 3, 5};
+  for (const Precision precision : {Precision::f16, Precision::int8}) {
+    for (const char* text : {"m7n24k21", "ic8ih4oc16kh2sh2ph1", "g19ic19ih6oc19kh3ph1", "max_ic19ih7kh3sh2ph1",
+                             "avg_p_ic19ih5kh3ph1", "avg_ic19ih9kh9"}) {
+      check(described(text).at(precision));
+    }
+    check(make_problem(Binary{Binary::add}, {image, image}, {{PostOp::activate, Activation::relu()}}).at(precision));
+    check(make_problem(Pad{{0, 1, 1, 0}, {0, 0, 2, 2}, 0.5F}, {image}).at(precision));
+    check_once(make_problem(Softmax{1}, {{3, 37}}).at(precision));
+    check_once(make_problem(MatMul(), {{2, 9, 5}, {2, 5, 19}}).at(precision));
+  }
+  check_once(make_problem(Attention{2, 1, 2}, {{2, 19, 6}, {2, 9, 3}, {2, 9, 2}}).at(Precision::f16));
+}
+
+// Where the device lacks the instructions, the kernels spell the same products out.
+TEST_P(SmallCases, IntegersAsBytesAndAsPairs) {
+  const opencl::Features own = Session::open({}, 1).features();
+  opencl::Features bytes = own;
+  bytes.dot_products = true;
+  // Nothing stands in for VNNI on a CPU device that compiles to the host's own instructions.
+  if (GetParam() == opencl::kCpuVariant && own.vnni == 0 && !Session::open({}, 1).info().is_cpu()) bytes.vnni = 1;
+  const bool has_bytes = GetParam() == opencl::kGpuVariant || bytes.vnni != 0;
+  for (const char* text : {"ic7ih4oc19kh2ph1", "m5n9k70"}) {
+    const Problem problem = described(text, {false, Activation::relu()}).at(Precision::int8);
+    EXPECT_THAT(check_bare(with_features({}), GetParam(), problem), testing::Not(HasSubstr("dot products")));
+    EXPECT_EQ(check_bare(with_features(bytes), GetParam(), problem).ends_with("dot products"), has_bytes);
+  }
+}
+
+TEST_P(SmallCases, DivisionAndRootsAreExactWithOrWithoutTheDevicesHelp) {
+  constexpr Index kCount = 200;
+  Tensor divisors{{kCount}};
+  Tensor squares{{kCount}};
+  for (Index i = 1; i <= kCount; ++i) {
+    divisors.values.push_back(static_cast<float>(i));
+    squares.values.push_back(static_cast<float>(i * i));
+  }
+  for (const Provider& provider : {provider_, with_features({})}) {
+    const Runtime runtime(provider, 2, {GetParam()});
+    const auto compute = [&](const Op& op, const std::vector<Tensor>& inputs) {
+      const KernelCase work{make_problem(op, std::vector(inputs.size(), inputs[0].shape)), {}, inputs};
+      return StandaloneKernel(provider, work, runtime).run_guarded().values;
+    };
+    EXPECT_EQ(compute(Binary{Binary::divide}, {squares, divisors}), divisors.values);
+    EXPECT_EQ(compute(Unary{Unary::sqrt}, {squares}), divisors.values);
+    EXPECT_THAT(compute(Binary{Binary::divide}, {{{4}, {1, 1, -INFINITY, 0}}, {{4}, {0, INFINITY, 2, 3}}}),
+                ElementsAre(INFINITY, 0, -INFINITY, 0));
+    EXPECT_THAT(compute(Unary{Unary::sqrt}, {{{2}, {0, INFINITY}}}), ElementsAre(0, INFINITY));
+  }
+}
+
 TEST_P(SmallCases, Windows) {
   for (const char* text : {"g19ic19ih6oc19kh3ph1", "g19ic19ih7oc19kh3sh2ph1", "g2ic2ih6oc2kh2dh1ph2"}) {
     check(described(text, {true, {Activation::leaky, 0.1F}}));
@@ -138,6 +240,7 @@ TEST_P(SmallCases, GeluAfterAGemm) {
 TEST_P(SmallCases, TransposedAndBroadcastMatMuls) {
   check_once(make_problem(MatMul{true, true, true}, {{2, 1, 5, 3}, {1, 3, 19, 5}}));
   check_once(make_problem(MatMul{false, true}, {{2, 17, 5}, {2, 19, 5}}));
+  check_once(make_problem(MatMul{true, false, true}, {{2, 1, 5, 11}, {1, 3, 5, 19}}));
 }
 
 TEST_P(SmallCases, Norms) {
@@ -253,13 +356,6 @@ TEST_P(SmallCases, CLBlast) {
 INSTANTIATE_TEST_SUITE_P(OpenCL, SmallCases, testing::Values(opencl::kCpuVariant, opencl::kGpuVariant),
                          [](const auto& test) { return test.param; });
 
-TEST(SmallCase, TheLargestTile) {
-  const Provider provider = on_altered_device("opencl", [](DeviceInfo& info) { info.compute_units = 1; });
-  const std::string algorithm = check_bare(provider, opencl::kGpuVariant, described("ic2ih10oc70kh3ph1"));
-  const DeviceInfo device = choose_device(opencl::list_devices(), "");
-  EXPECT_EQ(algorithm == "gpu_form 128x64", device.max_group_items >= 256 && device.local_bytes >= 16384);
-}
-
 // Every task copies to the same place, from past the end of the buffer.
 TEST(SmallCase, DISABLED_AStrayKernel) {
   Session& session = Session::open({}, 1);
@@ -297,10 +393,10 @@ TEST_F(Oclgrind, SeesAStrayKernel) {
 
 TEST_F(Oclgrind, FindsNothingInTheCpuVariant) { EXPECT_EQ(simulate("*SmallCases*cpu_form"), ""); }
 
-TEST_F(Oclgrind, FindsNothingInTheGpuVariant) { EXPECT_EQ(simulate("*SmallCases*gpu_form:*TheLargestTile"), ""); }
+TEST_F(Oclgrind, FindsNothingInTheGpuVariant) { EXPECT_EQ(simulate("*SmallCases*gpu_form"), ""); }
 
 TEST_F(Oclgrind, FindsNothingOnADeviceWithTightLimits) {
-  EXPECT_EQ(simulate("*SmallCases*gpu_form-*CLBlast*", {"--max-wgsize", "24", "--local-mem-size", "200"}), "");
+  EXPECT_EQ(simulate("*SmallCases*gpu_form-*CLBlast*", {"--max-wgsize", "24", "--local-mem-size", "300"}), "");
 }
 
 TEST(OpenCL, TheDevicesTypePicksTheVariant) {
@@ -313,6 +409,37 @@ TEST(OpenCL, TheDevicesTypePicksTheVariant) {
 TEST(OpenCL, AKernelThatCannotFillItsWorkGroupGetsASmallerOne) {
   const Provider provider = on_altered_device("opencl", [](DeviceInfo& info) { info.local_bytes = 100; });
   check_bare(provider, opencl::kGpuVariant, make_problem(Softmax{1}, {{3, 37}}));
+}
+
+TEST(OpenCL, OnlyAProfileRecordsEvents) {
+  Session& session = Session::open({}, 1);
+  const auto records = [&] {
+    return (cl::CommandQueue(session.queue(), true).getInfo<CL_QUEUE_PROPERTIES>() & CL_QUEUE_PROFILING_ENABLE) != 0;
+  };
+  EXPECT_FALSE(records());
+  session.start_profile();
+  EXPECT_TRUE(records());
+  session.end_profile();
+  EXPECT_FALSE(records());
+}
+
+TEST(OpenCL, ALowerPrecisionCastsOnlyAtTheEndsOfANetwork) {
+  Builder builder;
+  const ValueId x = builder.add(Conv{16, square_window(3, 2, 1)}, {builder.input("x", {1, 3, 9, 21})});
+  const ValueId y = builder.add(Conv{16, square_window(3, 1, 1), 16}, {x});
+  builder.output("y", builder.add(Pool{Pool::max, square_window(5)}, {builder.add(Conv{16}, {y})}));
+  Graph graph = builder.finish();
+  synthesize_weights(graph);
+  const auto launches = [&](DataType type) {
+    const Executor executor(lower(stored_in(graph, type), find_provider("opencl"), 1, {"direct"}));
+    std::size_t count = 0;
+    for (const Step& step : executor.plan().steps) {
+      if (const auto* kernel = dynamic_cast<const opencl::LaunchingKernel*>(step.kernel.get()))
+        count += kernel->launches().size();
+    }
+    return count;
+  };
+  EXPECT_LE(launches(DataType::f16), launches(DataType::f32) + 2);
 }
 
 TEST(OpenCL, AttentionsMemoryGrowsWithTheSequence) {
@@ -357,7 +484,7 @@ TEST(OpenCL, WeightsAndTheArenaAreCutToTheLargestBuffer) {
 TEST(OpenCL, AFailedBuildGivesTheCompilersLog) {
   const auto build = [] { Session::open({}, 1).programs().get({"gemm_cpu"}); };
   EXPECT_THAT(build, testing::ThrowsMessage<std::runtime_error>(
-                         testing::AllOf(HasSubstr("gemm_cpu.cl does not build"), HasSubstr("VECTORS"))));
+                         testing::AllOf(HasSubstr("gemm_cpu.cl does not build"), HasSubstr("PANEL"))));
 }
 
 TEST(OpenCL, AnotherDriverMissesTheCacheAndLeavesItsEntries) {

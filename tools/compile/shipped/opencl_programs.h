@@ -86,7 +86,14 @@ static cl_program build_program(cl_context context, cl_device_id device, const c
   cl_program made = clCreateProgramWithSource(context, 1, (const char**)&source, &size, &status);
   free(source);
   if (failed_at(status, name)) return NULL;
-  if (!failed_at(clBuildProgram(made, 1, &device, wanted->options, NULL, NULL), name)) return made;
+  // A device that cannot round correctly refuses the last options, and the kernels then do without.
+  cl_device_fp_config abilities = 0;
+  clGetDeviceInfo(device, CL_DEVICE_SINGLE_FP_CONFIG, sizeof(abilities), &abilities, NULL);
+  char options[1024];
+  snprintf(options, sizeof(options), "%s", wanted->options);
+  char* rounding = strstr(options, " -cl-fp32-correctly-rounded");
+  if (rounding != NULL && (abilities & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) == 0) *rounding = 0;
+  if (!failed_at(clBuildProgram(made, 1, &device, options, NULL, NULL), name)) return made;
   clReleaseProgram(made);
   return NULL;
 }

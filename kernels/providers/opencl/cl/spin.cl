@@ -1,6 +1,6 @@
 // Measures peak arithmetic: CHAINS independent multiply-adds on registers.
-KERNEL spin(int tasks, global float* sink, int rounds, float factor) {
-  if (task_index() >= tasks) return;
+KERNEL spin(const struct Header header, global float* sink, int rounds, float factor) {
+  if (task_index() >= header.tasks) return;
   float lanes[WIDTH];
   for (int i = 0; i < WIDTH; ++i) lanes[i] = (get_local_id(0) + i) * factor;  // lanes that differ cannot be merged
   Vector chains[CHAINS];

@@ -1,8 +1,8 @@
 // Measures read bandwidth. A work-group reads STREAMS runs of `length` vectors at once, since a CPU's prefetchers do
 // not reach the peak on one.
-KERNEL stream(int tasks, global float* sink, global const Vector* values, int length) {
+KERNEL stream(const struct Header header, global float* sink, global const Vector* values, int length) {
   const int task = task_index();
-  if (task >= tasks) return;
+  if (task >= header.tasks) return;
   values += task / GROUP * STREAMS * length;
   Vector acc[STREAMS];
   UNROLL for (int run = 0; run < STREAMS; ++run) acc[run] = 0;

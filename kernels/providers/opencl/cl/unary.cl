@@ -26,8 +26,8 @@ INLINE Vector softplus(Vector x) { return at_least(x, (Vector)0) + log1p(exp(-fa
 INLINE Vector apply(Vector x, float a) {
   switch (KIND) {
     case kAbs: return fabs(x);
-    case kSqrt: return sqrt(x);
-    case kReciprocal: return 1 / x;
+    case kSqrt: return root(x);
+    case kReciprocal: return quotient((Vector)1, x);
     case kPower: return pow(x, (Vector)a);
     case kLog: return log(x);
     case kErf: return erf(x);
@@ -45,16 +45,10 @@ INLINE Vector apply(Vector x, float a) {
   }
 }
 
-KERNEL unary(int tasks, global float* target, global const float* source, const struct Nest nest, float a) {
-  const int task = task_index();
-  if (task >= tasks) return;
-  const struct Patch patch = find_patch(task, &nest);
-  const struct Steps step = nest.steps[0];
-  for (int row = 0; row < patch.rows; ++row) {
-    for (int column = 0; column < patch.columns; column += WIDTH) {
-      const struct Steps at = advanced(advanced(patch.start, nest.steps[1], row), step, column);
-      const int lanes = min(WIDTH, patch.columns - column);
-      scatter(apply(gather(source, at.first, step.first, 0, lanes), a), target, at.target, step.target, 0, lanes);
-    }
-  }
+KERNEL unary(const struct Header header, TENSOR(output), TENSOR(input), const struct Nest nest, float a) {
+  OPEN(output, 0);
+  OPEN(input, 1);
+  FOR_PATCH(header.tasks, nest, {
+    scatter(apply(gather(input, at.first, step.first, 0, count), a), output, at.target, step.target, 0, count);
+  })
 }

@@ -72,7 +72,7 @@ KernelPtr prepare(const Scatter& scatter, const Request& request, const KernelVa
   Session& session = session_of(request);
   Program& program = session.programs().get(
       {.name = "scatter_rows", .group = variant.group(), .types = {{"ELEMENT", type}, {"INDEX", DataType::i64}}});
-  const Copier copier(session, variant, type);
+  const Copier copier(session, variant, {type}, {type});
   const Int operation = kOperations.at(scatter.kind);
   const Index span = span_of(variant);
   KernelTraits traits = uniform_traits("rows", problem, Layout::channels_first);
@@ -111,10 +111,11 @@ KernelPtr prepare(const TopK& top, const Request& request, const KernelVariant& 
   traits.scratch_bytes = stored_size(DataType::i32, lines * team * std::min(divide_up(length, team), top.count));
   return make_queued_kernel(request, traits, [=, &session, &program](const Binding& buffers) {
     const Buffer& positions = buffers.more_outputs[0];
-    const AxisLines axis_lines{offset_of(buffers.inputs[0], type), offset_of(buffers.output, type), length, inner};
-    return one_launch(session, program, lines * team, buffers.output, buffers.inputs[0], axis_lines, positions,
-                      Int(offset_of(positions, DataType::i64)), buffers.scratch,
-                      Int(offset_of(buffers.scratch, DataType::i32)), Int(top.count), Int(top.largest ? 1 : 0));
+    const Steps start{offset_of(buffers.output, type), offset_of(buffers.inputs[0], type)};
+    return one_launch(session, program, lines * team, buffers.output, buffers.inputs[0], start,
+                      AxisLines{length, inner, team}, positions, Int(offset_of(positions, DataType::i64)),
+                      buffers.scratch, Int(offset_of(buffers.scratch, DataType::i32)), Int(top.count),
+                      Int(top.largest ? 1 : 0));
   });
 }
 

@@ -1,7 +1,9 @@
 // Depthwise convolution, pooling, LRN and resizing, which walk channels-last images one output line at a time.
 #include <algorithm>
+#include <utility>
 
-#include "kernels/providers/opencl/arguments.h"
+#include "kernels/core/f32_fallback.h"
+#include "kernels/providers/opencl/formats.h"
 #include "kernels/providers/opencl/kernels.h"
 
 namespace ridge::opencl {
@@ -10,22 +12,23 @@ namespace {
 // How such an operator is cut into tasks, and its program.
 class LineWork {
  public:
-  // `gpu_pixels` is the length of a task on a GPU; on a CPU it is a line.
+  // On a GPU a task is `gpu_pixels` of one vector of channels. On a CPU it is a whole line, which it walks in order.
   LineWork(const Request& request, const KernelVariant& variant, ProgramSpec spec, const Window& window = {},
            Index gpu_pixels = 1)
-      : session_(session_of(request)) {
+      : session_(session_of(request)), formats_(request) {
     const ImageShape in(request.problem.inputs[0]);
     const ImageShape out(request.problem.output);
     width_ = variant.width_within(out.channels);
     spec.group = variant.group();
     spec.width = width_;
-    program_ = &session_.programs().get(spec);
+    program_ =
+        &session_.programs().get(with_tensors(spec, {{"output", formats_.output}, {"input", formats_.input(0)}}));
+    const Index vectors = divide_up(out.channels, width_);
     const Index task_pixels = variant.gpu ? gpu_pixels : out.width;
-    tasks_ = out.batch * out.height * divide_up(out.width, task_pixels) * divide_up(out.channels, width_);
-    lines_ = {.down = axis_of(window[0], in.height, out.height),
-              .across = axis_of(window[1], in.width, out.width),
-              .channels = out.channels,
-              .task_pixels = task_pixels};
+    const Index task_vectors = variant.gpu ? 1 : vectors;
+    tasks_ = out.batch * out.height * divide_up(out.width, task_pixels) * vectors / task_vectors;
+    lines_ = {axis_of(window[0], in.height, out.height), axis_of(window[1], in.width, out.width), out.channels,
+              task_pixels, task_vectors};
   }
 
   Index width() const { return width_; }
@@ -33,64 +36,111 @@ class LineWork {
   // Every kernel takes its output, its input and the lines, and then `more`.
   template <class... More>
   Launches launch(const Binding& buffers, const More&... more) const {
-    Lines lines = lines_;
-    lines.input = place_of(buffers.inputs[0]);
-    lines.output = place_of(buffers.output);
-    return one_launch(session_, *program_, tasks_, buffers.output, buffers.inputs[0], lines, more...);
+    return one_launch(session_, *program_, tasks_, formats_.output.at(buffers.output), formats_.input_at(buffers, 0),
+                      lines_, more...);
   }
 
  private:
   Session& session_;
+  Formats formats_;
   Program* program_;
   Index width_;
   Index tasks_;
   Lines lines_;
 };
 
-// For each vector of channels as find_stretch places it: the bias, then the taps.
-std::vector<float> pack_depthwise(const Parameters& parameters, Index width) {
-  const std::vector<float> bias = parameters.bias_values();
-  const std::vector<float> filters = parameters.weights->values();
-  const Index channels = std::ssize(bias);
-  const Index taps = std::ssize(filters) / channels;
+// A row for each channel, of its offset, its multiplier and its taps.
+std::vector<float> depthwise_rows(const Request& request, const std::optional<Requantization>& requantization) {
+  const Precision precision = request.problem.precision;
+  const Parameters parameters =
+      is_16_bit(precision) ? with_rounded_weights(request.parameters, storage_type(precision)) : request.parameters;
+  const std::vector<float> offsets = requantization ? requantization->offsets : parameters.bias_values();
+  std::vector<float> filters = parameters.weights.value().values();
+  if (requantization) {
+    std::vector<std::int16_t> steps(filters.size());
+    read_quantized_weights(parameters, 0, steps);
+    filters.assign(steps.begin(), steps.end());
+  }
+  const Index taps = std::ssize(filters) / std::ssize(offsets);
+  std::vector<float> rows;
+  for (Index channel = 0; channel < std::ssize(offsets); ++channel) {
+    rows.insert(rows.end(), {offsets[channel], requantization ? requantization->multipliers[channel] : 1});
+    rows.insert(rows.end(), filters.begin() + channel * taps, filters.begin() + (channel + 1) * taps);
+  }
+  return rows;
+}
+
+// Interleaves the rows of each vector of channels, as find_channels places it.
+std::vector<float> in_vectors(const std::vector<float>& rows, Index channels, Index width) {
+  const Index length = std::ssize(rows) / channels;
   std::vector<float> packed;
   for (Index start = 0; start < channels; start += width) {
     const Index first = std::min(start, channels - width);
-    packed.insert(packed.end(), &bias[first], &bias[first] + width);
-    for (Index tap = 0; tap < taps; ++tap) {
-      for (Index channel = first; channel < first + width; ++channel) packed.push_back(filters[channel * taps + tap]);
+    for (Index i = 0; i < length; ++i) {
+      for (Index channel = first; channel < first + width; ++channel) packed.push_back(rows[channel * length + i]);
     }
   }
   return packed;
 }
 
+// With one output for each image, a task for each would leave a GPU nearly idle.
+KernelPtr prepare_global_pool(const Request& request, const KernelVariant& variant, ProgramSpec spec) {
+  constexpr Index kLeastTeams = 4;  // in a work-group, so that neighbouring items read whole sectors of memory
+  const ImageShape in(request.problem.inputs[0]);
+  const Formats formats(request);
+  spec.name = "global_pool";
+  spec.group = variant.most_items;
+  spec.width = variant.width_within(in.channels);
+  Session& session = session_of(request);
+  Program& program =
+      session.programs().get(with_tensors(spec, {{"output", formats.output}, {"input", formats.input(0)}}));
+  const Index teams = in.batch * divide_up(in.channels, spec.width);
+  const Index pixels = in.height * in.width;
+  const Index team = choose_team(session.info(), teams, pixels, {1, std::max(spec.group / kLeastTeams, Index{1})});
+  return make_queued_kernel(request, strided_traits(variant.name() + " global", request.problem),
+                            [=, &session, &program](const Binding& buffers) {
+                              return one_launch(session, program, teams * team, formats.output.at(buffers.output),
+                                                formats.input_at(buffers, 0), AxisLines{pixels, in.channels, team});
+                            });
+}
+
 }  // namespace
 
 KernelPtr prepare_depthwise(const Conv& conv, const Request& request, const KernelVariant& variant) {
-  constexpr Index kPixels = 4;
-  ProgramSpec spec{.name = "depthwise", .defines = {{"PIXELS", kPixels}}};
+  const Problem& problem = request.problem;
+  const Formats formats(request);
+  const Index pixels = variant.gpu ? 4 : 7;
+  ProgramSpec spec{.name = "depthwise",
+                   .defines = {{"PIXELS", pixels},
+                               {"INTEGERS", formats.requantization ? 1 : 0},
+                               {"ACTIVATION", activation_option(formats.post_ops, request.device->info())}}};
   const Slide& across = conv.window[1];
   // Specialising the usual windows makes them up to one and a half times as fast on a CPU.
-  if (across.kernel == 3 && across.stride <= 2 && across.dilation == 1) {
+  const bool usual = across.kernel == 3 || across.kernel == 5 || (across.kernel == 7 && across.stride == 1);
+  if (usual && across.stride <= 2 && across.dilation == 1 && problem.output[1] >= variant.stream_width()) {
     spec.defines.insert({{"KERNEL_WIDTH", across.kernel}, {"STRIDE", across.stride}});
   }
-  const LineWork work(request, variant, spec, conv.window, kPixels);
-  const std::vector<float> packed = pack_depthwise(request.parameters, work.width());
+  const LineWork work(request, variant, with_tensors(spec, {{"residual", formats.input(1)}}), conv.window, pixels);
+  const std::vector<float> packed =
+      in_vectors(depthwise_rows(request, formats.requantization), problem.output[1], work.width());
   const auto weights = session_of(request).make_constant(std::as_bytes(std::span(packed)));
-  const BasicEpilogue epilogue = request.problem.basic_epilogue();
-  KernelTraits traits = strided_traits(variant.name() + " depthwise", request.problem);
-  if (epilogue.residual) traits.in_place = 1;
+  KernelTraits traits = strided_traits(variant.name() + " depthwise", problem);
+  traits.weight_bytes = sizeof(float);
+  if (problem.basic_epilogue().residual) traits.in_place = 1;
   return make_queued_kernel(request, traits, [=](const Binding& buffers) {
-    const Buffer& residual = buffers.inputs.back();
-    return work.launch(buffers, residual, *weights, post_ops_of(epilogue, place_of(residual)));
+    return work.launch(buffers, formats.input_at(buffers, 1), *weights, formats.post_ops);
   });
 }
 
 KernelPtr prepare(const Pool& pool, const Request& request, const KernelVariant& variant) {
-  const LineWork work(request, variant, {"pool"}, pool.window);
-  const Range rows = pool.counted_positions(0, request.problem.inputs[0][2]);
-  const Range columns = pool.counted_positions(1, request.problem.inputs[0][3]);
-  const Pooling pooling{pool.kind == Pool::average ? 1 : 0, rows.begin, rows.end, columns.begin, columns.end};
+  const Shape& input = request.problem.inputs[0];
+  const bool average = pool.kind == Pool::average;
+  const ProgramSpec spec{.name = "pool", .defines = {{"AVERAGE", average ? 1 : 0}}, .exact = average};
+  if (variant.gpu && pool.is_global(input)) return prepare_global_pool(request, variant, spec);
+  const LineWork work(request, variant, spec, pool.window);
+  const Range rows = pool.counted_positions(0, input[2]);
+  const Range columns = pool.counted_positions(1, input[3]);
+  const Pooling pooling{rows.begin, rows.end, columns.begin, columns.end};
   return make_queued_kernel(request, strided_traits(variant.name() + " window", request.problem),
                             [=](const Binding& buffers) { return work.launch(buffers, pooling); });
 }

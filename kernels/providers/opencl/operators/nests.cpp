@@ -8,8 +8,18 @@
 namespace ridge::opencl {
 namespace {
 
-Program& elementwise_program(Session& session, const KernelVariant& variant) {
-  return session.programs().get({"elementwise", variant.group(), variant.stream_width()});
+const PostOps kNoPostOps{Index{kIdentity}};
+
+// With a residual, which only an EpilogueStage has, every tensor is in f32.
+Program& elementwise_program(Session& session, const KernelVariant& variant, const Format& output, const Format& first,
+                             const Format& second, const PostOps& post_ops) {
+  const ProgramSpec spec{.name = "elementwise",
+                         .group = variant.group(),
+                         .width = variant.stream_width(),
+                         .defines = {{"ACTIVATION", activation_option(post_ops, session.info())}},
+                         .exact = true};
+  return session.programs().get(
+      with_tensors(spec, {{"output", output}, {"first", first}, {"second", second}, {"residual", Format()}}));
 }
 
 }  // namespace
@@ -32,63 +42,80 @@ Patches::Patches(const std::vector<Loop>& loops, const Steps& start, const Kerne
   }
 }
 
-Copier::Copier(Session& session, const KernelVariant& variant, DataType type)
+Copier::Copier(Session& session, const KernelVariant& variant, const Encoding& from, const Encoding& to)
     : session_(session),
       variant_(variant),
-      type_(type),
-      program_(session.programs().get({.name = "copy",
-                                       .group = variant.group(),
-                                       .width = variant.stream_width(),
-                                       .types = {{"BITS", bits_of(type)}}})) {}
+      from_(from),
+      to_(to),
+      program_(from != to ? elementwise_program(session, variant, Format(to), Format(from), Format(from), kNoPostOps)
+                          : session.programs().get({.name = "copy",
+                                                    .group = variant.group(),
+                                                    .width = variant.stream_width(),
+                                                    .types = {{"BITS", bits_of(to.type)}}})) {}
 
 Launch Copier::launch(const Move& move, const Buffer& source, const Buffer& target) const {
-  const Patches patches(move.loops,
-                        {offset_of(target, type_) + move.target_offset, offset_of(source, type_) + move.source_offset},
-                        variant_);
+  if (from_ != to_) {
+    const Patches patches(move.loops, {move.target_offset, move.source_offset}, variant_);
+    const Operand input = Format(from_).at(source);
+    return {session_,     program_,    patches.tasks, Format(to_).at(target), input, input, input,
+            patches.nest, Int(kFirst), kNoPostOps};
+  }
+  const Patches patches(
+      move.loops, {offset_of(target, to_.type) + move.target_offset, offset_of(source, to_.type) + move.source_offset},
+      variant_);
   Bits filler;
-  Encoding{type_}.encode(move.filler, &filler, 0);
+  to_.encode(move.filler, &filler, 0);
   return {session_, program_, patches.tasks, target, source, patches.nest, Int(move.input ? 0 : 1), filler};
 }
 
 KernelPtr prepare_elementwise(const Request& request, const KernelVariant& variant) {
   Session& session = session_of(request);
-  Program& program = elementwise_program(session, variant);
   const Problem& problem = request.problem;
+  const Formats formats(request);
+  Program& program =
+      elementwise_program(session, variant, formats.output, formats.input(0), formats.input(1), formats.post_ops);
   const auto* binary = std::get_if<Binary>(&problem.op);
   const Int operation = binary != nullptr ? Index{binary->kind} : Index{kFirst};
-  const PostOps post_ops = post_ops_of(binary != nullptr ? problem.basic_epilogue()
-                                                         : BasicEpilogue{false, std::get<Activation>(problem.op)});
   const KernelTraits traits = elementwise_traits(request);
   return make_queued_kernel(request, traits, [=, &session, &program, layout = traits.output](const Binding& buffers) {
-    const Buffer& first = buffers.inputs.front();
-    const Buffer& second = buffers.inputs.back();
-    const Patches patches(elementwise_loops(problem, layout, buffers),
-                          {offset_of(buffers.output), offset_of(first), offset_of(second)}, variant);
-    return one_launch(session, program, patches.tasks, buffers.output, first, second, second, patches.nest, operation,
-                      post_ops);
+    const Patches patches(elementwise_loops(problem, layout, buffers), {}, variant);
+    const Operand second = formats.input_at(buffers, 1);
+    return one_launch(session, program, patches.tasks, formats.output.at(buffers.output), formats.input_at(buffers, 0),
+                      second, second, patches.nest, operation, formats.post_ops);
   });
 }
 
 KernelPtr prepare(const Unary& unary, const Request& request, const KernelVariant& variant) {
   Session& session = session_of(request);
-  Program& program = session.programs().get({"unary", variant.group(), variant.stream_width(), {{"KIND", unary.kind}}});
+  const Formats formats(request);
+  ProgramSpec spec{"unary", variant.group(), variant.stream_width(), {{"KIND", unary.kind}}};
+  spec.exact = unary.kind == Unary::sqrt || unary.kind == Unary::reciprocal;
+  Program& program =
+      session.programs().get(with_tensors(spec, {{"output", formats.output}, {"input", formats.input(0)}}));
   const KernelTraits traits = elementwise_traits(request);
-  return make_queued_kernel(
-      request, traits, [=, &session, &program, problem = request.problem](const Binding& buffers) {
-        const Buffer& input = buffers.inputs[0];
-        const Patches patches(elementwise_loops(problem, traits.output, buffers),
-                              {offset_of(buffers.output), offset_of(input)}, variant);
-        return one_launch(session, program, patches.tasks, buffers.output, input, patches.nest, unary.a);
-      });
+  return make_queued_kernel(request, traits,
+                            [=, &session, &program, problem = request.problem](const Binding& buffers) {
+                              const Patches patches(elementwise_loops(problem, traits.output, buffers), {}, variant);
+                              return one_launch(session, program, patches.tasks, formats.output.at(buffers.output),
+                                                formats.input_at(buffers, 0), patches.nest, unary.a);
+                            });
 }
 
 KernelPtr prepare_movement(const Request& request, const KernelVariant& variant) {
+  const Problem& problem = request.problem;
   const Movement movement(request);
-  const Copier copier(session_of(request), variant, request.problem.output_encoding().type);
+  const Encoding output = problem.output_encoding();
+  std::map<std::optional<std::size_t>, Copier> copiers;  // by the input of a move
+  if (std::holds_alternative<Pad>(problem.op))
+    copiers.try_emplace(std::nullopt, session_of(request), variant, output, output);
+  for (std::size_t i = 0; i < problem.inputs.size(); ++i) {
+    if (!is_index_input(problem.op, i))
+      copiers.try_emplace(i, session_of(request), variant, problem.input_encoding(i), output);
+  }
   return make_queued_kernel(request, movement.traits(), [=](const Binding& buffers) {
     Launches launches;
     for (const Move& move : movement.moves(buffers)) {
-      launches.push_back(copier.launch(move, buffers.inputs[move.input.value_or(0)], buffers.output));
+      launches.push_back(copiers.at(move.input).launch(move, buffers.inputs[move.input.value_or(0)], buffers.output));
     }
     return launches;
   });
@@ -99,7 +126,8 @@ EpilogueStage::EpilogueStage(const Request& request, const KernelVariant& varian
   if (!request.parameters.bias && problem_.epilogue.empty()) return;
   const std::vector<float> bias = request.parameters.bias_values();
   bias_ = session_.make_constant(std::as_bytes(std::span(bias)));
-  program_ = &elementwise_program(session_, variant);
+  program_ =
+      &elementwise_program(session_, variant, Format(), Format(), Format(), post_ops_of(problem_.basic_epilogue()));
 }
 
 Launches EpilogueStage::bind(const Binding& buffers) const {
@@ -108,11 +136,11 @@ Launches EpilogueStage::bind(const Binding& buffers) const {
   const Shape strides = layout_strides(shape, layout_, buffers.output.pixel_stride);
   Shape bias_strides(shape.size());
   bias_strides[std::holds_alternative<Gemm>(problem_.op) ? shape.size() - 1 : 1] = 1;
-  const Index start = offset_of(buffers.output);
-  const Patches patches(make_loops(shape, strides, strides, bias_strides), {start, start, 0}, variant_);
-  const Buffer& residual = buffers.inputs.back();
-  return one_launch(session_, *program_, patches.tasks, buffers.output, buffers.output, *bias_, residual, patches.nest,
-                    Int(kAdd), post_ops_of(problem_.basic_epilogue(), place_of(residual)));
+  const Patches patches(make_loops(shape, strides, strides, bias_strides), {}, variant_);
+  const Operand result = Format().at(buffers.output);
+  return one_launch(session_, *program_, patches.tasks, result, result, Format().at({.memory = bias_.get()}),
+                    Format().at(buffers.inputs.back()), patches.nest, Int(kAdd),
+                    post_ops_of(problem_.basic_epilogue()));
 }
 
 }  // namespace ridge::opencl

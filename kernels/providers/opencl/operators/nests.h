@@ -17,17 +17,18 @@ struct Patches {
   Index tasks;
 };
 
-// Makes the launches that copy elements of one type.
+// Makes the launches that copy elements, and convert them if the two encodings, of real types, differ.
 class Copier {
  public:
-  Copier(Session& session, const KernelVariant& variant, DataType type);
+  Copier(Session& session, const KernelVariant& variant, const Encoding& from, const Encoding& to);
 
   Launch launch(const Move& move, const Buffer& source, const Buffer& target) const;
 
  private:
   Session& session_;
   KernelVariant variant_;
-  DataType type_;
+  Encoding from_;
+  Encoding to_;
   Program& program_;
 };
 

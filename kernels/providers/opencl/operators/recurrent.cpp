@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "kernels/providers/opencl/arguments.h"
+#include "kernels/providers/opencl/gemm/convolution.h"
 #include "kernels/providers/opencl/kernels.h"
-#include "kernels/providers/opencl/operators/gemm.h"
 #include "support/error.h"
 #include "support/system/memory.h"
 
@@ -53,21 +53,26 @@ KernelPtr prepare(const Recurrent& recurrent, const Request& request, const Kern
   const Index width = variant.gpu ? 1 : variant.stream_width();
   const bool resets_after = recurrent.kind == Recurrent::gru && recurrent.resets_after_product;
   Session& session = session_of(request);
+  const Format f32;
   Program& program = session.programs().get(
-      {"recurrent", group, width, {{"GATES", recurrent.gates()}, {"RESETS_AFTER", resets_after ? 1 : 0}}});
+      with_tensors({"recurrent", group, width, {{"GATES", recurrent.gates()}, {"RESETS_AFTER", resets_after ? 1 : 0}}},
+                   {{"output", f32}, {"scratch", f32}, {"first_state", f32}, {"peepholes", f32}}));
   const std::vector<float> packed = pack_state_weights(state_weights, std::span(biases).last(columns), group * width);
   const auto weights = session.make_constant(std::as_bytes(std::span(packed)));
 
   const Problem projection = make_problem(Gemm{columns}, {problem.inputs[kSequence]});
   const Parameters parameters{input_weights, Constant(Tensor{{columns}, {biases.begin(), biases.begin() + columns}})};
-  const GemmWork gemm =
+  const KernelPlan gemm =
       plan_gemm({projection, parameters, request.threads, {Layout::channels_first}, request.device}, variant);
 
   const Index projected_floats = element_count(projection.output);
   KernelTraits traits = uniform_traits(variant.name() + " recurrent", problem, Layout::channels_first);
   traits.packed = {kInputWeights, kStateWeights, kBiases};
-  traits.scratch_bytes = (projected_floats + 2 * batch * hidden) * kFloatBytes;
-  const RecurrentParams shared{.steps = problem.inputs[kSequence][0],
+  const Index own_bytes = round_up((projected_floats + 2 * batch * hidden) * kFloatBytes, kCacheLine);
+  traits.scratch_bytes = own_bytes + gemm.traits.scratch_bytes;
+  const RecurrentParams params{.has_peepholes = problem.inputs.size() > kPeepholes ? 1 : 0,
+                               .carried = projected_floats,
+                               .steps = problem.inputs[kSequence][0],
                                .batch = batch,
                                .hidden = hidden,
                                .reverse = recurrent.reverse ? 1 : 0,
@@ -77,15 +82,10 @@ KernelPtr prepare(const Recurrent& recurrent, const Request& request, const Kern
                                .candidate = post_ops_of({false, recurrent.activations[1]}),
                                .cell = post_ops_of({false, recurrent.activations[2]})};
   return make_queued_kernel(request, traits, [=, &session, &program](const Binding& buffers) {
-    RecurrentParams params = shared;
-    params.output = offset_of(buffers.output);
-    params.first_state = offset_of(buffers.inputs[kFirstState]);
-    params.peepholes = buffers.inputs.size() > kPeepholes ? offset_of(buffers.inputs[kPeepholes]) : -1;
-    params.projected = offset_of(buffers.scratch);
-    params.carried = offset_of(buffers.scratch) + projected_floats;
-    Launches launches = gemm.lay_out({{buffers.inputs[kSequence]}, buffers.scratch});
-    launches.emplace_back(session, program, batch * group, buffers.output, buffers.scratch, *weights,
-                          buffers.inputs[kFirstState], buffers.inputs.back(), params);
+    Launches launches =
+        gemm.lay_out({{buffers.inputs[kSequence]}, buffers.scratch, advanced(buffers.scratch, own_bytes)});
+    launches.emplace_back(session, program, batch * group, f32.at(buffers.output), f32.at(buffers.scratch), *weights,
+                          f32.at(buffers.inputs[kFirstState]), f32.at(buffers.inputs.back()), params);
     return launches;
   });
 }

@@ -10,8 +10,12 @@
 namespace ridge::opencl {
 namespace {
 
-Program& typed_program(const Request& request, const KernelVariant& variant, const char* name, ProgramTypes types) {
-  return session_of(request).programs().get({.name = name, .group = variant.group(), .types = std::move(types)});
+// On a CPU the compiler vectorises the loop over a patch.
+ProgramSpec typed_program(const char* name, const KernelVariant& variant, ProgramTypes types) {
+  return {.name = name,
+          .group = variant.group(),
+          .width = variant.gpu ? variant.stream_width() : 1,
+          .types = std::move(types)};
 }
 
 // The loops over a problem's output and its first two inputs. A single input counts as both.
@@ -29,7 +33,8 @@ Patches patches_of(const Problem& problem, Layout layout, const Binding& buffers
 KernelPtr make_pairwise(const Request& request, const KernelVariant& variant, const char* name, Int operation) {
   const Problem& problem = request.problem;
   Session& session = session_of(request);
-  Program& program = typed_program(request, variant, name, {{"ELEMENT", problem.input_encoding(0).type}});
+  Program& program =
+      session.programs().get(typed_program(name, variant, {{"ELEMENT", problem.input_encoding(0).type}}));
   KernelTraits traits = elementwise_traits(request);
   // Without a second input, every work-item reads the first element in its place.
   if (!problem.has_one_encoding() || problem.inputs.size() == 1) traits.in_place.reset();
@@ -40,32 +45,22 @@ KernelPtr make_pairwise(const Request& request, const KernelVariant& variant, co
   });
 }
 
-KernelPtr make_cast(const Request& request, const KernelVariant& variant, const KernelTraits& traits,
-                    ProgramTypes types = {}) {
+}  // namespace
+
+KernelPtr prepare(const Cast& cast, const Request& request, const KernelVariant& variant) {
   const Problem& problem = request.problem;
-  types.insert({{"SOURCE", problem.input_encoding(0).type}, {"TARGET", problem.output_encoding().type}});
+  const DataType source = problem.input_encoding(0).type;
+  ProgramSpec spec = typed_program("cast", variant, {{"SOURCE", source}, {"TARGET", problem.output_encoding().type}});
+  if (cast.to == DataType::f16 || cast.to == DataType::bf16)
+    spec = with_tensors(spec, {{"rounded", Format(Encoding{cast.to})}});
+  if (is_integral(cast.to) && cast.to != DataType::boolean && !is_integral(source)) spec.types["WHOLE"] = DataType::i64;
   Session& session = session_of(request);
-  Program& program = typed_program(request, variant, "cast", std::move(types));
+  Program& program = session.programs().get(spec);
+  const KernelTraits traits = strided_traits("elementwise", problem, convenient_layout(request));
   return make_queued_kernel(request, traits, [=, &session, &program](const Binding& buffers) {
     const Patches patches = patches_of(problem, traits.output, buffers, variant);
     return one_launch(session, program, patches.tasks, buffers.output, buffers.inputs[0], patches.nest);
   });
-}
-
-}  // namespace
-
-KernelPtr prepare_reencoding(const Request& request, const KernelVariant& variant) {
-  return make_cast(request, variant, Movement(request).traits());
-}
-
-KernelPtr prepare(const Cast& cast, const Request& request, const KernelVariant& variant) {
-  ProgramTypes types;
-  if (cast.to == DataType::f16 || cast.to == DataType::bf16) types["ROUNDED"] = cast.to;
-  if (is_integral(cast.to) && cast.to != DataType::boolean && !is_integral(request.problem.input_encoding(0).type)) {
-    types["WHOLE"] = DataType::i64;
-  }
-  return make_cast(request, variant, strided_traits("elementwise", request.problem, convenient_layout(request)),
-                   std::move(types));
 }
 
 KernelPtr prepare(const Compare& compare, const Request& request, const KernelVariant& variant) {
@@ -92,8 +87,8 @@ KernelPtr prepare(const Where& /*where*/, const Request& request, const KernelVa
   const Problem& problem = request.problem;
   const DataType type = problem.output_encoding().type;
   Session& session = session_of(request);
-  const Copier copier(session, variant, type);
-  Program& program = typed_program(request, variant, "overlay", {{"BITS", bits_of(type)}});
+  const Copier copier(session, variant, {type}, {type});
+  Program& program = session.programs().get(typed_program("overlay", variant, {{"BITS", bits_of(type)}}));
   const KernelTraits traits = strided_traits("elementwise", problem, convenient_layout(request));
   return make_queued_kernel(request, traits, [=, &session, &program](const Binding& buffers) {
     const Problem spread{.inputs = {problem.inputs[2]}, .output = problem.output};

@@ -1,6 +1,6 @@
 #include "kernels/providers/simd/winograd/filters.h"
 
-#include "kernels/providers/simd/winograd/points.h"
+#include "kernels/core/winograd_points.h"
 #include "kernels/runtime/threads.h"
 
 namespace ridge::simd {

@@ -2,7 +2,7 @@
 // one line of the patch at a time through all its channels, which reads and writes memory in long runs.
 #include "kernels/providers/simd/winograd/transforms.h"
 
-#include "kernels/providers/simd/winograd/points.h"
+#include "kernels/core/winograd_points.h"
 #include "support/system/memory.h"
 
 #undef HWY_TARGET_INCLUDE

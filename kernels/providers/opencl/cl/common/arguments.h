@@ -1,10 +1,32 @@
 // What the host passes to kernels by value. Both C++ and OpenCL C read this file, so they agree on the layout. Each
 // defines Int, of 32 bits, before it. Offsets and strides count elements.
 
-// Where a tensor starts in its buffer, and how far apart its pixels are.
-struct Place {
+// How the elements of a real tensor are stored. The last two are signed bytes:
+//
+//   kQuantized   is read as (stored - zero) * scale, and written as round(value / scale) + zero
+//   kSteps       is read as stored - zero, and written as round(value * scale + zero), as in kernels/core/integer.h
+enum { kF32, kF16, kBf16, kQuantized, kSteps };
+
+struct Scaling {
+  float scale;
+  float zero;
+  float lowest;  // of what may be stored
+  float highest;
+};
+
+// Where a tensor starts in its buffer, how far apart its pixels are, and what its bytes stand for.
+struct Storage {
   Int offset;
   Int pixel_stride;
+  struct Scaling scaling;
+};
+
+enum { kMostTensors = 5 };
+
+// Every kernel's first argument. PoCL spends time on each argument of each launch, so these go together.
+struct Header {
+  Int tasks;
+  struct Storage tensors[kMostTensors];  // in the order of the kernel's parameters
 };
 
 // How a window slides along one axis.
@@ -17,8 +39,21 @@ struct Axis {
   Int pad;
 };
 
-// In the order of Activation::Kind, then the two GELUs. The host passes "none" as a clamp with infinite bounds.
-enum { kClamp = 1, kLeaky, kHardSigmoid, kHardSwish, kSigmoid, kSwish, kTanh, kExp, kGeluByErf, kGeluByTanh };
+// In the order of Activation::Kind, then the two GELUs.
+enum {
+  kIdentity,
+  kClamp,
+  kLeaky,
+  kHardSigmoid,
+  kHardSwish,
+  kSigmoid,
+  kSwish,
+  kTanh,
+  kExp,
+  kGeluByErf,
+  kGeluByTanh,
+  kAnyActivation
+};
 
 // output = activation(result + residual)
 struct PostOps {
@@ -26,39 +61,58 @@ struct PostOps {
   float a;
   float b;
   Int has_residual;
-  struct Place residual;
 };
 
-// A convolution as an implicit GEMM, with a row for each output pixel. Weights are packed in panels of columns: the
-// bias, then a row for each tap and input channel. A buffer holds some of the panels, then zeros for padded taps.
+// A convolution as an implicit GEMM for each group, with a row for each output pixel. The depth runs through the
+// planes of the input, then the taps, then the channels of a pixel. A channels-last image is one plane, and a
+// channels-first one has a plane for each channel. common/panels.cl describes the weights.
 struct GemmParams {
-  struct Place input;
-  struct Place output;
   struct Axis down;
   struct Axis across;
   Int pixels;
-  Int group_inputs;
+  Int pointwise;  // whether the input is a plain matrix
+  Int planes;
+  Int channels;  // of one group, in a plane
+  Int plane_step;
+  Int image_step;
+  Int input_end;
+  Int words;  // the rows of a panel of weights
   Int group_outputs;
   Int group_panels;
-  Int first_panel;  // those in this buffer
+  Int first_panel;  // those of this launch
   Int panels;
   Int task_pixels;
+  Int task_panels;
+  Int block_pixels;  // on a CPU, those that meet all of a task's panels before the next do
+  Int staged_pitch;  // on a CPU, the words from one row of its local memory to the next
+  Int splits;        // on a GPU, the parts of the depth that are summed separately
   struct PostOps post_ops;
 };
 
-// Channels-last images, of which a task takes one vector of channels along part of one output line.
+// The two pairs of Winograd's points along an axis with six. An axis with four has 1.
+#define NEAR_POINT 0.625F
+#define FAR_POINT 1.5F
+
+// An image in tiles, and their transforms as [points, tiles, channels].
+struct Tiles {
+  struct Axis down;  // from the image to the tiles, which are the outputs of these windows
+  struct Axis across;
+  Int channels;
+  Int point_step;
+  Int task_vectors;
+};
+
+// Channels-last images, of which a task takes some vectors of channels along part of one output line.
 struct Lines {
-  struct Place input;
-  struct Place output;
   struct Axis down;
   struct Axis across;
   Int channels;
   Int task_pixels;
+  Int task_vectors;
 };
 
+// The input positions whose taps an average divides by.
 struct Pooling {
-  Int average;
-  // The input positions whose taps an average divides by.
   Int top;
   Int bottom;
   Int left;
@@ -88,7 +142,8 @@ struct Steps {
 
 enum { kMostLoops = 9 };
 
-// Loops, innermost first. A task takes a patch of the two innermost.
+// Loops, innermost first. A task takes a patch of the two innermost. A kernel must index these arrays with constants
+// only, or a GPU keeps the whole structure in scratch memory.
 struct Nest {
   Int depth;
   Int patch_columns;
@@ -125,7 +180,6 @@ struct Bits {
 
 // Dense matrices of [rows, depth] and [depth, columns], or their transposes.
 struct Matrices {
-  struct Steps start;
   Int rows;
   Int depth;
   Int columns;
@@ -133,16 +187,9 @@ struct Matrices {
 
 // A dense tensor as [outer, length, inner], whose lines run along the middle axis.
 struct AxisLines {
-  Int input;
-  Int output;
   Int length;
   Int inner;
-};
-
-// What a layer norm multiplies each line by, or adds to it. The step is 0 for a single value.
-struct Coefficients {
-  Int offset;
-  Int step;
+  Int team;  // the work-items that share a line: a power of two
 };
 
 // A table of [outer, size, inner], the indices along its middle axis, and the rows of [outer, count, inner] that they
@@ -190,11 +237,10 @@ struct AttentionParams {
 };
 
 struct RecurrentParams {
-  Int output;
-  Int first_state;
-  Int peepholes;  // negative without them
-  Int projected;  // in the scratch memory: the inputs times their weights, as [steps, batch, gates * hidden]
-  Int carried;    // there too: [batch, 2, hidden], for a GRU that resets before its product
+  Int has_peepholes;
+  // The scratch memory starts with the inputs times their weights, as [steps, batch, gates * hidden]. Here it has
+  // [batch, 2, hidden], for a GRU that resets before its product.
+  Int carried;
   Int steps;
   Int batch;
   Int hidden;

@@ -1,16 +1,20 @@
 // Elements of any type. For each type NAME of a program, the host defines NAME as that type in OpenCL C, and a flag
 // such as NAME_f32 or NAME_bool.
 
-// Runs the statement for each position `at` of this item's patch of a nest.
-#define FOR_PATCH(tasks, nest, statement)                                                                   \
-  if (task_index() < tasks) {                                                                               \
-    const struct Patch patch = find_patch(task_index(), &nest);                                             \
-    for (int row = 0; row < patch.rows; ++row) {                                                            \
-      for (int column = 0; column < patch.columns; ++column) {                                              \
-        const struct Steps at = advanced(advanced(patch.start, nest.steps[1], row), nest.steps[0], column); \
-        statement;                                                                                          \
-      }                                                                                                     \
-    }                                                                                                       \
+// In FOR_PATCH, declares `name` as an array of the operand's lanes.
+#define READ_OPERAND(type, name, from, step)                           \
+  type name[WIDTH];                                                    \
+  {                                                                    \
+    WIDE(type) loaded;                                                 \
+    GATHER(type, loaded, from, step, 0, count, 0) STORE(loaded, name); \
+  }
+
+// Likewise, writes the value of `expression` for each `lane` to the target.
+#define WRITE_RESULT(type, to, expression)                                      \
+  {                                                                             \
+    type results[WIDTH];                                                        \
+    UNROLL for (int lane = 0; lane < WIDTH; ++lane) results[lane] = expression; \
+    SCATTER(type, LOAD(results), to, step.target, 0, count)                     \
   }
 
 #ifdef ELEMENT

@@ -1,8 +1,8 @@
 // A gather. A task is `span` neighbouring elements of the `total` in the output.
-KERNEL lookup(int tasks, global BITS* rows, global const BITS* table, global const INDEX* indices,
+KERNEL lookup(const struct Header header, global BITS* rows, global const BITS* table, global const INDEX* indices,
               global struct BadIndex* bad, const struct Indexing p, int span, int total) {
   const int task = task_index();
-  if (task >= tasks) return;
+  if (task >= header.tasks) return;
   int at = task * span;
   const int end = min(at + span, total);
   int column = at % p.inner;

@@ -1,16 +1,14 @@
-// Reduces integers or booleans. A work-group takes one line, and each item every GROUP-th element of it.
-KERNEL reduce_exactly(int tasks, global ELEMENT* output, global const ELEMENT* input, const struct AxisLines lines,
-                      int operation) {
+// Reduces integers or booleans. A team takes one line, and is no larger than that is long.
+KERNEL reduce_exactly(const struct Header header, global ELEMENT* output, global const ELEMENT* input,
+                      const struct Steps start, const struct AxisLines lines, int operation) {
   local ELEMENT shared[GROUP];
-  const struct Line line = find_line(tasks, lines);
-  const int own = get_local_id(0);
-  input += lines.input + line.start;
-  ELEMENT result = own < line.length ? VALUE(input[own * line.step]) : 0;
-  for (int i = own + GROUP; i < line.length; i += GROUP)
+  const struct Line line = find_line(header.tasks, lines);
+  const struct Team team = line.team;
+  input += start.first + line.start;
+  ELEMENT result = team.busy ? VALUE(input[team.member * line.step]) : 0;
+  for (int i = team.member + team.size; i < line.length; i += team.size) {
     result = combine_elements(operation, result, input[i * line.step]);
-  shared[own] = result;
-  barrier(CLK_LOCAL_MEM_FENCE);
-  if (own > 0 || line.length == 0) return;
-  for (int i = 1; i < min(GROUP, line.length); ++i) result = combine_elements(operation, result, shared[i]);
-  output[lines.output + group_index()] = result;
+  }
+  ACROSS_TEAM(ELEMENT, result, team, shared, combine_elements(operation, x, y))
+  if (team.busy && team.member == 0) output[start.target + team.index] = result;
 }

@@ -84,17 +84,18 @@ INLINE int count_preceding(global const int* sorted, int size, int position, con
   return low;
 }
 
-KERNEL top_k(int tasks, global ELEMENT* output, global const ELEMENT* input, const struct AxisLines lines,
-             global INDEX* positions, int first_position, global int* scratch, int first_heap, int count, int largest) {
+KERNEL top_k(const struct Header header, global ELEMENT* output, global const ELEMENT* input, const struct Steps start,
+             const struct AxisLines lines, global INDEX* positions, int first_position, global int* scratch,
+             int first_heap, int count, int largest) {
   // An item without a task has an empty line, since it must still reach the barrier.
   const int task = task_index();
   const int line = task / TEAM;
   const int member = task % TEAM;
-  const int length = task < tasks ? lines.length : 0;
+  const int length = task < header.tasks ? lines.length : 0;
   const int capacity = heap_size(0, length, count);
   const int size = heap_size(member, length, count);
   const int outer = line / lines.inner;
-  const struct Values values = {input + lines.input + outer * length * lines.inner + line % lines.inner, lines.inner,
+  const struct Values values = {input + start.first + outer * length * lines.inner + line % lines.inner, lines.inner,
                                 largest ? 0 : -1};
   global int* heaps = scratch + first_heap + line * TEAM * capacity;
   sort_best(heaps + member * capacity, size, member, length, values);
@@ -110,7 +111,7 @@ KERNEL top_k(int tasks, global ELEMENT* output, global const ELEMENT* input, con
     }
     if (rank >= count) break;
     const int place = (outer * count + rank) * lines.inner + line % lines.inner;
-    output[lines.output + place] = values.first[position * values.step];
+    output[start.target + place] = values.first[position * values.step];
     positions[first_position + place] = position;
   }
 }

@@ -5,7 +5,7 @@
 // Winograd's F(m, r) gives m outputs of a filter of r taps with only m + r - 1 multiplications, one for each point at
 // which two polynomials are evaluated. Here the points are, in order: 0, pairs of +p and -p, and infinity. All three
 // transforms follow from them, so no matrix is written out.
-namespace ridge::simd {
+namespace ridge {
 
 inline constexpr int kMostPoints = 8;
 
@@ -43,4 +43,4 @@ constexpr double filter_factor(int points, int taps, int point, int tap) {
   return whole_power(x, tap) / divisor;
 }
 
-}  // namespace ridge::simd
+}  // namespace ridge
