@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "bench/engines/installation.h"
+#include "bench/engines/own_python.h"
 #include "bench/worker/worker.h"
 #include "graphs/precision/calibration.h"
 #include "kernels/core/integer.h"
@@ -21,13 +22,13 @@ namespace {
 std::vector<Engine> make_table() {
   std::vector<Engine> table;
   for (const Provider& provider : providers()) {
-    table.push_back({provider.name, provider.available() ? std::optional(provider.version) : std::nullopt, &provider});
+    table.push_back({provider.name, &provider});
     table.back().uses_tuning_records = provider.has_device() && provider.list_variants;
   }
   const Provider& simd = find_provider("simd");
-  table.push_back({.name = "auto", .version = simd.version, .provider = &simd, .uses_tuning_records = true});
+  table.push_back({.name = "auto", .provider = &simd, .uses_tuning_records = true});
   for (const Framework& framework : frameworks()) {
-    table.push_back({.name = framework.name, .version = installed_version(framework), .framework = &framework});
+    table.push_back({.name = framework.name, .framework = &framework});
   }
   return table;
 }
@@ -70,6 +71,13 @@ void require_for_language(const Engine& engine, Precision precision, const Model
 
 }  // namespace
 
+std::optional<std::string> Engine::version() const {
+  if (provider != nullptr) return provider->available() ? std::optional(provider->version) : std::nullopt;
+  return has_own_python() ? own_framework(*framework).version : installed_version(*framework);
+}
+
+bool Engine::has_own_python() const { return framework != nullptr && !own_python(*framework).empty(); }
+
 bool Engine::has(Precision precision) const {
   return provider != nullptr ? provider->has(precision) : std::ranges::count(framework->precisions, precision) > 0;
 }
@@ -95,6 +103,7 @@ Precision Engine::precision_for(const ModelFile& file, AskedPrecision asked) con
 
 void Engine::require(Precision precision, const ModelFile& file) const {
   if (framework == nullptr && !available()) fail<Unsupported>("{} is not in this build of Ridge", name);
+  if (has_own_python() && !available()) throw Unsupported(own_framework(*framework).problem);
   if (!available()) fail<Unsupported>("{0} is not installed; run 'ridge engines install {0}'", name);
   if (file.is_language_model()) return require_for_language(*this, precision, file);
   if (framework != nullptr && framework->has_language_models()) fail<Unsupported>("{} runs only language models", name);

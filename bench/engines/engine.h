@@ -16,12 +16,14 @@ namespace ridge {
 // but for the layers that have tuning records.
 struct Engine {
   std::string name;
-  std::optional<std::string> version;  // empty if the engine is not here
   const Provider* provider = nullptr;
   const Framework* framework = nullptr;
   bool uses_tuning_records = false;
 
-  bool available() const { return version.has_value(); }
+  // Empty if the engine is not here. For a framework in the user's own Python, the first call starts that.
+  std::optional<std::string> version() const;
+  bool available() const { return version().has_value(); }
+  bool has_own_python() const;
   // Whether it runs any model in this precision.
   bool has(Precision precision) const;
   bool runs_language_models() const { return provider != nullptr || framework->has_language_models(); }
@@ -43,7 +45,10 @@ struct Engine {
   Model prepared(Model model, Precision precision, const Ranges& ranges) const;
 };
 
-inline bool is_part_of_all(const Engine& engine) { return engine.provider == nullptr || engine.provider->races; }
+// One that lacks its module in the user's own Python is a part, so that its rows say so.
+inline bool is_part_of_all(const Engine& engine) {
+  return engine.has_own_python() || (engine.available() && (engine.provider == nullptr || engine.provider->races));
+}
 
 // A row for each provider, auto, then the frameworks.
 const std::vector<Engine>& engines();

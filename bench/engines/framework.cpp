@@ -14,8 +14,14 @@ constexpr bool kOnArm = false;
 #endif
 
 Framework from_wheel(const std::string& name, const std::string& format, const std::string& wheel,
-                     const std::string& version, std::vector<Precision> precisions = {Precision::f32}) {
-  return {name, version, format, {.wheels = {wheel + "==" + version}}, std::move(precisions)};
+                     const std::string& module, const std::string& version,
+                     std::vector<Precision> precisions = {Precision::f32}) {
+  return {.name = name,
+          .version = version,
+          .format = format,
+          .recipe = {.wheels = {wheel + "==" + version}},
+          .precisions = std::move(precisions),
+          .module = module};
 }
 
 Framework with_library_weight_bits(Framework row) {
@@ -29,19 +35,29 @@ Framework with_file_precision(Precision precision, Framework row) {
 }
 
 Framework ncnn() {
-  Framework row = from_wheel("ncnn", "ncnn", "ncnn", "1.0.20261020", all_precisions());
+  Framework row = from_wheel("ncnn", "ncnn", "ncnn", "ncnn", "1.0.20261020", all_precisions());
   row.has_batches = false;
+  row.devices = {"vulkan"};
+  return row;
+}
+
+Framework onnxruntime() {
+  Framework row = with_library_weight_bits(
+      from_wheel("onnxruntime", "onnx", "onnxruntime", "onnxruntime", "1.32.0", {Precision::f32, Precision::int8}));
+  row.file_precisions = {Precision::f16};
+  row.devices = {"cuda", "tensorrt"};
   return row;
 }
 
 Framework openvino() {
-  Framework row = with_library_weight_bits(from_wheel("openvino", "onnx", "openvino", "2026.5.1", all_precisions()));
+  Framework row =
+      with_library_weight_bits(from_wheel("openvino", "onnx", "openvino", "openvino", "2026.5.1", all_precisions()));
   row.other_formats = {"tflite", "tensorflow"};
   return row;
 }
 
 Framework tvm() {
-  Framework row = from_wheel("tvm", "onnx", "apache-tvm", "0.27.0.post1");
+  Framework row = from_wheel("tvm", "onnx", "apache-tvm", "tvm", "0.27.0.post1");
   // With apache-tvm-ffi 0.1.16, MetaSchedule crashes as it serialises a kernel.
   row.recipe.wheels.insert(row.recipe.wheels.end(), {"apache-tvm-ffi==0.1.14.post0", "onnx==1.24.0"});
   // MetaSchedule's cost model, and its pool of processes.
@@ -53,7 +69,7 @@ Framework tvm() {
 
 // It has int8 kernels, but its converter crashes on the quantised convolutions of an ONNX file.
 Framework mnn() {
-  Framework row = from_wheel("mnn", "onnx", "MNN", "3.6.1");
+  Framework row = from_wheel("mnn", "onnx", "MNN", "MNN", "3.6.1");
   row.other_formats = {"tflite"};
   row.has_accurate_mode = true;
   return row;
@@ -156,17 +172,16 @@ Framework llamacpp() {
 const std::vector<Framework>& frameworks() {
   static const std::vector<Framework> table = {
       ncnn(),
-      from_wheel("tflite", "tflite", "ai-edge-litert", "2.4.1", {Precision::f32, Precision::int8}),
-      with_file_precision(Precision::int8,
-                          from_wheel("tensorflow", "tensorflow", kOnArm ? "tensorflow" : "tensorflow-cpu", "2.22.0")),
+      from_wheel("tflite", "tflite", "ai-edge-litert", "ai_edge_litert", "2.4.1", {Precision::f32, Precision::int8}),
+      with_file_precision(
+          Precision::int8,
+          from_wheel("tensorflow", "tensorflow", kOnArm ? "tensorflow" : "tensorflow-cpu", "tensorflow", "2.22.0")),
       caffe(),
       caffe2(),
       armnn(),
-      with_file_precision(Precision::f16,
-                          with_library_weight_bits(from_wheel("onnxruntime", "onnx", "onnxruntime", "1.32.0",
-                                                              {Precision::f32, Precision::int8}))),
+      onnxruntime(),
       openvino(),
-      with_file_precision(Precision::f16, from_wheel("opencv", "onnx", "opencv-python-headless", "5.1.0.95",
+      with_file_precision(Precision::f16, from_wheel("opencv", "onnx", "opencv-python-headless", "cv2", "5.1.0.95",
                                                      {Precision::f32, Precision::int8})),
       darknet(),
       with_file_precision(Precision::f16, tvm()),

@@ -55,6 +55,9 @@ struct Framework {
   std::vector<std::string> other_formats;
   bool has_accurate_mode = false;  // a slower one, for a model on which its best fails the accuracy check
   bool has_tuner = false;          // whether its adapter has a class Tuner
+  std::string module;              // its name in Python, unless its adapter is in C++
+  // The names by which --device takes it off the CPU. See devices.h.
+  std::vector<std::string> devices;
 
   bool reads(const std::string& file_format) const {
     return file_format == format || std::ranges::count(other_formats, file_format) > 0;

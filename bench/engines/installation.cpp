@@ -8,6 +8,7 @@
 
 #include <set>
 #include "bench/engines/adapters.h"
+#include "bench/engines/own_python.h"
 #include "support/cli/console.h"
 #include "support/error.h"
 #include "support/io/hash.h"
@@ -170,6 +171,15 @@ void check_own_project(const Framework& framework, const Path& project) {
   if (*inside.begin() != "..") fail("--build: '{}' is in the folder that an install replaces", project.string());
 }
 
+Words installed_worker_command(const Framework& framework) {
+  const Words python = {python_of(framework), "-E", "-s", "-B", adapter_folder() / "worker.py"};
+  if (!framework.recipe.is_compiled()) return joined(python, {framework.name});
+  const Words libraries = folders_within(framework, framework.recipe.library_folders);
+  const bool has_own_script = adapters::embedded_files().contains(framework.name + "_adapter.py");
+  return joined(joined({"/usr/bin/env", fmt::format("LD_LIBRARY_PATH={}", fmt::join(libraries, ":"))}, python),
+                {has_own_script ? framework.name : "native", "--library", compiled_adapter(framework)});
+}
+
 FileDescriptor lock_prefix(const Framework& framework) {
   const Path path = prefix_of(framework) += ".lock";
   fs::create_directories(path.parent_path());
@@ -220,7 +230,7 @@ void install(const Framework& framework, const Path& project) {
     fs::create_directory_symlink(project.empty() ? build_from_source(framework) : fs::canonical(project),
                                  prefix / "project");
   }
-  const Words worker = framework_worker_command(framework);
+  const Words worker = installed_worker_command(framework);
   tell_step("checking that it starts");
   run_program(joined(worker, {"--only-import"}));
   const std::string own_version =
@@ -229,12 +239,10 @@ void install(const Framework& framework, const Path& project) {
 }
 
 std::vector<std::string> framework_worker_command(const Framework& framework) {
-  const Words python = {python_of(framework), "-E", "-s", "-B", adapter_folder() / "worker.py"};
-  if (!framework.recipe.is_compiled()) return joined(python, {framework.name});
-  const Words libraries = folders_within(framework, framework.recipe.library_folders);
-  const bool has_own_script = adapters::embedded_files().contains(framework.name + "_adapter.py");
-  return joined(joined({"/usr/bin/env", fmt::format("LD_LIBRARY_PATH={}", fmt::join(libraries, ":"))}, python),
-                {has_own_script ? framework.name : "native", "--library", compiled_adapter(framework)});
+  const std::string python = own_python(framework);
+  // A user's build may lie on their PYTHONPATH or among their own packages, so their Python is not isolated.
+  return python.empty() ? installed_worker_command(framework)
+                        : Words{python, "-B", adapter_folder() / "worker.py", framework.name};
 }
 
 }  // namespace ridge

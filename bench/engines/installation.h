@@ -21,7 +21,7 @@ bool is_up_to_date(const Framework& framework);
 // built from source, `project` may be the user's own copy, which they have built.
 void install(const Framework& framework, const Path& project = {});
 
-// The command that starts an installed framework's worker.
+// The command that starts a framework's worker, on the user's own Python if they have named one.
 std::vector<std::string> framework_worker_command(const Framework& framework);
 
 }  // namespace ridge

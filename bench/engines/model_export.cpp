@@ -186,8 +186,9 @@ void ModelExport::Running::run(std::vector<Tensor> given) const {
 
 double call_seconds(const Launch& launch) {
   constexpr Index kRuns = 200;
-  static std::map<const Engine*, double> measured;
-  if (!measured.contains(launch.engine)) {
+  static std::map<std::pair<const Engine*, std::string>, double> measured;
+  const std::pair key(launch.engine, launch.request.device);
+  if (!measured.contains(key)) {
     Launch alone = launch;
     alone.request.threads = 1;
     alone.request.tuning_trials = 0;
@@ -196,9 +197,9 @@ double call_seconds(const Launch& launch) {
     const std::unique_ptr<Session> session = ModelExport(model).start(alone, seeded_inputs(model.graph)).session;
     session->ask(protocol::WarmUp{kRuns});
     const double seconds = median(session->ask(protocol::Time{kRuns}).seconds);
-    measured[launch.engine] = seconds;
+    measured[key] = seconds;
   }
-  return measured[launch.engine];
+  return measured[key];
 }
 
 }  // namespace ridge

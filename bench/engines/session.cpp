@@ -36,7 +36,7 @@ std::vector<std::string> command_of(const Launch& launch) {
 // A trial holds only for the version, the processor and the threads that it was measured with.
 Path tuning_file(const Engine& engine, Index threads) {
   const std::string name =
-      fmt::format("{}-{}-{}-threads{}.sqlite", engine.name, safe_name(engine.version.value_or(""), "."),
+      fmt::format("{}-{}-{}-threads{}.sqlite", engine.name, safe_name(engine.version().value_or(""), "."),
                   hash_text(machine_name(nullptr)), threads);
   return std::filesystem::absolute(cache_directory()) / "framework-tuning-v1" / name;
 }
@@ -56,10 +56,11 @@ void tune_framework(const Launch& launch, const protocol::Load& request) {
 
 }  // namespace
 
-double default_time_limit(const Engine& engine, Index macs, Index weights) {
+double default_time_limit(const Engine& engine, const Choices& choices, Index macs, Index weights) {
+  constexpr double kCompilingSeconds = 600;
   const double working = static_cast<double>(macs + 10 * weights) / 1e8;
-  if (engine.framework != nullptr) return 120 + working * engine.framework->time_limit_factor;
-  return (engine.provider != nullptr && engine.provider->has_device() ? 600 : 30) + working;
+  if (engine.framework == nullptr) return (engine.provider->has_device() ? kCompilingSeconds : 30) + working;
+  return (choices.device.empty() ? 120 : kCompilingSeconds) + working * engine.framework->time_limit_factor;
 }
 
 WorkerClient::WorkerClient(const Launch& launch)
@@ -109,6 +110,9 @@ Session::Session(const Launch& launch, const std::vector<Tensor>& inputs, std::s
     tune_framework(launch, request);
   }
   loaded = ask(request);
+  if (launch.engine->framework != nullptr && !request.device.empty() && loaded.device.name.empty()) {
+    fail<std::runtime_error>("{} was asked for the device '{}', and has not used one", request.engine, request.device);
+  }
   outputs.resize(output_count);
   first_seconds = run();
 }

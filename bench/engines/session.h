@@ -16,7 +16,7 @@ struct Launch {
 };
 
 // Long enough for plain loops on a slow board, and for a compiler where the engine has one.
-double default_time_limit(const Engine& engine, Index macs, Index weights);
+double default_time_limit(const Engine& engine, const Choices& choices, Index macs, Index weights);
 
 // A worker process, with typed requests and replies. What a framework prints is held back unless it fails.
 class WorkerClient {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "bench/engines/devices.h"
 #include "graphs/execution/tuning_records.h"
 #include "kernels/providers/registry.h"
 #include "kernels/runtime/device.h"
@@ -50,7 +51,9 @@ void ChoiceOptions::add_to(Command& command) {
   command.option("--algorithm", "NAME", algorithms_,
                  fmt::format("Use this wherever it applies. {}", fmt::join(offers, "; ")));
   command.option("--device", "INDEX|NAME", device_,
-                 "The OpenCL device, as 'ridge info' lists it (default: the first GPU, or else the first device)");
+                 fmt::format("An OpenCL device, as 'ridge info' lists it (default: the first GPU, or else the first "
+                             "device); {}; gpu for all of those",
+                             framework_devices_text()));
   add_program_cache_option(command, program_cache_);
 }
 
@@ -85,7 +88,8 @@ void ChoiceOptions::check(const std::vector<const Engine*>& chosen) const {
   if (own.empty() && names_algorithm() && std::ranges::any_of(chosen, &Engine::uses_tuning_records)) {
     fail("--algorithm: auto chooses its own");
   }
-  check(own);
+  for (const std::string& name : algorithms()) check_algorithm(name, own);
+  check_device(chosen, {.device = device_, .most_device_threads = most_device_threads_});
   if (std::ranges::any_of(chosen, &Engine::uses_tuning_records)) {
     check_records();
   } else if (!records_.empty()) {
@@ -129,6 +133,7 @@ std::vector<Choices> ChoiceOptions::expand(const Provider& provider) const {
 }
 
 std::vector<Choices> ChoiceOptions::expand(const Engine& engine) const {
+  if (engine.framework != nullptr) return {{.device = device_for(*engine.framework, device_)}};
   std::vector<Choices> all = is_provider(engine) ? expand(*engine.provider) : std::vector{Choices()};
   if (engine.uses_tuning_records && all[0].algorithm.empty()) all[0].records = records_path(records_);
   return all;

@@ -26,7 +26,8 @@ class ChoiceOptions {
 
   // Throws InputError for an algorithm that none of these providers has, or a device that is not among those here.
   void check(const std::vector<const Provider*>& chosen) const;
-  // The same for engines, and for tuning records that cannot be read. Prints a note about records from another machine.
+  // The same for engines, of which only one need know the device, and for tuning records that cannot be read. Prints a
+  // note about records from another machine.
   void check(const std::vector<const Engine*>& chosen) const;
   // One for each of the asked algorithms that the provider has, or else one for its default.
   std::vector<Choices> expand(const Provider& provider) const;

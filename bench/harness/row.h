@@ -27,6 +27,7 @@ struct Measurement {
   double mean_seconds;  // these two are of one iteration, and replace Google Benchmark's own times in reports
   double cpu_seconds;
   std::vector<double> latencies;  // of each run of a network, in order
+  ContextEntries context;         // for the report, of what only the row's worker knows
 };
 
 // A row that is ready to be timed: prepared, checked and warm.
@@ -53,7 +54,8 @@ struct Row {
   std::string choices;  // the part of `settings` that only some providers have, such as a device
   // For a row that runs on a device: opens it in this process, limited to the row's CPUs.
   std::function<Device&()> device;
-  Index iterations = 0;  // 0 leaves them to Google Benchmark
+  bool has_peaks = true;  // false on a framework's device, which Ridge cannot open to measure them
+  Index iterations = 0;   // 0 leaves them to Google Benchmark
   std::vector<Fingerprint> fingerprints;
   ContextEntries context;  // what the report must say if this row runs
   // For a sweep in which Ridge has read no model: throws InputError if the engines cannot run this row's either. The

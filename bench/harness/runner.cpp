@@ -48,6 +48,7 @@ void Runner::try_to_measure(const Row& row, benchmark::State& state) {
     Measurement measured = prepared_->measure(state);
     state.counters.insert(measured.counters.begin(), measured.counters.end());
     state.SetLabel(printable(measured.label));
+    context_.add(measured.context);
     if (!is_new) result.repetitions.pop_back();
     set_own_counters(state, measured, result.repetitions.size());
     result.repetitions.push_back(std::move(measured));

@@ -39,7 +39,7 @@ std::string summary_cell(const Standings& standings, const Row& row) {
 std::string summary_legend(const Standings& standings, std::size_t width) {
   std::vector<std::string> peaks;
   for (const Row* row : standings.rows()) {
-    if (!standings.of(*row).has_time()) continue;
+    if (!standings.of(*row).has_time() || !row->has_peaks) continue;
     const std::string where =
         row->device
             ? fmt::format("{} of {}", counted(row->device().info().compute_units, "unit"), row->device().info().name)
@@ -48,7 +48,8 @@ std::string summary_legend(const Standings& standings, std::size_t width) {
     const std::string peak = fmt::format("{:.0f} on {}", row->peaks().peak_gflops, where);
     if (std::ranges::count(peaks, peak) == 0) peaks.push_back(peak);
   }
-  if (peaks.empty()) return "";
+  const auto has_time = [&](const Row* row) { return standings.of(*row).has_time(); };
+  if (peaks.empty()) return std::ranges::any_of(standings.rows(), has_time) ? "* fastest; = tied with it\n" : "";
   return wrapped(fmt::format("* fastest; = tied with it; % is the share of the measured peak, in GFLOP/s: {}",
                              fmt::join(peaks, ", ")),
                  width);

@@ -14,7 +14,7 @@
 // The axes that both benchmark programs have.
 namespace ridge {
 
-inline bool is_part_of_all(const Provider& provider) { return provider.races; }
+inline bool is_part_of_all(const Provider& provider) { return provider.available() && provider.races; }
 
 // The lower it is, the likelier an engine is to win, and so the sooner its row runs. One that is not listed, such as a
 // provider that a program has added, is what its user wants to see.
@@ -41,7 +41,7 @@ auto choose_rows(const Table& table, const std::string& kind, const std::vector<
     }
     const Index named = std::ssize(chosen);
     for (const auto& row : table) {
-      if (row.available() && is_part_of_all(row)) choose(row);
+      if (is_part_of_all(row)) choose(row);
     }
     std::ranges::stable_sort(chosen.begin() + named, chosen.end(), {},
                              [](auto* row) { return usual_place(row->name); });
@@ -54,6 +54,7 @@ inline void apply_choices(Row& row, const Provider* provider, const Choices& cho
                           const std::string& more_segments = "") {
   row.choices = name_segments(choices) + more_segments;
   row.settings += row.choices;
+  row.has_peaks = provider != nullptr || choices.device.empty();
   if (provider == nullptr || !provider->has_device()) return;
   row.device = [provider, choices, cpus = row.cpus()]() -> Device& { return provider->open_device(choices, cpus); };
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "bench/engines/devices.h"
 #include "bench/networks/unread_model.h"
 #include "bench/validation/language_check.h"
 #include "models/language/weight_types.h"
@@ -37,7 +38,7 @@ std::string diff_command(const Launch& launch, const Workload& workload) {
 std::string framework_description(const NetworkJob& job, const Session& session, std::string_view files) {
   const Engine& engine = *job.engine;
   const bool in_turn = job.batch() > 1 && !engine.framework->has_batches;
-  return fmt::format("{} {}; {}{}; {}", engine.name, engine.version.value_or(""), session.loaded.algorithms,
+  return fmt::format("{} {}; {}{}; {}", engine.name, engine.version().value_or(""), session.loaded.algorithms,
                      in_turn ? "; items in turn" : "", files);
 }
 
@@ -54,6 +55,7 @@ PassageCost NetworkJob::cost() const {
 void NetworkJob::require() const {
   if (unread != nullptr) return unread->require(*engine, precision);
   engine->require(precision, workload->file());
+  require_device(*engine, choices);
   const LanguageModel* language = workload->language();
   if (language != nullptr && language->window > 0 && passage.end() > language->window) {
     fail<Unsupported>("{} tokens pass the model's sliding window of {}", passage.end(), language->window);
@@ -61,11 +63,12 @@ void NetworkJob::require() const {
 }
 
 double NetworkJob::time_limit() const {
-  if (unread != nullptr) return unread->time_limit(*engine) * (1 + static_cast<double>(passage.end()) / 1000);
+  if (unread != nullptr) return unread->time_limit(*engine, choices) * (1 + static_cast<double>(passage.end()) / 1000);
   const PassageCost own = cost();
   // A language model's worker also runs the check and the depth.
   const Index macs = own.macs + (passage.tokens > 0 ? (kCheckedPrompt + passage.depth) * own.weights : 0);
-  return timeout_seconds.value_or(default_time_limit(*engine, macs * batch() * conditions.instances(), own.weights));
+  return timeout_seconds.value_or(
+      default_time_limit(*engine, choices, macs * batch() * conditions.instances(), own.weights));
 }
 
 Launch NetworkJob::launch(Index instance) const {

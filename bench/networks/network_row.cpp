@@ -56,11 +56,14 @@ class PreparedNetworkRow : public PreparedRow {
       : job_(std::move(job)),
         name_(row.name()),
         device_(row.device ? &row.device() : nullptr),
-        peaks_(row.peaks()),
+        peaks_(row.has_peaks ? std::optional(row.peaks()) : std::nullopt),
         instructions_(instructions) {
     // A call from Python takes a whole passage, beside which it is nothing.
     if (job_.engine->framework != nullptr && job_.passage.tokens == 0) call_seconds_ = call_seconds(job_.launch());
     for (Index i = 0; i < job_.conditions.instances(); ++i) instances_.emplace_back(job_, i);
+    if (job_.conditions.cold && loaded().device.type == "gpu") {
+      fail<Unsupported>("Ridge cannot empty the caches of a GPU that {} drives", job_.engine->name);
+    }
   }
 
   Measurement measure(benchmark::State& state) override {
@@ -86,7 +89,7 @@ class PreparedNetworkRow : public PreparedRow {
     if (instructions_) all[kInstructionsCounter] = *instructions_;
     const auto runs = static_cast<double>(timed.latencies.size());
     const double seconds = std::accumulate(timed.latencies.begin(), timed.latencies.end(), 0.0);
-    return {std::move(all), label(), seconds / runs, timed.cpu_seconds / runs, std::move(timed.latencies)};
+    return {std::move(all), label(), seconds / runs, timed.cpu_seconds / runs, std::move(timed.latencies), context()};
   }
 
  private:
@@ -97,6 +100,12 @@ class PreparedNetworkRow : public PreparedRow {
     if (job_.workload == nullptr) return first().description;
     return fmt::format("{} weights; {}{}", job_.workload->is_trained() ? "trained" : "synthetic", first().description,
                        job_.workload->notes().empty() ? "" : "; ends before detection");
+  }
+
+  ContextEntries context() const {
+    const auto& [api, name, type, driver] = loaded().device;
+    if (api.empty()) return {};
+    return {{api + "_device", name}, {api + "_device_type", type}, {api + "_driver", driver}};
   }
 
   // Caches are evicted from outside the worker, so that this works for every engine and adds nothing to its memory use.
@@ -137,13 +146,12 @@ class PreparedNetworkRow : public PreparedRow {
   Counters graph_counters(double items_per_second) const {
     const PassageCost cost = job_.cost();
     const double gflops = 2e-9 * static_cast<double>(cost.macs) * items_per_second;
-    Counters all = {{"macs", static_cast<double>(cost.macs)},
-                    {"weights", static_cast<double>(cost.weights)},
-                    {"gflops", gflops},
-                    {"peak_percent", 100 * gflops / peaks_.peak_gflops}};
-    if (job_.passage.generates) {
-      all["gbps"] = 1e-9 * static_cast<double>(cost.bytes) * items_per_second;
-      all["peak_percent"] = 100 * all["gbps"] / peaks_.memory_gbps;
+    Counters all = {
+        {"macs", static_cast<double>(cost.macs)}, {"weights", static_cast<double>(cost.weights)}, {"gflops", gflops}};
+    if (job_.passage.generates) all["gbps"] = 1e-9 * static_cast<double>(cost.bytes) * items_per_second;
+    if (peaks_) {
+      all["peak_percent"] =
+          100 * (job_.passage.generates ? all["gbps"] / peaks_->memory_gbps : gflops / peaks_->peak_gflops);
     }
     if (job_.precision != Precision::f32) {
       all["precision_error"] = first().precision_error;
@@ -189,7 +197,7 @@ class PreparedNetworkRow : public PreparedRow {
   NetworkJob job_;
   std::string name_;
   Device* device_;
-  Peaks peaks_;
+  std::optional<Peaks> peaks_;
   std::optional<double> instructions_;
   std::vector<Instance> instances_;
   double call_seconds_ = 0;
@@ -220,7 +228,7 @@ Row network_row(const std::string& model_label, const NetworkJob& job, const Nam
   if (job.tuning_trials > 0) segments += fmt::format("/trials:{}", job.tuning_trials);
   apply_choices(row, job.engine->provider, job.choices, segments);
   row.settings += job.conditions.name_segments();
-  const bool counts = job.counts_instructions && !row.device;
+  const bool counts = job.counts_instructions && !row.device && job.choices.device.empty();
   if (counts) row.context.emplace_back(kInstructionsFromKey, InstructionCounter::source());
   row.prepare = [job, row, counts, instructions = std::optional<double>()](bool /*again*/) mutable {
     job.require();

@@ -63,11 +63,12 @@ bool UnreadModel::takes_file(const Engine& engine, Precision wanted) const {
   return engine.runs_file_as_it_is(own, wanted);
 }
 
-double UnreadModel::time_limit(const Engine& engine) const {
+double UnreadModel::time_limit(const Engine& engine, const Choices& choices) const {
   constexpr Index kMostUsesOfAByte = 250;  // in MACs, as in a transformer over 1000 tokens
   Index bytes = 0;
   for (const Path& path : file_.files) bytes += static_cast<Index>(std::filesystem::file_size(path));
-  return settings_.timeout_seconds.value_or(default_time_limit(engine, bytes * kMostUsesOfAByte * batch(), bytes));
+  return settings_.timeout_seconds.value_or(
+      default_time_limit(engine, choices, bytes * kMostUsesOfAByte * batch(), bytes));
 }
 
 protocol::Describe::Reply UnreadModel::ask_for_ports() const {

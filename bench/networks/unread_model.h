@@ -38,7 +38,7 @@ class UnreadModel {
   Index batch() const { return sizes_.graph.inputs.empty() ? request().batch : sizes_.batch; }
   // Whether it is an installed framework that takes the file.
   bool goes_to(const Engine& engine) const { return std::ranges::count(takers_, &engine) > 0; }
-  double time_limit(const Engine& engine) const;
+  double time_limit(const Engine& engine, const Choices& choices = {}) const;
 
   // The rest start frameworks. This one throws InputError unless one of those chosen runs the file.
   void require_runnable();

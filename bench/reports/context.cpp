@@ -36,7 +36,7 @@ ContextEntries describe_setup() {
     context.emplace_back("little_cpus", fmt::format("{}", fmt::join(host.little_cpus, ",")));
   }
   for (const Engine& engine : engines()) {
-    if (engine.version) context.emplace_back(engine.name + "_version", *engine.version);
+    if (const auto version = engine.version()) context.emplace_back(engine.name + "_version", *version);
   }
   return context;
 }

@@ -17,12 +17,13 @@ using Json = nlohmann::json;
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Input, name, type, shape, dim_names)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Describe, engine, model, weights)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Describe::Reply, inputs, outputs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(UsedDevice, api, name, type, driver)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, engine, model, weights, precision, image_size, batch, threads, inputs,
                                    algorithm, device, program_cache, format, tensors, input_names, records, without,
                                    ranges, dims, named_shapes, shapes_in_order, accurate, tuning_trials, tuning_file,
                                    passage)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load::Reply, seconds, arena_bytes, idle_resident_bytes, algorithms, compute_units,
-                                   programs_built, programs_cached, cache_bytes)
+                                   programs_built, programs_cached, cache_bytes, device)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tune, network)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tune::Reply, finished, trials)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunOnce, outputs, inputs)

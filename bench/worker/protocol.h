@@ -34,6 +34,14 @@ struct Describe {
   };
 };
 
+// The device on which a framework has loaded a network.
+struct UsedDevice {
+  std::string api;  // "cuda" or "vulkan"
+  std::string name;
+  std::string type;  // "gpu" or "cpu"
+  std::string driver;
+};
+
 struct Load {
   static constexpr const char* kCommand = "load";
   std::string engine;
@@ -70,6 +78,7 @@ struct Load {
     Index programs_built;
     Index programs_cached;
     Index cache_bytes;  // of the keys and values of a language model
+    UsedDevice device;  // for a framework that was asked for one
   };
 };
 

@@ -112,7 +112,7 @@ std::vector<std::string> find_growths(const ReportRow& before, const ReportRow& 
 }
 
 std::vector<std::string> context_warnings(const Report& before, const Report& after, const Gate& gate) {
-  constexpr std::array<std::pair<const char*, const char*>, 14> kKeys = {{
+  constexpr std::array<std::pair<const char*, const char*>, 18> kKeys = {{
       {kInstructionsFromKey, "counter of instructions"},
       {"cpu_model", "CPU"},
       {"num_cpus", "number of CPUs"},
@@ -127,6 +127,10 @@ std::vector<std::string> context_warnings(const Report& before, const Report& af
       {"compiler", "compiler"},
       {"opencl_device", "OpenCL device"},
       {"opencl_driver", "OpenCL driver"},
+      {"vulkan_device", "Vulkan device"},
+      {"vulkan_driver", "Vulkan driver"},
+      {"cuda_device", "CUDA device"},
+      {"cuda_driver", "CUDA driver"},
   }};
   std::vector<std::string> warnings;
   for (const auto& [key, meaning] : kKeys) {

@@ -27,7 +27,7 @@ std::string describe_machine_and_options(const Options& options) {
   }
   const FetchRequest& model = options.model;
   std::vector<TableRow> chosen = {{"framework", options.engine->name},
-                                  {"version", options.engine->version.value_or("not installed")},
+                                  {"version", options.engine->version().value_or("not installed")},
                                   {"network", options.network},
                                   {"bench_type", options.bench_type_name},
                                   {"model", model.model.text()}};

@@ -36,6 +36,11 @@ class Job:
     tuning_trials: int  # for the framework's own tuner; 0 leaves it untuned
     tuning_file: str  # where that keeps its trials
     passage: Passage
+    device: str  # empty for the CPU, "gpu", or one of the framework's own names, perhaps with an index as in "cuda:1"
+
+
+class Unavailable(Exception):
+    """The job cannot run as it was asked to, through no fault of the file. The message is the row's whole reason."""
 
 
 @dataclass
@@ -126,7 +131,8 @@ class Network(Protocol):
 
     If the framework can time its layers, the class also has `time_layers`. That returns a list of LayerTime for one
     warm run, in the same order each time. If a run uses up its inputs, the class has `feed`, which is called before
-    each run and outside the clock.
+    each run and outside the clock. If the job names a device, the class has `device`, which is the devices.Device that
+    it has made sure of using. A run then starts and ends in the host's memory, and waits for the device.
     """
 
     settings: str  # the settings that affect speed, for the row's label

@@ -1,9 +1,14 @@
+from __future__ import annotations
+
+import os
 import platform
+import sys
 import time
 
 import ncnn
 import numpy as np
-from job import ANY_SHAPE, Array, Input, Job, LayerTime, Ports, as_port_type
+from devices import Device, device_index, is_heavy, layers_text
+from job import ANY_SHAPE, Array, Input, Job, LayerTime, Ports, Unavailable, as_port_type
 
 AS_IT_LIES = 1  # a blob is extracted without unpacking it or converting it to f32
 STORAGE = {
@@ -14,6 +19,24 @@ STORAGE = {
     "bf16": "bf16 storage, and bf16 arithmetic if the CPU has it",
     "int8": "int8 without zero points",
 }
+VULKAN_CPU = 3  # the type of a device such as lavapipe
+
+
+def find_vulkan_device(name: str) -> tuple[int, Device]:
+    if not hasattr(ncnn, "get_gpu_count"):
+        raise Unavailable("this build of ncnn has no Vulkan")
+    count = ncnn.get_gpu_count()
+    if count == 0:
+        raise Unavailable("no Vulkan device: ncnn finds no Vulkan loader, or no driver with a device")
+    os.ftruncate(sys.stderr.fileno(), 0)  # its list of the devices' features would pass for the cause of a refusal
+    index = device_index(name, ncnn.get_default_gpu_index())  # it prefers a discrete GPU, and then an integrated one
+    if index >= count:
+        raise Unavailable(f"no Vulkan device {index}: the last is {count - 1}")
+    info = ncnn.get_gpu_info(index)
+    kind = "cpu" if info.type() == VULKAN_CPU else "gpu"
+    if name == "gpu" and kind != "gpu":
+        raise Unavailable(f"no Vulkan GPU: {info.device_name()} is a CPU device, which --device=vulkan takes")
+    return index, Device("vulkan", info.device_name(), kind, str(info.driver_version()))
 
 
 def token_blobs(net: ncnn.Net) -> set[str]:
@@ -39,7 +62,7 @@ class Network:
         self._net = ncnn.Net()
         options = self._net.opt
         options.num_threads = job.threads
-        options.use_vulkan_compute = False
+        options.use_vulkan_compute = bool(job.device)
         options.use_fp16_packed = options.use_fp16_storage = options.use_fp16_arithmetic = job.precision == "f16"
         options.use_bf16_packed = options.use_bf16_storage = job.precision == "bf16"
         # As in ncnn's own benchmark, pools keep the memory of one run for the next.
@@ -47,6 +70,9 @@ class Network:
         for pool in self._pools:
             pool.set_size_compare_ratio(0)
         options.blob_allocator, options.workspace_allocator = self._pools
+        if job.device:
+            index, self.device = find_vulkan_device(job.device)
+            self._net.set_vulkan_device(index)
         ncnn.set_omp_dynamic(0)
         ncnn.set_omp_num_threads(job.threads)
         if self._net.load_param(job.model) != 0 or self._net.load_model(job.weights) != 0:
@@ -55,7 +81,27 @@ class Network:
         self._job = job
         self._tokens = token_blobs(self._net)
         self.set_inputs(job.inputs)
-        self.settings = f"{STORAGE[job.precision]}, packed layout, Winograd and GEMM allowed"
+        storage = self._vulkan_settings() if job.device else STORAGE[job.precision]
+        self.settings = f"{storage}, packed layout, Winograd and GEMM allowed"
+
+    def _vulkan_settings(self) -> str:
+        """As it loads, ncnn silently switches off what the device lacks, and leaves layers to the CPU."""
+        options, precision = self._net.opt, self._job.precision
+        if not options.use_vulkan_compute:
+            raise Unavailable(f"ncnn cannot use the Vulkan device {self.device.name}, and fell back to the CPU")
+        layers = self._needed_layers()
+        on_cpu = [layer.type for layer in layers if not layer.support_vulkan]
+        if len(on_cpu) == len(layers) or any(map(is_heavy, on_cpu)):
+            raise Unavailable(f"ncnn fell back to the CPU for {layers_text(on_cpu)}")
+        has_storage = {
+            "f16": options.use_fp16_packed or options.use_fp16_storage,
+            "bf16": options.use_bf16_packed or options.use_bf16_storage,
+        }
+        if not has_storage.get(precision, True):
+            raise Unavailable(f"the Vulkan device {self.device.name} has no {precision}")
+        arithmetic = "f16" if options.use_fp16_arithmetic else "f32"
+        storage = STORAGE["int8"] if precision == "int8" else f"{precision} storage, {arithmetic} arithmetic"
+        return f"{layers_text(on_cpu) if on_cpu else 'no layer'} on the host, {storage}"
 
     def set_inputs(self, inputs: dict[str, Array]) -> None:
         typed = {
@@ -86,6 +132,8 @@ class Network:
 
     def time_layers(self) -> list[LayerTime]:
         """An extractor runs only the layers that a blob still needs, so asking for each blob in turn times them."""
+        if self._job.device:  # each blob would be fetched from the device, which takes longer than most layers
+            return []
         layers = self._needed_layers()
         times = [LayerTime(layer.name, layer.type, "", 0) for layer in layers]
         blobs = [layer.tops[0] for layer in layers]

@@ -3,11 +3,12 @@
 import argparse
 import ctypes
 import dataclasses
-import importlib
+import importlib.metadata
 import json
 import os
 import platform
 import socket
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -18,6 +19,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # NumPy must not load before its threads are set
     from job import Array, Job, Network, Tuner
+
+if sys.version_info < (3, 10):
+    sys.exit(f"it is Python {platform.python_version()}, and Ridge needs 3.10 or later")
 
 CHANNEL = 3
 LONGEST_REASON = 300
@@ -45,6 +49,8 @@ def import_adapter(name: str, library: str, threads: int) -> ModuleType:
         os.environ[f"{pool}_NUM_THREADS"] = str(threads)
     os.environ.update(TF_CPP_MIN_LOG_LEVEL="3", ORT_DISABLE_TELEMETRY="1")
     os.environ["TVM_BIND_THREADS"] = "0"  # it would move its threads to CPUs that the harness has not chosen
+    os.environ["LP_NUM_THREADS"] = str(threads)  # of lavapipe, a Vulkan device on the CPU
+    os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # TensorRT has no other switch for it
     flush_denormals()
     adapter = importlib.import_module(f"{name}_adapter")
     if library:
@@ -63,7 +69,7 @@ def job_of(request: Message) -> "Job":
     from job import Job, Passage
 
     inputs = read_inputs(request["input_names"], request["inputs"])
-    keys = "model", "weights", "batch", "threads", "precision", "accurate", "tuning_trials", "tuning_file"
+    keys = "model", "weights", "batch", "threads", "precision", "accurate", "tuning_trials", "tuning_file", "device"
     passage = Passage(**request["passage"])
     return Job(inputs=inputs, outputs=request["tensors"], passage=passage, **{key: request[key] for key in keys})
 
@@ -139,7 +145,10 @@ class Server:
         except Exception as error:
             return self._refusal(error)
         self._feed = getattr(self._network, "feed", lambda: None)
-        return {"seconds": seconds, "algorithms": self._network.settings, "idle_resident_bytes": idle}
+        reply = {"seconds": seconds, "algorithms": self._network.settings, "idle_resident_bytes": idle}
+        if device := getattr(self._network, "device", None):
+            reply.update(device=dataclasses.asdict(device), algorithms=f"{device}; {self._network.settings}")
+        return reply
 
     def run(self, request: Message) -> Message:
         import numpy as np
@@ -214,6 +223,10 @@ class Server:
         return seconds
 
     def _refusal(self, error: Exception) -> Message:
+        from job import Unavailable
+
+        if isinstance(error, Unavailable):
+            return {"unsupported": one_line(error)}
         if isinstance(error, MemoryError):
             return {"error": "out of memory"}
         return {"unsupported": f"{self._engine} refuses the file: {one_line(error)}"}
@@ -230,14 +243,25 @@ def serve(server: Server) -> None:
             print(json.dumps(reply), file=channel, flush=True)
 
 
+def version_of(module: str) -> str:
+    """Of a module that has been imported."""
+    if version := getattr(sys.modules[module], "__version__", None):
+        return str(version)
+    packages = importlib.metadata.packages_distributions().get(module)
+    return importlib.metadata.version(packages[0]) if packages else "unknown"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("adapter")
     parser.add_argument("--library", default="", help="the compiled part of the adapter, if it has one")
     parser.add_argument("--only-import", action="store_true", help="show that the install works, and stop")
+    parser.add_argument("--version-of", metavar="MODULE", help="the same, and print the version of this module")
     options = parser.parse_args()
-    if options.only_import:
+    if options.only_import or options.version_of:
         import_adapter(options.adapter, options.library, 1)
+        if options.version_of:
+            print(f"\nridge: version {version_of(options.version_of)}")
     else:
         serve(Server(options.adapter, options.library))
 

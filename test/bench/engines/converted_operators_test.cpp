@@ -140,7 +140,7 @@ TEST_P(ConvertedOperators, RunOnTheFrameworks) {
   const ScopedVariable data("RIDGE_DATA_DIR", installed_engines());
   const Framework& framework = find_named(frameworks(), "framework", GetParam());
   if (!installed_version(framework)) GTEST_SKIP() << GetParam() << " is not installed; see ./run test-engines";
-  const Engine engine{.name = framework.name, .version = framework.version, .framework = &framework};
+  const Engine engine{.name = framework.name, .framework = &framework};
   cases_.expect_right(ModelExport(Model{cases_.graph})
                           .start({&engine, machine().cpus, 300, {.precision = "f32", .threads = 1}}, cases_.inputs)
                           .session->outputs);

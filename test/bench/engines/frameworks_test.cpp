@@ -43,7 +43,7 @@ class Frameworks : public BenchmarkTest, public testing::WithParamInterface<std:
     for (const SampleModel& sample : samples) builder.output(sample.name, replay(builder, sample.model.graph, {x})[0]);
     const Model model{builder.finish()};
     const std::vector<Tensor> inputs = seeded_inputs(model.graph);
-    const Engine engine{.name = framework_.name, .version = framework_.version, .framework = &framework_};
+    const Engine engine{.name = framework_.name, .framework = &framework_};
     std::vector<Tensor> outputs;
     try {
       outputs = ModelExport(model)

@@ -143,7 +143,7 @@ TEST_F(OwnFile, OpenSizesAreSetThroughTheFrameworkWhateverTheOutputDeclares) {
 TEST_F(OwnFile, IsWrittenAfreshIfResizingOrSaturationSpoilsItsAnswer) {
   Framework framework = find_named(frameworks(), "framework", "onnxruntime");
   framework.weight_bits = 7;
-  const Engine engine{.name = framework.name, .version = framework.version, .framework = &framework};
+  const Engine engine{.name = framework.name, .framework = &framework};
   const auto given = [&](Model model, bool is_right) {
     const Precision precision = model.precision;
     const Launch launch{

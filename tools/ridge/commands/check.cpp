@@ -78,7 +78,7 @@ AccuracyCheck check_language_model(const Setup& setup, const Model& model, const
   const PassageCost cost = cost_of(passage, language);
   const Launch launch{setup.engine,
                       machine().cpus,
-                      default_time_limit(*setup.engine, 2 * cost.macs, cost.weights),
+                      default_time_limit(*setup.engine, setup.choices, 2 * cost.macs, cost.weights),
                       {.model = source,
                        .weights = model.weights_file,
                        .precision = std::string(precision_name(setup.precision)),

@@ -1,5 +1,6 @@
 #include "bench/engines/engine.h"
 #include "bench/engines/installation.h"
+#include "bench/engines/own_python.h"
 #include "support/cli/console.h"
 #include "support/cli/table.h"
 #include "support/error.h"
@@ -13,24 +14,31 @@ namespace {
 std::string remark_on(const Engine& engine) {
   if (engine.framework == nullptr) return engine.available() ? "built in" : "not in this build";
   const Framework& framework = *engine.framework;
+  if (engine.has_own_python()) return engine.available() ? "in your own Python" : "not in your own Python";
   if (!engine.available()) return "not installed";
-  if (engine.version->starts_with("own-")) return "your own build";
+  if (engine.version().value_or("").starts_with("own-")) return "your own build";
   return is_up_to_date(framework) ? "installed" : "installed; install it again for " + framework.version;
 }
 
 int list_engines(bool as_json) {
   std::vector<TableRow> rows = {{"name", "version", "format", "state"}};
   Json json = Json::array();
+  std::string problems;
   for (const Engine& engine : engines()) {
     const std::string format = engine.framework != nullptr ? engine.framework->format : "any";
-    rows.push_back({engine.name, printable(engine.version.value_or("-")), format, remark_on(engine)});
+    rows.push_back({engine.name, printable(engine.version().value_or("-")), format, remark_on(engine)});
     json.push_back({{"name", engine.name},
                     {"framework", engine.framework != nullptr},
                     {"available", engine.available()},
-                    {"version", engine.version ? Json(*engine.version) : Json()},
+                    {"version", or_null(engine.version())},
                     {"format", format}});
+    if (!engine.has_own_python()) continue;
+    json.back()["python"] = own_python(*engine.framework);
+    if (engine.available()) continue;
+    json.back()["reason"] = own_framework(*engine.framework).problem;
+    problems += wrapped(own_framework(*engine.framework).problem, output_width());
   }
-  as_json ? print_json(json) : fmt::print("{}", format_table(rows, "<"));
+  as_json ? print_json(json) : fmt::print("{}{}", format_table(rows, "<"), problems);
   return kExitFine;
 }
 
@@ -60,6 +68,8 @@ int install_engines(const std::vector<std::string>& names, bool force, const Pat
       fmt::print("{} {} is {}installed in {}\n", framework->name, installed_version(*framework).value_or(""),
                  needed ? "" : "already ", printable(prefix_of(*framework).string()));
       std::fflush(stdout);
+      if (!own_python(*framework).empty())
+        note(fmt::format("it is not used while {} is set", python_variable(*framework)));
     } catch (const std::runtime_error& error) {
       tell("error", fmt::format("{} is not installed: {}", framework->name, error.what()));
       status = kExitFinding;
@@ -80,6 +90,8 @@ void add_engines_command(Command& program) {
   const auto options = std::make_shared<Options>();
   Command command = program.subcommand("engines", "List the engines, or install frameworks");
   command.flag("--json", options->json, "Print JSON");
+  command.footer(
+      "RIDGE_PYTHON_NAME, such as RIDGE_PYTHON_NCNN, names a Python that has your own build of a framework.");
   command.action([options] { return list_engines(options->json); });
 
   Command installing =

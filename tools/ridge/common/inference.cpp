@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "bench/engines/devices.h"
 #include "graphs/execution/lowering.h"
 #include "graphs/execution/step.h"
 #include "graphs/ir/inspection.h"
@@ -42,6 +43,7 @@ Setup Setup::for_file(const ModelFile& file) const {
   Setup settled = *this;
   settled.precision = engine->precision_for(file, asked);
   engine->require(settled.precision, file);
+  require_device(*engine, choices);
   return settled;
 }
 
@@ -57,8 +59,8 @@ Model Setup::prepared(Model model, const std::vector<Tensor>& inputs) const {
 
 Inference::Inference(Setup setup, Model model)
     : setup_(std::move(setup)),
-      time_limit_(
-          default_time_limit(*setup_.engine, model.graph.macs() * model.graph.batch(), model.graph.weight_count())) {
+      time_limit_(default_time_limit(*setup_.engine, setup_.choices, model.graph.macs() * model.graph.batch(),
+                                     model.graph.weight_count())) {
   if (const Provider* provider = setup_.engine->provider) {
     executor_ =
         std::make_unique<Executor>(lower(optimize(std::move(model.graph)), *provider, setup_.threads, setup_.choices));
@@ -76,7 +78,9 @@ std::vector<Tensor> Inference::run(const std::vector<Tensor>& inputs) {
   if (framework_.session != nullptr) {
     framework_.run(inputs);
   } else {
-    const protocol::Load request{.precision = std::string(precision_name(setup_.precision)), .threads = setup_.threads};
+    const protocol::Load request{.precision = std::string(precision_name(setup_.precision)),
+                                 .threads = setup_.threads,
+                                 .device = setup_.choices.device};
     framework_ = model_export_->start({setup_.engine, machine().cpus, time_limit_, request}, inputs);
   }
   return framework_.session->outputs;
