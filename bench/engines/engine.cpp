@@ -10,7 +10,6 @@
 #include "kernels/providers/registry.h"
 #include "kernels/validation/kernel_case.h"
 #include "models/formats/common/format.h"
-#include "models/formats/registry.h"
 #include "models/language/decoder_graph.h"
 #include "support/error.h"
 #include "support/system/machine.h"
@@ -125,8 +124,7 @@ void Engine::require(Precision precision, const ModelFile& file) const {
 IntegerRules Engine::integer_rules(Precision precision) const {
   if (precision != Precision::int8) return {};
   if (provider != nullptr) return {false, provider->weight_bits, provider->symmetric_weights};
-  return {find_named(formats(), "format", framework->format).integers == Format::Integers::symmetric,
-          framework->weight_bits};
+  return {framework->written_format().integers == Format::Integers::symmetric, framework->weight_bits};
 }
 
 Model Engine::prepared(Model model, Precision precision, const Ranges& ranges) const {

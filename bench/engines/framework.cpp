@@ -1,8 +1,11 @@
 #include "bench/engines/framework.h"
 
+#include "bench/engines/pytorch_module.h"
 #include "kernels/core/provider.h"
 #include "models/formats/common/writing.h"
+#include "models/formats/registry.h"
 #include "support/system/cpu_features.h"
+#include "support/text.h"
 
 namespace ridge {
 namespace {
@@ -73,6 +76,20 @@ Framework mnn() {
   row.other_formats = {"tflite"};
   row.has_accurate_mode = true;
   return row;
+}
+
+// PyPI's wheel would bring gigabytes of CUDA.
+Framework pytorch() {
+  const std::string version = "2.14.1";
+  return {.name = "pytorch",
+          .version = version,
+          .format = std::string(pytorch_module_format().name),
+          .recipe = {.conda_environment = {"pytorch-cpu=" + version, "numpy"}},
+          .precisions = {Precision::f32, Precision::f16, Precision::bf16},
+          .module = "torch",
+          .devices = {"cuda"},
+          .private_format = &pytorch_module_format(),
+          .compiles = true};
 }
 
 // Left to itself, the solver gives Caffe an OpenCV that it cannot load.
@@ -169,6 +186,10 @@ Framework llamacpp() {
 
 }  // namespace
 
+const Format& Framework::written_format() const {
+  return private_format != nullptr ? *private_format : find_named(formats(), "format", format);
+}
+
 const std::vector<Framework>& frameworks() {
   static const std::vector<Framework> table = {
       ncnn(),
@@ -186,6 +207,7 @@ const std::vector<Framework>& frameworks() {
       darknet(),
       with_file_precision(Precision::f16, tvm()),
       mnn(),
+      pytorch(),
       llamacpp(),
   };
   return table;

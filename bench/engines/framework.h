@@ -9,12 +9,16 @@
 
 namespace ridge {
 
+struct Format;
+
 // The packages that are installed into a framework's prefix, beside a Python with NumPy.
 struct InstallRecipe {
   std::vector<std::string> wheels;
   // From conda-forge, without their dependencies. Each list gets a folder of its own (conda0, conda1, ...), for
   // packages that the solver would not install together.
   std::vector<std::vector<std::string>> conda_packages;
+  // From conda-forge with their dependencies, among which are the Python and its NumPy. It then has no wheels.
+  std::vector<std::string> conda_environment;
   std::vector<std::string> debian_packages;  // unpacked into debian, with the dependencies that the system lacks
   // For an adapter in C++. The folders are relative to the prefix, and '{}' stands for the architecture, such as
   // x86_64.
@@ -58,10 +62,13 @@ struct Framework {
   std::string module;              // its name in Python, unless its adapter is in C++
   // The names by which --device takes it off the CPU. See devices.h.
   std::vector<std::string> devices;
+  const Format* private_format = nullptr;  // if Ridge writes its format for it alone, and reads no such file
+  bool compiles = false;                   // whether loading any network runs a compiler for a minute or more
 
   bool reads(const std::string& file_format) const {
     return file_format == format || std::ranges::count(other_formats, file_format) > 0;
   }
+  const Format& written_format() const;
   bool has_language_models() const { return format == "gguf"; }
   // An adapter in C++ takes and gives only f32.
   bool has_typed_ports() const { return !recipe.is_compiled(); }

@@ -38,7 +38,9 @@ std::string built_for() { return "for " + hash_text(cpu_flags()); }
 
 std::string stamp_text(const Framework& framework, const std::string& version) {
   const InstallRecipe& recipe = framework.recipe;
-  Words packages = joined(joined({kNumPy}, recipe.wheels), recipe.debian_packages);
+  const Words beside_python =
+      recipe.conda_environment.empty() ? joined({kNumPy}, recipe.wheels) : recipe.conda_environment;
+  Words packages = joined(beside_python, recipe.debian_packages);
   for (const Words& list : recipe.conda_packages) packages = joined(packages, list);
   if (recipe.source_build) packages.push_back(built_for());
   return fmt::format("{}\n{}\n{}\n", kStampMark, version, fmt::join(packages, " "));
@@ -116,10 +118,10 @@ void install_wheels(const Framework& framework) {
                      framework.recipe.wheels));
 }
 
-void install_conda_packages(const Path& folder, const Words& packages) {
-  run_program(joined({"micromamba", "create", "--yes", "--no-deps", "--override-channels", "--channel=conda-forge",
-                      "--prefix", folder},
-                     packages));
+void install_conda_packages(const Path& folder, const Words& arguments) {
+  run_program(
+      joined({"micromamba", "create", "--yes", "--override-channels", "--channel=conda-forge", "--prefix", folder},
+             arguments));
 }
 
 // With lists and archives of its own, apt needs no root and changes nothing of the system's.
@@ -217,14 +219,19 @@ void install(const Framework& framework, const Path& project) {
 
   for (std::size_t i = 0; i < recipe.conda_packages.size(); ++i) {
     tell_step("fetching packages from conda-forge");
-    install_conda_packages(prefix / fmt::format("conda{}", i), recipe.conda_packages[i]);
+    install_conda_packages(prefix / fmt::format("conda{}", i), joined({"--no-deps"}, recipe.conda_packages[i]));
   }
   if (!recipe.debian_packages.empty()) {
     tell_step("fetching Debian's packages");
     unpack_debian_packages(prefix / "debian", recipe.debian_packages);
   }
-  tell_step("fetching wheels");
-  install_wheels(framework);
+  if (recipe.conda_environment.empty()) {
+    tell_step("fetching wheels");
+    install_wheels(framework);
+  } else {
+    tell_step("fetching packages from conda-forge");
+    install_conda_packages(prefix / "python", recipe.conda_environment);
+  }
   if (recipe.source_build) {
     if (project.empty()) tell_step("building it for this CPU, which takes a few minutes");
     fs::create_directory_symlink(project.empty() ? build_from_source(framework) : fs::canonical(project),

@@ -7,7 +7,6 @@
 #include "graphs/passes/passes.h"
 #include "graphs/passes/real_arithmetic.h"
 #include "models/data/seeded_inputs.h"
-#include "models/formats/registry.h"
 #include "models/language/language_model.h"
 #include "models/loading.h"
 #include "support/error.h"
@@ -148,7 +147,7 @@ ModelExport::Running ModelExport::start_on_own_file(const Launch& launch, const 
 
 const ModelExport::Files& ModelExport::converted(const Framework& framework) {
   const Graph& graph = model_.graph;
-  const Format& row = find_named(formats(), "format", framework.format);
+  const Format& row = framework.written_format();
   const bool drops_integers = row.has_types && !framework.has_typed_ports() && needs_real_arithmetic(graph);
   const std::pair key(framework.format, drops_integers);
   if (!converted_.contains(key)) {

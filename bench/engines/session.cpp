@@ -10,6 +10,7 @@
 #include "support/error.h"
 #include "support/io/hash.h"
 #include "support/io/npy.h"
+#include "support/system/machine.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -41,6 +42,12 @@ Path tuning_file(const Engine& engine, Index threads) {
   return std::filesystem::absolute(cache_directory()) / "framework-tuning-v1" / name;
 }
 
+// What a framework compiles is for one processor, and a cache folder may be shared.
+Path program_folder(const Engine& engine) {
+  return std::filesystem::absolute(cache_directory()) / "framework-programs-v1" /
+         fmt::format("{}-{}", engine.name, hash_text(cpu_flags()));
+}
+
 // The tuner has a worker of its own, so that its time and memory are not counted as the network's.
 void tune_framework(const Launch& launch, const protocol::Load& request) {
   constexpr double kLongestRoundSeconds = 2 * 3600;  // the tuner itself stops a trial that hangs
@@ -60,7 +67,8 @@ double default_time_limit(const Engine& engine, const Choices& choices, Index ma
   constexpr double kCompilingSeconds = 600;
   const double working = static_cast<double>(macs + 10 * weights) / 1e8;
   if (engine.framework == nullptr) return (engine.provider->has_device() ? kCompilingSeconds : 30) + working;
-  return (choices.device.empty() ? 120 : kCompilingSeconds) + working * engine.framework->time_limit_factor;
+  const bool compiles = engine.framework->compiles || !choices.device.empty();
+  return (compiles ? kCompilingSeconds : 120) + working * engine.framework->time_limit_factor;
 }
 
 WorkerClient::WorkerClient(const Launch& launch)
@@ -105,6 +113,7 @@ Session::Session(const Launch& launch, const std::vector<Tensor>& inputs, std::s
   protocol::Load request = launch.request;
   request.engine = launch.engine->name;
   request.inputs = paths_of(given);
+  if (launch.engine->framework != nullptr) request.program_cache = program_folder(*launch.engine);
   if (request.tuning_trials > 0) {
     request.tuning_file = tuning_file(*launch.engine, request.threads);
     tune_framework(launch, request);

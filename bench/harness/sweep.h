@@ -19,8 +19,8 @@ inline bool is_part_of_all(const Provider& provider) { return provider.available
 // The lower it is, the likelier an engine is to win, and so the sooner its row runs. One that is not listed, such as a
 // provider that a program has added, is what its user wants to see.
 inline Index usual_place(std::string_view name) {
-  static constexpr std::array<std::string_view, 20> kFastestFirst = {
-      "simd",  "onednn", "onnxruntime", "openvino", "tflite", "ncnn",  "xnnpack", "auto", "acl",     "mnn",
+  static constexpr std::array<std::string_view, 21> kFastestFirst = {
+      "simd",  "onednn", "onnxruntime", "openvino", "tflite", "ncnn",  "xnnpack", "auto", "acl",     "mnn",  "pytorch",
       "eigen", "opencv", "tensorflow",  "opencl",   "caffe2", "caffe", "darknet", "tvm",  "clblast", "armnn"};
   const auto* found = std::ranges::find(kFastestFirst, name);
   return found != kFastestFirst.end() ? found - kFastestFirst.begin() : 0;

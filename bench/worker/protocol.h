@@ -54,7 +54,7 @@ struct Load {
   std::vector<std::string> inputs;  // .npy files, of f32 or of an integral type
   std::string algorithm;            // these three are empty for the default
   std::string device;
-  std::string program_cache;
+  std::string program_cache;                 // for a framework, a folder
   std::string format;                        // empty to tell it from the file
   std::vector<std::string> tensors;          // empty for the model's own outputs
   std::vector<std::string> input_names;      // for a framework, which is also told its tensors

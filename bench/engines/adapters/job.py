@@ -37,6 +37,7 @@ class Job:
     tuning_file: str  # where that keeps its trials
     passage: Passage
     device: str  # empty for the CPU, "gpu", or one of the framework's own names, perhaps with an index as in "cuda:1"
+    program_cache: str  # a folder for what the framework compiles, which may not exist yet
 
 
 class Unavailable(Exception):
@@ -127,7 +128,7 @@ class Tuner(Protocol):
 
 
 class Network(Protocol):
-    """An adapter's class of this name is made from a Job. An exception is the framework's refusal.
+    """An adapter's class or function of this name makes one from a Job. An exception is the framework's refusal.
 
     If the framework can time its layers, the class also has `time_layers`. That returns a list of LayerTime for one
     warm run, in the same order each time. If a run uses up its inputs, the class has `feed`, which is called before

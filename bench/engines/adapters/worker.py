@@ -69,7 +69,8 @@ def job_of(request: Message) -> "Job":
     from job import Job, Passage
 
     inputs = read_inputs(request["input_names"], request["inputs"])
-    keys = "model", "weights", "batch", "threads", "precision", "accurate", "tuning_trials", "tuning_file", "device"
+    keys = ["model", "weights", "batch", "threads", "precision", "accurate", "device", "program_cache"]
+    keys += ["tuning_trials", "tuning_file"]
     passage = Passage(**request["passage"])
     return Job(inputs=inputs, outputs=request["tensors"], passage=passage, **{key: request[key] for key in keys})
 

@@ -40,7 +40,8 @@ std::string python_for(const NetworkJob& job, const Path& file) {
        "import cv2\n"
        "cv2.setNumThreads({threads})\n"
        "net = cv2.dnn.readNetFromONNX({file})\n"}};
-  if (!examples.contains(job.engine->name)) return "";
+  // On a device, the row's own settings say more.
+  if (!examples.contains(job.engine->name) || !job.choices.device.empty()) return "";
   const auto quoted = [](const Path& path) { return json_text(path.string()); };  // JSON's strings are Python's too
   const auto is = [&](Precision precision) { return job.precision == precision ? "True" : "False"; };
   return fmt::format(fmt::runtime(examples.at(job.engine->name)), fmt::arg("threads", job.threads),
@@ -75,6 +76,10 @@ Instructions instructions_for(const Candidate& candidate, const std::string& nam
   const Engine& engine = *job.engine;
   const protocol::Load& request = job.unread != nullptr ? job.unread->request() : job.workload->request();
   if (job.passage.tokens > 0) return instructions_for_language(candidate, name, request.model);
+  if (candidate.is_framework() && engine.framework->private_format != nullptr) {
+    return {.advice = fmt::format("Ridge saves no model for {}. Run your own on {}, with these settings: {}",
+                                  engine.name, counted(job.threads, "thread"), candidate.settings)};
+  }
   std::vector<std::string> model = model_arguments_of(request, nullptr);
   if (!request.tensors.empty()) model.push_back(fmt::format("--tensors={}", fmt::join(request.tensors, ",")));
   // Those commands have --format for the file that they write.
