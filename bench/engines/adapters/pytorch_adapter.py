@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib.util
 import math
 import os
 import runpy
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,6 +49,29 @@ def has_arithmetic(device: torch.device, precision: str) -> bool:
     return bool(mkldnn._is_mkldnn_fp16_supported() if precision == "f16" else mkldnn._is_mkldnn_bf16_supported())
 
 
+def is_mkl_slow() -> bool:
+    """On AMD's CPUs, MKL's packed GEMM takes three times as long as oneDNN's."""
+    return hasattr(torch.backends.mkldnn, "matmul") and "AuthenticAMD" in Path("/proc/cpuinfo").read_text()
+
+
+@contextmanager
+def linear_layers_on_onednn() -> Iterator[None]:
+    """The compiler picks oneDNN for them only if TF32 is allowed. The kernels ask again in each run, and get f32."""
+    torch.backends.mkldnn.matmul.fp32_precision = "tf32"
+    try:
+        yield
+    finally:
+        torch.backends.mkldnn.matmul.fp32_precision = "ieee"
+
+
+def keep_freed_memory() -> None:
+    """As the allocators do that PyTorch's tuning guide names. glibc's would fault each large tensor in afresh."""
+    trim_threshold, most_mappings = -1, -4  # mallopt's parameters
+    libc = ctypes.CDLL(None)
+    libc.mallopt(trim_threshold, -1)
+    libc.mallopt(most_mappings, 0)
+
+
 def load_module(job: Job) -> torch.nn.Module:
     with open(job.weights, "rb") as weights:
 
@@ -75,6 +102,7 @@ class Network:
             mode.__enter__()
 
         settings = self._compile(model)
+        keep_freed_memory()
         if self._prefers_channels_last:
             settings.append("channels_last")
         if narrows:
@@ -99,13 +127,19 @@ class Network:
         # Either of these takes Python out from between the kernels.
         options = {"triton.cudagraphs": True} if on_gpu else {"cpp_wrapper": True}
         self._forward = torch.compile(model, fullgraph=is_one_graph, dynamic=False, options=options)
-        for _ in range(RUNS_TO_CAPTURE if on_gpu else 1):
-            self.run()
+        avoids_mkl = not on_gpu and is_mkl_slow()
+        with linear_layers_on_onednn() if avoids_mkl else nullcontext():
+            for _ in range(RUNS_TO_CAPTURE if on_gpu else 1):
+                self.run()
+
+        if not counters["stats"]["unique_graphs"]:  # as under TORCHDYNAMO_DISABLE
+            return ["eager, since torch.compile has compiled nothing"]
         events = counters["inductor"]
-        settings = ["torch.compile" + (" from its cache" if not events["fxgraph_cache_miss"] and events["fxgraph_cache_hit"] else ""), "frozen weights"]
+        was_cached = events["fxgraph_cache_hit"] and not events["fxgraph_cache_miss"]
+        settings = ["torch.compile" + (" from its cache" if was_cached else ""), "frozen weights"]
         if on_gpu:
             return [*settings, "no CUDA graph" if events["cudagraph_skips"] else "a CUDA graph"]
-        return [*settings, "C++ wrapper"]
+        return [*settings, "C++ wrapper", *(["oneDNN in the place of MKL"] if avoids_mkl else [])]
 
     def set_inputs(self, inputs: dict[str, Array]) -> None:
         # A tensor that differs from the first in being made in inference mode would start the compiler again.

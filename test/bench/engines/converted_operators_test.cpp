@@ -3,6 +3,7 @@
 
 #include "bench/engines/installation.h"
 #include "bench/engines/model_export.h"
+#include "bench/engines/pytorch_module.h"
 #include "formats/tensorflow/schema.pb.h"
 #include "formats/tflite/schema_generated.h"
 #include "graphs/execution/executor.h"
@@ -135,8 +136,13 @@ TEST_P(ConvertedOperators, AreTheFormatsOwnAndReadBack) {
   cases_.expect_right(outputs);
 }
 
+INSTANTIATE_TEST_SUITE_P(Formats, ConvertedOperators, testing::Values("tensorflow", "tflite"),
+                         [](const auto& format) { return format.param; });
+
+class ExportedOperators : public ConvertedOperators {};
+
 // ./run test-engines picks its tests by the word Frameworks.
-TEST_P(ConvertedOperators, RunOnTheFrameworks) {
+TEST_P(ExportedOperators, RunOnTheFrameworks) {
   const ScopedVariable data("RIDGE_DATA_DIR", installed_engines());
   const Framework& framework = find_named(frameworks(), "framework", GetParam());
   if (!installed_version(framework)) GTEST_SKIP() << GetParam() << " is not installed; see ./run test-engines";
@@ -146,8 +152,16 @@ TEST_P(ConvertedOperators, RunOnTheFrameworks) {
                           .session->outputs);
 }
 
-INSTANTIATE_TEST_SUITE_P(Formats, ConvertedOperators, testing::Values("tensorflow", "tflite"),
-                         [](const auto& format) { return format.param; });
+INSTANTIATE_TEST_SUITE_P(Installed, ExportedOperators, testing::Values("tensorflow", "tflite", "pytorch"),
+                         [](const auto& framework) { return framework.param; });
+
+// PyTorch's fused kernels are used only if it is given these whole.
+TEST(PytorchModule, KeepsAttentionAndNormsWhole) {
+  const std::string source = convert(load_model("deit_tiny", {}), pytorch_module_format(), "model.py").files[0].bytes;
+  EXPECT_THAT(source, testing::AllOf(HasSubstr("F.scaled_dot_product_attention("), HasSubstr("F.layer_norm("),
+                                     HasSubstr("F.gelu("), HasSubstr("Parameter(channels_last(")));
+  EXPECT_THAT(source, Not(testing::ContainsRegex(" @ |sqrt|erf")));
+}
 
 }  // namespace
 }  // namespace ridge

@@ -132,6 +132,7 @@ TEST_P(Frameworks, TakeOneInputAfterAnother) {
 }
 
 TEST_P(Frameworks, LoadAModelAsARecommendationSays) {
+  if (framework_.private_format != nullptr) GTEST_SKIP() << "it has no files of its own";
   const Outcome outcome = run({"ridge", "recommend", "squeezenet", "--shape=35x35", "--engine", GetParam(),
                                "--precision=f32", "--threads=1", "--time=0.1", "--json"});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
@@ -143,6 +144,7 @@ TEST_P(Frameworks, LoadAModelAsARecommendationSays) {
 }
 
 TEST_P(Frameworks, TakeTheirOwnFileAsItIsAndSweep) {
+  if (framework_.private_format != nullptr) GTEST_SKIP() << "it has no files of its own";
   const std::string file = folder_.path(usual_file_name(find_named(formats(), "format", framework_.format)));
   ASSERT_EQ(run({"ridge", "convert", "squeezenet", "--shape=35x35", "-o", file}).status, 0);
   const Json swept = rows({"--model", file, "--shape=35x35,51x35", "--batch=1,3", "--threads=2", "--cores=1"});

@@ -109,6 +109,14 @@ TEST_F(OnDevices, InfoListsThemWithTheirPeaks) {
   EXPECT_GT(device["memory_gbps"].get<double>(), 0);
 }
 
+TEST_F(OnDevices, ANameThatOnlyAnotherEngineKnowsIsARowWithTheReason) {
+  const Json rows = report({"ridge-networks", model_, "--engine=opencl,ncnn,simd", "--device=vulkan"})["benchmarks"];
+  EXPECT_THAT(error_of(rows[0]), testing::StartsWith("skipped: no OpenCL device matches 'vulkan'"));
+  EXPECT_EQ(error_of(rows[2]), "");
+  EXPECT_EQ(list({"ridge-networks", model_, "--engine=simd", "--device=0"}).size(), 1);
+  expect_refusal({"ridge-networks", model_, "--engine=simd", "--device=vulkan"}, "simd runs only on the CPU");
+}
+
 TEST_F(OnDevices, BadChoicesAreRefusedInOneLine) {
   expect_refusal({"ridge-kernels", "--device=99"}, "the devices are 0 (");
   expect_refusal({"ridge-networks", "--device=abacus"}, "no OpenCL device matches 'abacus'");

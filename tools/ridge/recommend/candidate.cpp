@@ -4,13 +4,16 @@
 
 #include <algorithm>
 
+#include "bench/harness/choices.h"
 #include "support/cli/table.h"
 #include "support/text.h"
 
 namespace ridge {
 
+std::string Candidate::engine_name() const { return job.engine->name + name_segments({.device = job.choices.device}); }
+
 std::string Candidate::name() const {
-  return fmt::format("{} in {} on {}", job.engine->name, precision_name(job.precision), counted(job.threads, "thread"));
+  return fmt::format("{} in {} on {}", engine_name(), precision_name(job.precision), counted(job.threads, "thread"));
 }
 
 double Candidate::fastest_seconds() const { return std::ranges::min(latencies); }

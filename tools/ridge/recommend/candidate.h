@@ -28,6 +28,8 @@ struct Candidate {
   std::string flaw;            // why its answers cannot be trusted, if they cannot
 
   bool is_framework() const { return job.engine->framework != nullptr; }
+  // With any device, as in a row.
+  std::string engine_name() const;
   // As "simd in int8 on 2 threads".
   std::string name() const;
   TypicalTime time() const { return TypicalTime::of(repetitions); }

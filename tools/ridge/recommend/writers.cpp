@@ -35,6 +35,7 @@ Json candidate_json(const Candidate* candidate, const Budget& budget) {
                {"runs", candidate->latencies.size()},
                {"repetitions", candidate->repetitions.size()},
                {"label", candidate->settings}};
+  if (!job.choices.device.empty()) json["device"] = job.choices.device;
   if (!candidate->fits(budget)) json["reason"] = candidate->why_unfit(budget);
   return json;
 }
@@ -85,7 +86,7 @@ std::string trade_off_table(const Recommendation& now, const Budget& budget, std
     const Candidates named = {now.choice, now.closest, now.runner_up, now.best_framework};
     if (std::ranges::count(named, one) + std::ranges::count(now.trade_off, one) == 0) continue;
     const std::optional<double> p99 = one->p99_seconds();
-    rows.push_back({one->job.engine->name, std::string(precision_name(one->job.precision)),
+    rows.push_back({one->engine_name(), std::string(precision_name(one->job.precision)),
                     std::to_string(one->job.threads), format_seconds(one->time().seconds),
                     fmt::format("{:.1f}%", 100 * one->time().spread), p99 ? format_seconds(*p99) : "-",
                     fmt::format("{:.0f} MB", one->megabytes), error_text(one->error),
