@@ -1,4 +1,4 @@
-file(GLOB adapters CONFIGURE_DEPENDS engines/adapters/*.py engines/adapters/*.cpp engines/adapters/*.h)
+file(GLOB_RECURSE adapters CONFIGURE_DEPENDS engines/adapters/*.py engines/adapters/*.cpp engines/adapters/*.h)
 ridge_embed(ridge_adapters ridge::adapters ${adapters})
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)

@@ -390,9 +390,10 @@ void put(PytorchSource& out, const Node& node, const Scatter& scatter) {
   const std::string x = input_of(out, node);
   const std::string positions = fmt::format("{}.long() % {}", input_of(out, node, 1), out.shape(node.output())[0]);
   const std::string updates = input_of(out, node, 2);
-  if (scatter.kind == Scatter::replace || scatter.kind == Scatter::add) {
-    return out.assign(node, "{}.index_put([{}], {}, {})", x, positions, updates,
-                      python_bool(scatter.kind == Scatter::add));
+  if (scatter.kind == Scatter::replace) return out.assign(node, "{}.index_put([{}], {})", x, positions, updates);
+  // Added straight into x, updates that are a view of x come out wrong once they are compiled.
+  if (scatter.kind == Scatter::add) {
+    return out.assign(node, "{0} + torch.zeros_like({0}).index_put([{1}], {2}, True)", x, positions, updates);
   }
   out.assign(node, "{}.index_reduce(0, {}, {}, '{}')", x, positions, updates,
              std::array{"prod", "amax", "amin"}[scatter.kind - Scatter::multiply]);

@@ -1,13 +1,11 @@
 from __future__ import annotations
 
-import os
 import platform
-import sys
 import time
 
 import ncnn
 import numpy as np
-from devices import Device, device_index, is_heavy, layers_text
+from devices import Device, device_index, is_heavy, layers_text, take_printed
 from job import ANY_SHAPE, Array, Input, Job, LayerTime, Ports, Unavailable, as_port_type
 
 AS_IT_LIES = 1  # a blob is extracted without unpacking it or converting it to f32
@@ -28,7 +26,7 @@ def find_vulkan_device(name: str) -> tuple[int, Device]:
     count = ncnn.get_gpu_count()
     if count == 0:
         raise Unavailable("no Vulkan device: ncnn finds no Vulkan loader, or no driver with a device")
-    os.ftruncate(sys.stderr.fileno(), 0)  # its list of the devices' features would pass for the cause of a refusal
+    take_printed()  # its list of the devices' features would pass for the cause of a refusal
     index = device_index(name, ncnn.get_default_gpu_index())  # it prefers a discrete GPU, and then an integrated one
     if index >= count:
         raise Unavailable(f"no Vulkan device {index}: the last is {count - 1}")

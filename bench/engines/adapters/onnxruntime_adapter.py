@@ -8,16 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import onnxruntime as ort
-from devices import cuda_device, device_index, is_heavy, layers_text
+from devices import cuda_device, device_index, is_heavy, layers_text, take_printed
 from job import Array, Input, Job, LayerTime, Ports, Unavailable, as_port_type, type_name
 
 Provider = tuple[str, dict[str, Any]]  # with its options
 Event = dict[str, Any]
 
 CPU, CUDA, TENSORRT = "CPUExecutionProvider", "CUDAExecutionProvider", "TensorrtExecutionProvider"
-ERRORS, ONLY_FATAL = 3, 4
+ONLY_FATAL = 4
 LONGEST_SHAPE = 16  # as the paddings of eight axes are
 RUNS_TO_CAPTURE = 3
+LOG_DECORATION = re.compile(r"\x1b\[[\d;]*m|[\d-]+ [\d:.]+ \[\w:.*?\] |\S+\.(cc|h):\d+ .*?\)( const)?( \[with .*?\])? ")
+LONGEST_CAUSE = 200
 ADDED_TO_NAMES = re.compile(r"^fused |(_nchwc)?_kernel_time$")
 RUNS_OF_A_PROFILE = 9
 NUMPY_NAMES = {"float": "float32", "double": "float64"}
@@ -61,14 +63,30 @@ def open_session(job: Job, providers: list[Provider], profile_folder: str = "") 
     options.add_session_config_entry("session.set_denormal_as_zero", "1")
     options.enable_profiling = bool(profile_folder)
     options.profile_file_prefix = f"{profile_folder}/profile"
-    if job.device:
-        options.log_severity_level = ERRORS  # only the log says why a provider does not load
     # With its fallback, an error in loading or in any later run moves the session to the CPU.
     session = ort.InferenceSession(job.model, options, providers=providers, enable_fallback=False)
     session.disable_fallback()
+    return session
+
+
+def cause_in(log: str) -> str:
+    """The first message, less its colours and the places in ONNX Runtime's source."""
+    first = next((line for line in log.splitlines() if line.strip()), "")
+    return LOG_DECORATION.sub("", first).strip()[:LONGEST_CAUSE]
+
+
+def open_gpu_session(job: Job, providers: list[Provider], profile_folder: str = "") -> ort.InferenceSession:
     wanted = providers[0][0]
-    if wanted not in session.get_providers():
-        raise Unavailable(f"onnxruntime cannot start its {wanted}, and fell back to {session.get_providers()[0]}")
+    take_printed()
+    try:
+        session = open_session(job, providers, profile_folder)
+    except Exception as error:
+        take_printed()
+        raise Unavailable(f"onnxruntime cannot load it on its {wanted}: {cause_in(str(error))}") from error
+    if wanted not in session.get_providers():  # then only the log says why
+        fallback = f"onnxruntime cannot start its {wanted}, and fell back to {session.get_providers()[0]}"
+        cause = cause_in(take_printed())
+        raise Unavailable(f"{fallback}: {cause}" if cause else fallback)
     return session
 
 
@@ -205,7 +223,7 @@ class GpuNetwork:
             providers = gpu_providers(job, folder)
             wanted = providers[0][0]
             self._require(wanted)
-            self._session = open_session(job, providers, folder)
+            self._session = open_gpu_session(job, providers, folder)
             self.set_inputs(job.inputs)
             self.run()
             others = prove_placement(kernel_events(self._session), wanted)
@@ -227,7 +245,7 @@ class GpuNetwork:
 
     def _capture(self, folder: str) -> None:
         try:
-            session = open_session(self._job, gpu_providers(self._job, folder, captures=True))
+            session = open_gpu_session(self._job, gpu_providers(self._job, folder, captures=True))
             outputs = dict(zip(self._job.outputs, self._outputs))
             self._graph = CudaGraph(session, device_index(self._job.device), self._inputs, outputs)
         except Exception as error:  # as for a network that needs the host in the middle of a run

@@ -257,12 +257,14 @@ def main() -> None:
     parser.add_argument("adapter")
     parser.add_argument("--library", default="", help="the compiled part of the adapter, if it has one")
     parser.add_argument("--only-import", action="store_true", help="show that the install works, and stop")
-    parser.add_argument("--version-of", metavar="MODULE", help="the same, and print the version of this module")
+    parser.add_argument("--version-of", metavar="MODULE", help="import the adapter, and print this module's version")
     options = parser.parse_args()
-    if options.only_import or options.version_of:
+    if options.only_import:
         import_adapter(options.adapter, options.library, 1)
-        if options.version_of:
-            print(f"\nridge: version {version_of(options.version_of)}")
+    elif options.version_of:
+        with open(os.dup(sys.stdout.fileno()), "w") as output:  # an adapter may divert what is printed
+            import_adapter(options.adapter, options.library, 1)
+            print(f"\nridge: version {version_of(options.version_of)}", file=output)
     else:
         serve(Server(options.adapter, options.library))
 

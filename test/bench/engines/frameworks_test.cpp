@@ -47,7 +47,7 @@ class Frameworks : public BenchmarkTest, public testing::WithParamInterface<std:
     std::vector<Tensor> outputs;
     try {
       outputs = ModelExport(model)
-                    .start({&engine, machine().cpus, 300, {.precision = "f32", .threads = 1}}, inputs)
+                    .start({&engine, machine().cpus, 900, {.precision = "f32", .threads = 1}}, inputs)
                     .session->outputs;
     } catch (const Unsupported& refusal) {
       if (const std::size_t half = samples.size() / 2; half > 0) {

@@ -1,8 +1,11 @@
 """What the adapters that run on a device share."""
 
 import ctypes
+import os
 import re
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 HEAVY_LAYER = re.compile("conv|gemm|matmul|innerproduct|attention|lstm|gru|rnn", re.IGNORECASE)
 
@@ -42,6 +45,14 @@ def cuda_device(index: int) -> Device:
     if failed:
         return Device("cuda", f"device {index}", "gpu", "unknown")
     return Device("cuda", name.value.decode(), "gpu", f"CUDA {version.value // 1000}.{version.value % 1000 // 10}")
+
+
+def take_printed() -> str:
+    """What the worker has printed so far. The harness then no longer adds that to the reason for a refusal."""
+    sys.stdout.flush()
+    text = Path(f"/proc/self/fd/{sys.stderr.fileno()}").read_text(errors="replace")
+    os.ftruncate(sys.stderr.fileno(), 0)
+    return text
 
 
 def is_heavy(kind: str) -> bool:
