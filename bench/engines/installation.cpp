@@ -8,6 +8,7 @@
 
 #include <set>
 #include "bench/engines/adapters.h"
+#include "bench/engines/own_python.h"
 #include "support/cli/console.h"
 #include "support/error.h"
 #include "support/io/hash.h"
@@ -37,7 +38,9 @@ std::string built_for() { return "for " + hash_text(cpu_flags()); }
 
 std::string stamp_text(const Framework& framework, const std::string& version) {
   const InstallRecipe& recipe = framework.recipe;
-  Words packages = joined(joined({kNumPy}, recipe.wheels), recipe.debian_packages);
+  const Words beside_python =
+      recipe.conda_environment.empty() ? joined({kNumPy}, recipe.wheels) : recipe.conda_environment;
+  Words packages = joined(beside_python, recipe.debian_packages);
   for (const Words& list : recipe.conda_packages) packages = joined(packages, list);
   if (recipe.source_build) packages.push_back(built_for());
   return fmt::format("{}\n{}\n{}\n", kStampMark, version, fmt::join(packages, " "));
@@ -115,10 +118,10 @@ void install_wheels(const Framework& framework) {
                      framework.recipe.wheels));
 }
 
-void install_conda_packages(const Path& folder, const Words& packages) {
-  run_program(joined({"micromamba", "create", "--yes", "--no-deps", "--override-channels", "--channel=conda-forge",
-                      "--prefix", folder},
-                     packages));
+void install_conda_packages(const Path& folder, const Words& arguments) {
+  run_program(
+      joined({"micromamba", "create", "--yes", "--override-channels", "--channel=conda-forge", "--prefix", folder},
+             arguments));
 }
 
 // With lists and archives of its own, apt needs no root and changes nothing of the system's.
@@ -170,6 +173,15 @@ void check_own_project(const Framework& framework, const Path& project) {
   if (*inside.begin() != "..") fail("--build: '{}' is in the folder that an install replaces", project.string());
 }
 
+Words installed_worker_command(const Framework& framework) {
+  const Words python = {python_of(framework), "-E", "-s", "-B", adapter_folder() / "worker.py"};
+  if (!framework.recipe.is_compiled()) return joined(python, {framework.name});
+  const Words libraries = folders_within(framework, framework.recipe.library_folders);
+  const bool has_own_script = adapters::embedded_files().contains(framework.name + "_adapter.py");
+  return joined(joined({"/usr/bin/env", fmt::format("LD_LIBRARY_PATH={}", fmt::join(libraries, ":"))}, python),
+                {has_own_script ? framework.name : "native", "--library", compiled_adapter(framework)});
+}
+
 FileDescriptor lock_prefix(const Framework& framework) {
   const Path path = prefix_of(framework) += ".lock";
   fs::create_directories(path.parent_path());
@@ -207,20 +219,25 @@ void install(const Framework& framework, const Path& project) {
 
   for (std::size_t i = 0; i < recipe.conda_packages.size(); ++i) {
     tell_step("fetching packages from conda-forge");
-    install_conda_packages(prefix / fmt::format("conda{}", i), recipe.conda_packages[i]);
+    install_conda_packages(prefix / fmt::format("conda{}", i), joined({"--no-deps"}, recipe.conda_packages[i]));
   }
   if (!recipe.debian_packages.empty()) {
     tell_step("fetching Debian's packages");
     unpack_debian_packages(prefix / "debian", recipe.debian_packages);
   }
-  tell_step("fetching wheels");
-  install_wheels(framework);
+  if (recipe.conda_environment.empty()) {
+    tell_step("fetching wheels");
+    install_wheels(framework);
+  } else {
+    tell_step("fetching packages from conda-forge");
+    install_conda_packages(prefix / "python", recipe.conda_environment);
+  }
   if (recipe.source_build) {
     if (project.empty()) tell_step("building it for this CPU, which takes a few minutes");
     fs::create_directory_symlink(project.empty() ? build_from_source(framework) : fs::canonical(project),
                                  prefix / "project");
   }
-  const Words worker = framework_worker_command(framework);
+  const Words worker = installed_worker_command(framework);
   tell_step("checking that it starts");
   run_program(joined(worker, {"--only-import"}));
   const std::string own_version =
@@ -229,12 +246,10 @@ void install(const Framework& framework, const Path& project) {
 }
 
 std::vector<std::string> framework_worker_command(const Framework& framework) {
-  const Words python = {python_of(framework), "-E", "-s", "-B", adapter_folder() / "worker.py"};
-  if (!framework.recipe.is_compiled()) return joined(python, {framework.name});
-  const Words libraries = folders_within(framework, framework.recipe.library_folders);
-  const bool has_own_script = adapters::embedded_files().contains(framework.name + "_adapter.py");
-  return joined(joined({"/usr/bin/env", fmt::format("LD_LIBRARY_PATH={}", fmt::join(libraries, ":"))}, python),
-                {has_own_script ? framework.name : "native", "--library", compiled_adapter(framework)});
+  const std::string python = own_python(framework);
+  // A user's build may lie on their PYTHONPATH or among their own packages, so their Python is not isolated.
+  return python.empty() ? installed_worker_command(framework)
+                        : Words{python, "-B", adapter_folder() / "worker.py", framework.name};
 }
 
 }  // namespace ridge

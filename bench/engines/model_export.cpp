@@ -7,7 +7,6 @@
 #include "graphs/passes/passes.h"
 #include "graphs/passes/real_arithmetic.h"
 #include "models/data/seeded_inputs.h"
-#include "models/formats/registry.h"
 #include "models/language/language_model.h"
 #include "models/loading.h"
 #include "support/error.h"
@@ -148,7 +147,7 @@ ModelExport::Running ModelExport::start_on_own_file(const Launch& launch, const 
 
 const ModelExport::Files& ModelExport::converted(const Framework& framework) {
   const Graph& graph = model_.graph;
-  const Format& row = find_named(formats(), "format", framework.format);
+  const Format& row = framework.written_format();
   const bool drops_integers = row.has_types && !framework.has_typed_ports() && needs_real_arithmetic(graph);
   const std::pair key(framework.format, drops_integers);
   if (!converted_.contains(key)) {
@@ -186,8 +185,9 @@ void ModelExport::Running::run(std::vector<Tensor> given) const {
 
 double call_seconds(const Launch& launch) {
   constexpr Index kRuns = 200;
-  static std::map<const Engine*, double> measured;
-  if (!measured.contains(launch.engine)) {
+  static std::map<std::pair<const Engine*, std::string>, double> measured;
+  const std::pair key(launch.engine, launch.request.device);
+  if (!measured.contains(key)) {
     Launch alone = launch;
     alone.request.threads = 1;
     alone.request.tuning_trials = 0;
@@ -196,9 +196,9 @@ double call_seconds(const Launch& launch) {
     const std::unique_ptr<Session> session = ModelExport(model).start(alone, seeded_inputs(model.graph)).session;
     session->ask(protocol::WarmUp{kRuns});
     const double seconds = median(session->ask(protocol::Time{kRuns}).seconds);
-    measured[launch.engine] = seconds;
+    measured[key] = seconds;
   }
-  return measured[launch.engine];
+  return measured[key];
 }
 
 }  // namespace ridge

@@ -10,6 +10,7 @@
 #include "support/error.h"
 #include "support/io/hash.h"
 #include "support/io/npy.h"
+#include "support/system/machine.h"
 #include "support/text.h"
 
 namespace ridge {
@@ -36,9 +37,15 @@ std::vector<std::string> command_of(const Launch& launch) {
 // A trial holds only for the version, the processor and the threads that it was measured with.
 Path tuning_file(const Engine& engine, Index threads) {
   const std::string name =
-      fmt::format("{}-{}-{}-threads{}.sqlite", engine.name, safe_name(engine.version.value_or(""), "."),
+      fmt::format("{}-{}-{}-threads{}.sqlite", engine.name, safe_name(engine.version().value_or(""), "."),
                   hash_text(machine_name(nullptr)), threads);
   return std::filesystem::absolute(cache_directory()) / "framework-tuning-v1" / name;
+}
+
+// What a framework compiles is for one processor, and a cache folder may be shared.
+Path program_folder(const Engine& engine) {
+  return std::filesystem::absolute(cache_directory()) / "framework-programs-v1" /
+         fmt::format("{}-{}", engine.name, hash_text(cpu_flags()));
 }
 
 // The tuner has a worker of its own, so that its time and memory are not counted as the network's.
@@ -56,10 +63,12 @@ void tune_framework(const Launch& launch, const protocol::Load& request) {
 
 }  // namespace
 
-double default_time_limit(const Engine& engine, Index macs, Index weights) {
+double default_time_limit(const Engine& engine, const Choices& choices, Index macs, Index weights) {
+  constexpr double kCompilingSeconds = 600;
   const double working = static_cast<double>(macs + 10 * weights) / 1e8;
-  if (engine.framework != nullptr) return 120 + working * engine.framework->time_limit_factor;
-  return (engine.provider != nullptr && engine.provider->has_device() ? 600 : 30) + working;
+  if (engine.framework == nullptr) return (engine.provider->has_device() ? kCompilingSeconds : 30) + working;
+  const bool compiles = engine.framework->compiles || !choices.device.empty();
+  return (compiles ? kCompilingSeconds : 120) + working * engine.framework->time_limit_factor;
 }
 
 WorkerClient::WorkerClient(const Launch& launch)
@@ -104,11 +113,15 @@ Session::Session(const Launch& launch, const std::vector<Tensor>& inputs, std::s
   protocol::Load request = launch.request;
   request.engine = launch.engine->name;
   request.inputs = paths_of(given);
+  if (launch.engine->framework != nullptr) request.program_cache = program_folder(*launch.engine);
   if (request.tuning_trials > 0) {
     request.tuning_file = tuning_file(*launch.engine, request.threads);
     tune_framework(launch, request);
   }
   loaded = ask(request);
+  if (launch.engine->framework != nullptr && !request.device.empty() && loaded.device.name.empty()) {
+    fail<std::runtime_error>("{} was asked for the device '{}', and has not used one", request.engine, request.device);
+  }
   outputs.resize(output_count);
   first_seconds = run();
 }
