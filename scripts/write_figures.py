@@ -378,6 +378,24 @@ def language() -> list[str]:
 
 
 @block
+def opencl_networks() -> list[str]:
+    f32, f16, int8 = (by_subject("opencl_networks", precision=precision) for precision in ("f32", "f16", "int8"))
+    lines = (
+        [
+            name,
+            times(engines["simd"]),
+            *(times(rows[name]["opencl"]) for rows in (f32, f16, int8)),
+            ratios(speedup(engines, "simd", ["opencl"])),
+        ]
+        for name, engines in f32.items()
+    )
+    return [
+        paragraph(f"Networks in milliseconds, on one thread, {source('opencl_networks')}."),
+        table(["Network", "simd", "opencl", "opencl, f16", "opencl, int8", "opencl over simd, f32"], lines),
+    ]
+
+
+@block
 def opencl() -> list[str]:
     problems = compute_bound("opencl_kernels")
     shared = (engines for engines in problems.values() if timed(engines, ["clblast"]))

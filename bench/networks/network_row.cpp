@@ -83,7 +83,7 @@ class PreparedNetworkRow : public PreparedRow {
     if (call_seconds_ > 0) all.merge(framework_counters(timed));
     if (job_.passage.tokens > 0) all.merge(passage_counters(all["items_per_second"], median(timed.latencies)));
     if (job_.workload != nullptr) all.merge(graph_counters(all["items_per_second"]));
-    if (device_ != nullptr) all.merge(device_counters(timed));
+    if (device_ != nullptr) all.merge(device_counters());
     if (conditions.rate) all.merge(deadline_counters(timed.latencies, conditions.period()));
     if (conditions.duration) all.merge(drift_counters(timed.latencies));
     if (instructions_) all[kInstructionsCounter] = *instructions_;
@@ -185,9 +185,11 @@ class PreparedNetworkRow : public PreparedRow {
     return {{"call_ms", 1e3 * call_seconds_}};
   }
 
-  Counters device_counters(const Timings& timed) const {
+  // The device's profile comes from a few more runs, so that the timed ones do not pay for it.
+  Counters device_counters() const {
+    const protocol::Time profiled{.runs = first().runs_in(0.05, 10), .profiles = true};
     return {
-        {"kernel_ms", 1e3 * timed.kernel_seconds / static_cast<double>(timed.latencies.size())},
+        {"kernel_ms", 1e3 * first().session->ask(profiled).kernel_seconds / static_cast<double>(profiled.runs)},
         {"compute_units", static_cast<double>(loaded().compute_units)},
         {"programs_built", static_cast<double>(loaded().programs_built)},
         {"programs_cached", static_cast<double>(loaded().programs_cached)},

@@ -29,7 +29,6 @@ void time_once(std::span<const Instance> instances, const protocol::Time& reques
     const auto reply = instance.session->receive<protocol::Time>();
     timings.latencies.insert(timings.latencies.end(), reply.seconds.begin(), reply.seconds.end());
     timings.cpu_seconds += reply.cpu_seconds;
-    timings.kernel_seconds += reply.kernel_seconds;
     timings.peak_resident_bytes += reply.peak_resident_bytes;
   }
   // Instances that share a CPU also wait outside their own clocks.

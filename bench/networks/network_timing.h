@@ -13,7 +13,6 @@ struct Timings {
   std::vector<double> latencies;  // in order; with --rate, each counts from its scheduled start
   double span_seconds = 0;        // the time over which they were done, for throughput
   double cpu_seconds = 0;
-  double kernel_seconds = 0;
   Index peak_resident_bytes = 0;
 };
 

@@ -170,10 +170,10 @@ class ProviderServer : public protocol::Server {
     const double cpu_before = process_cpu_seconds();
     double kernel_seconds = 0;
     for (Index run = 0; run < request.runs; ++run) {
-      if (device() != nullptr) device()->start_profile();
+      if (request.profiles) device()->start_profile();
       const double due = request.start + static_cast<double>(run) * request.period;
       seconds[run] = request.period > 0 ? time_from(due) : time_one_run();
-      if (device() != nullptr) kernel_seconds += device()->end_profile();
+      if (request.profiles) kernel_seconds += device()->end_profile();
     }
     const double cpu_seconds = process_cpu_seconds() - cpu_before;
     return {std::move(seconds), cpu_seconds, peak_resident_bytes(), kernel_seconds};

@@ -32,7 +32,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Repeat, runs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Repeat::Reply, runs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WarmUp, runs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WarmUp::Reply, fallback_share)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Time, runs, start, period)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Time, runs, start, period, profiles)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Time::Reply, seconds, cpu_seconds, peak_resident_bytes, kernel_seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Layer, name, kind, provider, algorithm, problem, fused, macs,
                                                 operations, tensor_bytes, weight_bytes, transcendentals)

@@ -132,12 +132,13 @@ struct Time {
   // Unless `period` is 0, run i is due at start + i * period on the monotonic clock, and is timed from then.
   double start;
   double period;
+  bool profiles = false;  // whether a device records its kernels, which slows each launch
 
   struct Reply {
     std::vector<double> seconds;
     double cpu_seconds;
     Index peak_resident_bytes;
-    double kernel_seconds;  // of all the runs, by a device's own clock
+    double kernel_seconds;  // with `profiles`: of all the runs, by a device's own clock
   };
 };
 
@@ -200,9 +201,9 @@ struct TimeKernel {
   Index runs;
 
   struct Reply {
-    double seconds;  // these three are of all the runs
+    double seconds;  // these two are of all the runs
     double cpu_seconds;
-    double kernel_seconds;
+    double kernel_seconds;              // of one further run, by a device's own clock
     std::vector<double> round_seconds;  // the mean run of each round that they were timed in
   };
 };

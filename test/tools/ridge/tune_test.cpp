@@ -85,11 +85,12 @@ TEST_F(Tune, IgnoresAnotherMachinesRecordsWithANote) {
   EXPECT_EQ(read_records(copied).size(), 6);
 }
 
-TEST_F(Tune, ChoosesVariantsAndWorkGroupsOnADevice) {
+TEST_F(Tune, ChoosesAlgorithmsAndTilesOnADevice) {
   if (!find_provider("opencl").available()) GTEST_SKIP() << "this build has no OpenCL";
   const std::string small = folder_.write("small.cfg", start_);
   const Json tuning = tune(small, {"--engine=opencl", "--exhaustive"});
-  EXPECT_EQ(tuning["timed"], 4);
+  EXPECT_GT(tuning["candidates"], 4);
+  EXPECT_EQ(tuning["timed"], tuning["candidates"]);
   EXPECT_EQ(tuning["layers"][0]["provider"], "opencl");
   EXPECT_THAT(labels({"--engine=opencl,auto"}), ElementsAre(HasSubstr("tuned layers: 1"), Not(HasSubstr("tuned"))));
   EXPECT_THAT(last_.err, Not(HasSubstr("another machine")));

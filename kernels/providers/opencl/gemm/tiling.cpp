@@ -175,7 +175,7 @@ std::vector<Tiling> gpu_tilings(const GemmShape& shape, const KernelVariant& var
 
 Costs::Costs(const KernelVariant& variant, const DeviceInfo& device)
     : launch(real(device.compute_units) * (variant.gpu ? 6e5 : 5e5)),
-      weight_byte(variant.gpu ? 10 : real(variant.register_width) / 4),
+      weight_byte(variant.gpu ? 10 : real(variant.register_width) / 4 * std::sqrt(real(device.compute_units))),
       passed_float(variant.gpu ? 30 : real(variant.register_width) * 1.25) {}
 
 double Costs::with_weights(double arithmetic, const GemmShape& shape) const {
