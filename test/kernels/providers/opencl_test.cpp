@@ -137,6 +137,10 @@ TEST_P(SmallCases, Winograd) {
   const std::string choice = GetParam() + "/winograd4";
   EXPECT_THAT(check_bare(provider_, choice, make_problem(lopsided, {{1, 1, 4, 3}})), HasSubstr("winograd4"));
   EXPECT_THAT(check_bare(provider_, choice, described("ic16ih5oc16kh5ph2").at(Precision::f16)), HasSubstr("winograd4"));
+  // Eighteen tiles take five rounds here, of which the last is short.
+  const Provider small = on_altered_device("opencl", [](DeviceInfo& info) { info.max_buffer_bytes = 90'000; });
+  EXPECT_THAT(check_bare(small, choice, described("ic17ih9oc19kh3ph1", {true, Activation::relu()})),
+              HasSubstr("winograd4"));
   EXPECT_THAT(check_bare(provider_, choice, described("ic16ih5oc16kh3sh2")), testing::Not(HasSubstr("winograd")));
 }
 

@@ -58,11 +58,11 @@ struct Candidate {
 std::vector<Candidate> list_candidates(const GemmShape& shape, const KernelVariant& variant, const DeviceInfo& device) {
   std::vector<Candidate> all;
   for (const char* algorithm : kAlgorithms) {
-    const std::optional<Winograd> winograd = Winograd::of(shape, algorithm, device);
+    const std::optional<Winograd> winograd = Winograd::of(shape, algorithm, variant, device);
     if (!winograd && algorithm != kAlgorithms[0]) continue;
-    const double transforms = winograd ? winograd->transform_cost(Costs(variant, device)) : 0;
     for (const Tiling& tiling : list_tilings(winograd ? winograd->gemm() : shape, variant, device)) {
-      all.push_back({algorithm, winograd, tiling, tiling.cost + transforms});
+      all.push_back(
+          {algorithm, winograd, tiling, winograd ? winograd->cost(tiling, Costs(variant, device)) : tiling.cost});
     }
   }
   if (std::ranges::count(all, variant.algorithm, &Candidate::algorithm) > 0) {

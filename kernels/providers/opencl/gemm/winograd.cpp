@@ -15,38 +15,49 @@ static_assert(pair_point(4, 0) == 1 && pair_point(6, 0) == NEAR_POINT && pair_po
 
 // One of the two transforms.
 struct Transform {
+  template <class... More>
+  Launch launch(Session& session, Range own, const Operand& output, const Operand& input, const More&... more) const {
+    Tiles round = tiles;
+    round.first = own.begin;
+    return {session, program, own.size() * tile_tasks, output, input, round, more...};
+  }
+
   Program& program;
   Tiles tiles;
-  Index tasks;
+  Index tile_tasks;
 };
 
 }  // namespace
 
-Winograd::Winograd(const GemmShape& conv, std::array<Index, 2> points)
+Winograd::Winograd(const GemmShape& conv, std::array<Index, 2> points, Index most_bytes)
     : conv_(conv),
       points_(points),
-      gemm_(GemmShape::of_matrices(conv.in.batch * tiles(0) * tiles(1), conv.in.channels, conv.out.channels,
-                                   points[0] * points[1])) {}
+      gemm_(GemmShape::of_matrices(1, conv.in.channels, conv.out.channels, points[0] * points[1])) {
+  const Index tile_bytes = gemm_.groups * (conv.in.channels + conv.out.channels) * kFloatBytes;
+  const Index rounds = divide_up(all_tiles(), std::max(most_bytes / tile_bytes, Index{1}));
+  gemm_.in.batch = gemm_.out.batch = divide_up(all_tiles(), rounds);
+}
 
-std::optional<Winograd> Winograd::of(const GemmShape& conv, std::string_view algorithm, const DeviceInfo& device) {
-  constexpr Index kMostScratchBytes = Index{512} << 20;
+std::optional<Winograd> Winograd::of(const GemmShape& conv, std::string_view algorithm, const KernelVariant& variant,
+                                     const DeviceInfo& device) {
   if (!algorithm.starts_with("winograd") || conv.groups > 1 || conv.arithmetic.per_word > 1) return std::nullopt;
   const std::array<Index, 2> points = {algorithm == "winograd4" ? 6 : 4, algorithm == "winograd2" ? 4 : 6};
   const Index taps = conv.window[0].kernel;
   const auto suits = [&](const Slide& slide) { return slide.kernel == taps && slide.stride * slide.dilation == 1; };
   if (taps < 3 || taps >= points[0] || !std::ranges::all_of(conv.window, suits)) return std::nullopt;
-  const Winograd made(conv, points);
-  const Index floats = made.transformed_floats(conv.in.channels) + made.transformed_floats(conv.out.channels);
-  if (floats * kFloatBytes > std::min(device.max_buffer_bytes / 2, kMostScratchBytes)) return std::nullopt;
-  return made;
+  // A round should fill the device, and repay reading the weights again.
+  const Index weight_bytes = points[0] * points[1] * conv.in.channels * conv.out.channels * kFloatBytes;
+  const Index busy_bytes = device.compute_units * (variant.gpu ? Index{1} << 20 : Index{2} << 20);
+  return Winograd(conv, points, std::min(std::max(busy_bytes, weight_bytes / 2), device.max_buffer_bytes / 4));
 }
 
 // An odd number of cache lines keeps the points of a tile in different sets of a cache.
 Index Winograd::point_step(Index channels) const { return round_up(gemm_.rows() * channels, 16) | 16; }
 
-double Winograd::transform_cost(const Costs& costs) const {
+double Winograd::cost(const Tiling& tiling, const Costs& costs) const {
   const Index floats = transformed_floats(conv_.in.channels) + transformed_floats(conv_.out.channels);
-  return 2 * costs.launch + costs.passed_float * static_cast<double>(floats);
+  return static_cast<double>(rounds()) *
+         (tiling.cost + 2 * costs.launch + costs.passed_float * static_cast<double>(floats));
 }
 
 // As [points * outputs, inputs].
@@ -90,8 +101,8 @@ KernelPlan Winograd::plan(const Request& request, const KernelVariant& variant, 
     const Index task_vectors = variant.gpu ? 1 : vectors;
     return Transform{session.programs().get(spec),
                      {axis_of(window[0], image.height, tiles(0)), axis_of(window[1], image.width, tiles(1)),
-                      image.channels, point_step(image.channels), task_vectors},
-                     gemm_.rows() * vectors / task_vectors};
+                      image.channels, 0, point_step(image.channels), task_vectors},
+                     vectors / task_vectors};
   };
   const auto slide = [&](int axis, Index pad) {
     return Slide{points_[axis], outputs(axis), 1, pad, pad + points_[axis]};
@@ -117,20 +128,23 @@ KernelPlan Winograd::plan(const Request& request, const KernelVariant& variant, 
   const Index both_bytes = input_bytes + transformed_floats(conv_.out.channels) * kFloatBytes;
   KernelTraits traits = strided_traits("", request.problem);
   traits.scratch_bytes = both_bytes + gemm.scratch_bytes();
-  traits.transformed = {gemm_.rows() * transformed.size(), transformed.size()};
+  traits.transformed = {rounds() * gemm_.rows() * transformed.size(), transformed.size()};
   traits.weight_bytes = kFloatBytes;
-  return {traits, [=, &session](const Binding& buffers) {
-            const Buffer& inputs = buffers.scratch;
-            const Buffer products = advanced(inputs, input_bytes);
-            Launches launches;
-            launches.emplace_back(session, inward.program, inward.tasks, Format().at(inputs),
-                                  formats.input_at(buffers, 0), inward.tiles);
-            gemm.add_launches(launches, {products, inputs, inputs, advanced(inputs, both_bytes)}, weights);
-            launches.emplace_back(session, outward.program, outward.tasks, formats.output.at(buffers.output),
-                                  Format().at(products), outward.tiles, formats.input_at(buffers, 1),
-                                  Format().at({.memory = bias.get()}), formats.post_ops);
-            return launches;
-          }};
+  const auto lay_out = [=, &session, count = all_tiles(), at_once = gemm_.rows()](const Binding& buffers) {
+    const Buffer& inputs = buffers.scratch;
+    const Buffer products = advanced(inputs, input_bytes);
+    Launches launches;
+    for (Index first = 0; first < count; first += at_once) {
+      const Range own{first, std::min(first + at_once, count)};
+      launches.push_back(inward.launch(session, own, Format().at(inputs), formats.input_at(buffers, 0)));
+      gemm.add_launches(launches, {products, inputs, inputs, advanced(inputs, both_bytes)}, weights);
+      launches.push_back(outward.launch(session, own, formats.output.at(buffers.output), Format().at(products),
+                                        formats.input_at(buffers, 1), Format().at({.memory = bias.get()}),
+                                        formats.post_ops));
+    }
+    return launches;
+  };
+  return {traits, lay_out};
 }
 
 }  // namespace ridge::opencl

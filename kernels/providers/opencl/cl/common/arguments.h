@@ -98,6 +98,7 @@ struct Tiles {
   struct Axis down;  // from the image to the tiles, which are the outputs of these windows
   struct Axis across;
   Int channels;
+  Int first;  // the tile that this launch starts with, and that its transforms start with
   Int point_step;
   Int task_vectors;
 };

@@ -48,7 +48,7 @@ INLINE void to_outputs(Vector* m, const int step, const int points) {
 struct Tile {
   int first_vector;
   int end_vector;
-  int index;
+  int index;  // among the transforms
   int top;
   int left;
   int image;  // the lines before its image
@@ -57,13 +57,14 @@ struct Tile {
 INLINE struct Tile find_tile(uint task, const struct Tiles tiles) {
   const int vectors = divide_up(tiles.channels, WIDTH);
   const uint bands = divide_up(vectors, tiles.task_vectors);
-  const uint line = task / bands / tiles.across.output;
+  const uint number = tiles.first + task / bands;
+  const uint line = number / tiles.across.output;
   struct Tile found;
   found.first_vector = task % bands * tiles.task_vectors;
   found.end_vector = min(found.first_vector + tiles.task_vectors, vectors);
   found.index = task / bands;
   found.top = first_tap(tiles.down, line % tiles.down.output);
-  found.left = first_tap(tiles.across, task / bands % tiles.across.output);
+  found.left = first_tap(tiles.across, number % tiles.across.output);
   found.image = line / tiles.down.output * tiles.down.input;
   return found;
 }
