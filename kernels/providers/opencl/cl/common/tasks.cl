@@ -14,6 +14,16 @@ INLINE bool inside(int position, int size) { return (uint)position < (uint)size;
 // Where an output's first tap lies in the input.
 INLINE int first_tap(const struct Axis axis, int output) { return output * axis.stride - axis.pad; }
 
+// How many taps of a window that starts at `first` lie before `position`.
+INLINE int taps_before(const struct Axis axis, int first, int position) {
+  const int distance = max(position - first, 0);
+  return min(axis.dilation == 1 ? distance : divide_up(distance, axis.dilation), axis.kernel_size);
+}
+
+INLINE int taps_between(const struct Axis axis, int first, int begin, int end) {
+  return taps_before(axis, first, end) - taps_before(axis, first, begin);
+}
+
 // A vector of channels. A last, partial one is moved back to end with the channels, so that it can be loaded whole;
 // only its lanes from `first_lane` on are to be stored.
 struct Channels {

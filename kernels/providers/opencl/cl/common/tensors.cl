@@ -135,6 +135,13 @@ INLINE void scatter(Vector value, const struct Tensor tensor, int at, int step, 
 INLINE Vector load(const struct Tensor tensor, int at) { return gather(tensor, at, 1, 0, WIDTH); }
 INLINE void store(Vector value, const struct Tensor tensor, int at) { scatter(value, tensor, at, 1, 0, WIDTH); }
 
+// Starts to bring an element into a CPU's L2. It may lie outside the tensor.
+INLINE void fetch_ahead(const struct Tensor tensor, int at) {
+#if NATIVE_CPU && GROUP == 1
+  __builtin_prefetch((const void*)(size_t)from(tensor, at).start, /*to read*/ 0, /*into L2*/ 2);
+#endif
+}
+
 // One element in every lane.
 INLINE Vector broadcast(const struct Tensor tensor, int at) { return decode(tensor, (Stored)read_one(tensor, at)); }
 

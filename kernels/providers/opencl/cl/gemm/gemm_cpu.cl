@@ -19,6 +19,12 @@
 #define TO_STAGED(input, bits) (CONVERT(short, bits) - (short)blank(input))
 #endif
 
+#if NATIVE_CPU
+#define STORE_FOUR STORE
+#else
+#define STORE_FOUR(values, to) vstore4(values, 0, to)
+#endif
+
 // These two go by whole vectors, and so spoil what follows a run. That is written later, or else is a row's slack.
 INLINE void stage_zeros(local STAGED* to, const struct Tensor input, int count) {
   KEEP_ROLLED for (int i = 0; i < count; i += WIDTH) STORE(TO_STAGED(input, (Stored)blank(input)), to + i);
@@ -30,9 +36,10 @@ INLINE void stage_runs(local STAGED* to, int pixels, const struct Tensor input, 
   const size_t pitch = p.staged_pitch * PER_WORD;
   const bool may_read_on = at + (pixels - 1) * step + count + WIDTH <= p.input_end;
   struct Tensor run = from(input, at);
-  if (may_read_on && count <= WIDTH) {
+  if (may_read_on && count <= 4) {  // a first layer's runs, for which whole vectors would straddle cache lines
     KEEP_ROLLED for (int pixel = 0; pixel < pixels; ++pixel, to += pitch, run = from(run, step)) {
-      STORE(TO_STAGED(input, read_lanes(run, 0, 1, 0, WIDTH)), to);
+      const JOIN(STAGED, 4) values = TO_STAGED(input, read_lanes(run, 0, 1, 0, WIDTH)).s0123;
+      STORE_FOUR(values, to);
     }
     return;
   }
@@ -90,12 +97,6 @@ INLINE void stage_block(local Word* to, const struct Tensor input, int group_sta
 #define ROW_SPACE global
 #endif
 
-// The weights that will be needed next, which a tile fetches some of while it multiplies.
-struct Lookahead {
-  size_t address;
-  size_t step;  // for each word of the depth
-};
-
 // A partial tile, or one whose activation is long. Inlined, its constants would crowd the accumulators out of the
 // registers.
 static __attribute__((noinline)) void finish_tile(const Sums* sums, int pixel, int count, const struct Panel panel,
@@ -112,20 +113,21 @@ static __attribute__((noinline)) void finish_tile(const Sums* sums, int pixel, i
   }
 }
 
-// Makes the outputs of `count` pixels, in a tile of a constant number of `rows`.
+// Makes the outputs of `count` pixels, in a tile of a constant number of `rows`. Meanwhile it fetches some of the next
+// panel, from `ahead` on, and the outputs of a later tile.
 INLINE void multiply_tile(const int rows, int pixel, int count, ROW_SPACE const Word* first_row, int pitch,
-                          const struct Panel panel, struct Lookahead ahead, const struct Tensor output,
+                          const struct Panel panel, struct Tensor ahead, int ahead_step, const struct Tensor output,
                           const struct Tensor residual, const struct GemmParams p) {
   Sums acc[ROWS][VECTORS];
   ROW_SPACE const Word* inputs[ROWS];
   EACH_ROW inputs[r] = first_row + min(r, count - 1) * pitch;
   EACH_ROW EACH_VECTOR acc[r][v] = panel.head[v];
+  const int later = (pixel + 4 * ROWS) * output.pixel_stride + panel.output;
+  EACH_ROW EACH_VECTOR fetch_ahead(from(output, later + r * output.pixel_stride), v * WIDTH);
   size_t k = 0;
   KEEP_ROLLED do {
-#if NATIVE_CPU
-    __builtin_prefetch((const void*)ahead.address, /*to read*/ 0, /*into L2*/ 2);
-#endif
-    ahead.address += ahead.step;
+    fetch_ahead(ahead, 0);
+    ahead = from(ahead, ahead_step);
     Words line[VECTORS];
     EACH_VECTOR line[v] = load_weights(panel.rows, k * VECTORS + v);
     EACH_ROW EACH_VECTOR acc[r][v] = multiply_add(inputs[r][k], line[v], acc[r][v]);
@@ -163,8 +165,7 @@ KERNEL gemm_cpu(const struct Header header, TENSOR(output), TENSOR(input), TENSO
   const int bands = divide_up(p.panels, p.task_panels);
   const int first_panel = task % bands * p.task_panels;
   const int task_end = min((task / bands + 1) * p.task_pixels, p.pixels);
-  const int row_bytes = PANEL * element_bytes(weights);
-  const int ahead_step = min(divide_up(row_bytes, divide_up(p.block_pixels, ROWS)), 64);
+  const int ahead_step = min(divide_up(PANEL, divide_up(p.block_pixels, ROWS)), 64 / element_bytes(weights));
   const struct Panel first = find_panel(first_panel, weights, groups, p);
   const int panels = min(p.task_panels, p.panels - first_panel);
 
@@ -182,17 +183,17 @@ KERNEL gemm_cpu(const struct Header header, TENSOR(output), TENSOR(input), TENSO
       const int pitch = input.pixel_stride;
       global const Word* row = (global const Word*)input.start + panel.input + begin * pitch;
 #endif
-      struct Lookahead ahead = {(size_t)panel.head + panel_bytes(weights, p.words), ahead_step};
+      struct Tensor ahead = from(panel.rows, p.words * PANEL);
       // Tiles one row short take up the remainder, so that none is nearly empty.
       for (int pixel = begin, count; pixel < end; pixel += count, row += count * pitch) {
         if ((end - pixel) % ROWS == 0) {
           count = ROWS;
-          multiply_tile(ROWS, pixel, count, row, pitch, panel, ahead, output, residual, p);
+          multiply_tile(ROWS, pixel, count, row, pitch, panel, ahead, ahead_step, output, residual, p);
         } else {
           count = min(ROWS - 1, end - pixel);
-          multiply_tile(ROWS - 1, pixel, count, row, pitch, panel, ahead, output, residual, p);
+          multiply_tile(ROWS - 1, pixel, count, row, pitch, panel, ahead, ahead_step, output, residual, p);
         }
-        ahead.address += ahead.step * p.words;
+        ahead = from(ahead, ahead_step * p.words);
       }
     }
   }

@@ -1,15 +1,5 @@
 // The largest value of each window or, with AVERAGE, its mean.
 
-// How many taps of a window that starts at `first` lie before `position`.
-INLINE int taps_before(const struct Axis axis, int first, int position) {
-  const int distance = max(position - first, 0);
-  return min(axis.dilation == 1 ? distance : divide_up(distance, axis.dilation), axis.kernel_size);
-}
-
-INLINE int taps_between(const struct Axis axis, int first, int begin, int end) {
-  return taps_before(axis, first, end) - taps_before(axis, first, begin);
-}
-
 // `corner` is the first of `rows` by `columns` taps. Summing line by line keeps the error of a large window small.
 INLINE Vector reduce(struct Tensor corner, int rows, int columns, const struct Lines lines) {
   const int across = lines.across.dilation * corner.pixel_stride;
