@@ -81,7 +81,7 @@ ProgramSpec with_tensors(ProgramSpec spec, const std::map<std::string, Format>& 
 
 Index activation_option(const PostOps& post_ops, const DeviceInfo& device) {
   const Index kind = post_ops.activation.value();
-  return device.is_cpu() && kind > kClamp && kind < kGeluByErf ? Index{kAnyActivation} : kind;
+  return device.is_cpu() && kind > kClamp && kind < kGeluByErf && kind != kSwish ? Index{kAnyActivation} : kind;
 }
 
 bool fuses_gelu(const Problem& problem) { return uses_gemm(problem) && final_gelu(problem); }

@@ -35,13 +35,13 @@ std::vector<CpuTile> cpu_tiles(Index width) {
 // Pixels are blocked so that a block's input stays in L2 while every panel of weights is applied to it. Where the
 // weights are so few that they stay there too, blocks are small, and so the output is written nearly in order.
 Index cpu_block_pixels(const GemmShape& shape, const Tiling& tiling, Index rows, Index most_words) {
-  constexpr Index kSmallBlockWords = 6 << 10;
+  constexpr Index kSmallBlockWords = 4 << 10;
   const Index cache_words = std::max(machine().l2_bytes, Index{256} << 10) / kFloatBytes;
   const Index pitch = std::max(tiling.staged_pitch, tiling.words);
   const bool few_weights = tiling.words * shape.out.channels <= cache_words / 8;
-  const Index most = std::min(
-      few_weights ? std::max(kSmallBlockWords / (pitch + shape.out.channels), 4 * rows) : cache_words / 2 / pitch,
-      most_words / pitch);
+  const Index most =
+      std::min(few_weights ? std::max(kSmallBlockWords / (pitch + shape.out.channels), rows) : cache_words / 2 / pitch,
+               most_words / pitch);
   const Index blocks = divide_up(shape.rows(), std::max(most / rows, Index{1}) * rows);
   return round_up(divide_up(shape.rows(), blocks), rows);
 }

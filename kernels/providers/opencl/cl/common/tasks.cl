@@ -117,16 +117,23 @@ INLINE struct Patch find_patch(uint task, const struct Nest nest) {
 }
 
 // Runs the statement for each vector of this item's patch, which starts `at` and has `count` lanes, `step` apart. On
-// a GPU a patch is one vector.
-#define FOR_PATCH(tasks, nest, statement)                                                          \
-  if (task_index() < tasks) {                                                                      \
-    const struct Patch patch = find_patch(task_index(), nest);                                     \
-    const struct Steps step = nest.steps[0];                                                       \
-    for (int row = 0; row < (GROUP == 1 ? patch.rows : 1); ++row) {                                \
-      for (int column = 0; column < (GROUP == 1 ? patch.columns : 1); column += WIDTH) {           \
-        const struct Steps at = advanced(advanced(patch.start, nest.steps[1], row), step, column); \
-        const int count = min(WIDTH, patch.columns - column);                                      \
-        statement;                                                                                 \
-      }                                                                                            \
-    }                                                                                              \
+// a GPU a patch is one vector. On a CPU, whole vectors have a loop of their own, in which the sizes are constants.
+#define FOR_PATCH(tasks, nest, statement)                                                      \
+  if (task_index() < tasks) {                                                                  \
+    const struct Patch patch = find_patch(task_index(), nest);                                 \
+    const bool in_order = GROUP == 1 && nest.steps[0].target == 1 && nest.steps[0].first == 1; \
+    for (int row = 0; row < (GROUP == 1 ? patch.rows : 1); ++row) {                            \
+      struct Steps at = advanced(patch.start, nest.steps[1], row);                             \
+      int left = patch.columns;                                                                \
+      for (const struct Steps step = {1, 1, nest.steps[0].second}; in_order && left >= WIDTH;  \
+           left -= WIDTH, at = advanced(at, step, WIDTH)) {                                    \
+        const int count = WIDTH;                                                               \
+        statement;                                                                             \
+      }                                                                                        \
+      for (const struct Steps step = nest.steps[0]; left > 0;                                  \
+           left = GROUP == 1 ? left - WIDTH : 0, at = advanced(at, step, WIDTH)) {             \
+        const int count = min(WIDTH, left);                                                    \
+        statement;                                                                             \
+      }                                                                                        \
+    }                                                                                          \
   }

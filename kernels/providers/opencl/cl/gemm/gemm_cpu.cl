@@ -43,12 +43,10 @@ INLINE void stage_runs(local STAGED* to, int pixels, const struct Tensor input, 
     }
     return;
   }
+  const int whole = (may_read_on ? count + WIDTH - 1 : count) / WIDTH * WIDTH;
   KEEP_ROLLED for (int pixel = 0; pixel < pixels; ++pixel, to += pitch, run = from(run, step)) {
-    size_t i = 0;
-    KEEP_ROLLED for (; i + (may_read_on ? 1 : WIDTH) <= count; i += WIDTH) {
-      STORE(TO_STAGED(input, read_lanes(from(run, i), 0, 1, 0, WIDTH)), to + i);
-    }
-    if (i < count) STORE(TO_STAGED(input, read_lanes(run, i, 1, 0, count - i)), to + i);
+    KEEP_ROLLED for (int i = 0; i < whole; i += WIDTH) STORE(TO_STAGED(input, read_lanes(run, i, 1, 0, WIDTH)), to + i);
+    if (whole < count) STORE(TO_STAGED(input, read_lanes(run, whole, 1, 0, count - whole)), to + whole);
   }
 }
 
