@@ -40,6 +40,7 @@ Framework with_file_precision(Precision precision, Framework row) {
 Framework ncnn() {
   Framework row = from_wheel("ncnn", "ncnn", "ncnn", "ncnn", "1.0.20261020", all_precisions());
   row.has_batches = false;
+  row.has_accurate_mode = true;
   row.devices = {"vulkan"};
   return row;
 }

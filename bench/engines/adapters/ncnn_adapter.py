@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import platform
 import time
+from pathlib import Path
 
 import ncnn
 import numpy as np
@@ -37,6 +38,29 @@ def find_vulkan_device(name: str) -> tuple[int, Device]:
     return index, Device("vulkan", info.device_name(), kind, str(info.driver_version()))
 
 
+def with_exact_gelu(param: str) -> str:
+    """On Vulkan the layer GELU always uses the tanh formula, so this spells it out with Erf."""
+    magic, layer_count, blob_count, *_ = param.split(maxsplit=3)
+    layers: list[str] = []
+    spelled = 0
+    for line in [line for line in param.splitlines() if line.strip()][2:]:
+        kind, *words = line.split()
+        if kind != "GELU" or "0=1" in words:
+            layers.append(line)
+            continue
+        name, x, y = f"exact_gelu{spelled}", words[3], words[4]
+        spelled += 1
+        layers += [
+            f"Split {name}_split 1 2 {x} {name}_x {name}_copy",
+            f"BinaryOp {name}_scale 1 1 {name}_copy {name}_scaled 0=2 1=1 2=0.70710678",
+            f"Erf {name}_erf 1 1 {name}_scaled {name}_erf",
+            f"BinaryOp {name}_shift 1 1 {name}_erf {name}_gate 0=0 1=1 2=1.0",
+            f"BinaryOp {name}_gate 2 1 {name}_x {name}_gate {name}_twice 0=2",
+            f"BinaryOp {name}_halve 1 1 {name}_twice {y} 0=2 1=1 2=0.5",
+        ]
+    return "\n".join([magic, f"{int(layer_count) + 5 * spelled} {int(blob_count) + 6 * spelled}", *layers, ""])
+
+
 def token_blobs(net: ncnn.Net) -> set[str]:
     """The blobs that an embedding reads as int32."""
     blobs: set[int] = set()
@@ -68,12 +92,19 @@ class Network:
         for pool in self._pools:
             pool.set_size_compare_ratio(0)
         options.blob_allocator, options.workspace_allocator = self._pools
+        is_accurate = job.accurate and bool(job.device)
+        if is_accurate:
+            options.use_fp16_arithmetic = False
         if job.device:
             index, self.device = find_vulkan_device(job.device)
             self._net.set_vulkan_device(index)
         ncnn.set_omp_dynamic(0)
         ncnn.set_omp_num_threads(job.threads)
-        if self._net.load_param(job.model) != 0 or self._net.load_model(job.weights) != 0:
+        if is_accurate:
+            status = self._net.load_param_mem(with_exact_gelu(Path(job.model).read_text(errors="replace")))
+        else:
+            status = self._net.load_param(job.model)
+        if status != 0 or self._net.load_model(job.weights) != 0:
             raise ValueError("it has a layer or weights that this build does not read")
 
         self._job = job
@@ -81,6 +112,8 @@ class Network:
         self.set_inputs(job.inputs)
         storage = self._vulkan_settings() if job.device else STORAGE[job.precision]
         self.settings = f"{storage}, packed layout, Winograd and GEMM allowed"
+        if is_accurate:
+            self.settings += ", any GELU by erf, since its fastest settings fail the accuracy check"
 
     def _vulkan_settings(self) -> str:
         """As it loads, ncnn silently switches off what the device lacks, and leaves layers to the CPU."""

@@ -122,7 +122,7 @@ class Network:
             self.run()
             return ["eager, since torch.compile needs Triton on a GPU"]
         inductor.freezing = True
-        # The compiler leaves a recurrent layer to oneDNN or cuDNN. Any other gap in its graph is an error.
+        # A recurrent layer leaves a gap in the compiler's graph. Any other gap is an error.
         is_one_graph = not any(isinstance(layer, Recurrent) for layer in model.modules())
         # Either of these takes Python out from between the kernels.
         options = {"triton.cudagraphs": True} if on_gpu else {"cpp_wrapper": True}

@@ -78,6 +78,16 @@ TEST_F(DevicesOfFrameworks, NcnnRunsOnVulkanInThePrecisionOfTheRow) {
   EXPECT_THAT(reason("ncnn", "gpu"), StartsWith("skipped: no Vulkan GPU"));
 }
 
+// Around -3 the tanh formula is off by a tenth.
+TEST_F(DevicesOfFrameworks, NcnnSpellsGeluOutIfItsShaderIsTooCoarse) {
+  if (!has("ncnn")) GTEST_SKIP() << "ncnn is not installed; see ./run test";
+  model_ = folder_.write("gelu.param",
+                         "7767517\n3 3\nInput in 0 1 x 0=2 1=2 2=4\nClip c 1 1 x y 0=-3.0 1=-2.9\nGELU g 1 1 y z\n");
+  const Json row = sweep({"--engine=ncnn", "--device=vulkan"})["benchmarks"][0];
+  if (error_of(row).starts_with("skipped: no Vulkan device")) GTEST_SKIP() << "there is no Vulkan driver";
+  EXPECT_THAT(row.value("label", ""), AllOf(HasSubstr("GELU by erf"), HasSubstr("no layer on the host"))) << row;
+}
+
 TEST_F(DevicesOfFrameworks, WithoutADriverNcnnDoesNotUseTheCpu) {
   if (!has("ncnn")) GTEST_SKIP() << "ncnn is not installed; see ./run test";
   const ScopedVariable drivers("VK_ICD_FILENAMES", folder_.path("none.json"));

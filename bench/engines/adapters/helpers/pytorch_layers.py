@@ -28,6 +28,7 @@ class Recurrent(torch.nn.Module):  # type: ignore[misc]
             {f"{name}_l0": x.unflatten(0, [len(order), -1])[order].flatten(0, 1) for name, x in given.items()}
         )
 
+    @torch.compiler.disable  # type: ignore[misc]  # oneDNN and cuDNN have it whole, and the compiler would unroll it
     def forward(self, x: torch.Tensor, states: torch.Tensor) -> torch.Tensor:
         steps, last = self.layer(x.flip(0) if self.reverse else x, states.split(1) if self.has_cell else states)
         steps = steps.flip(0) if self.reverse else steps
