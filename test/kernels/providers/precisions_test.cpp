@@ -16,6 +16,7 @@
 #include "support/numeric/elements.h"
 #include "support/system/cpu_features.h"
 #include "test/helpers/acceptance.h"
+#include "test/helpers/device.h"
 #include "test/helpers/fixtures.h"
 #include "test/helpers/random.h"
 
@@ -158,7 +159,7 @@ class LowerPrecision : public testing::TestWithParam<PrecisionSetup> {
   }
 
   const Provider& provider_ = find_provider(GetParam().provider);
-  Runtime runtime_{provider_, GetParam().threads};
+  Runtime runtime_{provider_, GetParam().threads, {.device = device_under_test()}};
   RandomGenerator random_{static_cast<std::uint64_t>(GetParam().threads + 4 * GTEST_FLAG_GET(random_seed))};
 };
 

@@ -10,6 +10,7 @@
 #include "kernels/validation/tolerance.h"
 #include "support/error.h"
 #include "test/helpers/acceptance.h"
+#include "test/helpers/device.h"
 #include "test/helpers/fixtures.h"
 #include "test/helpers/random.h"
 
@@ -101,7 +102,7 @@ class Providers : public testing::TestWithParam<ProviderSetup> {
   }
 
   const Provider& provider_ = find_provider(GetParam().provider);
-  Runtime runtime_{provider_, GetParam().threads, {GetParam().algorithm}};
+  Runtime runtime_{provider_, GetParam().threads, {GetParam().algorithm, device_under_test()}};
   // --gtest_random_seed=N tries other cases.
   RandomGenerator random_{static_cast<std::uint64_t>(GetParam().threads + 4 * GTEST_FLAG_GET(random_seed))};
 };

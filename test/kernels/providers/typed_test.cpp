@@ -8,6 +8,7 @@
 #include "kernels/validation/tolerance.h"
 #include "support/error.h"
 #include "test/helpers/acceptance.h"
+#include "test/helpers/device.h"
 #include "test/helpers/fixtures.h"
 #include "test/helpers/random.h"
 
@@ -418,7 +419,7 @@ TEST_P(RareProblems, AreDeclinedOrRight) {
                                          scaled,
                                          shifted};
   const Provider& provider = find_provider(GetParam());
-  const Runtime runtime(provider, 1);
+  const Runtime runtime(provider, 1, {.device = device_under_test()});
   for (const Problem& in_f32 : problems) {
     for (const Precision precision : {Precision::f32, Precision::f16}) {
       if (std::ranges::count(provider.precisions, precision) == 0) continue;
