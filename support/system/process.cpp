@@ -7,14 +7,19 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <chrono>
 #include <cmath>
 #include <csignal>
 #include <cstring>
+#include <deque>
+#include <thread>
 #include <utility>
 
+#include "support/clock.h"
 #include "support/error.h"
 #include "support/io/files.h"
 #include "support/system/machine.h"
+#include "support/text.h"
 
 namespace ridge {
 namespace {
@@ -31,12 +36,41 @@ FileDescriptor open_for_child(const Path& path, int access) {
   return FileDescriptor(open(path.c_str(), access | O_CLOEXEC));
 }
 
+ProcessEnding ending_of(int status) {
+  return WIFSIGNALED(status) ? ProcessEnding{.signal = WTERMSIG(status)} : ProcessEnding{.status = WEXITSTATUS(status)};
+}
+
+// A program with no input, whose output is kept in memory.
+class Capture {
+ public:
+  Capture(const std::vector<std::string>& command, ProcessOptions options) {
+    const FileDescriptor input = open_for_child("/dev/null", O_RDONLY);
+    const FileDescriptor output = open_for_child(out_.path(), O_WRONLY);
+    const FileDescriptor errors = open_for_child(err_.path(), O_WRONLY);
+    options.descriptors = {
+        {STDIN_FILENO, input.number()}, {STDOUT_FILENO, output.number()}, {STDERR_FILENO, errors.number()}};
+    process_.emplace(command, options);
+  }
+
+  ChildProcess& process() { return *process_; }
+  Captured result(const ProcessEnding& ending) const {
+    return {ending, read_file(out_.path()), read_file(err_.path())};
+  }
+
+ private:
+  MemoryFile out_;
+  MemoryFile err_;
+  std::optional<ChildProcess> process_;
+};
+
 }  // namespace
 
 bool ProcessEnding::not_found() const { return status == kNotFound; }
 
+bool ProcessEnding::timed_out() const { return signal == SIGALRM; }
+
 std::string ProcessEnding::failure() const {
-  if (signal == SIGALRM) return "passed its time limit";
+  if (timed_out()) return "passed its time limit";
   if (signal != 0) return fmt::format("was stopped: {}", strsignal(signal));
   return status == 0 ? "" : fmt::format("failed with status {}", status);
 }
@@ -52,6 +86,7 @@ ChildProcess::ChildProcess(std::vector<std::string> command, const ProcessOption
   [&]() noexcept {
     prctl(PR_SET_PDEATHSIG, SIGKILL);  // however the parent ends, even by SIGKILL
     if (!options.cpus.empty()) pin_to_cpus(options.cpus);
+    for (const auto& [name, value] : options.environment) setenv(name.c_str(), value.c_str(), 1);
     alarm(static_cast<unsigned>(std::ceil(std::min(options.limit_seconds, 1e9))));  // it outlasts exec
     if (getppid() == parent && connect_descriptors(descriptors)) execvp(arguments[0], arguments.data());
     _exit(kNotFound);
@@ -64,12 +99,27 @@ ProcessEnding ChildProcess::wait() {
     while (waitpid(id, &status, 0) < 0 && errno == EINTR) {
     }
   }
-  return WIFSIGNALED(status) ? ProcessEnding{.signal = WTERMSIG(status)} : ProcessEnding{.status = WEXITSTATUS(status)};
+  return ending_of(status);
 }
 
 ProcessEnding ChildProcess::stop() {
   if (id_ > 0) kill(id_, SIGKILL);
   return wait();
+}
+
+std::optional<ProcessEnding> ChildProcess::wait_until(double deadline) {
+  constexpr std::chrono::milliseconds kBetweenLooks(10);
+  int status = 0;
+  while (id_ > 0 && waitpid(id_, &status, WNOHANG) == 0) {
+    if (monotonic_seconds() >= deadline) return std::nullopt;
+    std::this_thread::sleep_for(kBetweenLooks);
+  }
+  id_ = -1;
+  return ending_of(status);
+}
+
+void ChildProcess::abandon() {
+  if (const pid_t id = std::exchange(id_, -1); id > 0) kill(id, SIGKILL);
 }
 
 void run_program(const std::vector<std::string>& command) {
@@ -80,18 +130,39 @@ void run_program(const std::vector<std::string>& command) {
 }
 
 Captured capture_program(const std::vector<std::string>& command, double limit_seconds) {
-  const MemoryFile out;
-  const MemoryFile err;
-  const FileDescriptor input = open_for_child("/dev/null", O_RDONLY);
-  const FileDescriptor output = open_for_child(out.path(), O_WRONLY);
-  const FileDescriptor errors = open_for_child(err.path(), O_WRONLY);
-  const ProcessOptions options{.descriptors = {{STDIN_FILENO, input.number()},
-                                               {STDOUT_FILENO, output.number()},
-                                               {STDERR_FILENO, errors.number()}},
-                               .limit_seconds = limit_seconds};
-  const ProcessEnding ending = ChildProcess(command, options).wait();
+  Capture capture(command, {.limit_seconds = limit_seconds});
+  const ProcessEnding ending = capture.process().wait();
   if (ending.not_found()) fail("cannot run '{}': it is no program here, or it lacks a library", command[0]);
-  return {ending, read_file(out.path()), read_file(err.path())};
+  return capture.result(ending);
+}
+
+std::vector<Captured> capture_programs(const std::vector<std::vector<std::string>>& commands, double deadline,
+                                       const Environment& environment) {
+  constexpr double kSecondsToTidyUp = 0.5;
+  std::deque<Capture> captures;
+  for (const auto& command : commands) captures.emplace_back(command, ProcessOptions{.environment = environment});
+  std::vector<ProcessEnding> endings;
+  for (Capture& capture : captures) {
+    const std::optional<ProcessEnding> ending = capture.process().wait_until(deadline);
+    if (!ending) kill(capture.process().id(), SIGTERM);
+    endings.push_back(ending.value_or(ProcessEnding{.signal = SIGALRM}));
+  }
+  const double last_moment = monotonic_seconds() + kSecondsToTidyUp;
+  std::vector<Captured> results;
+  for (Capture& capture : captures) {
+    if (!capture.process().wait_until(last_moment)) capture.process().abandon();
+    results.push_back(capture.result(endings[results.size()]));
+  }
+  return results;
+}
+
+std::optional<Path> find_program(const std::string& name) {
+  const char* folders = std::getenv("PATH");
+  for (const Path folder : split(folders != nullptr ? folders : "/usr/bin:/bin", ':')) {
+    const Path file = std::filesystem::absolute(folder / name);
+    if (access(file.c_str(), X_OK) == 0 && !std::filesystem::is_directory(file)) return file;
+  }
+  return std::nullopt;
 }
 
 }  // namespace ridge

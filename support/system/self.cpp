@@ -13,7 +13,11 @@ Path real_program() {
   return std::filesystem::read_symlink("/proc/thread-self/exe", ignored);
 }
 
-bool is_loader(const Path& program) { return program.filename().string().starts_with("ld-linux"); }
+// Before glibc 2.34, ld-linux is a link to a file such as ld-2.31.so.
+bool is_loader(const Path& program) {
+  const std::string name = program.filename();
+  return name.starts_with("ld-linux") || (name.starts_with("ld-2.") && name.ends_with(".so"));
+}
 
 // The launcher and its options. None is needed where the kernel finds the emulator by itself.
 std::vector<std::string> launcher() {
