@@ -42,4 +42,6 @@ std::string usable_phone(const std::string& wanted) {
   return serial;
 }
 
+bool is_usable_phone(const std::string& serial) { return states_of_phones()[serial] == "device"; }
+
 }  // namespace ridge

@@ -8,4 +8,6 @@ namespace ridge {
 // to do about it.
 std::string usable_phone(const std::string& wanted);
 
+bool is_usable_phone(const std::string& serial);
+
 }  // namespace ridge

@@ -49,6 +49,7 @@ class TargetRun {
     }
     const int status = shell.wait();
     if (status == kCommandNotFound && shell.last_error().empty()) fail("ssh is needed, and is not on the PATH");
+    if (status == RemoteShell::kConnectionFailed && target_.is_phone()) connection_lost(shell);
     if (status == RemoteShell::kConnectionFailed) fail("cannot log in: {}", shell.last_error());
     if (answer.empty()) fail("it does not run a shell for this login: {}", shell.last_error());
     if (answer[0] != "Linux") fail("it runs {} on {}, and Ridge needs Linux", answer[0], answer[1]);
@@ -57,10 +58,10 @@ class TargetRun {
   }
 
   // The folders move into the target's cache only once the archive's last file has arrived. Another sweep may be
-  // sending them too.
+  // sending them too. Without the "./", an older toybox would make the folder in TMPDIR.
   void send_bundle() {
     constexpr const char* kUnpack =
-        R"(t=$(mktemp -d .partXXXXXX) || exit; trap 'rm -rf "$t"' EXIT; trap exit HUP PIPE TERM; )"
+        R"(t=$(mktemp -d ./.partXXXXXX) || exit; trap 'rm -rf "$t"' EXIT; trap exit HUP PIPE TERM; )"
         R"((cd "$t" && tar xf -) && rm "$t/whole" && chmod -R u+x "$t" || exit; )"
         R"(for p in "$t"/*; do mv "$p" . 2>/dev/null || [ -d "${p##*/}" ] || exit; done)";
     std::map<std::string, std::string> files;

@@ -57,7 +57,8 @@ Target::Target(const std::string& text) {
 }
 
 RemoteShell::RemoteShell(const Target& target, const std::string& script)
-    : client_(target.is_phone() ? adb_command(target, script) : ssh_command(target, script), errors_.path()) {}
+    : serial_(target.serial),
+      client_(target.is_phone() ? adb_command(target, script) : ssh_command(target, script), errors_.path()) {}
 
 std::vector<std::string> RemoteShell::take_errors() {
   const std::string text = read_file(errors_.path());
@@ -70,7 +71,9 @@ std::vector<std::string> RemoteShell::take_errors() {
 
 int RemoteShell::wait() {
   const ProcessEnding ending = client_.wait();
-  return ending.signal == 0 ? ending.status : kConnectionFailed;
+  // If the cable is pulled between two commands, adb ends with 1, as a script may.
+  const bool lost_phone = ending.status == 1 && !serial_.empty() && !is_usable_phone(serial_);
+  return ending.signal == 0 && !lost_phone ? ending.status : kConnectionFailed;
 }
 
 std::string RemoteShell::last_error() const {

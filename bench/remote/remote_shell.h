@@ -39,6 +39,7 @@ class RemoteShell {
   std::string last_error() const;
 
  private:
+  std::string serial_;
   MemoryFile errors_;
   std::size_t errors_taken_ = 0;
   Worker client_;

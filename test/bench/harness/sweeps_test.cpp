@@ -2,6 +2,7 @@
 #include <set>
 
 #include "support/clock.h"
+#include "support/system/machine.h"
 #include "test/helpers/benchmark_test.h"
 #include "test/helpers/servers.h"
 
@@ -397,27 +398,19 @@ TEST_F(Targets, NameWhyTheyCannotBeUsed) {
   }
 }
 
-// An adb on the PATH lists the devices of a file, and runs a script here, in a bare environment with a folder of its
-// own.
+// The adb on the PATH is a stand-in. With RIDGE_TEST_ARM_PHONE, which ./run test-aarch64 sets, its phone runs the arm64
+// programs under QEMU in an empty root.
 class Phones : public Sweeps {
  protected:
   void SetUp() override {
-    add_program("adb", fmt::format(R"sh(
-      cd '{0}' || exit
-      if [ "$1" = devices ]; then printf 'List of devices attached\r\n' && cat devices; exit; fi
-      [ "$1 $3 $4" = "-s shell -T" ] && grep -q "^$2	device" devices || exit 1
-      exec 3<&0
-      env -i PATH='{0}bin:/usr/bin:/bin' RIDGE_CEILINGS=off setsid sh -c "$(printf %s "$5" | sed "s|/data/local/tmp|'{0}phone'|")" <&3 &
-      echo $! >shell_id
-      wait $!
-      status=$?
-      [ $status -lt 128 ] || exit 255
-      exit $status)sh",
-                                   folder_.path()));
-    add_program(
-        "getprop",
-        "case $1 in ro.product.model) echo 'Model 9';; ro.board.platform) echo chip9;; *.release) echo 15;; esac");
-    fs::create_directory(folder_.path("phone"));
+    add_adb("");
+    fs::create_directories(folder_.path("phone/data/local/tmp"));
+    const std::string getprop =  // without "#!", since a phone has no /bin/sh
+        "case $1 in ro.product.model) echo 'Model 9';; ro.board.platform) echo chip9;; *.release) echo 15;; esac";
+    fs::permissions(folder_.write("phone/system/bin/getprop", getprop), fs::perms::owner_all);
+    if (is_emulated_) {
+      ASSERT_EQ(run({repository_root() / "test/aarch64/make_phone", folder_.path("phone")}).err, "");
+    }
     connect("AB12\tdevice\r\n");
     setenv("PATH", (folder_.path("bin") + ":" + path_).c_str(), 1);
   }
@@ -425,6 +418,13 @@ class Phones : public Sweeps {
 
   void connect(const std::string& devices) const { folder_.write("devices", devices); }
 
+  // `first` is a command for sh, which sees adb's arguments.
+  void add_adb(const std::string& first) const {
+    add_program("adb", fmt::format("cd {} || exit\n{}\nexec {} \"$@\"", shell_word(folder_.path()), first,
+                                   shell_word((repository_root() / "test/helpers/adb").string())));
+  }
+
+  const bool is_emulated_ = std::getenv("RIDGE_TEST_ARM_PHONE") != nullptr;
   const std::string path_ = std::getenv("PATH");
 };
 
@@ -439,12 +439,37 @@ TEST_F(Phones, ResumeFinishesWhatAPulledCableLeft) {
   const Json context = Json::parse(read_file(file_))["context"];
   EXPECT_EQ(context["phone"], "Model 9, Android 15");
   EXPECT_EQ(context["chip"], "chip9");
+  if (!is_emulated_) return;
+  EXPECT_EQ(context["emulated_by"], "qemu-aarch64");
+  EXPECT_THAT(context.value("instruction_set", ""), HasSubstr("NEON"));
+  EXPECT_EQ(context["big_cpus"], std::to_string(allowed_cpus().back()));
+  EXPECT_THAT(context.value("little_cpus", ""), testing::StartsWith(std::to_string(allowed_cpus().front())));
+  EXPECT_EQ(context["hottest_celsius"], "41.5");
+  EXPECT_EQ(context["lowest_clock_limit_percent"], "75.0");
+}
+
+TEST_F(Phones, SayThatACableWasPulledBetweenTwoCommands) {
+  for (const char* command : {"uname", "tar", "--agent"}) {
+    connect("AB12\tdevice\n");
+    add_adb(fmt::format("case $5 in *{}*) : >devices;; esac", command));
+    const Outcome cut = run(sweep({"--target=adb://"}));
+    EXPECT_EQ(cut.status, 1) << command;
+    EXPECT_THAT(cut.err, HasSubstr("AB12: the connection was lost (adb: device 'AB12' not found)")) << command;
+  }
+}
+
+TEST_F(Phones, PauseBetweenRows) {
+  const Words command = {"ridge-kernels", "--provider=simd", "--threads=1", "--shapes=m4n4k4,m8n8k8",
+                         "--target=adb://"};
+  add_adb(R"(printf %s "$5" >script; case $5 in *--agent*) exit;; esac)");
+  run(command);
+  EXPECT_THAT(read_file(folder_.path("script")), HasSubstr(" --cool=10;"));
 }
 
 TEST_F(Phones, LoseTheBundlesThatAMonthHasNotUsed) {
   const Words command = sweep({"--target=adb://", "--benchmark_filter=simd.*batch:1"});
   report(command);
-  const Path parcels = folder_.path("phone/ridge/parcels");
+  const Path parcels = folder_.path("phone/data/local/tmp/ridge/parcels");
   const std::set<Path> in_use(fs::directory_iterator(parcels), {});
   for (const char* name : {"0123456789abcdef", ".partAbCdEf", "notes", "fedcba9876543210"})
     fs::create_directory(parcels / name);
