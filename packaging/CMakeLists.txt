@@ -50,7 +50,7 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "openssh-client, python3-venv")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "openssh-client, python3-venv, xz-utils")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "g++, libfmt-dev, pocl-opencl-icd")
 if(CMAKE_CROSSCOMPILING)
   set(CPACK_GENERATOR TGZ) # dpkg cannot tell which packages a sysroot's libraries came from

@@ -76,7 +76,8 @@ ridge_test_program(ridge-tests ridge_test_helpers ${tests})
 ridge_unite(ridge-tests ${tests})
 target_link_libraries(ridge-tests PRIVATE ridge_tools ridge_schemas $<TARGET_NAME_IF_EXISTS:OpenCL::OpenCL>)
 target_precompile_headers(ridge-tests PRIVATE ${common_headers})
-add_dependencies(ridge-tests ridge ridge-kernels ridge-networks ridge-faulty ridge-gate-rows ml_benchmark ridge_library ridge_manuals)
+add_dependencies(ridge-tests ridge ridge-kernels ridge-networks ridge-faulty ridge-gate-rows ridge-kernel-tests
+  ml_benchmark ridge_library ridge_manuals)
 
 foreach(script IN ITEMS fetch_corpus report_skips)
   add_test(NAME Scripts.${script} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/scripts/${script}_test.py)

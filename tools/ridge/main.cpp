@@ -1,6 +1,8 @@
 #include "bench/harness/startup.h"
 #include "bench/programs/provider_worker.h"
+#include "tools/bundle/command.h"
 #include "tools/ridge/commands/commands.h"
+#include "tools/survey/command.h"
 
 int main(int argc, char** argv) {
   if (argc == 2 && std::string_view(argv[1]) == ridge::kProviderWorkerFlag) return ridge::provider_worker_main();
@@ -27,6 +29,8 @@ int main(int argc, char** argv) {
   ridge::add_compare_command(program);
   ridge::add_ab_command(program);
   ridge::add_cache_command(program);
+  ridge::add_bundle_command(program);
+  ridge::add_survey_command(program);
   program.footer(
       "'ridge COMMAND --help' describes a command. ridge-kernels and ridge-networks do the measuring.\n"
       "Exit status: 0 fine; 1 a finding, such as a regression; 2 bad input.");

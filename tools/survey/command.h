@@ -1,0 +1,9 @@
+#pragma once
+
+#include "support/cli/command.h"
+
+namespace ridge {
+
+void add_survey_command(Command& program);
+
+}  // namespace ridge
