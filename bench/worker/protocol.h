@@ -34,6 +34,14 @@ struct Describe {
   };
 };
 
+// The device on which a framework has loaded a network.
+struct UsedDevice {
+  std::string api;  // "cuda" or "vulkan"
+  std::string name;
+  std::string type;  // "gpu" or "cpu"
+  std::string driver;
+};
+
 struct Load {
   static constexpr const char* kCommand = "load";
   std::string engine;
@@ -46,7 +54,7 @@ struct Load {
   std::vector<std::string> inputs;  // .npy files, of f32 or of an integral type
   std::string algorithm;            // these three are empty for the default
   std::string device;
-  std::string program_cache;
+  std::string program_cache;                 // for a framework, a folder
   std::string format;                        // empty to tell it from the file
   std::vector<std::string> tensors;          // empty for the model's own outputs
   std::vector<std::string> input_names;      // for a framework, which is also told its tensors
@@ -70,6 +78,7 @@ struct Load {
     Index programs_built;
     Index programs_cached;
     Index cache_bytes;  // of the keys and values of a language model
+    UsedDevice device;  // for a framework that was asked for one
   };
 };
 
