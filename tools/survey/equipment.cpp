@@ -4,15 +4,13 @@
 
 #include <algorithm>
 
-#include "bench/engines/framework.h"
+#include "bench/engines/own_python.h"
 #include "bench/hardware/peaks.h"
 #include "support/clock.h"
 #include "support/text.h"
 
 namespace ridge {
 namespace {
-
-std::string python_variable(const Framework& framework) { return "RIDGE_PYTHON_" + upper_case(framework.name); }
 
 double halfway_to(double deadline) { return (monotonic_seconds() + deadline) / 2; }
 
@@ -55,7 +53,7 @@ std::string add_rivals(const Programs& programs, const Environment& environment,
     if (engine.at("framework") != true || engine.at("available") != true) continue;
     const Framework& framework = find_named(frameworks(), "framework", name);
     if (framework.has_language_models() || std::ranges::count(found.rivals, name, &Rival::name) > 0) continue;
-    Rival& rival = found.rivals.emplace_back(Rival{name, engine.at("version")});
+    Rival& rival = found.rivals.emplace_back(Rival{name, engine.at("version"), framework.devices});
     if (const auto python = environment.find(python_variable(framework)); python != environment.end())
       rival.environment.insert(*python);
   }
@@ -68,8 +66,8 @@ void find_rivals(const Programs& programs, SurveyLog& log, double deadline, Equi
   const std::optional<Path> python = find_program("python3");
   Environment environment;
   for (const Framework& framework : frameworks()) {
-    const bool is_settled = std::getenv(python_variable(framework).c_str()) != nullptr ||
-                            std::ranges::count(found.rivals, framework.name, &Rival::name) > 0;
+    const bool is_settled =
+        !own_python(framework).empty() || std::ranges::count(found.rivals, framework.name, &Rival::name) > 0;
     if (python && !is_settled) environment[python_variable(framework)] = *python;
   }
   if (failure.empty() && python) failure = add_rivals(programs, environment, log, deadline, found);
