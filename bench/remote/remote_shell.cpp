@@ -15,12 +15,13 @@ constexpr std::string_view kEnter =
     R"(d=${RIDGE_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/ridge}/parcels; mkdir -p "$d" && cd "$d" || exit; )";
 
 // Android's shell has no home, and may run programs only from this folder. -T keeps standard error apart, and passes
-// on the input, its end and the exit status.
+// on the input, its end and the exit status. Some Linux boards also answer to adb, and have no getprop.
 std::vector<std::string> adb_command(const Target& target, const std::string& script) {
   constexpr std::string_view kSetUp =
       R"sh(export TMPDIR=/data/local/tmp; export RIDGE_CACHE_DIR=$TMPDIR/ridge RIDGE_DATA_DIR=$TMPDIR/ridge; )sh"
+      R"sh(if command -v getprop >/dev/null; then )sh"
       R"sh(c=$(getprop ro.soc.model); export RIDGE_CHIP="${c:-$(getprop ro.board.platform)}"; )sh"
-      R"sh(export RIDGE_PHONE="$(getprop ro.product.model), Android $(getprop ro.build.version.release)"; )sh";
+      R"sh(export RIDGE_PHONE="$(getprop ro.product.model), Android $(getprop ro.build.version.release)"; fi; )sh";
   return {"adb", "-s", target.serial, "shell", "-T", fmt::format("{}{}{}", kSetUp, kEnter, script)};
 }
 
