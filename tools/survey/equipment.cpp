@@ -21,6 +21,11 @@ void find_devices(const Programs& programs, const Path& output, SurveyLog& log, 
   drivers.environment[kPeaksVariable] = "off";
   const Captured answer = log.run({programs.ridge, "info", "--json"}, deadline, drivers.environment);
   Json info = json_printed_by(answer);
+  const auto leave_out = [&](const std::string& cause) {
+    found.absences.leave_out("OpenCL devices", cause);
+    found.notes.push_back(fmt::format("No OpenCL device is measured: {}.", cause));
+  };
+  if (answer.ending.timed_out()) return leave_out("ridge info did not list them in time");
   if (!info.is_object()) {
     const std::string failure = failure_of(answer);
     return found.absences.add_failure("OpenCL devices", "ridge info " + (failure.empty() ? "gave no answer" : failure));
@@ -40,8 +45,7 @@ void find_devices(const Programs& programs, const Path& output, SurveyLog& log, 
   }
   if (!found.devices.empty()) return;
   const std::string cause = info.value("opencl_unavailable", "OpenCL is not in this build of Ridge");
-  found.absences.leave_out("OpenCL devices", fmt::format("{}. Ridge looked for {}", cause, drivers.looked_for));
-  found.notes.push_back(fmt::format("No OpenCL device is measured: {}.", found.absences.text));
+  leave_out(fmt::format("{}. Ridge looked for {}", cause, drivers.looked_for));
 }
 
 // Adds the frameworks that are available under `environment`. Returns the failure, if there is one.

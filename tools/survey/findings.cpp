@@ -83,7 +83,9 @@ Findings write_findings(const Path& folder, const Equipment& equipment, const St
   const std::string noise = totals.reports[Step::Settings().report].context_value("noise");
   if (!noise.empty() && noise != "none") say(fmt::format("A noisy machine may have bent these times: {}.", noise));
   if (!incomplete.empty())
-    say(fmt::format("This is incomplete, since {}. The page lists what is left out, and a race that is cut does not measure noise.", incomplete));
+    say(fmt::format(
+        "This is incomplete, since {}. The page lists what is left out, and a race that is cut does not measure noise.",
+        incomplete));
   summary += verdict_on(totals.failures);
 
   const std::string page = write_page(results);

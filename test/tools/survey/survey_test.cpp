@@ -87,15 +87,14 @@ TEST_F(Survey, KeepsTheRowsOfACutRaceAndGoesOnFromThem) {
   EXPECT_EQ(race.outcome().document.entries.at(0), cut.document.entries.at(0));
 }
 
-TEST_F(Survey, StopsAStepThatHangsAndGivesTheNextItsShare) {
-  steps_.push_back(
-      std::make_unique<RaceStep>(Step::Settings{"hangs"}, Words{script("a", "trap '' TERM; exec sleep 600")}));
-  steps_.push_back(std::make_unique<RaceStep>(Step::Settings{"refuses", 9}, Words{script("b", "echo no >&2; exit 2")}));
-  const Findings findings = finish(1);
-  const std::map<std::string, std::string> rows = rows_of("report.json");
-  EXPECT_EQ(rows.at("hangs"), "skipped: left out for lack of time");
-  EXPECT_THAT(findings.summary, HasSubstr("the time limit cut these steps short: hangs"));
-  EXPECT_THAT(log_.text(), HasSubstr("It passed its time limit"));
+TEST_F(Survey, StopsAStepThatHangsAndGoesOnToTheNext) {
+  const Path hangs = script("hangs", "trap '' TERM; exec sleep 600");
+  steps_.push_back(std::make_unique<RaceStep>(Step::Settings{"first"}, Words{hangs}));
+  steps_.push_back(std::make_unique<RaceStep>(Step::Settings{"second", 19}, Words{script("b", "echo no >&2; exit 2")}));
+  const Findings findings = finish(2);
+  EXPECT_THAT(rows_of("report.json"), ElementsAre(testing::Pair("first", "skipped: left out for lack of time"),
+                                                  testing::Pair("second", "b failed with status 2 (no)")));
+  EXPECT_THAT(findings.summary, HasSubstr("the time limit cut these steps short: first."));
 }
 
 TEST_F(Survey, RacesLargeGemmsOnAGpuAndKeepsEachDeviceInAReportOfItsOwn) {
@@ -121,19 +120,32 @@ TEST_F(Survey, FindsADriverThatIsNotListedAndNamesOneThatDoesNotLoad) {
                                Path(folder_.write("vendors/a.icd", "libgone.so\n")).parent_path());
   const Drivers drivers = find_drivers(programs_, folder_.path("own"), log_, monotonic_seconds() + 100);
   EXPECT_THAT(drivers.notes, AllOf(Contains(HasSubstr("libgone.so: cannot open")), Contains(HasSubstr("libpocl"))));
-  const Words rows = {programs_.kernels, "--provider=opencl", "--device=none", "--benchmark_list_tests"};
-  EXPECT_EQ(log_.run(rows, monotonic_seconds() + 100, {}).err, "");
+  const Words rows = {programs_.kernels, "--provider=opencl", "--device=none", "--shapes=m4n4k4"};
+  EXPECT_THAT(log_.run(rows, monotonic_seconds() + 100, {}).out, HasSubstr("no OpenCL platform"));
   EXPECT_THAT(log_.run(rows, monotonic_seconds() + 100, drivers.environment).err, HasSubstr("Portable"));
 }
 
-TEST_F(Survey, WithoutADriverSaysWhereItLookedAndReplacesNoEarlierOne) {
-  const ScopedVariable no_driver("OCL_ICD_VENDORS", Path(folder_.write("nowhere/readme", "")).parent_path());
-  const Words command = {"ridge", "survey", "--limit=4", "--output", folder_.path("out")};
+TEST_F(Survey, SaysWhereItLookedForADriverAndFindsRivalsInTheMachinesPython) {
+  const ScopedVariable no_driver("OCL_ICD_VENDORS", folder_.path("nowhere"));
+  const Path python =
+      script("bin/python3", "case $* in *--version-of=ncnn) echo 'ridge: version 9';; *) exit 1;; esac");
+  const std::string path = std::getenv("PATH");
+  setenv("PATH", (folder_.path("bin") + ":" + path).c_str(), 1);
+  const Equipment found = find_equipment(programs_, folder_.path(), log_, monotonic_seconds() + 100);
+  setenv("PATH", path.c_str(), 1);
+  EXPECT_TRUE(found.devices.empty() && found.absences.failures.empty());
+  EXPECT_THAT(found.notes, Contains(AllOf(HasSubstr("No OpenCL device"), HasSubstr(folder_.path("nowhere")))));
+  ASSERT_EQ(found.rivals.size(), 1);
+  EXPECT_EQ(found.rivals[0].environment, (Environment{{"RIDGE_PYTHON_NCNN", python}}));
+  EXPECT_THAT(found.rivals[0].devices, ElementsAre("vulkan"));
+}
+
+TEST_F(Survey, WritesAPageHoweverLittleTimeItHasAndReplacesNoEarlierOne) {
+  const Words command = {"ridge", "survey", "--limit=3", "--output", folder_.path("out")};
   const Outcome outcome = run(command);
-  EXPECT_THAT(outcome.out, AllOf(HasSubstr("kernel tests on the CPU"), HasSubstr("This is incomplete"),
-                                 Not(HasSubstr("on device"))));
-  EXPECT_THAT(rows_of("out/report.json").at("OpenCL devices"), HasSubstr(folder_.path("nowhere")));
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("kernel tests on the CPU"), HasSubstr("This is incomplete")));
+  EXPECT_THAT(read_file(folder_.path("out/report.html")), HasSubstr("lack of time"));
   expect_refusal(command, "already has a report.json");
   expect_refusal({"ridge", "survey", "--limit=1"}, "at least 3 seconds");
 }

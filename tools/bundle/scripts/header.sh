@@ -19,7 +19,7 @@ tar_file() { tail -n "+@tar_line@" <"$0"; }
 unpack() {
   [ "$(uname -s) $(uname -m)" = "Linux @architecture@" ] ||
     refuse "this bundle is for Linux on @architecture@, and this machine runs $(uname -s) on $(uname -m)"
-  [ "$(tar_file | wc -c)" -eq "@bytes@" ] || refuse "'$0' is not whole; copy it again, as a binary file"
+  [ $(($(tar_file | wc -c))) = "@bytes@" ] || refuse "'$0' is not whole; copy it again, as a binary file"
   part=$(mktemp -d "./$name.partXXXXXX" 2>/dev/null) ||
     refuse "cannot unpack into '$PWD'; start it in a folder that you can write"
   trap 'rm -rf "$part"' EXIT
