@@ -77,15 +77,18 @@ Findings write_findings(const Path& folder, const Equipment& equipment, const St
   }
   for (const std::string& line : equipment.notes) say(line);
   summary += fmt::format("\n{}\n", format_table(totals.table, "<><"));
+  if (!incomplete.empty()) {
+    say(fmt::format(
+        "This is incomplete, since {}. The page lists what is left out. The winners below are among the rows that were "
+        "timed, and a race that is cut does not measure noise.",
+        incomplete));
+    summary += '\n';
+  }
   const std::vector<Winner> winners = find_winners(results);
   if (!winners.empty()) summary += format_table_within(winners_table(winners), "<", kWidestLine) + '\n';
   say(answer_text(results, winners));
   const std::string noise = totals.reports[Step::Settings().report].context_value("noise");
   if (!noise.empty() && noise != "none") say(fmt::format("A noisy machine may have bent these times: {}.", noise));
-  if (!incomplete.empty())
-    say(fmt::format(
-        "This is incomplete, since {}. The page lists what is left out, and a race that is cut does not measure noise.",
-        incomplete));
   summary += verdict_on(totals.failures);
 
   const std::string page = write_page(results);

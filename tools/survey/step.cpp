@@ -29,9 +29,10 @@ void StepOutcome::leave_out(const std::string& name, std::string reason) {
 }
 
 void run_steps(const Steps& steps, SurveyLog& log, double deadline, const std::function<void()>& on_progress) {
+  constexpr double kSecondsWorthAnotherRound = 5;
   std::vector<Step*> waiting;
   for (const auto& step : steps) waiting.push_back(step.get());
-  while (!waiting.empty()) {
+  do {
     double weights = 0;
     for (const Step* step : waiting) weights += step->settings.weight;
     for (Step* const step : std::exchange(waiting, {})) {
@@ -44,7 +45,7 @@ void run_steps(const Steps& steps, SurveyLog& log, double deadline, const std::f
       step->seconds += monotonic_seconds() - start;
       on_progress();
     }
-  }
+  } while (!waiting.empty() && deadline - monotonic_seconds() > kSecondsWorthAnotherRound);
 }
 
 std::string tally(const std::vector<std::pair<Index, const char*>>& counts, std::string_view noun) {
