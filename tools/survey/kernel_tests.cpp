@@ -26,6 +26,7 @@ void KernelTestsStep::list_tests(SurveyLog& log, double deadline) {
       suite = words(line)[0];
     }
   }
+  std::ranges::sort(waiting_);  // "All/Providers", which tests what is raced, then comes before the lower precisions
 }
 
 // It reads the console's lines, since GoogleTest writes its report only if it reaches the end.
