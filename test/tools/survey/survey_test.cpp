@@ -14,7 +14,7 @@ using testing::AllOf;
 class Survey : public ProgramTest {
  protected:
   Path script(const std::string& name, const std::string& text) const {
-    const Path path = folder_.write(name, "#!/bin/sh\n" + text);
+    Path path = folder_.write(name, "#!/bin/sh\n" + text);
     fs::permissions(path, fs::perms::owner_all);
     return path;
   }
@@ -120,7 +120,7 @@ TEST_F(Survey, FindsADriverThatIsNotListedAndNamesOneThatDoesNotLoad) {
                                Path(folder_.write("vendors/a.icd", "libgone.so\n")).parent_path());
   const Drivers drivers = find_drivers(programs_, folder_.path("own"), log_, monotonic_seconds() + 100);
   EXPECT_THAT(drivers.notes, AllOf(Contains(HasSubstr("libgone.so: cannot open")), Contains(HasSubstr("libpocl"))));
-  const Words rows = {programs_.kernels, "--provider=opencl", "--device=none", "--shapes=m4n4k4"};
+  const Words rows = {programs_.kernels, "--provider=opencl", "--device=99", "--shapes=m4n4k4"};
   EXPECT_THAT(log_.run(rows, monotonic_seconds() + 100, {}).out, HasSubstr("no OpenCL platform"));
   EXPECT_THAT(log_.run(rows, monotonic_seconds() + 100, drivers.environment).err, HasSubstr("Portable"));
 }
