@@ -99,6 +99,8 @@ TEST_F(Tune, ChoosesAlgorithmsAndTilesOnADevice) {
 TEST_F(Tune, RefusesBadChoices) {
   expect_refusal({"ridge", "tune", model_, "--budget=soon"}, "--budget");
   expect_refusal({"ridge", "tune", model_, "--engine=simd"}, "follows no tuning records");
+  // With opencl's records, its rows would time opencl's kernels.
+  expect_refusal({"ridge", "tune", model_, "--engine=clblast"}, "follows no tuning records");
   expect_refusal({"ridge", "tune", model_, "-o", model_}, "not a file of tuning records");
   expect_refusal({"ridge-networks", "--engine=auto", "--records", file_}, "no such file");
   expect_refusal({"ridge-networks", "--engine=simd", "--records", file_},
