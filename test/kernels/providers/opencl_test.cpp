@@ -20,6 +20,7 @@
 #include "models/data/seeded_inputs.h"
 #include "models/data/synthetic.h"
 #include "support/error.h"
+#include "support/system/cpu_features.h"
 #include "support/text.h"
 #include "test/helpers/process.h"
 
@@ -413,6 +414,21 @@ TEST(OpenCL, TheDevicesTypePicksTheVariant) {
 TEST(OpenCL, AKernelThatCannotFillItsWorkGroupGetsASmallerOne) {
   const Provider provider = on_altered_device("opencl", [](DeviceInfo& info) { info.local_bytes = 100; });
   check_bare(provider, opencl::kGpuVariant, make_problem(Softmax{1}, {{3, 37}}));
+}
+
+// A CPU with 512-bit vectors also has the instructions that one with 256-bit vectors would use.
+TEST(OpenCL, LowerPrecisionsOnVectorsOfEightLanes) {
+  opencl::Features features = Session::open({}, 1).features();
+  const auto check = [&](Precision precision) {
+    const Provider provider = on_altered_device(
+        "opencl", [](DeviceInfo& info) { info.vector_lanes = 8; }, features);
+    check_bare(provider, opencl::kCpuVariant, described("ic7ih4oc19kh2ph1").at(precision));
+  };
+  check(Precision::f16);
+  if (features.vnni != 0 && has_avx_vnni()) features.vnni = 2;
+  check(Precision::int8);
+  features.vnni = 0;
+  check(Precision::int8);
 }
 
 TEST(OpenCL, OnlyAProfileRecordsEvents) {

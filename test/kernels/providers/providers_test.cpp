@@ -31,7 +31,7 @@ std::vector<ProviderSetup> provider_setups() {
   for (const std::string& name : available_providers()) {
     // Thread counts alternate between algorithms, to keep the run short.
     auto algorithms = name == "simd" ? std::vector<std::string>() : find_provider(name).algorithms;
-    if (name == "opencl") algorithms.resize(2);  // its variants; opencl_test.cpp has the algorithms of each
+    if (name == "opencl") algorithms = {"cpu_form", "gpu_form", "winograd4"};  // opencl_test.cpp has the rest
     for (std::size_t i = 0; i < algorithms.size(); ++i) all.push_back({name, 0, i % 2 == 0 ? 3 : 1, algorithms[i]});
     if (!algorithms.empty()) continue;
     const auto targets = name == "simd" ? hwy::SupportedAndGeneratedTargets() : std::vector<std::int64_t>{0};
