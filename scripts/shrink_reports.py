@@ -9,20 +9,23 @@ from reports import RESULTS
 DIGITS = 5
 DERIVED = {"axes", "run_name", "family_index", "per_family_instance_index", "repetitions", "threads"}
 DERIVED |= {"items_per_second", "cpu_percent"}
-KEEPS_HISTOGRAMS = "networks.json"  # for the page
+# What only the page needs of each report that it shows.
+FOR_THE_PAGE = {"histogram_ms": "networks.json", "runs": "networks.json", "gbps": "kernels.json"}
 # All that the tables read from a report of another kind of CPU.
 OF_OTHER_CPUS = {"name", "run_type", "repetition_index", "iterations", "real_time", "cpu_time", "time_unit", "min_ms"}
 OF_OTHER_CPUS |= {"p50_ms", "max_error", "precision_error", "error_occurred", "error_message"}
 
 
 def rounded(value: Any) -> Any:
-    return float(f"{value:.{DIGITS}g}") if isinstance(value, float) and not value.is_integer() else value
+    if not isinstance(value, float):
+        return value
+    return int(value) if value.is_integer() else float(f"{value:.{DIGITS}g}")
 
 
 def is_kept(key: str, report: Path) -> bool:
     if report.parent != RESULTS:
         return key in OF_OTHER_CPUS
-    return key not in DERIVED and (key != "histogram_ms" or report.name == KEEPS_HISTOGRAMS)
+    return key not in DERIVED and FOR_THE_PAGE.get(key, report.name) == report.name
 
 
 def line(run: dict[str, Any], report: Path) -> str:
