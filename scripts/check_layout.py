@@ -1,4 +1,4 @@
-"""Fails if a folder of sources is too large to read as a table of contents, or if folders include each other."""
+"""Fails if a folder is too large to read as a table of contents, if folders include each other, or if types clash."""
 
 import graphlib
 import re
@@ -10,6 +10,8 @@ ROOT = Path(__file__).resolve().parent.parent
 TOP_FOLDERS = "support", "kernels", "graphs", "models", "bench", "library", "tools", "test", "docs", "scripts"
 MOST_UNITS = 20  # a header and its source are one unit
 INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
+NAMESPACE = re.compile(r"^namespace (\S+) \{", re.MULTILINE)
+TYPE = re.compile(r"^(?:struct|class) (\w+)(?: final)? [:{]", re.MULTILINE)
 
 
 def crowded_folders(files: list[Path]) -> list[str]:
@@ -41,9 +43,20 @@ def include_cycles(files: list[Path]) -> list[str]:
     return []
 
 
+def clashing_types(files: list[Path]) -> list[str]:
+    """The linker would silently give both types one destructor."""
+    headers: dict[str, list[Path]] = defaultdict(list)
+    for file in (file for file in files if file.suffix == ".h"):
+        text = (ROOT / file).read_text(encoding="utf-8")
+        for declared in TYPE.finditer(text):
+            if namespaces := NAMESPACE.findall(text, 0, declared.start()):
+                headers[f"{namespaces[-1]}::{declared[1]}"].append(file)
+    return [f"{name} is defined in both {own[0]} and {own[1]}" for name, own in headers.items() if len(set(own)) > 1]
+
+
 def main() -> None:
     files = [path.relative_to(ROOT) for top in TOP_FOLDERS for path in (ROOT / top).rglob("*") if path.is_file()]
-    if faults := crowded_folders(files) + include_cycles(files):
+    if faults := crowded_folders(files) + include_cycles(files) + clashing_types(files):
         sys.exit("\n".join(f"error: {fault}" for fault in faults))
 
 

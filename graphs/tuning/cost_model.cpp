@@ -8,21 +8,21 @@
 namespace ridge {
 namespace {
 
-std::string category_of(const Problem& problem, const Candidate& candidate) {
+std::string category_of(const Problem& problem, const KernelCandidate& candidate) {
   const auto* conv = std::get_if<Conv>(&problem.op);
   const bool windowed = conv != nullptr && conv->window[0].kernel * conv->window[1].kernel > 1;
   return fmt::format("{} {} {} {} {}", op_name(problem.op), uses_gemm(problem), windowed, candidate.provider->name,
                      candidate.variant.name);
 }
 
-double estimated_ratio(const Candidate& candidate, const Candidate& baseline) {
+double estimated_ratio(const KernelCandidate& candidate, const KernelCandidate& baseline) {
   return candidate.variant.cost / baseline.variant.cost;
 }
 
 }  // namespace
 
-double CostModel::optimistic_ratio(const Problem& problem, const Candidate& candidate,
-                                   const Candidate& baseline) const {
+double CostModel::optimistic_ratio(const Problem& problem, const KernelCandidate& candidate,
+                                   const KernelCandidate& baseline) const {
   constexpr double kInitialUncertainty = 0.3;
   const auto found = errors_.find(category_of(problem, candidate));
   if (found == errors_.end()) return estimated_ratio(candidate, baseline) * std::exp(-kInitialUncertainty);
@@ -34,7 +34,8 @@ double CostModel::optimistic_ratio(const Problem& problem, const Candidate& cand
   return estimated_ratio(candidate, baseline) * std::exp(mean - uncertainty);
 }
 
-void CostModel::learn(const Problem& problem, const Candidate& candidate, const Candidate& baseline, double ratio) {
+void CostModel::learn(const Problem& problem, const KernelCandidate& candidate, const KernelCandidate& baseline,
+                      double ratio) {
   errors_[category_of(problem, candidate)].push_back(std::log(ratio / estimated_ratio(candidate, baseline)));
 }
 

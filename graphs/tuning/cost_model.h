@@ -8,7 +8,7 @@
 
 namespace ridge {
 
-struct Candidate {
+struct KernelCandidate {
   const Provider* provider;
   Variant variant;
 };
@@ -19,9 +19,10 @@ struct Candidate {
 class CostModel {
  public:
   // A lower confidence bound on the ratio. Uncertainty lowers it, so that unknown candidates get tried.
-  double optimistic_ratio(const Problem& problem, const Candidate& candidate, const Candidate& baseline) const;
+  double optimistic_ratio(const Problem& problem, const KernelCandidate& candidate,
+                          const KernelCandidate& baseline) const;
 
-  void learn(const Problem& problem, const Candidate& candidate, const Candidate& baseline, double ratio);
+  void learn(const Problem& problem, const KernelCandidate& candidate, const KernelCandidate& baseline, double ratio);
 
  private:
   // By category of candidate, the logarithms of measured over estimated ratios.

@@ -56,7 +56,7 @@ Race::Race(const Problem& problem, Layout arriving, Runtime& runtime)
       runtime_(runtime),
       expected_(reference_output(work_, machine().usable_cpus())) {}
 
-bool Race::enter(const Candidate& candidate) {
+bool Race::enter(const KernelCandidate& candidate) {
   runtime_.algorithm = candidate.variant.name;
   std::unique_ptr<StandaloneKernel> standalone;
   try {

@@ -32,14 +32,14 @@ class Race {
   Race(const Problem& problem, Layout arriving, Runtime& runtime);
 
   // False if the candidate declines the problem. One that fails the accuracy check is refused with a warning.
-  bool enter(const Candidate& candidate);
+  bool enter(const KernelCandidate& candidate);
 
   // The timings are in the order of entry.
   Record run(const CacheState& cache_state);
 
  private:
   struct Entrant {
-    Candidate candidate;
+    KernelCandidate candidate;
     std::unique_ptr<StandaloneKernel> standalone;
   };
 

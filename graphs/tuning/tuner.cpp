@@ -15,7 +15,7 @@ namespace {
 
 struct Task {
   Problem problem;
-  std::vector<Candidate> candidates;  // the baseline (the heuristic's choice) first
+  std::vector<KernelCandidate> candidates;  // the baseline (the heuristic's choice) first
   TunedLayer layer;
 
   double cost() const { return candidates[0].variant.cost * static_cast<double>(layer.count); }
@@ -64,19 +64,19 @@ std::vector<Task> list_tasks(const Graph& graph, const TuningJob& job, const Run
 // part, or two if that is more.
 Record race_candidates(const Task& task, bool exhaustive, Runtime& runtime, const CacheState& cache_state,
                        CostModel& model) {
-  const Candidate& baseline = task.candidates[0];
-  const auto optimistic_ratio = [&](const Candidate& candidate) {
+  const KernelCandidate& baseline = task.candidates[0];
+  const auto optimistic_ratio = [&](const KernelCandidate& candidate) {
     return model.optimistic_ratio(task.problem, candidate, baseline);
   };
-  std::vector<Candidate> others(task.candidates.begin() + 1, task.candidates.end());
+  std::vector<KernelCandidate> others(task.candidates.begin() + 1, task.candidates.end());
   std::ranges::stable_sort(others, {}, optimistic_ratio);
   const std::size_t max_entrants = std::max<std::size_t>(task.candidates.size() / 3, 2);
 
   Race race(task.problem, task.layer.arriving, runtime);
-  std::vector<Candidate> entered;
+  std::vector<KernelCandidate> entered;
   const bool baseline_runs = race.enter(baseline);
   if (baseline_runs) entered.push_back(baseline);
-  for (const Candidate& candidate : others) {
+  for (const KernelCandidate& candidate : others) {
     if (!exhaustive && baseline_runs && (entered.size() == max_entrants || optimistic_ratio(candidate) >= 1)) break;
     if (race.enter(candidate)) entered.push_back(candidate);
   }

@@ -12,7 +12,7 @@ namespace {
 
 int write_bundle(const Path& output) {
   check_writable(output);
-  const Programs own(own_program().parent_path());
+  const survey::Programs own(own_program().parent_path());
   Bundle::FolderContents programs;
   for (const Path& program : {own.ridge, own.kernels, own.networks, own.kernel_tests}) {
     if (!program.empty()) programs[program.filename()] = program;

@@ -30,7 +30,7 @@ int main(int argc, char** argv) {
   ridge::add_ab_command(program);
   ridge::add_cache_command(program);
   ridge::add_bundle_command(program);
-  ridge::add_survey_command(program);
+  ridge::survey::add_survey_command(program);
   program.footer(
       "'ridge COMMAND --help' describes a command. ridge-kernels and ridge-networks do the measuring.\n"
       "Exit status: 0 fine; 1 a finding, such as a regression; 2 bad input.");

@@ -12,7 +12,7 @@
 #include "tools/survey/findings.h"
 #include "tools/survey/plan.h"
 
-namespace ridge {
+namespace ridge::survey {
 namespace {
 
 constexpr double kShortestSurveySeconds = 3;
@@ -88,4 +88,4 @@ void add_survey_command(Command& program) {
   });
 }
 
-}  // namespace ridge
+}  // namespace ridge::survey

@@ -2,8 +2,8 @@
 
 #include "support/cli/command.h"
 
-namespace ridge {
+namespace ridge::survey {
 
 void add_survey_command(Command& program);
 
-}  // namespace ridge
+}  // namespace ridge::survey

@@ -11,7 +11,7 @@
 #include "support/io/files.h"
 #include "support/text.h"
 
-namespace ridge {
+namespace ridge::survey {
 namespace {
 
 namespace fs = std::filesystem;
@@ -101,4 +101,4 @@ void load_driver(const std::string& library) {
   fmt::print("{}\n", loaded->l_name);
 }
 
-}  // namespace ridge
+}  // namespace ridge::survey

@@ -5,7 +5,7 @@
 
 // OpenCL's loader knows only the drivers that a folder of .icd files lists, and a container often has a GPU's driver
 // without its file.
-namespace ridge {
+namespace ridge::survey {
 
 struct Drivers {
   Words notes;              // on those that do not load, and those that were not listed
@@ -21,4 +21,4 @@ inline constexpr const char* kLoadDriverOption = "--load-driver";
 // Prints the library's path. Throws InputError with the loader's message.
 void load_driver(const std::string& library);
 
-}  // namespace ridge
+}  // namespace ridge::survey

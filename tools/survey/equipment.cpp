@@ -9,7 +9,7 @@
 #include "support/clock.h"
 #include "support/text.h"
 
-namespace ridge {
+namespace ridge::survey {
 namespace {
 
 double halfway_to(double deadline) { return (monotonic_seconds() + deadline) / 2; }
@@ -94,4 +94,4 @@ Equipment find_equipment(const Programs& programs, const Path& output, SurveyLog
   return found;
 }
 
-}  // namespace ridge
+}  // namespace ridge::survey

@@ -4,7 +4,7 @@
 #include "tools/survey/drivers.h"
 #include "tools/survey/step.h"
 
-namespace ridge {
+namespace ridge::survey {
 
 // A framework that is installed, or that the machine's own Python has.
 struct Rival {
@@ -27,4 +27,4 @@ struct Equipment {
 // `output` is the survey's folder.
 Equipment find_equipment(const Programs& programs, const Path& output, SurveyLog& log, double deadline);
 
-}  // namespace ridge
+}  // namespace ridge::survey

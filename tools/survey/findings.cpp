@@ -8,7 +8,7 @@
 #include "support/text.h"
 #include "tools/report/writers.h"
 
-namespace ridge {
+namespace ridge::survey {
 namespace {
 
 // The steps' outcomes, put together.
@@ -96,4 +96,4 @@ Findings write_findings(const Path& folder, const Equipment& equipment, const St
   return {summary, !totals.failures.empty()};
 }
 
-}  // namespace ridge
+}  // namespace ridge::survey

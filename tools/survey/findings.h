@@ -2,7 +2,7 @@
 
 #include "tools/survey/equipment.h"
 
-namespace ridge {
+namespace ridge::survey {
 
 inline constexpr const char* kSummaryFile = "summary.txt";
 
@@ -15,4 +15,4 @@ struct Findings {
 Findings write_findings(const Path& folder, const Equipment& equipment, const Steps& steps, const SurveyLog& log,
                         bool has_ended);
 
-}  // namespace ridge
+}  // namespace ridge::survey

@@ -8,7 +8,7 @@
 #include "support/system/machine.h"
 #include "support/text.h"
 
-namespace ridge {
+namespace ridge::survey {
 
 // A suite has a line, and each of its tests an indented one. A comment may follow either.
 void KernelTestsStep::list_tests(SurveyLog& log, double deadline) {
@@ -96,4 +96,4 @@ StepOutcome KernelTestsStep::outcome() const {
   return outcome;
 }
 
-}  // namespace ridge
+}  // namespace ridge::survey

@@ -2,7 +2,7 @@
 
 #include "tools/survey/step.h"
 
-namespace ridge {
+namespace ridge::survey {
 
 // The tests of a GoogleTest program that pass a filter, in several processes at once. It goes on after one that
 // crashes.
@@ -28,4 +28,4 @@ class KernelTestsStep : public Step {
   std::string failure_;                          // of the program, outside any test
 };
 
-}  // namespace ridge
+}  // namespace ridge::survey

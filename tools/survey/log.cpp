@@ -4,7 +4,7 @@
 
 #include "support/text.h"
 
-namespace ridge {
+namespace ridge::survey {
 
 std::vector<Captured> SurveyLog::run_all(const std::vector<Words>& commands, double deadline,
                                          const Environment& environment) {
@@ -38,4 +38,4 @@ Json json_printed_by(const Captured& result) {
   return json.is_discarded() ? Json() : json;
 }
 
-}  // namespace ridge
+}  // namespace ridge::survey

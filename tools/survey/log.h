@@ -6,7 +6,7 @@
 #include "support/io/json_output.h"
 #include "support/system/process.h"
 
-namespace ridge {
+namespace ridge::survey {
 
 using Words = std::vector<std::string>;
 
@@ -33,4 +33,4 @@ std::string failure_of(const Captured& result);
 // What a program printed for --json, after anything that a driver printed. Null if there is none.
 Json json_printed_by(const Captured& result);
 
-}  // namespace ridge
+}  // namespace ridge::survey

@@ -11,7 +11,7 @@
 #include "tools/survey/race.h"
 #include "tools/survey/tuning.h"
 
-namespace ridge {
+namespace ridge::survey {
 namespace {
 
 constexpr const char* kTimeOfARow = "--benchmark_min_time=0.3";
@@ -147,4 +147,4 @@ Steps plan_survey(const Programs& programs, const Equipment& equipment, const Pa
   return SurveyPlanner(programs, equipment, records).plan();
 }
 
-}  // namespace ridge
+}  // namespace ridge::survey

@@ -4,7 +4,7 @@
 
 #include "support/error.h"
 
-namespace ridge {
+namespace ridge::survey {
 
 Programs::Programs(const Path& folder)
     : ridge(folder / "ridge"), kernels(folder / "ridge-kernels"), networks(folder / "ridge-networks") {
@@ -16,4 +16,4 @@ Programs::Programs(const Path& folder)
   }
 }
 
-}  // namespace ridge
+}  // namespace ridge::survey

@@ -2,7 +2,7 @@
 
 #include "support/io/path.h"
 
-namespace ridge {
+namespace ridge::survey {
 
 // The programs that a survey runs, and that a bundle holds.
 struct Programs {
@@ -15,4 +15,4 @@ struct Programs {
   Path kernel_tests;  // empty where they were not built, as in an installation
 };
 
-}  // namespace ridge
+}  // namespace ridge::survey

@@ -9,7 +9,7 @@
 #include "support/io/scratch.h"
 #include "support/text.h"
 
-namespace ridge {
+namespace ridge::survey {
 
 Captured RaceStep::run_with(const Words& flags, SurveyLog& log, double deadline) const {
   Words command = command_;
@@ -79,4 +79,4 @@ StepOutcome RaceStep::outcome() const {
   return outcome;
 }
 
-}  // namespace ridge
+}  // namespace ridge::survey

@@ -2,7 +2,7 @@
 
 #include "tools/survey/step.h"
 
-namespace ridge {
+namespace ridge::survey {
 
 // A sweep of ridge-kernels or ridge-networks.
 class RaceStep : public Step {
@@ -22,4 +22,4 @@ class RaceStep : public Step {
   std::string failure_;  // of the program, and not of one row
 };
 
-}  // namespace ridge
+}  // namespace ridge::survey

@@ -5,7 +5,7 @@
 #include "support/cli/console.h"
 #include "support/clock.h"
 
-namespace ridge {
+namespace ridge::survey {
 namespace {
 
 // With the keys that Google Benchmark gives such a row, which its compare.py reads.
@@ -64,4 +64,4 @@ Json skipped_row(const std::string& name, const std::string& reason) {
   return failed_row(name, std::string(kSkipped) + reason);
 }
 
-}  // namespace ridge
+}  // namespace ridge::survey

@@ -7,7 +7,7 @@
 #include "support/numeric/tensor.h"
 #include "tools/survey/log.h"
 
-namespace ridge {
+namespace ridge::survey {
 
 // What a step has come to so far.
 struct StepOutcome {
@@ -56,4 +56,4 @@ Json skipped_row(const std::string& name, const std::string& reason);
 
 inline constexpr const char* kNoTimeLeft = "left out for lack of time";
 
-}  // namespace ridge
+}  // namespace ridge::survey

@@ -7,7 +7,7 @@
 #include "support/clock.h"
 #include "support/text.h"
 
-namespace ridge {
+namespace ridge::survey {
 
 bool TuningStep::run(SurveyLog& log, double deadline) {
   constexpr double kShareForStartingLayers = 0.8;  // the last one ends after the budget
@@ -49,4 +49,4 @@ StepOutcome TuningStep::outcome() const {
   return outcome;
 }
 
-}  // namespace ridge
+}  // namespace ridge::survey

@@ -2,7 +2,7 @@
 
 #include "tools/survey/step.h"
 
-namespace ridge {
+namespace ridge::survey {
 
 // 'ridge tune' on each of some models. It runs only once, so that all the rows after it follow the same records.
 class TuningStep : public Step {
@@ -22,4 +22,4 @@ class TuningStep : public Step {
   Index warnings_ = 0;
 };
 
-}  // namespace ridge
+}  // namespace ridge::survey

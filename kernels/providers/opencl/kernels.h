@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/core/provider.h"
 #include "kernels/providers/opencl/launch.h"
 #include "kernels/providers/opencl/variant.h"
 
@@ -10,6 +11,11 @@ namespace ridge::opencl {
 // `prepare_in` throws GroupTooLarge it is called again with smaller ones.
 KernelPtr prepare_within_limits(const Request& request,
                                 const std::function<KernelPtr(const KernelVariant&)>& prepare_in);
+
+// For a Gemm, or a Conv that is not depthwise.
+KernelPlan plan_gemm(const Request& request, const KernelVariant& variant);
+// Each algorithm with each of its tilings, for such a problem in f32. The names lack the variant's own.
+std::vector<Variant> list_gemm_variants(const Problem& problem, const KernelVariant& variant, const DeviceInfo& device);
 
 KernelPtr prepare_depthwise(const Conv& conv, const Request& request, const KernelVariant& variant);
 KernelPtr prepare_elementwise(const Request& request, const KernelVariant& variant);  // Activation and Binary

@@ -3,7 +3,6 @@
 #include "kernels/core/f32_fallback.h"
 #include "kernels/core/loops.h"
 #include "kernels/providers/opencl/devices.h"
-#include "kernels/providers/opencl/gemm/convolution.h"
 #include "kernels/providers/opencl/kernels.h"
 #include "kernels/runtime/runtime.h"
 #include "support/version.h"

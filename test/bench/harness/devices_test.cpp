@@ -11,6 +11,7 @@ class OnDevices : public BenchmarkTest {
   std::string model_ = "--model=" + folder_.write("one.param",
                                                   "7767517\n2 2\nInput in 0 1 x 0=48 1=48 2=64\n"
                                                   "Convolution c 1 1 x y 0=64 1=3 4=1 6=36864\n");
+  ScopedVariable as_for_users_{"POCL_WORK_GROUP_SPECIALIZATION", "1"};
 };
 
 TEST_F(OnDevices, ChoicesEnterTheNamesOfTheRowsThatTheyChange) {

@@ -120,9 +120,9 @@ TEST(Tuner, LeavesAttentionNormsAndSoftmaxAlone) {
 TEST(CostModel, LearnsWhichCandidatesKeepLosing) {
   const Provider& simd = find_provider("simd");
   const Problem problem = parse_descriptor("ic8ih8oc8kh1").item;
-  const Candidate baseline{&simd, {"rule", 100}};
-  const Candidate slow{&simd, {"slow", 100}};
-  const Candidate quick{&simd, {"quick", 120}};
+  const KernelCandidate baseline{&simd, {"rule", 100}};
+  const KernelCandidate slow{&simd, {"slow", 100}};
+  const KernelCandidate quick{&simd, {"quick", 120}};
   CostModel model;
   EXPECT_LT(model.optimistic_ratio(problem, slow, baseline), model.optimistic_ratio(problem, quick, baseline));
   EXPECT_LT(model.optimistic_ratio(problem, quick, baseline), 1);

@@ -74,6 +74,8 @@ std::vector<GpuProgram> operator_programs() {
       {described("ic64ih28oc64kh3ph1"), "winograd4/64x64x16/split2"},
       {described("g64ic64ih28oc64kh3ph1"), ""},
       {described("g64ic64ih28oc64kh5sh2ph2").at(Precision::int8), ""},
+      {described("g64ic64ih28oc64kh3sh2ph1").at(Precision::int8), ""},
+      {described("g64ic64ih28oc64kh7ph3"), ""},
       {described("max_ic64ih28kh3sh2"), ""},
       {described("avg_ic64ih28kh28").at(Precision::f16), ""},
       {make_problem(Lrn{5, 2, 0.75F, 1.5F}, {image}), ""},

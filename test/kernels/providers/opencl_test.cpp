@@ -11,7 +11,6 @@
 #include "kernels/core/integer.h"
 #include "kernels/providers/opencl/arguments.h"
 #include "kernels/providers/opencl/devices.h"
-#include "kernels/providers/opencl/gemm/convolution.h"
 #include "kernels/providers/opencl/kernels.h"
 #include "kernels/providers/registry.h"
 #include "kernels/validation/standalone_kernel.h"

@@ -142,6 +142,9 @@ class LowerPrecision : public testing::TestWithParam<PrecisionSetup> {
     return seeded_case(problem, !random_.one_in(4), provider_.weight_bits);
   }
 
+  // On a device, each new kind of case is a program to compile.
+  int rounds(int usual) const { return provider_.has_device() ? usual / 5 : usual; }
+
   bool try_problem(const Problem& in_f32) { return try_case(case_of(in_f32)); }
 
   void try_conv_or_gemm(const Op& op, const Shape& input) {
@@ -178,7 +181,7 @@ TEST_P(LowerPrecision, HasTheKernelsOfUsualNetworks) {
 }
 
 TEST_P(LowerPrecision, ConvolutionAndGemmOnRandomShapes) {
-  for (int i = 0; i < 100; ++i) {
+  for (int i = 0; i < rounds(100); ++i) {
     const Index groups = random_.pick<Index>({1, 1, 1, 2, 3});
     const Shape input = random_image(groups * random_.pick<Index>({1, 2, 3, 8, 11, 18}));
     const Window window = random_.one_in(3) ? square_window(3, 1, 1) : random_window(input, false);
@@ -189,7 +192,7 @@ TEST_P(LowerPrecision, ConvolutionAndGemmOnRandomShapes) {
 }
 
 TEST_P(LowerPrecision, DepthwiseOnRandomShapes) {
-  for (int i = 0; i < 120; ++i) {
+  for (int i = 0; i < rounds(120); ++i) {
     const Shape input = random_image(random_.pick<Index>({1, 2, 7, 8, 9, 16, 17, 31, 32, 40, 70}));
     const Index kernel = random_.pick<Index>({3, 3, 5, 7});
     const Window window =
@@ -199,7 +202,7 @@ TEST_P(LowerPrecision, DepthwiseOnRandomShapes) {
 }
 
 TEST_P(LowerPrecision, OtherOperators) {
-  for (int i = 0; i < 60; ++i) {
+  for (int i = 0; i < rounds(60); ++i) {
     const Shape image = random_image(random_.pick<Index>({2, 6, 8, 16, 34, 70}));
     const Pool::Kind kind = random_.pick({Pool::max, Pool::average});
     try_problem(make_problem(Pool{kind, random_window(image, true), random_.one_in(2)}, {image}));
@@ -262,8 +265,9 @@ TEST_P(IntegerAccumulators, NeverSaturate) {
       }
       const Tensor expected = reference_output(work);
       for (const char* algorithm : {"direct", "winograd2", "winograd4"}) {
-        const Runtime runtime(provider_, GetParam().threads,
-                              {.algorithm = algorithm, .optimisations = runtime_.optimisations});
+        const Runtime runtime(
+            provider_, GetParam().threads,
+            {.algorithm = algorithm, .device = device_under_test(), .optimisations = runtime_.optimisations});
         EXPECT_TRUE(StandaloneKernel(provider_, work, runtime).run_guarded().values == expected.values) << algorithm;
       }
     }

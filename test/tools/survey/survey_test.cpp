@@ -5,7 +5,7 @@
 #include "tools/survey/plan.h"
 #include "tools/survey/race.h"
 
-namespace ridge {
+namespace ridge::survey {
 namespace {
 
 namespace fs = std::filesystem;
@@ -151,4 +151,4 @@ TEST_F(Survey, WritesAPageHoweverLittleTimeItHasAndReplacesNoEarlierOne) {
 }
 
 }  // namespace
-}  // namespace ridge
+}  // namespace ridge::survey

@@ -1,5 +1,4 @@
 // The choice of the arithmetic and the algorithm for a convolution, and the direct one.
-#include "kernels/providers/opencl/gemm/convolution.h"
 
 #include <fmt/core.h>
 
@@ -9,6 +8,7 @@
 #include "kernels/core/f32_fallback.h"
 #include "kernels/providers/opencl/gemm/tiled_gemm.h"
 #include "kernels/providers/opencl/gemm/winograd.h"
+#include "kernels/providers/opencl/kernels.h"
 
 namespace ridge::opencl {
 namespace {

@@ -109,7 +109,8 @@ KernelPtr prepare_global_pool(const Request& request, const KernelVariant& varia
 KernelPtr prepare_depthwise(const Conv& conv, const Request& request, const KernelVariant& variant) {
   const Problem& problem = request.problem;
   const Formats formats(request);
-  const Index pixels = variant.gpu ? 4 : 7;
+  // A GPU loads all the inputs of a line at once, and so has registers for only about nine.
+  const Index pixels = !variant.gpu ? 7 : conv.window[1].kernel + 3 * conv.window[1].stride <= 9 ? 4 : 2;
   ProgramSpec spec{.name = "depthwise",
                    .defines = {{"PIXELS", pixels},
                                {"INTEGERS", formats.requantization ? 1 : 0},

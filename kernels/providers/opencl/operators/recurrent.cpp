@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "kernels/providers/opencl/arguments.h"
-#include "kernels/providers/opencl/gemm/convolution.h"
 #include "kernels/providers/opencl/kernels.h"
 #include "support/error.h"
 #include "support/system/memory.h"
