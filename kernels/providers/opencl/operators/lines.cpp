@@ -109,13 +109,15 @@ KernelPtr prepare_global_pool(const Request& request, const KernelVariant& varia
 KernelPtr prepare_depthwise(const Conv& conv, const Request& request, const KernelVariant& variant) {
   const Problem& problem = request.problem;
   const Formats formats(request);
-  // A GPU loads all the inputs of a line at once, and so has registers for only about nine.
-  const Index pixels = !variant.gpu ? 7 : conv.window[1].kernel + 3 * conv.window[1].stride <= 9 ? 4 : 2;
+  const Slide& across = conv.window[1];
+  // A GPU loads all the inputs of a line at once, and has the registers for only so many.
+  const Index most_columns = problem.precision == Precision::int8 ? 7 : 9;
+  Index pixels = variant.gpu ? 4 : 7;
+  while (variant.gpu && pixels > 1 && across.kernel + (pixels - 1) * across.stride > most_columns) pixels /= 2;
   ProgramSpec spec{.name = "depthwise",
                    .defines = {{"PIXELS", pixels},
                                {"INTEGERS", formats.requantization ? 1 : 0},
                                {"ACTIVATION", activation_option(formats.post_ops, request.device->info())}}};
-  const Slide& across = conv.window[1];
   // Specialising the usual windows makes them up to one and a half times as fast on a CPU.
   const bool usual = across.kernel == 3 || across.kernel == 5 || (across.kernel == 7 && across.stride == 1);
   if (usual && across.stride <= 2 && across.dilation == 1 && problem.output[1] >= variant.stream_width()) {
