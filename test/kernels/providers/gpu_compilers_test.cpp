@@ -1,5 +1,7 @@
 // Compiles the GPU variant of every OpenCL kernel for AMD and for NVIDIA, with clang and libclc, and reads the assembly
 // for faults that a CPU device would hide.
+#include <fmt/format.h>
+
 #include <regex>
 #include <set>
 
