@@ -35,7 +35,7 @@ Buffer advanced(Buffer buffer, Index bytes);
 
 Axis axis_of(const Slide& slide, Index input, Index output);
 
-// No activation becomes a clamp with infinite bounds, so that one program serves both.
+// The lack of an activation becomes a clamp with infinite bounds, so that one program serves both.
 PostOps post_ops_of(const BasicEpilogue& epilogue);
 
 }  // namespace ridge::opencl

@@ -30,8 +30,11 @@ std::optional<Index> final_gelu(const Problem& problem) {
 void use_integer_arithmetic(Formats& formats, const Problem& problem, const Requantization& steps) {
   const bool adds = std::holds_alternative<Binary>(problem.op);
   for (std::size_t i = 0; i < formats.inputs.size(); ++i) {
-    if (adds) formats.inputs[i].scaling = {steps.multipliers[i], 0};
-    if (!adds) formats.inputs[i].type = kSteps;
+    if (adds) {
+      formats.inputs[i].scaling = {steps.multipliers[i], 0};
+    } else {
+      formats.inputs[i].type = kSteps;
+    }
   }
   if (formats.output.type != kQuantized) return;
   formats.output.type = kSteps;

@@ -38,8 +38,8 @@ struct Formats {
 
   // The last input stands in for any that the problem lacks.
   const Format& input(std::size_t index) const { return inputs[std::min(index, inputs.size() - 1)]; }
-  Operand input_at(const Binding& buffers, std::size_t index, Index dense_stride = 0) const {
-    return input(index).at(buffers.inputs[std::min(index, inputs.size() - 1)], dense_stride);
+  Operand input_at(const Binding& buffers, std::size_t index) const {
+    return input(index).at(buffers.inputs[std::min(index, inputs.size() - 1)]);
   }
 
   Format output;
