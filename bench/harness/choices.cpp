@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include <iterator>
 #include "bench/engines/devices.h"
 #include "graphs/execution/tuning_records.h"
 #include "kernels/providers/registry.h"
@@ -16,24 +17,7 @@
 namespace ridge {
 namespace {
 
-bool has_algorithm(const Provider& provider, const std::string& name) {
-  return std::ranges::count(provider.algorithms, name) > 0;
-}
-
 bool is_provider(const Engine& engine) { return engine.provider != nullptr && engine.provider->name == engine.name; }
-
-void check_algorithm(const std::string& name, const std::vector<const Provider*>& chosen) {
-  const auto accepts = [&](const Provider* one) { return !one->available() || has_algorithm(*one, name); };
-  if (std::ranges::any_of(chosen, accepts)) return;
-  std::vector<std::string> known;
-  for (const Provider& provider : providers()) {
-    if (has_algorithm(provider, name))
-      fail("--algorithm: '{}' belongs to {}, which was not chosen", name, provider.name);
-    known.insert(known.end(), provider.algorithms.begin(), provider.algorithms.end());
-  }
-  if (known.empty()) fail("--algorithm: no provider in this build of Ridge offers a choice");
-  fail_unknown("algorithm", name, known);
-}
 
 }  // namespace
 
@@ -43,13 +27,13 @@ void add_program_cache_option(Command& command, std::string& path) {
 }
 
 void ChoiceOptions::add_to(Command& command) {
-  std::vector<std::string> offers;
+  std::vector<std::string> lists;
   for (const Provider& provider : providers()) {
     if (!provider.algorithms.empty())
-      offers.push_back(fmt::format("{}: {}", provider.name, fmt::join(provider.algorithms, ", ")));
+      lists.push_back(fmt::format("{}: {}", provider.name, fmt::join(offered_algorithms(provider), ", ")));
   }
   command.option("--algorithm", "NAME", algorithms_,
-                 fmt::format("Use this wherever it applies. {}", fmt::join(offers, "; ")));
+                 fmt::format("Use this wherever it applies. {}", fmt::join(lists, "; ")));
   command.option("--device", "INDEX|NAME", device_,
                  fmt::format("An OpenCL device, as 'ridge info' lists it (default: the first GPU, or else the first "
                              "device); {}; gpu for all of those",
@@ -66,6 +50,30 @@ std::vector<std::string> ChoiceOptions::algorithms() const {
   std::vector<std::string> names(algorithms_.size());
   std::ranges::transform(algorithms_, names.begin(), lower_case);
   return parse_names("--algorithm", names);
+}
+
+// A peer that times its own variants has no list of them, or offers no choice.
+std::vector<std::string> ChoiceOptions::offered_algorithms(const Provider& provider) const {
+  std::vector<std::string> names = provider.algorithms;
+  if (offers_tuning_ && provider.list_variants && !names.empty()) names.emplace_back(kTunedAlgorithm);
+  return names;
+}
+
+bool ChoiceOptions::offers(const Provider& provider, const std::string& algorithm) const {
+  return std::ranges::count(offered_algorithms(provider), algorithm) > 0;
+}
+
+void ChoiceOptions::check_algorithm(const std::string& name, const std::vector<const Provider*>& chosen) const {
+  const auto accepts = [&](const Provider* one) { return !one->available() || offers(*one, name); };
+  if (std::ranges::any_of(chosen, accepts)) return;
+  std::vector<std::string> known;
+  for (const Provider& provider : providers()) {
+    if (offers(provider, name)) fail("--algorithm: '{}' belongs to {}, which was not chosen", name, provider.name);
+    std::ranges::copy(offered_algorithms(provider), std::back_inserter(known));
+  }
+  if (name == kTunedAlgorithm) fail("--algorithm: '{}' is for ridge-kernels; 'ridge tune' tunes a network", name);
+  if (known.empty()) fail("--algorithm: no provider in this build of Ridge offers a choice");
+  fail_unknown("algorithm", name, known);
 }
 
 void ChoiceOptions::check(const std::vector<const Provider*>& chosen) const {
@@ -127,7 +135,7 @@ std::vector<Choices> ChoiceOptions::expand(const Provider& provider) const {
           : Choices();
   std::vector<Choices> all;
   for (const std::string& name : algorithms()) {
-    if (has_algorithm(provider, name)) all.emplace_back(usual).algorithm = name;
+    if (offers(provider, name)) all.emplace_back(usual).algorithm = name;
   }
   return all.empty() ? std::vector{usual} : all;
 }

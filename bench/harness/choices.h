@@ -9,11 +9,16 @@
 
 namespace ridge {
 
+// In place of an algorithm's name, this has a kernel's row time whichever variant wins the tuner's race.
+inline constexpr const char* kTunedAlgorithm = "tuned";
+
 void add_program_cache_option(Command& command, std::string& path);
 
 // --algorithm, --device and --cl-cache, which every program that runs a kernel has.
 class ChoiceOptions {
  public:
+  // Makes kTunedAlgorithm one of the choices. It comes before `add_to`.
+  void offer_tuning() { offers_tuning_ = true; }
   void add_to(Command& command);
   // --records, for a program that runs networks.
   void add_records_to(Command& command);
@@ -35,6 +40,9 @@ class ChoiceOptions {
 
  private:
   std::vector<std::string> algorithms() const;
+  std::vector<std::string> offered_algorithms(const Provider& provider) const;
+  bool offers(const Provider& provider, const std::string& algorithm) const;
+  void check_algorithm(const std::string& name, const std::vector<const Provider*>& chosen) const;
   void check_records() const;
 
   std::vector<std::string> algorithms_;
@@ -42,6 +50,7 @@ class ChoiceOptions {
   std::string program_cache_;
   std::string records_;
   Index most_device_threads_ = 0;
+  bool offers_tuning_ = false;
 };
 
 // What choices add to a benchmark's name, such as "/algorithm:gpu_form/device:1".

@@ -4,8 +4,10 @@
 
 #include "bench/engines/instruction_counter.h"
 #include "bench/engines/session.h"
+#include "bench/harness/choices.h"
 #include "bench/harness/sweep.h"
 #include "bench/reports/typical_time.h"
+#include "graphs/tuning/tuner.h"
 #include "kernels/core/descriptor.h"
 #include "kernels/validation/standalone_kernel.h"
 #include "support/error.h"
@@ -37,6 +39,14 @@ const ReferenceOutputs& cached_references(const KernelJob& job, const KernelCase
     kept[key] = std::move(references);
   }
   return kept[key];
+}
+
+// Where there is nothing to tune, it is the provider's own choice.
+std::string tuned_variant(const KernelJob& job) {
+  if (job.problem.precision != Precision::f32 || !is_tunable(job.problem)) return "";
+  const KernelCase work = job.seeded();
+  return tune_kernel({job.provider, job.threads, job.choices, job.arriving(), job.cold}, work,
+                     cached_references(job, work).expected);
 }
 
 // The worker of any provider runs the kernels of all.
@@ -123,8 +133,10 @@ Row kernel_row(const KernelJob& job, bool counts_instructions) {
   if (job.cold) row.settings += "/cold:1";
   const bool counts = counts_instructions && !row.device;
   if (counts) row.context.emplace_back(kInstructionsFromKey, InstructionCounter::source());
-  row.prepare = [job, row, counts, instructions = std::optional<double>()](bool again) mutable {
+  row.prepare = [job = job, row, counts, instructions = std::optional<double>()](bool again) mutable {
     job.provider->require(job.problem.precision);
+    // Every repetition times the same winner.
+    if (job.choices.algorithm == kTunedAlgorithm) job.choices.algorithm = tuned_variant(job);
     if (counts && !instructions) instructions = count_instructions(job);
     return std::make_unique<PreparedKernelRow>(job, row, again, instructions);
   };

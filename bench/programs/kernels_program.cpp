@@ -353,6 +353,7 @@ int kernels_main(int argc, char** argv) {
   command.option("--batch", "LIST", options.batches, "Batch sizes (default: a descriptor's mb, or 1)");
   command.flag("--cold", options.cold, "Keep the weights out of the caches");
   options.instructions.add_to(command);
+  options.choices.offer_tuning();
   options.choices.add_to(command);
   options.fetching.add_to(command);
   command.option("--label", "NAME", options.labels, "");

@@ -50,11 +50,8 @@ void CacheState::restore(const StandaloneKernel& standalone, const Problem& prob
     load_into_cache(buffers.inputs[i], element_count(problem.inputs[i]));
 }
 
-Race::Race(const Problem& problem, Layout arriving, Runtime& runtime)
-    : work_(seeded_case(problem, true)),
-      arriving_(arriving),
-      runtime_(runtime),
-      expected_(reference_output(work_, machine().usable_cpus())) {}
+Race::Race(const KernelCase& work, const Tensor& expected, Layout arriving, Runtime& runtime)
+    : work_(work), expected_(expected), arriving_(arriving), runtime_(runtime) {}
 
 bool Race::enter(const KernelCandidate& candidate) {
   runtime_.algorithm = candidate.variant.name;

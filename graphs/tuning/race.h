@@ -29,7 +29,10 @@ class CacheState {
 // alike.
 class Race {
  public:
-  Race(const Problem& problem, Layout arriving, Runtime& runtime);
+  // `expected` is the reference provider's output for `work`. Both must outlive the race.
+  Race(const KernelCase& work, const Tensor& expected, Layout arriving, Runtime& runtime);
+
+  const Problem& problem() const { return work_.problem; }
 
   // False if the candidate declines the problem. One that fails the accuracy check is refused with a warning.
   bool enter(const KernelCandidate& candidate);
@@ -45,10 +48,10 @@ class Race {
 
   double conversion_seconds(const Shape& shape, const std::vector<Layout>& layouts) const;
 
-  KernelCase work_;
+  const KernelCase& work_;
+  const Tensor& expected_;
   Layout arriving_;
   Runtime& runtime_;
-  Tensor expected_;
   std::vector<Entrant> entrants_;
 };
 

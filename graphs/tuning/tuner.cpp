@@ -4,11 +4,13 @@
 
 #include <algorithm>
 
+#include <limits>
 #include "graphs/tuning/race.h"
 #include "kernels/providers/registry.h"
 #include "kernels/runtime/runtime.h"
 #include "support/cli/console.h"
 #include "support/clock.h"
+#include "support/system/machine.h"
 
 namespace ridge {
 namespace {
@@ -34,6 +36,15 @@ std::vector<const Provider*> competing_providers(const TuningJob& job) {
   return competitors;
 }
 
+std::vector<KernelCandidate> list_candidates(const std::vector<const Provider*>& competitors, const Problem& problem,
+                                             const Runtime& runtime) {
+  std::vector<KernelCandidate> candidates;
+  for (const Provider* provider : competitors) {
+    for (const Variant& variant : provider->variants(problem, runtime)) candidates.push_back({provider, variant});
+  }
+  return candidates;
+}
+
 std::vector<Task> list_tasks(const Graph& graph, const TuningJob& job, const Runtime& runtime) {
   std::vector<Task> tasks;
   std::map<RecordKey, std::size_t> places;
@@ -46,12 +57,8 @@ std::vector<Task> list_tasks(const Graph& graph, const TuningJob& job, const Run
                                   std::ranges::count(graph.inputs, node.inputs[0], &Port::value) > 0;
       tasks.push_back(
           {problem,
-           {},
+           list_candidates(competing_providers(job), problem, runtime),
            {.key = place->first, .arriving = channels_first ? Layout::channels_first : Layout::channels_last}});
-      for (const Provider* provider : competing_providers(job)) {
-        for (const Variant& variant : provider->variants(problem, runtime))
-          tasks.back().candidates.push_back({provider, variant});
-      }
       tasks.back().layer.candidates = std::ssize(tasks.back().candidates);
     }
     ++tasks[place->second].layer.count;
@@ -62,17 +69,16 @@ std::vector<Task> list_tasks(const Graph& graph, const TuningJob& job, const Run
 
 // Races the baseline against the candidates that the cost model finds most promising. A third of all candidates take
 // part, or two if that is more.
-Record race_candidates(const Task& task, bool exhaustive, Runtime& runtime, const CacheState& cache_state,
-                       CostModel& model) {
-  const KernelCandidate& baseline = task.candidates[0];
+Record race_candidates(Race race, const std::vector<KernelCandidate>& candidates, bool exhaustive,
+                       const CacheState& cache_state, CostModel& model) {
+  const KernelCandidate& baseline = candidates[0];
   const auto optimistic_ratio = [&](const KernelCandidate& candidate) {
-    return model.optimistic_ratio(task.problem, candidate, baseline);
+    return model.optimistic_ratio(race.problem(), candidate, baseline);
   };
-  std::vector<KernelCandidate> others(task.candidates.begin() + 1, task.candidates.end());
+  std::vector<KernelCandidate> others(candidates.begin() + 1, candidates.end());
   std::ranges::stable_sort(others, {}, optimistic_ratio);
-  const std::size_t max_entrants = std::max<std::size_t>(task.candidates.size() / 3, 2);
+  const std::size_t max_entrants = std::max<std::size_t>(candidates.size() / 3, 2);
 
-  Race race(task.problem, task.layer.arriving, runtime);
   std::vector<KernelCandidate> entered;
   const bool baseline_runs = race.enter(baseline);
   if (baseline_runs) entered.push_back(baseline);
@@ -82,7 +88,7 @@ Record race_candidates(const Task& task, bool exhaustive, Runtime& runtime, cons
   }
   Record record = race.run(cache_state);
   for (std::size_t i = 1; i < entered.size() && baseline_runs; ++i) {
-    model.learn(task.problem, entered[i], baseline, record.timings[i].seconds / record.timings[0].seconds);
+    model.learn(race.problem(), entered[i], baseline, record.timings[i].seconds / record.timings[0].seconds);
   }
   return record;
 }
@@ -104,12 +110,24 @@ std::vector<TunedLayer> tune(const Graph& graph, const TuningJob& job) {
     } else if (stopwatch.seconds() < job.budget_seconds) {
       show_progress(fmt::format("tuning {} of {}: {}", layers.size(), tasks.size(), layer.key.problem));
       layer.state = TunedLayer::timed;
-      layer.record = race_candidates(task, job.exhaustive, runtime, cache_state, model);
+      const KernelCase work = seeded_case(task.problem, true);
+      const Tensor expected = reference_output(work, machine().usable_cpus());
+      layer.record = race_candidates({work, expected, layer.arriving, runtime}, task.candidates, job.exhaustive,
+                                     cache_state, model);
       if (job.on_timed) job.on_timed(layer.key, layer.record);
     }
   }
   clear_progress();
   return layers;
+}
+
+std::string tune_kernel(const KernelTuningJob& job, const KernelCase& work, const Tensor& expected) {
+  Runtime runtime(*job.provider, job.threads, job.choices);
+  const std::vector<KernelCandidate> candidates = list_candidates({job.provider}, work.problem, runtime);
+  const CacheState cache_state(job.cold ? std::numeric_limits<Index>::max() : 0);
+  CostModel model;
+  const Record record = race_candidates({work, expected, job.arriving, runtime}, candidates, false, cache_state, model);
+  return record.timings.empty() ? "" : std::ranges::min(record.timings, {}, &Timing::seconds).variant;
 }
 
 }  // namespace ridge

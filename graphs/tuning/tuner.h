@@ -4,6 +4,7 @@
 
 #include "graphs/execution/tuning_records.h"
 #include "graphs/ir/graph.h"
+#include "kernels/validation/kernel_case.h"
 
 namespace ridge {
 
@@ -31,5 +32,17 @@ struct TunedLayer {
 
 // Times candidate kernels for each convolution, GEMM and pooling of an optimised graph, the costliest first.
 std::vector<TunedLayer> tune(const Graph& graph, const TuningJob& job);
+
+struct KernelTuningJob {
+  const Provider* provider;
+  Index threads;
+  Choices choices;
+  Layout arriving;
+  bool cold;  // whether the weights are kept out of the caches
+};
+
+// The provider's fastest variant for one tunable problem by itself, for Choices::algorithm. Empty if none gives the
+// `expected` output.
+std::string tune_kernel(const KernelTuningJob& job, const KernelCase& work, const Tensor& expected);
 
 }  // namespace ridge

@@ -117,9 +117,9 @@ class SurveyPlanner {
     add<TuningStep>(on(device, "tuning", 70),
                     Words{programs_.ridge, "tune", "--engine=opencl", chosen, "--output", records_}, models);
     const Shape gemm_sizes = device.is_cpu() ? Shape{256, 1024} : Shape{1024, 2048, 4096};
-    add<RaceStep>(on(device, "GEMM and convolution", 55),
+    add<RaceStep>(on(device, "GEMM and convolution", 70),
                   Words{programs_.kernels, kTimeOfARow, list_option("--provider", racing_providers(true)), chosen,
-                        fmt::format("--threads={}", machine().usable_cpus()),
+                        "--algorithm=tuned", fmt::format("--threads={}", machine().usable_cpus()),
                         list_option("--shapes", raced_problems(gemm_sizes))});
     add<RaceStep>(on(device, "networks", 70), networks_command(models, {list_option("--engine", racing_providers(true)),
                                                                         chosen, "--records", records_}));

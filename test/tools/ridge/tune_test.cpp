@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include <map>
 #include "graphs/execution/tuning_records.h"
 #include "kernels/providers/registry.h"
 #include "test/helpers/benchmark_test.h"
@@ -94,6 +95,23 @@ TEST_F(Tune, ChoosesAlgorithmsAndTilesOnADevice) {
   EXPECT_EQ(tuning["layers"][0]["provider"], "opencl");
   EXPECT_THAT(labels({"--engine=opencl,auto"}), ElementsAre(HasSubstr("tuned layers: 1"), Not(HasSubstr("tuned"))));
   EXPECT_THAT(last_.err, Not(HasSubstr("another machine")));
+}
+
+TEST_F(Tune, AKernelsRowCanTimeTheWinnerOfARace) {
+  std::vector<std::string> sweep = {"ridge-kernels", "--provider=simd,reference", "--algorithm=Tuned", "--threads=1"};
+  sweep.insert(sweep.end(), {"--shapes=ic16ih12oc16kh3ph1,softmax_8x8", "--precision=f32,int8"});
+  EXPECT_THAT(list(sweep),
+              testing::IsSupersetOf({"conv/simd/f32/ic16ih12oc16kh3ph1/batch:1/threads:1/algorithm:tuned/real_time",
+                                     "conv/reference/f32/ic16ih12oc16kh3ph1/batch:1/threads:1/real_time"}));
+  sweep.emplace_back("--benchmark_repetitions=2");
+  const Json rows = report(sweep)["benchmarks"];
+  std::map<std::string, std::string> labels;
+  for (const Json& row : rows) {
+    EXPECT_EQ(error_of(row), "") << row["name"];
+    EXPECT_EQ(labels.try_emplace(row["run_name"], row.value("label", "")).first->second, row.value("label", ""));
+  }
+  EXPECT_EQ(labels.size(), 8);
+  expect_refusal({"ridge-networks", "--algorithm=tuned"}, "'ridge tune' tunes a network");
 }
 
 TEST_F(Tune, RefusesBadChoices) {
