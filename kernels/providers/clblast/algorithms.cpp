@@ -4,8 +4,10 @@
 
 #include <cstdlib>
 
+#include "kernels/providers/clblast/tuner_results.h"
 #include "support/error.h"
 #include "support/system/memory.h"
+#include "support/text.h"
 
 namespace ridge::clblast {
 namespace {
@@ -204,6 +206,19 @@ std::vector<Algorithm> list_algorithms(opencl::Session& session, const Conv& con
   std::vector algorithms = {by_rows(session, geometry, false), by_rows(session, geometry, true)};
   if (geometry.in.pixels() == 1) algorithms.push_back(by_gemv(session, geometry));
   return algorithms;
+}
+
+std::vector<std::string> use_tuner_results(const opencl::Session& session, const Path& folder) {
+  const std::map<std::string, KernelParameters> results = read_tuner_results(folder, session.info().name);
+  for (const auto& [kernel, parameters] : results) {
+    const library::StatusCode status =
+        library::OverrideParameters(session.device(), kernel, library::Precision::kSingle, parameters);
+    if (status == library::StatusCode::kMissingOverrideParameter) {
+      fail("the results for {} lack a parameter that CLBlast {} has", kernel, library_version());
+    }
+    check(status, "OverrideParameters");
+  }
+  return keys_of(results);
 }
 
 std::string library_version() {

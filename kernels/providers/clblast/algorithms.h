@@ -36,6 +36,10 @@ struct Algorithm {
 // convolution may be channels-last.
 std::vector<Algorithm> list_algorithms(opencl::Session& session, const Conv& conv, const Shape& input, Layout layout);
 
+// Has the library use the results of its tuners in this folder on the session's device, from now on. Returns the
+// kernels that they are for. Throws InputError for files that it cannot use.
+std::vector<std::string> use_tuner_results(const opencl::Session& session, const Path& folder);
+
 std::string library_version();
 
 }  // namespace ridge::clblast

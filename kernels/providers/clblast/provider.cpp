@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <fmt/format.h>
+#include <cstdlib>
 #include "kernels/providers/clblast/algorithms.h"
 #include "kernels/providers/opencl/arguments.h"
 #include "kernels/providers/opencl/kernels.h"
@@ -115,9 +117,22 @@ Algorithm choose_algorithm(const Request& request, const ConvSetup& setup) {
   return *std::ranges::find(algorithms, winner, &Algorithm::name);
 }
 
+// Gives the library the results of its tuners, once for each session, if the user has any. Returns the remark on that.
+std::string apply_tuning(const Session& session) {
+  constexpr const char* kVariable = "RIDGE_CLBLAST_TUNING";
+  const char* folder = std::getenv(kVariable);
+  if (folder == nullptr || *folder == 0) return "";
+  static std::map<const Session*, std::vector<std::string>> tuned_kernels;
+  if (!tuned_kernels.contains(&session)) {
+    tuned_kernels[&session] = within(kVariable, [&] { return use_tuner_results(session, folder); });
+  }
+  const std::vector<std::string>& kernels = tuned_kernels[&session];
+  return kernels.empty() ? "not tuned for this device" : fmt::format("tuned {}", fmt::join(kernels, " "));
+}
+
 class GemmKernel : public Kernel {
  public:
-  GemmKernel(const Request& request, const opencl::KernelVariant& variant, const ConvSetup& setup)
+  GemmKernel(const Request& request, const opencl::KernelVariant& variant, const ConvSetup& setup, std::string remark)
       : session_(opencl::session_of(request)),
         epilogue_(request, variant, setup.layout),
         algorithm_(choose_algorithm(request, setup)) {
@@ -131,6 +146,7 @@ class GemmKernel : public Kernel {
     }
     traits_ = uniform_traits(algorithm_.name, request.problem, setup.layout);
     traits_.scratch_bytes = padded_bytes_ + algorithm_.scratch_floats * kFloatBytes;
+    traits_.remark = std::move(remark);
     traits_.device = request.device;
   }
 
@@ -176,8 +192,9 @@ KernelPtr prepare(const Request& request) {
     fail<Unsupported>("CLBlast has no depthwise convolution");
   }
   const ConvSetup setup(request);
+  const std::string remark = apply_tuning(opencl::session_of(request));
   return opencl::prepare_within_limits(request, [&](const opencl::KernelVariant& variant) {
-    return std::make_unique<GemmKernel>(request, variant, setup);
+    return std::make_unique<GemmKernel>(request, variant, setup, remark);
   });
 }
 

@@ -61,7 +61,8 @@ class Session : public Device {
   std::shared_ptr<Memory> make_constant(std::span<const std::byte> bytes);
   Programs& programs() { return programs_; }
   const Features& features() const { return programs_.features(); }
-  // For a library that takes C handles. It is another during a profile, so it must not be kept.
+  // These two are for a library that takes C handles. The queue is another during a profile, so it must not be kept.
+  cl_device_id device() const { return device_.get(); }
   cl_command_queue queue() const { return queue_.get(); }
 
   void enqueue(const cl::Kernel& kernel, const std::array<std::size_t, 2>& items, std::size_t group);
