@@ -229,6 +229,7 @@ TEST_P(SmallCases, ArithmeticAndMovement) {
   check(make_problem(Normalize{1}, {image}));
   check(make_problem(MatMul(), {{2, 9, 5}, {2, 5, 19}}));
   check(make_problem(Shuffle{3}, {image}));
+  check(make_problem(Shuffle{3}, {{1, 60, 7, 11}}));  // a CPU's last task has fewer pixels
   check(make_problem(Concat{1}, {image, {2, 1, 3, 5}}));
   check(make_problem(Slice{3, 4, 3, -2}, {image}));
   check(make_problem(Gather{1}, {image, {5}}));
@@ -365,7 +366,8 @@ TEST(SmallCase, DISABLED_AStrayKernel) {
   Session& session = Session::open({}, 1);
   ASSERT_THAT(session.info().name, HasSubstr("Oclgrind"));
   const auto memory = session.make_constant(std::as_bytes(std::span("7 bytes")));
-  const opencl::Nest nest{.depth = 2, .patch_columns = 1, .patch_rows = 1, .counts = {3, 1}, .steps = {{0, 1}}};
+  const opencl::Nest nest{
+      .depth = 2, .patch_columns = 1, .patch_rows = 1, .patch_layers = 1, .counts = {3, 1}, .steps = {{0, 1}}};
   opencl::Launch(session, session.programs().get(copy_program(1)), 3, *memory, *memory, nest, opencl::Int(0),
                  opencl::Bits())
       .enqueue();
@@ -408,6 +410,18 @@ TEST(OpenCL, TheDevicesTypePicksTheVariant) {
     EXPECT_EQ(opencl::KernelVariant({.type = type}).name(), variant);
   }
   EXPECT_EQ(opencl::KernelVariant({.type = "gpu"}, "cpu_form").name(), "cpu_form");
+}
+
+TEST(OpenCL, AGpusDefaultTileSuitsTheSizeOfTheOutput) {
+  const DeviceInfo gpu{
+      .type = "gpu", .compute_units = 80, .max_group_items = 256, .local_bytes = 48 << 10, .max_buffer_bytes = 1 << 30};
+  const auto tile = [&](const char* text) {
+    const Problem problem = parse_descriptor(text).with_batch(1);
+    return std::ranges::min(list_gemm_variants(problem, opencl::KernelVariant(gpu), gpu), {}, &Variant::cost).name;
+  };
+  EXPECT_THAT(tile("m4096n4096k4096"), testing::MatchesRegex("direct/128x128x[0-9]+"));
+  EXPECT_THAT(tile("m49n512k4608"), HasSubstr("/split"));
+  EXPECT_THAT(tile("m12544n16k32"), testing::MatchesRegex("direct/[0-9]+x16x[0-9]+"));
 }
 
 TEST(OpenCL, AKernelThatCannotFillItsWorkGroupGetsASmallerOne) {

@@ -4,8 +4,12 @@ KERNEL copy(const struct Header header, global BITS* target, global const BITS* 
   const BITS given =
       sizeof(BITS) == 8 ? (BITS)(uint)filler.words[1] << 16 << 16 | (uint)filler.words[0] : filler.words[0];
   FOR_PATCH(header.tasks, nest, {
-    if (GROUP == 1 && !(step.first == 1 && count == WIDTH)) {  // a CPU gains nothing by gathering a vector first
-      EACH_LANE(0, count) target[at.target + lane * step.target] = fill ? given : source[at.first + lane * step.first];
+    // A CPU gains nothing by gathering a vector first.
+    if (GROUP == 1 && !fill && !(step.first == 1 && step.target == 1)) {
+      global BITS* to = target + at.target;
+      global const BITS* from = source + at.first;
+      UNROLL for (int lane = 0; lane < WIDTH && lane < count; ++lane, to += step.target, from += step.first)* to =
+          *from;
       continue;
     }
     WIDE(BITS) value = given;

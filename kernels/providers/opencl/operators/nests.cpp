@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include <utility>
 #include "kernels/providers/opencl/kernels.h"
 
 namespace ridge::opencl {
@@ -24,21 +25,27 @@ Program& elementwise_program(Session& session, const KernelVariant& variant, con
 
 }  // namespace
 
-Patches::Patches(const std::vector<Loop>& loops, const Steps& start, const KernelVariant& variant) {
+Patches::Patches(std::vector<Loop> loops, const Steps& start, const KernelVariant& variant) {
   constexpr Index kCpuElements = 4096;
-  const Loop& inner = loops.back();
-  const Loop& outer = loops[loops.size() - 2];
-  // A transposition works in square blocks, so that it uses all of every cache line that it reads.
-  const Index most_columns = std::abs(inner.first) > 1 ? 64 : kCpuElements;
+  Loop& inner = loops.back();
+  Loop& outer = loops[loops.size() - 2];
+  // A CPU transposes element by element, which is quicker in long rows, as in a shuffle of a few groups of channels.
+  const bool transposes = std::abs(inner.first) > 1;
+  if (!variant.gpu && transposes && inner.count < std::min(outer.count, variant.stream_width()))
+    std::swap(inner, outer);
+  // It works in square blocks, so that it uses all of every cache line that it reads.
+  const Index most_columns = transposes ? 64 : kCpuElements;
   const Index columns = std::min(inner.count, variant.gpu ? variant.stream_width() : most_columns);
-  const Index rows = variant.gpu ? 1 : kCpuElements / columns;
-  nest = {.depth = std::ssize(loops), .patch_columns = columns, .patch_rows = rows, .start = start};
+  const Index rows = variant.gpu ? 1 : std::min(outer.count, kCpuElements / columns);
+  const Index layers = variant.gpu ? 1 : kCpuElements / (columns * rows);
+  nest = {
+      .depth = std::ssize(loops), .patch_columns = columns, .patch_rows = rows, .patch_layers = layers, .start = start};
   tasks = divide_up(inner.count, columns) * divide_up(outer.count, rows);
   for (std::size_t level = 0; level < loops.size(); ++level) {
     const Loop& loop = loops[loops.size() - 1 - level];
     nest.counts[level] = loop.count;
     nest.steps[level] = {loop.target, loop.first, loop.second};
-    if (level >= 2) tasks *= loop.count;
+    if (level >= 2) tasks *= divide_up(loop.count, level == 2 ? layers : 1);
   }
 }
 

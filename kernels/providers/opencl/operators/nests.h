@@ -11,7 +11,7 @@ namespace ridge::opencl {
 
 // A loop nest cut into tasks: one vector each on a GPU, and on a CPU enough elements to repay the index arithmetic.
 struct Patches {
-  Patches(const std::vector<Loop>& loops, const Steps& start, const KernelVariant& variant);
+  Patches(std::vector<Loop> loops, const Steps& start, const KernelVariant& variant);
 
   Nest nest;
   Index tasks;

@@ -143,12 +143,13 @@ struct Steps {
 
 enum { kMostLoops = 9 };
 
-// Loops, innermost first. A task takes a patch of the two innermost. A kernel must index these arrays with constants
+// Loops, innermost first. A task takes a patch of the three innermost. A kernel must index these arrays with constants
 // only, or a GPU keeps the whole structure in scratch memory.
 struct Nest {
   Int depth;
   Int patch_columns;
   Int patch_rows;
+  Int patch_layers;
   struct Steps start;
   Int counts[kMostLoops];
   struct Steps steps[kMostLoops];

@@ -89,6 +89,7 @@ struct Patch {
   struct Steps start;
   int columns;
   int rows;
+  int layers;
 };
 
 INLINE struct Steps advanced(struct Steps at, const struct Steps step, int count) {
@@ -106,34 +107,41 @@ INLINE struct Patch find_patch(uint task, const struct Nest nest) {
   struct Patch found;
   found.columns = min(nest.patch_columns, nest.counts[0] - column);
   found.rows = min(nest.patch_rows, nest.counts[1] - row);
+  found.layers = 1;
   found.start = advanced(advanced(nest.start, nest.steps[0], column), nest.steps[1], row);
   uint rest = task / across / down;
   UNROLL for (int level = 2; level < kMostLoops; ++level) {
     if (level >= nest.depth) continue;
-    found.start = advanced(found.start, nest.steps[level], rest % nest.counts[level]);
-    rest /= nest.counts[level];
+    const int span = GROUP == 1 && level == 2 ? nest.patch_layers : 1;
+    const uint pieces = divide_up(nest.counts[level], span);
+    const int first = rest % pieces * span;
+    if (level == 2) found.layers = min(span, nest.counts[level] - first);
+    found.start = advanced(found.start, nest.steps[level], first);
+    rest /= pieces;
   }
   return found;
 }
 
+#define EACH_STEP(name, count) for (int name = 0; name < (GROUP == 1 ? count : 1); ++name)
+
 // Runs the statement for each vector of this item's patch, which starts `at` and has `count` lanes, `step` apart. On
 // a GPU a patch is one vector. On a CPU, whole vectors have a loop of their own, in which the sizes are constants.
-#define FOR_PATCH(tasks, nest, statement)                                                      \
-  if (task_index() < tasks) {                                                                  \
-    const struct Patch patch = find_patch(task_index(), nest);                                 \
-    const bool in_order = GROUP == 1 && nest.steps[0].target == 1 && nest.steps[0].first == 1; \
-    for (int row = 0; row < (GROUP == 1 ? patch.rows : 1); ++row) {                            \
-      struct Steps at = advanced(patch.start, nest.steps[1], row);                             \
-      int left = patch.columns;                                                                \
-      for (const struct Steps step = {1, 1, nest.steps[0].second}; in_order && left >= WIDTH;  \
-           left -= WIDTH, at = advanced(at, step, WIDTH)) {                                    \
-        const int count = WIDTH;                                                               \
-        statement;                                                                             \
-      }                                                                                        \
-      for (const struct Steps step = nest.steps[0]; left > 0;                                  \
-           left = GROUP == 1 ? left - WIDTH : 0, at = advanced(at, step, WIDTH)) {             \
-        const int count = min(WIDTH, left);                                                    \
-        statement;                                                                             \
-      }                                                                                        \
-    }                                                                                          \
+#define FOR_PATCH(tasks, nest, statement)                                                          \
+  if (task_index() < tasks) {                                                                      \
+    const struct Patch patch = find_patch(task_index(), nest);                                     \
+    const bool in_order = GROUP == 1 && nest.steps[0].target == 1 && nest.steps[0].first == 1;     \
+    EACH_STEP(layer, patch.layers) EACH_STEP(row, patch.rows) {                                    \
+      struct Steps at = advanced(advanced(patch.start, nest.steps[2], layer), nest.steps[1], row); \
+      int left = patch.columns;                                                                    \
+      for (const struct Steps step = {1, 1, nest.steps[0].second}; in_order && left >= WIDTH;      \
+           left -= WIDTH, at = advanced(at, step, WIDTH)) {                                        \
+        const int count = WIDTH;                                                                   \
+        statement;                                                                                 \
+      }                                                                                            \
+      for (const struct Steps step = nest.steps[0]; left > 0;                                      \
+           left = GROUP == 1 ? left - WIDTH : 0, at = advanced(at, step, WIDTH)) {                 \
+        const int count = min(WIDTH, left);                                                        \
+        statement;                                                                                 \
+      }                                                                                            \
+    }                                                                                              \
   }

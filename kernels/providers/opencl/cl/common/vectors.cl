@@ -44,6 +44,25 @@ typedef WIDE(float) Vector;
 #define MOVE_HALF(to, from)
 #endif
 
+// AVX-512 moves any neighbouring lanes at once, and does not touch the memory of the others.
+#if NATIVE_CPU && WIDTH == 16 && defined(__AVX512BW__) && defined(__AVX512VL__)
+#define IS_MASKED(type, step) (sizeof(type) <= 4 && (step) == 1)
+#define LANES_BELOW(lane) ((1 << clamp(lane, 0, WIDTH)) - 1)
+#define LANES_MASK(begin, end) (LANES_BELOW(end) & ~LANES_BELOW(begin))
+#define BY_LANE_SIZE(type, MOVE, vector, address, mask)             \
+  if (sizeof(type) == 4) MOVE(int, si512, vector, address, mask);   \
+  if (sizeof(type) == 2) MOVE(short, hi256, vector, address, mask); \
+  if (sizeof(type) == 1) MOVE(char, qi128, vector, address, mask);
+#define LOAD_MASKED(lane, suffix, vector, from, mask) \
+  *(WIDE(lane)*)&vector =                             \
+      __builtin_ia32_loaddqu##suffix##_mask((const void*)(size_t)(from), *(WIDE(lane)*)&vector, mask)
+#define STORE_MASKED(lane, suffix, vector, to, mask) \
+  __builtin_ia32_storedqu##suffix##_mask((void*)(size_t)(to), *(const WIDE(lane)*)&vector, mask)
+#else
+#define IS_MASKED(type, step) false
+#define BY_LANE_SIZE(type, MOVE, vector, address, mask)
+#endif
+
 #if GROUP == 1
 #define EACH_LANE(begin, end) KEEP_ROLLED for (int lane = begin; lane < end; ++lane)
 #define IS_ALIGNED(address) true  // enough
@@ -63,29 +82,34 @@ typedef WIDE(float) Vector;
   (WIDTH == 1 ? (end) > (begin) : (step) == 1 && (end) - (begin) == WIDTH && IS_ALIGNED(address))
 
 // Sets `result` to lanes [begin, end) from memory, and `blank` in the others.
-#define GATHER(type, result, from, step, begin, end, blank)  \
-  if (IS_VECTOR(from, step, begin, end)) {                   \
-    result = LOAD_VECTOR(type, from);                        \
-  } else if (IS_HALF(step, begin, end)) {                    \
-    result = (type)(blank);                                  \
-    MOVE_HALF(&result, from);                                \
-  } else {                                                   \
-    type lanes[WIDTH];                                       \
-    STORE((WIDE(type))(blank), lanes);                       \
-    EACH_LANE(begin, end) lanes[lane] = (from)[lane * step]; \
-    result = LOAD(lanes);                                    \
+#define GATHER(type, result, from, step, begin, end, blank)               \
+  if (IS_VECTOR(from, step, begin, end)) {                                \
+    result = LOAD_VECTOR(type, from);                                     \
+  } else if (IS_HALF(step, begin, end)) {                                 \
+    result = (type)(blank);                                               \
+    MOVE_HALF(&result, from);                                             \
+  } else if (IS_MASKED(type, step)) {                                     \
+    result = (type)(blank);                                               \
+    BY_LANE_SIZE(type, LOAD_MASKED, result, from, LANES_MASK(begin, end)) \
+  } else {                                                                \
+    type lanes[WIDTH];                                                    \
+    STORE((WIDE(type))(blank), lanes);                                    \
+    EACH_LANE(begin, end) lanes[lane] = (from)[lane * step];              \
+    result = LOAD(lanes);                                                 \
   }
 
-#define SCATTER(type, value, to, step, begin, end)        \
-  const WIDE(type) scattered = value;                     \
-  if (IS_VECTOR(to, step, begin, end)) {                  \
-    STORE_VECTOR(type, scattered, to);                    \
-  } else if (IS_HALF(step, begin, end)) {                 \
-    MOVE_HALF(to, (const type*)&scattered);               \
-  } else {                                                \
-    type lanes[WIDTH];                                    \
-    STORE(scattered, lanes);                              \
-    EACH_LANE(begin, end)(to)[lane * step] = lanes[lane]; \
+#define SCATTER(type, value, to, step, begin, end)                          \
+  const WIDE(type) scattered = value;                                       \
+  if (IS_VECTOR(to, step, begin, end)) {                                    \
+    STORE_VECTOR(type, scattered, to);                                      \
+  } else if (IS_HALF(step, begin, end)) {                                   \
+    MOVE_HALF(to, (const type*)&scattered);                                 \
+  } else if (IS_MASKED(type, step)) {                                       \
+    BY_LANE_SIZE(type, STORE_MASKED, scattered, to, LANES_MASK(begin, end)) \
+  } else {                                                                  \
+    type lanes[WIDTH];                                                      \
+    STORE(scattered, lanes);                                                \
+    EACH_LANE(begin, end)(to)[lane * step] = lanes[lane];                   \
   }
 
 // Unlike the built-in functions, these are one instruction on a CPU, and keep a NaN in `x`.
