@@ -444,6 +444,17 @@ TEST(OpenCL, LowerPrecisionsOnVectorsOfEightLanes) {
   check(Precision::int8);
 }
 
+// The last band and the last strip of lines are short.
+TEST(OpenCL, ACpuWalksADepthwiseLayerInBandsOfChannels) {
+  for (const Index units : {1, 2}) {
+    const Provider provider = on_altered_device("opencl", [&](DeviceInfo& info) { info.compute_units = units; });
+    for (const char* text : {"g203ic203ih5iw15oc203kh3kw3ph1pw1", "g203ic203ih5iw15oc203kh3kw3sh2sw2ph1pw1"}) {
+      check_bare(provider, opencl::kCpuVariant, described(text, {true, Activation::relu()}));
+      check_bare(provider, opencl::kCpuVariant, described(text), 3);
+    }
+  }
+}
+
 TEST(OpenCL, OnlyAProfileRecordsEvents) {
   Session& session = Session::open({}, 1);
   const auto records = [&] {

@@ -2,19 +2,52 @@
 #include <algorithm>
 #include <utility>
 
+#include <optional>
 #include "kernels/core/f32_fallback.h"
 #include "kernels/providers/opencl/formats.h"
 #include "kernels/providers/opencl/kernels.h"
+#include "support/system/machine.h"
+#include "support/system/memory.h"
 
 namespace ridge::opencl {
 namespace {
 
+struct TaskSize {
+  Index pixels;
+  Index vectors;
+  Index lines = 1;  // only the depthwise kernel takes more
+};
+
+// On a GPU a task is one pixel of one vector of channels. On a CPU it is a whole line, which it walks in order.
+TaskSize usual_task(const Problem& problem, const KernelVariant& variant) {
+  const ImageShape out(problem.output);
+  return variant.gpu ? TaskSize{1, 1}
+                     : TaskSize{out.width, divide_up(out.channels, variant.width_within(out.channels))};
+}
+
+// An image that lies in L2 is walked down in bands of channels, so that the lines which windows share stay in L1. A
+// larger one is read in order, which the prefetchers need.
+TaskSize cpu_depthwise_task(const Conv& conv, const Request& request, const KernelVariant& variant) {
+  const ImageShape in(request.problem.inputs[0]);
+  const ImageShape out(request.problem.output);
+  const Index element_bytes = request.problem.input_encoding(0).bytes();
+  TaskSize task = usual_task(request.problem, variant);
+  if (in.pixels() * in.channels * element_bytes > machine().l2_bytes / 2) return task;
+  const Index channel_bytes = (conv.window[0].span() * in.width + out.width) * element_bytes +
+                              conv.window[0].kernel * conv.window[1].kernel * kFloatBytes;
+  const Index band = round_up(std::max(machine().l1_bytes / 3 / channel_bytes, Index{1}), kCacheLine / element_bytes);
+  task.vectors = std::min(task.vectors, band / variant.width_within(out.channels));
+  const Index units = request.device->info().compute_units;
+  const Index strips = units > 1 ? divide_up(4 * units, out.batch * divide_up(out.channels, band)) : 1;
+  task.lines = divide_up(out.height, strips);
+  return task;
+}
+
 // How such an operator is cut into tasks, and its program.
 class LineWork {
  public:
-  // On a GPU a task is `gpu_pixels` of one vector of channels. On a CPU it is a whole line, which it walks in order.
   LineWork(const Request& request, const KernelVariant& variant, ProgramSpec spec, const Window& window = {},
-           Index gpu_pixels = 1)
+           std::optional<TaskSize> own_task = {})
       : session_(session_of(request)), formats_(request) {
     const ImageShape in(request.problem.inputs[0]);
     const ImageShape out(request.problem.output);
@@ -23,12 +56,15 @@ class LineWork {
     spec.width = width_;
     program_ =
         &session_.programs().get(with_tensors(spec, {{"output", formats_.output}, {"input", formats_.input(0)}}));
-    const Index vectors = divide_up(out.channels, width_);
-    const Index task_pixels = variant.gpu ? gpu_pixels : out.width;
-    const Index task_vectors = variant.gpu ? 1 : vectors;
-    tasks_ = out.batch * out.height * divide_up(out.width, task_pixels) * vectors / task_vectors;
-    lines_ = {axis_of(window[0], in.height, out.height), axis_of(window[1], in.width, out.width), out.channels,
-              task_pixels, task_vectors};
+    const TaskSize task = own_task.value_or(usual_task(request.problem, variant));
+    tasks_ = out.batch * divide_up(out.height, task.lines) * divide_up(out.width, task.pixels) *
+             divide_up(out.channels, task.vectors * width_);
+    lines_ = {axis_of(window[0], in.height, out.height),
+              axis_of(window[1], in.width, out.width),
+              out.channels,
+              task.pixels,
+              task.vectors,
+              task.lines};
   }
 
   Index width() const { return width_; }
@@ -123,7 +159,8 @@ KernelPtr prepare_depthwise(const Conv& conv, const Request& request, const Kern
   if (usual && across.stride <= 2 && across.dilation == 1 && problem.output[1] >= variant.stream_width()) {
     spec.defines.insert({{"KERNEL_WIDTH", across.kernel}, {"STRIDE", across.stride}});
   }
-  const LineWork work(request, variant, with_tensors(spec, {{"residual", formats.input(1)}}), conv.window, pixels);
+  const LineWork work(request, variant, with_tensors(spec, {{"residual", formats.input(1)}}), conv.window,
+                      variant.gpu ? TaskSize{pixels, 1} : cpu_depthwise_task(conv, request, variant));
   const std::vector<float> packed =
       in_vectors(depthwise_rows(request, formats.requantization), problem.output[1], work.width());
   const auto weights = session_of(request).make_constant(std::as_bytes(std::span(packed)));

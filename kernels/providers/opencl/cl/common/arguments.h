@@ -103,13 +103,14 @@ struct Tiles {
   Int task_vectors;
 };
 
-// Channels-last images, of which a task takes some vectors of channels along part of one output line.
+// Channels-last images, of which a task takes some vectors of channels along part of some output lines.
 struct Lines {
   struct Axis down;
   struct Axis across;
   Int channels;
   Int task_pixels;
   Int task_vectors;
+  Int task_lines;
 };
 
 // The input positions whose taps an average divides by.

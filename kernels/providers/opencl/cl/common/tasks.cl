@@ -43,6 +43,7 @@ struct Stretch {
   int first_vector;
   int end_vector;
   int y;
+  int end_y;
   int begin;  // the output columns
   int end;
   int image;       // the input lines before its image
@@ -61,15 +62,18 @@ INLINE struct Stretch find_stretch(uint task, const struct Lines lines) {
   const int vectors = divide_up(lines.channels, WIDTH);
   const uint bands = divide_up(vectors, lines.task_vectors);
   const uint pieces = divide_up(lines.across.output, lines.task_pixels);
-  const uint line = task / bands / pieces;
+  const int task_lines = GROUP == 1 ? lines.task_lines : 1;
+  const uint strips = divide_up(lines.down.output, task_lines);
+  const uint strip = task / bands / pieces;
   struct Stretch found;
   found.first_vector = task % bands * lines.task_vectors;
   found.end_vector = min(found.first_vector + lines.task_vectors, vectors);
-  found.y = line % lines.down.output;
+  found.y = strip % strips * task_lines;
+  found.end_y = min(found.y + task_lines, lines.down.output);
   found.begin = task / bands % pieces * lines.task_pixels;
   found.end = min(found.begin + lines.task_pixels, lines.across.output);
-  found.image = line / lines.down.output * lines.down.input;
-  found.line_start = line * lines.across.output;
+  found.image = strip / strips * lines.down.input;
+  found.line_start = (strip / strips * lines.down.output + found.y) * lines.across.output;
   return found;
 }
 

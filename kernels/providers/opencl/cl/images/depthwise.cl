@@ -55,14 +55,9 @@ INLINE void convolve(Vector acc[PIXELS], struct Tensor corner, int left, bool us
   if (INTEGERS) EACH_PIXEL acc[i] = unfused(acc[i], weights[1], weights[0]);
 }
 
-KERNEL depthwise(const struct Header header, TENSOR(output), TENSOR(input), const struct Lines lines, TENSOR(residual),
-                 global const Vector* weights, const struct PostOps post_ops) {
-  const int task = task_index();
-  if (task >= header.tasks) return;
-  OPEN(output, 0);
-  OPEN(input, 1);
-  OPEN(residual, 2);
-  struct Stretch stretch = find_stretch(task, lines);
+INLINE void convolve_line(struct Stretch stretch, const struct Tensor output, const struct Tensor input,
+                          const struct Tensor residual, global const Vector* weights, const struct Lines lines,
+                          const struct PostOps post_ops) {
   const int top = first_tap(lines.down, stretch.y);
   const struct Rows rows = {
       taps_before(lines.down, top, 0), taps_between(lines.down, top, 0, lines.down.input),
@@ -98,4 +93,18 @@ KERNEL depthwise(const struct Header header, TENSOR(output), TENSOR(input), cons
       }
     }
   }
+}
+
+KERNEL depthwise(const struct Header header, TENSOR(output), TENSOR(input), const struct Lines lines, TENSOR(residual),
+                 global const Vector* weights, const struct PostOps post_ops) {
+  const int task = task_index();
+  if (task >= header.tasks) return;
+  OPEN(output, 0);
+  OPEN(input, 1);
+  OPEN(residual, 2);
+  struct Stretch stretch = find_stretch(task, lines);
+  do {
+    convolve_line(stretch, output, input, residual, weights, lines, post_ops);
+    stretch.line_start += lines.across.output;
+  } while (GROUP == 1 && ++stretch.y < stretch.end_y);
 }
