@@ -63,12 +63,12 @@ void NetworkJob::require() const {
 }
 
 double NetworkJob::time_limit() const {
+  if (timeout_seconds) return *timeout_seconds;
   if (unread != nullptr) return unread->time_limit(*engine, choices) * (1 + static_cast<double>(passage.end()) / 1000);
   const PassageCost own = cost();
   // A language model's worker also runs the check and the depth.
   const Index macs = own.macs + (passage.tokens > 0 ? (kCheckedPrompt + passage.depth) * own.weights : 0);
-  return timeout_seconds.value_or(
-      default_time_limit(*engine, choices, macs * batch() * conditions.instances(), own.weights));
+  return default_time_limit(*engine, choices, macs * batch() * conditions.instances(), own.weights);
 }
 
 Launch NetworkJob::launch(Index instance) const {
