@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Checks Ridge's language models against Transformers and llama.cpp, and writes the real ones as GGUF files.
 
-It downloads two models from Hugging Face, and needs: pip install torch transformers, and ridge engines install llamacpp
+It downloads two models from Hugging Face. ./run results language_accuracy installs what it needs, and runs it.
 It prints its figures as JSON. The status is 1 if one passes its limit.
 """
 
