@@ -29,7 +29,7 @@ def output_of(*command: str, given: str = "") -> str:
 
 
 def busiest_loop(objects: Path, function: str, multiplication: str) -> list[str]:
-    """Of the loops with no branch inside, the one with the most multiplications."""
+    """Of the innermost loops, the one with the most multiplications. No branch inside it is taken."""
     listing = output_of("aarch64-linux-gnu-objdump", "--disassemble", "--demangle", "--no-show-raw-insn", str(objects))
     body = next(part for part in listing.split("\n\n") if re.search(function, part.split("\n")[0]))
     loops = []
@@ -40,8 +40,11 @@ def busiest_loop(objects: Path, function: str, multiplication: str) -> list[str]
             run[int(address, 16)] = instruction
             continue
         start = int(branch[2], 16)
+        run[int(address, 16)] = "b.ne ."
+        if branch[1] != "b" and start > int(address, 16):  # as past a prefetch
+            continue
         if start in run:
-            loops.append([text for place, text in run.items() if place >= start] + ["b.ne ."])
+            loops.append([text for place, text in run.items() if place >= start])
         run = {}
     return max(loops, key=lambda loop: sum(text.startswith(multiplication) for text in loop))
 

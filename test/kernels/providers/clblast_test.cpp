@@ -1,3 +1,5 @@
+#include "kernels/providers/opencl/api.h"  // first, for the version of OpenCL
+
 #include <clblast.h>
 
 #include "kernels/providers/clblast/algorithms.h"
