@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <set>
+
 #include "bench/engines/adapters.h"
 #include "bench/engines/own_python.h"
 #include "support/cli/console.h"

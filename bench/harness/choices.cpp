@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <set>
 
-#include <iterator>
 #include "bench/engines/devices.h"
 #include "graphs/execution/tuning_records.h"
 #include "kernels/providers/registry.h"
@@ -52,7 +52,7 @@ std::vector<std::string> ChoiceOptions::algorithms() const {
   return parse_names("--algorithm", names);
 }
 
-// A peer that times its own variants has no list of them, or offers no choice.
+// Only Ridge's own providers are tuned. The peers that have variants always time them.
 std::vector<std::string> ChoiceOptions::offered_algorithms(const Provider& provider) const {
   std::vector<std::string> names = provider.algorithms;
   if (offers_tuning_ && provider.list_variants && !names.empty()) names.emplace_back(kTunedAlgorithm);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
+
 #include "bench/engines/engine.h"
 #include "kernels/core/provider.h"
 #include "kernels/providers/simd/peaks.h"

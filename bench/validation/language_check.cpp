@@ -1,10 +1,10 @@
 #include "bench/validation/language_check.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <numeric>
 
-#include <cfloat>
 #include "bench/validation/reference_cache.h"
 #include "graphs/execution/lowering.h"
 #include "graphs/ir/inspection.h"

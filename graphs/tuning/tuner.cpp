@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-
 #include <limits>
+
 #include "graphs/tuning/race.h"
 #include "kernels/providers/registry.h"
 #include "kernels/runtime/runtime.h"

@@ -1,8 +1,8 @@
 #include "kernels/validation/kernel_case.h"
 
+#include <algorithm>
 #include <cmath>
 
-#include <algorithm>
 #include "kernels/core/integer.h"
 #include "support/numeric/blocks.h"
 

@@ -2,17 +2,17 @@
 
 #include <fmt/format.h>
 #include <hwloc.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <memory>
 #include <tuple>
 
-#include <unistd.h>
-#include <fstream>
 #include "support/error.h"
 #include "support/system/cgroup.h"
 #include "support/text.h"

@@ -1,10 +1,11 @@
 #include "kernels/providers/clblast/provider.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
-
-#include <fmt/format.h>
 #include <cstdlib>
+
 #include "kernels/providers/clblast/algorithms.h"
 #include "kernels/providers/opencl/arguments.h"
 #include "kernels/providers/opencl/kernels.h"

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
-#include <algorithm>
 #include "kernels/providers/opencl/sources.h"
 #include "support/cli/console.h"
 #include "support/error.h"

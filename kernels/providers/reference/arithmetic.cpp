@@ -1,11 +1,11 @@
 #include "kernels/providers/reference/arithmetic.h"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <functional>
 #include <numbers>
 #include <numeric>
+
 #include "support/numeric/blocks.h"
 
 namespace ridge::reference {

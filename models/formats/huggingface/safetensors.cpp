@@ -1,9 +1,9 @@
 #include "models/formats/huggingface/safetensors.h"
 
-#include <memory>
-
 #include <algorithm>
 #include <functional>
+#include <memory>
+
 #include "models/formats/common/format.h"
 #include "models/formats/huggingface/json_file.h"
 #include "support/text.h"

@@ -1,9 +1,9 @@
 #include "bench/hardware/sensors.h"
 
+#include <fmt/core.h>
 #include <linux/perf_event.h>
 #include <unistd.h>
 
-#include <fmt/core.h>
 #include "bench/hardware/heat.h"
 #include "bench/harness/noise.h"
 #include "support/clock.h"

@@ -7,9 +7,11 @@
 #include "graphs/tuning/tuner.h"
 #include "kernels/core/descriptor.h"
 #include "kernels/providers/registry.h"
+#include "kernels/validation/standalone_kernel.h"
 #include "models/core/model.h"
 #include "models/data/seeded_inputs.h"
 #include "models/loading.h"
+#include "support/error.h"
 #include "test/helpers/fixtures.h"
 
 namespace ridge {
@@ -115,6 +117,25 @@ TEST(Tuner, LeavesAttentionNormsAndSoftmaxAlone) {
   const std::vector<TunedLayer> layers = tune(graph, {.provider = &find_provider("simd"), .threads = 1});
   EXPECT_GE(layers.size(), 4U);
   for (const TunedLayer& layer : layers) EXPECT_THAT(layer.key.problem, testing::ContainsRegex("^(conv|gemm)/"));
+}
+
+TEST(Tuner, GivesAKernelOnlyAVariantThatRunsAndIsRight) {
+  const KernelCase work = seeded_case(parse_descriptor("ic8ih8oc8kh1").item, true);
+  Provider provider = find_provider("simd");
+  provider.list_variants = [](const Problem&, const Runtime&) {
+    return std::vector<Variant>{{"declines", 1}, {"wrong", 1}, {"right", 2}};
+  };
+  const Parameters without_bias{.weights = work.parameters.weights};
+  provider.factory = [&](const Request& request) {
+    if (request.algorithm == "declines") fail<Unsupported>("not this one");
+    const Parameters& parameters = request.algorithm == "wrong" ? without_bias : request.parameters;
+    return find_provider("simd").factory({request.problem, parameters, request.threads, request.arriving});
+  };
+  const KernelTuningJob job{.provider = &provider, .threads = 1, .arriving = kLast};
+  Tensor expected = reference_output(work);
+  EXPECT_EQ(tune_kernel(job, work, expected), "right");
+  std::ranges::fill(expected.values, 9);
+  EXPECT_EQ(tune_kernel(job, work, expected), "");
 }
 
 TEST(CostModel, LearnsWhichCandidatesKeepLosing) {

@@ -1,6 +1,7 @@
 #include "kernels/providers/opencl/api.h"  // first, for the version of OpenCL
 
 #include <clblast.h>
+#include <fmt/core.h>
 
 #include "kernels/providers/clblast/algorithms.h"
 #include "kernels/providers/clblast/tuner_results.h"

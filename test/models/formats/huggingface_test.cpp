@@ -1,8 +1,8 @@
-#include <numeric>
+#include <fmt/core.h>
 
 #include <nlohmann/json.hpp>
+#include <numeric>
 
-#include <fmt/core.h>
 #include "graphs/execution/executor.h"
 #include "kernels/providers/registry.h"
 #include "models/formats/gguf/header.h"

@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include <csignal>
-
 #include <map>
+
 #include "graphs/execution/tuning_records.h"
 #include "kernels/providers/registry.h"
 #include "test/helpers/benchmark_test.h"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <memory>
-
 #include <numeric>
+
 #include "kernels/core/winograd_points.h"
 #include "kernels/providers/opencl/gemm/tiled_gemm.h"
 #include "support/system/memory.h"

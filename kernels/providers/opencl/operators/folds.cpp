@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <array>
 #include <span>
-
 #include <tuple>
+
 #include "kernels/providers/opencl/formats.h"
 #include "kernels/providers/opencl/kernels.h"
 #include "support/error.h"

@@ -1,8 +1,8 @@
 // Depthwise convolution, pooling, LRN and resizing, which walk channels-last images one output line at a time.
 #include <algorithm>
+#include <optional>
 #include <utility>
 
-#include <optional>
 #include "kernels/core/f32_fallback.h"
 #include "kernels/providers/opencl/formats.h"
 #include "kernels/providers/opencl/kernels.h"

@@ -2,8 +2,8 @@
 #include "kernels/providers/opencl/operators/nests.h"
 
 #include <algorithm>
-
 #include <utility>
+
 #include "kernels/providers/opencl/kernels.h"
 
 namespace ridge::opencl {
@@ -36,7 +36,7 @@ Patches::Patches(std::vector<Loop> loops, const Steps& start, const KernelVarian
   // It works in square blocks, so that it uses all of every cache line that it reads.
   const Index most_columns = transposes ? 64 : kCpuElements;
   const Index columns = std::min(inner.count, variant.gpu ? variant.stream_width() : most_columns);
-  const Index rows = variant.gpu ? 1 : std::min(outer.count, kCpuElements / columns);
+  const Index rows = variant.gpu ? 1 : std::clamp(outer.count, Index{1}, kCpuElements / columns);
   const Index layers = variant.gpu ? 1 : kCpuElements / (columns * rows);
   nest = {
       .depth = std::ssize(loops), .patch_columns = columns, .patch_rows = rows, .patch_layers = layers, .start = start};
