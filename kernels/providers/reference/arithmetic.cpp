@@ -1,4 +1,5 @@
 #include "kernels/providers/reference/arithmetic.h"
+
 #include <algorithm>
 #include <array>
 #include <cmath>

@@ -8,8 +8,9 @@ KERNEL copy(const struct Header header, global BITS* target, global const BITS* 
     if (GROUP == 1 && !fill && !(step.first == 1 && step.target == 1)) {
       global BITS* to = target + at.target;
       global const BITS* from = source + at.first;
-      UNROLL for (int lane = 0; lane < WIDTH && lane < count; ++lane, to += step.target, from += step.first)* to =
-          *from;
+      UNROLL for (int lane = 0; lane < WIDTH && lane < count; ++lane, to += step.target, from += step.first) {
+        *to = *from;
+      }
       continue;
     }
     WIDE(BITS) value = given;
